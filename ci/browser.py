@@ -1,10 +1,14 @@
 """Opens a report in headless Chromium that can reach no network. For tests and scripts."""
 
+from __future__ import annotations
+
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from playwright.sync_api import Browser, Page, sync_playwright
+if TYPE_CHECKING:  # a machine with no Chromium need not have playwright
+    from playwright.sync_api import Browser, Page
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
@@ -24,6 +28,8 @@ _CHARTS_IN_SIGHT_ARE_DRAWN = """() => [...document.querySelectorAll(".chart")].e
 def chromium() -> Iterator[Browser]:
     if not CHROMIUM:
         raise SystemExit("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=_OFFLINE)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import COMMAND, ROOT, environment, orchestrator
+from harness import COMMAND, environment, orchestrator
 from repositories import BRIEF, ROW, SUITE, commit, git, library, napping_project, verdicts, write
 
 
@@ -71,7 +71,8 @@ def test_an_editable_install_is_refused_and_the_advice_works(tmp_path):
 
     done = orchestrator("ab", *flags, *BRIEF, cwd=project, expect=2)
     assert "same code" in done.stderr and "PYTHONPATH=python" in done.stderr
-    assert ratio(*flags, cwd=project, env={"PYTHONPATH": f"{ROOT}:python"}) > 2
+    advised = f"{environment()['PYTHONPATH']}:python"
+    assert ratio(*flags, cwd=project, env={"PYTHONPATH": advised}) > 2
 
 
 def test_an_ordinary_install_of_the_project_is_refused(tmp_path):

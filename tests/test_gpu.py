@@ -33,7 +33,9 @@ def test_each_timer_and_cache_can_be_chosen(timing, timer, cache):
     assert 100e-6 <= row["seconds"] < 300e-6
 
 
-@pytest.mark.parametrize("name", ["on_another_thread", "behind_python", "heavy_prelude"])
+@pytest.mark.parametrize(
+    "name", ["on_another_thread", "behind_python", "heavy_prelude", "behind_given"]
+)
 def test_device_time_is_the_kernel_and_nothing_else(timing, name):
     assert 100e-6 <= row_of(timing, name)["seconds"] < 105e-6
 
@@ -72,6 +74,7 @@ def test_no_timer_falls_back_silently(timing):
     assert "does no work on the GPU" in row["notes"][0]
     assert "gate:     timer" in timing.failures["timing/host_only_under_cupti/steady"]
     assert "cannot capture" in timing.failures["timing/cannot_be_captured/steady"]
+    assert "given= makes new ones" in timing.failures["timing/given_to_a_graph/steady"]
 
 
 def test_a_graph_replay_is_checked(timing):

@@ -119,6 +119,7 @@ def test_bad_input_is_named_and_nothing_is_lost(tmp_path, arguments, message):
 def browser():
     if not CHROMIUM:
         pytest.skip("Chromium is not installed")
+    pytest.importorskip("playwright")
     with chromium() as started:
         yield started
 

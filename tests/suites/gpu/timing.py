@@ -112,3 +112,15 @@ def stale_replay(b):
 def cannot_be_captured(b):
     x = b.randn(256)
     b.timed(lambda: x.sum().item())
+
+
+@benchmark(timer="graph")
+def given_to_a_graph(b):
+    x = b.randn(256)
+    b.timed(given=lambda: x + 1)(torch.sin)
+
+
+@benchmark
+def behind_given(b):
+    launch = spinner(b, 100)
+    b.timed(given=lambda: torch.cuda._sleep(10**6))(lambda _: launch())
