@@ -1,6 +1,8 @@
 """Runs a suite with this process as the parent, so that its parts can be clocked or left out."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.plan import Selection
@@ -10,15 +12,24 @@ from orchestrator.row import Row
 from orchestrator.runner import single
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.effort import Effort
-from orchestrator.runner.lab import open_lab
+from orchestrator.runner.lab import Lab, open_lab
 from orchestrator.runner.trial import Side
 
 
-def run(suite: Path, selection: Selection, effort: Effort, device: str = "auto") -> list[Row]:
-    side = Side("", project.find(suite, Path.cwd()), sys.executable)
+def side(suite: Path, name: str = "") -> Side:
+    return Side(name, project.find(suite, Path.cwd()), sys.executable)
+
+
+@contextmanager
+def opened(device: str = "auto") -> Iterator[Lab]:
     conditions = Conditions(device, "sm_90", 0, 300, None, None)
     with Progress() as progress, open_lab(conditions, progress) as lab:
-        outcome = single.run(lab, side, selection, effort)
+        yield lab
+
+
+def run(suite: Path, selection: Selection, effort: Effort, device: str = "auto") -> list[Row]:
+    with opened(device) as lab:
+        outcome = single.run(lab, side(suite), selection, effort)
     if outcome.failed:
         sys.exit(single.failure_count(outcome))
     return outcome.rows

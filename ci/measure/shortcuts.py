@@ -1,13 +1,17 @@
-"""Whether the shortcuts that save time move a reading: python -m ci.measure.shortcuts
+"""Whether the shortcuts that save time move a reading.
 
-Each is switched off and on in alternating runs. Exits 1 if an interval leaves out "no change".
+    python -m ci.measure.shortcuts [NAME...] [--pairs N]
+
+One suite is measured as the two sides of a comparison, of which only one takes the shortcut. Exits
+1 if an interval leaves out "no change".
 """
 
-import contextlib
+import argparse
 import itertools
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -17,63 +21,88 @@ from ci.measure import in_process
 from orchestrator.analysis.summary import median_interval
 from orchestrator.plan import Selection
 from orchestrator.process.project import SHIPPED_SUITE
-from orchestrator.runner import effort, first_calls
+from orchestrator.runner import discovery, effort, first_calls, head_start, passes
+from orchestrator.runner.lab import Lab
 from orchestrator.runner.residents import Residents
 from orchestrator.runner.workers import Lane
 
-PAIRS = 32
-# The second process is the one that a shared cache serves.
-TWO_PROCESSES = effort.DEFAULT._replace(
-    processes=2, first_call_processes=2, honours_fixed_counts=False
-)
-_numbers = itertools.count()
+WITHOUT, WITH = (in_process.side(SHIPPED_SUITE, name) for name in ("without", "with"))
+
+
+def never_fork() -> AbstractContextManager[Any]:
+    usual = first_calls.forking_lane
+    return mock.patch.object(
+        first_calls,
+        "forking_lane",
+        lambda lab, side, case: None if side == WITHOUT else usual(lab, side, case),
+    )
+
+
+def never_share() -> AbstractContextManager[Any]:
+    usual, numbers = Residents.caches, itertools.count()
+
+    def caches(residents: Residents, lane: Lane) -> Path:
+        private = lane._replace(group=str(next(numbers)))
+        return usual(residents, private if lane.side == WITHOUT else lane)
+
+    return mock.patch.object(Residents, "caches", caches)
+
+
+def never_import_ahead() -> AbstractContextManager[Any]:
+    usual = head_start.give
+
+    def give(lab: Lab, files: Mapping[Lane, str]) -> None:
+        # The first lane stays on its own core, so the other is the one that is moved.
+        usual(lab, dict(sorted(files.items(), key=lambda item: item[0].side == WITH)))
+        for lane in [each for each in files if each.side == WITHOUT]:
+            lab.residents.retire(lane)
+
+    return mock.patch.object(head_start, "give", give)
 
 
 class Shortcut(NamedTuple):
-    name: str
     benchmark: str
-    switch_off: Callable[[], contextlib.AbstractContextManager[Any]]
+    switch_off: Callable[[], AbstractContextManager[Any]]
 
 
-def _private_caches(residents: Residents, _lane: Lane) -> Path:
-    return residents._workers.caches(("private", next(_numbers)))
+SHORTCUTS = {
+    "fork": Shortcut("compile_elementwise", never_fork),
+    "shared_cache": Shortcut("launch_full_blocks", never_share),
+    "import_ahead": Shortcut("launch_full_blocks", never_import_ahead),
+}
 
 
-SHORTCUTS = [
-    Shortcut(
-        "forking after the imports",
-        "compile_elementwise",
-        lambda: mock.patch.object(first_calls, "forking_lane", return_value=None),
-    ),
-    Shortcut(
-        "sharing a cache among warm workers",
-        "launch_full_blocks",
-        lambda: mock.patch.object(Residents, "caches", _private_caches),
-    ),
-]
-
-
-def reading(shortcut: Shortcut, is_on: bool) -> float:
-    with contextlib.nullcontext() if is_on else shortcut.switch_off():
+def changes(shortcut: Shortcut, pairs: int) -> list[float]:
+    """The logarithm of each pair's ratio, but for the first, which fills the shared cache."""
+    with shortcut.switch_off(), in_process.opened() as lab:
         selection = Selection(("latency",), (shortcut.benchmark,))
-        (row,) = in_process.run(SHIPPED_SUITE, selection, TWO_PROCESSES)
-    return median(row["samples"][-1])
+        (trial,) = discovery.discover(lab, [WITHOUT, WITH], selection).trials
+        passes.measure(lab, [trial], effort.PAIRED, lambda trial: trial.passes <= pairs)
+    without, with_it = trial.readings()
+    if not (without.is_live and with_it.is_live):
+        sys.exit(f"{trial.case.id} could not be measured")
+    return [
+        median(math.log(new / base) for base, new in zip(*pair, strict=True))
+        for pair in zip(without.samples[1:], with_it.samples[1:], strict=True)
+    ]
 
 
-def moves_a_reading(shortcut: Shortcut) -> bool:
-    orders = itertools.islice(itertools.cycle([(True, False), (False, True)]), PAIRS)
-    pairs = [{is_on: reading(shortcut, is_on) for is_on in order} for order in orders]
-    changes = [math.log(pair[True] / pair[False]) for pair in pairs]
-    low, high = map(math.expm1, median_interval(changes))
+def moves_a_reading(name: str, pairs: int) -> bool:
+    found = changes(SHORTCUTS[name], pairs)
+    low, high = map(math.expm1, median_interval(found))
     print(
-        f"{shortcut.name}: {shortcut.benchmark} {math.expm1(median(changes)):+.1%} "
-        f"(95% interval {low:+.1%} to {high:+.1%}, {PAIRS} pairs)"
+        f"{name}: {SHORTCUTS[name].benchmark} {math.expm1(median(found)):+.1%} "
+        f"(95% interval {low:+.1%} to {high:+.1%}, {pairs} pairs)"
     )
     return not low <= 0 <= high
 
 
 def main() -> int:
-    moved = [moves_a_reading(shortcut) for shortcut in SHORTCUTS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SHORTCUTS))
+    parser.add_argument("--pairs", type=int, default=60)
+    arguments = parser.parse_args()
+    moved = [moves_a_reading(name, arguments.pairs) for name in arguments.names or SHORTCUTS]
     return int(any(moved))
 
 
