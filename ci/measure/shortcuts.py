@@ -69,6 +69,7 @@ SHORTCUTS = {
     "fork": Shortcut("compile_elementwise", never_fork),
     "shared_cache": Shortcut("launch_full_blocks", never_share),
     "import_ahead": Shortcut("launch_full_blocks", never_import_ahead),
+    "import_ahead_of_fork": Shortcut("compile_elementwise", never_import_ahead),
 }
 
 

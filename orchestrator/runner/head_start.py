@@ -1,7 +1,6 @@
-"""Has a comparison's residents import their files at the same time, on spare cores.
+"""Has a pass's residents import their files at the same time, on spare cores.
 
-Importing torch is most of what a new worker costs, and no clock runs during it. A run of one side
-does without: its readings may rise by a few percent, which only a comparison would cancel.
+Importing torch is most of what a new worker costs, and no clock runs during it.
 """
 
 import contextlib
@@ -24,7 +23,7 @@ def give(lab: Lab, files: Mapping[Lane, str]) -> None:
     single = [lane for lane in files if lane.threads == lane.ranks == 1]
     lanes = [lane for lane in single if lane not in lab.residents]
     nearby = [cpu for cpu in lab.cpus if _memory_node(cpu) == _memory_node(lab.cpus[0])]
-    if len({lane.side for lane in lanes}) < 2 or len(nearby) < 2:
+    if len(lanes) < 2 or len(nearby) < 2:
         return
     workers = {lane: lab.workers.start(lane, lab.residents.caches(lane)) for lane in lanes}
     for (lane, worker), cpu in zip(workers.items(), itertools.cycle(nearby)):

@@ -1,5 +1,6 @@
 """The measures that a process can take only once: the two starts, and compile."""
 
+import gc
 import sys
 import time
 from collections.abc import Callable
@@ -73,6 +74,7 @@ def compile_sample(subject: Subject, tag: Tag, prime: tuple[str, ...], thorough:
     host.synchronize()
     compilers.drain_phases()
     earlier = compilers.so_far()
+    gc.collect(1)  # or what came before would decide whether a collection falls on the clock
 
     watch = Stopwatch(time.monotonic())
     watch.bytecode_seconds_before = imports.bytecode_seconds

@@ -1,9 +1,13 @@
 """Gives a compile sample a process of its own without importing everything again."""
 
+import ctypes
 import faulthandler
 import mmap
 import os
 import signal
+
+_MADV_POPULATE_WRITE = 23  # since Linux 5.14
+_LARGEST_HEAP = 2**28  # a larger mapping holds data, which a copy would double
 
 # Shared with the child. An exit code would not do, since a benchmark can exit with any.
 _was_told_to_leave = mmap.mmap(-1, 1)
@@ -13,6 +17,7 @@ def lend_pipes_to_child(stack_file: int) -> None:
     """Returns at once in the child. Here it returns once the child has left, or shares its fate."""
     _was_told_to_leave[0] = False
     if not (child := os.fork()):
+        _copy_heaps()
         return
     faulthandler.unregister(signal.SIGUSR1)
     signal.signal(signal.SIGUSR1, lambda number, _: os.kill(child, number))
@@ -30,3 +35,15 @@ def lend_pipes_to_child(stack_file: int) -> None:
 def leave() -> None:
     _was_told_to_leave[0] = True
     os._exit(0)
+
+
+def _copy_heaps() -> None:
+    """Or each page would be copied at its first write, which adds 2% to a small compile."""
+    madvise = ctypes.CDLL(None).madvise
+    madvise.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int]
+    with open("/proc/self/maps", "rb") as maps:
+        mappings = [line.split() for line in maps]
+    for span, permissions, _, _, inode, *_ in mappings:
+        start, end = (int(address, 16) for address in span.split(b"-"))
+        if (permissions, inode) == (b"rw-p", b"0") and end - start <= _LARGEST_HEAP:
+            madvise(start, end - start, _MADV_POPULATE_WRITE)

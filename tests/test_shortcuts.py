@@ -1,0 +1,72 @@
+"""Forking and importing ahead are used where they can be, and leave no mark on a sample."""
+
+import json
+import os
+import platform
+import re
+
+import pytest
+from suite_runs import Run, write_suite
+
+pytestmark = pytest.mark.xdist_group("shortcuts")
+
+SUITE = """
+import json, os, resource
+import torch, triton, triton.language as tl
+
+torch.cuda.is_available()  # as libraries do, to choose a device
+IMPORTER, IMPORTED_ON = os.getpid(), sorted(os.sched_getaffinity(0))
+OBJECTS = [float(number) for number in range(500_000)]
+
+@triton.jit
+def fill(out):
+    tl.store(out, 1.0)
+
+def look(b, name):
+    earlier = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    max(OBJECTS)  # writes each one's reference count
+    seen = dict(
+        name=name,
+        faults=resource.getrusage(resource.RUSAGE_SELF).ru_minflt - earlier,
+        is_fork=os.getpid() != IMPORTER,
+        imported_on=IMPORTED_ON,
+        cpus=sorted(os.sched_getaffinity(0)),
+    )
+    with open("notes", "a") as file:
+        print(json.dumps(seen), file=file)
+    out = torch.empty(1, device=b.device)
+    b.timed(lambda: (fill[(1,)](out), out)[1])
+
+@benchmark(measure="compile", processes=2)
+def compiled(b): look(b, "compiled")
+
+@benchmark(measure="launch", processes=2)
+def launched(b): look(b, "launched")
+"""
+
+
+@pytest.fixture(scope="module")
+def looks(tmp_path_factory, device):
+    project = write_suite(tmp_path_factory.mktemp("shortcuts"), g=SUITE)
+    Run(project, device=device)
+    return [json.loads(line) for line in (project / "notes").read_text().splitlines()]
+
+
+def test_compile_forks_though_the_import_asked_for_a_gpu(looks):
+    assert {(each["name"], each["is_fork"]) for each in looks} == {
+        ("compiled", True),
+        ("launched", False),
+    }
+
+
+@pytest.mark.skipif(
+    tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 14), reason="needs Linux 5.14"
+)
+def test_a_fork_has_its_own_pages_before_the_clock_starts(looks):
+    assert max(each["faults"] for each in looks if each["is_fork"]) < 300  # of 4,000 pages
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_a_worker_that_imported_on_a_spare_core_is_measured_on_the_usual_one(looks):
+    (usual,) = {tuple(each["cpus"]) for each in looks}
+    assert {tuple(each["imported_on"]) for each in looks} - {usual}
