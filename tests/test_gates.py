@@ -1,7 +1,7 @@
 """The gates, on the CPU and on a GPU. Each suite file is run once, for all its tests."""
 
 import pytest
-from suite_runs import Run, benchmarks_in, copy_suite
+from suite_runs import Run, benchmarks_in, copy_suite, write_suite
 
 pytestmark = pytest.mark.xdist_group("gates")
 
@@ -158,3 +158,17 @@ def test_what_the_interpreter_cannot_judge_is_unchecked_with_a_reason(
     else:
         assert row["checked"] == "none"
         assert reason in row["unchecked_reason"]
+
+
+def test_a_cache_gets_its_calls_to_level_off_however_slow_the_collector_is(tmp_path):
+    source = """
+        import collections, gc, time
+
+        @benchmark
+        def cached(b):
+            gc.disable()
+            gc.callbacks[:] = [lambda *_: time.sleep(0.2)]
+            recent = collections.deque(maxlen=60)
+            b.timed(lambda: recent.append(bytes(4096)))
+    """
+    assert Run(write_suite(tmp_path, g=source), "--quick").rows.keys() == {"g/cached/steady"}

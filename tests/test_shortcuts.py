@@ -14,7 +14,6 @@ SUITE = """
 import json, os, resource
 import torch, triton, triton.language as tl
 
-torch.cuda.is_available()  # as libraries do, to choose a device
 IMPORTER, IMPORTED_ON = os.getpid(), sorted(os.sched_getaffinity(0))
 OBJECTS = [float(number) for number in range(500_000)]
 
@@ -52,7 +51,7 @@ def looks(tmp_path_factory, device):
     return [json.loads(line) for line in (project / "notes").read_text().splitlines()]
 
 
-def test_compile_forks_though_the_import_asked_for_a_gpu(looks):
+def test_only_compile_is_measured_in_a_fork(looks):
     assert {(each["name"], each["is_fork"]) for each in looks} == {
         ("compiled", True),
         ("launched", False),

@@ -14,7 +14,7 @@ from orchestrator.model import FirstCall
 from orchestrator.plan import Selection
 from orchestrator.process.local_worker import LocalWorker
 from orchestrator.process.project import SHIPPED_SUITE
-from orchestrator.runner import effort
+from orchestrator.runner import effort, head_start
 
 MOST_SHARE = 0.1
 MEASURED = "on the clock: starts, compiles and calls"
@@ -23,7 +23,7 @@ PARTS = {
     **dict.fromkeys(("load", "describe", "can_fork"), IMPORTS),
     **dict.fromkeys(("open", "prepare"), "set-up, first compile and first checks of warm rows"),
     **dict.fromkeys(("finish", "inspect"), "counts and last checks of warm rows"),
-    "compile_sample": "loading the compiler before a compile, and checks after",
+    **dict.fromkeys(("fork", "compile_sample"), "forks, loading the compiler, and checks after"),
     "start_sample": "checks after a start",
     "interpret": "Triton's interpreter",
     "take": MEASURED,
@@ -32,7 +32,7 @@ PARTS = {
 
 def clocked_run() -> dict[str, float]:
     seconds: dict[str, float] = defaultdict(float)
-    ask, started = LocalWorker.ask, time.monotonic()
+    ask, give, started = LocalWorker.ask, head_start.give, time.monotonic()
 
     def clocked_ask(worker: LocalWorker, request: str, *arguments: Any) -> Any:
         asked = time.monotonic()
@@ -43,7 +43,15 @@ def clocked_run() -> dict[str, float]:
             seconds[part] += time.monotonic() - asked - sample
         return answer
 
-    with mock.patch.object(LocalWorker, "ask", clocked_ask):
+    def clocked_give(*arguments: Any) -> None:
+        asked = time.monotonic()
+        give(*arguments)
+        seconds[IMPORTS] += time.monotonic() - asked
+
+    with (
+        mock.patch.object(LocalWorker, "ask", clocked_ask),
+        mock.patch.object(head_start, "give", clocked_give),
+    ):
         in_process.run(SHIPPED_SUITE, Selection(groups=("latency",)), effort.DEFAULT)
     rest = time.monotonic() - started - sum(seconds.values())
     return seconds | {"the parent, and starting and ending workers": rest}

@@ -92,8 +92,6 @@ class Workers:
         variables |= dict(lane.side.variables) | (environment.for_rank(rank) if rank else {})
         if lane.kind == "interpreter":
             variables["TRITON_INTERPRET"] = "1"
-        if lane.kind == "compile":  # or an import that asks torch for a GPU would rule out a fork
-            variables["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
         first_cpu = rank.local_number * lane.threads if rank else 0
         launch = Launch(
             python=lane.side.python,

@@ -28,15 +28,18 @@ _mallinfo.restype = _MallocInfo
 
 def find(instance: Instance) -> tuple[Growth, ...]:
     """Doubles the calls for as long as some memory has grown in every round."""
-    deadline = time.monotonic() + _MOST_SECONDS
     growing = dict.fromkeys(_LEAST_BYTES, 0)
     calls, total_calls, total_bytes = 1, 0, 0
+    seconds = 0.0  # of calls alone: in a large process, collections would use them all up
     while instance.host.on_any_rank(bool(growing)):
         is_suspect = total_calls > 1  # a collection takes too long to do without cause
         before = _live_bytes(collect=is_suspect)
+        start = time.monotonic()
         for _ in range(calls):
             instance.prelude()
             instance.call()
+        host.synchronize()
+        seconds += time.monotonic() - start
         after = _live_bytes(collect=is_suspect)
         grown = {"GPU": after["GPU"] - before["GPU"]}
         grown["host"] = ctypes.c_int(after["host"] - before["host"]).value
@@ -47,8 +50,7 @@ def find(instance: Instance) -> tuple[Growth, ...]:
         }
         total_calls += calls
         total_bytes += max(grown.values())
-        is_spent = total_bytes > _MOST_BYTES or time.monotonic() > deadline
-        is_spent = instance.host.on_any_rank(is_spent)
+        is_spent = instance.host.on_any_rank(total_bytes > _MOST_BYTES or seconds > _MOST_SECONDS)
         if total_calls >= _MOST_CALLS or (is_spent and total_calls >= _FEWEST_CALLS):
             break
         fastest = instance.host.most_of_any_rank(max([1, *growing.values()]))
