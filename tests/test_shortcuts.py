@@ -6,6 +6,8 @@ import platform
 import re
 
 import pytest
+from harness import orchestrator
+from repositories import commit
 from suite_runs import Run, write_suite
 
 pytestmark = pytest.mark.xdist_group("shortcuts")
@@ -14,7 +16,7 @@ SUITE = """
 import json, os, resource
 import torch, triton, triton.language as tl
 
-IMPORTER, IMPORTED_ON = os.getpid(), sorted(os.sched_getaffinity(0))
+IMPORTER = os.getpid()
 OBJECTS = [float(number) for number in range(500_000)]
 
 @triton.jit
@@ -28,18 +30,16 @@ def look(b, name):
         name=name,
         faults=resource.getrusage(resource.RUSAGE_SELF).ru_minflt - earlier,
         is_fork=os.getpid() != IMPORTER,
-        imported_on=IMPORTED_ON,
-        cpus=sorted(os.sched_getaffinity(0)),
     )
     with open("notes", "a") as file:
         print(json.dumps(seen), file=file)
     out = torch.empty(1, device=b.device)
     b.timed(lambda: (fill[(1,)](out), out)[1])
 
-@benchmark(measure="compile", processes=2)
+@benchmark(measure="compile")
 def compiled(b): look(b, "compiled")
 
-@benchmark(measure="launch", processes=2)
+@benchmark(measure="launch")
 def launched(b): look(b, "launched")
 """
 
@@ -47,7 +47,7 @@ def launched(b): look(b, "launched")
 @pytest.fixture(scope="module")
 def looks(tmp_path_factory, device):
     project = write_suite(tmp_path_factory.mktemp("shortcuts"), g=SUITE)
-    Run(project, device=device)
+    Run(project, "--quick", device=device)
     return [json.loads(line) for line in (project / "notes").read_text().splitlines()]
 
 
@@ -66,6 +66,21 @@ def test_a_fork_has_its_own_pages_before_the_clock_starts(looks):
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
-def test_a_worker_that_imported_on_a_spare_core_is_measured_on_the_usual_one(looks):
-    (usual,) = {tuple(each["cpus"]) for each in looks}
-    assert {tuple(each["imported_on"]) for each in looks} - {usual}
+def test_a_worker_that_imported_on_a_spare_core_is_measured_on_the_usual_one(tmp_path):
+    source = f"""
+        import os
+
+        IMPORTED_ON = os.sched_getaffinity(0)
+
+        @benchmark
+        def where(b):
+            with open({str(tmp_path / "notes")!r}, "a") as file:
+                print(*IMPORTED_ON, *os.sched_getaffinity(0), file=file)
+            b.timed(lambda: 1)
+    """
+    project = write_suite(tmp_path / "project", g=source)
+    commit(project, {})
+    orchestrator("ab", "HEAD", "--quick", "--threshold", "1000%", cwd=project)
+    looks = map(str.split, (tmp_path / "notes").read_text().splitlines())
+    imported_on, measured_on = map(set, zip(*looks, strict=True))
+    assert (len(imported_on), len(measured_on)) == (2, 1)

@@ -63,13 +63,14 @@ def never_import_ahead() -> AbstractContextManager[Any]:
 class Shortcut(NamedTuple):
     benchmark: str
     switch_off: Callable[[], AbstractContextManager[Any]]
+    cancels_out: bool = False  # only comparisons take it, on both sides
 
 
 SHORTCUTS = {
     "fork": Shortcut("compile_elementwise", never_fork),
     "shared_cache": Shortcut("launch_full_blocks", never_share),
     "import_ahead": Shortcut("launch_full_blocks", never_import_ahead),
-    "import_ahead_of_fork": Shortcut("compile_elementwise", never_import_ahead),
+    "import_ahead_of_fork": Shortcut("compile_elementwise", never_import_ahead, cancels_out=True),
 }
 
 
@@ -95,7 +96,7 @@ def moves_a_reading(name: str, pairs: int) -> bool:
         f"{name}: {SHORTCUTS[name].benchmark} {math.expm1(median(found)):+.1%} "
         f"(95% interval {low:+.1%} to {high:+.1%}, {pairs} pairs)"
     )
-    return not low <= 0 <= high
+    return not (low <= 0 <= high or SHORTCUTS[name].cancels_out)
 
 
 def main() -> int:

@@ -60,7 +60,8 @@ def _first_files(lab: Lab, pending: list[Trial]) -> dict[Lane, str]:
                 files.setdefault(lane, case.spec.file)
                 if lab.gpu and not trial.passes:  # it counts the kernels
                     files.setdefault(lane._replace(kind="traced"), case.spec.file)
-            elif origin := first_calls.forking_lane(lab, side, case):
+            # Its forks then read up to 2% higher, which only a comparison cancels.
+            elif len(trial.cases) > 1 and (origin := first_calls.forking_lane(lab, side, case)):
                 files.setdefault(origin, case.spec.file)
     return files
 
