@@ -193,7 +193,7 @@ def test_a_changed_row_is_explained_by_what_else_moved(compare):
                 "phases": {"ptxas": n / 2},
                 "counts": {"registers": 32 * n, "python_calls": 70 + n, "modules": 5},
                 "autotune": {"norm": f"BLOCK={64 * n}"},
-                "kernel_names": ["copy", f"gemm{n}"],
+                "kernel_names": ["copy", "gemm1" if n == 1 else "gemm2" * 99],
                 "source": {"suite": None, "file": "add.py", "line": 1, "digest": str(n)},
                 "environment": {"versions": {"triton": f"3.{n}", "torch": "2"}},
             }
@@ -204,7 +204,7 @@ def test_a_changed_row_is_explained_by_what_else_moved(compare):
         "python_calls: 71 -> 72",
         "registers: 32 -> 64",
         "autotune choice of norm: BLOCK=64 -> BLOCK=128",
-        "kernels added: gemm2",
+        f"kernels added: {'gemm2' * 24}...",
         "kernels gone: gemm1",
         "the benchmark's own source changed: add.py",
         "version of triton: 3.1 -> 3.2",

@@ -9,6 +9,7 @@ from orchestrator.row import Row
 # A phase is named if it moved by this much of itself, and by this much of the whole row.
 _PHASE_CHANGE, _PHASE_SHARE = 0.04, 0.01
 _MOST_NAMES = 6
+_LONGEST_NAME = 120  # that of a C++ template can fill a screen
 _OTHER_STORY = 0.1
 _SURROUNDINGS = ("driver", "os", "host", "cores", "throttled", "other_gpu_processes")
 
@@ -97,4 +98,9 @@ def _came_and_went(kind: str, before: set[str], after: set[str]) -> Iterator[str
     for label, names in (("added", after - before), ("gone", before - after)):
         if names:
             more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-            yield f"{kind} {label}: {', '.join(sorted(names)[:_MOST_NAMES])}{more}"
+            shown = map(_shortened, sorted(names)[:_MOST_NAMES])
+            yield f"{kind} {label}: {', '.join(shown)}{more}"
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
