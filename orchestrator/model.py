@@ -128,6 +128,11 @@ class Growth(NamedTuple):
     calls: int
 
 
+class Wall(NamedTuple):
+    seconds: float
+    pace: float  # seconds between calls that the host could keep up
+
+
 class Evidence(NamedTuple):
     """What the gates judge. None means not measured."""
 
@@ -139,7 +144,7 @@ class Evidence(NamedTuple):
     autotune: dict[str, str] | None = None
     compiles: Compiles | None = None  # while the clock ran
     changed_settings: dict[str, tuple[str, str]] | None = None
-    wall_seconds: float | None = None
+    wall: Wall | None = None  # of a call that was timed on the device
 
 
 class Method(NamedTuple):

@@ -62,6 +62,15 @@ def test_a_row_says_when_the_host_is_the_limit(timing):
     assert row["wall_seconds"] >= 1e-3
 
 
+@pytest.mark.parametrize(("python_us", "is_host_bound"), [(500, False), (2000, True)])
+def test_a_call_clocked_singly_is_host_bound_only_if_issuing_it_is_slow(
+    timing, python_us, is_host_bound
+):
+    row = row_of(timing, f"clocked_singly/python_us={python_us}")
+    assert row["host_bound"] == is_host_bound
+    assert row["wall_seconds"] >= 1e-3 + python_us / 1e6
+
+
 def test_a_row_records_the_card(timing):
     described = row_of(timing, "cupti_cold")["environment"]
     assert 0 < described["clocks"]["sm_mhz"] <= described["clocks"]["max_sm_mhz"]

@@ -10,6 +10,7 @@ from orchestrator.model import (
     Inspection,
     RecordsLost,
     Skipped,
+    Wall,
 )
 
 Skews = tuple[float, ...]
@@ -48,7 +49,7 @@ def _evidence(ranks: list[Evidence]) -> Evidence:
         return None if None in values else values
 
     growth, counts, compiles = gathered("growth"), gathered("counts"), gathered("compiles")
-    settings, wall_seconds = gathered("changed_settings"), gathered("wall_seconds")
+    settings, walls = gathered("changed_settings"), gathered("wall")
     return ranks[0]._replace(
         checks=_checks([evidence.checks for evidence in ranks]),
         compile_only=any(evidence.compile_only for evidence in ranks),
@@ -56,7 +57,7 @@ def _evidence(ranks: list[Evidence]) -> Evidence:
         counts=None if counts is None else _largest(counts),
         compiles=None if compiles is None else Compiles(*map(max, zip(*compiles, strict=True))),
         changed_settings=None if settings is None else dict(p for s in settings for p in s.items()),
-        wall_seconds=None if wall_seconds is None else max(wall_seconds),
+        wall=None if walls is None else Wall(*map(max, zip(*walls, strict=True))),
     )
 
 

@@ -133,7 +133,7 @@ def _finish(seat: Seat) -> None:
     if evidence.counts is not None:
         evidence = evidence._replace(counts=evidence.counts | allocations)
     asking.admit(reading, evidence, worker, "compiles", *(("counts",) if thorough else ()))
-    if evidence.wall_seconds:
-        reading.wall_seconds.append(evidence.wall_seconds)
+    if evidence.wall:
+        reading.walls.append(evidence.wall)
     with asking.on_behalf_of([reading]):
         reading.software = reading.software or worker.ask("software")

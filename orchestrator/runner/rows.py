@@ -132,9 +132,10 @@ def _add_device_findings(row: Row, reading: Reading) -> None:
     if reading.device_work:
         row["counts"]["kernels"] = reading.device_work.kernels
         row["kernel_names"] = list(reading.device_work.names)
-    if reading.wall_seconds:
-        wall = row["wall_seconds"] = median(reading.wall_seconds)
-        row["host_bound"] = wall > _HOST_BOUND_RATIO * row["seconds"]
+    if reading.walls:
+        row["wall_seconds"] = median(wall.seconds for wall in reading.walls)
+        pace = median(wall.pace for wall in reading.walls)
+        row["host_bound"] = pace > _HOST_BOUND_RATIO * row["seconds"]
 
 
 def _machine_warnings(reading: Reading) -> list[str]:

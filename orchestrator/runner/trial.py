@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator import plan
-from orchestrator.model import Case, DeviceWork, Fault, Method, Outline, Software, Tag, Terms
+from orchestrator.model import Case, DeviceWork, Fault, Method, Outline, Software, Tag, Terms, Wall
 from orchestrator.process.project import Project
 
 
@@ -49,7 +49,7 @@ class Reading:
     samples: list[list[float]] = field(default_factory=list)
     phases: list[dict[str, float]] = field(default_factory=list)
     rank_skews: list[float] = field(default_factory=list)
-    wall_seconds: list[float] = field(default_factory=list)
+    walls: list[Wall] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     autotune: dict[str, str] = field(default_factory=dict)
     device_work: DeviceWork | None = None

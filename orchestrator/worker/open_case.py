@@ -12,7 +12,7 @@ from orchestrator.worker.instance import Instance
 from orchestrator.worker.subject import Subject
 from orchestrator.worker.timers import cupti
 from orchestrator.worker.timers.base import Timer
-from orchestrator.worker.timers.wall import WallTimer
+from orchestrator.worker.timers.wall import typical_wall
 
 # A result can go wrong only after many calls, so those that sampling did not make are made after.
 _SOAK_CALLS, _SOAK_SECONDS = 2000, 0.25
@@ -81,7 +81,7 @@ class OpenCase:
 
     def finish(self, tag: Tag, thorough: bool, with_allocations: bool) -> Evidence:
         instance, timer = self._instances[tag], self._timers.get(tag)
-        wall_seconds = WallTimer(instance, "warm").typical() if timer and timer.on_device else None
+        wall = typical_wall(instance) if timer and timer.on_device else None
         counts = autotune = None
         if thorough:
             earlier = compilers.so_far()
@@ -102,7 +102,7 @@ class OpenCase:
             autotune=autotune,
             compiles=self._compiles[tag],
             changed_settings=settings.changed_since(self._settings),
-            wall_seconds=wall_seconds,
+            wall=wall,
         )
 
     def _call_until(self, tag: Tag, total_calls: int, most_seconds: float) -> None:

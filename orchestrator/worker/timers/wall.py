@@ -3,7 +3,9 @@
 from itertools import repeat
 from time import perf_counter
 
+from orchestrator.model import Wall
 from orchestrator.worker import host
+from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.base import Timer
 
 _TYPICAL_BLOCK_SECONDS = 0.004  # long enough to spread the last wait over many calls
@@ -45,3 +47,10 @@ class LaunchTimer(WallTimer):
     """The queue is drained before each block, and the parent keeps blocks too short to fill it."""
 
     waits_for_device = False
+
+
+def typical_wall(instance: Instance) -> Wall:
+    """A call that is clocked singly adds the device's time to the host's, so it is issued apart."""
+    timer = WallTimer(instance, "warm")
+    seconds = timer.typical()
+    return Wall(seconds, seconds if timer.in_blocks else LaunchTimer(instance, "warm").typical())

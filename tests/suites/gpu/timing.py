@@ -124,3 +124,10 @@ def given_to_a_graph(b):
 def behind_given(b):
     launch = spinner(b, 100)
     b.timed(given=lambda: torch.cuda._sleep(10**6))(lambda _: launch())
+
+
+@benchmark(params={"python_us": [500, 2000]})
+def clocked_singly(b, python_us):
+    launch = spinner(b, 1000)
+    b.before_each(lambda: None)
+    b.timed(lambda: (slow_python(python_us), launch())[1])
