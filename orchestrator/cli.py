@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 
+from orchestrator import __version__
 from orchestrator.errors import BAD_USAGE, FAILED, CommandError, Interrupted, suggestion
 from orchestrator.process import signals, streams
 
@@ -77,7 +78,7 @@ def _parser(name: str) -> argparse.ArgumentParser:
 
 def _front_parser() -> argparse.ArgumentParser:
     listing = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
-    return argparse.ArgumentParser(
+    parser = argparse.ArgumentParser(
         prog="python -m orchestrator",
         usage="%(prog)s [COMMAND] [OPTIONS]",
         description=f"Checked benchmarks of PyTorch and Triton kernels.\n\ncommands:\n{listing}",
@@ -85,3 +86,5 @@ def _front_parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action="version", version=__version__)
+    return parser

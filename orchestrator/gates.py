@@ -35,13 +35,18 @@ def failed_checks(checks: Sequence[Check]) -> Iterator[Fault]:
         for fault in check.faults:
             if check.autotuned and passes_later and fault.gate == "result":
                 fault = fault._replace(gate="autotuner", advice=_AUTOTUNER_ADVICE)
-            elif position and check.moment.startswith("on new inputs") and not fault.advice:
-                fault = fault._replace(advice=_REDRAW_ADVICE)
-            elif check.moment.startswith("after") and not fault.advice:
-                fault = fault._replace(advice=_LATE_ADVICE)
+            elif fault.gate in _GATES_OF_VALUES and (advice := _advice_at(check.moment)):
+                fault = fault._replace(advice=f"{advice}\n{fault.advice}".rstrip())
             yield fault._replace(found=f"{fault.found} ({check.moment})")
         if check.faults:
             return
+
+
+def _advice_at(moment: str) -> str:
+    """For a check that failed after the first had passed."""
+    if moment.startswith("on new inputs"):
+        return f"{_STATE_ADVICE}\n{_REDRAW_ADVICE}"
+    return _STATE_ADVICE if moment.startswith(("on the second", "after")) else ""
 
 
 def unexpected_kernels(terms: Terms, work: DeviceWork) -> list[Fault]:
@@ -55,11 +60,15 @@ _AUTOTUNER_ADVICE = (
     "The result is right once tuned, so the autotuner's trial runs corrupted it. Name what the "
     "kernel updates in place in triton.autotune(restore_value=[...]) or reset_to_zero=[...]."
 )
-_REDRAW_ADVICE = (
-    "It was right on the first inputs. If the set-up derives something from a b.randn input, "
-    "which is redrawn, wrap that input in b.input."
+_GATES_OF_VALUES = ("result", "remembered result", "missed update")
+_STATE_ADVICE = (
+    "It was right at first. State that carries over from call to call, such as an optimiser's or "
+    "a .grad, belongs in mutates=[...] or is reset in @b.before_each."
 )
-_LATE_ADVICE = "It was right at first, so some state carries over from call to call."
+_REDRAW_ADVICE = (
+    "If the set-up derives something from a b.randn input, which is redrawn, wrap that input in "
+    "b.input."
+)
 
 
 def _results(hearing: Hearing) -> Iterator[Fault]:

@@ -83,6 +83,21 @@ def test_an_ordinary_install_of_the_project_is_refused(tmp_path):
     assert "an installed copy" in done.stderr
 
 
+def test_an_installed_module_with_a_private_name_is_refused(tmp_path):
+    project = tmp_path / "project"
+    files = {"library.py": "from _fast import *", "native/_fast.py": library(2)}
+    commit(project, files | {"benchgroups/naps.py": SUITE})
+    python = bare_environment(tmp_path / "env", {"_fast.py": library(2)})
+    flags = ("HEAD", "--base-python", python, "--new-python", python)
+    assert "PYTHONPATH=native" in orchestrator("ab", *flags, *BRIEF, cwd=project, expect=2).stderr
+
+
+def test_a_module_that_git_ignores_is_missed_with_advice(tmp_path):
+    commit(tmp_path, {".gitignore": "library.py", "benchgroups/naps.py": SUITE})
+    write(tmp_path, {"library.py": library(2)})
+    assert "--build" in orchestrator("ab", "HEAD", *BRIEF, cwd=tmp_path, expect=3).stderr
+
+
 def test_an_installed_submodule_serves_both_sides_until_it_changes(tmp_path):
     project = tmp_path / "project"
     commit(tmp_path / "inner", {"library.py": library(2)})

@@ -40,6 +40,7 @@ MISTAKES = {
     "timeout": (decorated("timeout=0"), "Give a number of seconds above 0"),
     "threads": (decorated("threads='all'"), 'Give a number, "cores", or a list'),
     "needs": (decorated("needs=3"), "a module name"),
+    "needs_cuda": (decorated("needs='cuda'"), 'write needs="gpu"'),
     "bare_axis": (decorated("params={'n': 3}", "b, n"), "in a list"),
     "text_axis": (decorated("params={'n': 'abc'}", "b, n"), "in a list"),
     "empty_axis": (decorated("params={'n': []}", "b, n"), "at least one value"),

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from sandboxes import HEALTHY, Sandbox, log_of, mounted
+from suite_runs import Run, write_suite
 
 from orchestrator import store
 
@@ -409,3 +410,13 @@ def test_asking_for_a_gpu_where_there_is_none_is_an_error(tmp_path):
     sandbox.run("--device", "cuda", env={"CUDA_VISIBLE_DEVICES": ""}, expect=2)
     assert "GPU" in sandbox.stderr
     assert sandbox.rows == []
+
+
+def test_code_that_insists_on_cuda_is_told_what_to_declare(tmp_path):
+    source = """
+        @benchmark
+        def insists(b):
+            raise AssertionError("expected a CUDA tensor")
+    """
+    run = Run(write_suite(tmp_path, g=source), "--quick", expect=3)
+    assert 'say needs="gpu"' in run.failures["g/insists/steady"]

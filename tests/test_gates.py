@@ -26,6 +26,11 @@ REFUSALS = {
     "wrong_shape/steady": ("shape", "(16, 1)"),
     "wrong_dtype/steady": ("dtype", "torch.float64"),
     "wrong_structure/steady": ("structure", "['sum', 'max']"),
+    "wrong_field/steady": ("result", "result['doubled']"),
+    "opaque_result/steady": ("structure", "Return the values that it holds"),
+    "small_step/sign=0/steady": ("missed update", "doing nothing gives 0.01"),
+    "small_step/sign=1/steady": ("missed update", "an error of 0.02"),
+    "keeps_its_momentum/steady": ("result", "such as an optimiser's"),
     "through_float16/steady": ("precision", "went through float16"),
     "over_budget/steady": ("allocations", "found:    2 (2,048 bytes)"),
     "allocates_inside_a_composite/steady": ("allocations", "at most 0"),
@@ -131,6 +136,14 @@ def test_a_triton_row_says_how_it_was_timed_and_checked(kernels, device):
 def test_kernels_as_libraries_write_them_are_checked(kernels, device, name):
     expected = "reference" if device == "cuda" else "interpreter"
     assert kernels.rows[f"kernels/{name}"]["checked"] == expected
+
+
+def test_only_a_gpu_gives_a_kernels_values_to_the_code_after_it(kernels, device):
+    name = "kernels/reads_what_a_kernel_wrote/launch"
+    if device == "cuda":
+        assert kernels.rows[name]["checked"] == "reference"
+    else:
+        assert "compiled and not run" in kernels.failures[name]
 
 
 def test_only_a_gpu_times_a_triton_kernel(kernels, device):

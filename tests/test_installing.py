@@ -49,7 +49,8 @@ def test_an_installed_copy_runs_its_own_suite_and_a_users(tmp_path, origin):
 
     def run(*arguments):
         variables = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *others])}
-        subprocess.run([*COMMAND, *arguments], cwd=project, env=variables, check=True)
+        command = [*COMMAND, *arguments]
+        return subprocess.check_output(command, cwd=project, env=variables, text=True).strip()
 
     run("--group", "latency", "--filter", "python_startup", "--quick")
     mine = f"""
@@ -66,5 +67,6 @@ def test_an_installed_copy_runs_its_own_suite_and_a_users(tmp_path, origin):
 
     ids = [row["id"] for row in read_rows(project / "results.jsonl")]
     assert ids == ["latency/python_startup/cold_start", "mine/where/steady"]
+    assert (site / f"kernel_bench_orchestrator-{run('--version')}.dist-info").exists()
     assert (site / "orchestrator/py.typed").exists()
     assert (site / "orchestrator/profiles/nvidia-h200.yaml").exists()

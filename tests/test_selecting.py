@@ -53,7 +53,15 @@ def test_the_flag_wins_over_pyproject_which_wins_over_benchgroups(tmp_path, mark
 
 def test_the_shipped_suite_is_the_last_resort(tmp_path):
     done = orchestrator("list", "--group", "latncy", cwd=tmp_path, expect=2)
+    assert "using the shipped suite" in done.stderr
     assert "Did you mean latency?" in done.stderr
+
+
+def test_a_group_with_no_benchmark_is_named(tmp_path):
+    write_suite(tmp_path, bare="def f(b): pass", other=TRIVIAL)
+    messages = orchestrator("list", cwd=tmp_path).stderr
+    assert re.findall("the group (.*) has no function under @benchmark", messages) == ["bare"]
+    assert "shipped suite" not in messages
 
 
 @pytest.mark.parametrize(

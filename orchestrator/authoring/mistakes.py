@@ -59,6 +59,9 @@ def seconds(name: str, value: Any) -> float | None:
 
 
 def needs_list(needs: Any) -> tuple[str, ...]:
+    for need in listed(needs):
+        if need in ("cuda", "CUDA", "GPU"):
+            raise Mistake(f'needs={need!r} would name a module. For a GPU, write needs="gpu".')
     if all(isinstance(need, str) and need for need in listed(needs)):
         return listed(needs)
     raise Mistake(f'needs={needs!r} is not understood. Give "gpu", a module name, or a list.')

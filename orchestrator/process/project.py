@@ -14,6 +14,7 @@ _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git")
 class Project(NamedTuple):
     root: Path
     suite: Path
+    has_own_suite: bool = True
 
 
 class Revision(NamedTuple):
@@ -28,7 +29,7 @@ def find(suite: Path | None, here: Path) -> Project:
     usual = (folder / "benchgroups" for folder in (here, root))
     suite = suite or _configured_suite(root) or next(filter(Path.is_dir, usual), None)
     if suite is None:
-        return Project(root, SHIPPED_SUITE)
+        return Project(root, SHIPPED_SUITE, has_own_suite=False)
     suite = (here / suite).resolve()
     if not suite.is_dir():
         raise UsageError(f"the suite {suite} is not a folder")

@@ -33,6 +33,8 @@ def discover(lab: Lab, sides: list[Side], selection: Selection, exactly: bool = 
     known = sorted({group for side in sides for group in files[side]})
     if not known:
         raise UsageError(f"the suite {sides[-1].project.suite} has no Python files")
+    if not sides[-1].project.has_own_suite:
+        lab.progress.say("using the shipped suite, since this project has no benchgroups folder")
     groups = plan.choose_groups(known, selection)
 
     broken: list[str] = []
@@ -49,6 +51,8 @@ def discover(lab: Lab, sides: list[Side], selection: Selection, exactly: bool = 
                 spelled = _spelled_out(lab, lane, spec, declared, selection) if exactly else ()
                 for case in (*declared, *spelled):
                     found.setdefault(case.id, {})[side] = case
+        if not found and not any(file in broken for each in lanes for file in files[each][group]):
+            lab.progress.say(f"warning: the group {group} has no function under @benchmark")
         cases = found | cases
 
     every = [list(by_side.values())[-1] for by_side in cases.values()]

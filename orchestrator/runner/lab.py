@@ -18,6 +18,8 @@ from orchestrator.runner.residents import Residents
 from orchestrator.runner.trial import Failure, Side
 from orchestrator.runner.workers import Workers
 
+_MISSING_FILE = ("ModuleNotFoundError", "ImportError", "FileNotFoundError")
+
 
 class Lab:
     def __init__(
@@ -58,6 +60,8 @@ class Lab:
         self.keeps_diagnostics = True
         place = f"{name} on {side.name}" if side.name else name
         self.progress.say(failures.message(place, *failure))
+        if side.lacks_ignored_files and any(sign in failure.cause for sign in _MISSING_FILE):
+            self.progress.say("  A checkout has no files that git ignores. --build can make them.")
         if scratch.is_full(self.scratch):
             self.progress.say(f"  The disk of {self.scratch} is full, which may be the cause.")
 

@@ -100,19 +100,24 @@ class ImportGuard:
 
 def refuse_like_environments(pairs: list[tuple[Reading, Reading]]) -> None:
     """For two environments of one Python: something that the benchmarks load must differ."""
-    if not pairs or any(_origins(base) != _origins(new) for base, new in pairs):
+    if not pairs or any(_public_origins(base) != _public_origins(new) for base, new in pairs):
         return
     base, new = (reading.side for reading in pairs[0])
     if base.python == new.python or not Path(base.python).samefile(new.python):
         return
     for _, reading in pairs:
-        for name, origin in _origins(reading).items():
+        for name, origin in _public_origins(reading).items():
             if not origin.is_relative_to(new.project.suite):
                 raise UsageError(
                     f"both sides would measure the same code: both environments imported {name} "
                     f"from {origin}, and nothing else differs. An editable install, PYTHONPATH or "
                     "a copy in the project's root or src/ hides the versions that are installed."
                 )
+
+
+def _public_origins(reading: Reading) -> dict[str, Path]:
+    """Without the likes of _distutils_hack, which each environment has a copy of."""
+    return {name: path for name, path in _origins(reading).items() if not name.startswith("_")}
 
 
 def _origins(reading: Reading) -> dict[str, Path]:

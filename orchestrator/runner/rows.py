@@ -110,7 +110,7 @@ class RowMaker:
         return environment
 
     def _source(self, reading: Reading) -> Source:
-        root, suite = self._side.project
+        root, suite, _ = self._side.project
         spec = reading.case.spec
         is_own = suite.is_relative_to(root) and "site-packages" not in suite.parts
         is_shipped = suite == project.SHIPPED_SUITE and not is_own

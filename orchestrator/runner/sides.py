@@ -61,7 +61,8 @@ def make_side(lab: Lab, workspace: Workspace, commit: Commit | None, python: str
             raise
     suite = _suite(workspace, folder, root)
     variables = _search_path(workspace.top, folder, must_exist=True)
-    return Side(name, Project(root, suite), python, tuple(variables.items()))
+    copied = workspace.project._replace(root=root, suite=suite)
+    return Side(name, copied, python, tuple(variables.items()), not workspace.build)
 
 
 def checkout_of(workspace: Workspace, side: Side) -> Path:

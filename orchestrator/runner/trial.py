@@ -18,6 +18,7 @@ class Side(NamedTuple):
     project: Project
     python: str
     variables: tuple[tuple[str, str], ...] = ()  # added to its workers' environment
+    lacks_ignored_files: bool = False  # it is a checkout, and nothing was built in it
 
 
 class Failure(NamedTuple):

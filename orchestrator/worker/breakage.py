@@ -12,13 +12,15 @@ from orchestrator.worker.params import BadOverride
 _HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _MAX_MESSAGE = 3000
 _MAX_FRAMES = 12
+_ERRORS_FROM_BAD_VALUES = (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError)
 
 
 class Refusal(Exception):
     """The harness cannot do what the benchmark asks. The message is the whole explanation."""
 
 
-def describe(error: BaseException, setup: Setup) -> Broken:
+def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
+    """`only_compiled` says that a Triton launch before the error was not run."""
     with contextlib.suppress(OSError, ValueError):  # the benchmark may have closed these
         print(end="", flush=True, file=sys.__stdout__)
     with contextlib.suppress(OSError, ValueError):
@@ -52,7 +54,22 @@ def describe(error: BaseException, setup: Setup) -> Broken:
     elif message == "EOFError: EOF when reading a line":
         message += " (a benchmark's standard input is empty)"
     lines = "".join(traceback.format_list((own or frames)[-_MAX_FRAMES:]))
+    if setup.device == "cpu" and isinstance(error, _ERRORS_FROM_BAD_VALUES):
+        lines += _advice_with_no_gpu(
+            message + "".join(f.line or "" for f in frames[-1:]), only_compiled
+        )
     return Broken(_printable(message), _printable(lines))
+
+
+def _advice_with_no_gpu(complaint: str, only_compiled: bool) -> str:
+    if "cuda" in complaint.lower():
+        return 'This ran on the CPU. Use b.device, or say needs="gpu".'
+    if only_compiled:
+        return (
+            "With no GPU a Triton kernel is compiled and not run. "
+            'Code that depends on the values it writes must say needs="gpu".'
+        )
+    return ""
 
 
 def _printable(text: str) -> str:

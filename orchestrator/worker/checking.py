@@ -3,7 +3,7 @@
 import gc
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from orchestrator.authoring.context import Declared
@@ -69,7 +69,11 @@ class Checker:
             for tensor in filter(values.is_tensor, values.numeric_parts(result)):
                 if values.address(tensor) not in existing and all(tensor.stride()):
                     values.poison(tensor, SECOND_DRAW)
-        earlier = [weakref.ref(part) for part in values.numeric_parts(result)]
+        earlier = [
+            weakref.ref(part)
+            for part in values.numeric_parts(result)
+            if not any(part is value for value in instance.mutated)
+        ]
         del result
 
         moment = "on new inputs" if instance.can_redraw else "on the second call"
@@ -118,12 +122,15 @@ class Checker:
         if not instance.host.on_any_rank(only_compiled):
             self.compute_reference()
         compared = bool(self._expected) and not (only_compiled or self._reference_only_compiled)
-        if compared and (fault := self._fault(result, draw)):
+        if compared and (fault := self._fault(result, draw, instance.originals)):
             faults.append(fault)
         return Check(moment, compared, tuple(faults), autotuned), result
 
-    def _fault(self, result: Any, draw: int) -> Fault | None:
-        return comparison.first_fault(result, self._expected[draw], self._stated, draw)
+    def _fault(
+        self, result: Any, draw: int, originals: Sequence[tuple[Any, Any]] = ()
+    ) -> Fault | None:
+        call = comparison.Circumstances(self._stated, draw, originals)
+        return comparison.first_fault(result, self._expected[draw], call)
 
     def _take_body(self) -> Declared:
         declared, self._spare = self._spare, None
@@ -142,8 +149,7 @@ _REMEMBERED = Fault(
     "remembered result",
     "a result computed by this call from its inputs",
     "the result of an earlier call",
-    "Nothing may be cached between calls. If the set-up derives something from a b.randn input, "
-    "which is redrawn, wrap that input in b.input.",
+    "Nothing may be cached between calls.",
 )
 
 

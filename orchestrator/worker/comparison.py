@@ -3,8 +3,8 @@
 import math
 import struct
 import sys
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from orchestrator.model import Fault
 from orchestrator.worker import numeric_comparison, tolerances, values
@@ -13,7 +13,13 @@ from orchestrator.worker.tolerances import Stated
 _EXACT_TYPES = {bool, int, str, bytes}
 
 
-def first_fault(found: Any, expected: Any, stated: Stated, draw: int) -> Fault | None:
+class Circumstances(NamedTuple):
+    stated: Stated
+    draw: int
+    originals: Sequence[tuple[Any, Any]]  # each value in `mutates`, and a copy from before the call
+
+
+def first_fault(found: Any, expected: Any, call: Circumstances) -> Fault | None:
     if _is_empty(expected):
         return Fault(
             "vacuous check",
@@ -21,11 +27,12 @@ def first_fault(found: Any, expected: Any, stated: Stated, draw: int) -> Fault |
             _kind(expected),
             "Return the results from both the timed function and the reference.",
         )
-    return next(_faults(found, expected, stated, "result", draw), None)
+    return next(_faults(found, expected, call, "result"), None)
 
 
 def _is_empty(expected: Any) -> bool:
     """An empty list can be an answer, as to a search. None or an empty tensor cannot."""
+    expected = values.unpacked(expected)
     if values.is_numeric(expected):
         return not math.prod(expected.shape)
     if isinstance(expected, list | tuple | dict) and expected:
@@ -33,23 +40,28 @@ def _is_empty(expected: Any) -> bool:
     return expected is None
 
 
-def _faults(found: Any, expected: Any, stated: Stated, place: str, draw: int) -> Iterator[Fault]:
+def _faults(found: Any, expected: Any, call: Circumstances, place: str) -> Iterator[Fault]:
     found, expected = _alike(found, expected)
     fault = None
     if values.is_numeric(expected) and values.is_numeric(found):
-        fault = _numeric_fault(found, expected, stated, place, draw)
+        fault = _numeric_fault(found, expected, call, place)
     elif isinstance(expected, list | tuple) and isinstance(found, list | tuple):
         if len(found) != len(expected):
             fault = _wrong_structure(found, expected, place)
         elif not ({*map(type, expected), *map(type, found)} <= _EXACT_TYPES and found == expected):
             for index, pair in enumerate(zip(found, expected, strict=True)):
-                yield from _faults(*pair, stated, f"{place}[{index}]", draw)
+                yield from _faults(*pair, call, f"{place}[{index}]")
     elif isinstance(expected, Mapping) and isinstance(found, Mapping):
         if found.keys() != expected.keys():
             fault = _wrong_structure(found, expected, place)
         else:
             for key in expected:
-                yield from _faults(found[key], expected[key], stated, f"{place}[{key!r}]", draw)
+                yield from _faults(found[key], expected[key], call, f"{place}[{key!r}]")
+    elif found is not expected and _is_opaque(expected):
+        advice = "Return the values that it holds, in a tuple, a dict or a dataclass."
+        fault = Fault(
+            "structure", f"{place} of a kind that can be compared", _kind(expected), advice
+        )
     elif type(found) is not type(expected) and (
         values.is_numeric(found)
         or values.is_numeric(expected)
@@ -58,16 +70,22 @@ def _faults(found: Any, expected: Any, stated: Stated, place: str, draw: int) ->
     ):
         fault = _wrong_structure(found, expected, place)
     elif isinstance(expected, float | complex):
-        fault = _float_fault(found, expected, stated, place)
+        fault = _float_fault(found, expected, call.stated, place)
     elif found != expected:
         fault = Fault("result", f"{place} to be {expected!r:.200}", f"{found!r:.200}")
     if fault:
         yield fault
 
 
+def _is_opaque(value: Any) -> bool:
+    return all(
+        getattr(type(value), name) is getattr(object, name) for name in ("__eq__", "__repr__")
+    )
+
+
 def _alike(found: Any, expected: Any) -> tuple[Any, Any]:
     """A reference may use numpy where the result is a tensor, and the other way round."""
-    pair = [found, expected]
+    pair = [values.unpacked(found), values.unpacked(expected)]
     for side, value in enumerate(pair):
         if values.is_array(value) and not values.is_numeric(value):
             pair[side] = value.tolist()
@@ -80,9 +98,7 @@ def _alike(found: Any, expected: Any) -> tuple[Any, Any]:
     return pair[0], pair[1]
 
 
-def _numeric_fault(
-    found: Any, expected: Any, stated: Stated, place: str, draw: int
-) -> Fault | None:
+def _numeric_fault(found: Any, expected: Any, call: Circumstances, place: str) -> Fault | None:
     if tuple(found.shape) != tuple(expected.shape):
         return Fault("shape", f"{place} of shape {tuple(expected.shape)}", f"{tuple(found.shape)}")
     if found.dtype != expected.dtype:
@@ -95,9 +111,12 @@ def _numeric_fault(
             "one tensor, compared with itself",
             "Make it in the benchmark's body, which runs once for each implementation.",
         )
+    copies = (copy for value, copy in call.originals if values.is_same_view(found, value))
+    original = next(copies, None)
     if values.is_tensor(found):
         found, expected = values.dense(found), values.dense(expected)
-    return numeric_comparison.compare(found, expected, stated, place, draw)
+        original = None if original is None else values.dense(original)
+    return numeric_comparison.compare(found, expected, original, call.stated, place, call.draw)
 
 
 def _float_fault(found: Any, expected: Any, stated: Stated, place: str) -> Fault | None:

@@ -39,7 +39,7 @@ class Instance:
         self.guarded = [
             each for each in declared.drawn + fixed if not _overlaps(each.value, written)
         ]
-        self._saved = [values.snapshot(value) for value in self.mutated]
+        self.originals = [(value, values.snapshot(value)) for value in self.mutated]
 
     @property
     def can_redraw(self) -> bool:
@@ -59,7 +59,7 @@ class Instance:
         if draw != self._draw and self._redrawn:
             for number, tensor in self._redrawn:
                 self.host.draw(tensor, number, draw)
-            for value, saved in zip(self.mutated, self._saved, strict=True):
+            for value, saved in self.originals:
                 values.assign(saved, value)
         self._draw = draw
         for output in self.outputs:
@@ -68,7 +68,7 @@ class Instance:
         self._run_before_each()
 
     def _restore(self) -> None:
-        for value, saved in zip(self.mutated, self._saved, strict=True):
+        for value, saved in self.originals:
             values.assign(value, saved)
 
     def _run_before_each(self) -> None:

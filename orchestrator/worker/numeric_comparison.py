@@ -8,6 +8,7 @@ from orchestrator.worker import tolerances, values
 from orchestrator.worker.tolerances import Stated, Tolerance, library, magnitudes, widened
 
 _LOOSEN = "If that much error is intended, say so with @b.reference(rtol=...)."
+_MOST_ERROR_OF_AN_UPDATE = 0.75  # of the update's size; doing nothing would make it 1
 
 
 class _Errors(NamedTuple):
@@ -17,8 +18,10 @@ class _Errors(NamedTuple):
     relative_norm: float
 
 
-def compare(found: Any, expected: Any, stated: Stated, place: str, draw: int) -> Fault | None:
-    """The two have the same shape and dtype."""
+def compare(
+    found: Any, expected: Any, original: Any, stated: Stated, place: str, draw: int
+) -> Fault | None:
+    """All have one shape and dtype. `original` is what a result made in place held, or None."""
     size = math.prod(expected.shape)
     is_exact = not values.is_inexact(expected) and not stated.is_given
     tolerance = None if is_exact else tolerances.for_result(expected, stated)
@@ -35,7 +38,9 @@ def compare(found: Any, expected: Any, stated: Stated, place: str, draw: int) ->
             "and clear an accumulator in @b.before_each.",
         )
     if not errors.wrong and (tolerance is None or errors.relative_norm <= tolerance.overall):
-        return None
+        if original is None or not errors.relative_norm:
+            return None
+        return _missed_update(errors, _errors(original, expected, tolerance, draw), place)
 
     assert tolerance or errors.wrong
     if tolerance is None:
@@ -59,6 +64,19 @@ def compare(found: Any, expected: Any, stated: Stated, place: str, draw: int) ->
             advice = f"Errors of this size come from float16, bfloat16 or tf32 steps. {_LOOSEN}"
             return Fault("result", wanted, seen, advice)
     return Fault("result", wanted, seen)
+
+
+def _missed_update(errors: _Errors, if_idle: _Errors, place: str) -> Fault | None:
+    """The tolerance follows the values, so it can be wider than all that a call adds to them."""
+    error, update = errors.relative_norm, if_idle.relative_norm
+    if if_idle.wrong or not update or error <= _MOST_ERROR_OF_AN_UPDATE * update:
+        return None
+    return Fault(
+        "missed update",
+        f"{place} nearer to the reference than it was before the call",
+        f"an error of {error:.2g} in relative norm, where doing nothing gives {update:.2g}",
+        "If the code is right, its update is lost in rounding. Make the update larger.",
+    )
 
 
 def _says_nothing(expected: Any, tolerance: Tolerance, stated: Stated, place: str) -> Fault | None:

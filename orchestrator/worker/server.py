@@ -8,6 +8,7 @@ from _signal import SIGUSR1  # type: ignore[import-not-found]  # signal takes a 
 from orchestrator.authoring.context import Skip
 from orchestrator.light_typing import Any
 from orchestrator.model import Setup, Skipped
+from orchestrator.worker import no_gpu
 from orchestrator.worker.session import Session
 
 
@@ -44,6 +45,7 @@ def serve(request_pipe: int, reply_pipe: int, spawned: float, booted: float) -> 
 
 
 def _answer(session: Session, name: str, arguments: tuple[Any, ...]) -> Any:
+    launches = no_gpu.launches
     try:
         return getattr(session, name)(*arguments)
     except Skip as skip:
@@ -51,7 +53,7 @@ def _answer(session: Session, name: str, arguments: tuple[Any, ...]) -> Any:
     except BaseException as error:
         from orchestrator.worker.breakage import describe
 
-        return describe(error, session.setup)
+        return describe(error, session.setup, only_compiled=no_gpu.launches > launches)
 
 
 def _identity(descriptor: int) -> int | None:

@@ -11,11 +11,13 @@ from orchestrator.worker import host, settings
 def loaded(setup: Setup) -> Software:
     versions, origins = {"python": sys.version.split()[0]}, {}
     for name, module in sorted(sys.modules.items()):
-        if "." in name or name.startswith("_") or name in sys.stdlib_module_names:
+        if "." in name or name.startswith("__") or name in sys.stdlib_module_names:
             continue
         attributes = getattr(module, "__dict__", {})
         if origin := next(iter(attributes.get("__path__") or ()), attributes.get("__file__")):
             origins[name] = os.path.realpath(origin)
+        if name.startswith("_"):
+            continue
         version = attributes.get("__version__")
         if not isinstance(version, str) and (file := attributes.get("__file__")):
             version = _installed(os.path.dirname(os.path.dirname(file))).get(name.lower())

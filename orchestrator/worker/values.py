@@ -1,8 +1,9 @@
 """Handles tensors, arrays and plain containers alike, a chunk at a time to spare memory."""
 
 import copy
+import dataclasses
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 PLAIN_CONTAINERS = (list, dict, set, bytearray)
@@ -27,7 +28,15 @@ def is_inexact(value: Any) -> bool:
     return value.dtype.kind in "fc"
 
 
+def unpacked(value: Any) -> Any:
+    """A dataclass as a dict of its fields, and anything else as it is."""
+    if not dataclasses.is_dataclass(type(value)) or isinstance(value, Mapping):
+        return value
+    return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+
+
 def numeric_parts(value: Any) -> Iterator[Any]:
+    value = unpacked(value)
     if is_numeric(value):
         yield value
     elif isinstance(value, list | tuple | dict):
@@ -67,6 +76,12 @@ def shares_memory(first: Any, second: Any) -> bool:
         return address(first) == address(second) != 0
     if is_array(first) and is_array(second):
         return bool(sys.modules["numpy"].may_share_memory(first, second))
+    return first is second
+
+
+def is_same_view(first: Any, second: Any) -> bool:
+    if is_tensor(first) and is_tensor(second) and shares_memory(first, second):
+        return bool(first.dtype == second.dtype and first.is_set_to(second))
     return first is second
 
 

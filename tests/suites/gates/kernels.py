@@ -127,3 +127,15 @@ def given_by_a_kernel(b):
         return out
 
     b.timed(given=doubled)(lambda values: values + 1)
+
+
+@benchmark(measure="launch")
+def reads_what_a_kernel_wrote(b):
+    x = b.input(torch.ones(128, device=b.device))
+    b.reference(lambda: 0.5)
+
+    @b.timed
+    def launch():
+        out = torch.zeros_like(x)
+        double[(1,)](x, out, 128, BLOCK=128)
+        return 1 / out[0].item()

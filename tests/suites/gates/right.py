@@ -1,6 +1,7 @@
 """Each of these must pass."""
 
 import collections
+import dataclasses
 
 import numpy as np
 import torch
@@ -168,3 +169,32 @@ def restores_the_flags_that_it_sets(b):
             return torch.ones(3, device=b.device)
 
     b.reference(lambda: torch.ones(3))
+
+
+@benchmark
+def small_step_rounded_another_way(b):
+    weights, gradient = (b.randn(4096, dtype=torch.bfloat16) for _ in range(2))
+    b.timed(mutates=[weights])(lambda: weights.sub_(gradient, alpha=0.01))
+    b.reference(lambda: weights - 0.01 * gradient)
+
+
+@benchmark
+def optimiser_with_its_state_restored(b):
+    weights = torch.nn.Parameter(torch.randn(256, device=b.device))
+    weights.grad = torch.randn_like(weights)
+    optimiser = torch.optim.AdamW([weights])
+
+    def step():
+        optimiser.step()
+        return weights
+
+    step()
+    b.timed(mutates=[weights, optimiser.state])(step)
+    b.reference(step)
+
+
+@benchmark
+def dataclass_of_tensors(b):
+    x, Pair = b.randn(256), dataclasses.make_dataclass("Pair", ["total", "doubled"])
+    b.timed(lambda: Pair(x.exp().sum(), x * 2))
+    b.reference(lambda: Pair(x.exp().flip(0).sum(), x + x))

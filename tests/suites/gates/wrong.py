@@ -1,5 +1,6 @@
 """Each of these must be refused."""
 
+import dataclasses
 import itertools
 
 import torch
@@ -214,3 +215,37 @@ def allocates_a_scalar(b):
     out = b.output(torch.empty((), device=b.device))
     b.timed(allocations=0)(lambda: out.copy_(x.sum()))
     b.reference(lambda: x.sum())
+
+
+@benchmark(params={"sign": [0, 1]})
+def small_step(b, sign):
+    weights, gradient = (b.randn(4096, dtype=torch.bfloat16) for _ in range(2))
+    b.timed(mutates=[weights])(lambda: weights.add_(gradient, alpha=sign * 0.01).detach())
+    b.reference(lambda: weights - 0.01 * gradient)
+
+
+@benchmark
+def keeps_its_momentum(b):
+    weights = torch.nn.Parameter(torch.randn(256, device=b.device))
+    weights.grad = torch.randn_like(weights)
+    optimiser = torch.optim.SGD([weights], lr=0.1, momentum=0.9)
+
+    def step():
+        optimiser.step()
+        return weights
+
+    b.timed(mutates=[weights])(step)
+    b.reference(step)
+
+
+@benchmark
+def wrong_field(b):
+    x, Pair = b.randn(256), dataclasses.make_dataclass("Pair", ["total", "doubled"])
+    b.timed(lambda: Pair(x.sum(), x * 3))
+    b.reference(lambda: Pair(x.sum(), x * 2))
+
+
+@benchmark
+def opaque_result(b):
+    b.timed(object)
+    b.reference(object)
