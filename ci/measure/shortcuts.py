@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 from ci.measure import in_process
+from orchestrator.analysis.noise import log_ratio
 from orchestrator.analysis.summary import median_interval
 from orchestrator.plan import Selection
 from orchestrator.process.project import SHIPPED_SUITE
@@ -84,7 +85,7 @@ def changes(shortcut: Shortcut, pairs: int) -> list[float]:
     if not (without.is_live and with_it.is_live):
         sys.exit(f"{trial.case.id} could not be measured")
     return [
-        median(math.log(new / base) for base, new in zip(*pair, strict=True))
+        median(map(log_ratio, *pair))
         for pair in zip(without.samples[1:], with_it.samples[1:], strict=True)
     ]
 
