@@ -52,7 +52,6 @@ class CappedLog:
 
 def start_worker(command: list[str], cores: list[int], output: int) -> int:
     os.sched_setaffinity(0, cores)
-    spawned = time.monotonic()
     if worker := os.fork():
         return worker
     try:
@@ -61,7 +60,7 @@ def start_worker(command: list[str], cores: list[int], output: int) -> int:
         _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)  # Python ignores it, and exec keeps that
         os.dup2(output, 1)
         os.dup2(output, 2)
-        os.execv(command[0], [*command, repr(spawned)])
+        os.execv(command[0], [*command, repr(time.monotonic())])  # a start's clock begins here
     except OSError as error:
         os.write(2, f"cannot run {command[0]}: {error.strerror}\n".encode())
     finally:
