@@ -57,7 +57,7 @@ def _faults(found: Any, expected: Any, call: Circumstances, place: str) -> Itera
         else:
             for key in expected:
                 yield from _faults(found[key], expected[key], call, f"{place}[{key!r}]")
-    elif found is not expected and _is_opaque(expected):
+    elif _cannot_compare(found, expected):
         advice = "Return the values that it holds, in a tuple, a dict or a dataclass."
         fault = Fault(
             "structure", f"{place} of a kind that can be compared", _kind(expected), advice
@@ -77,17 +77,24 @@ def _faults(found: Any, expected: Any, call: Circumstances, place: str) -> Itera
         yield fault
 
 
-def _is_opaque(value: Any) -> bool:
-    return all(
-        getattr(type(value), name) is getattr(object, name) for name in ("__eq__", "__repr__")
-    )
+def _cannot_compare(found: Any, expected: Any) -> bool:
+    if found is expected or values.is_numeric(found) or values.is_numeric(expected):
+        return False
+    try:
+        bool(found == expected)
+    except (RuntimeError, ValueError):  # it holds tensors or arrays
+        return True
+    kind = type(expected)
+    return all(getattr(kind, name) is getattr(object, name) for name in ("__eq__", "__repr__"))
 
 
 def _alike(found: Any, expected: Any) -> tuple[Any, Any]:
     """A reference may use numpy where the result is a tensor, and the other way round."""
     pair = [values.unpacked(found), values.unpacked(expected)]
     for side, value in enumerate(pair):
-        if values.is_array(value) and not values.is_numeric(value):
+        if isinstance(value, Mapping) and any(map(values.is_tensor, value)):
+            pair[side] = list(value.values())  # an optimiser's state, whose keys are each run's own
+        elif values.is_array(value) and not values.is_numeric(value):
             pair[side] = value.tolist()
         elif "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].generic):
             is_beside_array = values.is_numeric(pair[1 - side])
@@ -111,8 +118,8 @@ def _numeric_fault(found: Any, expected: Any, call: Circumstances, place: str) -
             "one tensor, compared with itself",
             "Make it in the benchmark's body, which runs once for each implementation.",
         )
-    copies = (copy for value, copy in call.originals if values.is_same_view(found, value))
-    original = next(copies, None)
+    views = (values.like_view(found, *pair) for pair in call.originals)
+    original = next((view for view in views if view is not None), None)
     if values.is_tensor(found):
         found, expected = values.dense(found), values.dense(expected)
         original = None if original is None else values.dense(original)

@@ -1,5 +1,6 @@
 """One implementation, with the inputs of its own run of the body."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,6 +41,12 @@ class Instance:
             each for each in declared.drawn + fixed if not _overlaps(each.value, written)
         ]
         self.originals = [(value, values.snapshot(value)) for value in self.mutated]
+        self._entries = [
+            (container, copy.copy(values.unpacked(container)))
+            for value in implementation.mutates
+            if list(values.numeric_parts(value))  # any other is among the originals, whole
+            for container in values.containers(value)
+        ]
 
     @property
     def can_redraw(self) -> bool:
@@ -68,6 +75,8 @@ class Instance:
         self._run_before_each()
 
     def _restore(self) -> None:
+        for container, entries in self._entries:
+            values.refill(container, entries)
         for value, saved in self.originals:
             values.assign(value, saved)
 

@@ -38,7 +38,7 @@ def compare(
             "and clear an accumulator in @b.before_each.",
         )
     if not errors.wrong and (tolerance is None or errors.relative_norm <= tolerance.overall):
-        if original is None or not errors.relative_norm:
+        if original is None or stated.is_given or not errors.relative_norm:
             return None
         return _missed_update(errors, _errors(original, expected, tolerance, draw), place)
 
@@ -60,7 +60,7 @@ def compare(
             return Fault(
                 "precision", wanted, f"float32 that went through {narrow}: {seen}", _LOOSEN
             )
-        if errors.wrong * 100 > size or not errors.wrong:
+        if original is None and (errors.wrong * 100 > size or not errors.wrong):
             advice = f"Errors of this size come from float16, bfloat16 or tf32 steps. {_LOOSEN}"
             return Fault("result", wanted, seen, advice)
     return Fault("result", wanted, seen)
@@ -75,7 +75,8 @@ def _missed_update(errors: _Errors, if_idle: _Errors, place: str) -> Fault | Non
         "missed update",
         f"{place} nearer to the reference than it was before the call",
         f"an error of {error:.2g} in relative norm, where doing nothing gives {update:.2g}",
-        "If the code is right, its update is lost in rounding. Make the update larger.",
+        "If the code is right, its update is lost in rounding. Make the update larger, or state a "
+        "tolerance with @b.reference(rtol=...).",
     )
 
 
@@ -114,7 +115,10 @@ def _errors(found: Any, expected: Any, tolerance: Tolerance | None, draw: int) -
             error, size = abs(ours - theirs), magnitudes(theirs)
             differs = ~(error <= tolerance.atol + tolerance.rtol * size)
             unit = tolerance.scale or 1.0  # keeps the squares in range
-            error_squares += float(((magnitudes(error) / unit) ** 2).sum())
+            error = magnitudes(error)
+            if tolerance.filler:
+                error, size = (each * (size != tolerance.filler) for each in (error, size))
+            error_squares += float(((error / unit) ** 2).sum())
             reference_squares += float(((size / unit) ** 2).sum())
         if differs.any():
             differs &= (ours != theirs) & ((ours == ours) | (theirs == theirs))  # inf, and NaN

@@ -23,6 +23,7 @@ class Tolerance(NamedTuple):
     atol: float
     overall: float  # of the error's norm over the reference's
     scale: float
+    filler: float  # the size of a mask's value, such as -1e9, or 0. It has no say in scale or norm.
 
 
 # Each element, and the norm of the error. The norm catches a small error in every element.
@@ -30,36 +31,51 @@ class Tolerance(NamedTuple):
 FLOAT64, FLOAT32 = (1e-9, 1e-10), (1e-4, 5e-5)
 _EPSILONS_16_BIT, _EPSILONS_8_BIT = (8, 4), (1, 1)
 _FEWEST_FOR_A_NORM = 64
+_SMALLEST_FILLER = 1000
 
 
 def for_result(expected: Any, stated: Stated) -> Tolerance:
-    scale = typical_magnitude(expected)
+    sizes = _sampled_magnitudes(expected)
+    filler = _filler(sizes)
+    scale = _typical([size for size in sizes if size != filler])
     (rtol, overall), step = (0.0, 0.0), 0.0
     if values.is_inexact(expected):
         limits = library(expected).finfo(expected.dtype)
         epsilon = float(limits.eps)
         step = float(limits.tiny) * epsilon  # between subnormal numbers
         multiples = _EPSILONS_16_BIT if limits.bits == 16 else _EPSILONS_8_BIT
+        if epsilon >= 1:  # float8_e8m0 is all exponent, so its next value is twice as large
+            multiples = (0, 0)
         usual = (multiples[0] * epsilon, multiples[1] * epsilon)
         rtol, overall = FLOAT64 if limits.bits >= 64 else FLOAT32 if limits.bits == 32 else usual
     if stated.is_given or math.prod(expected.shape) < _FEWEST_FOR_A_NORM or scale < 64 * step:
         overall = math.inf
     rtol = rtol if stated.rtol is None else stated.rtol
     atol = max(rtol * scale, step if scale else 0.0) if stated.atol is None else stated.atol
-    return Tolerance(rtol, atol, overall, scale)
+    return Tolerance(rtol, atol, overall, scale, filler)
 
 
-def typical_magnitude(expected: Any) -> float:
-    """Of the values that are finite and not zero. A few huge ones do not loosen all the rest."""
+def _sampled_magnitudes(expected: Any) -> list[float]:
+    """Of the values that are finite and not zero, in rising order."""
     sample: list[float] = []
     step = math.prod(expected.shape) // 2**12 | 1  # odd, to avoid reading down one column
     for chunk in values.chunks(expected):
         sizes = magnitudes(widened(chunk))
         sample += sizes[sizes > 0][::step].tolist()
-    if not sample:
+    return sorted(sample)
+
+
+def _filler(sizes: list[float]) -> float:
+    largest = sizes[-1] if sizes else 0.0
+    is_common = max(len(sizes) / 10, 8) < sizes.count(largest) < len(sizes)
+    return largest if is_common and largest >= _SMALLEST_FILLER else 0.0
+
+
+def _typical(sizes: list[float]) -> float:
+    """A few huge ones do not loosen all the rest."""
+    if not sizes:
         return 0.0
-    sample.sort()
-    return min(math.hypot(*sample) / math.sqrt(len(sample)), 8 * sample[len(sample) // 4])
+    return min(math.hypot(*sizes) / math.sqrt(len(sizes)), 8 * sizes[len(sizes) // 4])
 
 
 def library(value: Any) -> Any:

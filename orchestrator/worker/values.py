@@ -29,7 +29,11 @@ def is_inexact(value: Any) -> bool:
 
 
 def unpacked(value: Any) -> Any:
-    """A dataclass as a dict of its fields, and anything else as it is."""
+    """A dataclass as a dict of its fields, and a tensor that torch can do little with as parts."""
+    if is_tensor(value) and value.is_nested:
+        return list(value.detach().unbind())
+    if is_tensor(value) and "float4" in str(value.dtype):
+        return value.detach().view(sys.modules["torch"].uint8)
     if not dataclasses.is_dataclass(type(value)) or isinstance(value, Mapping):
         return value
     return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
@@ -42,6 +46,16 @@ def numeric_parts(value: Any) -> Iterator[Any]:
     elif isinstance(value, list | tuple | dict):
         for part in value.values() if isinstance(value, dict) else value:
             yield from numeric_parts(part)
+
+
+def containers(value: Any) -> Iterator[Any]:
+    """The lists, dicts and dataclasses in it, whose entries a call could replace."""
+    contents = None if is_tensor(value) else unpacked(value)
+    if isinstance(contents, list | dict):
+        yield value
+    if isinstance(contents, list | tuple | dict):
+        for part in contents.values() if isinstance(contents, dict) else contents:
+            yield from containers(part)
 
 
 def chunks(value: Any) -> Iterator[Any]:
@@ -79,10 +93,17 @@ def shares_memory(first: Any, second: Any) -> bool:
     return first is second
 
 
-def is_same_view(first: Any, second: Any) -> bool:
-    if is_tensor(first) and is_tensor(second) and shares_memory(first, second):
-        return bool(first.dtype == second.dtype and first.is_set_to(second))
-    return first is second
+def like_view(view: Any, value: Any, saved: Any) -> Any:
+    """The part of the snapshot `saved` that `view` is of `value`, or None if it is no part."""
+    if view is value:
+        return saved
+    if not (is_tensor(view) and shares_memory(view, value) and view.dtype == value.dtype):
+        return None
+    start = view.storage_offset() - value.storage_offset()
+    reach = sum((size - 1) * stride for size, stride in zip(view.shape, view.stride(), strict=True))
+    if saved.stride() == value.stride() and 0 <= start <= start + reach < saved.numel():
+        return saved.as_strided(view.shape, view.stride(), start)
+    return None
 
 
 def address(tensor: Any) -> int:
@@ -104,6 +125,7 @@ def fingerprint(value: Any) -> Any:
 
 
 def dense(tensor: Any) -> Any:
+    tensor = tensor.dequantize() if tensor.is_quantized else tensor
     return tensor.detach().to_dense().resolve_conj().resolve_neg()
 
 
@@ -132,11 +154,19 @@ def assign(value: Any, saved: Any) -> None:
         value.data.copy_(saved)
     elif is_array(value):
         value[...] = saved
-    elif isinstance(value, dict | set):
-        value.clear()
-        value.update(copy.deepcopy(saved))
     else:
-        value[:] = copy.deepcopy(saved)
+        refill(value, copy.deepcopy(saved))
+
+
+def refill(container: Any, entries: Any) -> None:
+    if isinstance(container, dict | set):
+        container.clear()
+        container.update(entries)
+    elif isinstance(container, list | bytearray):
+        container[:] = entries
+    else:
+        for name, entry in entries.items():
+            object.__setattr__(container, name, entry)  # a dataclass may be frozen
 
 
 def poison(value: Any, draw: int) -> None:

@@ -186,7 +186,7 @@ def optimiser_with_its_state_restored(b):
 
     def step():
         optimiser.step()
-        return weights
+        return weights, optimiser.state
 
     step()
     b.timed(mutates=[weights, optimiser.state])(step)
@@ -198,3 +198,44 @@ def dataclass_of_tensors(b):
     x, Pair = b.randn(256), dataclasses.make_dataclass("Pair", ["total", "doubled"])
     b.timed(lambda: Pair(x.exp().sum(), x * 2))
     b.reference(lambda: Pair(x.exp().flip(0).sum(), x + x))
+
+
+@benchmark
+def update_of_only_rounding_with_a_stated_tolerance(b):
+    rows = torch.nn.functional.normalize(torch.randn(64, 64, device=b.device))
+    b.timed(mutates=[rows])(lambda: rows.mul_(rows.square().sum(1, keepdim=True).rsqrt()))
+    b.reference(rtol=1e-4)(lambda: torch.nn.functional.normalize(rows.double()).float())
+
+
+@benchmark
+def entries_replaced_in_a_container(b):
+    new = b.randn(4, 8)
+    Cache = dataclasses.make_dataclass("Cache", ["layers", "length"])
+    state = {"cache": Cache([b.randn(4, 8)], 4), "steps": 0}
+
+    def extend():
+        cache = state["cache"]
+        cache.layers[0] = torch.cat([cache.layers[0], new])
+        cache.length += 4
+        state["steps"] += 1
+        return state
+
+    b.timed(mutates=[state])(extend)
+    b.reference(extend)
+
+
+@benchmark
+def rounding_beside_a_finite_mask(b):
+    x = b.randn(64, 256)
+    padding = torch.arange(64, device=b.device) >= 8
+    b.timed(lambda: (x @ x.T).masked_fill(padding, -1e9))
+    b.reference(lambda: (x.double() @ x.double().T).float().masked_fill(padding, -1e9))
+
+
+@benchmark
+def jagged_and_packed_tensors(b):
+    sequences = [torch.randn(length, 16, device=b.device) for length in (3, 9)]
+    batch = b.input(torch.nested.nested_tensor(sequences, layout=torch.jagged))
+    packed = b.input(torch.randint(256, (64,), dtype=torch.uint8, device=b.device))
+    b.timed(lambda: (batch * 2, (~packed).view(torch.float4_e2m1fn_x2)))
+    b.reference(lambda: (batch + batch, (255 - packed).view(torch.float4_e2m1fn_x2)))

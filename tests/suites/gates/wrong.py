@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import types
 
 import torch
 
@@ -249,3 +250,32 @@ def wrong_field(b):
 def opaque_result(b):
     b.timed(object)
     b.reference(object)
+
+
+@benchmark
+def small_step_in_a_view(b):
+    weights, gradient = (b.randn(2, 4096, dtype=torch.bfloat16) for _ in range(2))
+    b.timed(mutates=[weights])(lambda: weights[1])
+    b.reference(lambda: weights[1] - 0.01 * gradient[1])
+
+
+@benchmark
+def wrong_beside_a_finite_mask(b):
+    scores = b.randn(64, 64)
+    padding = torch.arange(64, device=b.device) >= 8
+    b.timed(lambda: (scores * 8).masked_fill(padding, -1e9))
+    b.reference(lambda: scores.masked_fill(padding, -1e9))
+
+
+@benchmark
+def exponents_off_by_one(b):
+    exponents = b.input(torch.randint(120, 130, (256,), dtype=torch.uint8, device=b.device))
+    b.timed(lambda: (exponents + 1).view(torch.float8_e8m0fnu))
+    b.reference(lambda: exponents.clone().view(torch.float8_e8m0fnu))
+
+
+@benchmark
+def tensors_in_a_namespace(b):
+    x = b.randn(256)
+    b.timed(lambda: types.SimpleNamespace(doubled=x * 2))
+    b.reference(lambda: types.SimpleNamespace(doubled=x * 2))
