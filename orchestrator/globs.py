@@ -1,6 +1,7 @@
 """Which rows a glob names. `--filter` and `--accept` both go by this."""
 
 from fnmatch import fnmatchcase
+from urllib.parse import unquote
 
 
 def names_case(glob: str, case_id: str, benchmark: str) -> bool:
@@ -8,7 +9,8 @@ def names_case(glob: str, case_id: str, benchmark: str) -> bool:
     glob = glob.partition("@")[0].rstrip("/") or "*"
     if glob == benchmark or fnmatchcase(benchmark, glob):
         return True
-    ids = (case_id, case_id.partition("/")[2])
+    ids = [case_id, case_id.partition("/")[2]]
+    ids += [unquote(each) for each in ids]  # as a person would type them
     return any(fnmatchcase(each, pattern) for each in ids for pattern in (glob, f"{glob}/*"))
 
 

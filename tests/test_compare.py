@@ -81,6 +81,23 @@ def test_the_commit_after_a_slow_one_is_not_blamed_but_a_retry_of_it_is(compare)
     assert retry["command"] == f"python -m orchestrator ab c9 c10 --filter {ADD}"
 
 
+def test_running_uncommitted_work_again_does_not_clear_its_regression(compare):
+    first, second, third = (make_run({"seconds": 1.3}, commit="c9", dirty=True) for _ in range(3))
+    base = [*history(*noisy(10, 0.003)), first, second]
+    assert compare(base, third, expect=1)["add"]["verdict"] == "regressed"
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["compare base.jsonl parts.jsonl", "compare parts.jsonl parts.jsonl", "report parts.jsonl"],
+)
+def test_the_last_of_several_shards_does_not_pass_for_the_run(tmp_path, command):
+    write_runs(tmp_path / "base.jsonl", *history(1.0))
+    parts = (make_run({"benchmark": f"b{n}"}, shard=f"{n}/2") for n in (1, 2))
+    write_runs(tmp_path / "parts.jsonl", *parts)
+    assert "merge command" in orchestrator(*command.split(), cwd=tmp_path, expect=2).stderr
+
+
 def test_slow_creep_is_caught_and_reproduced_from_its_anchor(compare):
     *earlier, latest = (s * 1.004**n for n, s in enumerate(noisy(40, 0.004)))
     row = compare(history(*earlier), make_run({"seconds": latest}, commit="new"), expect=1)["add"]

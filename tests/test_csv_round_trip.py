@@ -97,7 +97,8 @@ def test_a_run_with_lines_deleted_is_read_with_a_warning(capsys):
 
 BAD = {
     "a.csv:3: seconds is 'fast': expected a number": CLEAN.replace(",0.00000125,", ",fast,", 1),
-    "a.csv:4: not a valid row: Object missing required field `format`": CLEAN[:-3],
+    "a.csv:4: nothing is in the column format, so the line is cut short": CLEAN[:-3],
+    "a.csv:3: seconds is rounded to zero": CLEAN.replace(",0.00000125,", ",0.00,", 1),
     "a.csv:4: the row has format 2": CLEAN[:-2] + "2\n",
     "a.csv:4: the line has": CLEAN[:-1] + ",stray\n",
     "a.csv:5: not valid CSV": CLEAN + '"unclosed\n',

@@ -132,3 +132,24 @@ def test_a_full_standard_output_is_one_error(results):
 def test_an_export_never_replaces_a_results_file(results):
     assert "is a results file" in export(results, "csv", "--output", results, expect=2).stderr
     assert results.read_bytes() == as_lines(OLDER, LATEST)
+
+
+def test_an_export_never_replaces_a_history_that_a_merge_conflict_has_damaged(results):
+    damaged = results.with_name("history.jsonl")
+    damaged.write_bytes(content := b"<<<<<<< HEAD\n" + as_lines(OLDER))
+    export(results, "csv", "--output", damaged, expect=2)
+    assert damaged.read_bytes() == content
+
+
+def test_a_dash_is_standard_output(results):
+    assert export(results, "csv", "--output", "-").stdout == export(results, "csv").stdout
+
+
+def test_a_name_that_looks_like_a_date_stays_text():
+    row = make_row(benchmark="Mar-1", group="2 sep", subject="marker-1")
+    (cells,) = csv.DictReader(io.StringIO(csv_export.render([row])))
+    assert [cells[name] for name in ("benchmark", "group", "subject")] == [
+        "'Mar-1",
+        "'2 sep",
+        "marker-1",
+    ]

@@ -166,3 +166,16 @@ BAD = {
 def test_a_bad_history_is_refused_with_its_place_and_nothing_is_written(tmp_path, cause):
     assert cause in run_import(tmp_path, BAD[cause], expect=2).stderr
     assert not (tmp_path / "out.jsonl").exists()
+
+
+def test_one_suite_does_not_remove_the_rows_of_another(tmp_path):
+    entries = [entry(day=day) for day in range(2)]
+    run_import(tmp_path, data_js(CPU=entries, GPU=entries))
+    done = orchestrator("compare", "out.jsonl", "out.jsonl", "--format", "json", cwd=tmp_path)
+    assert [row["id"] for row in json.loads(done.stdout)["rows"]] == ["GPU/sort/steady"]
+
+
+def test_a_results_file_is_not_for_importing(tmp_path):
+    write_runs(tmp_path / "old.jsonl", make_run())
+    done = orchestrator("import", "old.jsonl", "--output", "out.jsonl", cwd=tmp_path, expect=2)
+    assert "is a results file already" in done.stderr

@@ -57,6 +57,11 @@ def test_the_shipped_suite_is_the_last_resort(tmp_path):
     assert "Did you mean latency?" in done.stderr
 
 
+def test_a_filter_may_spell_out_what_an_id_encodes(tmp_path):
+    write_suite(tmp_path, g=TRIVIAL + TRIVIAL.replace("f(b)", "größe(b)"))
+    assert listed(tmp_path, "--filter", "g/größe") == ["g/gr%C3%B6%C3%9Fe/steady"]
+
+
 def test_a_group_with_no_benchmark_is_named(tmp_path):
     write_suite(tmp_path, bare="def f(b): pass", other=TRIVIAL)
     messages = orchestrator("list", cwd=tmp_path).stderr

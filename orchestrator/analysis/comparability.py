@@ -14,6 +14,9 @@ def conditions(row: Row) -> Conditions:
 
 
 def hardware(row: Row) -> Conditions:
+    """An imported row names none, and each of its suites has runs of its own, as a machine has."""
+    if row["timer"] == "imported":
+        return (row["group"],)
     return tuple(map(row["environment"].get, _HARDWARE))
 
 

@@ -104,4 +104,5 @@ class History:
 
 
 def _same_code(a: Row, b: Row) -> bool:
-    return a["commit"] == b["commit"] and bool(a["commit"]) and not (a["dirty"] or b["dirty"])
+    """Two tries at uncommitted work count too, or running it again would clear its regression."""
+    return bool(a["commit"]) and (a["commit"], a["dirty"]) == (b["commit"], b["dirty"])

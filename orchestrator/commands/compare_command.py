@@ -17,6 +17,7 @@ from orchestrator.commands.verdict_options import (
 from orchestrator.errors import FAILED, UsageError
 from orchestrator.row import Row
 from orchestrator.store import latest_run, read_runs, warn
+from orchestrator.store.reading import refuse_unmerged
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -101,11 +102,13 @@ def _read(base: Path, new: Path) -> tuple[History, list[Row]]:
 def _split_off_latest(path: Path) -> tuple[History, list[Row]]:
     """In one pass, since reading is nearly all the cost of a long history."""
     history = History()
+    previous: list[Row] = []
     latest: list[Row] = []
     for run in read_runs(path, lazy_samples=True):
         if latest:
             history.add(latest)
-        latest = run
+        previous, latest = latest, run
     if not latest:
         raise UsageError(f"{path} holds no whole run")
+    refuse_unmerged(path, (previous or latest)[0], latest[0])
     return history, latest

@@ -27,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     source, output = arguments.source, arguments.output
     store.ensure_writable(output)
+    if source.suffix == ".jsonl":
+        raise UsageError(f"{source} is a results file already. Join it to another with cat.")
     text = read_text(source)
     runs = (parse_history if is_history(text) else parse_csv)(text, str(source))
     if not runs:

@@ -41,6 +41,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from orchestrator.formats import profile
     from orchestrator.report import page
     from orchestrator.report.page import content, sources, timeline
+    from orchestrator.store.reading import refuse_unmerged
 
     output = arguments.output
     inputs = {path.resolve() for path in (*arguments.results, *arguments.profile)}
@@ -50,6 +51,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
     gc.disable()  # as in compare
     followed = timeline.follow(sources.runs_in(arguments.results), Policy(arguments.threshold))
+    refuse_unmerged("the history", followed.runs[-2:][0], followed.runs[-1])
     measured_on = {hardware_of(series.latest) for series in followed.series}
     for path, each in zip(arguments.profile, profiles, strict=True):
         if each.hardware not in measured_on:

@@ -11,6 +11,7 @@ _NEEDS_MARK = re.compile(
       [-=+@'\s\ufeff\[{\uff1d\uff0b\uff0d\uff20].*  # a formula (full-width signs too), or JSON
     | .*\s                                          # padding, which a reader strips
     | [.,$(]*\d[-+.,:/%)\d\seE]*                    # a number or a date: 3.10, 1/4, 12e3
+    | (?=.*\d)[-/ \d]*(?i:jan|feb|march|mar|april|apr|may|june?|july?|aug|sept?|oct|nov|dec)[-/ \d]*
     | (?i:yes|no|true|false|null) |                   # a word of _WORDS, or nothing
     """,
     re.VERBOSE | re.DOTALL,

@@ -70,8 +70,15 @@ def _row(record: dict[str, str], decimal_mark: str, place: str) -> Row:
         except (ValueError, RecursionError) as error:
             raise UsageError(f"{place}: {column} is {content[:60]!r}: {error}") from None
     row["samples"] = [[row.get("seconds", 0)]]
+    if "format" not in row:
+        raise UsageError(
+            f"{place}: nothing is in the column format, so the line is cut short, is not a row, "
+            "or has another delimiter than the first header"
+        )
     if cause := fault(row):
         raise UsageError(f"{place}: {cause}")
+    if not row["seconds"]:
+        raise UsageError(f"{place}: seconds is rounded to zero. Save it with more decimals.")
     row["started"] = _in_utc(row["started"])
     return cast(Row, row)
 

@@ -19,7 +19,7 @@ def read_text(path: Path) -> str:
 def write_text(path: Path | None, text: str) -> None:
     """Writes UTF-8 to standard output, or replaces a file only once the new one is whole."""
     try:
-        if path is None:
+        if path is None or str(path) == "-":
             # Not sys.stdout, which would keep what it could not write and fail again at exit.
             with os.fdopen(os.dup(1), "wb") as output:
                 output.write(text.encode())

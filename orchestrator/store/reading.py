@@ -44,9 +44,20 @@ def read_runs(
 
 
 def latest_run(path: Path) -> list[Row]:
-    for run in deque(read_runs(path), maxlen=1):
-        return run
-    raise UsageError(f"{path} holds no whole run")
+    if not (last_two := deque(read_runs(path), maxlen=2)):
+        raise UsageError(f"{path} holds no whole run")
+    refuse_unmerged(path, last_two[0][0], last_two[-1][0])
+    return last_two[-1]
+
+
+def refuse_unmerged(source: object, previous: Row, latest: Row) -> None:
+    """Takes a row of each of the last two runs. The latest shard would pass for the whole run."""
+    shards = {previous["shard"], latest["shard"]}
+    if len(shards - {None}) == 2 and previous["commit"] == latest["commit"]:
+        raise UsageError(
+            f"{source} ends in shards {previous['shard']} and {latest['shard']} of one commit. "
+            "Join them with the merge command first."
+        )
 
 
 def first_row(path: Path) -> Row | None:
@@ -55,8 +66,11 @@ def first_row(path: Path) -> Row | None:
 
 
 def holds_results(path: Path) -> bool:
+    """Its name counts too, since a history that a merge conflict has damaged is still one."""
     try:
-        return path.is_file() and first_row(path) is not None
+        if not (path.is_file() and path.stat().st_size):
+            return False
+        return path.suffix == ".jsonl" or first_row(path) is not None
     except (UsageError, OSError):
         return False
 
