@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from orchestrator.model import Check, Compiles, DeviceWork, Evidence, Fault, Terms
+from orchestrator.findings import Check, DeviceWork, Evidence, Fault, Terms
+from orchestrator.model import Compiles
 
 
 class Hearing(NamedTuple):

@@ -130,7 +130,8 @@ def test_a_plain_python_worker_loads_no_torch(run):
 
 
 def test_a_start_does_not_pay_for_large_modules_that_only_the_harness_wants(tmp_path):
-    large = "sorted({'dataclasses', 'enum', 'pathlib', 're', 'typing'} & sys.modules.keys())"
+    names = {"dataclasses", "enum", "orchestrator.findings", "pathlib", "re", "typing"}
+    large = f"sorted({names} & sys.modules.keys())"
     bare = subprocess.check_output([sys.executable, "-c", f"import sys; print({large})"], text=True)
     source = f"""
         import sys

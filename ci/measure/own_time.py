@@ -10,7 +10,7 @@ from typing import Any
 from unittest import mock
 
 from ci.measure import in_process
-from orchestrator.model import FirstCall
+from orchestrator.findings import FirstCall
 from orchestrator.plan import Selection
 from orchestrator.process.local_worker import LocalWorker
 from orchestrator.process.project import SHIPPED_SUITE

@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 
 from orchestrator.errors import UsageError
-from orchestrator.model import Broken
+from orchestrator.findings import Broken
 from orchestrator.process import signals, stacks
 from orchestrator.process.worker import Launch, Member, WorkerFailed, records_from
 

@@ -2,16 +2,8 @@
 
 from typing import Any
 
-from orchestrator.model import (
-    Check,
-    Compiles,
-    Evidence,
-    FirstCall,
-    Inspection,
-    RecordsLost,
-    Skipped,
-    Wall,
-)
+from orchestrator.findings import Check, Evidence, FirstCall, Inspection, RecordsLost, Wall
+from orchestrator.model import Compiles, Skipped
 
 Skews = tuple[float, ...]
 

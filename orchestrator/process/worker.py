@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from orchestrator import model
+from orchestrator import findings, model
 from orchestrator.model import Setup
 
 
@@ -94,7 +94,8 @@ def records_from(message: bytes) -> Any:
 
 class _RecordsOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        record = vars(model).get(name) if module == model.__name__ else None
+        homes = {home.__name__: vars(home) for home in (findings, model)}
+        record = homes.get(module, {}).get(name)
         if not hasattr(record, "_fields"):
             raise pickle.UnpicklingError(f"it holds {module}.{name}, which is not a plain value")
         return record

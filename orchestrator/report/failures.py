@@ -4,7 +4,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from orchestrator.model import Fault
+from orchestrator.findings import Fault
 
 KEEP_PASSING_HINT = " (--keep-passing writes the rest)"
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey them

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator import gates
-from orchestrator.model import Evidence, Fault, RecordsLost
+from orchestrator.findings import Evidence, Fault, RecordsLost
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.runner.trial import Failed, Failure, Reading
 

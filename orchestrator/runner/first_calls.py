@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Hashable, Iterator
 
-from orchestrator.model import Case, FirstCall, Method, Skipped
+from orchestrator.findings import FirstCall, Method
+from orchestrator.model import Case, Skipped
 from orchestrator.process import environment
 from orchestrator.process.worker import Worker
 from orchestrator.runner import asking, interpreting

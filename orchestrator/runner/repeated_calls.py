@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Iterator
 
 from orchestrator import gates
-from orchestrator.model import Case, Evidence, Fault, Inspection, Skipped
+from orchestrator.findings import Evidence, Fault, Inspection
+from orchestrator.model import Case, Skipped
 from orchestrator.process.worker import Worker
 from orchestrator.runner import asking, interpreting, turns
 from orchestrator.runner.effort import Effort

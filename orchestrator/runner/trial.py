@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator import plan
-from orchestrator.model import Case, DeviceWork, Fault, Method, Outline, Software, Tag, Terms, Wall
+from orchestrator.findings import DeviceWork, Fault, Method, Outline, Software, Terms, Wall
+from orchestrator.model import Case, Tag
 from orchestrator.process.project import Project
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from orchestrator.analysis.summary import median_interval
-from orchestrator.model import Case, Inspection
+from orchestrator.findings import Inspection
+from orchestrator.model import Case
 from orchestrator.process.worker import Worker
 from orchestrator.runner import asking, pacing
 from orchestrator.runner.effort import Effort

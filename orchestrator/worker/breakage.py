@@ -6,7 +6,8 @@ import sys
 import traceback
 
 from orchestrator.authoring.mistakes import Mistake
-from orchestrator.model import Broken, Setup
+from orchestrator.findings import Broken
+from orchestrator.model import Setup
 from orchestrator.worker.params import BadOverride
 
 _HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep

@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from orchestrator.authoring.context import Declared
-from orchestrator.model import Check, Fault, Tag
+from orchestrator.findings import Check, Fault, Outline, Terms
+from orchestrator.model import Tag
 from orchestrator.worker import comparison, compilers, fresh_memory, host, no_gpu, values
 from orchestrator.worker.breakage import Refusal
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.subject import Subject
+from orchestrator.worker.suite import unmet_need
 from orchestrator.worker.tolerances import Stated
 
 FIRST_DRAW, SECOND_DRAW = 0, 1
@@ -24,7 +26,7 @@ class Checker:
         self._spare = None if declared else self._run_body()
         declared = declared or self._spare
         assert declared
-        self.outline = subject.outline(declared)
+        self.outline = _outline(declared, subject.host.setup.device)
         self._stated = Stated(declared.rtol, declared.atol)
         self._expected: list[Any] = []  # by draw
         self._reference_only_compiled = False
@@ -143,6 +145,14 @@ class Checker:
     def _note_tensors(self, declared: Declared) -> None:
         mutated = [each.mutates for each in declared.implementations.values()]
         self._written_by_others += map(weakref.ref, values.numeric_parts(mutated))
+
+
+def _outline(declared: Declared, device: str) -> Outline:
+    implementations = {
+        tag: Terms(each.allocations, each.kernels, unmet_need(each.needs, device))
+        for tag, each in sorted(declared.implementations.items(), key=lambda pair: bool(pair[0]))
+    }
+    return Outline(implementations, declared.work, declared.reference is not None)
 
 
 _REMEMBERED = Fault(

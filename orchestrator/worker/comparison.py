@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from orchestrator.model import Fault
+from orchestrator.findings import Fault
 from orchestrator.worker import numeric_comparison, tolerances, values
 from orchestrator.worker.tolerances import Stated
 

@@ -7,11 +7,12 @@ from collections.abc import Callable
 
 from orchestrator.authoring.context import Declared
 from orchestrator.light_typing import TYPE_CHECKING, Any
-from orchestrator.model import Compiles, Evidence, FirstCall, Tag
+from orchestrator.model import Compiles, Tag
 from orchestrator.worker import compilers, host, imports, no_gpu, settings
 from orchestrator.worker.subject import Subject, steps_of
 
 if TYPE_CHECKING:
+    from orchestrator.findings import Evidence, FirstCall
     from orchestrator.worker.checking import Checker
 
 _SHORTEST_IMPORT = 0.005  # a package that takes less gets no phase of its own
@@ -36,7 +37,7 @@ class Stopwatch:
 
 def start_sample(
     load: Callable[[], Subject], tag: Tag, spawned: float, booted: float, thorough: bool
-) -> FirstCall:
+) -> "FirstCall":
     watch = Stopwatch(spawned)
     watch.lap("interpreter")
     watch.phases["interpreter.harness"] = watch.last - booted
@@ -58,7 +59,9 @@ def load_compiler() -> None:
         compilers.hash_triton()
 
 
-def compile_sample(subject: Subject, tag: Tag, prime: tuple[str, ...], thorough: bool) -> FirstCall:
+def compile_sample(
+    subject: Subject, tag: Tag, prime: tuple[str, ...], thorough: bool
+) -> "FirstCall":
     """`prime` names the compilers that an earlier try saw the call load for itself."""
     sample = _Sample(subject, tag)
     wanted = set(prime) | ({"triton"} & sys.modules.keys())
@@ -123,11 +126,12 @@ class _Sample:
 
     def report(
         self, watch: Stopwatch, compiles: Compiles, counts: dict[str, int], thorough: bool
-    ) -> FirstCall:
+    ) -> "FirstCall":
         """Checks the result. If `thorough`, more calls go through the gates on warm calls too."""
         seconds = watch.last - watch.start
         bytecode_seconds = imports.bytecode_seconds - watch.bytecode_seconds_before
         compiled_bytecode = bytecode_seconds > _MOST_BYTECODE_SHARE * seconds
+        from orchestrator.findings import Evidence, FirstCall
         from orchestrator.worker.checking import Checker
 
         checker = Checker(self._subject, self.declared)
@@ -143,7 +147,7 @@ class _Sample:
         evidence = evidence._replace(changed_settings=settings.changed_since(self._settings))
         return FirstCall(checker.outline, seconds, watch.phases, evidence, compiled_bytecode, ())
 
-    def _with_warm_calls(self, checker: "Checker", evidence: Evidence) -> Evidence:
+    def _with_warm_calls(self, checker: "Checker", evidence: "Evidence") -> "Evidence":
         from orchestrator.worker import census, growth
 
         instance = checker.instance(self._tag)

@@ -4,7 +4,7 @@ import ctypes
 import gc
 import time
 
-from orchestrator.model import Growth
+from orchestrator.findings import Growth
 from orchestrator.worker import host
 from orchestrator.worker.instance import Instance
 

@@ -5,7 +5,8 @@ import time
 from typing import Any
 
 from orchestrator.authoring.context import Skip
-from orchestrator.model import Check, Tag
+from orchestrator.findings import Check
+from orchestrator.model import Tag
 from orchestrator.worker import imports, interpreter_gaps
 from orchestrator.worker.checking import Checker
 from orchestrator.worker.subject import Subject

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from orchestrator.model import Fault
+from orchestrator.findings import Fault
 from orchestrator.worker import tolerances, values
 from orchestrator.worker.tolerances import Stated, Tolerance, library, magnitudes, widened
 

@@ -5,7 +5,8 @@ import sys
 import time
 from collections import Counter
 
-from orchestrator.model import Compiles, Evidence, Inspection, Method, RecordsLost, Tag
+from orchestrator.findings import Evidence, Inspection, Method, RecordsLost
+from orchestrator.model import Compiles, Tag
 from orchestrator.worker import census, compilers, growth, host, no_gpu, settings, timers
 from orchestrator.worker.checking import Checker
 from orchestrator.worker.instance import Instance

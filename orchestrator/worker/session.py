@@ -4,13 +4,14 @@ import os
 import sys
 
 from orchestrator.light_typing import TYPE_CHECKING, Any
-from orchestrator.model import Case, Check, FirstCall, Outline, Setup, Software, Spec, Tag
+from orchestrator.model import Case, Setup, Spec, Tag
 from orchestrator.worker import compilers, first_call, imports, no_gpu, params, settings
 from orchestrator.worker.host import Host, started_cuda
 from orchestrator.worker.subject import Subject
 from orchestrator.worker.suite import Suite, unmet_need
 
 if TYPE_CHECKING:
+    from orchestrator.findings import Check, FirstCall, Outline, Software
     from orchestrator.worker.open_case import OpenCase
 
 
@@ -60,7 +61,7 @@ class Session:
             for name, each in self._suite.definitions(file).items()
         ]
 
-    def start_sample(self, case: Case, tag: Tag, thorough: bool) -> FirstCall:
+    def start_sample(self, case: Case, tag: Tag, thorough: bool) -> "FirstCall":
         return first_call.start_sample(
             lambda: self._subject(case), tag, self._spawned, self._booted, thorough
         )
@@ -72,15 +73,15 @@ class Session:
 
     def compile_sample(
         self, case: Case, tag: Tag, thorough: bool, prime: tuple[str, ...]
-    ) -> FirstCall:
+    ) -> "FirstCall":
         return first_call.compile_sample(self._subject(case), tag, prime, thorough)
 
-    def interpret(self, case: Case, tag: Tag) -> tuple[Check, ...]:
+    def interpret(self, case: Case, tag: Tag) -> "tuple[Check, ...]":
         from orchestrator.worker import interpreter
 
         return interpreter.check(self._subject(case, for_interpreter=True), tag)
 
-    def open(self, case: Case) -> Outline:
+    def open(self, case: Case) -> "Outline":
         from orchestrator.worker.open_case import OpenCase
 
         self._open = None  # one case's memory at a time
@@ -97,7 +98,7 @@ class Session:
         if cuda := started_cuda():
             cuda.empty_cache()
 
-    def software(self) -> Software:
+    def software(self) -> "Software":
         from orchestrator.worker import software
 
         return software.loaded(self.setup)

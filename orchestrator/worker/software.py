@@ -4,7 +4,8 @@ import functools
 import os
 import sys
 
-from orchestrator.model import Setup, Software
+from orchestrator.findings import Software
+from orchestrator.model import Setup
 from orchestrator.worker import host, settings
 
 

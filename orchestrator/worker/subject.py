@@ -6,9 +6,7 @@ from orchestrator.authoring.context import Context, Declared, Implementation
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.mistakes import Mistake
 from orchestrator.light_typing import Any, NamedTuple
-from orchestrator.model import Outline, Terms
 from orchestrator.worker.host import Host
-from orchestrator.worker.suite import unmet_need
 
 
 class Subject:
@@ -35,16 +33,6 @@ class Subject:
                 code,
             )
         return declared
-
-    def outline(self, declared: Declared) -> Outline:
-        device = self.host.setup.device
-        implementations = {
-            tag: Terms(each.allocations, each.kernels, unmet_need(each.needs, device))
-            for tag, each in sorted(
-                declared.implementations.items(), key=lambda pair: bool(pair[0])
-            )
-        }
-        return Outline(implementations, declared.work, declared.reference is not None)
 
 
 def _fresh(value: Any) -> Any:

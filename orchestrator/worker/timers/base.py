@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.model import RecordsLost
+from orchestrator.findings import RecordsLost
 from orchestrator.worker.instance import Instance
 
 

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from orchestrator.model import DeviceWork, RecordsLost
+from orchestrator.findings import DeviceWork, RecordsLost
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.base import Timer
 

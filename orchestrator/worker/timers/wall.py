@@ -3,7 +3,7 @@
 from itertools import repeat
 from time import perf_counter
 
-from orchestrator.model import Wall
+from orchestrator.findings import Wall
 from orchestrator.worker import host
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.base import Timer
