@@ -72,6 +72,10 @@ class Row(TypedDict):
 
     subject: NotRequired[str]  # the first line of the commit's message
     unchecked_reason: NotRequired[str]  # present when checked is "none"
+    checked_params: NotRequired[dict[str, Any]]  # what check_params replaced for the interpreter
+    mean_seconds: NotRequired[float]  # the mean cost of a call: the median of process_means
+    process_means: NotRequired[list[float]]
+    least_counts: NotRequired[dict[str, int]]  # of the counts that differ from call to call
     notes: NotRequired[list[str]]  # warnings about this reading
     work: NotRequired[dict[str, float]]  # per call, with the keys of throughput
     wall_seconds: NotRequired[float]  # of a call that was timed on the device

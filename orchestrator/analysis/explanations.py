@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from orchestrator.analysis import stalls
 from orchestrator.analysis.counts import JUDGED_COUNTS
 from orchestrator.analysis.noise import hindrance
 from orchestrator.row import Row
@@ -17,10 +18,11 @@ _SURROUNDINGS = ("driver", "os", "host", "cores", "throttled", "other_gpu_proces
 def explain(base: Row, new: Row) -> tuple[str, ...]:
     """Phrases, from the code's own behaviour out to its surroundings.
 
-    The judged counts are left to `count_rises` and `count_falls`, which give a verdict's reason.
+    The judged counts are left to `counts`, whose moves are a verdict's reason.
     """
     before, after = base["environment"], new["environment"]
     return (
+        *_stalls(base, new),
         *_fastest_sample(base, new),
         *_phases(base, new),
         *_counts(base["counts"], new["counts"]),
@@ -32,6 +34,17 @@ def explain(base: Row, new: Row) -> tuple[str, ...]:
         *_changed(before.get("clocks", {}), after.get("clocks", {})),
         *_changed({name: was for name, was in before.items() if name in _SURROUNDINGS}, after),
     )
+
+
+def explain_uncompared(base: Row, new: Row) -> tuple[str, ...]:
+    """For rows whose times cannot be compared: all that their counts say."""
+    return (*_changed(base["counts"], new["counts"]), *_kernel_names(base, new))
+
+
+def _stalls(base: Row, new: Row) -> Iterator[str]:
+    if stalls.stalls_differ(base, new):
+        before, after = (f"{stalls.stall_factor(row):.2f}x" for row in (base, new))
+        yield f"some calls stall; the mean over the median: {before} -> {after}"
 
 
 def _changed(

@@ -2,13 +2,17 @@
 
 import math
 from array import array
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from orchestrator.analysis.comparability import Conditions, conditions, hardware
+from orchestrator.analysis.counts import JUDGED_COUNTS
 from orchestrator.analysis.creep import SPANS
 from orchestrator.analysis.noise import LEVEL_RUNS
+from orchestrator.analysis.renames import match_renamed
+from orchestrator.analysis.stalls import mean_seconds
 from orchestrator.row import Row
 
 _KEPT_RUNS = max(SPANS)
@@ -18,8 +22,10 @@ class Past(NamedTuple):
     """The comparable runs that a new row is judged against, oldest first."""
 
     seconds: list[float]
+    means: list[float]
     commits: list[str | None]
     phases: dict[str, list[float]]  # each from the runs that had it
+    counts: dict[str, list[int]]  # the values that each judged count has had in turn
     row: Row  # the last of them, whole
 
 
@@ -29,10 +35,16 @@ class _Track:
     Times go into arrays: objects kept from old rows scatter the heap, which slows the reading.
     """
 
-    __slots__ = ("before_repeats", "commits", "latest", "phases", "repeats", "seconds")
+    __slots__ = (
+        *("before_repeats", "commits", "count_changes", "latest", "means", "phases", "repeats"),
+        *("runs", "seconds"),
+    )
 
     def __init__(self, row: Row) -> None:
+        self.runs = 0
         self.seconds = array("d")
+        self.means = array("d")
+        self.count_changes = deque([(0, row["counts"])], _KEPT_RUNS)  # each with its run's number
         self.commits: list[str | None] = []
         self.phases: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
         self.latest = row
@@ -45,7 +57,11 @@ class _Track:
             self.before_repeats, self.repeats = self.latest, 0
         self.repeats += 1
         self.latest = row
+        if (counts := row["counts"]) != self.count_changes[-1][1]:
+            self.count_changes.append((self.runs, counts))
+        self.runs += 1
         self.seconds.append(row["seconds"])
+        self.means.append(mean_seconds(row))
         self.commits.append(commit)
         for name, seconds in row["phases"].items():
             series = self.phases[name]
@@ -54,7 +70,7 @@ class _Track:
             series.append(seconds)
         if count == 2 * _KEPT_RUNS:
             del self.commits[:_KEPT_RUNS]
-            for series in (self.seconds, *self.phases.values()):
+            for series in (self.seconds, self.means, *self.phases.values()):
                 del series[:_KEPT_RUNS]
 
     def past_of(self, new: Row) -> Past:
@@ -64,7 +80,18 @@ class _Track:
             end, row = end - self.repeats, self.before_repeats
         runs = slice(max(end - _KEPT_RUNS, 0), end)
         phases = {n: [s for s in self.phases[n][runs] if not math.isnan(s)] for n in row["phases"]}
-        return Past(list(self.seconds[runs]), self.commits[runs], phases, row)
+        counts = self._counts_before(self.runs - (len(self.seconds) - end))
+        seconds, means = list(self.seconds[runs]), list(self.means[runs])
+        return Past(seconds, means, self.commits[runs], phases, counts, row)
+
+    def _counts_before(self, end: int) -> dict[str, list[int]]:
+        changes = [change for change in self.count_changes if change[0] < end]
+        expired = sum(run <= end - _KEPT_RUNS for run, _ in changes)
+        recent = [counts for _, counts in changes[max(expired - 1, 0) :]]
+        return {
+            name: [value for value, _ in groupby(each[name] for each in recent if name in each)]
+            for name in JUDGED_COUNTS
+        }
 
 
 class History:
@@ -76,6 +103,7 @@ class History:
         self._latest_runs_on: dict[Conditions, Sequence[Row]] = {}
 
     def add(self, run: Sequence[Row]) -> None:
+        self.follow_renames(run)
         self.run_count += 1
         self._latest_run = run
         commit = run[0]["commit"]  # one string for all the tracks
@@ -86,6 +114,18 @@ class History:
             track.add(row, commit)
             self._latest_rows[row["id"]] = row
         self._latest_runs_on[hardware(run[0])] = run
+
+    def follow_renames(self, run: Sequence[Row]) -> None:
+        """Gives each row of the next run whose parameters were renamed the past of its old id."""
+        if not (added := [row for row in run if row["id"] not in self._latest_rows]):
+            return
+        gone = {row["id"]: row for row in self.vanished_from(run)}
+        former_ids = match_renamed(gone, (row["id"] for row in added))
+        for new_id, old_id in former_ids.items():
+            self._latest_rows[new_id] = self._latest_rows.pop(old_id)
+        new_ids = {old_id: new_id for new_id, old_id in former_ids.items()}
+        for key in [key for key in self._tracks if key[0] in new_ids]:
+            self._tracks[new_ids[key[0]], key[1]] = self._tracks.pop(key)
 
     def past_of(self, new: Row) -> Past | None:
         track = self._tracks.get((new["id"], conditions(new)))
@@ -99,8 +139,10 @@ class History:
         """The rows of the last run, on the same hardware if there was one, that this run lacks."""
         last_run = self._latest_runs_on.get(hardware(new_run[0]), self._latest_run)
         present = {row["id"] for row in new_run}
+        renamed = {row["id"] for row in last_run} - self._latest_rows.keys()
         shard = new_run[0]["shard"]  # one shard cannot speak for the rows of the others
-        return [r for r in last_run if r["id"] not in present and shard in (None, r["shard"])]
+        accounted = present | renamed
+        return [r for r in last_run if r["id"] not in accounted and shard in (None, r["shard"])]
 
 
 def _same_code(a: Row, b: Row) -> bool:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.analysis.comparability import why_not_comparable
-from orchestrator.analysis.counts import count_falls, count_rises
-from orchestrator.analysis.explanations import explain
+from orchestrator.analysis import stalls
+from orchestrator.analysis.comparability import hardware, why_not_comparable
+from orchestrator.analysis.counts import moves_since
+from orchestrator.analysis.explanations import explain, explain_uncompared
 from orchestrator.analysis.history import History, Past
+from orchestrator.analysis.lost_checks import lost_check
 from orchestrator.analysis.noise import (
     FEWEST_RUNS,
     allowing_for_neighbours,
@@ -23,6 +26,9 @@ from orchestrator.analysis.verdict import (
     Verdict,
     reproducing_command,
     verdict_without_ratio,
+    with_former_id,
+    with_lost_check,
+    with_unpaired_explained,
 )
 from orchestrator.row import Row
 
@@ -39,37 +45,48 @@ _PHRASES = {
     "faster": "{what} fell {change}",
 }
 
-# None stands for the row's whole time.
-_Shifts = dict[str | None, Shift]
+_QUIET = ("under threshold", "within noise")
+
+# By what was judged. The first is the row's whole time.
+_Shifts = dict[str, Shift]
 
 
 def judge_run(history: History, run: Sequence[Row], policy: Policy, results: Path) -> list[Verdict]:
     """`results` is the run's file, for the commands that reproduce its rows."""
+    history.follow_renames(run)
     verdicts = [judge_row(history, row, policy, results) for row in run]
-    return verdicts + [verdict_without_ratio(row, "removed") for row in history.vanished_from(run)]
+    verdicts += [verdict_without_ratio(row, "removed") for row in history.vanished_from(run)]
+    return with_unpaired_explained(verdicts)
 
 
 def judge_row(history: History, new: Row, policy: Policy, results: Path) -> Verdict:
-    past = history.past_of(new)
-    if past is None:
-        return _unmatched(history, new)
+    if past := history.past_of(new):
+        base, verdict = past.row, _judge_against(past, new, policy)
+    elif (latest := history.latest_row(new["id"])) and (why := why_not_comparable(latest, new)):
+        base, verdict = latest, verdict_without_ratio(new, "inconclusive", why)
+        if hardware(base) != hardware(new):  # where other things can be checked, and counted
+            return with_former_id(verdict, base["id"])
+        explanations = explain_uncompared(base, new)
+        verdict = replace(verdict, explanations=explanations, base_commit=base["commit"])
+    elif history.run_count:
+        return verdict_without_ratio(new, "added")
+    else:
+        return verdict_without_ratio(new, "inconclusive", "the base has no run before this one")
 
+    verdict = with_lost_check(verdict, lost_check(base, new), policy)
+    if verdict.verdict == "regressed" or verdict.suspect:
+        verdict = replace(verdict, command=reproducing_command(verdict.base_commit, new, results))
+    if new["baseline"] is not None or policy.accepts(new):
+        verdict = replace(verdict, suspect=False)
+    return with_former_id(verdict, base["id"])
+
+
+def _judge_against(past: Past, new: Row, policy: Policy) -> Verdict:
     assumed = assumed_limit(past.row, new)
-    whole = judge_shift(
-        past.seconds,
-        new["seconds"],
-        threshold=policy.threshold,
-        assumed=allowing_for_neighbours(assumed, past.row, new),
-        least=2 * standard_error(new),
-    )
-    shifts: _Shifts = {None: whole, **dict(_phase_shifts(past, new, policy.threshold, assumed))}
+    what, whole = _whole_shift(past, new, policy.threshold, assumed)
+    shifts: _Shifts = {what: whole, **dict(_phase_shifts(past, new, policy.threshold, assumed))}
     outcome, reasons, suspect = _decide(past, new, shifts, policy.threshold)
-
-    accepted = outcome == "regressed" and policy.accepts(new)
-    base_commit = past.commits[-max(shift.runs_back for shift in shifts.values())]
-    command = None
-    if outcome == "regressed" or suspect:
-        command = reproducing_command(base_commit, new, results)
+    worst_unseen = max(log_ratio(whole.base, whole.new), 0) + whole.limit
     return Verdict(
         id=new["id"],
         benchmark=new["benchmark"],
@@ -79,21 +96,31 @@ def judge_row(history: History, new: Row, policy: Policy, results: Path) -> Verd
         base_seconds=whole.base,
         new_seconds=whole.new,
         detectable=math.expm1(whole.limit),
+        rules_out=math.expm1(worst_unseen) if outcome == "unchanged" else None,
         reason="; ".join(reasons),
         explanations=() if outcome == "unchanged" else explain(past.row, new),
-        accepted=accepted,
-        suspect=suspect and new["baseline"] is None and not policy.accepts(new),
-        base_commit=base_commit,
-        command=command,
+        accepted=outcome == "regressed" and policy.accepts(new),
+        suspect=suspect,
+        base_commit=past.commits[-max(shift.runs_back for shift in shifts.values())],
     )
 
 
-def _unmatched(history: History, new: Row) -> Verdict:
-    if not history.run_count:
-        return verdict_without_ratio(new, "inconclusive", "the base has no run before this one")
-    if (other := history.latest_row(new["id"])) and (reason := why_not_comparable(other, new)):
-        return verdict_without_ratio(new, "inconclusive", reason)
-    return verdict_without_ratio(new, "added")
+def _whole_shift(past: Past, new: Row, threshold: float, assumed: float) -> tuple[str, Shift]:
+    """Of the median, or of the mean where stalls that came or went make that the larger news."""
+    least = 2 * standard_error(new)
+    steadied = allowing_for_neighbours(assumed, past.row, new)
+    time = judge_shift(
+        past.seconds, new["seconds"], threshold=threshold, assumed=steadied, least=least
+    )
+    if stalls.stalls_differ(past.row, new):
+        mean = stalls.least_mean(new)
+        cost = judge_shift(past.means, mean, threshold=threshold, assumed=assumed, least=least)
+        is_outdone = time.kind in _REGRESSIONS and cost.kind in _SUSPICIONS
+        # A neighbour that disturbed BASE's run must not excuse a slower median.
+        is_excuse = cost.kind == "faster" and mean >= stalls.least_mean(past.row)
+        if cost.kind not in _QUIET and not is_outdone and not is_excuse:
+            return stalls.MEAN_COST, cost
+    return "time", time
 
 
 def _phase_shifts(
@@ -108,23 +135,23 @@ def _phase_shifts(
         stall = log_ratio(series[-1], series[-1] + _STALL_SECONDS)
         shift = judge_shift(series, seconds, threshold=threshold, assumed=assumed + stall)
         if shift.new - shift.base > minded_seconds:
-            yield name, shift
+            yield f"phase {name}", shift
 
 
 def _decide(
     past: Past, new: Row, shifts: _Shifts, threshold: float
 ) -> tuple[Outcome, list[str], bool]:
     """The outcome, the reasons for it, and whether measuring again could overturn it."""
-    rises, falls = count_rises(past.row, new), count_falls(past.row, new)
-    if regressions := rises + _phrases(shifts, _REGRESSIONS):
-        return "regressed", regressions + falls, not rises
+    counts = moves_since(past.row, new, past.counts)
+    if regressions := counts.rises + _phrases(shifts, _REGRESSIONS):
+        return "regressed", regressions + counts.falls, not counts.is_exact
     faster = _phrases(shifts, ("faster",))
-    if not faster and (suspicions := _phrases(shifts, _SUSPICIONS)):
-        return "inconclusive", suspicions + falls, True
-    if faster or falls:
-        return "improved", faster + falls, False
+    if suspicions := counts.doubts + ([] if faster else _phrases(shifts, _SUSPICIONS)):
+        return "inconclusive", suspicions + counts.falls, True
+    if faster or counts.falls:
+        return "improved", faster + counts.falls, False
 
-    whole = shifts[None]
+    whole = next(iter(shifts.values()))
     if whole.kind == "under threshold":
         return "unchanged", ["the change is under the threshold"], False
     sampled = has_several_processes(past.row) and has_several_processes(new)
@@ -137,11 +164,11 @@ def _decide(
 def _phrases(shifts: _Shifts, kinds: tuple[str, ...]) -> list[str]:
     return [
         _PHRASES[shift.kind].format(
-            what="time" if phase is None else f"phase {phase}",
+            what=what,
             change=f"{abs(shift.new / shift.base - 1):.1%}" if shift.base else "from zero",
             limit=f"{math.expm1(shift.limit):.1%}" + ("" if shift.learned else " (assumed)"),
             runs=shift.runs_back,
         )
-        for phase, shift in shifts.items()
+        for what, shift in shifts.items()
         if shift.kind in kinds
     ]

@@ -22,7 +22,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimate(values: Sequence[float], claims: int = 1) -> Estimate:
+def estimate(values: Sequence[float], claims: float = 1) -> Estimate:
     """`claims` is how many such intervals must all hold.
 
     Between two looks it spends the next one's share. That is sound once, when the budget ends.

@@ -1,15 +1,19 @@
 """What a comparison says of one row, whether it was made from stored results or live."""
 
 import shlex
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
+from orchestrator.analysis.renames import renaming_phrase
 from orchestrator.globs import names_case, names_implementation
 from orchestrator.row import Row
 
 Outcome = Literal["regressed", "improved", "unchanged", "inconclusive", "added", "removed"]
+
+_UNPAIRED = "not compared: no row of the other side clearly matches it"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,12 +29,14 @@ class Verdict:
     new_seconds: float | None = None
     interval: tuple[float, float] | None = None  # of the ratio, from a live comparison
     detectable: float | None = None  # the smallest slowdown that noise would not hide; 0.05 is 5%
+    rules_out: float | None = None  # an unchanged row is slower by no more than this fraction
     reason: str = ""
     explanations: tuple[str, ...] = ()  # what else moved
     accepted: bool = False  # a regression that --accept names
     suspect: bool = False  # worth measuring again through ab
     base_commit: str | None = None  # of the stored run that stands for the base
     command: str | None = None  # reproduces it
+    former_id: str | None = None  # BASE's, if the parameters were renamed or reordered
 
     @property
     def fails(self) -> bool:
@@ -70,6 +76,38 @@ def verdict_without_ratio(row: Row, outcome: Outcome, reason: str = "") -> Verdi
         new_seconds=None if outcome == "removed" else row["seconds"],
         reason=reason,
     )
+
+
+def with_lost_check(verdict: Verdict, phrase: str | None, policy: Policy) -> Verdict:
+    """A lost check fails, whatever the time did."""
+    if phrase is None:
+        return verdict
+    return replace(
+        verdict,
+        verdict="regressed",
+        reason="; ".join(filter(None, [phrase, verdict.reason])),
+        rules_out=None,
+        suspect=False,
+        accepted=any(names_row(glob, verdict.id, verdict.benchmark) for glob in policy.accept),
+    )
+
+
+def with_former_id(verdict: Verdict, former_id: str) -> Verdict:
+    if former_id == verdict.id:
+        return verdict
+    explanations = (renaming_phrase(former_id), *verdict.explanations)
+    return replace(verdict, former_id=former_id, explanations=explanations)
+
+
+def with_unpaired_explained(verdicts: list[Verdict]) -> list[Verdict]:
+    """Where some rows went and others came, a renaming could hide any slowdown."""
+    unpaired = unpaired_rows(verdicts)
+    return [replace(each, reason=_UNPAIRED) if each in unpaired else each for each in verdicts]
+
+
+def unpaired_rows(verdicts: Iterable[Verdict]) -> set[Verdict]:
+    found = {v for v in verdicts if v.verdict in ("added", "removed") and v.baseline is None}
+    return found if len({each.verdict for each in found}) == 2 else set()
 
 
 def reproducing_command(base_commit: str | None, new: Row, results: Path) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator import store
 from orchestrator.analysis.history import History
 from orchestrator.analysis.judging import judge_run
-from orchestrator.analysis.verdict import Verdict
+from orchestrator.analysis.verdict import Verdict, with_unpaired_explained
 from orchestrator.ci import measuring, remote
 from orchestrator.ci.build import Build
 from orchestrator.ci.history import Branch, Folder
@@ -118,7 +118,9 @@ def _confirmed(job: Job, base: str, verdicts: list[Verdict]) -> list[Verdict]:
     if not doubtful:
         return verdicts
     live = {each.id: each for each in measuring.ab(job.flags, base, doubtful)}
-    return [_second_opinion(each, live[each.id]) if each.id in live else each for each in verdicts]
+    return with_unpaired_explained(
+        [_second_opinion(each, live[each.id]) if each.id in live else each for each in verdicts]
+    )
 
 
 def _is_own_and_present(verdict: Verdict) -> bool:

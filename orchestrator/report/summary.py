@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from orchestrator.analysis import roofline
+from orchestrator.analysis import roofline, stalls
 from orchestrator.analysis.profile import Profile
 from orchestrator.report import units
 from orchestrator.row import Row
@@ -32,7 +32,7 @@ def table(rows: list[Row], skips: dict[str, str], profile: Profile | None = None
 
     unchecked = [row for row in rows if "unchecked_reason" in row]
     remarks = [f"note: {row['id']}: not checked: {row['unchecked_reason']}" for row in unchecked]
-    remarks += _note_lines(rows)
+    remarks += note_lines(rows)
     remarks += [f"note: {name}: {at.warning}" for name, at in places.items() if at and at.warning]
     remarks += [f"skipped: {name}: {reason}" for name, reason in skips.items()]
     return "\n\n".join("\n".join(part) for part in (lines, remarks) if part)
@@ -51,7 +51,7 @@ def _figures(row: Row) -> list[str]:
     ]
 
 
-def _note_lines(rows: list[Row]) -> list[str]:
+def note_lines(rows: list[Row]) -> list[str]:
     """A note on the whole machine would otherwise be repeated for every row."""
     ids_by_note: dict[str, list[str]] = defaultdict(list)
     for row in rows:
@@ -79,9 +79,11 @@ def _against_baselines(rows: list[Row]) -> dict[str, str]:
             if (rival["timer"] == "compile-only") == (row["timer"] == "compile-only")
         ]
         if alike and row["seconds"]:
-            texts |= {rival["id"]: f"{rival['seconds'] / row['seconds']:.2f}x" for rival in alike}
-            best = min(alike, key=lambda rival: rival["seconds"])
-            ratio = best["seconds"] / row["seconds"]
+            costs = {rival["id"]: stalls.call_cost(rival) for rival in alike}
+            own_cost = stalls.call_cost(row)
+            texts |= {name: f"{cost / own_cost:.2f}x" for name, cost in costs.items()}
+            best = min(alike, key=lambda rival: costs[rival["id"]])
+            ratio = costs[best["id"]] / own_cost
             standing = "level with" if abs(ratio - 1) < _LEVEL_WITHIN else "ahead of"
             standing = "losing to" if ratio <= 1 - _LEVEL_WITHIN else standing
             texts[row["id"]] = f"{ratio:.2f}x, {standing} {best['baseline']}"

@@ -22,6 +22,8 @@ def as_markdown(verdicts: Sequence[Verdict], max_bytes: int | None = None) -> st
 
 def _page(ordered: list[Verdict], shown: int) -> str:
     parts = [f"### Benchmarks: {wording.summary(ordered)}"]
+    if warning := wording.warning(ordered):
+        parts.append(f"> **{warning}**")
     parts += [_regression(v) for v in ordered[:shown] if v.verdict == "regressed"]
     if others := [v for v in ordered[:shown] if v.verdict != "regressed"]:
         title = f"Other rows ({len(others)})"
@@ -32,7 +34,7 @@ def _page(ordered: list[Verdict], shown: int) -> str:
 
 
 def _regression(verdict: Verdict) -> str:
-    label, change, precision, base, new = wording.cells(verdict)
+    label, change, precision, base, new, _ = wording.cells(verdict)
     figures = [change, f"{base} to {new}" if base and new else ""]
     if precision:
         figures.append(f"{wording.headings([verdict])[2]} {precision}")
@@ -46,7 +48,7 @@ def _regression(verdict: Verdict) -> str:
 
 
 def _table(verdicts: list[Verdict]) -> str:
-    rows = [("id", *wording.headings(verdicts), "why"), (":--", ":--", *["--:"] * 4, ":--")]
+    rows = [("id", *wording.headings(verdicts), "why"), (":--", ":--", *["--:"] * 5, ":--")]
     for verdict in verdicts:
         why = [_text(line) for line in wording.story(verdict)]
         if verdict.command:

@@ -6,29 +6,41 @@ from collections.abc import Sequence
 from orchestrator.analysis.verdict import Verdict
 from orchestrator.report import verdicts_wording as wording
 
+_MOST_REPEATS = 5
+
 
 def as_table(verdicts: Sequence[Verdict]) -> str:
     ordered = wording.worst_first(verdicts)
     table = [wording.headings(ordered), *map(wording.cells, ordered)]
+    if not any(cells[-1] for cells in table[1:]):
+        table = [cells[:-1] for cells in table]
     first, *others = (max(map(len, column)) for column in zip(*table, strict=True))
     heading, *aligned = (
         "  ".join([cells[0].ljust(first), *map(str.rjust, cells[1:], others)]) for cells in table
     )
 
+    # The rows with no story of their own mostly share what they say, so that is given once.
+    plain = [verdict for verdict in ordered if not wording.is_notable(verdict)]
+    shared = Counter((v.verdict, v.reason) for v in plain if v.reason)
+    explained = Counter((v.verdict, text) for v in plain for text in v.explanations)
+    shared.update({said: count for said, count in explained.items() if count > _MOST_REPEATS})
+
     lines = [f"{heading}  id"]
     for verdict, cells in zip(ordered, aligned, strict=True):
         lines.append(f"{cells}  {wording.one_line(verdict.id)}")
-        if wording.is_notable(verdict):
-            lines += [f"    {text}" for text in wording.story(verdict)]
+        story = wording.story(verdict)
+        if not wording.is_notable(verdict):
+            own = (text for text in verdict.explanations if (verdict.verdict, text) not in shared)
+            story = list(map(wording.one_line, own))
+        lines += [f"    {text}" for text in story]
         if verdict.command:
             lines.append(f"    {wording.one_line(verdict.command)}")
 
-    # The other rows mostly share one reason, so it is given once.
-    shared = Counter((v.verdict, v.reason) for v in ordered if not wording.is_notable(v))
     lines += ["", wording.summary(ordered)]
     lines += [
-        f"    {count} {outcome}: {wording.one_line(reason)}"
-        for (outcome, reason), count in shared.items()
-        if reason
+        f"    {count} {outcome}: {wording.one_line(text)}"
+        for (outcome, text), count in shared.items()
     ]
+    if warning := wording.warning(ordered):
+        lines += ["", warning]
     return "\n".join(lines) + "\n"

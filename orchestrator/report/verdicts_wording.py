@@ -1,9 +1,10 @@
 """The order, cells and sentences that the table and markdown share."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
-from orchestrator.analysis.verdict import Verdict
+from orchestrator.analysis.verdict import Verdict, unpaired_rows
 from orchestrator.report.units import duration
 
 _ORDER = ("regressed", "inconclusive", "improved", "removed", "added", "unchanged")
@@ -34,9 +35,20 @@ def summary(verdicts: Sequence[Verdict]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.items()) or "no rows"
 
 
+def warning(verdicts: Sequence[Verdict]) -> str | None:
+    """What a reader must not miss, though nothing fails for it."""
+    if not (unpaired := Counter(each.verdict for each in unpaired_rows(verdicts))):
+        return None
+    return (
+        f"NOT COMPARED: {unpaired['removed']} removed and {unpaired['added']} added row(s) could "
+        "not be paired. If they are the same benchmarks under other names or values, a slowdown "
+        "would not show here. ab --same-suite runs the new benchmarks on both sides."
+    )
+
+
 def headings(verdicts: Sequence[Verdict]) -> tuple[str, ...]:
     precision = "interval" if any(v.interval for v in verdicts) else "detectable"
-    return "verdict", "change", precision, "base", "new"
+    return "verdict", "change", precision, "base", "new", "rules out"
 
 
 def cells(verdict: Verdict) -> tuple[str, ...]:
@@ -46,7 +58,10 @@ def cells(verdict: Verdict) -> tuple[str, ...]:
     else:
         precision = "" if verdict.detectable is None else f"{verdict.detectable:.1%}"
     times = ("" if s is None else duration(s) for s in (verdict.base_seconds, verdict.new_seconds))
-    return label(verdict), change(verdict.ratio), precision, *times
+    bound = (
+        "" if verdict.rules_out is None else f"over {math.ceil(1000 * verdict.rules_out) / 10:+}%"
+    )
+    return label(verdict), change(verdict.ratio), precision, *times, bound
 
 
 def change(ratio: float | None) -> str:

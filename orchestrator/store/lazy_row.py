@@ -32,7 +32,16 @@ class LazyRow(Mapping[str, Any]):
         self._parsed: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
-        return getattr(self._skimmed, name) if name in _SKIMMED else self._whole()[name]
+        if name in _SKIMMED:
+            return getattr(self._skimmed, name)
+        return (
+            msgspec.structs.asdict(self._skimmed.stats) if name == "stats" else self._whole()[name]
+        )
+
+    def get(self, name: str, default: Any = None) -> Any:
+        if name == "mean_seconds":  # a history wants it of every row
+            return default if self._skimmed.mean_seconds is None else self._skimmed.mean_seconds
+        return super().get(name, default)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._whole())

@@ -43,11 +43,27 @@ def read_runs(
         warn(f"{path}: skipped {repeats} repeated run(s), each a copy of an earlier one")
 
 
+def runs_to_the_latest(path: Path, *, lazy_samples: bool = False) -> Iterator[list[Row]]:
+    """For a reader that takes the last run as the latest: an earlier must not pass for it."""
+    damage: list[str] = []  # since the last whole run
+    previous = latest = None
+    for run in read_runs(path, on_torn=damage.append, lazy_samples=lazy_samples):
+        while damage:
+            _skip(damage.pop(0))
+        previous, latest = latest or run[0], run[0]
+        yield run
+    if not (previous and latest):
+        raise UsageError(f"{path} holds no whole run" + "".join(f": {each}" for each in damage[:1]))
+    if damage:
+        raise UsageError(
+            f"{damage[0]}. That is the newest run, and the one before cannot stand for it. "
+            "Measure it again, or delete its lines."
+        )
+    refuse_unmerged(path, previous, latest)
+
+
 def latest_run(path: Path) -> list[Row]:
-    if not (last_two := deque(read_runs(path), maxlen=2)):
-        raise UsageError(f"{path} holds no whole run")
-    refuse_unmerged(path, last_two[0][0], last_two[-1][0])
-    return last_two[-1]
+    return deque(runs_to_the_latest(path), maxlen=1)[0]
 
 
 def refuse_unmerged(source: object, previous: Row, latest: Row) -> None:

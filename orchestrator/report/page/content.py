@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from orchestrator.analysis import roofline
 from orchestrator.analysis.noise import NOISE_RUNS, noise_band
 from orchestrator.analysis.profile import Profile
+from orchestrator.analysis.stalls import call_cost
 from orchestrator.analysis.steps import find_steps
 from orchestrator.analysis.verdict import Verdict
 from orchestrator.formats.profile import shipped_for
@@ -60,6 +61,7 @@ def _verdict(verdict: Verdict, row: Row) -> dict[str, object]:
         "label": wording.label(verdict),
         "ratio": verdict.ratio,
         "detectable": verdict.detectable,
+        "rulesOut": verdict.rules_out,
         "story": wording.story(verdict),
         "command": None if row["timer"] == "imported" else verdict.command,
     }
@@ -76,6 +78,7 @@ def _reading(row: Row, profiles: Sequence[Profile]) -> dict[str, object]:
         "machine": groupings.machine(row),
         "threads": row["environment"].get("threads"),
         "stats": row["stats"],
+        "cost": call_cost(row),
         "samples": _thinned([each for each in row["samples"][:_MOST_PROCESSES] if each]),
         "phases": list(row["phases"].items()),
         "throughput": row["throughput"],
@@ -95,6 +98,8 @@ def _facts(row: Row) -> list[tuple[str, str]]:
     facts = {
         "timer": row["timer"],
         "checked by": f"{row['checked']}: {unchecked}" if unchecked else row["checked"],
+        "checked with": groupings.label(row.get("checked_params") or {}),
+        "mean cost": "mean_seconds" in row and units.duration(row["mean_seconds"]),
         "rates": ", ".join(units.rates(row["throughput"])),
         "wall time": wall and units.duration(wall) + ", host-bound" * bool(row.get("host_bound")),
         "rank skew": skew and units.duration(skew),

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
+from orchestrator.analysis.stalls import call_cost
 from orchestrator.row import Row
 
 
@@ -62,7 +63,7 @@ def contests(rows: Sequence[Row]) -> list[Contest]:
     found = []
     for positions in cases.values():
         rivals = [each for each in positions if rows[each]["baseline"] is not None]
-        rivals.sort(key=lambda each: rows[each]["seconds"])
+        rivals.sort(key=lambda each: call_cost(rows[each]))
         if rivals and len(positions) > 1:
             own = next((each for each in positions if each not in rivals), None)
             found.append(Contest(row=own, rivals=rivals))

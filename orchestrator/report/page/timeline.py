@@ -51,6 +51,7 @@ def follow(runs: Iterable[StoredRun], policy: Policy) -> Timeline:
         firsts.append(run.rows[0])
 
     for machine, (path, rows) in unjudged.items():
+        history.follow_renames(rows)
         for row in history.vanished_from(rows):
             if hardware(row) == machine:
                 series[_key(row)].verdict = verdict_without_ratio(row, "removed")

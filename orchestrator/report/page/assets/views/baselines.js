@@ -11,7 +11,7 @@ function baselinesView(shown) {
     .map(({ own, rivals }) => ({
       own,
       rivals,
-      speed: own && latestSeconds(rivals[0]) / latestSeconds(own),
+      speed: own && rivals[0].cost / own.cost,
     }));
   if (!entries.length)
     return empty("None of these rows was measured beside a baseline. b.baseline declares one.");
@@ -61,7 +61,7 @@ function baselinesFigure(page) {
       customdata: page.map(({ own }) => addressOf(own)),
       hovertext: page.map(({ own, rivals }) =>
         hover(
-          [own, ...rivals].map((row) => `${row.baseline ?? OWN}: ${duration(latestSeconds(row))}`),
+          [own, ...rivals].map((row) => `${row.baseline ?? OWN}: ${duration(row.cost)}`),
         ),
       ),
     })),
@@ -94,7 +94,7 @@ function baselinesTable(entries) {
       element(
         row === fastest ? "td.figure.strongest" : "td.figure",
         {},
-        row && duration(latestSeconds(row)),
+        row && duration(row.cost),
       );
     const tone =
       !speed || Math.abs(Math.log(speed)) < 0.05

@@ -57,6 +57,7 @@ function detail(row) {
       ...row.facts,
       ["roofline", row.placement?.text],
       ["detectable slowdown", verdict?.detectable && percent(verdict.detectable)],
+      ["rules out a slowdown over", verdict?.rulesOut && percent(verdict.rulesOut)],
     ]),
     row.environment.length > 0 &&
       element("details", {}, element("summary", {}, "Environment"), factList(row.environment)),
