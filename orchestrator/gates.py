@@ -4,8 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from orchestrator.findings import Check, DeviceWork, Evidence, Fault, Terms
+from orchestrator.findings import REMEMBERED, Check, DeviceWork, Evidence, Fault, Inspection, Terms
 from orchestrator.model import Compiles
+
+_UNFINISHED = "unfinished work"
+_CACHE_TRIALS = 5  # all of them must point to a cache
+_BUSY_LEFTOVERS, _LEAST_BUSY_SECONDS, _LEAST_BUSY_SHARE = 3, 3e-4, 0.1
+_UNLIKE_FACTOR, _UNLIKE_SECONDS = 3, 0.25
 
 
 class Hearing(NamedTuple):
@@ -26,7 +31,7 @@ def judge(hearing: Hearing) -> list[Fault]:
 
 
 def spoils_worker(faults: Sequence[Fault]) -> bool:
-    return any(fault.gate in ("global settings", "memory growth") for fault in faults)
+    return any(fault.gate in ("global settings", "memory growth", _UNFINISHED) for fault in faults)
 
 
 def failed_checks(checks: Sequence[Check]) -> Iterator[Fault]:
@@ -57,6 +62,53 @@ def unexpected_kernels(terms: Terms, work: DeviceWork) -> list[Fault]:
     return [Fault("kernel names", f"a kernel that matches {terms.kernels!r}", names)]
 
 
+def untimed_work(inspection: Inspection) -> list[Fault]:
+    faults = []
+    for kind, names in inspection.untimed:
+        expected, advice = _UNTIMED[kind]
+        faults.append(Fault(_UNFINISHED, expected, ", ".join(n[:100] for n in names), advice))
+    return faults
+
+
+def unchecked(reason: str) -> Fault:
+    return Fault("--require-check", "a result that was checked", f"that it was not: {reason}")
+
+
+def unknown_cache(
+    first: dict[str, float], incidental_seconds: float, later: Sequence[dict[str, float]]
+) -> list[Fault]:
+    """Of the phases of cold samples. Only the first can have found such a cache empty."""
+    for phase, seconds in first.items() if later else ():
+        if "." in phase:  # a part of another
+            continue
+        own = seconds - first.get(f"{phase}.device_start", 0.0) - incidental_seconds
+        rest = max(each.get(phase, 0.0) for each in later)
+        if own > max(_UNLIKE_FACTOR * rest, rest + _UNLIKE_SECONDS):
+            found = f"{phase} took {seconds:.3g} s in the first process, and then {rest:.3g} s"
+            return [Fault("cold cache", "cold samples that are alike", found, UNKNOWN_CACHE_ADVICE)]
+    return []
+
+
+UNKNOWN_CACHE_ADVICE = (
+    "Something keeps what it builds in a folder that the run does not empty. Point its cache "
+    "into tempfile.gettempdir(), which is empty for each cold sample."
+)
+_UNTIMED = {
+    "late": (
+        "no kernel to be launched after the call has returned",
+        "Another thread launches it. Wait for that thread inside the call.",
+    ),
+    "uncaptured": (
+        "all of the call's kernels in the captured graph",
+        'Their stream is not joined to the capturing one with wait_stream. timer="cupti" sees '
+        "every stream.",
+    ),
+    "other stream": (
+        "all of the call's kernels between the two events",
+        'Their stream is not joined to the current one with wait_stream. timer="cupti" sees '
+        "every stream.",
+    ),
+}
 _AUTOTUNER_ADVICE = (
     "The result is right once tuned, so the autotuner's trial runs corrupted it. Name what the "
     "kernel updates in place in triton.autotune(restore_value=[...]) or reset_to_zero=[...]."
@@ -70,10 +122,48 @@ _REDRAW_ADVICE = (
     "If the set-up derives something from a b.randn input, which is redrawn, wrap that input in "
     "b.input."
 )
+_DERIVED_ADVICE = (
+    "If an input is a constant, such as a weight that is packed once, wrap it in b.input."
+)
 
 
 def _results(hearing: Hearing) -> Iterator[Fault]:
     return failed_checks(hearing.evidence.checks)
+
+
+def _stored_answers(hearing: Hearing) -> Iterator[Fault]:
+    if not (redrawing := hearing.evidence.redrawing):
+        return
+    trials = redrawing.trials
+    if redrawing.stale:
+        places = ", ".join(filter(None, redrawing.stale))
+        found = f"{REMEMBERED.found}{f' in {places}' * bool(places)} (on new inputs)"
+        yield REMEMBERED._replace(found=found, advice=f"{REMEMBERED.advice}\n{_DERIVED_ADVICE}")
+    elif len(trials) >= _CACHE_TRIALS and all(trial.suggests_a_cache() for trial in trials):
+        first, later = trials[-1]
+        found = (
+            f"a call that works harder on inputs that it has not seen: {first.steps:,} Python "
+            f"steps in {first.seconds * 1e6:,.0f} us, and then {later.steps:,} in "
+            f"{later.seconds * 1e6:,.0f} us on the same inputs"
+        )
+        yield REMEMBERED._replace(found=found, advice=f"{REMEMBERED.advice}\n{_DERIVED_ADVICE}")
+
+
+def _leftover_work(hearing: Hearing) -> Iterator[Fault]:
+    leftovers = hearing.evidence.leftovers
+    busy = [
+        each.busy_seconds
+        for each in leftovers
+        if each.busy_seconds > max(_LEAST_BUSY_SECONDS, _LEAST_BUSY_SHARE * each.call_seconds)
+    ]
+    if any(each.result_changed for each in leftovers):
+        found = "that the result changed after that"
+    elif len(busy) >= _BUSY_LEFTOVERS:
+        found = f"other threads or processes busy for {min(busy) * 1e3:.3g} ms after that"
+    else:
+        return
+    advice = "Wait for that work inside the timed function."
+    yield Fault(_UNFINISHED, "the work to be done when the call returns", found, advice)
 
 
 def _allocations(hearing: Hearing) -> Iterator[Fault]:
@@ -140,6 +230,8 @@ def _settings(hearing: Hearing) -> Iterator[Fault]:
 
 _GATES: tuple[Callable[[Hearing], Iterator[Fault]], ...] = (
     _results,
+    _stored_answers,
+    _leftover_work,
     _allocations,
     _growth,
     _compiling,

@@ -38,6 +38,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from orchestrator import store
     from orchestrator.commands import labs
     from orchestrator.process import repository
+    from orchestrator.report import summary
     from orchestrator.runner import comparison, sides
 
     if not (arguments.base or arguments.base_python or arguments.new_python):
@@ -66,6 +67,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
     if not found.verdicts and not found.failed:
         raise CommandError("nothing that was selected could run")
+    for line in summary.note_lines(found.new_rows):
+        print(line, file=sys.stderr)
     verdicts = [live_options.with_command(each, commits, arguments) for each in found.verdicts]
     exit_code = verdict_options.report_verdicts(verdicts, arguments)
     if found.failed:

@@ -3,6 +3,8 @@
 import argparse
 import gc
 import os
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator.analysis.history import History
@@ -15,9 +17,10 @@ from orchestrator.commands.verdict_options import (
     report_verdicts,
 )
 from orchestrator.errors import FAILED, UsageError
+from orchestrator.report.verdicts_wording import one_line
 from orchestrator.row import Row
 from orchestrator.store import latest_run, read_runs, warn
-from orchestrator.store.reading import refuse_unmerged
+from orchestrator.store.reading import runs_to_the_latest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +51,19 @@ def execute(arguments: argparse.Namespace) -> int:
         gc.enable()
         verdicts, failed = _confirm(verdicts, history, new_run, arguments)
     exit_code = report_verdicts(verdicts, arguments)
-    return FAILED if failed else exit_code
+    unfit = list(_reasons_to_fail(new_run, arguments.require_check))
+    for reason in unfit:
+        print(one_line(reason), file=sys.stderr)
+    return FAILED if failed or unfit else exit_code
+
+
+def _reasons_to_fail(run: list[Row], requires_check: bool) -> Iterator[str]:
+    """What would have failed the run itself, whatever its times are."""
+    if failures := max(row.get("run_failures", 0) for row in run):
+        yield f"{failures} failed in the judged run, which --keep-passing wrote without them"
+    for row in run if requires_check else ():
+        if row["checked"] == "none":
+            yield f"FAILED {row['id']}: not checked: {row.get('unchecked_reason', 'no reference')}"
 
 
 def _confirm(
@@ -102,13 +117,9 @@ def _read(base: Path, new: Path) -> tuple[History, list[Row]]:
 def _split_off_latest(path: Path) -> tuple[History, list[Row]]:
     """In one pass, since reading is nearly all the cost of a long history."""
     history = History()
-    previous: list[Row] = []
     latest: list[Row] = []
-    for run in read_runs(path, lazy_samples=True):
+    for run in runs_to_the_latest(path, lazy_samples=True):
         if latest:
             history.add(latest)
-        previous, latest = latest, run
-    if not latest:
-        raise UsageError(f"{path} holds no whole run")
-    refuse_unmerged(path, (previous or latest)[0], latest[0])
+        latest = run
     return history, latest

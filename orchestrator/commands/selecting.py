@@ -52,6 +52,11 @@ def add_condition_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--seed", type=_seed, default=0, help="of the inputs (default: 0)")
     add(
+        "--require-check",
+        action="store_true",
+        help="fail a measured row whose result was not checked",
+    )
+    add(
         "--timeout",
         type=positive_number,
         default=300.0,

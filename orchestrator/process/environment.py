@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from orchestrator.model import Rank
+from orchestrator.process import private_home
 
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
@@ -23,6 +24,13 @@ _CACHE_FOLDERS = {
     "PYTORCH_KERNEL_CACHE_PATH": "torch-kernels",
     "TORCH_EXTENSIONS_DIR": "extensions",
     "FLASHINFER_WORKSPACE_BASE": "flashinfer",
+    "TILELANG_CACHE_DIR": "tilelang",
+    "TILELANG_TMP_DIR": "tmp",
+    "DG_JIT_CACHE_DIR": "deep-gemm",
+    "CUDA_TILE_CACHE_DIR": "cutile",
+    "CUTE_DSL_CACHE_DIR": "cute-dsl",
+    "HELION_CACHE_DIR": "helion",
+    "VLLM_CACHE_ROOT": "vllm",
 }
 
 # Its build takes minutes on one core, so where nothing cold is timed a user may name a ready one.
@@ -46,7 +54,9 @@ _DROPPED = (
     "TRITON_KERNEL_OVERRIDE",
     "TRITON_CACHE_MANAGER",
     "TRITON_REMOTE_CACHE_BACKEND",
+    "HELION_REMOTE_CACHE_BACKEND",
     "TORCHINDUCTOR_FORCE_DISABLE_CACHES",
+    "TORCH_COMPILE_FORCE_DISABLE_CACHES",
     "TORCHDYNAMO_DISABLE",
     "TORCH_COMPILE_DISABLE",
     "TORCHDYNAMO_SUPPRESS_ERRORS",
@@ -88,6 +98,7 @@ def for_rank(rank: Rank) -> dict[str, str]:
 
 def empty_kernel_caches(caches: Path) -> None:
     """Spares what is part of a loaded compiler: Triton's driver, and the temporary folder."""
+    private_home.empty(caches)
     for folder in set(_CACHE_FOLDERS.values()) - {"tmp"}:
         for entry in (caches / folder).iterdir():
             if not entry.is_dir():

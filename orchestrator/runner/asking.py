@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator import gates
+from orchestrator import caveats, gates
 from orchestrator.findings import Evidence, Fault, RecordsLost
 from orchestrator.process.worker import Worker, WorkerFailed
-from orchestrator.runner.trial import Failed, Failure, Reading
+from orchestrator.runner.trial import Failed, Failure, Reading, Trial
 
 _TRACE_ATTEMPTS = 4
 
@@ -17,7 +17,8 @@ def on_behalf_of(readings: list[Reading]) -> Iterator[None]:
     try:
         yield
     except WorkerFailed as error:
-        raise Failed(readings, Failure(str(error), error.traceback, error.log)) from None
+        failure = Failure(str(error), error.traceback, error.log)
+        raise Failed(readings, failure, error.timed_out) from None
 
 
 def ask_open_case(worker: Worker, reading: Reading, request: str, *arguments: Any) -> Any:
@@ -40,7 +41,9 @@ def admit(reading: Reading, evidence: Evidence, worker: Worker, *expects: str) -
     if any(check.compared for check in evidence.checks):
         reading.checked = "reference"
     reading.compile_only |= evidence.compile_only
-    reading.counts = (evidence.counts or {}) | reading.counts
+    if "counts" in expects and evidence.counts is not None:
+        reading.add_counts(evidence.counts, evidence.least_counts or {})
+    reading.caveats |= dict.fromkeys(caveats.of(evidence, reading.case.measure))
     for kernel, config in (evidence.autotune or {}).items():
         if reading.autotune.setdefault(kernel, config) != config:
             reading.notes[f"the autotuner of {kernel} chose differently in another process"] = None
@@ -49,3 +52,9 @@ def admit(reading: Reading, evidence: Evidence, worker: Worker, *expects: str) -
 def refuse(reading: Reading, faults: list[Fault], worker: Worker) -> None:
     if faults:
         raise Failed([reading], Failure(faults=tuple(faults), log=worker.launch.log))
+
+
+def require_check(trial: Trial, reading: Reading, worker: Worker) -> None:
+    """BASE is exempt, or a change could never add the reference that it lacks."""
+    if reading.checked == "none" and reading.is_live and reading.side == trial.sides[-1]:
+        refuse(reading, [gates.unchecked(reading.unchecked_reason)], worker)

@@ -6,10 +6,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from orchestrator.analysis import lost_checks
 from orchestrator.analysis.comparability import why_not_comparable
 from orchestrator.analysis.paired import Pairs, judge_pairs
 from orchestrator.analysis.sequential import LOOKS
-from orchestrator.analysis.verdict import Outcome, Policy, Verdict, names_row
+from orchestrator.analysis.verdict import (
+    Outcome,
+    Policy,
+    Verdict,
+    names_row,
+    with_lost_check,
+    with_unpaired_explained,
+)
 from orchestrator.model import REPEATED, Tag
 from orchestrator.plan import Selection
 from orchestrator.row import Row
@@ -51,6 +59,7 @@ def compare(
     ]
     readings = [reading for trial in trials for reading in trial.readings()]
     failed = [each.id for each in readings if each.failure and not contest.excuses(each)]
+    verdicts = with_unpaired_explained(verdicts)
     return Findings(verdicts, contest.makers[new].rows(readings), [*dict.fromkeys(broken + failed)])
 
 
@@ -121,6 +130,11 @@ class _Contest:
             reason = f"failed on {' and on '.join(failed)}"
         elif len(present) == 1 and file_is_broken:
             reason = f"its file does not import on {self._sides[bool(base)].name}"
+        elif lost_check := _lost_check(base, new):
+            untimed = Verdict(
+                id=present[-1].id, benchmark=trial.case.spec.name, baseline=tag, verdict=outcome
+            )
+            return with_lost_check(untimed, lost_check, self._rules.policy)
         elif all(each.skip for each in present):
             self._lab.progress.say(f"skipped: {present[-1].id}: {present[-1].skip}")
             return None
@@ -129,7 +143,7 @@ class _Contest:
         else:
             outcome, reason = "removed" if base else "added", ""
         return Verdict(
-            id=present[0].id,
+            id=present[-1].id,
             benchmark=trial.case.spec.name,
             baseline=tag,
             verdict=outcome,
@@ -148,7 +162,9 @@ class _Contest:
     def _judge(self, trial: Trial, base: Reading, new: Reading) -> Verdict:
         took_turns = trial.case.measure in REPEATED and not trial.scarce_memory
         phases = list(zip(base.phases, new.phases, strict=False))
-        pairs = Pairs(self._row(base), self._row(new), took_turns, phases)
+        pairs = Pairs(
+            self._row(base), self._row(new), took_turns, phases, trial.counted_pairs(new.tag)
+        )
         rows = sum(len(each.cases) == 2 and bool(self._live_pairs(each)) for each in self._trials)
         verdict = judge_pairs(pairs, self._rules.policy, rows * self._rules.repeats)
         if trial.scarce_memory:
@@ -169,6 +185,14 @@ class _Contest:
     def _seconds(self, reading: Reading | None) -> float | None:
         is_measured = reading and reading.is_live and reading.samples
         return self._row(reading)["seconds"] if reading and is_measured else None
+
+
+def _lost_check(base: Reading | None, new: Reading | None) -> str | None:
+    """For a row that went through its gates, and then could not be timed here."""
+    if not (base and new and base.visits and new.visits):
+        return None
+    before, after = (lost_checks.strength(r.checked, bool(r.checked_params)) for r in (base, new))
+    return lost_checks.lost_check_phrase(new.unchecked_reason) if after < before else None
 
 
 def _tags(trial: Trial) -> list[Tag]:

@@ -11,3 +11,4 @@ class Conditions(NamedTuple):
     timeout: float
     max_memory: int | None
     diagnostics: Path | None
+    require_check: bool = False

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from orchestrator import plan
+from orchestrator.analysis.renames import match_renamed
 from orchestrator.errors import UsageError
+from orchestrator.globs import names_case
 from orchestrator.model import Case, Spec, Tag
 from orchestrator.plan import Selection
 from orchestrator.process import machine, project
@@ -55,6 +57,8 @@ def discover(lab: Lab, sides: list[Side], selection: Selection, exactly: bool = 
             lab.progress.say(f"warning: the group {group} has no function under @benchmark")
         cases = found | cases
 
+    if len(sides) == 2:
+        selection = _pair_renamed(cases, sides[0], sides[1], selection)
     every = [list(by_side.values())[-1] for by_side in cases.values()]
     if not broken:  # what seems mistyped may be in a file that did not import
         plan.refuse_mistyped(every, selection)
@@ -63,6 +67,25 @@ def discover(lab: Lab, sides: list[Side], selection: Selection, exactly: bool = 
     for reading in (reading for trial in trials for reading in trial.readings()):
         reading.skip = reading.case.spec.unmet_need or lab.lacks(reading.case)
     return Discovery(trials, broken)
+
+
+def _pair_renamed(
+    cases: dict[str, dict[Side, Case]], base: Side, new: Side, selection: Selection
+) -> Selection:
+    """Moves BASE's case under NEW's id. Returns a selection in which either id names the pair."""
+    gone, added = ([key for key in cases if [*cases[key]] == [side]] for side in (base, new))
+    filters, superseded = list(selection.filters), set()
+    for new_id, former_id in match_renamed(gone, added).items():
+        former = cases.pop(former_id)[base]
+        cases[new_id] = {base: former, new: cases[new_id][new]}
+        for pattern in selection.filters:
+            names_former = names_case(pattern, former_id, former.spec.name)
+            if names_former and not names_case(pattern, new_id, former.spec.name):
+                filters.append(new_id + "".join(pattern.partition("@")[1:]))
+                superseded.add(pattern)
+    every = [case for by_side in cases.values() for case in [*by_side.values()][-1:]]
+    unused = {p for p in superseded if not any(names_case(p, c.id, c.spec.name) for c in every)}
+    return selection._replace(filters=tuple(each for each in filters if each not in unused))
 
 
 def _wants_exactly(case: Case, tag: Tag, selection: Selection) -> bool:

@@ -15,6 +15,7 @@ class Effort(NamedTuple):
     seconds: float  # sampling stops here, once it has the fewest samples
     tightness: float  # or when the 95% interval of the median is this narrow, either side
     warm_up_seconds: float
+    stall_seconds: float  # for further calls, in which a rare stall would show
     honours_fixed_counts: bool = True
     is_timed: bool = True
     is_open_ended: bool = False  # its verdict says when a comparison has enough, not the benchmark
@@ -30,8 +31,8 @@ class Effort(NamedTuple):
         return fixed if not fixed or self.honours_fixed_counts else min(fixed, self.most_samples)
 
 
-DEFAULT = Effort(3, 5, 20, 200, 0.25, 0.01, 0.1)
-QUICK = Effort(1, 1, 10, 30, 0.05, 0.02, 0.03, honours_fixed_counts=False)
+DEFAULT = Effort(3, 5, 20, 200, 0.25, 0.01, 0.1, 1.5)
+QUICK = Effort(1, 1, 10, 30, 0.05, 0.02, 0.03, 0.5, honours_fixed_counts=False)
 # Starting a pair costs more than sampling it, so sampling does not stop when it looks tight.
-PAIRED = Effort(4, 4, 20, 600, 0.2, 0.0, 0.1, honours_fixed_counts=False, is_open_ended=True)
+PAIRED = Effort(4, 4, 20, 600, 0.2, 0.0, 0.1, 2.5, honours_fixed_counts=False, is_open_ended=True)
 GATES_ONLY = QUICK._replace(is_timed=False)

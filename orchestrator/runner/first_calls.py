@@ -3,35 +3,59 @@
 import contextlib
 from collections.abc import Hashable, Iterator
 
+from orchestrator import gates
 from orchestrator.findings import FirstCall, Method
 from orchestrator.model import Case, Skipped
 from orchestrator.process import environment
 from orchestrator.process.worker import Worker
 from orchestrator.runner import asking, interpreting
 from orchestrator.runner.lab import Lab
-from orchestrator.runner.trial import Reading, Side, Trial
+from orchestrator.runner.trial import Failed, Reading, Side, Trial
 from orchestrator.runner.workers import WARM_KINDS, Lane
 
 _ATTEMPTS = 3
+_REAL_HOME = "it fails with a private home folder, so a cache in the real one may have served it"
 
 
 def forking_lane(lab: Lab, side: Side, case: Case) -> Lane | None:
     """A start needs a new interpreter. For compile, a fork after the imports is as good."""
     is_forked = case.measure == "compile" and case.spec.options.ranks == 1
     if is_forked and ("unforkable", side, case.spec.file) not in lab.memo:
-        return Lane(side, case.group, case.threads, "compile")
+        return _lane(lab, side, case, "compile")
     return None
+
+
+def _lane(lab: Lab, side: Side, case: Case, kind: str) -> Lane:
+    has_private_home = _real_home_key(side, case) not in lab.memo
+    return Lane(side, case.group, case.threads, kind, case.spec.options.ranks, has_private_home)
 
 
 def visit(lab: Lab, trial: Trial) -> None:
     # Their hold on the GPU would shorten its start for the next process.
     lab.residents.retire_all(WARM_KINDS)
+    recounted = {each.tag for each in trial.due() if trial.needs_recount(each.tag)}
     for side in trial.sides_in_order():
         while due := trial.due(side):  # the first sample brings the baselines to light
-            _sample(lab, trial, due[0])
+            thorough = due[0].visits == 0 or due[0].tag in recounted
+            _sample_in_some_home(lab, trial, due[0], thorough)
 
 
-def _sample(lab: Lab, trial: Trial, reading: Reading) -> None:
+def _sample_in_some_home(lab: Lab, trial: Trial, reading: Reading, thorough: bool) -> None:
+    """A private home hides unknown compilers' caches, and perhaps something that is needed."""
+    key = _real_home_key(reading.side, reading.case)
+    try:
+        _sample(lab, trial, reading, thorough)
+    except Failed as failed:
+        if key in lab.memo or reading.visits or not failed.failure.traceback or failed.timed_out:
+            raise
+        lab.memo[key] = True
+        lab.residents.retire_all()
+        _sample(lab, trial, reading, thorough)
+    if key in lab.memo:
+        reading.caveats[_REAL_HOME] = None
+
+
+def _sample(lab: Lab, trial: Trial, reading: Reading, thorough: bool) -> None:
     case = reading.case
     warm_caches = ("filled", reading.side, case.id.rpartition("/")[0], reading.tag)
     if case.measure == "warm_start" and warm_caches not in lab.memo:
@@ -45,7 +69,7 @@ def _sample(lab: Lab, trial: Trial, reading: Reading) -> None:
     for attempts_left in reversed(range(_ATTEMPTS)):
         if case.measure != "warm_start":
             lab.workers.discard_caches(caches)
-        sample, worker = _take(lab, reading, caches, thorough=reading.visits == 0)
+        sample, worker = _take(lab, reading, caches, thorough)
         if isinstance(sample, Skipped):
             reading.skip = sample.reason
             return
@@ -54,10 +78,14 @@ def _sample(lab: Lab, trial: Trial, reading: Reading) -> None:
             return
         if sample.unprimed:
             lab.memo[_priming_key(reading)] = sample.unprimed
+        elif case.measure != "warm_start":
+            reading.first_attempt = reading.first_attempt or sample
         if not (attempts_left and (sample.unprimed or sample.compiled_bytecode)):
             if keeps_caches:
                 lab.memo[warm_caches] = True
-            _keep(lab, reading, sample, worker)
+            _keep(lab, reading, sample, worker, thorough)
+            if lab.conditions.require_check:
+                asking.require_check(trial, reading, worker)
             return
 
 
@@ -91,7 +119,7 @@ def _new_process(lab: Lab, reading: Reading, caches: Hashable) -> Iterator[Worke
             return
         lab.memo["unforkable", side, case.spec.file] = True
         lab.residents.retire(lane)
-    fresh = Lane(side, case.group, case.threads, "fresh", case.spec.options.ranks)
+    fresh = _lane(lab, side, case, "fresh")
     worker = lab.workers.start(fresh, lab.workers.caches(caches))
     try:
         yield worker
@@ -99,15 +127,19 @@ def _new_process(lab: Lab, reading: Reading, caches: Hashable) -> Iterator[Worke
         worker.stop()
 
 
-def _keep(lab: Lab, reading: Reading, sample: FirstCall, worker: Worker) -> None:
+def _keep(lab: Lab, reading: Reading, sample: FirstCall, worker: Worker, thorough: bool) -> None:
     measure, evidence = reading.case.measure, sample.evidence
     is_eager_baseline = reading.tag is not None and not (evidence.counts or {})["compilations"]
     if measure == "compile" and is_eager_baseline:
         reading.skip = "this baseline compiles nothing"
         return
-    of_warm_calls = ("counts", "growth") if reading.visits == 0 else ()
+    of_warm_calls = ("counts", "growth") if thorough else ()
     asking.admit(reading, evidence, worker, "compiles", *of_warm_calls)
     interpreting.check_if_unchecked(lab, reading)
+    if (first := reading.first_attempt) and first is not sample:
+        later = [each for each in (*reading.phases, sample.phases) if each is not first.phases]
+        faults = gates.unknown_cache(first.phases, first.incidental_seconds, later)
+        asking.refuse(reading, faults, worker)
 
     if sample.compiled_bytecode:
         reading.notes["includes compiling Python sources whose bytecode cannot be kept"] = None
@@ -120,3 +152,7 @@ def _keep(lab: Lab, reading: Reading, sample: FirstCall, worker: Worker) -> None
 
 def _priming_key(reading: Reading) -> Hashable:
     return "prime", reading.side, reading.case.group, reading.case.spec.name, reading.tag
+
+
+def _real_home_key(side: Side, case: Case) -> Hashable:
+    return "real home", side, case.id

@@ -30,7 +30,7 @@ def _scarce_for(lab: Lab, trial: Trial, side: Side) -> str | None:
         if not isinstance(outline := worker.ask("open", case), Skipped):
             trial.outline(side, outline)
             for reading in trial.due(side):
-                asking.ask_open_case(worker, reading, "prepare")
+                asking.ask_open_case(worker, reading, "prepare", False)
         peak, free = _peak_bytes(worker), _free_gpu_bytes(lab)
         worker.ask("close")
     if 2 * peak > lab.workers.max_memory:

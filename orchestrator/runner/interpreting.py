@@ -1,14 +1,13 @@
 """Has a kernel that could only be compiled checked by Triton's interpreter, in another process."""
 
-from orchestrator import gates
+from orchestrator import caveats, gates
+from orchestrator.findings import Interpreted
 from orchestrator.model import Skipped
 from orchestrator.process.worker import WorkerFailed
 from orchestrator.runner import asking
 from orchestrator.runner.lab import Lab
 from orchestrator.runner.trial import Failed, Failure, Reading
 from orchestrator.runner.workers import Lane
-
-_MOST_SECONDS = 60.0
 
 
 def check_if_unchecked(lab: Lab, reading: Reading) -> None:
@@ -33,25 +32,37 @@ def check_if_unchecked(lab: Lab, reading: Reading) -> None:
         raise Failed([reading], verdict)
     if isinstance(verdict, Skipped):
         reading.unchecked_reason = verdict.reason
+        return
+    assert isinstance(verdict, Interpreted)
+    reading.caveats |= dict.fromkeys(caveats.of(verdict.evidence, case.measure))
+    reading.checked_params = verdict.replaced
+    if verdict.is_stand_in:
+        swaps = ", ".join(f"{name}={value}" for name, value in verdict.replaced.items())
+        reading.unchecked_reason = f"Triton's interpreter passed only a stand-in, with {swaps}"
     else:
         reading.checked = "interpreter"
 
 
-def _interpret(lab: Lab, reading: Reading) -> Skipped | None:
+def _interpret(lab: Lab, reading: Reading) -> Interpreted | Skipped:
+    """Running out of time fails, or the machine's load would decide what gets checked."""
     case = reading.case
     lane = Lane(reading.side, case.group, 1, "interpreter", case.spec.options.ranks)
     with asking.on_behalf_of([reading]):
         worker = lab.residents.with_file(lane, case.spec.file)
-        worker.allow(min(_MOST_SECONDS, lab.timeout(case)))
+        worker.allow(lab.timeout(case))
         try:
-            checks = worker.ask("interpret", case, reading.tag)
+            reply: Interpreted | Skipped = worker.ask("interpret", case, reading.tag)
         except WorkerFailed as error:
-            if error.timed_out:
-                return Skipped("too slow for Triton's interpreter; give smaller check_params")
-            error.args = (f"in Triton's interpreter: {error}",)
+            advice = " Smaller sizes in check_params are quicker to check." * error.timed_out
+            error.args = (f"in Triton's interpreter: {error}{advice}",)
             raise
-    if isinstance(checks, Skipped):
-        return checks
-    checks = [check._replace(moment=f"{check.moment}, in the interpreter") for check in checks]
-    asking.refuse(reading, list(gates.failed_checks(checks)), worker)
-    return None if all(check.compared for check in checks) else Skipped("nothing was compared")
+    if isinstance(reply, Skipped):
+        return reply
+    checks = tuple(
+        check._replace(moment=f"{check.moment}, in the interpreter")
+        for check in reply.evidence.checks
+    )
+    evidence = reply.evidence._replace(checks=checks)
+    hearing = gates.Hearing(case.measure, reading.terms, evidence, frozenset())
+    asking.refuse(reading, gates.judge(hearing), worker)
+    return reply if all(check.compared for check in checks) else Skipped("nothing was compared")

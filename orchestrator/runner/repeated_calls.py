@@ -23,16 +23,19 @@ def lane_of(lab: Lab, side: Side, case: Case) -> Lane:
 
 def visit(lab: Lab, trial: Trial, effort: Effort) -> None:
     workers = {side: _open(lab, trial, side) for side in trial.sides_in_order() if trial.due(side)}
+    recounted = {each.tag for each in trial.due() if trial.needs_recount(each.tag)}
     seats = []
     for side, worker in workers.items():
         for reading in trial.due(side):
             with _going_on_if_refused(lab):
-                seats += _prepare(lab, reading, worker)
+                seats += _prepare(lab, reading, worker, reading.tag in recounted)
     timed = [seat for seat in seats if effort.is_timed and _choose_timer(lab, seat)]
     turns.take_samples(lab, timed, trial.case, effort)
     for seat in seats:
         with _going_on_if_refused(lab):
-            _finish(seat)
+            _finish(seat, seat.reading.tag in recounted)
+            if lab.conditions.require_check:
+                asking.require_check(trial, seat.reading, seat.worker)
     for side, worker in workers.items():
         with asking.on_behalf_of([seat.reading for seat in seats if seat.reading.side == side]):
             worker.ask("close")
@@ -68,33 +71,36 @@ def _open(lab: Lab, trial: Trial, side: Side) -> Worker:
     return worker
 
 
-def _prepare(lab: Lab, reading: Reading, worker: Worker) -> list[Seat]:
-    evidence: Evidence | Skipped = asking.ask_open_case(worker, reading, "prepare")
+def _prepare(lab: Lab, reading: Reading, worker: Worker, is_recount: bool) -> list[Seat]:
+    thorough = reading.visits == 0
+    evidence: Evidence | Skipped = asking.ask_open_case(worker, reading, "prepare", thorough)
     if isinstance(evidence, Skipped):
         reading.skip = evidence.reason
         return []
     asking.admit(reading, evidence, worker, "growth")
     interpreting.check_if_unchecked(lab, reading)
     seat = Seat(reading, worker, evidence.uses_torch)
-    if evidence.uses_torch and lab.has_gpu_for(reading.case) and not reading.visits:
-        seat.inspection = _inspect(lab, reading, worker)
+    if evidence.uses_torch and lab.has_gpu_for(reading.case) and (thorough or is_recount):
+        seat.inspection = _inspect(lab, reading, worker, is_recount)
+        asking.refuse(reading, gates.untimed_work(seat.inspection), worker)
         if work := seat.inspection.device_work:
             reading.device_work = work
             asking.refuse(reading, gates.unexpected_kernels(reading.terms, work), worker)
     return [seat]
 
 
-def _inspect(lab: Lab, reading: Reading, worker: Worker) -> Inspection:
+def _inspect(lab: Lab, reading: Reading, worker: Worker, is_recount: bool) -> Inspection:
     """Only the traced lane's worker may run a profiler, so it stands in for the other."""
     case = reading.case
     lane = lane_of(lab, reading.side, case)
+    request = ("inspect", case.spec.options.timer if case.measure == "steady" else None, is_recount)
     if lane.kind == "traced":
-        return Inspection(*asking.ask_open_case(worker, reading, "inspect"))
+        return Inspection(*asking.ask_open_case(worker, reading, *request))
     with asking.on_behalf_of([reading]):
         tracer = lab.residents.with_file(lane._replace(kind="traced"), case.spec.file)
         tracer.allow(lab.timeout(case))
         tracer.ask("open", case)
-        inspection = asking.ask_open_case(tracer, reading, "inspect")
+        inspection = asking.ask_open_case(tracer, reading, *request)
         tracer.ask("close")
     return Inspection(*inspection)
 
@@ -107,6 +113,9 @@ def _choose_timer(lab: Lab, seat: Seat) -> bool:
         timer, cache = "launch", None
     elif reading.compile_only:
         reading.skip = "with no GPU a Triton kernel is compiled and checked, but not run"
+        if reading.checked == "none":
+            reading.skip = "with no GPU a Triton kernel is compiled, but not run"
+            reading.skip += f"; not checked: {reading.unchecked_reason}"
     elif timer != "wall" and not lab.has_gpu_for(reading.case):
         reading.skip = f"the {timer} timer needs a GPU"
     elif timer != "wall" and not on_gpu:
@@ -126,15 +135,29 @@ def _choose_timer(lab: Lab, seat: Seat) -> bool:
     return True
 
 
-def _finish(seat: Seat) -> None:
+def _finish(seat: Seat, is_recount: bool) -> None:
     reading, worker = seat.reading, seat.worker
     thorough = reading.visits == 0
-    allocations = seat.inspection.allocations if seat.inspection else {}
-    evidence: Evidence = asking.ask_open_case(worker, reading, "finish", thorough, not allocations)
+    most, least = _inspected_counts(seat.inspection)
+    evidence: Evidence = asking.ask_open_case(
+        worker, reading, "finish", thorough, is_recount, "allocations" not in most
+    )
     if evidence.counts is not None:
-        evidence = evidence._replace(counts=evidence.counts | allocations)
-    asking.admit(reading, evidence, worker, "compiles", *(("counts",) if thorough else ()))
+        least = (evidence.least_counts or {}) | least
+        evidence = evidence._replace(counts=evidence.counts | most, least_counts=least)
+    expected = ("counts",) if thorough or is_recount else ()
+    asking.admit(reading, evidence, worker, "compiles", *expected)
     if evidence.wall:
         reading.walls.append(evidence.wall)
     with asking.on_behalf_of([reading]):
         reading.software = reading.software or worker.ask("software")
+
+
+def _inspected_counts(inspection: Inspection | None) -> tuple[dict[str, int], dict[str, int]]:
+    """The most of any call, and the least."""
+    if not inspection:
+        return {}, {}
+    if not (work := inspection.device_work):
+        return inspection.counts, inspection.least_counts
+    most, least = {"kernels": work.kernels}, {"kernels": work.least_kernels}
+    return inspection.counts | most, inspection.least_counts | least

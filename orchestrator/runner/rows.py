@@ -5,7 +5,7 @@ import uuid
 from datetime import UTC, datetime
 from statistics import median
 
-from orchestrator.analysis import shape
+from orchestrator.analysis import shape, stalls
 from orchestrator.analysis.summary import summarise
 from orchestrator.model import STARTS
 from orchestrator.process import machine, project
@@ -41,7 +41,8 @@ class RowMaker:
         assert method
         samples = [[float(f"{sample:.6g}") for sample in process] for process in reading.samples]
         stats = summarise(list(itertools.chain(*samples)))
-        seconds = stats["p50"]
+        # The process is the sample, so one that gave more samples counts for no more.
+        seconds = stats["p50"] = median(map(median, samples))
         has_rates = case.measure == "steady" and seconds > 0
         row = Row(
             format=FORMAT,
@@ -73,6 +74,13 @@ class RowMaker:
             row["subject"] = self._revision.subject
         if reading.checked == "none":
             row["unchecked_reason"] = reading.unchecked_reason
+        if reading.checked_params:
+            row["checked_params"] = reading.checked_params
+        if reading.process_means:
+            row["process_means"] = [float(f"{mean:.6g}") for mean in reading.process_means]
+            row["mean_seconds"] = median(row["process_means"])
+        if least := {n: v for n, v in reading.least_counts.items() if v < reading.counts[n]}:
+            row["least_counts"] = least
         if reading.work:
             row["work"] = reading.work
         if reading.rank_skews:
@@ -80,7 +88,8 @@ class RowMaker:
         if reading.autotune:
             row["autotune"] = reading.autotune
         _add_device_findings(row, reading)
-        if notes := [*reading.notes, *shape.warnings(samples), *_machine_warnings(reading)]:
+        notes = [*reading.notes, *shape.warnings(samples), *_machine_warnings(reading)]
+        if notes := [*notes, *_stall_warnings(row, reading), *reading.caveats]:
             row["notes"] = notes
         return row
 
@@ -130,7 +139,6 @@ def _typical_phases(samples: list[dict[str, float]]) -> dict[str, float]:
 
 def _add_device_findings(row: Row, reading: Reading) -> None:
     if reading.device_work:
-        row["counts"]["kernels"] = reading.device_work.kernels
         row["kernel_names"] = list(reading.device_work.names)
     if reading.walls:
         row["wall_seconds"] = median(wall.seconds for wall in reading.walls)
@@ -148,3 +156,11 @@ def _machine_warnings(reading: Reading) -> list[str]:
     if reading.other_gpu_processes:
         warnings.append(f"{reading.other_gpu_processes} other process(es) were on the GPU")
     return warnings
+
+
+def _stall_warnings(row: Row, reading: Reading) -> list[str]:
+    if not stalls.has_stalls(row):
+        return []
+    factor = row["mean_seconds"] / row["seconds"]
+    doubt = "" if reading.knows_waits else "; other programs may be the cause"
+    return [f"some calls stall: the mean cost of a call is {factor:.2f} times the median{doubt}"]

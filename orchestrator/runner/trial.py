@@ -4,12 +4,24 @@ import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from orchestrator import plan
-from orchestrator.findings import DeviceWork, Fault, Method, Outline, Software, Terms, Wall
+from orchestrator.analysis.counts import Counts, judged_counts, moves_in_every_pair
+from orchestrator.findings import (
+    DeviceWork,
+    Fault,
+    FirstCall,
+    Method,
+    Outline,
+    Software,
+    Terms,
+    Wall,
+)
 from orchestrator.model import Case, Tag
 from orchestrator.process.project import Project
+
+_MOST_COUNTED_PASSES = 4
 
 
 class Side(NamedTuple):
@@ -45,14 +57,20 @@ class Reading:
     visits: int = 0  # the processes in which it has passed every gate
     checked: str = "none"
     unchecked_reason: str = "the benchmark has no reference"
+    checked_params: dict[str, Any] = field(default_factory=dict)
     compile_only: bool = False
 
     method: Method | None = None
     samples: list[list[float]] = field(default_factory=list)
+    process_means: list[float] = field(default_factory=list)
+    knows_waits: bool = True  # whether the system said how long other programs held the CPU
+    first_attempt: FirstCall | None = None  # of a cold measure, even if it was taken again
     phases: list[dict[str, float]] = field(default_factory=list)
     rank_skews: list[float] = field(default_factory=list)
     walls: list[Wall] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
+    least_counts: dict[str, int] = field(default_factory=dict)
+    counts_by_visit: dict[int, Counts] = field(default_factory=dict)
     autotune: dict[str, str] = field(default_factory=dict)
     device_work: DeviceWork | None = None
     software: Software | None = None
@@ -60,6 +78,7 @@ class Reading:
     throttled: set[str] = field(default_factory=set)
     other_gpu_processes: int | None = None
     notes: dict[str, None] = field(default_factory=dict)  # an ordered set
+    caveats: dict[str, None] = field(default_factory=dict)  # notes on what the reading proves
 
     @property
     def id(self) -> str:
@@ -69,6 +88,14 @@ class Reading:
     def is_live(self) -> bool:
         return self.skip is None and self.failure is None
 
+    def add_counts(self, most: dict[str, int], least: dict[str, int]) -> None:
+        """Of the process that is being visited."""
+        self.counts_by_visit[self.visits] = judged = judged_counts(most, least)
+        self.counts = most | self.counts
+        for name, count in judged.items():
+            self.counts[name] = max(self.counts[name], count.most)
+            self.least_counts[name] = min(self.least_counts.get(name, count.least), count.least)
+
 
 class Trial:
     """The cases with one id, one from each side that has it."""
@@ -76,6 +103,7 @@ class Trial:
     def __init__(self, cases: dict[Side, Case], wants: Callable[[Case, Tag], bool]) -> None:
         self.cases = cases
         self.case = list(cases.values())[-1]  # the newest side's options steer the sampling
+        self.sides = list(cases)
         self.passes = 0
         self.scarce_memory: str | None = None  # "host" or "GPU", if two sides do not fit in it
         self.declared_baselines: set[str] = set()  # wanted or not
@@ -93,7 +121,7 @@ class Trial:
         self.declared_baselines.update(filter(None, outline.implementations))
         case = self.cases[side]
         for tag, terms in outline.implementations.items():
-            if self._wants(case, tag):
+            if self._wants(self.case, tag):
                 reading = self._readings.setdefault((side, tag), Reading(side, case, tag))
                 reading.terms, reading.skip = terms, terms.unmet_need
                 reading.work, reading.has_reference = outline.work, outline.has_reference
@@ -106,6 +134,22 @@ class Trial:
     def due(self, side: Side | None = None) -> list[Reading]:
         """Those that this pass has yet to measure."""
         return [each for each in self.readings(side) if each.is_live and each.visits <= self.passes]
+
+    def counted_pairs(self, tag: Tag) -> list[tuple[Counts, Counts]]:
+        """BASE's and NEW's counts, in each pass that took both."""
+        found = [self._readings.get((side, tag)) for side in self.sides]
+        if len(found) < 2 or not (found[0] and found[1]):
+            return []
+        base, new = found[0].counts_by_visit, found[1].counts_by_visit
+        return [(base[visit], new[visit]) for visit in base if visit in new]
+
+    def needs_recount(self, tag: Tag) -> bool:
+        """A count that only some calls raise can differ by chance, but not in every process."""
+        pairs = self.counted_pairs(tag)
+        if not pairs or self.passes >= _MOST_COUNTED_PASSES:
+            return False
+        moves = moves_in_every_pair(pairs)
+        return bool(moves.rises or moves.falls)
 
     def only(self, side: Side) -> "Trial":
         """A view of one side, which shares its readings with this trial."""
@@ -121,5 +165,5 @@ class Trial:
 class Failed(Exception):
     """Ends a visit. The readings that it does not name are measured again, in a new worker."""
 
-    def __init__(self, readings: list[Reading], failure: Failure) -> None:
-        self.readings, self.failure = readings, failure
+    def __init__(self, readings: list[Reading], failure: Failure, timed_out: bool = False) -> None:
+        self.readings, self.failure, self.timed_out = readings, failure, timed_out

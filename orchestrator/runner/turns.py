@@ -5,8 +5,9 @@ import time
 from dataclasses import dataclass, field
 from statistics import median
 
+from orchestrator.analysis import stalls
 from orchestrator.analysis.summary import median_interval
-from orchestrator.findings import Inspection
+from orchestrator.findings import Inspection, Samples
 from orchestrator.model import Case
 from orchestrator.process.worker import Worker
 from orchestrator.runner import asking, pacing
@@ -24,6 +25,9 @@ _STABLE_WITHIN = 0.03
 _SAMPLES_A_CLOSE_TURN = 3
 _COSTLY_PAIR_TIGHTNESS, _COSTLY_PAIR_OVERRUN = 0.006, 3
 _SLOW_CALLS_STOP_AT = 5, 4  # this many samples, once the time allowed has been spent this often
+_TOO_SLOW_FOR_STALLS = (
+    f"too slow to call {stalls.RAREST_STALL} times in a process, so a rare stall could go unseen"
+)
 
 
 @dataclass(eq=False)
@@ -36,14 +40,16 @@ class Seat:
     calls: int = 1  # a sample
     seconds_a_call: float = 0.0
     samples: list[float] = field(default_factory=list)
+    waits: list[float] = field(default_factory=list)
+    stored: int | None = None  # how many of the samples the row holds; the rest look for stalls
     spent: float = 0.0
     inspection: Inspection | None = None
 
-    def take(self, calls: int, samples: int, counted: bool = False) -> list[float]:
-        taken: list[float] = asking.ask_open_case(
+    def take(self, calls: int, samples: int, counted: bool = False) -> Samples:
+        taken: Samples = asking.ask_open_case(
             self.worker, self.reading, "take", calls, samples, counted
         )
-        self.seconds_a_call = max(median(taken), 1e-9)
+        self.seconds_a_call = max(median(taken.seconds), 1e-9)
         return taken
 
     @property
@@ -54,13 +60,15 @@ class Seat:
     def is_traced(self) -> bool:
         return bool(self.reading.method and self.reading.method.timer == "cupti")
 
-    def samples_a_turn(self) -> int:
+    def samples_a_turn(self, most: int = _MOST_SAMPLES_A_TURN) -> int:
         seconds = _TRACED_TURN_SECONDS if self.is_traced else _TURN_SECONDS
-        return max(1, min(int(seconds / (self.calls * self.seconds_a_call)), _MOST_SAMPLES_A_TURN))
+        return max(1, min(int(seconds / (self.calls * self.seconds_a_call)), most))
 
     def keep_samples(self) -> None:
         if self.samples:
-            self.reading.samples.append(self.samples)
+            self.reading.samples.append(self.samples[: self.stored])
+            mean = stalls.mean_cost(self.samples, self.waits, self.calls)
+            self.reading.process_means.append(mean)
 
 
 def take_samples(lab: Lab, seats: list[Seat], case: Case, effort: Effort) -> None:
@@ -97,17 +105,34 @@ class _Team:
         if self._is_costly_pair and not seats[0].is_traced:
             self._turn = min(self._turn, _SAMPLES_A_CLOSE_TURN)
         self._log_ratios: list[float] = []
-        self._is_done = False
+        self._stall_samples: int | None = None  # yet to take, once the median is known
 
     def next_turn(self) -> int:
         """How many samples each seat takes next."""
         taken = len(self._seats[0].samples)
-        self._is_done = self._is_done or (taken > 0 and self._has_enough())
-        if self._is_done:
-            return 0
+        if self._stall_samples is None and taken > 0 and self._has_enough():
+            self._stall_samples = self._plan_stall_search(taken)
+        if self._stall_samples is not None:
+            turn = min(seat.samples_a_turn(self._stall_samples) for seat in self._seats)
+            turn = min(turn, self._stall_samples)
+            self._stall_samples -= turn
+            return turn
         if self._is_costly_pair:
             return self._turn
         return min(self._turn, (self._fixed or self._effort.most_samples) - taken)
+
+    def _plan_stall_search(self, taken: int) -> int:
+        """How many more samples make enough calls to meet the rarest stall twice, or else once."""
+        for seat in self._seats:
+            seat.stored = taken
+        seconds_a_sample = max(seat.spent for seat in self._seats) / taken
+        for calls in (2 * stalls.RAREST_STALL, stalls.RAREST_STALL):
+            missing = math.ceil(calls / self._seats[0].calls) - taken
+            if missing * seconds_a_sample <= self._effort.stall_seconds:
+                return max(missing, 0)
+        for seat in self._seats:
+            seat.reading.caveats[_TOO_SLOW_FOR_STALLS] = None
+        return 0
 
     def _has_enough(self) -> bool:
         has_enough = all(_has_enough(seat, self._fixed, self._effort) for seat in self._seats)
@@ -126,8 +151,10 @@ def _take_turn(seat: Seat, count: int, pacer: pacing.Pacer) -> None:
         start = time.monotonic()
         taken = seat.take(seat.calls, count, counted=True)
         seat.spent += time.monotonic() - start
-        if pacer.accepts(seat.reading, sum(taken) * seat.calls, seat.seconds_a_call):
-            seat.samples += taken
+        if pacer.accepts(seat.reading, sum(taken.seconds) * seat.calls, seat.seconds_a_call):
+            seat.samples += taken.seconds
+            seat.waits += taken.waits or [0.0] * len(taken.seconds)
+            seat.reading.knows_waits &= taken.waits is not None
             seat.reading.rank_skews += seat.worker.skews
             return
 

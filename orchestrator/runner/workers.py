@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.model import Rank, Setup
-from orchestrator.process import environment, launcher, machine, scratch, signals
+from orchestrator.process import environment, launcher, machine, private_home, scratch, signals
 from orchestrator.process.crew import Crew
 from orchestrator.process.local_worker import LocalWorker
 from orchestrator.process.ranks import Ranks
@@ -23,6 +23,7 @@ class Lane(NamedTuple):
     threads: int
     kind: str  # one of WARM_KINDS, "interpreter", "compile" (it forks) or "fresh" (one sample)
     ranks: int = 1
+    has_private_home: bool = False
 
 
 WARM_KINDS = ("plain", "traced")  # apart, because a profiler slows a process's later launches
@@ -87,6 +88,8 @@ class Workers:
         variables = {"PYTHONHASHSEED": str(self.hash_seed + 1)}
         is_warm = lane.kind in WARM_KINDS
         variables |= environment.for_worker(lane.threads, caches, gpus, is_warm)
+        if lane.has_private_home:
+            variables |= private_home.make(caches)
         if self._ranks.placement and not rank:  # or a library might wait for the launcher's others
             variables = {k: v for k, v in variables.items() if k not in launcher.VARIABLE_NAMES}
         variables |= dict(lane.side.variables) | (environment.for_rank(rank) if rank else {})

@@ -1,24 +1,45 @@
-"""Counts the tensors that one call allocates, on the host and on the GPU."""
+"""Counts the tensors that each call allocates, on the host and on the GPU."""
 
+import bisect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from orchestrator.worker import host
 
 _LARGEST_SCALAR = 16
+_CALL = "orchestrator: counted call"
 
 
-def of_call(call: Callable[[], Any]) -> tuple[int, int]:
+def of_calls(call: Callable[[], Any], turns: Iterable[object]) -> list[tuple[int, int]]:
     """Allocations and their bytes. The profiler also sees inside composite and compiled ops."""
-    torch = sys.modules["torch"]
-    count_before, bytes_before = _gpu_totals()
-    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
-        result = call()
-    count_after, bytes_after = _gpu_totals()
-    del result
-    sizes = _host_allocations(profile.kineto_results.events(), torch.autograd.DeviceType.CPU)
-    return count_after - count_before + len(sizes), bytes_after - bytes_before + sum(sizes)
+    autograd = sys.modules["torch"].autograd
+    profiler, cpu = autograd.profiler, autograd.DeviceType.CPU
+    on_gpu = []
+    with profiler.profile(profile_memory=True, use_kineto=True) as profile:
+        for _ in turns:
+            count_before, bytes_before = _gpu_totals()
+            with profiler.record_function(_CALL):
+                result = call()
+            count_after, bytes_after = _gpu_totals()
+            del result
+            on_gpu.append((count_after - count_before, bytes_after - bytes_before))
+    on_host = (_host_allocations(each, cpu) for each in _by_call(profile.kineto_results.events()))
+    return [
+        (count + len(sizes), size + sum(sizes))
+        for (count, size), sizes in zip(on_gpu, on_host, strict=True)
+    ]
+
+
+def _by_call(events: list[Any]) -> list[list[Any]]:
+    spans = sorted((each.start_ns(), each.end_ns()) for each in events if each.name() == _CALL)
+    starts = [start for start, _ in spans]
+    by_call: list[list[Any]] = [[] for _ in spans]
+    for event in events:
+        call = bisect.bisect_right(starts, event.start_ns()) - 1
+        if call >= 0 and event.start_ns() <= spans[call][1]:
+            by_call[call].append(event)
+    return by_call
 
 
 def _gpu_totals() -> tuple[int, int]:

@@ -7,9 +7,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from orchestrator.authoring.context import Declared
-from orchestrator.findings import Check, Fault, Outline, Terms
+from orchestrator.findings import REMEMBERED, Check, Fault, Outline, Terms
 from orchestrator.model import Tag
-from orchestrator.worker import comparison, compilers, fresh_memory, host, no_gpu, values
+from orchestrator.worker import (
+    comparison,
+    compilers,
+    fresh_memory,
+    host,
+    lazy_results,
+    no_gpu,
+    values,
+)
 from orchestrator.worker.breakage import Refusal
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.subject import Subject
@@ -22,7 +30,7 @@ FIRST_DRAW, SECOND_DRAW = 0, 1
 class Checker:
     def __init__(self, subject: Subject, declared: Declared | None = None) -> None:
         """`declared` is a run of the body that has been used already."""
-        self._subject = subject
+        self.subject = subject
         self._spare = None if declared else self._run_body()
         declared = declared or self._spare
         assert declared
@@ -34,7 +42,7 @@ class Checker:
 
     def instance(self, tag: Tag) -> Instance:
         declared = self._take_body()
-        instance = Instance(declared, declared.implementations[tag], self._subject.host)
+        instance = Instance(declared, declared.implementations[tag], self.subject.host)
         for written in filter(values.is_numeric, instance.mutated):
             if any(other() is written for other in self._written_by_others):
                 raise Refusal(
@@ -51,7 +59,7 @@ class Checker:
         for draw in (FIRST_DRAW, SECOND_DRAW):
             declared = self._take_body()
             assert declared.reference
-            instance = Instance(declared, declared.reference, self._subject.host)
+            instance = Instance(declared, declared.reference, self.subject.host)
             instance.prelude_to_check(draw)
             launches = no_gpu.launches
             self._expected.append(instance.call())
@@ -84,11 +92,40 @@ class Checker:
             is_old = any(old() is part for old in earlier for part in values.numeric_parts(result))
             is_stale = not self._fault(result, FIRST_DRAW)
             if is_stale if instance.can_redraw else is_old and not instance.outputs:
-                second = second._replace(faults=(_REMEMBERED,))
+                second = second._replace(faults=(REMEMBERED,))
         return first, second
 
-    def last_check(self, instance: Instance, call: Callable[[], Any], moment: str) -> Check:
-        return self._checked_call(instance, call, FIRST_DRAW, moment)[0]
+    def last_check(
+        self, instance: Instance, call: Callable[[], Any], moment: str
+    ) -> tuple[Check, Any]:
+        """With the call's result."""
+        return self._checked_call(instance, call, FIRST_DRAW, moment)
+
+    def parts_moved_by_redraw(self) -> list[bool] | None:
+        """For each tensor of the reference's result, whether it follows the redrawn inputs."""
+        if not self._expected or self._reference_only_compiled:
+            return None
+        first, second = self._expected
+        if first is second:
+            return [False]
+        pairs = zip(values.numeric_parts(first), values.numeric_parts(second), strict=False)
+        return [not values.begin_alike(*pair) for pair in pairs] or [self.old_places(second)[1]]
+
+    def matching_places(self, found: Any, expected: Any) -> set[str]:
+        return {place for place, matches in self._matches(found, expected).items() if matches}
+
+    def old_places(self, result: Any) -> tuple[set[str], bool]:
+        """Where it has the first draw's answer, and whether it has another anywhere."""
+        places = self._matches(result, self._expected[FIRST_DRAW])
+        return {place for place in places if places[place]}, not all(places.values())
+
+    def is_answer(self, value: Any) -> bool:
+        parts = values.numeric_parts(self._expected[FIRST_DRAW])
+        return value is not None and any(self.matching_places(value, part) for part in parts)
+
+    def _matches(self, found: Any, expected: Any) -> dict[str, bool]:
+        call = comparison.Circumstances(self._stated, FIRST_DRAW, ())
+        return comparison.matches_by_place(found, expected, call)
 
     def check_result(self, result: Any, moment: str, autotuned: bool) -> Check:
         """For a call that has been made already, on the first draw."""
@@ -110,6 +147,8 @@ class Checker:
         host.synchronize()
         autotuned = compilers.since(compiles).autotune_trials > 0
         only_compiled = no_gpu.launches > launches
+        instance.is_only_compiled = instance.host.on_any_rank(only_compiled)
+        lazy = lazy_results.fault(result, instance.functions)
 
         faults = [
             Fault(
@@ -121,10 +160,10 @@ class Checker:
             for each, fingerprint in zip(instance.guarded, before, strict=True)
             if values.fingerprint(each.value) != fingerprint
         ]
-        if not instance.host.on_any_rank(only_compiled):
+        if not instance.is_only_compiled:
             self.compute_reference()
         compared = bool(self._expected) and not (only_compiled or self._reference_only_compiled)
-        if compared and (fault := self._fault(result, draw, instance.originals)):
+        if fault := lazy or (self._fault(result, draw, instance.originals) if compared else None):
             faults.append(fault)
         return Check(moment, compared, tuple(faults), autotuned), result
 
@@ -140,7 +179,7 @@ class Checker:
 
     def _run_body(self) -> Declared:
         with fresh_memory.poisoned():
-            return self._subject.run_body()
+            return self.subject.run_body()
 
     def _note_tensors(self, declared: Declared) -> None:
         mutated = [each.mutates for each in declared.implementations.values()]
@@ -153,14 +192,6 @@ def _outline(declared: Declared, device: str) -> Outline:
         for tag, each in sorted(declared.implementations.items(), key=lambda pair: bool(pair[0]))
     }
     return Outline(implementations, declared.work, declared.reference is not None)
-
-
-_REMEMBERED = Fault(
-    "remembered result",
-    "a result computed by this call from its inputs",
-    "the result of an earlier call",
-    "Nothing may be cached between calls.",
-)
 
 
 def _tensor_addresses() -> set[int] | None:

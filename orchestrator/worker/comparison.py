@@ -27,7 +27,13 @@ def first_fault(found: Any, expected: Any, call: Circumstances) -> Fault | None:
             _kind(expected),
             "Return the results from both the timed function and the reference.",
         )
-    return next(_faults(found, expected, call, "result"), None)
+    return next(
+        filter(None, (fault for _, fault in _faults(found, expected, call, "result"))), None
+    )
+
+
+def matches_by_place(found: Any, expected: Any, call: Circumstances) -> dict[str, bool]:
+    return {place: not fault for place, fault in _faults(found, expected, call, "result")}
 
 
 def _is_empty(expected: Any) -> bool:
@@ -40,7 +46,10 @@ def _is_empty(expected: Any) -> bool:
     return expected is None
 
 
-def _faults(found: Any, expected: Any, call: Circumstances, place: str) -> Iterator[Fault]:
+def _faults(
+    found: Any, expected: Any, call: Circumstances, place: str
+) -> Iterator[tuple[str, Fault | None]]:
+    """One for each tensor and plain value in the result."""
     found, expected = _alike(found, expected)
     fault = None
     if values.is_numeric(expected) and values.is_numeric(found):
@@ -51,12 +60,14 @@ def _faults(found: Any, expected: Any, call: Circumstances, place: str) -> Itera
         elif not ({*map(type, expected), *map(type, found)} <= _EXACT_TYPES and found == expected):
             for index, pair in enumerate(zip(found, expected, strict=True)):
                 yield from _faults(*pair, call, f"{place}[{index}]")
+            return
     elif isinstance(expected, Mapping) and isinstance(found, Mapping):
         if found.keys() != expected.keys():
             fault = _wrong_structure(found, expected, place)
         else:
             for key in expected:
                 yield from _faults(found[key], expected[key], call, f"{place}[{key!r}]")
+            return
     elif _cannot_compare(found, expected):
         advice = "Return the values that it holds, in a tuple, a dict or a dataclass."
         fault = Fault(
@@ -73,8 +84,7 @@ def _faults(found: Any, expected: Any, call: Circumstances, place: str) -> Itera
         fault = _float_fault(found, expected, call.stated, place)
     elif found != expected:
         fault = Fault("result", f"{place} to be {expected!r:.200}", f"{found!r:.200}")
-    if fault:
-        yield fault
+    yield place, fault
 
 
 def _cannot_compare(found: Any, expected: Any) -> bool:

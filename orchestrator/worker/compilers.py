@@ -5,10 +5,11 @@ from collections import Counter
 
 from orchestrator.light_typing import Any
 from orchestrator.model import Compiles
-from orchestrator.worker import imports, spans
+from orchestrator.worker import clock, imports, spans
 
 _tally: Counter[str] = Counter()
 _compiled_here: set[str] = set()
+given_up: dict[int, tuple[Any, str]] = {}  # by id: code that torch.compile left eager, and why
 
 # torch.compile's stages, each of which holds the next.
 _NESTED_STAGES = {
@@ -21,6 +22,7 @@ _stage_seconds_seen = dict.fromkeys(_NESTED_STAGES, 0.0)
 
 def watch() -> None:
     imports.after("triton", _watch_triton)
+    imports.after("torch._dynamo.convert_frame", _watch_dynamo)
 
 
 def hash_triton() -> None:
@@ -62,6 +64,20 @@ def drain_phases() -> dict[str, float]:
     return phases
 
 
+def _watch_dynamo(converter: Any) -> None:
+    compile_frame = converter._compile
+
+    def noted_compile(code: Any, *arguments: Any, **options: Any) -> Any:
+        try:
+            return compile_frame(code, *arguments, **options)
+        except Exception as error:  # unless it reaches the benchmark, the function runs eagerly
+            cause = str(error).strip().partition("\n")[0][:120]
+            given_up[id(code)] = code, cause or type(error).__name__
+            raise
+
+    converter._compile = noted_compile
+
+
 def _watch_triton(triton: Any) -> None:
     triton.knobs.compilation.listener = _note_kernel
 
@@ -95,13 +111,12 @@ def _key_homes() -> list[Any]:
 
 def _timed_key_hash(triton_key: Any) -> Any:
     import functools
-    import time
 
     @functools.wraps(triton_key)
     def timed_key() -> Any:
-        start = time.monotonic()
+        start = clock.monotonic()
         key = triton_key()
-        seconds = time.monotonic() - start
+        seconds = clock.monotonic() - start
         spans.add("key_hash", seconds)
         if sys._getframe(1).f_globals["__name__"].startswith("triton."):
             spans.add("frontend", -seconds)  # Triton counts it in its first stage

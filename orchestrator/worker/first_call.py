@@ -2,13 +2,12 @@
 
 import gc
 import sys
-import time
 from collections.abc import Callable
 
 from orchestrator.authoring.context import Declared
 from orchestrator.light_typing import TYPE_CHECKING, Any
 from orchestrator.model import Compiles, Tag
-from orchestrator.worker import compilers, host, imports, no_gpu, settings
+from orchestrator.worker import clock, compilers, host, imports, no_gpu, settings
 from orchestrator.worker.subject import Subject, steps_of
 
 if TYPE_CHECKING:
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
 _SHORTEST_IMPORT = 0.005  # a package that takes less gets no phase of its own
 _MOST_BYTECODE_SHARE = 0.005  # of a sample, spent on sources that now have their bytecode
+_SLOW_DISK_BYTES_A_SECOND = 20e6
 
 
 class Stopwatch:
@@ -28,7 +28,7 @@ class Stopwatch:
         self.bytecode_seconds_before = 0.0
 
     def lap(self, phase: str) -> None:
-        now = time.monotonic()
+        now = clock.monotonic()
         self.phases[phase], self.last = now - self.last, now
         for name, seconds in compilers.drain_phases().items():
             if seconds >= (_SHORTEST_IMPORT if name.startswith("import.") else 1e-5):
@@ -79,7 +79,7 @@ def compile_sample(
     earlier = compilers.so_far()
     gc.collect(1)  # or what came before would decide whether a collection falls on the clock
 
-    watch = Stopwatch(time.monotonic())
+    watch = Stopwatch(clock.monotonic())
     watch.bytecode_seconds_before = imports.bytecode_seconds
     sample.call()
     watch.lap("call")
@@ -131,6 +131,7 @@ class _Sample:
         seconds = watch.last - watch.start
         bytecode_seconds = imports.bytecode_seconds - watch.bytecode_seconds_before
         compiled_bytecode = bytecode_seconds > _MOST_BYTECODE_SHARE * seconds
+        incidental = bytecode_seconds + _incidental_seconds()
         from orchestrator.findings import Evidence, FirstCall
         from orchestrator.worker.checking import Checker
 
@@ -145,16 +146,36 @@ class _Sample:
         if thorough:
             evidence = self._with_warm_calls(checker, evidence)
         evidence = evidence._replace(changed_settings=settings.changed_since(self._settings))
-        return FirstCall(checker.outline, seconds, watch.phases, evidence, compiled_bytecode, ())
+        return FirstCall(
+            checker.outline, seconds, watch.phases, evidence, compiled_bytecode, (), incidental
+        )
 
     def _with_warm_calls(self, checker: "Checker", evidence: "Evidence") -> "Evidence":
-        from orchestrator.worker import census, growth
+        from orchestrator.worker import census, growth, leftover_work, stored_answers
+        from orchestrator.worker.checking import SECOND_DRAW
 
         instance = checker.instance(self._tag)
         checks = evidence.checks + checker.first_checks(instance)
+        leftovers = leftover_work.find(instance, SECOND_DRAW)
         found = growth.find(instance)
         has_budget = checker.outline.implementations[self._tag].allocations is not None
-        counts, autotune = census.take(instance, has_budget, with_allocations=True)
-        del counts["python_calls"]  # of a warm call, which says nothing about this one
-        counts |= evidence.counts or {}
-        return evidence._replace(checks=checks, growth=found, counts=counts, autotune=autotune)
+        counted = census.take(instance, has_budget, with_allocations=True, is_long=False)
+        del counted.counts["python_calls"]  # of a warm call, which says nothing about this one
+        counted.counts.update(evidence.counts or {})
+        evidence = evidence._replace(checks=checks, growth=found, leftovers=leftovers)
+        if not instance.host.on_any_rank(any(check.faults for check in checks)):
+            evidence = evidence._replace(
+                redrawing=stored_answers.search(checker, self._tag, instance)
+            )
+        return evidence._replace(**counted._asdict())
+
+
+def _incidental_seconds() -> float:
+    """What a cold disk and other programs may have cost this process and its children."""
+    import resource
+
+    from orchestrator.worker import cpu_waits
+
+    users = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    read_bytes = 512 * sum(resource.getrusage(who).ru_inblock for who in users)
+    return read_bytes / _SLOW_DISK_BYTES_A_SECOND + cpu_waits.so_far(has_one_core=False)

@@ -16,11 +16,12 @@ _FILL_WITH_FF = 0x100  # glibc fills new blocks with the complement of this valu
 
 
 @contextlib.contextmanager
-def poisoned() -> Iterator[None]:
+def poisoned(on_gpu: bool = True) -> Iterator[None]:
     if "torch" not in sys.modules and "numpy" not in sys.modules:
         yield
         return
-    _poison_free_gpu_blocks()
+    if on_gpu:
+        _poison_free_gpu_blocks()
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_PERTURB, _FILL_WITH_FF)
     try:

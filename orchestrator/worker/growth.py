@@ -2,10 +2,9 @@
 
 import ctypes
 import gc
-import time
 
 from orchestrator.findings import Growth
-from orchestrator.worker import host
+from orchestrator.worker import clock, host
 from orchestrator.worker.instance import Instance
 
 # The least growth a call that counts. The smallest host tensor takes more; a list's slot, less.
@@ -34,12 +33,12 @@ def find(instance: Instance) -> tuple[Growth, ...]:
     while instance.host.on_any_rank(bool(growing)):
         is_suspect = total_calls > 1  # a collection takes too long to do without cause
         before = _live_bytes(collect=is_suspect)
-        start = time.monotonic()
+        start = clock.monotonic()
         for _ in range(calls):
             instance.prelude()
             instance.call()
         host.synchronize()
-        seconds += time.monotonic() - start
+        seconds += clock.monotonic() - start
         after = _live_bytes(collect=is_suspect)
         grown = {"GPU": after["GPU"] - before["GPU"]}
         grown["host"] = ctypes.c_int(after["host"] - before["host"]).value

@@ -8,16 +8,20 @@ from orchestrator.worker import imports, spans
 
 _SEEDERS = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
 
+cuda_clocks: dict[str, Any] = {}  # as torch's import left them, before a library could patch them
+
 
 class Host:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.rank = setup.rank.number if setup.rank else 0
         self.world_size = setup.rank.world_size if setup.rank else 1
+        self.draw_of_body = 0
         self._device: Any = None
         self._peers: Any = None  # a gloo group of the harness's own
         for name in _SEEDERS:
             imports.after(name, self._seed_module)
+        imports.after("torch", _keep_cuda_clocks)
 
     def device(self) -> Any:
         if self._device is None:
@@ -39,7 +43,7 @@ class Host:
             from orchestrator.authoring.mistakes import Mistake
 
             raise Mistake(f"b.randn cannot draw {dtype}. Use b.input(torch.randint(...)).")
-        self.draw(tensor, number, 0)
+        self.draw(tensor, number, self.draw_of_body)
         return tensor
 
     def draw(self, tensor: Any, number: int, draw: int) -> None:
@@ -95,8 +99,14 @@ def started_cuda() -> Any:
 
 
 def synchronize() -> None:
-    if cuda := started_cuda():
-        cuda.synchronize()
+    if started_cuda():
+        cuda_clocks["synchronize"]()
+
+
+def _keep_cuda_clocks(torch: Any) -> None:
+    event = torch.cuda.Event
+    cuda_clocks.update(synchronize=torch.cuda.synchronize, Event=event)
+    cuda_clocks.update(record=event.record, elapsed_time=event.elapsed_time)
 
 
 def _start_gpu(torch: Any) -> None:

@@ -1,12 +1,11 @@
 """Watches imports, so that the harness can follow the benchmark into torch and never lead it."""
 
 import sys
-import time
 from _thread import get_ident
 from collections.abc import Callable
 
 from orchestrator.light_typing import Any
-from orchestrator.worker import spans
+from orchestrator.worker import clock, spans
 
 _hooks: dict[str, list[Callable[[Any], None]]] = {}
 bytecode_seconds = 0.0  # spent compiling modules that had no usable bytecode
@@ -44,11 +43,11 @@ def watch() -> None:
         ):
             return load(name, importer)
         nested.append((package, 0.0))
-        start = time.monotonic()
+        start = clock.monotonic()
         try:
             return load(name, importer)
         finally:
-            seconds = time.monotonic() - start
+            seconds = clock.monotonic() - start
             spans.add(f"import.{package}", seconds - nested.pop()[1])
             nested[-1] = (nested[-1][0], nested[-1][1] + seconds)
 
@@ -62,9 +61,9 @@ def _time_compiled_sources() -> None:
 
     def timed(*arguments: Any, **options: Any) -> Any:
         global bytecode_seconds
-        start = time.monotonic()
+        start = clock.monotonic()
         code = source_to_code(*arguments, **options)
-        bytecode_seconds += time.monotonic() - start
+        bytecode_seconds += clock.monotonic() - start
         return code
 
     loader.source_to_code = timed

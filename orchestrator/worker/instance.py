@@ -1,8 +1,7 @@
 """One implementation, with the inputs of its own run of the body."""
 
 import copy
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from orchestrator.authoring.context import Declared, Implementation, Registered
 from orchestrator.authoring.mistakes import Mistake
@@ -15,6 +14,10 @@ class Instance:
     def __init__(self, declared: Declared, implementation: Implementation, host: Host) -> None:
         self._before_each, self.call = steps_of(declared, implementation)
         self.takes_argument = implementation.given is not None
+        self.functions = (implementation.call, implementation.given, declared.before_each)
+        self.reference = declared.reference and declared.reference.call
+        self.has_draws = bool(declared.drawn)
+        self.is_only_compiled = False  # a checked call launched a kernel that did not run
         self.host = host
         self._draw = 0
 
@@ -24,6 +27,7 @@ class Instance:
             if not values.is_numeric(value):
                 raise Mistake(f"{file}:{line}: b.output takes tensors and arrays.")
         self.outputs = [part.value for part in outputs]
+        self.fixed = [part.value for part in fixed]
         place = implementation.file, implementation.line
         self.mutated = [
             part.value
@@ -34,11 +38,11 @@ class Instance:
         self._redrawn = [
             (number, tensor)
             for number, (tensor, *_) in enumerate(declared.drawn)
-            if not tensor._version and not _overlaps(tensor, [each.value for each in fixed])
+            if not tensor._version and not values.overlaps(tensor, self.fixed)
         ]
         written = self.mutated + self.outputs
         self.guarded = [
-            each for each in declared.drawn + fixed if not _overlaps(each.value, written)
+            each for each in declared.drawn + fixed if not values.overlaps(each.value, written)
         ]
         self.originals = [(value, values.snapshot(value)) for value in self.mutated]
         self._entries = [
@@ -61,11 +65,16 @@ class Instance:
         self._restore()
         self._run_before_each()
 
-    def prelude_to_check(self, draw: int) -> None:
+    def prelude_to_check(
+        self, draw: int, rewrites: bool = False, after_redraw: Callable[[], None] | None = None
+    ) -> None:
+        """With `rewrites`, the inputs are drawn even if they hold this draw already."""
         self._restore()
-        if draw != self._draw and self._redrawn:
+        if rewrites or (draw != self._draw and self._redrawn):
             for number, tensor in self._redrawn:
                 self.host.draw(tensor, number, draw)
+            if after_redraw:
+                after_redraw()
             for value, saved in self.originals:
                 values.assign(saved, value)
         self._draw = draw
@@ -96,7 +105,3 @@ def _parts(registered: Registered, usage: str) -> Iterator[Registered]:
             f"{file}:{line}: {usage} holds {value!r:.60}, which cannot be restored. "
             "Give the tensors, arrays, lists or dicts themselves."
         )
-
-
-def _overlaps(value: Any, others: list[Any]) -> bool:
-    return any(value is other or values.shares_memory(value, other) for other in others)

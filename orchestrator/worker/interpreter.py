@@ -1,30 +1,41 @@
 """Checks Triton kernels with no GPU, in a process that was started with TRITON_INTERPRET=1."""
 
 import functools
-import time
+import math
 from typing import Any
 
 from orchestrator.authoring.context import Skip
-from orchestrator.findings import Check
+from orchestrator.findings import Evidence
 from orchestrator.model import Tag
-from orchestrator.worker import imports, interpreter_gaps
+from orchestrator.worker import imports, interpreter_gaps, stored_answers
 from orchestrator.worker.checking import Checker
 from orchestrator.worker.subject import Subject
 
-_MOST_SECONDS = 8  # for one launch
+# Work is counted and not timed, so that what gets checked does not depend on the machine's load.
+# The unit is about a second on an idle core.
+_WORK_A_VALUE, _WORK_AN_ELEMENT = 2e-5, 2e-9
+_MOST_WORK_A_LAUNCH, _MOST_WORK_A_CHECK = 10, 60
 _FIRST_ESTIMATE_AFTER = 0.5
+_TOO_SLOW = "too slow for Triton's interpreter; give smaller sizes in check_params"
+
+_work = {"launch": 0.0, "check": 0.0}
 
 
 def watch() -> None:
     imports.after("triton", _patch)
 
 
-def check(subject: Subject, tag: Tag) -> tuple[Check, ...]:
+def check(subject: Subject, tag: Tag) -> Evidence:
     """Raises Skip with the reason when the interpreter cannot judge."""
+    _work["check"] = 0.0
     try:
         checker = Checker(subject)
         checker.compute_reference()
-        return checker.first_checks(checker.instance(tag))
+        checks = checker.first_checks(instance := checker.instance(tag))
+        if instance.host.on_any_rank(any(each.faults for each in checks)):
+            return Evidence(checks)
+        _work["check"] = -math.inf  # these launches are known to be small enough
+        return Evidence(checks, redrawing=stored_answers.search(checker, tag, instance, False))
     except Exception as error:
         if type(error).__name__ != "InterpreterError":
             raise
@@ -42,12 +53,12 @@ def _patch(_triton: Any) -> None:
     from triton.runtime import interpreter
 
     interpreter_gaps.fill()
-    _refuse_narrow_floats(interpreter.TensorHandle)
+    _watch_values(interpreter.TensorHandle)
     _give_up_when_slow(interpreter.interpreter_builder)
     _return_handles(interpreter.InterpretedFunction)
 
 
-def _refuse_narrow_floats(handle_type: Any) -> None:
+def _watch_values(handle_type: Any) -> None:
     initialise = handle_type.__init__
 
     def checked(handle: Any, *arguments: Any, **options: Any) -> None:
@@ -55,23 +66,27 @@ def _refuse_narrow_floats(handle_type: Any) -> None:
         name = str(getattr(handle.dtype, "scalar", handle.dtype))
         if name.startswith(("bf16", "fp8")):
             raise Skip(f"Triton's interpreter computes {name} wrongly")
+        work = _WORK_A_VALUE + _WORK_AN_ELEMENT * handle.data.size
+        _work["launch"] += work
+        _work["check"] += work
+        if _work["launch"] > _MOST_WORK_A_LAUNCH or _work["check"] > _MOST_WORK_A_CHECK:
+            _work["launch"] = 0.0
+            raise Skip(_TOO_SLOW)
 
     handle_type.__init__ = checked
 
 
 def _give_up_when_slow(builder: Any) -> None:
     set_program = builder.set_grid_idx
-    started = 0.0
 
     def watched(x: int, y: int, z: int) -> None:
-        nonlocal started
         width, height, depth = builder.grid_dim
         if not (done := (x * height + y) * depth + z):
-            started = time.monotonic()
-        elif (elapsed := time.monotonic() - started) > _FIRST_ESTIMATE_AFTER and (
-            elapsed * width * height * depth / done > _MOST_SECONDS
+            _work["launch"] = 0.0
+        elif _work["launch"] > _FIRST_ESTIMATE_AFTER and (
+            _work["launch"] * width * height * depth / done > _MOST_WORK_A_LAUNCH
         ):
-            raise Skip("too slow for Triton's interpreter; give smaller sizes in check_params")
+            raise Skip(_TOO_SLOW)
         set_program(x, y, z)
 
     builder.set_grid_idx = watched

@@ -2,16 +2,27 @@
 
 import gc
 import sys
-import time
 from collections import Counter
 
-from orchestrator.findings import Evidence, Inspection, Method, RecordsLost
+from orchestrator.findings import Evidence, Inspection, Method, RecordsLost, Samples
 from orchestrator.model import Compiles, Tag
-from orchestrator.worker import census, compilers, growth, host, no_gpu, settings, timers
-from orchestrator.worker.checking import Checker
+from orchestrator.worker import (
+    census,
+    clock,
+    compilers,
+    growth,
+    host,
+    leftover_work,
+    no_gpu,
+    settings,
+    stored_answers,
+    timers,
+    uniform_inputs,
+)
+from orchestrator.worker.checking import SECOND_DRAW, Checker
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.subject import Subject
-from orchestrator.worker.timers import cupti
+from orchestrator.worker.timers import cupti, untimed_work
 from orchestrator.worker.timers.base import Timer
 from orchestrator.worker.timers.wall import typical_wall
 
@@ -33,7 +44,7 @@ class OpenCase:
         if not no_gpu.installed:
             self._checker.compute_reference()
 
-    def prepare(self, tag: Tag) -> Evidence:
+    def prepare(self, tag: Tag, thorough: bool) -> Evidence:
         if tag is not None:
             self._checker.compute_reference()
         instance = self._instances[tag] = self._checker.instance(tag)
@@ -41,31 +52,41 @@ class OpenCase:
         checks = self._checker.first_checks(instance)
         launches, earlier = no_gpu.launches, compilers.so_far()
         is_wrong = instance.host.on_any_rank(any(check.faults for check in checks))
+        leftovers = leftover_work.find(instance, SECOND_DRAW) if thorough and not is_wrong else ()
         found = None if is_wrong else growth.find(instance)
         return Evidence(
             checks,
             compile_only=no_gpu.launches > launches,
             uses_torch="torch" in sys.modules,
             growth=found,
+            leftovers=leftovers,
             compiles=compilers.since(earlier) if found else None,  # a likely cause of growth
             changed_settings=settings.changed_since(self._settings),
         )
 
-    def inspect(self, tag: Tag) -> Inspection | RecordsLost:
+    def inspect(self, tag: Tag, timer: str | None, is_recount: bool) -> Inspection | RecordsLost:
         if tag not in self._instances:
             self._instances[tag] = self._checker.instance(tag)
             self._call_until(tag, 2, float("inf"))
         instance = self._instances[tag]
         self._call_until(tag, _CALLS_BEFORE_INSPECTION, _SECONDS_BEFORE_INSPECTION)
-        allocations = census.most_allocated(instance)
-        work = cupti.device_work(instance) if host.started_cuda() else None
-        return work if isinstance(work, RecordsLost) else Inspection(work, allocations)
+        by_call = census.allocated(instance, is_recount)
+        inspection = Inspection(None, *census.extremes(by_call))
+        if not host.started_cuda():
+            return inspection
+        work = cupti.device_work(instance, len(by_call))
+        untimed = untimed_work.find(instance, timer)
+        if isinstance(work, RecordsLost):
+            return work
+        if isinstance(untimed, RecordsLost):
+            return untimed
+        return inspection._replace(device_work=work, untimed=untimed)
 
     def choose_timer(self, tag: Tag, name: str, cache: str | None) -> Method:
         timer = self._timers[tag] = timers.make(name, self._instances[tag], cache)
         return Method(timer.name, timer.cache, timer.in_blocks)
 
-    def take(self, tag: Tag, calls: int, samples: int, counted: bool) -> list[float] | RecordsLost:
+    def take(self, tag: Tag, calls: int, samples: int, counted: bool) -> Samples | RecordsLost:
         """Seconds a call, for each of `samples` blocks. Compiling is allowed unless `counted`."""
         earlier = compilers.so_far()
         collecting = gc.isenabled()
@@ -80,38 +101,44 @@ class OpenCase:
             self._count_compiles(tag, earlier)
         return taken
 
-    def finish(self, tag: Tag, thorough: bool, with_allocations: bool) -> Evidence:
+    def finish(self, tag: Tag, thorough: bool, recount: bool, with_allocations: bool) -> Evidence:
         instance, timer = self._instances[tag], self._timers.get(tag)
-        wall = typical_wall(instance) if timer and timer.on_device else None
-        counts = autotune = None
+        evidence = Evidence(wall=typical_wall(instance) if timer and timer.on_device else None)
         if thorough:
             earlier = compilers.so_far()
             self._call_until(tag, _SOAK_CALLS, _SOAK_SECONDS)
             self._count_compiles(tag, earlier)
+        if thorough or recount:
             has_budget = self.outline.implementations[tag].allocations is not None
-            counts, autotune = census.take(instance, has_budget, with_allocations)
+            counted = census.take(instance, has_budget, with_allocations, is_long=recount)
             if {"triton", "torch._dynamo"} & sys.modules.keys():
-                counts["compilations"] = self._compiles[tag].kernels + self._compiles[tag].graphs
+                compiles = self._compiles[tag]
+                counted.counts["compilations"] = compiles.kernels + compiles.graphs
+            evidence = evidence._replace(**counted._asdict())
 
         moment = f"after {self._calls[tag]:,} calls"
-        checks = [self._checker.last_check(instance, instance.call, moment)]
+        check, result = self._checker.last_check(instance, instance.call, moment)
+        checks = [check]
+        if thorough:
+            evidence = evidence._replace(uniform_inputs=uniform_inputs.find(instance, result))
+        del result
         if timer and timer.replay:
-            checks.append(self._checker.last_check(instance, timer.replay, "on a graph replay"))
-        return Evidence(
-            tuple(checks),
-            counts=counts,
-            autotune=autotune,
+            checks.append(self._checker.last_check(instance, timer.replay, "on a graph replay")[0])
+        if thorough and not instance.host.on_any_rank(any(each.faults for each in checks)):
+            redrawing = stored_answers.search(self._checker, tag, instance)
+            evidence = evidence._replace(redrawing=redrawing)
+        return evidence._replace(
+            checks=tuple(checks),
             compiles=self._compiles[tag],
             changed_settings=settings.changed_since(self._settings),
-            wall=wall,
         )
 
     def _call_until(self, tag: Tag, total_calls: int, most_seconds: float) -> None:
         instance = self._instances[tag]
-        deadline = time.monotonic() + most_seconds
+        deadline = clock.monotonic() + most_seconds
         made = 0
         while self._calls[tag] < total_calls and instance.host.on_any_rank(
-            time.monotonic() < deadline
+            clock.monotonic() < deadline
         ):
             batch = min(made // 4 + 1, total_calls - self._calls[tag])
             for _ in range(batch):

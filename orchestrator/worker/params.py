@@ -65,6 +65,16 @@ def values(definition: Definition, point: Point) -> dict[str, Any]:
     }
 
 
+def replaced_for_checks(definition: Definition, point: Point) -> dict[str, Any]:
+    """The labels of those check_params that differ from the point's own."""
+    labels = {name: _label(value) for name, value in definition.check_params.items()}
+    return {n: label for n, label in labels.items() if point.labels.get(n, label) != label}
+
+
+def is_size(label: Any) -> bool:
+    return all(map(is_size, label)) if type(label) is list else type(label) in (int, float)
+
+
 def _label(value: Any) -> Any:
     if _is_enum(value):
         return value.name

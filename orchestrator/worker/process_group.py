@@ -1,13 +1,13 @@
 """Joins the ranks of a benchmark into torch.distributed's default process group."""
 
 import socket
-import time
 from datetime import timedelta
 from typing import Any
 
 from torch import distributed
 
 from orchestrator.model import Rank
+from orchestrator.worker import clock
 
 _PATIENCE = timedelta(days=1)  # the parent's timeout comes first, and names the rank
 
@@ -44,4 +44,4 @@ def _wait_for_rank_0(rank: Rank) -> None:
         try:
             return socket.create_connection((rank.address, rank.port)).close()
         except ConnectionRefusedError:
-            time.sleep(0.005)
+            clock.sleep(0.005)

@@ -11,7 +11,7 @@ from orchestrator.worker.subject import Subject
 from orchestrator.worker.suite import Suite, unmet_need
 
 if TYPE_CHECKING:
-    from orchestrator.findings import Check, FirstCall, Outline, Software
+    from orchestrator.findings import FirstCall, Interpreted, Outline, Software
     from orchestrator.worker.open_case import OpenCase
 
 
@@ -76,10 +76,14 @@ class Session:
     ) -> "FirstCall":
         return first_call.compile_sample(self._subject(case), tag, prime, thorough)
 
-    def interpret(self, case: Case, tag: Tag) -> "tuple[Check, ...]":
+    def interpret(self, case: Case, tag: Tag) -> "Interpreted":
+        from orchestrator.findings import Interpreted
         from orchestrator.worker import interpreter
 
-        return interpreter.check(self._subject(case, for_interpreter=True), tag)
+        definition = self._suite.definitions(case.spec.file)[case.spec.name]
+        replaced = params.replaced_for_checks(definition, case.point)
+        evidence = interpreter.check(self._subject(case, for_interpreter=True), tag)
+        return Interpreted(evidence, replaced, not all(map(params.is_size, replaced.values())))
 
     def open(self, case: Case) -> "Outline":
         from orchestrator.worker.open_case import OpenCase
@@ -95,6 +99,7 @@ class Session:
         self._open = None
         if dynamo := sys.modules.get("torch._dynamo"):
             dynamo.reset()  # or the next case's shapes would make its graphs dynamic
+            compilers.given_up.clear()
         if cuda := started_cuda():
             cuda.empty_cache()
 

@@ -1,9 +1,9 @@
 """Collects the finer phases of a sample from wherever they happen."""
 
-import time
 from collections.abc import Callable
 
 from orchestrator.light_typing import Any
+from orchestrator.worker import clock
 
 _seconds: dict[str, float] = {}
 
@@ -14,11 +14,11 @@ def add(name: str, seconds: float) -> None:
 
 def timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def timed_function(*arguments: Any, **options: Any) -> Any:
-        start = time.monotonic()
+        start = clock.monotonic()
         try:
             return function(*arguments, **options)
         finally:
-            add(name, time.monotonic() - start)
+            add(name, clock.monotonic() - start)
 
     return timed_function
 

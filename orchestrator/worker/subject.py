@@ -8,6 +8,8 @@ from orchestrator.authoring.mistakes import Mistake
 from orchestrator.light_typing import Any, NamedTuple
 from orchestrator.worker.host import Host
 
+_SEEDS_APART = 1000  # from those that calls are given
+
 
 class Subject:
     def __init__(self, definition: Definition, params: dict[str, Any], host: Host) -> None:
@@ -15,9 +17,11 @@ class Subject:
         self._definition = definition
         self._params = params
 
-    def run_body(self) -> Declared:
+    def run_body(self, draw: int = 0, reseeds: bool = False) -> Declared:
+        """`b.randn` gives the values of `draw`. With `reseeds`, so do the global generators."""
         declared = Declared()
-        self.host.reseed()
+        self.host.reseed(draw * reseeds * _SEEDS_APART)
+        self.host.draw_of_body = draw
         code = self._definition.code
         try:
             self._definition.function(Context(self.host, declared), **_fresh(self._params))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 PLAIN_CONTAINERS = (list, dict, set, bytearray)
+_HEAD = 2**14
 _POISON_BYTES = (0x5A, 0x25)  # no integer is special, so successive checks use different ones
 
 
@@ -20,6 +21,14 @@ def is_array(value: Any) -> bool:
 
 def is_numeric(value: Any) -> bool:
     return is_tensor(value) or (is_array(value) and value.dtype.kind in "biufc")
+
+
+def is_plain_numeric(value: Any) -> bool:
+    """With values of its own in memory, and no code that runs when they are read."""
+    if (torch := sys.modules.get("torch")) and type(value) in (torch.Tensor, torch.nn.Parameter):
+        return bool(value.layout == torch.strided and not (value.is_nested or value.is_meta))
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and type(value) is numpy.ndarray and value.dtype.kind in "biufc"
 
 
 def is_inexact(value: Any) -> bool:
@@ -85,12 +94,24 @@ def _chunks(value: Any, limit: int) -> Iterator[Any]:
             yield from _chunks(value[row], limit)
 
 
+def begin_alike(first: Any, second: Any) -> bool:
+    """Whether the first values of two tensors or arrays are the same to the bit."""
+    if (first.shape, first.dtype) != (second.shape, second.dtype):
+        return False
+    heads = (next(chunks(dense(each) if is_tensor(each) else each)) for each in (first, second))
+    return bool(fingerprint(next(heads)[:_HEAD]) == fingerprint(next(heads)[:_HEAD]))
+
+
 def shares_memory(first: Any, second: Any) -> bool:
     if is_tensor(first) and is_tensor(second):
         return address(first) == address(second) != 0
     if is_array(first) and is_array(second):
         return bool(sys.modules["numpy"].may_share_memory(first, second))
     return first is second
+
+
+def overlaps(value: Any, others: list[Any]) -> bool:
+    return any(value is other or shares_memory(value, other) for other in others)
 
 
 def like_view(view: Any, value: Any, saved: Any) -> Any:

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.findings import RecordsLost
+from orchestrator.findings import RecordsLost, Samples
+from orchestrator.worker import cpu_waits
 from orchestrator.worker.instance import Instance
 
 
@@ -25,8 +26,11 @@ class Timer(ABC):
         return self.cache == "warm" and is_alone and not self.instance.has_prelude
 
     @abstractmethod
-    def take(self, calls: int, samples: int) -> list[float] | RecordsLost:
+    def take(self, calls: int, samples: int) -> Samples | RecordsLost:
         """Seconds a call, for each of `samples` blocks of `calls`."""
+
+    def waited(self) -> float:
+        return cpu_waits.so_far(has_one_core=self.instance.host.setup.threads == 1)
 
     def lead_in(self) -> None:
         self.instance.prelude()
@@ -34,6 +38,12 @@ class Timer(ABC):
             # By reading: writing would leave dirty lines for the timed kernel to pay for.
             _larger_than_l2().sum()
         self.instance.host.barrier()
+
+
+def with_waits(seconds: list[float], waits: list[float]) -> Samples:
+    return Samples(
+        seconds, [max(each, 0.0) for each in waits] if cpu_waits.are_reported() else None
+    )
 
 
 @functools.cache

@@ -7,13 +7,14 @@ exactly that call's.
 
 import bisect
 import functools
+import itertools
 import math
 import sys
-import time
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from orchestrator.findings import DeviceWork, RecordsLost
+from orchestrator.findings import DeviceWork, RecordsLost, Samples
+from orchestrator.worker import clock, host
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.base import Timer
 
@@ -38,18 +39,23 @@ class CuptiTimer(Timer):
     name = "cupti"
     in_blocks = False
 
-    def take(self, calls: int, samples: int) -> list[float] | RecordsLost:
-        by_call = _tracer().trace_calls(self.lead_in, self.instance.call, samples)
-        return by_call if isinstance(by_call, RecordsLost) else list(map(busy_seconds, by_call))
+    def take(self, calls: int, samples: int) -> Samples | RecordsLost:
+        by_call = tracer().trace_calls(self.lead_in, self.instance.call, samples)
+        if isinstance(by_call, RecordsLost):
+            return by_call
+        return Samples(list(map(busy_seconds, by_call)), [0.0] * samples)
 
 
-def device_work(instance: Instance) -> DeviceWork | RecordsLost:
-    by_call = _tracer().trace_calls(instance.prelude, instance.call, 1)
+def device_work(instance: Instance, calls: int) -> DeviceWork | RecordsLost:
+    by_call = tracer().trace_calls(instance.prelude, instance.call, calls)
     if isinstance(by_call, RecordsLost):
         return by_call
-    names = [record.name[:_LONGEST_NAME] for record in by_call[0]]
-    kernels = sum(not name.startswith(_NOT_KERNELS) for name in names)
-    return DeviceWork(kernels, tuple(dict.fromkeys(names))[:_MOST_NAMES])
+    kernels = [sum(not each.name.startswith(_NOT_KERNELS) for each in call) for call in by_call]
+    return DeviceWork(max(kernels), names_of(itertools.chain(*by_call)), min(kernels))
+
+
+def names_of(records: Iterable[Record]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(record.name[:_LONGEST_NAME] for record in records))[:_MOST_NAMES]
 
 
 def busy_seconds(records: Iterable[Record]) -> float:
@@ -98,46 +104,52 @@ class _Tracer:
     def trace_calls(
         self, lead_in: Callable[[], None], call: Callable[[], Any], count: int
     ) -> list[list[Record]] | RecordsLost:
-        synchronize = self._torch.cuda.synchronize
-
         def make_calls() -> None:
             for _ in range(count):
                 lead_in()
-                self._mark()
-                synchronize()
+                self.mark()
+                host.synchronize()
                 call()
-                synchronize()
-                self._mark()
+                host.synchronize()
+                self.mark()
 
+        return self.trace_marked(make_calls, count)
+
+    def trace_marked(
+        self, action: Callable[[], object], count: int, every_launch_runs: bool = True
+    ) -> list[list[Record]] | RecordsLost:
+        """The records between each of the `count` pairs of marks that `action` makes."""
         by_call: list[list[Record]] | RecordsLost
         if marker := self._marker or self._learn_marker():
-            by_call = split_by_call(self._trace(make_calls), marker, count)
+            trace = self._trace(action)
+            trace = trace if every_launch_runs else trace._replace(launches=[])
+            by_call = split_by_call(trace, marker, count)
         else:
             by_call = RecordsLost("CUPTI recorded nothing; another profiler may be attached")
         if isinstance(by_call, RecordsLost):
             self._margin_seconds = min(8 * self._margin_seconds, 0.05)
         return by_call
 
-    def _mark(self) -> None:
+    def mark(self) -> None:
         with self._torch.cuda.stream(self._stream):
             self._scratch.bitwise_not_()
 
     def _learn_marker(self) -> tuple[str, int] | None:
-        for record in self._trace(self._mark).records:
+        for record in self._trace(self.mark).records:
             self._marker = record.name, record.stream
         return self._marker
 
-    def _trace(self, action: Callable[[], None]) -> Trace:
-        autograd, synchronize = self._torch.autograd, self._torch.cuda.synchronize
+    def _trace(self, action: Callable[[], object]) -> Trace:
+        autograd, synchronize = self._torch.autograd, host.synchronize
         synchronize()
         # torch.profiler gives the same records, but takes over a second to import dynamo.
         with autograd.profiler.profile(
             use_device="cuda", use_kineto=True, use_cpu=False
         ) as profile:
-            time.sleep(self._margin_seconds)
+            clock.sleep(self._margin_seconds)
             action()
             synchronize()
-            time.sleep(self._margin_seconds)
+            clock.sleep(self._margin_seconds)
         trace = Trace([], [])
         for event in profile.kineto_results.events():
             if event.device_type() != autograd.DeviceType.CUDA:
@@ -149,4 +161,4 @@ class _Tracer:
         return trace
 
 
-_tracer = functools.cache(_Tracer)
+tracer = functools.cache(_Tracer)

@@ -4,7 +4,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.worker.timers.base import Timer
+from orchestrator.findings import Samples
+from orchestrator.worker import host
+from orchestrator.worker.timers.base import Timer, with_waits
 
 # The device first spins for about 100 us, so that the call is queued before the clock starts.
 _HEAD_START_CYCLES = 200_000
@@ -13,20 +15,22 @@ _HEAD_START_CYCLES = 200_000
 class EventTimer(Timer):
     name = "events"
 
-    def take(self, calls: int, samples: int) -> list[float]:
-        cuda = sys.modules["torch"].cuda
-        block = self.block(calls)
-        start, end = cuda.Event(enable_timing=True), cuda.Event(enable_timing=True)
-        taken = []
+    def take(self, calls: int, samples: int) -> Samples:
+        cuda, clocks = sys.modules["torch"].cuda, host.cuda_clocks
+        block, record = self.block(calls), clocks["record"]
+        start, end = (clocks["Event"](enable_timing=True) for _ in range(2))
+        taken, waits = [], []
         for _ in range(samples):
             self.lead_in()
+            waited = self.waited()
             cuda._sleep(_HEAD_START_CYCLES)
-            start.record()
+            record(start)
             block()
-            end.record()
-            cuda.synchronize()
-            taken.append(start.elapsed_time(end) / 1e3 / calls)
-        return taken
+            record(end)
+            waits.append((self.waited() - waited) / calls)  # the device may have stood idle
+            host.synchronize()
+            taken.append(clocks["elapsed_time"](start, end) / 1e3 / calls)
+        return with_waits(taken, waits)
 
     def block(self, calls: int) -> Callable[[], Any]:
         call = self.instance.call

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from orchestrator.worker import host
 from orchestrator.worker.breakage import Refusal
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.events import EventTimer
@@ -14,18 +15,16 @@ class GraphTimer(EventTimer):
 
     def __init__(self, instance: Instance, cache: str) -> None:
         super().__init__(instance, cache)
-        if instance.takes_argument:
-            raise Refusal(
-                'timer="graph" replays a call on the tensors that it was captured with, and given= '
-                'makes new ones. Use timer="cupti".'
-            )
-        single, self._result = self._capture(1)
+        single, self._result = capture(instance, instance.call)
         self._graphs = {1: single}
         self.replay = self._replay_once
 
     def block(self, calls: int) -> Callable[[], Any]:
         if calls not in self._graphs:
-            self._graphs = {1: self._graphs[1], calls: self._capture(calls)[0]}
+            self._graphs = {
+                1: self._graphs[1],
+                calls: capture(self.instance, super().block(calls))[0],
+            }
         replay: Callable[[], Any] = self._graphs[calls].replay
         return replay
 
@@ -33,22 +32,28 @@ class GraphTimer(EventTimer):
         self._graphs[1].replay()
         return self._result
 
-    def _capture(self, calls: int) -> tuple[Any, Any]:
-        cuda = sys.modules["torch"].cuda
-        graph, stream = cuda.CUDAGraph(), cuda.Stream()
-        cuda.synchronize()
-        with cuda.stream(stream):  # libraries set up their workspaces for each stream
-            self.instance.prelude()
-            self.instance.call()
-            self.instance.prelude()
-        try:
-            with cuda.graph(graph, stream=stream):
-                for _ in range(calls):
-                    result = self.instance.call()
-        except RuntimeError as error:
-            cause = str(error.__context__ or error).splitlines()[0]
-            raise Refusal(
-                f'timer="graph" cannot capture this call: {cause}. '
-                'A call that waits for the GPU needs timer="cupti".'
-            ) from error
-        return graph, result
+
+def capture(instance: Instance, calls: Callable[[], Any]) -> tuple[Any, Any]:
+    """The graph of what `calls` does, and what it returned."""
+    if instance.takes_argument:
+        raise Refusal(
+            'timer="graph" replays a call on the tensors that it was captured with, and given= '
+            'makes new ones. Use timer="cupti".'
+        )
+    cuda = sys.modules["torch"].cuda
+    graph, stream = cuda.CUDAGraph(), cuda.Stream()
+    host.synchronize()
+    with cuda.stream(stream):  # libraries set up their workspaces for each stream
+        instance.prelude()
+        instance.call()
+        instance.prelude()
+    try:
+        with cuda.graph(graph, stream=stream):
+            result = calls()
+    except RuntimeError as error:
+        cause = str(error.__context__ or error).splitlines()[0]
+        raise Refusal(
+            f'timer="graph" cannot capture this call: {cause}. '
+            'A call that waits for the GPU needs timer="cupti".'
+        ) from error
+    return graph, result

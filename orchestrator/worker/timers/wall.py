@@ -1,12 +1,12 @@
 """The host's clock, up to the end of a call's work or only until the call returns."""
 
 from itertools import repeat
-from time import perf_counter
 
-from orchestrator.findings import Wall
+from orchestrator.findings import Samples, Wall
 from orchestrator.worker import host
+from orchestrator.worker.clock import perf_counter
 from orchestrator.worker.instance import Instance
-from orchestrator.worker.timers.base import Timer
+from orchestrator.worker.timers.base import Timer, with_waits
 
 _TYPICAL_BLOCK_SECONDS = 0.004  # long enough to spread the last wait over many calls
 
@@ -16,14 +16,14 @@ class WallTimer(Timer):
     on_device = False
     waits_for_device = True
 
-    def take(self, calls: int, samples: int) -> list[float]:
-        call, cuda = self.instance.call, host.started_cuda()
-        wait = cuda.synchronize if cuda and self.waits_for_device else None
-        taken = []
+    def take(self, calls: int, samples: int) -> Samples:
+        call, on_gpu = self.instance.call, host.started_cuda()
+        wait = host.cuda_clocks["synchronize"] if on_gpu and self.waits_for_device else None
+        taken, waits = [], []
         for _ in range(samples):
             self.lead_in()
-            if cuda:
-                cuda.synchronize()
+            host.synchronize()
+            waited = self.waited()
             block = repeat(None, calls)
             start = perf_counter()
             for _ in block:
@@ -31,16 +31,17 @@ class WallTimer(Timer):
             if wait:
                 wait()
             taken.append((perf_counter() - start) / calls)
+            waits.append((self.waited() - waited) / calls)
         host.synchronize()
-        return taken
+        return with_waits(taken, waits)
 
     def typical(self) -> float:
         """A quick reading, to set beside one from the device."""
-        (once,) = self.take(1, 1)
+        (once,) = self.take(1, 1).seconds
         if self.instance.host.on_any_rank(once > _TYPICAL_BLOCK_SECONDS):
             return once
         calls = min(int(_TYPICAL_BLOCK_SECONDS / once), 50) if self.in_blocks else 1
-        return sorted(self.take(calls, 3))[1]
+        return sorted(self.take(calls, 3).seconds)[1]
 
 
 class LaunchTimer(WallTimer):

@@ -1,0 +1,15 @@
+"""The worker's clocks, from a copy of `time` of its own, which no library can patch."""
+
+import _imp
+import sys
+
+from orchestrator.light_typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import time as _time
+else:
+    _time = _imp.create_builtin(sys.modules["_frozen_importlib"].ModuleSpec("time", None))
+    _imp.exec_builtin(_time)
+
+monotonic, perf_counter, sleep = _time.monotonic, _time.perf_counter, _time.sleep
+process_time, thread_time, read = _time.process_time, _time.thread_time, _time.clock_gettime

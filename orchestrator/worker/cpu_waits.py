@@ -1,0 +1,25 @@
+"""How long other programs have kept this thread from the CPU. That time is not a call's cost."""
+
+import functools
+import os
+
+from orchestrator.worker import clock
+
+_SCHEDULER_TOTALS = "/proc/thread-self/schedstat"  # gVisor has none
+
+
+@functools.cache
+def are_reported() -> bool:
+    return os.path.exists(_SCHEDULER_TOTALS)
+
+
+def so_far(has_one_core: bool) -> float:
+    """On one core, the time that the process's other threads took is the call's own doing."""
+    if not are_reported():
+        return 0.0
+    totals = os.open(_SCHEDULER_TOTALS, os.O_RDONLY)  # a benchmark may close what is kept open
+    try:
+        waited = int(os.read(totals, 64).split()[1]) / 1e9
+    finally:
+        os.close(totals)
+    return waited - (clock.process_time() - clock.thread_time()) * has_one_core

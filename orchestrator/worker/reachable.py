@@ -1,0 +1,77 @@
+"""Finds the objects that a function or a result holds, without running any of their code."""
+
+import functools
+from collections import deque
+from collections.abc import Iterator
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from orchestrator.worker import values
+
+Path = tuple[object, ...]  # the same for the same place in two runs of a body
+
+_MOST_OBJECTS = 20_000
+_LEAVES = (ModuleType, type, str, bytes, int, float, type(None))
+
+
+def objects(root: Any) -> Iterator[tuple[Path, Any]]:
+    """Nearest first. One that is held in several places comes once for each."""
+    queue: deque[tuple[Path, Any]] = deque([((), root)])
+    opened, room = {}, _MOST_OBJECTS
+    while queue:
+        path, value = queue.popleft()
+        yield path, value
+        if issubclass(type(value), _LEAVES) or id(value) in opened:
+            continue
+        opened[id(value)] = value  # kept, so that no other object gets its id
+        for step, held in _contents(value):
+            if (room := room - 1) < 0:
+                break
+            queue.append(((*path, step), held))
+
+
+def is_cut_short(found: list[Any]) -> bool:
+    return len(found) > _MOST_OBJECTS
+
+
+def numeric(root: Any) -> dict[Path, Any]:
+    """The plain tensors and arrays among them."""
+    return {path: value for path, value in objects(root) if values.is_plain_numeric(value)}
+
+
+def _contents(value: Any) -> Iterator[tuple[object, Any]]:
+    kind = type(value)
+    if kind is FunctionType:
+        yield from _variables(value)
+    elif kind is MethodType or kind is type(len):
+        yield "self", value.__self__
+    elif kind is functools.partial:
+        yield from enumerate((value.func, value.args, value.keywords))
+    elif issubclass(kind, dict):
+        for position, (key, held) in enumerate(list(dict.items(value))):
+            yield (key if type(key) is str else position), held
+    for sequence in (list, tuple, deque):
+        if issubclass(kind, sequence):
+            yield from enumerate(sequence.__iter__(value))
+    for owner in kind.__mro__:
+        for name, attribute in vars(owner).items():
+            is_slot = type(attribute).__name__ == "member_descriptor" and "__slots__" in vars(owner)
+            if is_slot or (name == "__dict__" and type(attribute).__name__ == "getset_descriptor"):
+                try:
+                    held = attribute.__get__(value)
+                except AttributeError:  # a slot that is not set
+                    continue
+                yield from [(name, held)] if is_slot else list(held.items())
+
+
+def _variables(function: FunctionType) -> Iterator[tuple[object, Any]]:
+    code = function.__code__
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            yield name, cell.cell_contents
+        except ValueError:  # not assigned yet
+            continue
+    yield "defaults", (function.__defaults__, function.__kwdefaults__)
+    for name in code.co_names:
+        if values.is_plain_numeric(function.__globals__.get(name)):
+            yield name, function.__globals__[name]

@@ -1,0 +1,84 @@
+"""Uses CUPTI to find work on the GPU that a call causes and that its timer would not see."""
+
+import itertools
+import sys
+import threading
+from collections.abc import Callable
+
+from orchestrator.findings import RecordsLost, UntimedWork
+from orchestrator.worker import clock
+from orchestrator.worker.instance import Instance
+from orchestrator.worker.timers import cupti, graph
+from orchestrator.worker.timers.cupti import Record
+
+_TRIES = 3
+_PAUSE_SECONDS, _PAUSE_BESIDE_THREADS = 0.001, 0.02
+_HEAD_START_CYCLES = 4_000_000  # about 2 ms, in which the host can issue the whole call
+_SLACK_NS = 5000
+
+_Found = list[Record] | RecordsLost
+
+
+def find(instance: Instance, timer: str | None) -> tuple[UntimedWork, ...] | RecordsLost:
+    searches: dict[str, Callable[[Instance], _Found]] = {"late": _launched_after_return}
+    if timer == "graph":
+        searches["uncaptured"] = _run_during_capture
+    elif timer == "events":
+        searches["other stream"] = _outside_the_events
+    found = []
+    for kind, search in searches.items():
+        records = search(instance)
+        if instance.host.on_any_rank(isinstance(records, RecordsLost)):  # all ranks try again
+            return records if isinstance(records, RecordsLost) else RecordsLost("on another rank")
+        if isinstance(records, list) and records:
+            found.append(UntimedWork(kind, cupti.names_of(records)))
+    return tuple(found)
+
+
+def outside_the_span(records: list[Record]) -> list[Record]:
+    """The first and the last that were launched stand for the two events."""
+    start, *work, end = records
+    first, last = start.end_ns - _SLACK_NS, end.start_ns + _SLACK_NS
+    elsewhere = (each for each in work if each.stream != start.stream)
+    return [each for each in elsewhere if each.start_ns < first or each.end_ns > last]
+
+
+def _launched_after_return(instance: Instance) -> _Found:
+    def call() -> None:
+        instance.prelude()
+        instance.call()
+
+    def pause() -> None:
+        clock.sleep(_PAUSE_BESIDE_THREADS if threading.active_count() > 1 else _PAUSE_SECONDS)
+
+    return _joined(cupti.tracer().trace_calls(call, pause, _TRIES))
+
+
+def _run_during_capture(instance: Instance) -> _Found:
+    """A launch that is captured does not run, so whatever runs has escaped."""
+    tracer = cupti.tracer()
+
+    def marked_call() -> None:
+        tracer.mark()
+        instance.call()
+        tracer.mark()
+
+    return _joined(tracer.trace_marked(lambda: graph.capture(instance, marked_call), 1, False))
+
+
+def _outside_the_events(instance: Instance) -> _Found:
+    spin = sys.modules["torch"].cuda._sleep
+
+    def call() -> None:
+        spin(_HEAD_START_CYCLES)
+        instance.call()
+        spin(1)
+
+    by_call = cupti.tracer().trace_calls(instance.prelude, call, _TRIES)
+    if isinstance(by_call, RecordsLost):
+        return by_call
+    return _joined(list(map(outside_the_span, by_call)))
+
+
+def _joined(by_call: list[list[Record]] | RecordsLost) -> _Found:
+    return by_call if isinstance(by_call, RecordsLost) else list(itertools.chain(*by_call))
