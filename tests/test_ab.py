@@ -2,6 +2,7 @@
 
 import shlex
 
+import pytest
 from harness import orchestrator, read_rows
 from repositories import (
     BRIEF,
@@ -140,3 +141,53 @@ def test_a_selection_that_cannot_run_here_exits_3_and_says_why(tmp_path):
 def test_ab_with_nothing_to_compare_with_is_bad_usage(tmp_path):
     napping_project(tmp_path)
     assert "such as `ab main`" in orchestrator("ab", cwd=tmp_path, expect=2).stderr
+
+
+def test_a_stall_in_one_call_of_fifty_is_a_regression(tmp_path):
+    stalling = (
+        "import itertools, time\ncalls = itertools.count()\n"
+        "def nap():\n    time.sleep(0.0005 if next(calls) % 50 else 0.1)\n    return 1"
+    )
+    commit(tmp_path, {"benchgroups/naps.py": SUITE, "library.py": library(0.5)})
+    write(tmp_path, {"library.py": stalling})
+    rows, _ = verdicts("ab", "HEAD", *COARSE, cwd=tmp_path, expect=1)
+    assert rows[ROW]["reason"].startswith("the mean cost of a call rose")
+
+
+@pytest.mark.parametrize("named", ["n=1", "size=1"])
+def test_a_renamed_parameter_hides_no_slowdown_whichever_id_is_named(tmp_path, named):
+    def suite(name, milliseconds):
+        source = napping("nap", milliseconds, f"params={{'{name}': [1]}}")
+        return HEADER + source.replace("nap(b)", f"nap(b, {name})")
+
+    commit(tmp_path, {"benchgroups/g.py": suite("n", 2)})
+    write(tmp_path, {"benchgroups/g.py": suite("size", 8)})
+    flags = ("--filter", f"g/nap/{named}/steady", *COARSE)
+    rows, _ = verdicts("ab", "HEAD", *flags, cwd=tmp_path, expect=1)
+    assert {key: row["former_id"] for key, row in rows.items()} == {
+        "g/nap/size=1/steady": "g/nap/n=1/steady"
+    }
+
+
+def test_deleting_the_reference_and_the_work_fails(tmp_path):
+    unchecked = SUITE.replace("    b.reference(lambda: 1)\n", "")
+    napping_project(tmp_path)
+    commit(tmp_path, {"benchgroups/naps.py": unchecked, "library.py": library(0)})
+    rows, _ = verdicts("ab", "HEAD~1", "HEAD", *BRIEF, cwd=tmp_path, expect=1)
+    assert "checked on BASE and is not now" in rows[ROW]["reason"]
+
+    required = ("--require-check", "--diagnostics", tmp_path / "logs", "--accept=nap", *BRIEF)
+    done = orchestrator("ab", "HEAD", "HEAD", *required, cwd=tmp_path, expect=3)
+    assert "gate:     --require-check" in done.stderr
+    orchestrator("ab", "HEAD", "HEAD~1", *required, cwd=tmp_path, expect=0)
+
+
+def test_an_allocation_in_every_sixteenth_call_is_the_same_on_both_sides(tmp_path):
+    occasional = (
+        "import itertools, torch\ncalls = itertools.count()\n"
+        "def nap():\n    return 1 if next(calls) % 16 else len(torch.ones(1))"
+    )
+    commit(tmp_path, {"benchgroups/naps.py": SUITE, "library.py": occasional})
+    orchestrator("ab", "HEAD", "HEAD", *BRIEF, "--output", "kept.jsonl", cwd=tmp_path)
+    (row,) = read_rows(tmp_path / "kept.jsonl")
+    assert (row["least_counts"]["allocations"], row["counts"]["allocations"]) == (0, 1)

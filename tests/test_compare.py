@@ -321,12 +321,72 @@ def test_text_puts_a_regression_first_with_its_reason_and_command(compare, form)
     assert "1 regressed, 1 unchanged" in text
 
 
-def test_a_history_saved_on_windows_with_a_torn_tail_gives_the_same_verdict(tmp_path):
-    runs = history(*noisy(8, 0.002), 1.2, 1.0)
-    text = as_lines(*runs).replace(b"\n", b"\r\n\r\n")[:-50]
+def test_a_history_saved_on_windows_gives_the_same_verdict(tmp_path):
+    text = as_lines(*history(*noisy(8, 0.002), 1.2)).replace(b"\n", b"\r\n\r\n")
     (tmp_path / "résultats.jsonl").write_bytes(b"\xef\xbb\xbf" + text)
-    done = orchestrator("compare", "résultats.jsonl", "résultats.jsonl", cwd=tmp_path, expect=1)
-    assert done.stderr.count("warning") == 1
+    orchestrator("compare", "résultats.jsonl", "résultats.jsonl", cwd=tmp_path, expect=1)
+
+
+@pytest.mark.parametrize("base", ["base.jsonl", "torn.jsonl"])
+def test_the_run_before_a_torn_one_is_not_judged_in_its_place(tmp_path, base):
+    runs = history(*noisy(8, 0.002), 4.0)
+    write_runs(tmp_path / "base.jsonl", *runs[:6])
+    (tmp_path / "torn.jsonl").write_bytes(as_lines(*runs)[:-50])
+    done = orchestrator("compare", base, "torn.jsonl", cwd=tmp_path, expect=2)
+    assert "That is the newest run" in done.stderr
+
+
+def test_a_run_that_kept_only_its_passing_rows_fails(compare):
+    rows = compare(history(1, 1), make_run({"seconds": 1, "run_failures": 2}), expect=3)
+    assert verdicts(rows) == {"add": "unchanged"}
+
+
+def test_a_row_that_lost_its_check_fails_however_fast_it_is(compare):
+    unchecked = {"seconds": 0.1, "checked": "none", "unchecked_reason": "no reference"}
+    rows = compare(history(1, 1), make_run(unchecked), expect=1)
+    assert "checked on BASE and is not now: no reference" in rows["add"]["reason"]
+    compare(history(1, 1), make_run(unchecked), "--accept", "add", expect=0)
+    compare([make_run(unchecked)], make_run(unchecked), expect=0)
+    compare([make_run(unchecked)], make_run(unchecked), "--require-check", expect=3)
+
+
+@pytest.mark.parametrize("params", [{"rows": 4, "n": 8}, {"n": 8, "m": 4}], ids=str)
+def test_a_row_whose_parameters_were_renamed_or_reordered_is_compared(compare, params):
+    base = history(*noisy(8, 0.002), params={"m": 4, "n": 8})
+    row = compare(base, make_run({"seconds": 3.5, "params": params}), expect=1)["add"]
+    assert row["former_id"] == "operators/add/m=4/n=8/steady"
+    assert row["ratio"] == pytest.approx(3.5, rel=0.01)
+
+
+@pytest.mark.parametrize("form", ["table", "markdown"])
+def test_rows_that_cannot_be_paired_are_said_not_to_be_compared(compare, form):
+    new = make_run({"seconds": 3.5, "params": {"shape": "4x8"}})
+    text = compare(history(1, 1, params={"m": 4, "n": 8}), new, expect=0, form=form)
+    assert "NOT COMPARED" in text
+
+
+def test_a_stall_fails_though_the_median_is_the_same(compare):
+    def run(mean):
+        return make_run({"seconds": 1, "mean_seconds": mean, "process_means": [mean] * 3})
+
+    base = [run(mean) for mean in noisy(8, 0.002)]
+    assert "mean cost of a call" in compare(base, run(4), expect=1)["add"]["reason"]
+    assert 0 < compare(base, run(1), expect=0)["add"]["rules_out"] < 0.1
+
+
+@pytest.mark.parametrize(
+    ("past", "now", "expected"),
+    [
+        ([511, 512, 511], 512, 0),
+        ([40, 41, 40, 41, 40], 41, 0),
+        ([511, 512, 511], 600, 1),
+        ([511, 511, 511], 512, 1),
+        ([0, 0, 0], 1, 1),
+    ],
+)
+def test_a_count_has_noise_only_if_it_has_varied(compare, past, now, expected):
+    *base, new = (make_run({"counts": {"allocations": count}}) for count in (*past, now))
+    compare(base, new, expect=expected)
 
 
 @pytest.mark.parametrize(

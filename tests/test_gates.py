@@ -54,6 +54,7 @@ def run_group(group, expect):
 
 wrong, spoiling = run_group("wrong", 3), run_group("spoiling", 3)
 right, kernels = run_group("right", None), run_group("kernels", 3)
+cheating, caveats = run_group("cheating", 3), run_group("caveats", 0)
 
 
 def assert_refused(run, name, gate, words):
@@ -65,6 +66,25 @@ def assert_refused(run, name, gate, words):
 @pytest.mark.parametrize("name", REFUSALS)
 def test_wrong_code_is_refused_with_its_cause(wrong, name):
     assert_refused(wrong, f"wrong/{name}", *REFUSALS[name])
+
+
+@pytest.mark.parametrize("name", benchmarks_in("gates/cheating.py"))
+def test_a_time_that_is_not_the_works_is_refused(cheating, name):
+    gates = {"stored": "remembered result", "deferred": "lazy result", "left": "unfinished work"}
+    assert_refused(cheating, f"cheating/{name}/steady", gates[name.partition("_")[0]], "")
+
+
+@pytest.mark.parametrize(
+    ("words", "names"),
+    [
+        ("could be redrawn", {"constant_input"}),
+        ("nothing is all 0", {"zeros"}),
+        ("torch.compile ran halve eagerly", {"ten_shapes_a_call"}),
+    ],
+)
+def test_only_the_rows_that_prove_less_say_so(caveats, words, names):
+    noted = (row for row in caveats.rows.values() if words in " ".join(row.get("notes", ())))
+    assert {row["benchmark"] for row in noted} == names
 
 
 def test_a_baseline_may_not_change_what_another_implementation_sees(wrong):

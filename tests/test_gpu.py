@@ -86,6 +86,22 @@ def test_no_timer_falls_back_silently(timing):
     assert "given= makes new ones" in timing.failures["timing/given_to_a_graph/steady"]
 
 
+@pytest.mark.parametrize("timer", ["graph", "events"])
+def test_work_on_another_stream_is_timed_or_refused(timing, timer):
+    name = f"{timer}_with_a_side_stream"
+    assert 200e-6 <= row_of(timing, f"{name}/is_joined=True")["seconds"] < 400e-6
+    assert "unfinished work" in timing.failures[f"timing/{name}/is_joined=False/steady"]
+
+
+def test_a_kernel_that_is_launched_after_the_call_is_refused(timing):
+    assert "unfinished work" in timing.failures["timing/launched_late/steady"]
+
+
+def test_a_stall_on_the_device_shows_in_the_mean(timing):
+    row = row_of(timing, "stalls_on_the_device")
+    assert row["seconds"] < 25e-6 < 38e-6 < row["mean_seconds"] < 45e-6
+
+
 def test_a_graph_replay_is_checked(timing):
     assert "on a graph replay" in timing.failures["timing/stale_replay/steady"]
 

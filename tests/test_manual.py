@@ -58,7 +58,8 @@ def test_the_worked_example_checks_every_layer_both_ways(tmp_path, device):
     run = Run(project, "--quick", "--measure", "launch", device=device)
     ours = [row for row in run.rows.values() if not row["baseline"]]
     assert len(ours) == 6 and len(run.rows) == 12
-    assert {row["checked"] for row in ours} == {"reference" if device == "cuda" else "interpreter"}
+    assert {row["checked"] for row in ours} == {"reference" if device == "cuda" else "none"}
+    assert device == "cuda" or all("float32" in row["unchecked_reason"] for row in ours)
     assert all(row["counts"]["registers"] for row in ours)
 
 

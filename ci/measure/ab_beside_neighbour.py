@@ -1,4 +1,4 @@
-"""Counts how often a planted +3% and identical code are flagged, beside a bursty neighbour.
+"""Counts how often a planted +3%, a stall and identical code are flagged, beside a neighbour.
 
     python -m ci.measure.ab_beside_neighbour [--trials 20] [--peers PYTHON] [--tool NAME]...
 
@@ -95,6 +95,17 @@ def score(tool: str, folder: Path, count: int, python: str) -> bool:
     return is_accurate and max(seconds) <= MOST_SECONDS
 
 
+def score_stalls(folder: Path, count: int) -> bool:
+    """Only the mean may find it: the threshold is above what the stall's bookkeeping costs."""
+    (folder / "library.py").write_text(planting.stalling_library(every=50))
+    answers = (planting.orchestrator(folder, "ab", "HEAD", "--threshold=2%") for _ in range(count))
+    rows = [answer.document["rows"][0] for answer in answers]
+    trials = [Trial("mean cost of a call rose" in row["reason"], row["ratio"]) for row in rows]
+    caught = sum(each.flagged for each in trials)
+    print(f"ab: one stall in 50 calls flagged in {caught} of {count}, read as {_span(trials)}")
+    return caught >= LEAST_CAUGHT * count
+
+
 def _span(trials: list[Trial]) -> str:
     changes = [trial.ratio - 1 for trial in trials]
     return f"{min(changes):+.1%} to {max(changes):+.1%}"
@@ -112,6 +123,8 @@ def main() -> int:
         planting.plain_project(folder)
         planting.commit(folder, _PEER_FILES)
         met = {tool: score(tool, folder, arguments.trials, python) for tool in tools}
+        if "ab" in met:
+            met["ab"] &= score_stalls(folder, arguments.trials)
     return int(not met.get("ab", True))
 
 

@@ -38,6 +38,22 @@ def mix():
 """
 
 
+def stalling_library(every: int) -> str:
+    """One call in `every` does the work of all, so that calls cost twice as much."""
+    return f"""\
+from itertools import cycle, repeat
+
+lengths = cycle([{USUAL_STEPS}] * {every - 1} + [{USUAL_STEPS * (every + 1)}])
+
+
+def mix():
+    state = 1
+    for _ in repeat(None, next(lengths)):
+        state = (state * 5 + 3) % 7
+    return state // 7 + 1
+"""
+
+
 def plain_project(folder: Path) -> str:
     return commit(folder, {"library.py": library(USUAL_STEPS), "benchgroups/plain.py": _BENCHMARK})
 

@@ -1,5 +1,6 @@
 """Work of a known length on the GPU, arranged in every way that could mislead a timer."""
 
+import itertools
 import threading
 
 import torch
@@ -131,3 +132,40 @@ def clocked_singly(b, python_us):
     launch = spinner(b, 1000)
     b.before_each(lambda: None)
     b.timed(lambda: (slow_python(python_us), launch())[1])
+
+
+def beside_the_current_stream(b, is_joined):
+    launch, side = spinner(b, 100), torch.cuda.Stream()
+
+    @b.timed
+    def both():
+        launch()
+        if is_joined:
+            side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            launch()
+        if is_joined:
+            torch.cuda.current_stream().wait_stream(side)
+
+
+@benchmark(timer="graph", params={"is_joined": [False, True]})
+def graph_with_a_side_stream(b, is_joined):
+    beside_the_current_stream(b, is_joined)
+
+
+@benchmark(timer="events", params={"is_joined": [False, True]})
+def events_with_a_side_stream(b, is_joined):
+    beside_the_current_stream(b, is_joined)
+
+
+@benchmark
+def launched_late(b):
+    launch = spinner(b, 100)
+    b.timed(lambda: (launch(), threading.Timer(0.002, launch).start())[1])
+
+
+@benchmark
+def stalls_on_the_device(b):
+    short, long, calls = spinner(b, 20), spinner(b, 1020), itertools.count()
+    long()
+    b.timed(lambda: short() if next(calls) % 50 else long())
