@@ -4,7 +4,7 @@ import itertools
 import threading
 
 import torch
-from calibration import slow_python, spinner
+from calibration import slow_python, spin_kernel, spinner
 
 from orchestrator import benchmark
 
@@ -143,9 +143,10 @@ def beside_the_current_stream(b, is_joined):
         if is_joined:
             side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
-            launch()
+            out = launch()
         if is_joined:
             torch.cuda.current_stream().wait_stream(side)
+        return out
 
 
 @benchmark(timer="graph", params={"is_joined": [False, True]})
@@ -161,11 +162,16 @@ def events_with_a_side_stream(b, is_joined):
 @benchmark
 def launched_late(b):
     launch = spinner(b, 100)
-    b.timed(lambda: (launch(), threading.Timer(0.002, launch).start())[1])
+    b.timed(lambda: (launch(), threading.Timer(0.002, launch).start())[0])
 
 
 @benchmark
 def stalls_on_the_device(b):
-    short, long, calls = spinner(b, 20), spinner(b, 1020), itertools.count()
-    long()
-    b.timed(lambda: short() if next(calls) % 50 else long())
+    launch, calls = spinner(b, 20), itertools.count()
+    elsewhere = torch.empty(1, dtype=torch.int32, device=b.device)
+
+    @b.timed
+    def usually_short():
+        if not next(calls) % 50:
+            spin_kernel[(1,)](elsewhere, 1_000_000, num_warps=1)
+        return launch()
