@@ -1,11 +1,18 @@
 """Finds the suite and the project around it, and says which commit that is."""
 
-import subprocess
+import os
 import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError, suggestion
+from orchestrator.process.repository import (
+    GitFailed,
+    GitMissing,
+    find_commit,
+    git,
+    is_in_a_repository,
+)
 
 SHIPPED_SUITE = Path(__file__).resolve().parents[2] / "benchgroups"
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git")
@@ -23,9 +30,12 @@ class Revision(NamedTuple):
     dirty: bool
 
 
+_NO_REVISION = Revision(None, "", False)
+
+
 def find(suite: Path | None, here: Path) -> Project:
     here = here.resolve()
-    root = _root_above(here) or here
+    root = root_above(here) or here
     usual = (folder / "benchgroups" for folder in (here, root))
     suite = suite or _configured_suite(root) or next(filter(Path.is_dir, usual), None)
     if suite is None:
@@ -33,7 +43,7 @@ def find(suite: Path | None, here: Path) -> Project:
     suite = (here / suite).resolve()
     if not suite.is_dir():
         raise UsageError(f"the suite {suite} is not a folder")
-    return Project(_root_above(suite) or suite.parent, suite)
+    return Project(root_above(suite) or suite.parent, suite)
 
 
 def groups(suite: Path) -> dict[str, list[str]]:
@@ -49,31 +59,29 @@ def groups(suite: Path) -> dict[str, list[str]]:
 
 
 def revision(project: Project) -> Revision:
-    """Untracked files make a tree dirty only if they are Python: results and logs do not."""
-    if not (head := git(project.root, "log", "-1", "--no-show-signature", "--format=%H%n%s")):
-        return Revision(None, "", False)
-    commit, _, subject = head.partition("\n")
-    changed = git(project.root, "status", "--porcelain", "-uno", "--", ":/", ":!*.jsonl")
-    added = git(project.root, "ls-files", "--others", "--exclude-standard", "--", "*.py")
-    return Revision(commit, subject, bool(changed or added))
-
-
-def git(folder: Path, *arguments: str) -> str | None:
-    """Its output, or None outside a repository or without git."""
+    """It has no commit outside a repository, before the first one, or without git."""
     try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", "-C", str(folder), *arguments],
-            capture_output=True,
-            stdin=subprocess.DEVNULL,
-            encoding="utf-8",
-            errors="replace",
-        )
-    except FileNotFoundError:
-        return None
-    return None if done.returncode else done.stdout.strip()
+        return _revision(project.root)
+    except GitMissing:
+        return _NO_REVISION
+    except GitFailed as error:
+        raise GitFailed(f"git cannot say which commit {project.root} is at: {error}") from None
 
 
-def _root_above(folder: Path) -> Path | None:
+def _revision(root: Path) -> Revision:
+    """Untracked files make a tree dirty only if they are Python: results and logs do not."""
+    if not is_in_a_repository(root):
+        return _NO_REVISION
+    if not (head := find_commit(root, "HEAD")):
+        git(root, "symbolic-ref", "HEAD")  # fails if the branch is damaged, and not merely new
+        return _NO_REVISION
+    changed = git(root, "status", "--porcelain", "-uno", "--", ":/", ":!*.jsonl")
+    added = git(root, "ls-files", "--others", "--exclude-standard", "--", "*.py")
+    subject = os.fsencode(head.subject).decode(errors="replace").strip()
+    return Revision(head.hash, subject, bool(changed or added))
+
+
+def root_above(folder: Path) -> Path | None:
     candidates = (folder, *folder.parents)
     return next((up for up in candidates if any((up / m).exists() for m in _ROOT_MARKERS)), None)
 

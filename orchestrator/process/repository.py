@@ -1,6 +1,7 @@
 """Reads the user's git repository. Nothing here writes to it."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.errors import UsageError, suggestion
 
 # Git sets these for a hook. They would aim commands meant for a checkout at the user's own index.
-_LOCATING_VARIABLES = (
+LOCATING_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -18,6 +19,10 @@ _LOCATING_VARIABLES = (
 
 
 class GitFailed(UsageError):
+    """Its message has git's own words."""
+
+
+class GitMissing(UsageError):
     pass
 
 
@@ -32,23 +37,46 @@ class Commit(NamedTuple):
 
 
 def git(folder: Path, *arguments: str) -> str:
-    settings = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]
-    try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", *settings, "-C", str(folder), *arguments],
-            capture_output=True,
-            stdin=subprocess.DEVNULL,
-        )
-    except FileNotFoundError:
-        raise UsageError("comparing revisions needs git, which is not on the PATH") from None
+    done = _run(folder, *arguments)
     if done.returncode:
-        raise GitFailed(os.fsdecode(done.stderr).strip().removeprefix("fatal: "))
-    return os.fsdecode(done.stdout).removesuffix("\n")
+        raise _failure(done, arguments)
+    return _output(done)
+
+
+def look_up(folder: Path, *arguments: str) -> str | None:
+    """For a command that answers "there is none" by exiting with 1 and saying nothing."""
+    done = _run(folder, *arguments)
+    if done.returncode == 1 and not done.stderr:
+        return None
+    if done.returncode:
+        raise _failure(done, arguments)
+    return _output(done)
+
+
+def write_files(checkout: Path, commit: str) -> None:
+    """Git exits with 0 after a filter has failed, and leaves that file unfiltered."""
+    arguments = ("read-tree", "--reset", "-u", commit)
+    done = _run(checkout, *arguments)
+    if done.returncode or re.search(rb"error: (external filter|cannot|unable|failed)", done.stderr):
+        raise _failure(done, arguments)
+
+
+def is_in_a_repository(folder: Path) -> bool:
+    """Raises if there is one that git cannot or will not read."""
+    try:
+        git(folder, "rev-parse", "--git-dir")
+    except GitFailed as error:
+        # Git says the same of a repository whose HEAD is damaged.
+        is_damaged = (folder / ".git" / "objects").is_dir()
+        if is_damaged or not str(error).startswith("not a git repository (or any"):
+            raise
+        return False
+    return True
 
 
 def top_of(*folders: Path) -> Path:
     """The working tree around the first of these folders that is in one."""
-    for name in _LOCATING_VARIABLES:
+    for name in LOCATING_VARIABLES:
         os.environ.pop(name, None)
     refusals = []
     for folder in folders:
@@ -60,16 +88,23 @@ def top_of(*folders: Path) -> Path:
 
 
 def find_commit(top: Path, revision: str) -> Commit | None:
-    try:
-        found = git(top, "rev-parse", "--verify", "--end-of-options", revision)
-        return None if found.startswith("^") else _log(top, "-1", f"{found}^{{commit}}")[0]
-    except GitFailed:
+    """None if there is no such revision. One that git cannot read is an error."""
+    verify = ("rev-parse", "--verify", "--quiet", "--end-of-options")
+    found = look_up(top, *verify, revision)
+    if found is None or found.startswith("^"):
         return None
+    # A whole hash is taken on trust, even if it has not been fetched.
+    if found == revision.lower() and not look_up(top, *verify, f"{found}^{{object}}"):
+        return None
+    return _log(top, "-1", f"{found}^{{commit}}")[0]
 
 
 def resolve(top: Path, revision: str) -> Commit:
-    if commit := find_commit(top, revision):
-        return commit
+    try:
+        if commit := find_commit(top, revision):
+            return commit
+    except GitFailed as error:
+        raise GitFailed(f"git cannot read {revision} in {top}: {error}") from None
     if ".." in revision:
         advice = "Give the two ends of a range as two arguments."
     elif find_commit(top, f"origin/{revision}"):
@@ -89,10 +124,8 @@ def is_shallow(top: Path) -> bool:
 
 
 def merge_base(top: Path, one: str, other: str) -> Commit | None:
-    try:
-        return find_commit(top, git(top, "merge-base", one, other))
-    except GitFailed:
-        return None
+    found = look_up(top, "merge-base", one, other)
+    return find_commit(top, found) if found else None
 
 
 def line_between(top: Path, older: Commit, newer: Commit) -> list[Commit]:
@@ -112,3 +145,25 @@ def _log(top: Path, *arguments: str) -> list[Commit]:
     listing = git(top, "log", "-z", "--no-show-signature", "--format=%H%n%P%n%s", *arguments, "--")
     entries = (entry.split("\n", 2) for entry in listing.split("\0") if entry)
     return [Commit(name, tuple(parents.split()), subject) for name, parents, subject in entries]
+
+
+def _run(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    settings = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]
+    try:
+        return subprocess.run(
+            ["git", "--no-optional-locks", *settings, "-C", str(folder), *arguments],
+            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            env=os.environ | {"LANGUAGE": "C"},  # some messages are recognised by their words
+        )
+    except FileNotFoundError:
+        raise GitMissing("comparing revisions needs git, which is not on the PATH") from None
+
+
+def _output(done: subprocess.CompletedProcess[bytes]) -> str:
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def _failure(done: subprocess.CompletedProcess[bytes], arguments: tuple[str, ...]) -> GitFailed:
+    said = os.fsdecode(done.stderr).strip().removeprefix("fatal: ")
+    return GitFailed(said or f"git {' '.join(arguments)} exited with code {done.returncode}")
