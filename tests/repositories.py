@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import venv
 from pathlib import Path
 
 from harness import orchestrator
@@ -56,4 +57,21 @@ def napping_project(folder, place=""):
 def verdicts(*arguments, cwd, **options):
     """The rows by id, and the finished process."""
     done = orchestrator(*arguments, "--format", "json", cwd=cwd, **options)
+    assert done.stdout, done.stderr
     return {row["id"]: row for row in json.loads(done.stdout)["rows"]}, done
+
+
+def ratio(*arguments, cwd, **options):
+    rows, done = verdicts("ab", *arguments, *BRIEF, cwd=cwd, expect=None, **options)
+    assert done.returncode in (0, 1), done.stderr
+    return rows[ROW]["ratio"]
+
+
+def bare_environment(folder, files):
+    venv.create(folder, symlinks=True)
+    write(site_packages(folder), files)
+    return folder
+
+
+def site_packages(environment):
+    return next(environment.glob("lib/*/site-packages"))

@@ -4,30 +4,27 @@ import os
 import shutil
 import signal
 import subprocess
-import venv
 from pathlib import Path
 
 import psutil
 import pytest
 from harness import COMMAND, environment, orchestrator
-from repositories import BRIEF, ROW, SUITE, commit, git, library, napping_project, verdicts, write
-
-
-def ratio(*arguments, cwd, **options):
-    rows, done = verdicts("ab", *arguments, *BRIEF, cwd=cwd, expect=None, **options)
-    assert done.returncode in (0, 1), done.stderr
-    return rows[ROW]["ratio"]
+from repositories import (
+    BRIEF,
+    SUITE,
+    bare_environment,
+    commit,
+    git,
+    library,
+    napping_project,
+    ratio,
+    write,
+)
 
 
 def snapshot(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
-
-
-def bare_environment(folder, files):
-    venv.create(folder, symlinks=True)
-    write(next(folder.glob("lib/*/site-packages")), files)
-    return folder
 
 
 def test_nothing_in_the_repository_changes_even_when_run_from_a_hook(tmp_path):

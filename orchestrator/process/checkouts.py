@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from orchestrator.errors import CommandError, UsageError
-from orchestrator.process.repository import GitFailed, find_commit, git
+from orchestrator.process import git_settings
+from orchestrator.process.repository import GitFailed, find_commit, git, write_files
 
 _SUBMODULE_MODE = "160000"
 
@@ -21,11 +22,15 @@ class CheckoutFailed(UsageError):
 def check_out(source: Path, commit: str, folder: Path, say: Callable[[str], None]) -> None:
     git_folder = _borrow(source, commit, folder)
     try:
-        git(folder, "-c", f"lfs.storage={git_folder / 'lfs'}", "read-tree", "--reset", "-u", commit)
+        write_files(folder, commit)
     except GitFailed as error:
+        advice = (
+            f"\nIn a partial clone, `git archive {commit[:10]} > /dev/null` fetches the files "
+            "that are missing."
+        )
+        is_partial = any((git_folder / "objects" / "pack").glob("*.promisor"))
         raise CheckoutFailed(
-            f"cannot check out {commit[:10]}: {error}\nIn a partial clone, "
-            f"`git archive {commit[:10]} > /dev/null` fetches the files that are missing."
+            f"cannot check out {commit[:10]}: {error}{advice * is_partial}"
         ) from None
     for path, pinned in _submodules(folder):
         clone = _submodule_clone(source, git_folder, folder, path)
@@ -75,6 +80,7 @@ def _borrow(source: Path, commit: str, folder: Path) -> Path:
         shutil.copy(git_folder / "shallow", own)
     if tags := git(source, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
         (own / "packed-refs").write_text(tags + "\n", errors="surrogateescape")
+    git_settings.copy(source, git_folder, folder)
     git(folder, "update-ref", "--no-deref", "HEAD", commit)
     return git_folder
 
