@@ -97,7 +97,11 @@ class Inspection(NamedTuple):
 
 class Software(NamedTuple):
     versions: dict[str, str]
-    origins: dict[str, str]  # the file or folder of each package outside the standard library
+    modules: dict[str, str]  # the file of each one outside the standard library
+    libraries: tuple[str, ...]  # the shared objects that are mapped
+    search_path: tuple[str, ...]
+    missed_modules: tuple[tuple[str, str], ...]  # see worker/failed_lookups.py
+    missed_paths: tuple[str, ...]
     precision: dict[str, str]
     target: str | None
 

@@ -11,6 +11,7 @@ REPEATED = ("launch", "steady")  # many samples a process, where the others give
 MEASURES = (*STARTS, "compile", *REPEATED)
 TIMERS = ("cupti", "events", "graph", "wall")
 CACHES = ("cold", "warm")
+CHECKOUT_VARIABLE = "ORCHESTRATOR_CHECKOUT"  # tells a worker which checkout it measures
 
 Tag = str | None  # names an implementation: a baseline's tag, or None for the code under test
 

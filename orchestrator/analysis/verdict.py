@@ -1,7 +1,7 @@
 """What a comparison says of one row, whether it was made from stored results or live."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
@@ -70,6 +70,11 @@ def verdict_without_ratio(row: Row, outcome: Outcome, reason: str = "") -> Verdi
         new_seconds=None if outcome == "removed" else row["seconds"],
         reason=reason,
     )
+
+
+def with_prefix(verdicts: list[Verdict], prefix: str) -> list[Verdict]:
+    """Puts a shell's assignments before each command."""
+    return [replace(v, command=prefix + v.command) if v.command else v for v in verdicts]
 
 
 def reproducing_command(base_commit: str | None, new: Row, results: Path) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator import store
 from orchestrator.analysis.history import History
 from orchestrator.analysis.judging import judge_run
-from orchestrator.analysis.verdict import Verdict
+from orchestrator.analysis.verdict import Verdict, with_prefix
 from orchestrator.ci import measuring, remote
 from orchestrator.ci.build import Build
 from orchestrator.ci.history import Branch, Folder
@@ -17,7 +17,7 @@ from orchestrator.ci.measuring import Flags, MeasuringFailed
 from orchestrator.ci.outcome import Basis, Outcome
 from orchestrator.errors import FAILED, OK, CommandError, UsageError
 from orchestrator.formats.files import read_text, write_text
-from orchestrator.process import repository
+from orchestrator.process import repository, search_paths
 from orchestrator.report import page
 from orchestrator.report.page import content, sources, timeline
 from orchestrator.row import Row
@@ -102,7 +102,8 @@ def _judged(job: Job, past: list[Path], rows: list[Row]) -> list[Verdict]:
     history = History()
     for stored in sources.runs_as_listed(past):
         history.add(stored.rows)
-    return judge_run(history, rows, job.flags.policy, job.results)
+    verdicts = judge_run(history, rows, job.flags.policy, job.results)
+    return with_prefix(verdicts, search_paths.shell_prefix())
 
 
 def _confirmed(job: Job, base: str, verdicts: list[Verdict]) -> list[Verdict]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator.analysis.history import History
 from orchestrator.analysis.judging import judge_run
-from orchestrator.analysis.verdict import Verdict
+from orchestrator.analysis.verdict import Verdict, with_prefix
 from orchestrator.commands import live_options
 from orchestrator.commands.verdict_options import (
     add_verdict_arguments,
@@ -15,6 +15,7 @@ from orchestrator.commands.verdict_options import (
     report_verdicts,
 )
 from orchestrator.errors import FAILED, UsageError
+from orchestrator.process import search_paths
 from orchestrator.row import Row
 from orchestrator.store import latest_run, read_runs, warn
 from orchestrator.store.reading import refuse_unmerged
@@ -43,6 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
     gc.disable()  # rows hold no cycles, and searching them for some slows the reading
     history, new_run = _read(arguments.base, arguments.new)
     verdicts = judge_run(history, new_run, policy_from(arguments), arguments.new)
+    verdicts = with_prefix(verdicts, search_paths.shell_prefix(arguments.suite))
     failed: list[str] = []
     if arguments.confirm and any(verdict.suspect for verdict in verdicts):
         gc.enable()

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from orchestrator.analysis.verdict import Policy, Verdict
 from orchestrator.commands import selecting
+from orchestrator.process import search_paths
 from orchestrator.process.repository import Commit
 from orchestrator.row import Row
 
@@ -60,7 +61,8 @@ def with_command(
             words += [f"--{name.replace('_', '-')}", str(value)]
     if arguments.threshold != Policy().threshold:
         words += ["--threshold", f"{100 * arguments.threshold:g}%"]
-    return dataclasses.replace(verdict, command=shlex.join(words))
+    prefix = search_paths.shell_prefix(getattr(arguments, "suite", None))
+    return dataclasses.replace(verdict, command=prefix + shlex.join(words))
 
 
 def _usual(condition: str) -> object:

@@ -4,8 +4,10 @@ Each is a repository of its own that borrows the user's objects, so a build can 
 version. `git worktree add` would do much the same, but it writes into the user's .git.
 """
 
+import os
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.errors import CommandError, UsageError
@@ -17,6 +19,24 @@ _SUBMODULE_MODE = "160000"
 
 class CheckoutFailed(UsageError):
     """The user's clone lacks something that the revision needs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Checkout:
+    folder: Path
+    is_working_tree: bool
+    places: frozenset[Path]  # of its files and links before any build, from its top
+    outward_links: dict[Path, Path]  # where those that leave the repository lead
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """With the links, which are not followed."""
+    with os.scandir(folder) as entries:
+        for entry in (each for each in entries if each.name != ".git"):
+            if entry.is_dir(follow_symlinks=False):
+                yield from files_in(Path(entry))
+            else:
+                yield Path(entry)
 
 
 def check_out(source: Path, commit: str, folder: Path, say: Callable[[str], None]) -> None:

@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from orchestrator.findings import Check, Evidence, FirstCall, Inspection, RecordsLost, Wall
+from orchestrator.findings import (
+    Check,
+    Evidence,
+    FirstCall,
+    Inspection,
+    RecordsLost,
+    Software,
+    Wall,
+)
 from orchestrator.model import Compiles, Skipped
 
 Skews = tuple[float, ...]
@@ -23,6 +31,10 @@ def merge(replies: list[Any]) -> tuple[Any, Skews]:
         return merged, (slowest.seconds - min(sample.seconds for sample in replies),)
     if isinstance(first, Evidence):
         return _evidence(replies), ()
+    if isinstance(first, Software):
+        modules = {name: file for each in replies[::-1] for name, file in each.modules.items()}
+        libraries = tuple(sorted({file for each in replies for file in each.libraries}))
+        return first._replace(modules=modules, libraries=libraries), ()
     if isinstance(first, Inspection):
         return first._replace(allocations=_largest([each.allocations for each in replies])), ()
     if type(first) is tuple:

@@ -119,6 +119,13 @@ def resolve(top: Path, revision: str) -> Commit:
     raise UsageError(f"there is no revision {revision} in {top}. {advice}")
 
 
+def is_ignored(path: Path) -> bool:
+    folder = path.parent.resolve()
+    if not is_in_a_repository(folder):  # a link has led out of it
+        return False
+    return look_up(folder, "check-ignore", "--", f"./{path.name}") is not None
+
+
 def is_shallow(top: Path) -> bool:
     return git(top, "rev-parse", "--is-shallow-repository") == "true"
 

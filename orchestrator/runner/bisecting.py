@@ -18,6 +18,7 @@ from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.bisection import Search, Step
 from orchestrator.runner import comparison, sides
 from orchestrator.runner.comparison import Findings, Rules
+from orchestrator.runner.import_guard import SuiteDoesNotFit
 from orchestrator.runner.lab import Lab
 from orchestrator.runner.sides import Workspace
 from orchestrator.runner.trial import Side
@@ -87,6 +88,9 @@ class Bisector:
             self._lab.progress.say(str(error))
             what = "build" if isinstance(error, BuildFailed) else "checkout"
             return self._note(Step(base, commit, None, None, f"its {what} failed"))
+        except SuiteDoesNotFit as error:
+            self._lab.progress.say(str(error))
+            return self._note(Step(base, commit, None, None, "the lent suite does not fit it"))
         verdict = next((each for each in found.verdicts if each.ratio), None)
         if verdict is None:
             return self._note(Step(base, commit, None, None, _why_unjudged(found)))
@@ -117,9 +121,9 @@ class Bisector:
             self._lab, self._workspace, commit, sys.executable
         )
         yield sides.with_suite_of(self._suite_owner, side) if self._suite_owner else side
-        if commit not in self._kept:
+        if commit not in self._kept and side.checkout:
             self._lab.residents.retire_all()
-            shutil.rmtree(sides.checkout_of(self._workspace, side), ignore_errors=True)
+            shutil.rmtree(side.checkout.folder, ignore_errors=True)
 
 
 def _why_unjudged(found: Findings) -> str:

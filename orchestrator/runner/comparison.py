@@ -13,7 +13,7 @@ from orchestrator.analysis.verdict import Outcome, Policy, Verdict, names_row
 from orchestrator.model import REPEATED, Tag
 from orchestrator.plan import Selection
 from orchestrator.row import Row
-from orchestrator.runner import discovery, effort, origins, passes
+from orchestrator.runner import discovery, effort, import_guard, passes
 from orchestrator.runner.lab import Lab
 from orchestrator.runner.rows import RowMaker
 from orchestrator.runner.sides import Workspace
@@ -65,7 +65,9 @@ class _Contest:
     ) -> None:
         self._lab, self._sides, self._trials, self._rules = lab, sides, trials, rules
         self.makers = {side: RowMaker(lab, side) for side in sides}
-        self._guard = origins.ImportGuard(workspace, *sides) if workspace else None
+        self._guard = workspace and import_guard.ImportGuard(
+            workspace.top, *sides, lab.progress.say
+        )
         self._settled: dict[tuple[Trial, Tag], Verdict] = {}
 
     def measure(self) -> None:
@@ -78,10 +80,11 @@ class _Contest:
             deadline = now + (end - now) * len(group) / left
             passes.measure(self._lab, group, effort.PAIRED, self._wants_more_until(deadline))
             left -= len(group)
-        if not self._guard:
-            origins.refuse_like_environments(
-                [pair for trial in runnable for pair in self._live_pairs(trial).values()]
-            )
+        pairs = [pair for trial in runnable for pair in self._live_pairs(trial).values()]
+        import_guard.refuse_like_environments(pairs)
+        if self._guard and not pairs and not self._rules.policy.accept:
+            readings = [each for trial in runnable for each in trial.readings(self._sides[1])]
+            self._guard.explain_failure([each for each in readings if each.software])
 
     def _wants_more_until(self, deadline: float) -> Callable[[Trial], bool]:
         fewest = _FEWEST_PAIRS if self._rules.budget else _USUAL_FEWEST_PAIRS

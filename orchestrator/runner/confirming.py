@@ -13,6 +13,7 @@ from orchestrator.process.repository import Commit
 from orchestrator.row import Row
 from orchestrator.runner import comparison, sides
 from orchestrator.runner.comparison import Rules
+from orchestrator.runner.import_guard import WrongCode
 from orchestrator.runner.lab import Lab
 from orchestrator.runner.sides import Workspace
 from orchestrator.runner.trial import Side
@@ -33,7 +34,8 @@ class Confirmer:
     def __init__(self, lab: Lab, workspace: Workspace, rules: Rules, same_suite: bool) -> None:
         self._lab, self._workspace, self._same_suite = lab, workspace, same_suite
         self._rules = rules
-        self._sides: dict[Commit | None, Side] = {}
+        self._sides: dict[tuple[str, Commit | None], Side] = {}
+        self._refusal: WrongCode | None = None
         self.failed: list[str] = []
         self.confirmed: dict[str, tuple[Commit, Commit | None]] = {}  # by id, with what showed it
 
@@ -49,6 +51,9 @@ class Confirmer:
             budget = self._rules.budget and self._rules.budget * len(batch) / len(suspects)
             rules = self._rules._replace(budget=budget, repeats=len(batches))
             verdicts |= self._measure(commits, batch, rules)
+        # A suspect that no stored verdict fails would pass, though it was never measured.
+        if self._refusal and not any(verdict.fails for verdict in verdicts.values()):
+            raise self._refusal
         return verdicts
 
     def _commits(self, suspect: Suspect) -> tuple[Commit, Commit | None]:
@@ -75,6 +80,8 @@ class Confirmer:
         try:
             found = comparison.compare(self._lab, base, new, selection, rules, self._workspace)
         except UsageError as error:
+            if isinstance(error, WrongCode):
+                self._refusal = error
             return {each.verdict.id: self._left_as_it_was(each, str(error)) for each in batch}
         self.confirmed |= {each.id: commits for each in found.verdicts if each.fails}
         self.failed += found.failed
@@ -107,11 +114,11 @@ class Confirmer:
         return replace(stored, reason=f"{stored.reason}; the stored verdict stands: {cause}")
 
     def _side(self, role: str, commit: Commit | None) -> Side:
-        if commit not in self._sides:
-            self._sides[commit] = sides.make_side(
-                self._lab, self._workspace, commit, sys.executable
-            )
-        return self._sides[commit]._replace(name=f"{role} ({self._sides[commit].name})")
+        """The roles share no checkout, since a base may be given another's suite."""
+        if (role, commit) not in self._sides:
+            side = sides.make_side(self._lab, self._workspace, commit, sys.executable)
+            self._sides[role, commit] = side._replace(name=f"{role} ({side.name})")
+        return self._sides[role, commit]
 
 
 def _blind_spot(suspect: Suspect, fresh: Row) -> str | None:

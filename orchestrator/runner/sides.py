@@ -1,12 +1,15 @@
 """Makes the sides of a comparison: checks each version out, builds it and finds its suite."""
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError
-from orchestrator.process import building, checkouts, project, repository
+from orchestrator.model import CHECKOUT_VARIABLE
+from orchestrator.process import building, checkouts, project, repository, search_paths, symlinks
+from orchestrator.process.checkouts import Checkout
 from orchestrator.process.project import Project
 from orchestrator.process.repository import Commit
 from orchestrator.runner.lab import Lab
@@ -44,12 +47,15 @@ def make_side(lab: Lab, workspace: Workspace, commit: Commit | None, python: str
         checkouts.check_out(workspace.top, commit.hash, folder, lab.progress.say)
     else:
         checkouts.copy_working_tree(workspace.top, folder)
+    files = list(checkouts.files_in(folder))
+    links = list(filter(Path.is_symlink, files))
+    turned = symlinks.repoint(workspace.top, folder, links)
     root = folder / workspace.project.root.relative_to(workspace.top)
     root.mkdir(parents=True, exist_ok=True)
 
     if workspace.build:
         lab.progress.doing(f"building {name}")
-        variables = _search_path(workspace.top, folder, must_exist=False) | {
+        variables = search_paths.for_checkout(workspace.top, folder, must_exist=False) | {
             "PYTHON": python,
             "PATH": os.pathsep.join([str(Path(python).parent), *os.get_exec_path()]),
         }
@@ -59,29 +65,49 @@ def make_side(lab: Lab, workspace: Workspace, commit: Commit | None, python: str
         except building.BuildFailed:
             lab.keeps_diagnostics = True
             raise
-    suite = _suite(workspace, folder, root)
-    variables = _search_path(workspace.top, folder, must_exist=True)
-    copied = workspace.project._replace(root=root, suite=suite)
-    return Side(name, copied, python, tuple(variables.items()), not workspace.build)
+    symlinks.restore_unbuilt(workspace.top, turned)
 
-
-def checkout_of(workspace: Workspace, side: Side) -> Path:
-    depth = len(workspace.project.root.relative_to(workspace.top).parts)
-    return (side.project.root / "_").parents[depth]
+    places = frozenset(file.relative_to(folder) for file in files)
+    checkout = Checkout(folder, not commit, places, symlinks.outward(workspace.top, folder, links))
+    variables = search_paths.for_checkout(workspace.top, folder, must_exist=True)
+    variables[CHECKOUT_VARIABLE] = str(folder)
+    copied = workspace.project._replace(root=root, suite=_suite(workspace, folder, root))
+    return Side(name, copied, python, tuple(variables.items()), not workspace.build, checkout)
 
 
 def with_suite_of(other: Side, side: Side) -> Side:
-    return side._replace(project=side.project._replace(suite=other.project.suite))
+    """It is copied, so that a path which a benchmark derives from __file__ leads to this side."""
+    suite = other.project.suite
+    if not (side.checkout and other.checkout and suite.is_relative_to(other.checkout.folder)):
+        return side._replace(project=side.project._replace(suite=suite))
+    if side.checkout is other.checkout:
+        return side
+    if not _holds_the_projects_code(other):
+        suite = side.checkout.folder / suite.relative_to(other.checkout.folder)
+        _copy_suite(other.project.suite, suite, side.checkout.folder)
+    return side._replace(project=side.project._replace(suite=suite), has_lent_suite=True)
 
 
-def is_installed(path: Path) -> bool:
-    return any(part in ("site-packages", "dist-packages") for part in path.parts)
+def _holds_the_projects_code(side: Side) -> bool:
+    search_path = filter(None, dict(side.variables).get("PYTHONPATH", "").split(os.pathsep))
+    roots = (side.project.root, side.project.root / "src", *map(Path, search_path))
+    return any(root.is_relative_to(side.project.suite) for root in roots)
+
+
+def _copy_suite(original: Path, copy: Path, checkout: Path) -> None:
+    for path in reversed((copy, *copy.parents)):  # never write through a link
+        if checkout in path.parents and (path.is_symlink() or path.is_file()):
+            path.unlink()
+    if copy.exists():
+        shutil.rmtree(copy)
+    if original.is_dir():
+        shutil.copytree(original, copy, symlinks=True, copy_function=shutil.copy)
 
 
 def _suite(workspace: Workspace, folder: Path, root: Path) -> Path:
     """It does not exist in a revision that is older than the benchmarks."""
     own = workspace.project.suite
-    if not own.is_relative_to(workspace.top) or is_installed(own):
+    if not own.is_relative_to(workspace.top) or search_paths.is_installed(own):
         return own
     if not workspace.suite_is_named and not (folder / own.relative_to(workspace.top)).is_dir():
         try:
@@ -90,15 +116,3 @@ def _suite(workspace: Workspace, folder: Path, root: Path) -> Path:
         except UsageError:
             pass
     return folder / own.relative_to(workspace.top)
-
-
-def _search_path(top: Path, folder: Path, must_exist: bool) -> dict[str, str]:
-    """PYTHONPATH, with each entry in the working tree turned to the same place in the checkout."""
-    entries = []
-    for text in filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
-        entry = Path(text).resolve()
-        if entry.is_relative_to(top) and not is_installed(entry):
-            twin = folder / entry.relative_to(top)
-            entry = twin if twin.exists() or not must_exist else entry
-        entries.append(str(entry))
-    return {"PYTHONPATH": os.pathsep.join(entries)} if entries else {}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from orchestrator import plan
 from orchestrator.findings import DeviceWork, Fault, Method, Outline, Software, Terms, Wall
 from orchestrator.model import Case, Tag
+from orchestrator.process.checkouts import Checkout
 from orchestrator.process.project import Project
 
 
@@ -20,6 +21,8 @@ class Side(NamedTuple):
     python: str
     variables: tuple[tuple[str, str], ...] = ()  # added to its workers' environment
     lacks_ignored_files: bool = False  # it is a checkout, and nothing was built in it
+    checkout: Checkout | None = None
+    has_lent_suite: bool = False  # its benchmarks are the other side's
 
 
 class Failure(NamedTuple):

@@ -5,7 +5,15 @@ import sys
 
 from orchestrator.light_typing import TYPE_CHECKING, Any
 from orchestrator.model import Case, Setup, Spec, Tag
-from orchestrator.worker import compilers, first_call, imports, no_gpu, params, settings
+from orchestrator.worker import (
+    compilers,
+    failed_lookups,
+    first_call,
+    imports,
+    no_gpu,
+    params,
+    settings,
+)
 from orchestrator.worker.host import Host, started_cuda
 from orchestrator.worker.subject import Subject
 from orchestrator.worker.suite import Suite, unmet_need
@@ -20,6 +28,7 @@ class Session:
         self.setup = setup
         self._spawned, self._booted = spawned, booted
         imports.watch()
+        failed_lookups.watch()
         settings.watch(setup.threads)
         compilers.watch()
         if setup.device == "cpu":
@@ -89,7 +98,11 @@ class Session:
         return self._open.outline
 
     def on_open_case(self, request: str, *arguments: Any) -> Any:
-        return getattr(self._open, request)(*arguments)
+        failed_lookups.enable(request == "prepare")  # the others take samples and counts
+        try:
+            return getattr(self._open, request)(*arguments)
+        finally:
+            failed_lookups.enable(True)
 
     def close(self) -> None:
         self._open = None

@@ -1,4 +1,4 @@
-"""Which versions of which packages this process has loaded."""
+"""Which versions of which packages this process has loaded, and from which files."""
 
 import functools
 import os
@@ -6,21 +6,22 @@ import sys
 
 from orchestrator.findings import Software
 from orchestrator.model import Setup
-from orchestrator.worker import host, settings
+from orchestrator.worker import failed_lookups, host, settings
 
 
 def loaded(setup: Setup) -> Software:
-    versions, origins = {"python": sys.version.split()[0]}, {}
-    for name, module in sorted(sys.modules.items()):
-        if "." in name or name.startswith("__") or name in sys.stdlib_module_names:
-            continue
-        attributes = getattr(module, "__dict__", {})
-        if origin := next(iter(attributes.get("__path__") or ()), attributes.get("__file__")):
-            origins[name] = os.path.realpath(origin)
-        if name.startswith("_"):
+    versions, modules = {"python": sys.version.split()[0]}, {}
+    for name, module in sorted(sys.modules.copy().items()):
+        attributes = _attributes(module)
+        file = attributes.get("__file__")
+        is_standard = name.partition(".")[0] in sys.stdlib_module_names
+        # Some of torch's modules give a bare name as their file.
+        if isinstance(file, str) and os.sep in file and not (is_standard or name == "__main__"):
+            modules[name] = os.path.abspath(file)
+        if "." in name or name.startswith("_") or is_standard:
             continue
         version = attributes.get("__version__")
-        if not isinstance(version, str) and (file := attributes.get("__file__")):
+        if not isinstance(version, str) and isinstance(file, str):
             version = _installed(os.path.dirname(os.path.dirname(file))).get(name.lower())
         if isinstance(version, str):
             versions[name] = "".join(version)  # torch's is a subclass of str
@@ -31,7 +32,28 @@ def loaded(setup: Setup) -> Software:
         target = "sm_{}{}".format(*cuda.get_device_capability())
     elif setup.device == "cpu" and "triton" in sys.modules:
         target = setup.target
-    return Software(versions, origins, settings.precision(), target)
+    search_path = tuple(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
+    missed = tuple(failed_lookups.modules), tuple(failed_lookups.paths)
+    precision = settings.precision()
+    return Software(versions, modules, _libraries(), search_path, *missed, precision, target)
+
+
+def _attributes(module: object) -> dict[str, object]:
+    """Without `getattr`, which would make a lazy module load itself."""
+    try:
+        attributes: dict[str, object] = object.__getattribute__(module, "__dict__")
+    except AttributeError:
+        return {}
+    return attributes
+
+
+def _libraries() -> tuple[str, ...]:
+    """However they came: by import, ctypes, torch.ops.load_library or another's DT_NEEDED."""
+    with open("/proc/self/maps", "rb") as maps:
+        mappings = [line.rstrip(b"\n").split(maxsplit=5) for line in maps]
+    files = {each[5] for each in mappings if len(each) == 6 and b"x" in each[1]}
+    paths = (os.fsdecode(file).removesuffix(" (deleted)") for file in files)
+    return tuple(sorted(path for path in paths if path.startswith(os.sep)))
 
 
 @functools.cache
