@@ -76,8 +76,8 @@ def _remedy(stray: Stray, top: Path) -> str:
         )
     if stray.is_inserted:
         return (
-            "Something puts that folder first on sys.path. Derive it from __file__, and not from an "
-            "absolute path." + " Then add --build, to build it in each checkout." * is_built
+            "Something puts that folder first on sys.path. Derive it from __file__, and not from "
+            "an absolute path." + " Then add --build, to build it in each checkout." * is_built
         )
     if stray.is_absent:
         return f"Its revision has no such module. Uninstall that copy. {FIT_THE_SUITE}"

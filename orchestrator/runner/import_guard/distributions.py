@@ -32,7 +32,7 @@ class Distributions:
 
     def _read_records(self, folder: Path) -> dict[str, Distribution]:
         """By file, or by top-level name where no list of files was kept."""
-        owners = {}
+        owners: dict[str, Distribution] = {}
         for metadata in folder.glob("*.*-info"):
             name = _normal(metadata.stem.partition("-")[0])
             found = Distribution(name, self._homes.get(name) or self._installed_from(metadata))

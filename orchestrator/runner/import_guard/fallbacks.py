@@ -41,7 +41,7 @@ class Fallbacks:
         last = name.rpartition(".")[2]
         original = self._top / folder / last
         candidates = [*original.parent.glob(f"{last}.*"), *original.rglob("*.*")]
-        found = []
+        found: list[Missing] = []
         for file in sorted(candidates):
             if (checkout.folder / file.relative_to(self._top)).exists():
                 continue
