@@ -12,6 +12,7 @@ MEASURES = (*STARTS, "compile", *REPEATED)
 TIMERS = ("cupti", "events", "graph", "wall")
 CACHES = ("cold", "warm")
 CHECKOUT_VARIABLE = "ORCHESTRATOR_CHECKOUT"  # tells a worker which checkout it measures
+WORKING_TREE_VARIABLE = "ORCHESTRATOR_WORKING_TREE"  # and where an unbuilt one's extensions are
 
 Tag = str | None  # names an implementation: a baseline's tag, or None for the code under test
 

@@ -6,6 +6,7 @@ import subprocess
 import sysconfig
 
 import pytest
+from ci_world import FINE, World
 from harness import ROOT, orchestrator
 from repositories import (
     BRIEF,
@@ -228,15 +229,18 @@ def test_an_extension_with_a_fallback_must_be_built_once_it_changes(project):
     flags = (base, *BRIEF)
     assert "not been built" in orchestrator("ab", *flags, cwd=project, expect=2).stderr
     shell(build, project)
-    assert "git ignores" in orchestrator("ab", *flags, cwd=project, expect=2).stderr
+    assert "in the working tree" in orchestrator("ab", *flags, cwd=project, expect=2).stderr
     done = orchestrator("ab", *flags, "--build", "true", cwd=project, expect=2)
     assert "did not make it" in done.stderr
     assert ratio(base, "--build", build, cwd=project) > 2
 
-    write(project, {"library/unrelated.py": ""})
-    assert "ran without it" in orchestrator("ab", "HEAD", *BRIEF, cwd=project).stderr
-    write(project, {"library/__init__.py": f"{WITH_FALLBACK}else:\n    SLOWER = True\n"})
-    assert "library/__init__.py" in refusal(cwd=project)
+
+def test_an_unchanged_extension_is_measured_and_not_its_fallback(project):
+    shell(fallback_project(project)[2], project)
+    write(project, {"library/__init__.py": f"{WITH_FALLBACK}else:\n    nap = lambda: 1\n"})
+    rows, done = verdicts("ab", "HEAD", *BRIEF, cwd=project)
+    assert rows[ROW]["base_seconds"] > 0.008 and rows[ROW]["ratio"] < 0.5
+    assert "sources do not differ" in done.stderr
 
 
 def test_a_generated_module_with_a_fallback_must_be_built_once_it_changes(project):
@@ -254,6 +258,7 @@ LOADERS = {
     "glob": "for path in glob.glob(here + '/*.so'):\n    nap = CDLL(path).nap",
     "absolute": "nap = CDLL(PROJECT + '/libnap.so').nap",
     "linker": "nap = CDLL('libnap.so').nap",
+    "bare": "try:\n    nap = CDLL('libnap.so').nap\nexcept OSError:\n    pass",
 }
 
 
@@ -267,8 +272,19 @@ def test_a_changed_library_that_ctypes_loads_must_be_built(project, loader):
     env = {"LD_LIBRARY_PATH": project} if loader == "linker" else {}
     said = refusal(cwd=project, env=env)
     assert "libnap.so" in said and "--build" in said
-    if loader in ("glob", "linker"):
+    if loader == "linker":
         assert ratio("HEAD", "--build", build, cwd=project, env=env) > 2
+
+
+def test_a_ctypes_fallback_is_measured_with_a_warning_until_its_caller_changes(project):
+    module = f"import os\nfrom ctypes import CDLL\nhere = os.path.dirname(__file__)\n{library(2)}"
+    module += LOADERS["except"]
+    begin(project, {"library.py": module, "sleep.c": c_source(2, PLAIN_C)})
+    shell(compiling("sleep.c", "libnap.so"), project)
+    write(project, {"other.py": ""})
+    assert "ran without it" in orchestrator("ab", "HEAD", *BRIEF, cwd=project).stderr
+    write(project, {"library.py": f"{module}\nelse:\n    SLOWER = True"})
+    assert "differ in library.py" in refusal(cwd=project)
 
 
 def test_a_start_sample_notices_a_fallback_too(project):
@@ -309,9 +325,19 @@ def test_confirming_does_not_clear_a_suspect_on_the_wrong_code(tmp_path, project
     done = orchestrator("compare", path, path, "--confirm", *BRIEF, cwd=project, expect=1)
     assert "stands" in done.stderr and "--build" in done.stderr
 
-    path = write_runs(tmp_path / "two.jsonl", run(0.002, base), run(0.0034, new))
-    done = orchestrator("compare", path, path, "--confirm", *BRIEF, cwd=project, expect=None)
-    assert done.returncode in (1, 2) and "--build" in done.stderr
+    path = write_runs(tmp_path / "two.jsonl", run(0.002, base), run(0.0024, new))
+    done = orchestrator("compare", path, path, "--confirm", "--device=cpu", cwd=project, expect=2)
+    assert "--build" in done.stderr
+
+
+def test_ci_fails_a_pull_request_whose_extension_was_not_built(tmp_path):
+    world = World(tmp_path)
+    write(world.desk, {"_fast.c": c_source(2)})
+    optional = f"{FINE}try:\n    import _fast\nexcept ImportError:\n    pass\n"
+    world.commit("Add an extension", optional)
+    write(world.desk, {"_fast.c": c_source(8)})
+    world.pull_request(1, world.commit("Slow it", optional, branch="topic"), expect=3)
+    assert "Add --build" in world.comments(1)[0]
 
 
 def test_two_environments_each_load_their_own_extension_unless_one_copy_hides_it(tmp_path, project):

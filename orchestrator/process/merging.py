@@ -2,15 +2,8 @@
 
 from typing import Any
 
-from orchestrator.findings import (
-    Check,
-    Evidence,
-    FirstCall,
-    Inspection,
-    RecordsLost,
-    Software,
-    Wall,
-)
+from orchestrator import findings
+from orchestrator.findings import Check, Evidence, FirstCall, Inspection, RecordsLost, Wall
 from orchestrator.model import Compiles, Skipped
 
 Skews = tuple[float, ...]
@@ -31,10 +24,8 @@ def merge(replies: list[Any]) -> tuple[Any, Skews]:
         return merged, (slowest.seconds - min(sample.seconds for sample in replies),)
     if isinstance(first, Evidence):
         return _evidence(replies), ()
-    if isinstance(first, Software):
-        modules = {name: file for each in replies[::-1] for name, file in each.modules.items()}
-        libraries = tuple(sorted({file for each in replies for file in each.libraries}))
-        return first._replace(modules=modules, libraries=libraries), ()
+    if isinstance(first, findings.Software):
+        return _software(replies), ()
     if isinstance(first, Inspection):
         return first._replace(allocations=_largest([each.allocations for each in replies])), ()
     if type(first) is tuple:
@@ -43,6 +34,16 @@ def merge(replies: list[Any]) -> tuple[Any, Skews]:
         by_sample = list(zip(*replies, strict=True))
         return list(map(max, by_sample)), tuple(max(each) - min(each) for each in by_sample)
     return first, ()
+
+
+def _software(replies: list[findings.Software]) -> findings.Software:
+    """Any rank may be the only one to load a file."""
+    return replies[0]._replace(
+        modules={name: file for each in replies[::-1] for name, file in each.modules.items()},
+        libraries=tuple({file for each in replies for file in each.libraries}),
+        missed_modules=tuple({module for each in replies for module in each.missed_modules}),
+        missed_paths=tuple({path for each in replies for path in each.missed_paths}),
+    )
 
 
 def _evidence(ranks: list[Evidence]) -> Evidence:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError
-from orchestrator.model import CHECKOUT_VARIABLE
+from orchestrator.model import CHECKOUT_VARIABLE, WORKING_TREE_VARIABLE
 from orchestrator.process import building, checkouts, project, repository, search_paths, symlinks
 from orchestrator.process.checkouts import Checkout
 from orchestrator.process.project import Project
@@ -71,6 +71,7 @@ def make_side(lab: Lab, workspace: Workspace, commit: Commit | None, python: str
     checkout = Checkout(folder, not commit, places, symlinks.outward(workspace.top, folder, links))
     variables = search_paths.for_checkout(workspace.top, folder, must_exist=True)
     variables[CHECKOUT_VARIABLE] = str(folder)
+    variables[WORKING_TREE_VARIABLE] = "" if workspace.build else str(workspace.top)
     copied = workspace.project._replace(root=root, suite=_suite(workspace, folder, root))
     return Side(name, copied, python, tuple(variables.items()), not workspace.build, checkout)
 

@@ -4,16 +4,8 @@ import os
 import sys
 
 from orchestrator.light_typing import TYPE_CHECKING, Any
-from orchestrator.model import Case, Setup, Spec, Tag
-from orchestrator.worker import (
-    compilers,
-    failed_lookups,
-    first_call,
-    imports,
-    no_gpu,
-    params,
-    settings,
-)
+from orchestrator.model import CHECKOUT_VARIABLE, Case, Setup, Spec, Tag
+from orchestrator.worker import compilers, first_call, imports, no_gpu, params, settings
 from orchestrator.worker.host import Host, started_cuda
 from orchestrator.worker.subject import Subject
 from orchestrator.worker.suite import Suite, unmet_need
@@ -28,7 +20,10 @@ class Session:
         self.setup = setup
         self._spawned, self._booted = spawned, booted
         imports.watch()
-        failed_lookups.watch()
+        if CHECKOUT_VARIABLE in os.environ:
+            from orchestrator.worker import failed_lookups
+
+            failed_lookups.watch()
         settings.watch(setup.threads)
         compilers.watch()
         if setup.device == "cpu":
@@ -98,7 +93,9 @@ class Session:
         return self._open.outline
 
     def on_open_case(self, request: str, *arguments: Any) -> Any:
-        failed_lookups.enable(request == "prepare")  # the others take samples and counts
+        from orchestrator.worker import failed_lookups
+
+        failed_lookups.enable(request in ("prepare", "inspect"))  # only they make a first call
         try:
             return getattr(self._open, request)(*arguments)
         finally:

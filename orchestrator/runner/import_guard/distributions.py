@@ -1,6 +1,5 @@
 """Which installed distribution a file came with, and whether that is the repository's."""
 
-import configparser
 import csv
 import functools
 import json
@@ -71,13 +70,12 @@ def _declared_name(manifest: Path) -> str | None:
         # Past any call that comes first among the arguments, such as Extension(name=...).
         found = re.search(r"""\bsetup\((?:[^()]|\([^()]*\))*?\bname\s*=\s*["']([\w.-]+)""", text)
         return found[1] if found else None
+    if manifest.suffix == ".cfg":
+        found = re.search(r"^name\s*=\s*([\w.-]+)", text, re.M)
+        return found[1] if found else None
     try:
-        if manifest.suffix == ".cfg":
-            settings = configparser.RawConfigParser()
-            settings.read_string(text)
-            return settings.get("metadata", "name", fallback=None)
         tables = tomllib.loads(text)
-    except (configparser.Error, ValueError):  # a template, from which nothing can be installed
+    except ValueError:  # a template, from which nothing can be installed
         return None
     name = (tables.get("project") or tables.get("tool", {}).get("poetry", {})).get("name")
     return name if isinstance(name, str) else None

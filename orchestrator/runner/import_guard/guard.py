@@ -8,7 +8,7 @@ from typing import NamedTuple
 from orchestrator.process.checkouts import Checkout
 from orchestrator.runner.import_guard import advice
 from orchestrator.runner.import_guard.advice import Stray
-from orchestrator.runner.import_guard.build_inputs import BuildInputs, is_binary
+from orchestrator.runner.import_guard.build_inputs import BuildInputs, is_binary, stem
 from orchestrator.runner.import_guard.changes import Changes, same_bytes, source_text
 from orchestrator.runner.import_guard.errors import SuiteDoesNotFit, WrongCode
 from orchestrator.runner.import_guard.fallbacks import Fallbacks, Missing
@@ -62,6 +62,8 @@ class ImportGuard:
                 if self._is_stray(runs[own], file, module, origin, origins[own], origins[other]):
                     stray = self._describe(runs[own], file, module, origin)
                     raise WrongCode(advice.for_stray(stray, self._top))
+                if origin.tree == self._top and is_binary(file):
+                    self._warn(str(file), f"both sides use {file}, whose sources do not differ")
         for run, other_run in (runs, runs[::-1]):
             for missing in self._fallbacks.find(run.checkout, run.loaded):
                 self._judge_fallback(run, other_run, missing)
@@ -127,11 +129,10 @@ class ImportGuard:
     ) -> bool:
         is_shared = (file, module) in others
         if self._edit_is_elsewhere:
-            if not (is_shared and module) or "." in module:
+            if not (is_shared and module) or "." in module or is_binary(file):
                 return False
-            if origin.tree or not origin.original:
-                return bool(origin.tree)
-            return not self._changes.vendored_folder(origin.original)
+            place = origin.original
+            return bool(origin.tree or (place and not self._changes.vendored_folder(place)))
         if origin.tree:
             folders = (run.checkout.folder, origin.tree)
             return any(self._changes.differs(place, *folders) for place in origin.changed)
@@ -155,7 +156,6 @@ class ImportGuard:
             tail = module_path(module, file)
             place = origin.original or (origin.tree and file.relative_to(origin.tree))
             root = import_root(place, tail) if place else None
-            root = root or self._root_of_package(run, module)
             own_root = run.side.project.root
             ahead = search_path[: search_path.index(own_root)] if own_root in search_path else []
             is_inserted = import_root(file, tail) in ahead
@@ -165,17 +165,6 @@ class ImportGuard:
         return Stray(
             run.side.name, file, module, origin, shown_root, is_inserted, is_outranked, is_absent
         )
-
-    def _root_of_package(self, run: _Run, module: str) -> Path | None:
-        """Of the package around a module that was built somewhere else."""
-        package = module.rpartition(".")[0]
-        if not (file := run.loaded.modules.get(package)):
-            return None
-        origin = self._origins.get((file, package))
-        place = origin.original if origin else None
-        if file.is_relative_to(run.checkout.folder):
-            place = file.relative_to(run.checkout.folder)
-        return import_root(place, module_path(package, file)) if place else None
 
     def _judge_fallback(self, run: _Run, other: _Run, missing: Missing) -> None:
         was_built = not run.side.lacks_ignored_files
@@ -198,14 +187,12 @@ class ImportGuard:
 
     def _changed_callers(self, run: _Run, binary: Path) -> set[Path]:
         """Their change may lie on the path that only runs when the binary is there."""
-        names = (re.escape(binary.name.partition(".")[0]), re.escape(binary.name))
-        mention = re.compile(rf"import\b.*\b{names[0]}\b|\b{names[0]}\b.* import\b|{names[1]}")
         used = set(run.loaded.modules.values())
         return {
             place
             for place in self._changes.changed
             if run.checkout.folder / place in used and not self._changes.is_in_a_suite(place)
-            if mention.search(self._changes.text(place))
+            if stem(binary) in self._changes.text(place)
         }
 
     def _judge_links(self, run: _Run, other: _Run) -> None:
