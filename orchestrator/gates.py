@@ -89,6 +89,12 @@ def unknown_cache(
     return []
 
 
+def prebuilt_libraries(files: Sequence[str]) -> list[Fault]:
+    """Of the native libraries that a cold sample loaded, and that an earlier process had built."""
+    expected = "nothing from a disk cache"
+    return [Fault("cold cache", expected, ", ".join(files), UNKNOWN_CACHE_ADVICE)] if files else []
+
+
 UNKNOWN_CACHE_ADVICE = (
     "Something keeps what it builds in a folder that the run does not empty. Point its cache "
     "into tempfile.gettempdir(), which is empty for each cold sample."

@@ -80,6 +80,21 @@ def test_a_cache_in_an_unknown_place_is_noticed(tmp_path):
     assert "gate:     cold cache" in failure and "first_call took 2" in failure
 
 
+def test_a_library_that_another_measure_built_makes_no_cold_start(tmp_path):
+    source = f"""
+        import ctypes, os, subprocess
+
+        @benchmark(measure=["cold_start", "steady"])
+        def start(b):
+            if not os.path.exists(built := {str(tmp_path / "built.so")!r}):
+                command = ["cc", "-shared", "-xc", "-", "-o", built]
+                subprocess.run(command, input=b"int one() {{ return 1; }}", check=True)
+            b.timed(lambda one=ctypes.CDLL(built).one: one())
+    """
+    run = Run(write_suite(tmp_path, g=source), "--quick", expect=3)
+    assert "built.so" in run.failures["g/start/cold_start"]
+
+
 def test_a_start_that_needs_the_real_home_gets_it_and_says_so(tmp_path):
     source = """
         from pathlib import Path

@@ -110,6 +110,11 @@ def unpaired_rows(verdicts: Iterable[Verdict]) -> set[Verdict]:
     return found if len({each.verdict for each in found}) == 2 else set()
 
 
+def with_prefix(verdicts: list[Verdict], prefix: str) -> list[Verdict]:
+    """Puts a shell's assignments before each command."""
+    return [replace(v, command=prefix + v.command) if v.command else v for v in verdicts]
+
+
 def reproducing_command(base_commit: str | None, new: Row, results: Path) -> str:
     """`results` is the file that holds the new row."""
     if base_commit and new["commit"] and base_commit != new["commit"]:

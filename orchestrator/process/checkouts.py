@@ -4,12 +4,15 @@ Each is a repository of its own that borrows the user's objects, so a build can 
 version. `git worktree add` would do much the same, but it writes into the user's .git.
 """
 
+import os
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.errors import CommandError, UsageError
-from orchestrator.process.repository import GitFailed, find_commit, git
+from orchestrator.process import git_settings
+from orchestrator.process.repository import GitFailed, find_commit, git, write_files
 
 _SUBMODULE_MODE = "160000"
 
@@ -18,14 +21,36 @@ class CheckoutFailed(UsageError):
     """The user's clone lacks something that the revision needs."""
 
 
+@dataclass(frozen=True, eq=False)
+class Checkout:
+    folder: Path
+    is_working_tree: bool
+    places: frozenset[Path]  # of its files and links before any build, from its top
+    outward_links: dict[Path, Path]  # where those that leave the repository lead
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """With the links, which are not followed."""
+    with os.scandir(folder) as entries:
+        for entry in (each for each in entries if each.name != ".git"):
+            if entry.is_dir(follow_symlinks=False):
+                yield from files_in(Path(entry))
+            else:
+                yield Path(entry)
+
+
 def check_out(source: Path, commit: str, folder: Path, say: Callable[[str], None]) -> None:
     git_folder = _borrow(source, commit, folder)
     try:
-        git(folder, "-c", f"lfs.storage={git_folder / 'lfs'}", "read-tree", "--reset", "-u", commit)
+        write_files(folder, commit)
     except GitFailed as error:
+        advice = (
+            f"\nIn a partial clone, `git archive {commit[:10]} > /dev/null` fetches the files "
+            "that are missing."
+        )
+        is_partial = any((git_folder / "objects" / "pack").glob("*.promisor"))
         raise CheckoutFailed(
-            f"cannot check out {commit[:10]}: {error}\nIn a partial clone, "
-            f"`git archive {commit[:10]} > /dev/null` fetches the files that are missing."
+            f"cannot check out {commit[:10]}: {error}{advice * is_partial}"
         ) from None
     for path, pinned in _submodules(folder):
         clone = _submodule_clone(source, git_folder, folder, path)
@@ -75,6 +100,7 @@ def _borrow(source: Path, commit: str, folder: Path) -> Path:
         shutil.copy(git_folder / "shallow", own)
     if tags := git(source, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
         (own / "packed-refs").write_text(tags + "\n", errors="surrogateescape")
+    git_settings.copy(source, git_folder, folder)
     git(folder, "update-ref", "--no-deref", "HEAD", commit)
     return git_folder
 

@@ -12,6 +12,7 @@ from orchestrator.findings import (
     RecordsLost,
     Redrawing,
     Samples,
+    Software,
     Wall,
 )
 from orchestrator.model import Compiles, Skipped
@@ -37,6 +38,8 @@ def merge(replies: list[Any]) -> tuple[Any, Skews]:
         return _evidence(replies), ()
     if isinstance(first, Interpreted):
         return first._replace(evidence=_evidence([each.evidence for each in replies])), ()
+    if isinstance(first, Software):
+        return _software(replies), ()
     if isinstance(first, Inspection):
         return _inspection(replies), ()
     if isinstance(first, Samples):
@@ -56,6 +59,16 @@ def _inspection(ranks: list[Inspection]) -> Inspection:
     counts, least = _counts([(each.counts, each.least_counts) for each in ranks])
     untimed = tuple(dict.fromkeys(work for each in ranks for work in each.untimed))
     return ranks[0]._replace(counts=counts, least_counts=least, untimed=untimed)
+
+
+def _software(replies: list[Software]) -> Software:
+    """Any rank may be the only one to load a file."""
+    return replies[0]._replace(
+        modules={name: file for each in replies[::-1] for name, file in each.modules.items()},
+        libraries=tuple({file for each in replies for file in each.libraries}),
+        missed_modules=tuple({module for each in replies for module in each.missed_modules}),
+        missed_paths=tuple({path for each in replies for path in each.missed_paths}),
+    )
 
 
 def _evidence(ranks: list[Evidence]) -> Evidence:

@@ -1,7 +1,9 @@
 """Takes one sample of a start or of compile: a new process for each implementation and side."""
 
 import contextlib
-from collections.abc import Hashable, Iterator
+import time
+from collections.abc import Hashable, Iterable, Iterator
+from pathlib import Path
 
 from orchestrator import gates
 from orchestrator.findings import FirstCall, Method
@@ -92,7 +94,7 @@ def _sample(lab: Lab, trial: Trial, reading: Reading, thorough: bool) -> None:
 def _take(
     lab: Lab, reading: Reading, caches: Hashable, thorough: bool
 ) -> tuple[FirstCall | Skipped, Worker]:
-    case = reading.case
+    case, spawned = reading.case, time.time()
     with asking.on_behalf_of([reading]), _new_process(lab, reading, caches) as worker:
         worker.allow(lab.timeout(case))
         if case.measure == "compile":
@@ -101,8 +103,16 @@ def _take(
         else:
             sample = worker.ask("start_sample", case, reading.tag, thorough)
         reading.rank_skews += worker.skews
-        reading.software = reading.software or worker.ask("software")
+        reading.software = software = worker.ask("software")
+    if case.measure != "warm_start" and not isinstance(sample, Skipped):
+        built = _built_between(software.libraries, lab.started, spawned, lab.scratch.resolve())
+        asking.refuse(reading, gates.prebuilt_libraries(built), worker)
     return sample, worker
+
+
+def _built_between(files: Iterable[str], start: float, end: float, scratch: Path) -> list[str]:
+    outside = (path for path in map(Path, files) if not path.is_relative_to(scratch))
+    return [str(path) for path in outside if path.is_file() and start < path.stat().st_mtime < end]
 
 
 @contextlib.contextmanager

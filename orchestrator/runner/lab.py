@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import time
 from collections.abc import Hashable, Iterator
 from pathlib import Path
 
@@ -38,6 +39,7 @@ class Lab:
         self.residents = Residents(self.workers, conditions.timeout)
         self.cpus = self.workers.cpus
         self.keeps_diagnostics = False
+        self.started = time.time()
         self.other_gpu_processes: int | None = None
         self.memo: dict[Hashable, object] = {}  # findings that hold for the whole run
 

@@ -19,6 +19,7 @@ from orchestrator.findings import (
     Wall,
 )
 from orchestrator.model import Case, Tag
+from orchestrator.process.checkouts import Checkout
 from orchestrator.process.project import Project
 
 _MOST_COUNTED_PASSES = 4
@@ -32,6 +33,8 @@ class Side(NamedTuple):
     python: str
     variables: tuple[tuple[str, str], ...] = ()  # added to its workers' environment
     lacks_ignored_files: bool = False  # it is a checkout, and nothing was built in it
+    checkout: Checkout | None = None
+    has_lent_suite: bool = False  # its benchmarks are the other side's
 
 
 class Failure(NamedTuple):

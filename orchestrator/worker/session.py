@@ -4,7 +4,7 @@ import os
 import sys
 
 from orchestrator.light_typing import TYPE_CHECKING, Any
-from orchestrator.model import Case, Setup, Spec, Tag
+from orchestrator.model import CHECKOUT_VARIABLE, Case, Setup, Spec, Tag
 from orchestrator.worker import compilers, first_call, imports, no_gpu, params, settings
 from orchestrator.worker.host import Host, started_cuda
 from orchestrator.worker.subject import Subject
@@ -20,6 +20,10 @@ class Session:
         self.setup = setup
         self._spawned, self._booted = spawned, booted
         imports.watch()
+        if CHECKOUT_VARIABLE in os.environ:
+            from orchestrator.worker import failed_lookups
+
+            failed_lookups.watch()
         settings.watch(setup.threads)
         compilers.watch()
         if setup.device == "cpu":
@@ -93,7 +97,13 @@ class Session:
         return self._open.outline
 
     def on_open_case(self, request: str, *arguments: Any) -> Any:
-        return getattr(self._open, request)(*arguments)
+        from orchestrator.worker import failed_lookups
+
+        failed_lookups.enable(request in ("prepare", "inspect"))  # only they make a first call
+        try:
+            return getattr(self._open, request)(*arguments)
+        finally:
+            failed_lookups.enable(True)
 
     def close(self) -> None:
         self._open = None
