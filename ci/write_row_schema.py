@@ -1,11 +1,11 @@
-"""Writes docs/row.schema.json from orchestrator/row.py: `python -m ci.write_row_schema`."""
+"""Writes docs/row.schema.json from orchestrator/protocol/row.py: `python -m ci.write_row_schema`."""
 
 import json
 from pathlib import Path
 
 import msgspec
 
-from orchestrator.row import FORMAT, Row
+from orchestrator.protocol.row import FORMAT, Row
 
 SCHEMA_PATH = Path(__file__).parent.parent / "docs" / "row.schema.json"
 

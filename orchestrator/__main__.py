@@ -1,5 +1,5 @@
 import sys
 
-from orchestrator.cli import main
+from orchestrator.cli.main import main
 
 sys.exit(main(sys.argv[1:]))

@@ -9,13 +9,13 @@ BAD_USAGE = 2
 FAILED = 3
 
 
-class CommandError(Exception):
+class Error(Exception):
     """Ends the command with its message and no traceback."""
 
     exit_code = FAILED
 
 
-class UsageError(CommandError):
+class UsageError(Error):
     """The arguments or an input file are at fault."""
 
     exit_code = BAD_USAGE

@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from orchestrator.process import gpu
+from orchestrator.hardware import gpu
 
 pytest.register_assert_rewrite("harness")
 

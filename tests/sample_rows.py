@@ -4,7 +4,7 @@ import itertools
 import json
 from pathlib import Path
 
-from orchestrator.analysis.summary import summarise
+from orchestrator.analysis.stats.summary import summarise
 
 _run_numbers = itertools.count(1)
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from orchestrator.commands import selecting
+from orchestrator.cli.commands import selecting
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 words = st.text("abcé019._x", min_size=1, max_size=5)

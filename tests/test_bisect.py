@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from repositories import COARSE, ROW, commit, git, library, napping_project
 
-from orchestrator.analysis.bisection import narrow
+from orchestrator.analysis.paired.bisection import narrow
 
 
 def bisect(folder, good, *flags, expect=1):

@@ -5,7 +5,7 @@ import itertools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.findings import RecordsLost
+from orchestrator.protocol.replies import RecordsLost
 from orchestrator.worker.timers.cupti import Record, Trace, busy_seconds, split_by_call
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -231,7 +231,7 @@ def test_only_the_newest_diagnostics_are_kept(tmp_path):
     assert sorted(int(each.name[-2:]) for each in sandbox.run().diagnostics()) == list(range(20))
 
 
-# In kB, of the largest process among the parent, its keepers and their workers.
+# In kB, of the largest process among the parent, its supervisors and their workers.
 PRINT_PEAK_MEMORY = """
 import resource, subprocess, sys
 code = subprocess.call(sys.argv[1:])

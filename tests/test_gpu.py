@@ -7,7 +7,7 @@ import pytest
 from harness import COMMAND, ROOT, environment, orchestrator
 from suite_runs import Run, copy_suite, write_suite
 
-from orchestrator.process import gpu
+from orchestrator.hardware import gpu
 
 pytestmark = [pytest.mark.gpu, pytest.mark.xdist_group("gpu")]
 

@@ -7,10 +7,10 @@ import subprocess
 import pytest
 from repositories import commit, library, write
 
-from orchestrator.process.checkouts import Checkout, files_in
-from orchestrator.runner.import_guard.build_inputs import BuildInputs
-from orchestrator.runner.import_guard.changes import Changes
-from orchestrator.runner.import_guard.provenance import Provenance
+from orchestrator.vcs.checkouts import Checkout, files_in
+from orchestrator.workflows.live.import_guard.build_inputs import BuildInputs
+from orchestrator.workflows.live.import_guard.changes import Changes
+from orchestrator.workflows.live.import_guard.provenance import Provenance
 
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 C = "int nap(void) { return 1; }\n"

@@ -103,10 +103,10 @@ def interrupt(*_):
     signal.raise_signal(signal.SIGINT)
 
 MOMENTS = {
-    "start-up": ("import", "orchestrator.plan"),
+    "start-up": ("import", "orchestrator.planning.selection"),
     "a finaliser": ("import", "orchestrator.runner.lab"),
     "making scratch": ("fcntl.flock", ""),
-    "starting a worker": ("subprocess.Popen", "keeper.py"),
+    "starting a worker": ("subprocess.Popen", "supervisor.py"),
     "the append": ("fsync", ""),
     "undoing the append": ("os.truncate", ""),
     "clean-up": ("shutil.rmtree", "orchestrator-diagnostics"),

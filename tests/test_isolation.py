@@ -8,7 +8,7 @@ import sys
 import pytest
 from suite_runs import Run, write_suite
 
-from orchestrator.process import machine
+from orchestrator.hardware import machine
 
 pytestmark = pytest.mark.xdist_group("isolation")
 
@@ -130,7 +130,7 @@ def test_a_plain_python_worker_loads_no_torch(run):
 
 
 def test_a_start_does_not_pay_for_large_modules_that_only_the_harness_wants(tmp_path):
-    names = {"dataclasses", "enum", "orchestrator.findings", "pathlib", "re", "typing"}
+    names = {"dataclasses", "enum", "orchestrator.protocol.replies", "pathlib", "re", "typing"}
     large = f"sorted({names} & sys.modules.keys())"
     bare = subprocess.check_output([sys.executable, "-c", f"import sys; print({large})"], text=True)
     source = f"""

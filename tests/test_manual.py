@@ -8,7 +8,7 @@ import pytest
 from harness import ROOT, orchestrator
 from suite_runs import Run
 
-from orchestrator.process.project import SHIPPED_SUITE, groups
+from orchestrator.planning.project import SHIPPED_SUITE, groups
 
 LIBRARY = """\
 import triton

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from sample_rows import make_row
 from scipy import stats
 
-from orchestrator.analysis.paired import Pairs, judge_pairs, log_ratios
-from orchestrator.analysis.sequential import ERROR_RATE, LOOKS, estimate
-from orchestrator.analysis.verdict import Policy
+from orchestrator.analysis.paired.judging import Pairs, judge_pairs, log_ratios
+from orchestrator.analysis.stats.sequential import ERROR_RATE, LOOKS, estimate
+from orchestrator.analysis.verdicts.verdict import Policy
 
 
 def pairs_of(changes, **new_fields):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sample_rows import make_run, write_runs
 
-from orchestrator.analysis.profile import Ceiling, Hardware, Profile
+from orchestrator.analysis.roofline.profile import Ceiling, Hardware, Profile
 from orchestrator.errors import UsageError
 from orchestrator.formats import profile
 

@@ -14,7 +14,7 @@ import pytest
 from harness import COMMAND, ROOT
 from sandboxes import HEALTHY, Sandbox, log_of, wait_until
 
-from orchestrator.process.launcher import free_port
+from orchestrator.process.distributed.launcher import free_port
 
 BENCHMARKS = """
 import functools, json, os, time

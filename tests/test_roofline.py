@@ -1,8 +1,8 @@
 import pytest
 from sample_rows import make_row
 
-from orchestrator.analysis.profile import Ceiling, Hardware, Profile
-from orchestrator.analysis.roofline import cell, place
+from orchestrator.analysis.roofline.placement import cell, place
+from orchestrator.analysis.roofline.profile import Ceiling, Hardware, Profile
 
 
 def profile_of(hardware, *ceilings):

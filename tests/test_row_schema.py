@@ -1,4 +1,4 @@
-"""The published schema, the manual and the store agree with orchestrator/row.py."""
+"""The published schema, the manual and the store agree with orchestrator/protocol/row.py."""
 
 import json
 
@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from sample_rows import make_row
 
 from ci.write_row_schema import SCHEMA_PATH, schema_text
-from orchestrator.row import Environment, Row
+from orchestrator.protocol.row import Environment, Row
 from orchestrator.store import fault
 
 SCHEMA = json.loads(SCHEMA_PATH.read_text())

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.analysis import shape
-from orchestrator.analysis.summary import median_interval, summarise
+from orchestrator.analysis.stats import shape
+from orchestrator.analysis.stats.summary import median_interval, summarise
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 samples = st.lists(st.just(0.0) | st.floats(1e-9, 1e3), min_size=1, max_size=60)

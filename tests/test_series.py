@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.analysis.noise import learned_limit, noise_band
-from orchestrator.analysis.shifts import judge_shift
-from orchestrator.analysis.steps import find_steps
+from orchestrator.analysis.history.shifts import judge_shift
+from orchestrator.analysis.history.steps import find_steps
+from orchestrator.analysis.stats.noise import learned_limit, noise_band
 
 quickly = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 times = st.floats(1e-9, 1e3)

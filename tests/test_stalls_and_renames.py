@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.analysis.counts import Count, moves_in_every_pair
-from orchestrator.analysis.renames import match_renamed
-from orchestrator.analysis.stalls import mean_cost
+from orchestrator.analysis.stats.stalls import mean_cost
+from orchestrator.analysis.verdicts.counts import Count, moves_in_every_pair
+from orchestrator.analysis.verdicts.renames import match_renamed
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 

@@ -13,7 +13,7 @@ import pytest
 from harness import COMMAND, ROOT, environment, orchestrator, read_rows
 from sample_rows import as_lines, make_run, write_runs
 
-from orchestrator.errors import CommandError
+from orchestrator.errors import Error
 from orchestrator.store import append, ensure_writable, read_runs
 
 EARLIER = make_run({"benchmark": "a"}, {"benchmark": "b"})
@@ -204,6 +204,6 @@ def test_an_output_may_be_a_pipe(history):
     ids=["nan", "object", "repeated id", "half a run"],
 )
 def test_rows_that_could_not_be_read_back_are_not_written(history, rows, cause):
-    with pytest.raises(CommandError, match=cause):
+    with pytest.raises(Error, match=cause):
         append(history, make_run() + rows)
     assert history.read_bytes() == as_lines(EARLIER)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from orchestrator.analysis.verdict import Verdict
+from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.report.verdicts import RENDERERS
 from orchestrator.report.verdicts_markdown import as_markdown
 

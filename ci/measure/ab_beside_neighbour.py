@@ -28,18 +28,18 @@ _PEER_FILES = {
 }
 
 
-class Trial(NamedTuple):
+class CaseRun(NamedTuple):
     flagged: bool
     ratio: float
 
 
-def with_ab(folder: Path, steps: int, _python: str) -> Trial:
+def with_ab(folder: Path, steps: int, _python: str) -> CaseRun:
     _write_library(folder, steps)
     (row,) = planting.orchestrator(folder, "ab", "HEAD").document["rows"]
-    return Trial(row["verdict"] == "regressed", row["ratio"])
+    return CaseRun(row["verdict"] == "regressed", row["ratio"])
 
 
-def with_pyperf(folder: Path, steps: int, python: str) -> Trial:
+def with_pyperf(folder: Path, steps: int, python: str) -> CaseRun:
     means = []
     for name, count in (("base.json", planting.USUAL_STEPS), ("new.json", steps)):
         _write_library(folder, count)
@@ -48,10 +48,10 @@ def with_pyperf(folder: Path, steps: int, python: str) -> Trial:
         runs = json.loads((folder / name).read_text())["benchmarks"][0]["runs"]
         means.append(statistics.fmean(value for run in runs for value in run.get("values", ())))
     said = _run(folder, python, "-m", "pyperf", "compare_to", "--min-speed=1", "base.json", name)
-    return Trial("slower" in said, means[1] / means[0])
+    return CaseRun("slower" in said, means[1] / means[0])
 
 
-def with_pytest_benchmark(folder: Path, steps: int, python: str) -> Trial:
+def with_pytest_benchmark(folder: Path, steps: int, python: str) -> CaseRun:
     """The rule is that of --benchmark-compare-fail=median:1%."""
     medians = []
     for count in (planting.USUAL_STEPS, steps):
@@ -59,7 +59,7 @@ def with_pytest_benchmark(folder: Path, steps: int, python: str) -> Trial:
         _run(folder, python, "-m", "pytest", "test_mix.py", "--benchmark-json=timed.json")
         timed = json.loads((folder / "timed.json").read_text())
         medians.append(timed["benchmarks"][0]["stats"]["median"])
-    return Trial(medians[1] > 1.01 * medians[0], medians[1] / medians[0])
+    return CaseRun(medians[1] > 1.01 * medians[0], medians[1] / medians[0])
 
 
 TOOLS = {"ab": with_ab, "pyperf": with_pyperf, "pytest-benchmark": with_pytest_benchmark}
@@ -76,8 +76,8 @@ def _run(folder: Path, python: str, *arguments: str) -> str:
 
 def score(tool: str, folder: Path, count: int, python: str) -> bool:
     """Prints the tool's line, and says whether it meets the targets."""
-    planted: list[Trial] = []
-    identical: list[Trial] = []
+    planted: list[CaseRun] = []
+    identical: list[CaseRun] = []
     seconds = []
     for _ in range(count):
         for trials, steps in ((planted, PLANTED_STEPS), (identical, planting.USUAL_STEPS)):
@@ -100,13 +100,13 @@ def score_stalls(folder: Path, count: int) -> bool:
     (folder / "library.py").write_text(planting.stalling_library(every=50))
     answers = (planting.orchestrator(folder, "ab", "HEAD", "--threshold=2%") for _ in range(count))
     rows = [answer.document["rows"][0] for answer in answers]
-    trials = [Trial("mean cost of a call rose" in row["reason"], row["ratio"]) for row in rows]
+    trials = [CaseRun("mean cost of a call rose" in row["reason"], row["ratio"]) for row in rows]
     caught = sum(each.flagged for each in trials)
     print(f"ab: one stall in 50 calls flagged in {caught} of {count}, read as {_span(trials)}")
     return caught >= LEAST_CAUGHT * count
 
 
-def _span(trials: list[Trial]) -> str:
+def _span(trials: list[CaseRun]) -> str:
     changes = [trial.ratio - 1 for trial in trials]
     return f"{min(changes):+.1%} to {max(changes):+.1%}"
 

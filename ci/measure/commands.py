@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from ci.measure.planting import timed_command
 from orchestrator import store
-from orchestrator.process import environment, machine
-from orchestrator.row import Row
+from orchestrator.hardware import machine
+from orchestrator.process import environment
+from orchestrator.protocol.row import Row
 
 
 class Run(NamedTuple):

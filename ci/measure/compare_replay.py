@@ -15,10 +15,10 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 
-from orchestrator.analysis.history import History
-from orchestrator.analysis.judging import judge_row
-from orchestrator.analysis.verdict import Policy
-from orchestrator.row import Row
+from orchestrator.analysis.history.judging import judge_row
+from orchestrator.analysis.history.runs import History
+from orchestrator.analysis.verdicts.verdict import Policy
+from orchestrator.protocol.row import Row
 from orchestrator.store import read_runs
 
 PLANTED = 1.1

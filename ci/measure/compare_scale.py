@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 import orjson
 
-from orchestrator.analysis.summary import summarise
-from orchestrator.row import FORMAT, Row
+from orchestrator.analysis.stats.summary import summarise
+from orchestrator.protocol.row import FORMAT, Row
 from orchestrator.store import read_runs
 
 ROWS, MOST_SECONDS, MOST_MB = 100_000, 3.0, 300.0

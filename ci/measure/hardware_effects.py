@@ -13,10 +13,10 @@ import sys
 from pathlib import Path
 
 from ci.measure.suite_agreement import judged
-from orchestrator.analysis import calibration
-from orchestrator.analysis.profile import GIGA
+from orchestrator.analysis.roofline import calibration
+from orchestrator.analysis.roofline.profile import GIGA
 from orchestrator.errors import UsageError
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 from orchestrator.store import read_runs
 
 LEAST_EFFECT = 1.1

@@ -7,7 +7,7 @@ import sys
 from statistics import median
 
 from ci.measure import commands
-from orchestrator.analysis.summary import median_interval
+from orchestrator.analysis.stats.summary import median_interval
 
 MOST_START_SECONDS, MOST_CALL_SECONDS = 0.02, 50e-9
 PAIRS = 120

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from orchestrator.plan import Selection
-from orchestrator.process import project
+from orchestrator.planning import project
+from orchestrator.planning.selection import Selection
+from orchestrator.protocol.row import Row
 from orchestrator.report.progress import Progress
-from orchestrator.row import Row
-from orchestrator.runner import single
 from orchestrator.runner.conditions import Conditions
-from orchestrator.runner.effort import Effort
 from orchestrator.runner.lab import Lab, open_lab
+from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.trial import Side
+from orchestrator.workflows import run
 
 
 def side(suite: Path, name: str = "") -> Side:
@@ -29,7 +29,7 @@ def opened(device: str = "auto") -> Iterator[Lab]:
 
 def run(suite: Path, selection: Selection, effort: Effort, device: str = "auto") -> list[Row]:
     with opened(device) as lab:
-        outcome = single.run(lab, side(suite), selection, effort)
+        outcome = run.run(lab, side(suite), selection, effort)
     if outcome.failed:
-        sys.exit(single.failure_count(outcome))
+        sys.exit(run.failure_count(outcome))
     return outcome.rows

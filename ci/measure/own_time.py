@@ -10,11 +10,12 @@ from typing import Any
 from unittest import mock
 
 from ci.measure import in_process
-from orchestrator.findings import FirstCall
-from orchestrator.plan import Selection
+from orchestrator.planning.project import SHIPPED_SUITE
+from orchestrator.planning.selection import Selection
 from orchestrator.process.local_worker import LocalWorker
-from orchestrator.process.project import SHIPPED_SUITE
-from orchestrator.runner import effort, head_start
+from orchestrator.protocol.replies import FirstCall
+from orchestrator.runner.sampling import effort
+from orchestrator.runner.workers import preload
 
 MOST_SHARE = 0.1
 MEASURED = "on the clock: starts, compiles and calls"
@@ -32,7 +33,7 @@ PARTS = {
 
 def clocked_run() -> dict[str, float]:
     seconds: dict[str, float] = defaultdict(float)
-    ask, give, started = LocalWorker.ask, head_start.give, time.monotonic()
+    ask, give, started = LocalWorker.ask, preload.give, time.monotonic()
 
     def clocked_ask(worker: LocalWorker, request: str, *arguments: Any) -> Any:
         asked = time.monotonic()

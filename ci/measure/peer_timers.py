@@ -14,20 +14,20 @@ from torch.utils.benchmark import Timer
 
 from ci.measure.timer_suite import workloads
 from orchestrator.authoring.definition import REGISTRY
-from orchestrator.model import Setup
-from orchestrator.worker import params
-from orchestrator.worker.host import Host
-from orchestrator.worker.subject import Subject
+from orchestrator.protocol.cases import Setup
+from orchestrator.worker.devices.runtime import Runtime
+from orchestrator.worker.loading import params
+from orchestrator.worker.loading.body import Body
 
 Calls = dict[str, Callable[[], Any]]
 
 
 def warm_calls() -> Calls:
-    host = Host(Setup("", "", "cuda", "", 1, 0, ""))
+    host = Runtime(Setup("", "", "cuda", "", 1, 0, ""))
     calls = {}
     for name, definition in vars(workloads)[REGISTRY].items():
         for point in params.points(definition, {}, "cuda"):
-            body = Subject(definition, params.values(definition, point), host).run_body()
+            body = Body(definition, params.values(definition, point), host).run_body()
             label = "/".join([name, *(f"{axis}={text}" for axis, text in point.texts.items())])
             calls[label] = body.implementations[None].call
             calls[label]()

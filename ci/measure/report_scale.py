@@ -20,7 +20,7 @@ from playwright.sync_api import CDPSession, Page
 
 from ci.browser import chromium, new_page, settle
 from ci.measure.compare_scale import append_runs, made_up_row
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 
 ROWS, RUNS, TRIES = 200, 500, 3
 MOST_SECONDS_TO_WRITE, MOST_SECONDS_TO_OPEN, MOST_SECONDS_TO_ANSWER = 15.0, 2.0, 1.0

@@ -18,20 +18,23 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 from ci.measure import in_process
-from orchestrator.analysis.noise import log_ratio
-from orchestrator.analysis.summary import median_interval
-from orchestrator.plan import Selection
-from orchestrator.process.project import SHIPPED_SUITE
-from orchestrator.runner import discovery, effort, first_calls, head_start, passes
+from orchestrator.analysis.stats.noise import log_ratio
+from orchestrator.analysis.stats.summary import median_interval
+from orchestrator.planning.project import SHIPPED_SUITE
+from orchestrator.planning.selection import Selection
+from orchestrator.runner import discovery, loop
 from orchestrator.runner.lab import Lab
-from orchestrator.runner.residents import Residents
-from orchestrator.runner.workers import Lane
+from orchestrator.runner.measures import first_call
+from orchestrator.runner.sampling import effort
+from orchestrator.runner.workers import preload
+from orchestrator.runner.workers.factory import WorkerKey
+from orchestrator.runner.workers.pool import WorkerPool
 
 WITHOUT, WITH = (in_process.side(SHIPPED_SUITE, name) for name in ("without", "with"))
 
 
 def never_fork() -> AbstractContextManager[Any]:
-    usual = first_calls.forking_lane
+    usual = first_call.forking_lane
     return mock.patch.object(
         first_calls,
         "forking_lane",
@@ -40,19 +43,19 @@ def never_fork() -> AbstractContextManager[Any]:
 
 
 def never_share() -> AbstractContextManager[Any]:
-    usual, numbers = Residents.caches, itertools.count()
+    usual, numbers = WorkerPool.caches, itertools.count()
 
-    def caches(residents: Residents, lane: Lane) -> Path:
+    def caches(residents: WorkerPool, lane: WorkerKey) -> Path:
         private = lane._replace(group=str(next(numbers)))
         return usual(residents, private if lane.side == WITHOUT else lane)
 
-    return mock.patch.object(Residents, "caches", caches)
+    return mock.patch.object(WorkerPool, "caches", caches)
 
 
 def never_import_ahead() -> AbstractContextManager[Any]:
-    usual = head_start.give
+    usual = preload.give
 
-    def give(lab: Lab, files: Mapping[Lane, str]) -> None:
+    def give(lab: Lab, files: Mapping[WorkerKey, str]) -> None:
         # The first lane stays on its own core, so the other is the one that is moved.
         usual(lab, dict(sorted(files.items(), key=lambda item: item[0].side == WITH)))
         for lane in [each for each in files if each.side == WITHOUT]:
@@ -80,7 +83,7 @@ def changes(shortcut: Shortcut, pairs: int) -> list[float]:
     with shortcut.switch_off(), in_process.opened() as lab:
         selection = Selection(("latency",), (shortcut.benchmark,))
         (trial,) = discovery.discover(lab, [WITHOUT, WITH], selection).trials
-        passes.measure(lab, [trial], effort.PAIRED, lambda trial: trial.passes <= pairs)
+        loop.measure(lab, [trial], effort.PAIRED, lambda trial: trial.passes <= pairs)
     without, with_it = trial.readings()
     if not (without.is_live and with_it.is_live):
         sys.exit(f"{trial.case.id} could not be measured")

@@ -13,7 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from orchestrator.errors import UsageError
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 from orchestrator.store import read_runs
 
 DEVICE_TIMERS = {"cupti", "events", "graph"}

@@ -15,9 +15,9 @@ from typing import Any
 from unittest import mock
 
 from ci.measure import in_process
-from orchestrator.plan import Selection
-from orchestrator.runner import effort, repeated_calls, turns
-from orchestrator.runner.residents import Residents
+from orchestrator.planning.selection import Selection
+from orchestrator.runner.sampling import effort, turns
+from orchestrator.runner.workers.pool import WorkerPool
 
 PEERS = ("do_bench", "Timer", "NVBench")
 SINGLE_SPINS = ("spin/", "spin_behind_python/", "spin_on_second_stream/")
@@ -41,7 +41,7 @@ def ours() -> tuple[dict[str, float], Counter[str]]:
     with (
         clocked(turns, "take_samples"),
         clocked(repeated_calls, "visit"),
-        clocked(Residents, "with_file"),
+        clocked(WorkerPool, "with_file"),
     ):
         suite = Path(__file__).with_name("timer_suite")
         rows = in_process.run(suite, Selection(), effort.DEFAULT._replace(processes=1), "cuda")

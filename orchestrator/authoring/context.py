@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Callable, Sequence
 
-from orchestrator.authoring import mistakes
-from orchestrator.authoring.mistakes import Mistake
+from orchestrator.authoring import validation
+from orchestrator.authoring.validation import AuthoringError
 from orchestrator.light_typing import Any, NamedTuple, NoReturn, Protocol, TypeVar, overload
-from orchestrator.model import Tag
+from orchestrator.protocol.cases import Tag
 
 Call = TypeVar("Call", bound=Callable[[], Any])
 Timed = TypeVar("Timed", bound=Callable[..., Any])  # with `given`, it takes one argument
@@ -17,7 +17,7 @@ class Skip(BaseException):
     """Not an Exception, so that the benchmark's own handlers let it through."""
 
 
-class Host(Protocol):
+class Runtime(Protocol):
     """The worker's half of the context: whatever needs torch."""
 
     rank: int
@@ -64,7 +64,7 @@ class Declared:
 class Context:
     """Passed to a benchmark as its first argument. The harness makes it."""
 
-    def __init__(self, host: Host, declared: Declared) -> None:
+    def __init__(self, host: Runtime, declared: Declared) -> None:
         self._host = host
         self._declared = declared
         self.rank = host.rank
@@ -107,7 +107,7 @@ class Context:
             "theoretical_flops": theoretical_flops,
         }
         for kind, count in counts.items():
-            if (amount := mistakes.amount(kind, count)) is not None:
+            if (amount := validation.amount(kind, count)) is not None:
                 self._declared.work[kind] = amount
 
     def barrier(self) -> None:
@@ -120,7 +120,7 @@ class Context:
 
     def before_each(self, function: Call, /) -> Call:
         """Runs before every call, off the clock."""
-        mistakes.call_without_arguments("@b.before_each", function)
+        validation.call_without_arguments("@b.before_each", function)
         self._declared.before_each.append(function)
         return function
 
@@ -138,7 +138,7 @@ class Context:
     ) -> Callable[[Timed], Timed]: ...
     def timed(self, function: Any = None, /, **terms: Any) -> Any:
         """The code under test. It returns its results."""
-        mistakes.refuse_unknown(terms, ("allocations", "mutates", "kernels", "given"))
+        validation.refuse_unknown(terms, ("allocations", "mutates", "kernels", "given"))
         declare = self._declarer(None, **terms)
         return declare if function is None else declare(function)
 
@@ -155,7 +155,7 @@ class Context:
     ) -> Callable[[Timed], Timed]:
         """Another way to compute the same results, timed and checked beside the code under test."""
         if not isinstance(tag, str) or not tag:
-            raise Mistake('a baseline needs a tag. Write @b.baseline("name").')
+            raise AuthoringError('a baseline needs a tag. Write @b.baseline("name").')
         return self._declarer(tag, allocations, mutates, kernels, given, needs, compile)
 
     @overload
@@ -166,16 +166,18 @@ class Context:
     ) -> Callable[[Call], Call]: ...
     def reference(self, function: Any = None, /, **tolerances: Any) -> Any:
         """Computes the results that every implementation must match. It is never timed."""
-        mistakes.refuse_unknown(tolerances, ("rtol", "atol"))
+        validation.refuse_unknown(tolerances, ("rtol", "atol"))
         declared, place = self._declared, _caller()
 
         def declare(function: Call) -> Call:
-            mistakes.call_without_arguments("@b.reference", function)
+            validation.call_without_arguments("@b.reference", function)
             if earlier := declared.reference:
-                raise Mistake(f"a second @b.reference, after line {earlier.line}. Keep only one.")
+                raise AuthoringError(
+                    f"a second @b.reference, after line {earlier.line}. Keep only one."
+                )
             declared.reference = Implementation(function, *place)
-            declared.rtol = mistakes.amount("rtol", tolerances.get("rtol"))
-            declared.atol = mistakes.amount("atol", tolerances.get("atol"))
+            declared.rtol = validation.amount("rtol", tolerances.get("rtol"))
+            declared.atol = validation.amount("atol", tolerances.get("atol"))
             return function
 
         return declare if function is None else declare(function)
@@ -191,24 +193,31 @@ class Context:
         compile: bool = False,
     ) -> Callable[[Timed], Timed]:
         place = _caller(depth=2)
-        budget = mistakes.whole_number("allocations", allocations, 0)
-        needed = mistakes.needs_list(needs)
-        mistakes.pattern("kernels", kernels)
+        budget = validation.whole_number("allocations", allocations, 0)
+        needed = validation.needs_list(needs)
+        validation.pattern("kernels", kernels)
         if given is not None:
-            mistakes.call_without_arguments("given=", given)
-        check_arguments = mistakes.call_with_given if given else mistakes.call_without_arguments
+            validation.call_without_arguments("given=", given)
+        check_arguments = validation.call_with_given if given else validation.call_without_arguments
 
         def declare(function: Timed) -> Timed:
             check_arguments("@b.timed" if tag is None else "@b.baseline", function)
             if earlier := self._declared.implementations.get(tag):
-                raise Mistake(
+                raise AuthoringError(
                     f"a second @b.timed function, after the one on line {earlier.line}. Keep one, "
                     'and make the other a @b.baseline("name") or a benchmark of its own.'
                     if tag is None
                     else f"duplicate baseline {tag!r}, after line {earlier.line}. Rename one."
                 )
             self._declared.implementations[tag] = Implementation(
-                function, *place, budget, mistakes.listed(mutates), kernels, given, needed, compile
+                function,
+                *place,
+                budget,
+                validation.listed(mutates),
+                kernels,
+                given,
+                needed,
+                compile,
             )
             return function
 

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import CodeType
 
-from orchestrator.authoring import mistakes
-from orchestrator.authoring.mistakes import Mistake
+from orchestrator.authoring import validation
+from orchestrator.authoring.validation import AuthoringError
 from orchestrator.light_typing import Any, NamedTuple, TypeVar, overload
-from orchestrator.model import CACHES, MEASURES, TIMERS, Options
+from orchestrator.protocol.cases import CACHES, MEASURES, TIMERS, Options
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Threads = int | str | Sequence[int | str]
@@ -58,18 +58,20 @@ def benchmark(
 ) -> Callable[[Function], Function]: ...
 def benchmark(function: Any = None, /, **arguments: Any) -> Any:
     """Declares a benchmark. The function takes the context, then each parameter by name."""
-    mistakes.refuse_unknown(arguments, _ARGUMENTS)
+    validation.refuse_unknown(arguments, _ARGUMENTS)
     options = _options(arguments)
     grids = _grids(arguments.get("params"))
-    needs = mistakes.needs_list(arguments.get("needs", ()))
+    needs = validation.needs_list(arguments.get("needs", ()))
     check_params = _overrides("check_params", arguments, grids)
     cpu_params = _overrides("cpu_params", arguments, grids)
     cpu_threads = _threads(arguments.get("cpu_threads") or options.threads)
 
     def register(function: Function) -> Function:
-        mistakes.plain_function("@benchmark", function)
+        validation.plain_function("@benchmark", function)
         if not hasattr(function, "__code__"):
-            raise Mistake(f"@benchmark got {function!r:.60}. Put it on a function made with def.")
+            raise AuthoringError(
+                f"@benchmark got {function!r:.60}. Put it on a function made with def."
+            )
         # The file that is being imported owns it, also when a helper's factory made it.
         frame = sys._getframe(1)
         while frame.f_code.co_name != "<module>" and frame.f_back:
@@ -77,7 +79,7 @@ def benchmark(function: Any = None, /, **arguments: Any) -> Any:
         registry: dict[str, Definition] = frame.f_globals.setdefault(REGISTRY, {})
         name = function.__name__
         if name in registry:
-            raise Mistake(
+            raise AuthoringError(
                 f"duplicate name: {name} is already defined on line {registry[name].line}. "
                 "Rename one of them."
             )
@@ -96,28 +98,30 @@ _ARGUMENTS = (
 
 
 def _options(arguments: dict[str, Any]) -> Options:
-    named = mistakes.listed(arguments.get("measure", "steady")) or (None,)
-    measures = {mistakes.choice("measure", measure, MEASURES) for measure in named}
+    named = validation.listed(arguments.get("measure", "steady")) or (None,)
+    measures = {validation.choice("measure", measure, MEASURES) for measure in named}
     timer, cache = arguments.get("timer"), arguments.get("cache")
     return Options(
         measures=tuple(measure for measure in MEASURES if measure in measures),
         threads=_threads(arguments.get("threads", 1)),
-        ranks=mistakes.whole_number("ranks", arguments.get("ranks"), 1) or 1,
-        timeout=mistakes.seconds("timeout", arguments.get("timeout")),
-        warmup=mistakes.whole_number("warmup", arguments.get("warmup"), 0),
-        samples=mistakes.whole_number("samples", arguments.get("samples"), 1),
-        processes=mistakes.whole_number("processes", arguments.get("processes"), 1),
-        timer=None if timer is None else mistakes.choice("timer", timer, TIMERS),
-        cache=None if cache is None else mistakes.choice("cache", cache, CACHES),
-        needs_gpu="gpu" in mistakes.listed(arguments.get("needs", ())),
+        ranks=validation.whole_number("ranks", arguments.get("ranks"), 1) or 1,
+        timeout=validation.seconds("timeout", arguments.get("timeout")),
+        warmup=validation.whole_number("warmup", arguments.get("warmup"), 0),
+        samples=validation.whole_number("samples", arguments.get("samples"), 1),
+        processes=validation.whole_number("processes", arguments.get("processes"), 1),
+        timer=None if timer is None else validation.choice("timer", timer, TIMERS),
+        cache=None if cache is None else validation.choice("cache", cache, CACHES),
+        needs_gpu="gpu" in validation.listed(arguments.get("needs", ())),
     )
 
 
 def _threads(threads: Any) -> tuple[int | str, ...]:
-    counts = mistakes.listed(threads)
+    counts = validation.listed(threads)
     if counts and all(count == "cores" or (type(count) is int and count > 0) for count in counts):
         return counts
-    raise Mistake(f'threads={threads!r} is not understood. Give a number, "cores", or a list.')
+    raise AuthoringError(
+        f'threads={threads!r} is not understood. Give a number, "cores", or a list.'
+    )
 
 
 def _grids(params: Any) -> list[Grid]:
@@ -128,29 +132,29 @@ def _grids(params: Any) -> list[Grid]:
     points = list(params) if isinstance(params, Iterable) else []
     if points and all(isinstance(point, Mapping) for point in points):
         return [{name: _axis(name, [value]) for name, value in each.items()} for each in points]
-    raise Mistake('params is a dict of axes, as in {"n": [1, 2]}, or a list of dicts.')
+    raise AuthoringError('params is a dict of axes, as in {"n": [1, 2]}, or a list of dicts.')
 
 
 def _axis(name: Any, values: Any) -> Sequence[Any]:
     if not isinstance(name, str):
-        raise Mistake(f"{name!r} is not a parameter's name. Give the name in quotes.")
+        raise AuthoringError(f"{name!r} is not a parameter's name. Give the name in quotes.")
     if isinstance(values, str | bytes | set | frozenset) or not isinstance(values, Iterable):
-        raise Mistake(f"the axis {name!r} is {values!r}. Give its values in a list.")
+        raise AuthoringError(f"the axis {name!r} is {values!r}. Give its values in a list.")
     import itertools
 
     axis = list(itertools.islice(values, MAX_CASES + 1))
     if not axis:
-        raise Mistake(f"the axis {name!r} is empty. Give it at least one value.")
+        raise AuthoringError(f"the axis {name!r} is empty. Give it at least one value.")
     return axis
 
 
 def _overrides(argument: str, arguments: dict[str, Any], grids: list[Grid]) -> dict[str, Any]:
     overrides = arguments.get(argument) or {}
     if not isinstance(overrides, Mapping):
-        raise Mistake(f'{argument} is a dict of one value a parameter, as in {{"n": 64}}.')
+        raise AuthoringError(f'{argument} is a dict of one value a parameter, as in {{"n": 64}}.')
     declared = {name: values[0] for grid in grids for name, values in grid.items()}
     for name in overrides:
-        mistakes.choice(f"parameter in {argument}", name, declared)
+        validation.choice(f"parameter in {argument}", name, declared)
     # {"n": [64]} is how params spells it, so that is taken too.
     return {
         name: value[0]

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from orchestrator.formats.cells import cell
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 
 _LEADING = (
     *("id", "group", "benchmark", "measure", "baseline", "params", "seconds"),

@@ -11,7 +11,7 @@ from orchestrator.errors import UsageError
 from orchestrator.formats.cells import as_number, as_text, as_value
 from orchestrator.formats.csv_export import levels
 from orchestrator.formats.csv_sheet import records
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 from orchestrator.store import fault, warn
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 
 
 def render(rows: Iterable[Row]) -> str:

@@ -12,10 +12,10 @@ from urllib.parse import quote
 
 import msgspec
 
-from orchestrator.analysis.summary import summarise
+from orchestrator.analysis.stats.summary import summarise
 from orchestrator.errors import UsageError
 from orchestrator.formats.github_units import NotATime, allocation_counts, to_seconds
-from orchestrator.row import FORMAT, Row
+from orchestrator.protocol.row import FORMAT, Row
 from orchestrator.store import warn
 
 # What lies around the JSON. It is all optional, since the action can also keep bare JSON.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from orchestrator.formats.cells import positional
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 
 # XML 1.0 cannot hold these, not even as character references.
 _ILLEGAL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

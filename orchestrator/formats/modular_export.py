@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from orchestrator.formats.cells import marked, positional, quoted
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 
 _RATE_COLUMNS = {
     "elements": "throughput (GElems/s)",

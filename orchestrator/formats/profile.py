@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 import yaml
 
-from orchestrator.analysis.profile import FORMAT, Profile, hardware_of
+from orchestrator.analysis.roofline.profile import FORMAT, Profile, hardware_of
 from orchestrator.errors import UsageError
 from orchestrator.formats.files import read_text, write_text
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 
 SHIPPED = Path(__file__).resolve().parents[1] / "profiles"  # NAME.yaml, made from NAME.jsonl
 

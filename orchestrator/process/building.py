@@ -1,4 +1,4 @@
-"""Runs the user's build command under a keeper, so that nothing it starts outlives it."""
+"""Runs the user's build command under a supervisor, so that nothing it starts outlives it."""
 
 import os
 import subprocess
@@ -6,21 +6,21 @@ import sys
 import textwrap
 from pathlib import Path
 
-from orchestrator.errors import CommandError
+from orchestrator.errors import Error
 
 _LINES_SHOWN = 15
 
 
-class BuildFailed(CommandError):
+class BuildFailed(Error):
     pass
 
 
 def build(command: str, name: str, folder: Path, variables: dict[str, str], log: Path) -> None:
     lifeline, held_end = os.pipe()
     cores = ",".join(map(str, os.sched_getaffinity(0)))
-    keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
+    supervisor = [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))]
     with subprocess.Popen(
-        [*keeper, str(lifeline), str(log), cores, "/bin/sh", "-c", command, "build"],
+        [*supervisor, str(lifeline), str(log), cores, "/bin/sh", "-c", command, "build"],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         pass_fds=(lifeline,),

@@ -4,8 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from orchestrator.model import Rank
 from orchestrator.process import private_home
+from orchestrator.protocol.cases import Rank
 
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",

@@ -14,9 +14,9 @@ from typing import Any
 import psutil
 
 from orchestrator.errors import UsageError
-from orchestrator.findings import Broken
 from orchestrator.process import signals, stacks
 from orchestrator.process.worker import Launch, Member, WorkerFailed, records_from
+from orchestrator.protocol.replies import Broken
 
 _PACKAGE = Path(__file__).absolute().parent.parent
 _POLL_SECONDS = 0.1
@@ -34,13 +34,13 @@ class LocalWorker(Member):
         lifeline, self._lifeline = os.pipe()
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
-        keeper = [sys.executable, "-I", "-S", _PACKAGE / "process" / "keeper.py"]
-        keeper += [str(lifeline), launch.log, ",".join(map(str, launch.cores))]
+        supervisor = [sys.executable, "-I", "-S", _PACKAGE / "process" / "supervisor.py"]
+        supervisor += [str(lifeline), launch.log, ",".join(map(str, launch.cores))]
         worker = [launch.python, "-P", _PACKAGE / "worker" / "boot.py"]
         worker += [launch.bytecode, launch.setup.project, str(requests), str(replies)]
         try:
-            self._keeper = subprocess.Popen(
-                [*map(str, keeper), *map(str, worker)],
+            self._supervisor = subprocess.Popen(
+                [*map(str, supervisor), *map(str, worker)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -79,17 +79,19 @@ class LocalWorker(Member):
         return reply
 
     def processes(self) -> list[psutil.Process]:
-        # Once the keeper has been waited for, its id may be another process's.
-        return psutil.Process(self._keeper.pid).children(recursive=True) if self.is_alive else []
+        # Once the supervisor has been waited for, its id may be another process's.
+        return (
+            psutil.Process(self._supervisor.pid).children(recursive=True) if self.is_alive else []
+        )
 
     def stop(self) -> None:
         if not self.is_alive:
             return
-        with signals.postponed(), self._keeper:
+        with signals.postponed(), self._supervisor:
             self.is_alive = False
             for end in (self._lifeline, self._requests, self._replies):
                 os.close(end)
-            self._keeper.wait()
+            self._supervisor.wait()
 
     def _send(self, message: Any) -> None:
         if not self.is_alive:  # its descriptors' numbers may be another file's by now
@@ -148,8 +150,8 @@ class LocalWorker(Member):
         return failure
 
     def _death(self) -> WorkerFailed:
-        assert self._keeper.stdout
-        exit_code = int(self._keeper.stdout.read() or -signal.SIGKILL)
+        assert self._supervisor.stdout
+        exit_code = int(self._supervisor.stdout.read() or -signal.SIGKILL)
         self.stop()
         cause = f"the worker exited with code {exit_code} before it had finished"
         if exit_code < 0:

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from orchestrator.errors import CommandError, UsageError
+from orchestrator.errors import Error, UsageError
 
 _SCRATCH, _DIAGNOSTICS = "orchestrator-scratch-", "orchestrator-diagnostics-"
 _DIAGNOSTICS_KEPT = 20
@@ -19,7 +19,7 @@ _NEARLY_FULL_BYTES = 2**20
 def scratch_folder() -> Iterator[Path]:
     """Also removes the scratch of runs that were killed."""
     if cause := unfit_for_caches(temporary_root()):
-        raise CommandError(cause)
+        raise Error(cause)
     _sweep(_SCRATCH, spare=0)
     with _held_folder(_SCRATCH, temporary_root()) as folder:
         try:

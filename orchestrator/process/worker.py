@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from orchestrator import findings, model
-from orchestrator.model import Setup
+from orchestrator.protocol import cases, replies
+from orchestrator.protocol.cases import Setup
 
 
 class Launch(NamedTuple):
@@ -94,7 +94,7 @@ def records_from(message: bytes) -> Any:
 
 class _RecordsOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        homes = {home.__name__: vars(home) for home in (findings, model)}
+        homes = {home.__name__: vars(home) for home in (replies, cases)}
         record = homes.get(module, {}).get(name)
         if not hasattr(record, "_fields"):
             raise pickle.UnpicklingError(f"it holds {module}.{name}, which is not a plain value")

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import orjson
 
-from orchestrator.analysis.verdict import Verdict
-from orchestrator.process.repository import Commit
+from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.verdicts import RENDERERS
+from orchestrator.vcs.repository import Commit
 
 
 class Step(NamedTuple):

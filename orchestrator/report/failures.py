@@ -4,7 +4,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from orchestrator.findings import Fault
+from orchestrator.protocol.replies import Fault
 
 KEEP_PASSING_HINT = " (--keep-passing writes the rest)"
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey them

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from orchestrator.analysis.comparability import why_not_comparable
+from orchestrator.analysis.verdicts.comparability import why_not_comparable
+from orchestrator.protocol.row import Row
 from orchestrator.report import units
 from orchestrator.report import verdicts_wording as wording
-from orchestrator.row import Row
 
 _ABSENT = "-"
 

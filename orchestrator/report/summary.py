@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
-from orchestrator.analysis import roofline, stalls
-from orchestrator.analysis.profile import Profile
+from orchestrator.analysis.roofline import placement
+from orchestrator.analysis.roofline.profile import Profile
+from orchestrator.analysis.stats import stalls
+from orchestrator.protocol.row import Row
 from orchestrator.report import units
-from orchestrator.row import Row
 
 _HEADINGS = ("median", "p99", "spread", "throughput", "allocs", "timer", "checked")
 _RIGHT_ALIGNED = {"median", "p99", "spread", "allocs"}
@@ -16,9 +17,9 @@ _MOST_REPEATS = 5
 def table(rows: list[Row], skips: dict[str, str], profile: Profile | None = None) -> str:
     """Plain text, since ids must stay whole to be copied, however narrow the terminal."""
     ratios = _against_baselines(rows)
-    places = {row["id"]: roofline.place(row, profile) if profile else None for row in rows}
+    places = {row["id"]: placement.place(row, profile) if profile else None for row in rows}
     cells = [
-        [row["id"], *_figures(row), roofline.cell(places[row["id"]]), ratios.get(row["id"], "")]
+        [row["id"], *_figures(row), placement.cell(places[row["id"]]), ratios.get(row["id"], "")]
         for row in rows
     ]
     headings = ("id", *_HEADINGS, "roofline", "vs baselines")

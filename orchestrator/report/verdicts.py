@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import orjson
 
-from orchestrator.analysis.verdict import Verdict
+from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.report.verdicts_markdown import as_markdown
 from orchestrator.report.verdicts_table import as_table
 

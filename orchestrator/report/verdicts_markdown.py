@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from orchestrator.analysis.verdict import Verdict
+from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.report import verdicts_wording as wording
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from orchestrator.analysis.verdict import Verdict
+from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.report import verdicts_wording as wording
 
 _MOST_REPEATS = 5

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from orchestrator.analysis.verdict import Verdict, unpaired_rows
+from orchestrator.analysis.verdicts.verdict import Verdict, unpaired_rows
 from orchestrator.report.units import duration
 
 _ORDER = ("regressed", "inconclusive", "improved", "removed", "added", "unchanged")

@@ -4,16 +4,16 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator import caveats, gates
-from orchestrator.findings import Evidence, Fault, RecordsLost
+from orchestrator.gates import caveats, judge
 from orchestrator.process.worker import Worker, WorkerFailed
-from orchestrator.runner.trial import Failed, Failure, Reading, Trial
+from orchestrator.protocol.replies import Evidence, Fault, RecordsLost
+from orchestrator.runner.trial import CaseRun, Failed, Failure, Measurement
 
 _TRACE_ATTEMPTS = 4
 
 
 @contextlib.contextmanager
-def on_behalf_of(readings: list[Reading]) -> Iterator[None]:
+def on_behalf_of(readings: list[Measurement]) -> Iterator[None]:
     try:
         yield
     except WorkerFailed as error:
@@ -21,7 +21,7 @@ def on_behalf_of(readings: list[Reading]) -> Iterator[None]:
         raise Failed(readings, failure, error.timed_out) from None
 
 
-def ask_open_case(worker: Worker, reading: Reading, request: str, *arguments: Any) -> Any:
+def ask_open_case(worker: Worker, reading: Measurement, request: str, *arguments: Any) -> Any:
     for _ in range(_TRACE_ATTEMPTS):
         with on_behalf_of([reading]):
             reply = worker.ask("on_open_case", request, reading.tag, *arguments)
@@ -33,11 +33,11 @@ def ask_open_case(worker: Worker, reading: Reading, request: str, *arguments: An
     raise Failed([reading], Failure(faults=(fault,), log=worker.launch.log))
 
 
-def admit(reading: Reading, evidence: Evidence, worker: Worker, *expects: str) -> None:
+def admit(reading: Measurement, evidence: Evidence, worker: Worker, *expects: str) -> None:
     """Applies the gates, and keeps what the evidence says of the row."""
     expected = frozenset({"changed_settings", *expects})
-    hearing = gates.Hearing(reading.case.measure, reading.terms, evidence, expected)
-    refuse(reading, gates.judge(hearing), worker)
+    hearing = judge.Hearing(reading.case.measure, reading.terms, evidence, expected)
+    refuse(reading, judge.judge(hearing), worker)
     if any(check.compared for check in evidence.checks):
         reading.checked = "reference"
     reading.compile_only |= evidence.compile_only
@@ -49,12 +49,12 @@ def admit(reading: Reading, evidence: Evidence, worker: Worker, *expects: str) -
             reading.notes[f"the autotuner of {kernel} chose differently in another process"] = None
 
 
-def refuse(reading: Reading, faults: list[Fault], worker: Worker) -> None:
+def refuse(reading: Measurement, faults: list[Fault], worker: Worker) -> None:
     if faults:
         raise Failed([reading], Failure(faults=tuple(faults), log=worker.launch.log))
 
 
-def require_check(trial: Trial, reading: Reading, worker: Worker) -> None:
+def require_check(trial: CaseRun, reading: Measurement, worker: Worker) -> None:
     """BASE is exempt, or a change could never add the reference that it lacks."""
     if reading.checked == "none" and reading.is_live and reading.side == trial.sides[-1]:
-        refuse(reading, [gates.unchecked(reading.unchecked_reason)], worker)
+        refuse(reading, [judge.unchecked(reading.unchecked_reason)], worker)

@@ -6,22 +6,23 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from orchestrator import plan
-from orchestrator.analysis.renames import match_renamed
+from orchestrator.analysis.verdicts.renames import match_renamed
 from orchestrator.errors import UsageError
-from orchestrator.globs import names_case
-from orchestrator.model import Case, Spec, Tag
-from orchestrator.plan import Selection
-from orchestrator.process import machine, project
+from orchestrator.hardware import machine
+from orchestrator.planning import project
+from orchestrator.planning import selection as plan
+from orchestrator.planning.selection import Selection
 from orchestrator.process.worker import WorkerFailed
-from orchestrator.runner import head_start
+from orchestrator.protocol.cases import Case, Spec, Tag
+from orchestrator.protocol.globs import names_case
 from orchestrator.runner.lab import Lab
-from orchestrator.runner.trial import Failure, Side, Trial
-from orchestrator.runner.workers import Lane
+from orchestrator.runner.trial import CaseRun, Failure, Side
+from orchestrator.runner.workers import preload
+from orchestrator.runner.workers.factory import WorkerKey
 
 
 class Discovery(NamedTuple):
-    trials: list[Trial]
+    trials: list[CaseRun]
     broken: list[str]  # files, whose failures have been announced
 
 
@@ -45,8 +46,8 @@ def discover(lab: Lab, sides: list[Side], selection: Selection, exactly: bool = 
         lab.residents.retire_all()
         lab.progress.doing(f"importing {group}")
         found: dict[str, dict[Side, Case]] = {}
-        lanes = {side: Lane(side, group, 1, "plain") for side in sides if group in files[side]}
-        head_start.give(lab, {lane: files[side][group][0] for side, lane in lanes.items()})
+        lanes = {side: WorkerKey(side, group, 1, "plain") for side in sides if group in files[side]}
+        preload.give(lab, {lane: files[side][group][0] for side, lane in lanes.items()})
         for side, lane in lanes.items():
             for spec in _specs(lab, lane, files[side][group], selection, broken):
                 declared = list(plan.expand(group, spec, machine.usable_cores()))
@@ -63,7 +64,7 @@ def discover(lab: Lab, sides: list[Side], selection: Selection, exactly: bool = 
     if not broken:  # what seems mistyped may be in a file that did not import
         plan.refuse_mistyped(every, selection)
     wants = functools.partial(_wants_exactly if exactly else plan.wants, selection=selection)
-    trials = [Trial(cases[case.id], wants) for case in plan.select(every, selection)]
+    trials = [CaseRun(cases[case.id], wants) for case in plan.select(every, selection)]
     for reading in (reading for trial in trials for reading in trial.readings()):
         reading.skip = reading.case.spec.unmet_need or lab.lacks(reading.case)
     return Discovery(trials, broken)
@@ -96,7 +97,7 @@ def _wants_exactly(case: Case, tag: Tag, selection: Selection) -> bool:
 
 
 def _spelled_out(
-    lab: Lab, lane: Lane, spec: Spec, declared: list[Case], selection: Selection
+    lab: Lab, lane: WorkerKey, spec: Spec, declared: list[Case], selection: Selection
 ) -> Iterator[Case]:
     """The cases whose ids hold values from an earlier --param, or another machine's threads."""
     ids = {
@@ -118,7 +119,7 @@ def _spelled_out(
         yield from (case for case in plan.expand(lane.group, wanted, 1) if case.id == case_id)
 
 
-def _describe(lab: Lab, lane: Lane, file: str, selection: Selection) -> list[Spec]:
+def _describe(lab: Lab, lane: WorkerKey, file: str, selection: Selection) -> list[Spec]:
     """A value given with --param need suit only the benchmarks that were selected."""
     overrides = dict(selection.params)
     try:
@@ -134,7 +135,7 @@ def _describe(lab: Lab, lane: Lane, file: str, selection: Selection) -> list[Spe
 
 
 def _specs(
-    lab: Lab, lane: Lane, files: list[str], selection: Selection, broken: list[str]
+    lab: Lab, lane: WorkerKey, files: list[str], selection: Selection, broken: list[str]
 ) -> list[Spec]:
     specs: dict[str, Spec] = {}
     suite = lane.side.project.suite

@@ -7,17 +7,17 @@ import time
 from collections.abc import Hashable, Iterator
 from pathlib import Path
 
-from orchestrator.errors import CommandError
-from orchestrator.model import Case
+from orchestrator.errors import Error
 from orchestrator.process import environment, scratch, signals
-from orchestrator.process.launcher import Placement
-from orchestrator.process.ranks import Ranks, choose_card
+from orchestrator.process.distributed.launcher import Placement
+from orchestrator.process.distributed.ranks import Ranks, choose_card
+from orchestrator.protocol.cases import Case
 from orchestrator.report import failures
 from orchestrator.report.progress import Progress
 from orchestrator.runner.conditions import Conditions
-from orchestrator.runner.residents import Residents
 from orchestrator.runner.trial import Failure, Side
-from orchestrator.runner.workers import Workers
+from orchestrator.runner.workers.factory import WorkerFactory
+from orchestrator.runner.workers.pool import WorkerPool
 
 _MISSING_FILE = ("ModuleNotFoundError", "ImportError", "FileNotFoundError")
 
@@ -35,8 +35,8 @@ class Lab:
         self.gpu = ranks.card
         self.scratch, self.diagnostics = scratch_folder, diagnostics
         self.device = "cuda" if self.gpu else "cpu"
-        self.workers = Workers(conditions, ranks, scratch_folder, diagnostics)
-        self.residents = Residents(self.workers, conditions.timeout)
+        self.workers = WorkerFactory(conditions, ranks, scratch_folder, diagnostics)
+        self.residents = WorkerPool(self.workers, conditions.timeout)
         self.cpus = self.workers.cpus
         self.keeps_diagnostics = False
         self.started = time.time()
@@ -114,7 +114,7 @@ def open_lab(
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             advice = "Free some space, or set TMPDIR to a folder on another disk."
             place = error.filename or "a file"
-            raise CommandError(f"cannot write {place}: {error.strerror}. {advice}") from None
+            raise Error(f"cannot write {place}: {error.strerror}. {advice}") from None
         raise
     finally:
         with signals.postponed():

@@ -5,13 +5,14 @@ import uuid
 from datetime import UTC, datetime
 from statistics import median
 
-from orchestrator.analysis import shape, stalls
-from orchestrator.analysis.summary import summarise
-from orchestrator.model import STARTS
-from orchestrator.process import machine, project
-from orchestrator.row import FORMAT, Environment, Row, Source
+from orchestrator.analysis.stats import shape, stalls
+from orchestrator.analysis.stats.summary import summarise
+from orchestrator.hardware import machine
+from orchestrator.planning import project
+from orchestrator.protocol.cases import STARTS
+from orchestrator.protocol.row import FORMAT, Environment, Row, Source
 from orchestrator.runner.lab import Lab
-from orchestrator.runner.trial import Reading, Side
+from orchestrator.runner.trial import Measurement, Side
 
 _HOST_BOUND_RATIO = 1.25  # of wall time over device time
 
@@ -30,13 +31,13 @@ class RowMaker:
         self._gpu = lab.gpu.description() if lab.gpu else Environment()
         self._has_gpu_for = lab.has_gpu_for
 
-    def rows(self, readings: list[Reading]) -> list[Row]:
+    def rows(self, readings: list[Measurement]) -> list[Row]:
         """Of those that have passed every gate."""
         passed = [each for each in readings if each.side == self._side and each.is_live]
         measured = [each for each in passed if each.samples]
         return [self._row(reading, len(measured)) for reading in measured]
 
-    def _row(self, reading: Reading, run_rows: int) -> Row:
+    def _row(self, reading: Measurement, run_rows: int) -> Row:
         case, method = reading.case, reading.method
         assert method
         samples = [[float(f"{sample:.6g}") for sample in process] for process in reading.samples]
@@ -93,7 +94,7 @@ class RowMaker:
             row["notes"] = notes
         return row
 
-    def _environment(self, reading: Reading) -> Environment:
+    def _environment(self, reading: Measurement) -> Environment:
         assert reading.software and reading.method
         environment = self._machine.copy()
         on_gpu = self._has_gpu_for(reading.case)
@@ -118,7 +119,7 @@ class RowMaker:
             environment["other_gpu_processes"] = reading.other_gpu_processes
         return environment
 
-    def _source(self, reading: Reading) -> Source:
+    def _source(self, reading: Measurement) -> Source:
         root, suite, _ = self._side.project
         spec = reading.case.spec
         is_own = suite.is_relative_to(root) and "site-packages" not in suite.parts
@@ -137,7 +138,7 @@ def _typical_phases(samples: list[dict[str, float]]) -> dict[str, float]:
     return {name: float(f"{seconds:.6g}") for name, seconds in typical.items() if seconds > 0}
 
 
-def _add_device_findings(row: Row, reading: Reading) -> None:
+def _add_device_findings(row: Row, reading: Measurement) -> None:
     if reading.device_work:
         row["kernel_names"] = list(reading.device_work.names)
     if reading.walls:
@@ -146,7 +147,7 @@ def _add_device_findings(row: Row, reading: Reading) -> None:
         row["host_bound"] = pace > _HOST_BOUND_RATIO * row["seconds"]
 
 
-def _machine_warnings(reading: Reading) -> list[str]:
+def _machine_warnings(reading: Measurement) -> list[str]:
     warnings = []
     if reading.throttled:
         reasons = ", ".join(sorted(reading.throttled))
@@ -158,7 +159,7 @@ def _machine_warnings(reading: Reading) -> list[str]:
     return warnings
 
 
-def _stall_warnings(row: Row, reading: Reading) -> list[str]:
+def _stall_warnings(row: Row, reading: Measurement) -> list[str]:
     if not stalls.has_stalls(row):
         return []
     factor = row["mean_seconds"] / row["seconds"]

@@ -6,21 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from orchestrator import plan
-from orchestrator.analysis.counts import Counts, judged_counts, moves_in_every_pair
-from orchestrator.findings import (
+from orchestrator.analysis.verdicts.counts import Counts, judged_counts, moves_in_every_pair
+from orchestrator.planning import selection
+from orchestrator.planning.project import Project
+from orchestrator.protocol.cases import Case, Tag
+from orchestrator.protocol.replies import (
+    Declarations,
     DeviceWork,
     Fault,
     FirstCall,
     Method,
-    Outline,
+    Promises,
     Software,
-    Terms,
     Wall,
 )
-from orchestrator.model import Case, Tag
-from orchestrator.process.checkouts import Checkout
-from orchestrator.process.project import Project
+from orchestrator.vcs.checkouts import Checkout
 
 _MOST_COUNTED_PASSES = 4
 
@@ -45,13 +45,13 @@ class Failure(NamedTuple):
 
 
 @dataclass(eq=False)
-class Reading:
+class Measurement:
     """One implementation of one case on one side. It becomes a row."""
 
     side: Side
     case: Case
     tag: Tag
-    terms: Terms = field(default_factory=lambda: Terms(None, None, None))
+    terms: Promises = field(default_factory=lambda: Promises(None, None, None))
     work: dict[str, float] = field(default_factory=dict)
     has_reference: bool = False
 
@@ -85,7 +85,7 @@ class Reading:
 
     @property
     def id(self) -> str:
-        return plan.row_id(self.case, self.tag)
+        return selection.row_id(self.case, self.tag)
 
     @property
     def is_live(self) -> bool:
@@ -100,7 +100,7 @@ class Reading:
             self.least_counts[name] = min(self.least_counts.get(name, count.least), count.least)
 
 
-class Trial:
+class CaseRun:
     """The cases with one id, one from each side that has it."""
 
     def __init__(self, cases: dict[Side, Case], wants: Callable[[Case, Tag], bool]) -> None:
@@ -112,12 +112,12 @@ class Trial:
         self.declared_baselines: set[str] = set()  # wanted or not
         self._wants = wants
         # Baselines are known only once a body has run, so these stand for all until then.
-        self._readings: dict[tuple[Side, Tag], Reading] = {
-            (side, None): Reading(side, case, None) for side, case in cases.items()
+        self._readings: dict[tuple[Side, Tag], Measurement] = {
+            (side, None): Measurement(side, case, None) for side, case in cases.items()
         }
         self._outlined: set[Side] = set()
 
-    def outline(self, side: Side, outline: Outline) -> None:
+    def outline(self, side: Side, outline: Declarations) -> None:
         if side in self._outlined:
             return
         self._outlined.add(side)
@@ -125,16 +125,16 @@ class Trial:
         case = self.cases[side]
         for tag, terms in outline.implementations.items():
             if self._wants(self.case, tag):
-                reading = self._readings.setdefault((side, tag), Reading(side, case, tag))
+                reading = self._readings.setdefault((side, tag), Measurement(side, case, tag))
                 reading.terms, reading.skip = terms, terms.unmet_need
                 reading.work, reading.has_reference = outline.work, outline.has_reference
             else:
                 self._readings.pop((side, tag), None)
 
-    def readings(self, side: Side | None = None) -> list[Reading]:
+    def readings(self, side: Side | None = None) -> list[Measurement]:
         return [each for each in self._readings.values() if side in (None, each.side)]
 
-    def due(self, side: Side | None = None) -> list[Reading]:
+    def due(self, side: Side | None = None) -> list[Measurement]:
         """Those that this pass has yet to measure."""
         return [each for each in self.readings(side) if each.is_live and each.visits <= self.passes]
 
@@ -154,7 +154,7 @@ class Trial:
         moves = moves_in_every_pair(pairs)
         return bool(moves.rises or moves.falls)
 
-    def only(self, side: Side) -> "Trial":
+    def only(self, side: Side) -> "CaseRun":
         """A view of one side, which shares its readings with this trial."""
         view = copy.copy(self)
         view.cases = {side: self.cases[side]}
@@ -168,5 +168,7 @@ class Trial:
 class Failed(Exception):
     """Ends a visit. The readings that it does not name are measured again, in a new worker."""
 
-    def __init__(self, readings: list[Reading], failure: Failure, timed_out: bool = False) -> None:
+    def __init__(
+        self, readings: list[Measurement], failure: Failure, timed_out: bool = False
+    ) -> None:
         self.readings, self.failure, self.timed_out = readings, failure, timed_out

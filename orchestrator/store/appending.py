@@ -9,8 +9,8 @@ from pathlib import Path
 
 import orjson
 
-from orchestrator.errors import CommandError, UsageError
-from orchestrator.row import Row
+from orchestrator.errors import Error, UsageError
+from orchestrator.protocol.row import Row
 from orchestrator.store.reading import first_row
 from orchestrator.store.rules import MAX_LINE_BYTES, fault, lock_path, run_identity
 
@@ -42,7 +42,7 @@ def ensure_writable(path: Path) -> None:
 
 
 def append(path: Path, rows: Sequence[Row]) -> None:
-    """Appends one or more whole runs. After a CommandError the file is as it was."""
+    """Appends one or more whole runs. After a Error the file is as it was."""
     from filelock import FileLock, Timeout  # tens of milliseconds that a reader need not pay
 
     text = b"".join(map(_line, rows))
@@ -56,11 +56,9 @@ def append(path: Path, rows: Sequence[Row]) -> None:
         with FileLock(lock_path(path), timeout=_LOCK_TIMEOUT_SECONDS):
             _append_or_restore(path.resolve(), text)
     except Timeout as error:
-        raise CommandError(
-            f"cannot write {path}: another process holds {error.lock_file}"
-        ) from None
+        raise Error(f"cannot write {path}: another process holds {error.lock_file}") from None
     except OSError as error:
-        raise CommandError(f"cannot write {path}: {error.strerror}. Nothing was added.") from None
+        raise Error(f"cannot write {path}: {error.strerror}. Nothing was added.") from None
 
 
 def _is_stream(path: Path) -> bool:
@@ -80,7 +78,7 @@ def _refuse_partial_runs(rows: Sequence[Row]) -> None:
     for (run, _, run_rows), group in groupby(rows, key=run_identity):
         ids = [row["id"] for row in group]
         if not len(ids) == len(set(ids)) == run_rows:
-            raise CommandError(
+            raise Error(
                 f"cannot store run {run}: it should have {run_rows} rows, "
                 f"and has {len(ids)} with {len(set(ids))} different ids"
             )
@@ -91,11 +89,11 @@ def _line(row: Row) -> bytes:
     try:
         line = orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
     except orjson.JSONEncodeError as error:
-        raise CommandError(f"cannot store {row['id']}: {error}") from None
+        raise Error(f"cannot store {row['id']}: {error}") from None
     if len(line) > MAX_LINE_BYTES:
-        raise CommandError(f"cannot store {row['id']}: it is over {MAX_LINE_BYTES >> 20} MiB long")
+        raise Error(f"cannot store {row['id']}: it is over {MAX_LINE_BYTES >> 20} MiB long")
     if cause := fault(orjson.loads(line)):
-        raise CommandError(f"cannot store {row['id']}: {cause}")
+        raise Error(f"cannot store {row['id']}: {cause}")
     return line
 
 

@@ -9,7 +9,7 @@ import msgspec
 import orjson
 
 from orchestrator.errors import UsageError
-from orchestrator.row import Environment, Row
+from orchestrator.protocol.row import Environment, Row
 from orchestrator.store.rules import as_struct, fault, value_fault
 
 # Samples and the environment are two thirds of a row's bytes, so the decoder steps over them.

@@ -7,7 +7,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from orchestrator.errors import UsageError
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 from orchestrator.store.lines import FRAGMENT, numbered_rows
 from orchestrator.store.rules import run_identity
 

@@ -8,7 +8,7 @@ from typing import Any, get_type_hints, is_typeddict
 
 import msgspec
 
-from orchestrator.row import FORMAT, Row
+from orchestrator.protocol.row import FORMAT, Row
 
 # Room for about 700,000 samples in one row.
 MAX_LINE_BYTES = 16 * 2**20

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from orchestrator.errors import UsageError
-from orchestrator.row import Row
+from orchestrator.protocol.row import Row
 from orchestrator.store.reading import read_runs
 
 

@@ -4,14 +4,14 @@ import copy
 from collections.abc import Callable, Iterator
 
 from orchestrator.authoring.context import Declared, Implementation, Registered
-from orchestrator.authoring.mistakes import Mistake
+from orchestrator.authoring.validation import AuthoringError
 from orchestrator.worker import values
-from orchestrator.worker.host import Host
-from orchestrator.worker.subject import steps_of
+from orchestrator.worker.devices.runtime import Runtime
+from orchestrator.worker.loading.body import steps_of
 
 
 class Instance:
-    def __init__(self, declared: Declared, implementation: Implementation, host: Host) -> None:
+    def __init__(self, declared: Declared, implementation: Implementation, host: Runtime) -> None:
         self._before_each, self.call = steps_of(declared, implementation)
         self.takes_argument = implementation.given is not None
         self.functions = (implementation.call, implementation.given, declared.before_each)
@@ -25,7 +25,7 @@ class Instance:
         outputs = [part for each in declared.outputs for part in _parts(each, "b.output")]
         for value, file, line in outputs:
             if not values.is_numeric(value):
-                raise Mistake(f"{file}:{line}: b.output takes tensors and arrays.")
+                raise AuthoringError(f"{file}:{line}: b.output takes tensors and arrays.")
         self.outputs = [part.value for part in outputs]
         self.fixed = [part.value for part in fixed]
         place = implementation.file, implementation.line
@@ -101,7 +101,7 @@ def _parts(registered: Registered, usage: str) -> Iterator[Registered]:
     elif isinstance(value, values.PLAIN_CONTAINERS) or values.is_array(value):
         yield registered
     elif usage != "b.input":  # an input that cannot be looked into is simply not guarded
-        raise Mistake(
+        raise AuthoringError(
             f"{file}:{line}: {usage} holds {value!r:.60}, which cannot be restored. "
             "Give the tensors, arrays, lists or dicts themselves."
         )

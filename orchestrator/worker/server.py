@@ -7,8 +7,8 @@ from _signal import SIGUSR1  # type: ignore[import-not-found]  # signal takes a 
 
 from orchestrator.authoring.context import Skip
 from orchestrator.light_typing import Any
-from orchestrator.model import Setup, Skipped
-from orchestrator.worker import no_gpu
+from orchestrator.protocol.cases import Setup, Skipped
+from orchestrator.worker.compat import no_gpu
 from orchestrator.worker.session import Session
 
 
@@ -27,7 +27,7 @@ def serve(request_pipe: int, reply_pipe: int, spawned: float, booted: float) -> 
             name, arguments = pickle.load(requests)
             answer = None
             if name == "fork":
-                from orchestrator.worker import forking
+                from orchestrator.worker.measures import forking
 
                 forking.lend_pipes_to_child(stack_file)
                 worker_id = os.getpid()
@@ -51,7 +51,7 @@ def _answer(session: Session, name: str, arguments: tuple[Any, ...]) -> Any:
     except Skip as skip:
         return Skipped(str(skip))
     except BaseException as error:
-        from orchestrator.worker.breakage import describe
+        from orchestrator.worker.error_reports import describe
 
         return describe(error, session.setup, only_compiled=no_gpu.launches > launches)
 

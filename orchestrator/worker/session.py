@@ -4,15 +4,18 @@ import os
 import sys
 
 from orchestrator.light_typing import TYPE_CHECKING, Any
-from orchestrator.model import CHECKOUT_VARIABLE, Case, Setup, Spec, Tag
-from orchestrator.worker import compilers, first_call, imports, no_gpu, params, settings
-from orchestrator.worker.host import Host, started_cuda
-from orchestrator.worker.subject import Subject
-from orchestrator.worker.suite import Suite, unmet_need
+from orchestrator.protocol.cases import CHECKOUT_VARIABLE, Case, Setup, Spec, Tag
+from orchestrator.worker.checks import settings
+from orchestrator.worker.compat import compilers, no_gpu
+from orchestrator.worker.devices.runtime import Runtime, started_cuda
+from orchestrator.worker.loading import imports, params
+from orchestrator.worker.loading.body import Body
+from orchestrator.worker.loading.suite import Suite, unmet_need
+from orchestrator.worker.measures import first_call
 
 if TYPE_CHECKING:
-    from orchestrator.findings import FirstCall, Interpreted, Outline, Software
-    from orchestrator.worker.open_case import OpenCase
+    from orchestrator.protocol.replies import Declarations, FirstCall, Interpreted, Software
+    from orchestrator.worker.measures.open_case import OpenCase
 
 
 class Session:
@@ -21,7 +24,7 @@ class Session:
         self._spawned, self._booted = spawned, booted
         imports.watch()
         if CHECKOUT_VARIABLE in os.environ:
-            from orchestrator.worker import failed_lookups
+            from orchestrator.worker.loading import failed_lookups
 
             failed_lookups.watch()
         settings.watch(setup.threads)
@@ -29,10 +32,10 @@ class Session:
         if setup.device == "cpu":
             no_gpu.watch(setup.target)
         if "TRITON_INTERPRET" in os.environ:
-            from orchestrator.worker import interpreter
+            from orchestrator.worker.checks import interpreter
 
             interpreter.watch()
-        self._host = Host(setup)
+        self._host = Runtime(setup)
         self._suite = Suite(setup)
         self._open: OpenCase | None = None
 
@@ -81,23 +84,23 @@ class Session:
         return first_call.compile_sample(self._subject(case), tag, prime, thorough)
 
     def interpret(self, case: Case, tag: Tag) -> "Interpreted":
-        from orchestrator.findings import Interpreted
-        from orchestrator.worker import interpreter
+        from orchestrator.protocol.replies import Interpreted
+        from orchestrator.worker.checks import interpreter
 
         definition = self._suite.definitions(case.spec.file)[case.spec.name]
         replaced = params.replaced_for_checks(definition, case.point)
         evidence = interpreter.check(self._subject(case, for_interpreter=True), tag)
         return Interpreted(evidence, replaced, not all(map(params.is_size, replaced.values())))
 
-    def open(self, case: Case) -> "Outline":
-        from orchestrator.worker.open_case import OpenCase
+    def open(self, case: Case) -> "Declarations":
+        from orchestrator.worker.measures.open_case import OpenCase
 
         self._open = None  # one case's memory at a time
         self._open = OpenCase(self._subject(case))
         return self._open.outline
 
     def on_open_case(self, request: str, *arguments: Any) -> Any:
-        from orchestrator.worker import failed_lookups
+        from orchestrator.worker.loading import failed_lookups
 
         failed_lookups.enable(request in ("prepare", "inspect"))  # only they make a first call
         try:
@@ -114,11 +117,11 @@ class Session:
             cuda.empty_cache()
 
     def software(self) -> "Software":
-        from orchestrator.worker import software
+        from orchestrator.worker.loading import software
 
         return software.loaded(self.setup)
 
-    def _subject(self, case: Case, for_interpreter: bool = False) -> Subject:
+    def _subject(self, case: Case, for_interpreter: bool = False) -> Body:
         definition = self._suite.definitions(case.spec.file)[case.spec.name]
         self._host.join_ranks()
         values = params.values(definition, case.point)
@@ -127,4 +130,4 @@ class Session:
                 name: definition.check_params[name]
                 for name in values.keys() & definition.check_params
             }
-        return Subject(definition, values, self._host)
+        return Body(definition, values, self._host)

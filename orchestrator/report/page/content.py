@@ -3,18 +3,18 @@
 import math
 from collections.abc import Sequence
 
-from orchestrator.analysis import roofline
-from orchestrator.analysis.noise import NOISE_RUNS, noise_band
-from orchestrator.analysis.profile import Profile
-from orchestrator.analysis.stalls import call_cost
-from orchestrator.analysis.steps import find_steps
-from orchestrator.analysis.verdict import Verdict
+from orchestrator.analysis.history.steps import find_steps
+from orchestrator.analysis.roofline import placement
+from orchestrator.analysis.roofline.profile import Profile
+from orchestrator.analysis.stats.noise import NOISE_RUNS, noise_band
+from orchestrator.analysis.stats.stalls import call_cost
+from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.formats.profile import shipped_for
+from orchestrator.protocol.row import Row
 from orchestrator.report import units
 from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.page import groupings
 from orchestrator.report.page.timeline import Series, Timeline
-from orchestrator.row import Row
 
 _MOST_PROCESSES, _MOST_SAMPLES = 12, 100  # that are drawn of one row, and of one process
 
@@ -113,9 +113,9 @@ def _facts(row: Row) -> list[tuple[str, str]]:
 
 def _placement(row: Row, profiles: Sequence[Profile]) -> dict[str, object] | None:
     for profile in filter(None, [*profiles, shipped_for(row) if row["throughput"] else None]):
-        if placed := roofline.place(row, profile):
+        if placed := placement.place(row, profile):
             return {
-                "text": roofline.cell(placed),
+                "text": placement.cell(placed),
                 "share": placed.share,
                 "bound": placed.bound,
                 "warning": placed.warning,

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
-from orchestrator.analysis.stalls import call_cost
-from orchestrator.row import Row
+from orchestrator.analysis.stats.stalls import call_cost
+from orchestrator.protocol.row import Row
 
 
 class Line(TypedDict):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from orchestrator import store
 from orchestrator.errors import UsageError
+from orchestrator.protocol.row import Row
 from orchestrator.report.page.timeline import StoredRun
-from orchestrator.row import Row
 from orchestrator.store.reading import first_row
 from orchestrator.store.rules import run_identity
 

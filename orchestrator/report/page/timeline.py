@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.analysis.comparability import Conditions, conditions, hardware
-from orchestrator.analysis.history import History
-from orchestrator.analysis.judging import judge_row
-from orchestrator.analysis.verdict import Policy, Verdict, verdict_without_ratio
-from orchestrator.row import Row
+from orchestrator.analysis.history.judging import judge_row
+from orchestrator.analysis.history.runs import History
+from orchestrator.analysis.verdicts.comparability import Conditions, conditions, hardware
+from orchestrator.analysis.verdicts.verdict import Policy, Verdict, verdict_without_ratio
+from orchestrator.protocol.row import Row
 
 
 class StoredRun(NamedTuple):

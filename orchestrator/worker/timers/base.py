@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.findings import RecordsLost, Samples
-from orchestrator.worker import cpu_waits
+from orchestrator.protocol.replies import RecordsLost, Samples
 from orchestrator.worker.instance import Instance
+from orchestrator.worker.timers import cpu_waits
 
 
 class Timer(ABC):

@@ -13,8 +13,9 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from orchestrator.findings import DeviceWork, RecordsLost, Samples
-from orchestrator.worker import clock, host
+from orchestrator.protocol.replies import DeviceWork, RecordsLost, Samples
+from orchestrator.worker import clock
+from orchestrator.worker.devices import runtime
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.base import Timer
 
@@ -108,9 +109,9 @@ class _Tracer:
             for _ in range(count):
                 lead_in()
                 self.mark()
-                host.synchronize()
+                runtime.synchronize()
                 call()
-                host.synchronize()
+                runtime.synchronize()
                 self.mark()
 
         return self.trace_marked(make_calls, count)
@@ -140,7 +141,7 @@ class _Tracer:
         return self._marker
 
     def _trace(self, action: Callable[[], object]) -> Trace:
-        autograd, synchronize = self._torch.autograd, host.synchronize
+        autograd, synchronize = self._torch.autograd, runtime.synchronize
         synchronize()
         # torch.profiler gives the same records, but takes over a second to import dynamo.
         with autograd.profiler.profile(

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.findings import Samples
-from orchestrator.worker import host
+from orchestrator.protocol.replies import Samples
+from orchestrator.worker.devices import runtime
 from orchestrator.worker.timers.base import Timer, with_waits
 
 # The device first spins for about 100 us, so that the call is queued before the clock starts.
@@ -16,7 +16,7 @@ class EventTimer(Timer):
     name = "events"
 
     def take(self, calls: int, samples: int) -> Samples:
-        cuda, clocks = sys.modules["torch"].cuda, host.cuda_clocks
+        cuda, clocks = sys.modules["torch"].cuda, runtime.cuda_clocks
         block, record = self.block(calls), clocks["record"]
         start, end = (clocks["Event"](enable_timing=True) for _ in range(2))
         taken, waits = [], []
@@ -28,7 +28,7 @@ class EventTimer(Timer):
             block()
             record(end)
             waits.append((self.waited() - waited) / calls)  # the device may have stood idle
-            host.synchronize()
+            runtime.synchronize()
             taken.append(clocks["elapsed_time"](start, end) / 1e3 / calls)
         return with_waits(taken, waits)
 

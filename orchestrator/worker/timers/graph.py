@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.worker import host
-from orchestrator.worker.breakage import Refusal
+from orchestrator.worker.devices import runtime
+from orchestrator.worker.error_reports import Refusal
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.events import EventTimer
 
@@ -42,7 +42,7 @@ def capture(instance: Instance, calls: Callable[[], Any]) -> tuple[Any, Any]:
         )
     cuda = sys.modules["torch"].cuda
     graph, stream = cuda.CUDAGraph(), cuda.Stream()
-    host.synchronize()
+    runtime.synchronize()
     with cuda.stream(stream):  # libraries set up their workspaces for each stream
         instance.prelude()
         instance.call()

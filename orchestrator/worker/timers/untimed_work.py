@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 
-from orchestrator.findings import RecordsLost, UntimedWork
+from orchestrator.protocol.replies import RecordsLost, UntimedWork
 from orchestrator.worker import clock
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers import cupti, graph

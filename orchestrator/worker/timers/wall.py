@@ -2,9 +2,9 @@
 
 from itertools import repeat
 
-from orchestrator.findings import Samples, Wall
-from orchestrator.worker import host
+from orchestrator.protocol.replies import Samples, Wall
 from orchestrator.worker.clock import perf_counter
+from orchestrator.worker.devices import runtime
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.base import Timer, with_waits
 
@@ -17,12 +17,12 @@ class WallTimer(Timer):
     waits_for_device = True
 
     def take(self, calls: int, samples: int) -> Samples:
-        call, on_gpu = self.instance.call, host.started_cuda()
-        wait = host.cuda_clocks["synchronize"] if on_gpu and self.waits_for_device else None
+        call, on_gpu = self.instance.call, runtime.started_cuda()
+        wait = runtime.cuda_clocks["synchronize"] if on_gpu and self.waits_for_device else None
         taken, waits = [], []
         for _ in range(samples):
             self.lead_in()
-            host.synchronize()
+            runtime.synchronize()
             waited = self.waited()
             block = repeat(None, calls)
             start = perf_counter()
@@ -32,7 +32,7 @@ class WallTimer(Timer):
                 wait()
             taken.append((perf_counter() - start) / calls)
             waits.append((self.waited() - waited) / calls)
-        host.synchronize()
+        runtime.synchronize()
         return with_waits(taken, waits)
 
     def typical(self) -> float:

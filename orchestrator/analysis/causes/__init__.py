@@ -1,0 +1,1 @@
+"""Says what else moved in a row that changed."""

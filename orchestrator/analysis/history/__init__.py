@@ -1,0 +1,1 @@
+"""Judges a stored run against the runs before it."""

@@ -1,0 +1,1 @@
+"""Judges two versions that were measured side by side."""

@@ -1,0 +1,1 @@
+"""A machine's ceilings, and where a row stands under them."""

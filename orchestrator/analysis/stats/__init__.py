@@ -1,0 +1,1 @@
+"""Statistics of samples and of series of runs."""

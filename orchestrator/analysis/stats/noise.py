@@ -1,0 +1,107 @@
+"""How far a time moves when the code has not changed.
+
+A series is one row's seconds, oldest first. Changes and limits are logarithms of ratios, so that
+twice as slow and twice as fast are the same distance.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+
+from orchestrator.analysis.stats.summary import quantile
+from orchestrator.protocol.row import Row
+
+# A level is the median of this many runs: one outlier cannot move it, and a step soon does.
+LEVEL_RUNS = 3
+# Noise is learned from at least the first of these many runs, and at most the second.
+FEWEST_RUNS, NOISE_RUNS = 5, 30
+
+# Four standard deviations if noise were normal. Real histories have far heavier tails.
+_JITTERS = 2.5
+# Keeps a coarse clock, or a lucky streak, from passing for no noise at all.
+_LEAST_LIMIT = 0.01
+
+# What is assumed of the drift between two runs, which their own samples cannot show. Identical
+# launches differ by 15% on a shared machine, and device times by 1% on a cool card. A neighbour on
+# the same core can nearly halve its speed, but then the samples are rough too.
+_DEVICE_DRIFT, _QUIET_DRIFT, _SHARED_DRIFT = math.log(1.1), math.log(1.25), math.log(1.8)
+_DRIFT_PER_SPREAD = 10
+_LEAST_ASSUMED = math.log(1.05)  # the median must have moved too
+_DEVICE_TIMERS = ("cupti", "graph")
+
+
+def log_ratio(base: float, new: float) -> float:
+    """Finite even for a time of zero or less."""
+    return math.log((new if new > 0 else 1e-12) / (base if base > 0 else 1e-12))
+
+
+def level(series: Sequence[float]) -> float:
+    return median(series[-LEVEL_RUNS:])
+
+
+def jitter(series: Sequence[float]) -> float:
+    """The upper quartile of the changes from run to run, which steps and outliers barely move."""
+    changes = sorted([abs(log_ratio(a, b)) for a, b in pairwise(series)])
+    return quantile(changes, 0.75)
+
+
+def learned_limit(series: Sequence[float]) -> float | None:
+    """The largest change that noise explains, or None if there are too few runs to tell."""
+    recent = series[-NOISE_RUNS:]
+    if len(recent) < FEWEST_RUNS:
+        return None
+    doubt = 1 + 2 / (len(recent) - 1)  # few runs can look quieter than the row is
+    return _LEAST_LIMIT + _JITTERS * doubt * jitter(recent)
+
+
+def noise_band(series: Sequence[float]) -> tuple[float, float] | None:
+    """The seconds between which the next run would be put down to noise."""
+    limit = learned_limit(series)
+    if limit is None:
+        return None
+    return level(series) * math.exp(-limit), level(series) * math.exp(limit)
+
+
+def assumed_limit(base: Row, new: Row) -> float:
+    """The limit for a row with too few runs to learn from."""
+    if new["timer"] in _DEVICE_TIMERS:
+        drift = _DEVICE_DRIFT
+    elif has_several_processes(base) and has_several_processes(new):
+        spread = max(base["stats"]["spread"], new["stats"]["spread"])
+        drift = min(_QUIET_DRIFT + _DRIFT_PER_SPREAD * spread, _SHARED_DRIFT)
+    else:
+        drift = _SHARED_DRIFT
+    return max(drift, 3 * math.hypot(standard_error(base), standard_error(new)))
+
+
+def allowing_for_neighbours(limit: float, base: Row, new: Row) -> float:
+    """Moves an assumed limit so that it is the fastest sample that has to cross it.
+
+    A neighbour slows most of a run's samples far more often than it slows them all.
+    """
+    if new["timer"] in _DEVICE_TIMERS:
+        return limit
+    extra = hindrance(new) - hindrance(base)
+    moved = limit + (extra if new["seconds"] >= base["seconds"] else -extra)
+    return min(max(moved, _LEAST_ASSUMED), limit + _SHARED_DRIFT)
+
+
+def hindrance(row: Row) -> float:
+    """How much slower the median sample was than the fastest."""
+    fastest = row["stats"]["min"]
+    return log_ratio(fastest, row["stats"]["p50"]) if fastest > 0 else 0.0
+
+
+def has_several_processes(row: Row) -> bool:
+    return len(row["samples"]) > 1
+
+
+def standard_error(row: Row) -> float:
+    """Of the row's time, with each process as one sample. Zero if it has a single process."""
+    times = [median(samples) for samples in row["samples"] if samples]
+    if len(times) < 2:
+        return 0.0
+    middle = median(times)
+    deviation = 1.4826 * median([abs(log_ratio(middle, time)) for time in times])
+    return deviation / math.sqrt(len(times))

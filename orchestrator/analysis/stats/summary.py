@@ -1,0 +1,36 @@
+"""Order statistics of samples. Plain Python, so that a run need not wait for numpy to load."""
+
+import math
+from collections.abc import Sequence
+
+from orchestrator.protocol.row import Stats
+
+
+def summarise(samples: Sequence[float]) -> Stats:
+    ordered = sorted(samples)
+    median = quantile(ordered, 0.5)
+    quartile_range = quantile(ordered, 0.75) - quantile(ordered, 0.25)
+    return Stats(
+        mean=math.fsum(ordered) / len(ordered),
+        min=ordered[0],
+        max=ordered[-1],
+        p50=median,
+        p99=quantile(ordered, 0.99),
+        spread=quartile_range / median if median else 0.0,
+        count=len(ordered),
+    )
+
+
+def median_interval(samples: Sequence[float]) -> tuple[float, float]:
+    """A 95% interval for the median that assumes no distribution; unbounded under six samples."""
+    if len(samples) < 6:
+        return -math.inf, math.inf
+    ordered = sorted(samples)
+    rank = max(0, math.floor((len(ordered) - 1 - 1.96 * math.sqrt(len(ordered))) / 2))
+    return ordered[rank], ordered[-1 - rank]
+
+
+def quantile(ordered: Sequence[float], share: float) -> float:
+    position = share * (len(ordered) - 1)
+    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
+    return below + (above - below) * (position % 1)

@@ -1,0 +1,1 @@
+"""The verdict, and the rules that stored and live comparisons share."""

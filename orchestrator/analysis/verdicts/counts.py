@@ -1,0 +1,103 @@
+"""Judges counts. One that has never varied is exact, and one that has varied has noise."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from orchestrator.protocol.row import Row
+
+JUDGED_COUNTS = ("allocations", "kernels", "compilations", "spill_bytes")
+
+_SMALL_MOVE = 0.01  # of a count; such a move is a wobble even before it has gone back
+
+
+class Count(NamedTuple):
+    """Over the calls that were counted."""
+
+    least: int
+    most: int
+
+    def __str__(self) -> str:
+        return str(self.most) if self.least == self.most else f"{self.least}-{self.most}"
+
+
+Counts = Mapping[str, Count]
+
+
+class Moves(NamedTuple):
+    """A phrase for each judged count that moved."""
+
+    rises: list[str]  # any one makes the row a regression
+    doubts: list[str]  # rises that noise might explain
+    falls: list[str]
+    is_exact: bool = True  # measuring again could not overturn the rises
+
+
+def judged_counts(most: Mapping[str, int], least: Mapping[str, int]) -> Counts:
+    return {n: Count(least.get(n, most[n]), most[n]) for n in JUDGED_COUNTS if n in most}
+
+
+def counts_of(row: Row) -> Counts:
+    return judged_counts(row["counts"], row.get("least_counts", {}))
+
+
+def moves_in_every_pair(pairs: Sequence[tuple[Counts, Counts]]) -> Moves:
+    """Of BASE's and NEW's counts in each pair of processes. Chance does not repeat itself."""
+    moves = Moves([], [], [])
+    for name, before, after in _in_both(*pairs[0]):
+        directions = {
+            _direction(base[name], new[name]) for base, new in pairs if name in base and name in new
+        }
+        if directions == {1}:
+            moves.rises.append(_phrase(name, before, after))
+        elif directions == {-1}:
+            moves.falls.append(_phrase(name, before, after))
+    return moves
+
+
+def moves_since(base: Row, new: Row, history: Mapping[str, Sequence[int]]) -> Moves:
+    """`history` has the values that each count has had in turn, the last being BASE's."""
+    moves, is_exact = Moves([], [], []), False
+    for name, before, after in _in_both(counts_of(base), counts_of(new)):
+        if not (direction := _direction(before, after)):
+            continue
+        values = history.get(name) or [before.most]
+        wobbles = _wobbles(values)
+        noise = median(wobbles) if wobbles else 0
+        if before.least == after.least:  # only the occasional calls differ
+            noise = max(noise, before.most - before.least)
+        usual = [value for value in values if abs(value - before.most) <= noise]
+        phrase = _phrase(name, before, after)
+        if not noise or not min(usual) - noise <= after.most <= max(usual) + noise:
+            (moves.rises if direction > 0 else moves.falls).append(phrase)
+            is_exact |= direction > 0 and not noise and after.least > before.least
+        elif direction > 0 and not _is_familiar(after.most, values, wobbles):
+            moves.doubts.append(f"{phrase}, but this count has varied before")
+    return moves._replace(is_exact=is_exact)
+
+
+def _wobbles(values: Sequence[int]) -> list[int]:
+    """The sizes of the moves that were small or were taken back. A step that stayed is neither."""
+    steps = [after - before for before, after in pairwise(values)]
+    small = [abs(s) for s, at in zip(steps, values, strict=False) if abs(s) <= _SMALL_MOVE * at]
+    return small + [min(abs(a), abs(b)) for a, b in pairwise(steps) if a * b < 0]
+
+
+def _is_familiar(value: int, values: Sequence[int], wobbles: Sequence[int]) -> bool:
+    """One large excursion may have been a regression and its cure, so it proves nothing."""
+    return value <= (1 + _SMALL_MOVE) * values[-1] or (len(wobbles) > 1 and value in values)
+
+
+def _direction(before: Count, after: Count) -> int:
+    if after.least > before.least or after.most > before.most:
+        return 1
+    return 0 if after == before else -1
+
+
+def _phrase(name: str, before: Count, after: Count) -> str:
+    return f"{name} {'rose' if _direction(before, after) > 0 else 'fell'} from {before} to {after}"
+
+
+def _in_both(base: Counts, new: Counts) -> Iterator[tuple[str, Count, Count]]:
+    return ((name, base[name], new[name]) for name in base if name in new)

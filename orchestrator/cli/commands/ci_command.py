@@ -1,0 +1,157 @@
+"""`ci [STEP]`: what a GitHub Actions or Buildkite job runs."""
+
+import argparse
+import os
+import re
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestrator.cli.commands import live_options, selecting, verdict_options
+from orchestrator.errors import OK, UsageError
+
+if TYPE_CHECKING:
+    from orchestrator.workflows.ci.build import Build
+    from orchestrator.workflows.ci.measuring import Flags
+
+_STEPS = {
+    "run": "measure, then publish on main or else judge (the default)",
+    "shard": "measure one part of the run",
+    "finish": "merge the shards, then go on as run does",
+    "plan": "say whether the benchmarks and the tests should run",
+    "comment": "comment for a fork's pull request, in a workflow_run job",
+}
+_ARTIFACTS = Path("benchmark-results")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    steps = "; ".join(f"{name}: {summary}" for name, summary in _STEPS.items())
+    add("step", nargs="?", choices=_STEPS, default="run", help=steps)
+    add(
+        "--flags",
+        default="",
+        metavar="WORDS",
+        help="for run and ab, as one quoted word: --flags='--group latency --threshold 3%%'",
+    )
+    add(
+        "--name",
+        type=_name,
+        default="benchmarks",
+        help="of this set-up's history, comment and artifacts (default: benchmarks)",
+    )
+    where = parser.add_mutually_exclusive_group().add_argument
+    where(
+        "--history-branch",
+        default="benchmark-history",
+        metavar="BRANCH",
+        help="on origin (default: benchmark-history)",
+    )
+    where("--history-folder", type=Path, metavar="DIR", help="keep the history here instead")
+    add("--main-branch", metavar="BRANCH", help="the one that publishes (default: the service's)")
+    add("--shard", metavar="I/N", help="for the shard step (default: Buildkite's parallel job)")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from orchestrator.workflows.ci import announcing, build, forks
+
+    if arguments.shard and arguments.step != "shard":
+        raise UsageError("--shard belongs to the shard step")
+    if arguments.step == "comment":
+        forks.comment(arguments.name)
+        return OK
+    this = build.current(arguments.main_branch)
+    wishes = build.wishes(this)
+    if reason := build.reason_to_skip(this, wishes):
+        print(f"benchmarks skipped: {reason}", file=sys.stderr)
+        announcing.append_to("GITHUB_STEP_SUMMARY", f"Benchmarks skipped: {reason}.\n")
+    if arguments.step == "plan":
+        plan = f"benchmarks={not reason}\ntests={not wishes.only_benchmarks}\n".lower()
+        print(plan, end="")
+        announcing.append_to("GITHUB_OUTPUT", plan)
+        return OK
+    return OK if reason else _measure(arguments, this, _flags(arguments.flags, wishes.accept))
+
+
+def _measure(arguments: argparse.Namespace, build: "Build", flags: "Flags") -> int:
+    import msgspec
+
+    from orchestrator.formats.files import write_text
+    from orchestrator.workflows.ci import announcing, history, outcome, steps
+
+    name = arguments.name
+    folder = _ARTIFACTS / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make {folder}: {error.strerror}") from None
+    (folder / outcome.FILE_NAME).unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        kept = (
+            history.Folder(build.top, arguments.history_folder / name)
+            if arguments.history_folder
+            else history.Branch(build.top, arguments.history_branch, name, Path(scratch))
+        )
+        job = steps.Job(build, name, flags, folder, kept)
+        if arguments.step == "shard":
+            return steps.shard(job, *_shard(arguments.shard))
+        found = steps.finish(job) if arguments.step == "finish" else steps.run(job)
+    write_text(folder / outcome.FILE_NAME, msgspec.json.encode(found).decode())
+    announcing.announce(build, name, found)
+    return found.exit_code
+
+
+def _flags(text: str, accepted: list[str]) -> "Flags":
+    """Refuses a mistake now, and not on the first pull request that needs `ab`."""
+    from orchestrator.workflows.ci.measuring import Flags
+
+    try:
+        words = [*shlex.split(text), *(f"--accept={glob}" for glob in accepted)]
+    except ValueError as error:
+        raise UsageError(f"cannot read --flags: {error}") from None
+    everything = _parser()
+    selecting.add_selection_arguments(everything)
+    selecting.add_condition_arguments(everything)
+    _add_judging_arguments(everything)
+    parsed = everything.parse_args(words)
+    if parsed.shard:
+        raise UsageError("--shard goes to the shard step, not into --flags")
+
+    judging, filters = _parser(), _parser()
+    _add_judging_arguments(judging)
+    filters.add_argument("--filter")
+    return Flags(
+        run=judging.parse_known_args(words)[1] + ["--quick"] * parsed.quick,
+        ab=words,
+        ab_unfiltered=filters.parse_known_args(words)[1],
+        policy=verdict_options.policy_from(parsed),
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(prog="ci --flags", add_help=False, allow_abbrev=False)
+
+
+def _add_judging_arguments(parser: argparse.ArgumentParser) -> None:
+    verdict_options.add_threshold_argument(parser)
+    parser.add_argument("--accept", action="append", default=[])
+    live_options.add_live_arguments(parser, "NEW")
+
+
+def _shard(text: str | None) -> tuple[int, int]:
+    if text:
+        selecting.add_selection_arguments(parser := _parser())
+        index, count = parser.parse_args([f"--shard={text}"]).shard
+        return index, count
+    if "BUILDKITE_PARALLEL_JOB" not in os.environ:
+        raise UsageError("the shard step needs --shard I/N, or Buildkite's `parallelism`")
+    job, count = (int(os.environ[f"BUILDKITE_PARALLEL_JOB{end}"]) for end in ("", "_COUNT"))
+    return job + 1, count
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", text, re.ASCII):
+        raise argparse.ArgumentTypeError(f"{text!r} is not up to 64 letters, digits, _ . and -")
+    return text

@@ -1,0 +1,90 @@
+"""Finds the command, parses its arguments and turns its outcome into an exit code."""
+
+import argparse
+import errno
+import importlib
+import os
+import signal
+import sys
+
+from orchestrator import __version__
+from orchestrator.errors import BAD_USAGE, FAILED, Error, Interrupted, suggestion
+from orchestrator.process import signals, streams
+
+# Each is a module in commands/ with `add_arguments(parser)` and `execute(arguments) -> int`.
+COMMANDS = {
+    "run": "measure benchmarks and append their rows to a results file (the default)",
+    "list": "show what would be measured",
+    "check": "run the gates only, with no timing",
+    "doctor": "report what makes this machine noisy or unfit",
+    "compare": "judge stored results against a run or a history",
+    "ab": "measure two revisions or environments side by side, and judge the change",
+    "profile": "measure this machine's ceilings of bandwidth and arithmetic, for the roofline",
+    "report": "write one HTML page of changes, histories and charts",
+    "repro": "measure one stored row again, and list what differs here",
+    "bisect": "find the commit that made a row slow",
+    "export": "print results in another tool's format",
+    "import": "add github-action-benchmark's data.js, or an exported CSV, to a results file",
+    "merge": "join the shards of a run",
+    "ci": "publish main, or judge a pull request, in GitHub Actions or Buildkite",
+}
+
+
+def main(argv: list[str]) -> int:
+    streams.secure()
+    try:
+        with signals.as_exceptions():
+            return _execute(argv)
+    except Interrupted as interruption:
+        print(f"stopped by {signal.Signals(interruption.signal_number).name}", file=sys.stderr)
+        return 128 + interruption.signal_number
+
+
+def _execute(argv: list[str]) -> int:
+    named = bool(argv) and not argv[0].startswith("-")
+    name = argv[0] if named else "run"
+    if name not in COMMANDS:
+        print(f"error: there is no command {name}. {suggestion(name, COMMANDS)}", file=sys.stderr)
+        return BAD_USAGE
+
+    command = importlib.import_module(f"orchestrator.cli.commands.{name}_command")
+    parser = _parser(name) if named else _front_parser()
+    command.add_arguments(parser)
+    arguments = parser.parse_args(argv[1:] if named else argv)
+
+    try:
+        exit_code: int = command.execute(arguments)
+        sys.stdout.flush()
+    except Error as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_code
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for Python's last flush
+        if error.errno == errno.EPIPE:  # the reader left, as `head` does
+            return 128 + signal.SIGPIPE
+        place = error.filename or "the output"
+        print(f"error: cannot write {place}: {error.strerror}", file=sys.stderr)
+        return FAILED
+    return exit_code
+
+
+def _parser(name: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        prog=f"python -m orchestrator {name}", description=COMMANDS[name], allow_abbrev=False
+    )
+
+
+def _front_parser() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="python -m orchestrator",
+        usage="%(prog)s [COMMAND] [OPTIONS]",
+        description=f"Checked benchmarks of PyTorch and Triton kernels.\n\ncommands:\n{listing}",
+        epilog="These are the options of run. COMMAND --help shows those of another command.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    return parser

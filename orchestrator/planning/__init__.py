@@ -1,0 +1,1 @@
+"""Finds a project and its suite, and chooses the cases to measure."""

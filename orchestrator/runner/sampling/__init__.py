@@ -1,0 +1,1 @@
+"""How many samples to take, and whose turn it is."""

@@ -1,0 +1,38 @@
+"""How much measuring is enough."""
+
+from typing import NamedTuple
+
+from orchestrator.protocol.cases import REPEATED, Case
+
+
+class Effort(NamedTuple):
+    """The bounds on sampling. All but the process counts hold for one row in one process."""
+
+    processes: int  # for launch and steady
+    first_call_processes: int  # for the starts and compile
+    fewest_samples: int
+    most_samples: int
+    seconds: float  # sampling stops here, once it has the fewest samples
+    tightness: float  # or when the 95% interval of the median is this narrow, either side
+    warm_up_seconds: float
+    stall_seconds: float  # for further calls, in which a rare stall would show
+    honours_fixed_counts: bool = True
+    is_timed: bool = True
+    is_open_ended: bool = False  # its verdict says when a comparison has enough, not the benchmark
+
+    def processes_for(self, case: Case) -> int:
+        options, repeated = case.spec.options, case.measure in REPEATED
+        usual = self.processes if repeated else self.first_call_processes
+        fixed = options.processes or (None if repeated else options.samples)
+        return fixed if fixed and self.honours_fixed_counts else usual
+
+    def fixed_samples(self, case: Case) -> int | None:
+        fixed = None if self.is_open_ended else case.spec.options.samples
+        return fixed if not fixed or self.honours_fixed_counts else min(fixed, self.most_samples)
+
+
+DEFAULT = Effort(3, 5, 20, 200, 0.25, 0.01, 0.1, 1.5)
+QUICK = Effort(1, 1, 10, 30, 0.05, 0.02, 0.03, 0.5, honours_fixed_counts=False)
+# Starting a pair costs more than sampling it, so sampling does not stop when it looks tight.
+PAIRED = Effort(4, 4, 20, 600, 0.2, 0.0, 0.1, 2.5, honours_fixed_counts=False, is_open_ended=True)
+GATES_ONLY = QUICK._replace(is_timed=False)

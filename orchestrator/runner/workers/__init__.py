@@ -1,0 +1,1 @@
+"""Starts workers, and keeps those that cases can share."""

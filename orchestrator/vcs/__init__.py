@@ -1,0 +1,1 @@
+"""git, and private checkouts of revisions."""

@@ -1,0 +1,43 @@
+"""Gives a checkout the settings that decide which bytes git writes for a file."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+from orchestrator.vcs.repository import LOCATING_VARIABLES, git
+
+_SECTIONS = ("filter.", "lfs.")
+_KEYS = (
+    "core.attributesfile",
+    "core.autocrlf",
+    "core.checkroundtripencoding",
+    "core.eol",
+    "core.filemode",
+    "core.symlinks",
+)
+_COMMANDS = (".smudge", ".clean", ".process")
+
+
+def copy(source: Path, git_folder: Path, checkout: Path) -> None:
+    """From every scope, since an `includeIf` may apply to the source's place alone."""
+    settings = {}
+    for entry in git(source, "config", "-z", "--list", "--includes").split("\0"):
+        key, has_value, value = entry.partition("\n")
+        if key.startswith(_SECTIONS) or key in _KEYS:
+            settings[key] = value if has_value else "true"
+    settings["lfs.storage"] = str(git_folder / settings.get("lfs.storage", "lfs"))
+    if (attributes := settings.get("core.attributesfile")) and not attributes.startswith("~"):
+        settings["core.attributesfile"] = str(source / attributes)
+    for key, value in settings.items():
+        if value and key.endswith(_COMMANDS) and not key.startswith("filter.lfs."):
+            value = _run_in(source, value, expands_percent=not key.endswith(".process"))
+        git(checkout, "config", "--", key, value)
+    if (own_attributes := git_folder / "info" / "attributes").is_file():
+        (checkout / ".git" / "info").mkdir(exist_ok=True)
+        shutil.copyfile(own_attributes, checkout / ".git" / "info" / "attributes")
+
+
+def _run_in(source: Path, command: str, expands_percent: bool) -> str:
+    """A filter may need a script, a key or a setting that only the user's repository has."""
+    folder = shlex.quote(str(source)).replace("%", "%%" if expands_percent else "%")
+    return f"cd {folder} || exit; unset {' '.join(LOCATING_VARIABLES)}; {command}"

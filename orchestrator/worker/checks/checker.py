@@ -1,0 +1,196 @@
+"""Makes the calls that are checked, and computes what they are checked against."""
+
+import gc
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from orchestrator.authoring.context import Declared
+from orchestrator.protocol.cases import Tag
+from orchestrator.protocol.replies import REMEMBERED, Check, Declarations, Fault, Promises
+from orchestrator.worker import values
+from orchestrator.worker.checks import comparison, fresh_memory, lazy_results
+from orchestrator.worker.checks.tolerances import Stated
+from orchestrator.worker.compat import compilers, no_gpu
+from orchestrator.worker.devices import runtime
+from orchestrator.worker.error_reports import Refusal
+from orchestrator.worker.instance import Instance
+from orchestrator.worker.loading.body import Body
+from orchestrator.worker.loading.suite import unmet_need
+
+FIRST_DRAW, SECOND_DRAW = 0, 1
+
+
+class Checker:
+    def __init__(self, subject: Body, declared: Declared | None = None) -> None:
+        """`declared` is a run of the body that has been used already."""
+        self.subject = subject
+        self._spare = None if declared else self._run_body()
+        declared = declared or self._spare
+        assert declared
+        self.outline = _outline(declared, subject.host.setup.device)
+        self._stated = Stated(declared.rtol, declared.atol)
+        self._expected: list[Any] = []  # by draw
+        self._reference_only_compiled = False
+        self._written_by_others: list[weakref.ref[Any]] = []
+
+    def instance(self, tag: Tag) -> Instance:
+        declared = self._take_body()
+        instance = Instance(declared, declared.implementations[tag], self.subject.host)
+        for written in filter(values.is_numeric, instance.mutated):
+            if any(other() is written for other in self._written_by_others):
+                raise Refusal(
+                    "a tensor in mutates=[...] is made outside the benchmark's body, so one "
+                    "implementation would change what another sees. Make it in the body."
+                )
+        self._note_tensors(declared)
+        return instance
+
+    def compute_reference(self) -> None:
+        """Best done before any implementation runs, or holds memory. Only the results are kept."""
+        if self._expected or not self.outline.has_reference:
+            return
+        for draw in (FIRST_DRAW, SECOND_DRAW):
+            declared = self._take_body()
+            assert declared.reference
+            instance = Instance(declared, declared.reference, self.subject.host)
+            instance.prelude_to_check(draw)
+            launches = no_gpu.launches
+            self._expected.append(instance.call())
+            self._reference_only_compiled = no_gpu.launches > launches
+            runtime.synchronize()
+            self._note_tensors(declared)
+            if not instance.host.on_any_rank(instance.can_redraw or bool(declared.before_each)):
+                self._expected *= 2
+                return
+            del declared, instance
+
+    def first_checks(self, instance: Instance) -> tuple[Check, ...]:
+        existing = None if instance.can_redraw else _tensor_addresses()
+        first, result = self._checked_call(instance, instance.call, FIRST_DRAW, "on the first call")
+        if existing is not None and first.compared and not first.faults:
+            # With no new inputs to give, spoiling the result is what exposes a remembered one.
+            for tensor in filter(values.is_tensor, values.numeric_parts(result)):
+                if values.address(tensor) not in existing and all(tensor.stride()):
+                    values.poison(tensor, SECOND_DRAW)
+        earlier = [
+            weakref.ref(part)
+            for part in values.numeric_parts(result)
+            if not any(part is value for value in instance.mutated)
+        ]
+        del result
+
+        moment = "on new inputs" if instance.can_redraw else "on the second call"
+        second, result = self._checked_call(instance, instance.call, SECOND_DRAW, moment)
+        if second.compared and second.faults and not first.faults:
+            is_old = any(old() is part for old in earlier for part in values.numeric_parts(result))
+            is_stale = not self._fault(result, FIRST_DRAW)
+            if is_stale if instance.can_redraw else is_old and not instance.outputs:
+                second = second._replace(faults=(REMEMBERED,))
+        return first, second
+
+    def last_check(
+        self, instance: Instance, call: Callable[[], Any], moment: str
+    ) -> tuple[Check, Any]:
+        """With the call's result."""
+        return self._checked_call(instance, call, FIRST_DRAW, moment)
+
+    def parts_moved_by_redraw(self) -> list[bool] | None:
+        """For each tensor of the reference's result, whether it follows the redrawn inputs."""
+        if not self._expected or self._reference_only_compiled:
+            return None
+        first, second = self._expected
+        if first is second:
+            return [False]
+        pairs = zip(values.numeric_parts(first), values.numeric_parts(second), strict=False)
+        return [not values.begin_alike(*pair) for pair in pairs] or [self.old_places(second)[1]]
+
+    def matching_places(self, found: Any, expected: Any) -> set[str]:
+        return {place for place, matches in self._matches(found, expected).items() if matches}
+
+    def old_places(self, result: Any) -> tuple[set[str], bool]:
+        """Where it has the first draw's answer, and whether it has another anywhere."""
+        places = self._matches(result, self._expected[FIRST_DRAW])
+        return {place for place in places if places[place]}, not all(places.values())
+
+    def is_answer(self, value: Any) -> bool:
+        parts = values.numeric_parts(self._expected[FIRST_DRAW])
+        return value is not None and any(self.matching_places(value, part) for part in parts)
+
+    def _matches(self, found: Any, expected: Any) -> dict[str, bool]:
+        call = comparison.Circumstances(self._stated, FIRST_DRAW, ())
+        return comparison.matches_by_place(found, expected, call)
+
+    def check_result(self, result: Any, moment: str, autotuned: bool) -> Check:
+        """For a call that has been made already, on the first draw."""
+        self.compute_reference()
+        if not self._expected or self._reference_only_compiled:
+            return Check(moment, False, ())
+        fault = self._fault(result, FIRST_DRAW)
+        return Check(moment, True, (fault,) if fault else (), autotuned)
+
+    def _checked_call(
+        self, instance: Instance, call: Callable[[], Any], draw: int, moment: str
+    ) -> tuple[Check, Any]:
+        launches = no_gpu.launches  # one that did not run in the prelude spoils the result too
+        instance.prelude_to_check(draw)
+        before = [values.fingerprint(each.value) for each in instance.guarded]
+        compiles = compilers.so_far()
+        with fresh_memory.poisoned():
+            result = call()
+        runtime.synchronize()
+        autotuned = compilers.since(compiles).autotune_trials > 0
+        only_compiled = no_gpu.launches > launches
+        instance.is_only_compiled = instance.host.on_any_rank(only_compiled)
+        lazy = lazy_results.fault(result, instance.functions)
+
+        faults = [
+            Fault(
+                "changed input",
+                f"the input from {each.file}:{each.line} left as it was",
+                "that the call changed it",
+                "If that is intended, list it in mutates=[...].",
+            )
+            for each, fingerprint in zip(instance.guarded, before, strict=True)
+            if values.fingerprint(each.value) != fingerprint
+        ]
+        if not instance.is_only_compiled:
+            self.compute_reference()
+        compared = bool(self._expected) and not (only_compiled or self._reference_only_compiled)
+        if fault := lazy or (self._fault(result, draw, instance.originals) if compared else None):
+            faults.append(fault)
+        return Check(moment, compared, tuple(faults), autotuned), result
+
+    def _fault(
+        self, result: Any, draw: int, originals: Sequence[tuple[Any, Any]] = ()
+    ) -> Fault | None:
+        call = comparison.Circumstances(self._stated, draw, originals)
+        return comparison.first_fault(result, self._expected[draw], call)
+
+    def _take_body(self) -> Declared:
+        declared, self._spare = self._spare, None
+        return declared or self._run_body()
+
+    def _run_body(self) -> Declared:
+        with fresh_memory.poisoned():
+            return self.subject.run_body()
+
+    def _note_tensors(self, declared: Declared) -> None:
+        mutated = [each.mutates for each in declared.implementations.values()]
+        self._written_by_others += map(weakref.ref, values.numeric_parts(mutated))
+
+
+def _outline(declared: Declared, device: str) -> Declarations:
+    implementations = {
+        tag: Promises(each.allocations, each.kernels, unmet_need(each.needs, device))
+        for tag, each in sorted(declared.implementations.items(), key=lambda pair: bool(pair[0]))
+    }
+    return Declarations(implementations, declared.work, declared.reference is not None)
+
+
+def _tensor_addresses() -> set[int] | None:
+    if not (torch := sys.modules.get("torch")):
+        return None
+    kinds = {torch.Tensor, torch.nn.Parameter}
+    return {0} | {values.address(each) for each in gc.get_objects() if type(each) in kinds}

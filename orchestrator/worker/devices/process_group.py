@@ -1,0 +1,47 @@
+"""Joins the ranks of a benchmark into torch.distributed's default process group."""
+
+import socket
+from datetime import timedelta
+from typing import Any
+
+from torch import distributed
+
+from orchestrator.protocol.cases import Rank
+from orchestrator.worker import clock
+
+_PATIENCE = timedelta(days=1)  # the parent's timeout comes first, and names the rank
+
+
+def join(rank: Rank, device: Any) -> Any:
+    """Returns a second group, so that the harness's messages never mix with the benchmark's."""
+    # Left to itself the store would listen on every interface.
+    listener = None if rank.number else socket.create_server((rank.address, rank.port)).detach()
+    if rank.number:
+        _wait_for_rank_0(rank)
+    store = distributed.TCPStore(
+        rank.address,
+        rank.port,
+        rank.world_size,
+        is_master=not rank.number,
+        timeout=_PATIENCE,
+        master_listen_fd=listener,
+    )
+    on_gpu = device.type == "cuda"
+    distributed.init_process_group(
+        "nccl" if on_gpu else "gloo",
+        store=store,
+        rank=rank.number,
+        world_size=rank.world_size,
+        timeout=_PATIENCE,
+        device_id=device if on_gpu else None,
+    )
+    return distributed.new_group(backend="gloo", timeout=_PATIENCE)
+
+
+def _wait_for_rank_0(rank: Rank) -> None:
+    """The store's own retries back off at random, which would show in a start sample."""
+    while True:
+        try:
+            return socket.create_connection((rank.address, rank.port)).close()
+        except ConnectionRefusedError:
+            clock.sleep(0.005)

@@ -1,0 +1,77 @@
+"""Turns an exception into a message for the benchmark's author."""
+
+import contextlib
+import os
+import sys
+import traceback
+
+from orchestrator.authoring.validation import AuthoringError
+from orchestrator.protocol.cases import Setup
+from orchestrator.protocol.replies import Broken
+from orchestrator.worker.loading.params import BadOverride
+
+_HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_MAX_MESSAGE = 3000
+_MAX_FRAMES = 12
+_ERRORS_FROM_BAD_VALUES = (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError)
+
+
+class Refusal(Exception):
+    """The harness cannot do what the benchmark asks. The message is the whole explanation."""
+
+
+def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
+    """`only_compiled` says that a Triton launch before the error was not run."""
+    with contextlib.suppress(OSError, ValueError):  # the benchmark may have closed these
+        print(end="", flush=True, file=sys.__stdout__)
+    with contextlib.suppress(OSError, ValueError):
+        traceback.print_exception(error, file=sys.__stderr__)  # the log has all of it
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((_HARNESS, "<frozen "))
+        and not frame.filename.endswith("/importlib/__init__.py")
+    ]
+    if isinstance(error, BadOverride):
+        return Broken(str(error), "", bad_usage=True)
+    if isinstance(error, AuthoringError):
+        if error.code:
+            return Broken(f"{error.code.co_filename}:{error.code.co_firstlineno}: {error}", "")
+        place = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
+        return Broken(f"{place}{error}", "")
+
+    own = [
+        frame
+        for frame in frames
+        if frame.filename.startswith(setup.suite)
+        or (frame.filename.startswith(setup.project) and "-packages/" not in frame.filename)
+    ]
+    if isinstance(error, Refusal):
+        message = str(error)
+    else:
+        message = "".join(traceback.format_exception_only(error)).strip()[:_MAX_MESSAGE]
+    if isinstance(error, SystemExit):
+        message = f"the benchmark called sys.exit({error.code!r:.{_MAX_MESSAGE}})"
+    elif message == "EOFError: EOF when reading a line":
+        message += " (a benchmark's standard input is empty)"
+    lines = "".join(traceback.format_list((own or frames)[-_MAX_FRAMES:]))
+    if setup.device == "cpu" and isinstance(error, _ERRORS_FROM_BAD_VALUES):
+        lines += _advice_with_no_gpu(
+            message + "".join(f.line or "" for f in frames[-1:]), only_compiled
+        )
+    return Broken(_printable(message), _printable(lines))
+
+
+def _advice_with_no_gpu(complaint: str, only_compiled: bool) -> str:
+    if "cuda" in complaint.lower():
+        return 'This ran on the CPU. Use b.device, or say needs="gpu".'
+    if only_compiled:
+        return (
+            "With no GPU a Triton kernel is compiled and not run. "
+            'Code that depends on the values it writes must say needs="gpu".'
+        )
+    return ""
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,1 @@
+"""Imports the suite, runs a benchmark's body, and notes what was loaded."""

@@ -1,0 +1,79 @@
+"""A benchmark at one point of its sweep, whose body can be run again and again."""
+
+from collections.abc import Callable
+
+from orchestrator.authoring.context import Context, Declared, Implementation
+from orchestrator.authoring.definition import Definition
+from orchestrator.authoring.validation import AuthoringError
+from orchestrator.light_typing import Any, NamedTuple
+from orchestrator.worker.devices.runtime import Runtime
+
+_SEEDS_APART = 1000  # from those that calls are given
+
+
+class Body:
+    def __init__(self, definition: Definition, params: dict[str, Any], host: Runtime) -> None:
+        self.host = host
+        self._definition = definition
+        self._params = params
+
+    def run_body(self, draw: int = 0, reseeds: bool = False) -> Declared:
+        """`b.randn` gives the values of `draw`. With `reseeds`, so do the global generators."""
+        declared = Declared()
+        self.host.reseed(draw * reseeds * _SEEDS_APART)
+        self.host.draw_of_body = draw
+        code = self._definition.code
+        try:
+            self._definition.function(Context(self.host, declared), **_fresh(self._params))
+        except TypeError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:
+                raise
+            signature = ", ".join(["b", *self._params])
+            raise AuthoringError(f"{error}. Write def {code.co_name}({signature}).", code) from None
+        if None not in declared.implementations:
+            raise AuthoringError(
+                f"{code.co_name} has no timed function. Put the code to measure in a function "
+                "inside it, and decorate that with @b.timed.",
+                code,
+            )
+        return declared
+
+
+def _fresh(value: Any) -> Any:
+    """Copies lists and dicts, so that no run of the body sees what an earlier one did to them."""
+    if type(value) is dict:
+        return {key: _fresh(part) for key, part in value.items()}
+    return type(value)(map(_fresh, value)) if type(value) in (list, tuple) else value
+
+
+class Steps(NamedTuple):
+    before_each: list[Callable[[], Any]]
+    call: Callable[[], Any]
+
+
+def steps_of(declared: Declared, implementation: Implementation) -> Steps:
+    function, given = _compiled_if_asked(implementation), implementation.given
+    if not given:
+        return Steps(declared.before_each, function)
+    argument = None
+
+    def renew() -> None:
+        nonlocal argument
+        argument = None  # or two would be in memory at once
+        argument = given()
+
+    return Steps([*declared.before_each, renew], lambda: function(argument))
+
+
+def _compiled_if_asked(implementation: Implementation) -> Callable[..., Any]:
+    if not implementation.compile:
+        return implementation.call
+    import torch
+
+    # Either of these would have the function run eagerly under the compiler's tag.
+    if torch._dynamo.config.suppress_errors or torch._dynamo.config.disable:
+        from orchestrator.worker.error_reports import Refusal
+
+        raise Refusal("compile=True, but dynamo is disabled or is set to suppress its errors.")
+    compiled: Callable[..., Any] = torch.compile(implementation.call, fullgraph=True, dynamic=False)
+    return compiled

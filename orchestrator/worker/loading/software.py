@@ -1,0 +1,66 @@
+"""Which versions of which packages this process has loaded, and from which files."""
+
+import functools
+import os
+import sys
+
+from orchestrator.protocol.cases import Setup
+from orchestrator.protocol.replies import Software
+from orchestrator.worker.checks import settings
+from orchestrator.worker.devices import runtime
+from orchestrator.worker.loading import failed_lookups
+
+
+def loaded(setup: Setup) -> Software:
+    versions, modules = {"python": sys.version.split()[0]}, {}
+    for name, module in sorted(sys.modules.copy().items()):
+        attributes = _attributes(module)
+        file = attributes.get("__file__")
+        is_standard = name.partition(".")[0] in sys.stdlib_module_names
+        # Some of torch's modules give a bare name as their file.
+        if isinstance(file, str) and os.sep in file and not (is_standard or name == "__main__"):
+            modules[name] = os.path.abspath(file)
+        if "." in name or name.startswith("_") or is_standard:
+            continue
+        version = attributes.get("__version__")
+        if not isinstance(version, str) and isinstance(file, str):
+            version = _installed(os.path.dirname(os.path.dirname(file))).get(name.lower())
+        if isinstance(version, str):
+            versions[name] = "".join(version)  # torch's is a subclass of str
+
+    target = None
+    if cuda := runtime.started_cuda():
+        versions["cuda"] = str(sys.modules["torch"].version.cuda)
+        target = "sm_{}{}".format(*cuda.get_device_capability())
+    elif setup.device == "cpu" and "triton" in sys.modules:
+        target = setup.target
+    search_path = tuple(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
+    missed = tuple(failed_lookups.modules), tuple(failed_lookups.paths)
+    precision = settings.precision()
+    return Software(versions, modules, _libraries(), search_path, *missed, precision, target)
+
+
+def _attributes(module: object) -> dict[str, object]:
+    """Without `getattr`, which would make a lazy module load itself."""
+    try:
+        attributes: dict[str, object] = object.__getattribute__(module, "__dict__")
+    except AttributeError:
+        return {}
+    return attributes
+
+
+def _libraries() -> tuple[str, ...]:
+    """However they came: by import, ctypes, torch.ops.load_library or another's DT_NEEDED."""
+    with open("/proc/self/maps", "rb") as maps:
+        mappings = [line.rstrip(b"\n").split(maxsplit=5) for line in maps]
+    files = {each[5] for each in mappings if len(each) == 6 and b"x" in each[1]}
+    paths = (os.fsdecode(file).removesuffix(" (deleted)") for file in files)
+    return tuple(sorted(path for path in paths if path.startswith(os.sep)))
+
+
+@functools.cache
+def _installed(folder: str) -> dict[str, str]:
+    """Versions by the names of dist-info folders. importlib.metadata takes 100 times as long."""
+    entries = os.listdir(folder) if os.path.isdir(folder) else []
+    names = (entry.removesuffix(".dist-info") for entry in entries if entry.endswith(".dist-info"))
+    return {name.lower(): version for name, _, version in (name.partition("-") for name in names)}

@@ -1,0 +1,118 @@
+"""Main's runs, on a git branch or in a folder.
+
+Each run is a file of its own, so builds that publish at once never touch the same file, and no
+file outgrows what a git host accepts.
+"""
+
+import hashlib
+import os
+import random
+import re
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.errors import Error, UsageError
+from orchestrator.protocol.row import Row
+from orchestrator.vcs import repository
+from orchestrator.vcs.repository import GitFailed, git
+from orchestrator.workflows.ci import remote
+
+_MOST_RUNS = 500  # that one build reads
+_FILE_NAME = re.compile(r"\d+-(?P<commit>[0-9a-f]+)-[0-9a-f]+\.jsonl")
+# A push that lost to another build is always tried again. These are the refusals with no winner.
+_MOST_REFUSALS = 3
+_AUTHOR = ("-c", "user.name=Benchmarks", "-c", "user.email=benchmarks@localhost")
+
+
+def _file_name(row: Row) -> str:
+    run = hashlib.sha256(row["run"].encode()).hexdigest()[:8]
+    return f"{re.sub(r'[^0-9]', '', row['started'])}-{row['commit']}-{run}.jsonl"
+
+
+def _up_to(top: Path, commit: str, names: Iterable[str]) -> list[str]:
+    """The runs of this commit and its ancestors, in the commits' order and not the builds'."""
+    ancestors = git(top, "rev-list", "--topo-order", "--reverse", commit, "--").split()
+    places = {ancestor: place for place, ancestor in enumerate(ancestors)}
+    runs = filter(None, map(_FILE_NAME.fullmatch, names))
+    placed = sorted((places[run["commit"]], run[0]) for run in runs if run["commit"] in places)
+    return [name for _, name in placed[-_MOST_RUNS:]]
+
+
+class Folder(NamedTuple):
+    top: Path
+    path: Path
+
+    def runs_up_to(self, commit: str) -> list[Path]:
+        names = (file.name for file in self.path.glob("*.jsonl"))
+        return [self.path / name for name in _up_to(self.top, commit, names)]
+
+    def publish(self, results: Path, row: Row) -> None:
+        # Not named by process id, which two containers that share the folder can have in common.
+        draft = self.path / f"{_file_name(row)}.draft"
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(results, draft)
+            draft.replace(draft.with_suffix(""))
+        except OSError as error:
+            raise Error(f"cannot publish to {self.path}: {error.strerror}") from None
+
+
+class Branch(NamedTuple):
+    """Worked on through an index of its own, so that the checkout stays as it is."""
+
+    top: Path
+    branch: str
+    folder: str  # on the branch
+    scratch: Path
+
+    def runs_up_to(self, commit: str) -> list[Path]:
+        if (tip := self._tip()) is None:
+            return []
+        listing = git(self.top, "ls-tree", "-z", "--name-only", tip, f"{self.folder}/")
+        names = (path.removeprefix(f"{self.folder}/") for path in listing.split("\0"))
+        paths = [f"{self.folder}/{name}" for name in _up_to(self.top, commit, names)]
+        with self._index_of(tip):
+            git(self.top, "checkout-index", f"--prefix={self.scratch}/", "--", *paths)
+        return [self.scratch / path for path in paths]
+
+    def publish(self, results: Path, row: Row) -> None:
+        blob = git(self.top, "hash-object", "-w", "--no-filters", str(results.resolve()))
+        entry = f"100644,{blob},{self.folder}/{_file_name(row)}"
+        message = f"Add {self.folder} of {row['commit']} [skip ci]"
+        tip, refusals = self._tip(), 0
+        while True:
+            with self._index_of(tip):
+                git(self.top, "update-index", "--add", "--cacheinfo", entry)
+                tree = git(self.top, "write-tree")
+            parent = ("-p", tip) if tip else ()
+            commit = git(self.top, *_AUTHOR, "commit-tree", tree, *parent, "-m", message)
+            try:
+                git(self.top, "push", "--quiet", "origin", f"{commit}:refs/heads/{self.branch}")
+                return
+            except GitFailed as error:
+                time.sleep(random.uniform(0, 1))
+                last_tip, tip = tip, self._tip()
+                refusals += tip == last_tip
+                if refusals == _MOST_REFUSALS:
+                    raise Error(
+                        f"cannot push to {self.branch}. Does this job have write access?\n{error}"
+                    ) from None
+
+    def _tip(self) -> str | None:
+        tip = remote.fetch_branch(self.top, self.branch)
+        if tip and repository.merge_base(self.top, tip, "HEAD"):
+            raise UsageError(f"{self.branch} holds the project's code. Give the history its own.")
+        return tip
+
+    @contextmanager
+    def _index_of(self, tip: str | None) -> Iterator[None]:
+        os.environ["GIT_INDEX_FILE"] = str(self.scratch / ".index")
+        try:
+            git(self.top, "read-tree", tip or "--empty")
+            yield
+        finally:
+            del os.environ["GIT_INDEX_FILE"]

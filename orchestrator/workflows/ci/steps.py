@@ -1,0 +1,147 @@
+"""Measures a build, then publishes it if it is main's, or else judges it."""
+
+import dataclasses
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator import store
+from orchestrator.analysis.history.judging import judge_run
+from orchestrator.analysis.history.runs import History
+from orchestrator.analysis.verdicts.verdict import Verdict, with_prefix, with_unpaired_explained
+from orchestrator.errors import FAILED, OK, Error, UsageError
+from orchestrator.formats.files import read_text, write_text
+from orchestrator.planning import search_paths
+from orchestrator.protocol.row import Row
+from orchestrator.report import page
+from orchestrator.report.page import content, sources, timeline
+from orchestrator.store.shards import merge_shards
+from orchestrator.vcs import repository
+from orchestrator.workflows.ci import measuring, remote
+from orchestrator.workflows.ci.build import Build
+from orchestrator.workflows.ci.history import Branch, Folder
+from orchestrator.workflows.ci.measuring import Flags, MeasuringFailed
+from orchestrator.workflows.ci.outcome import Basis, Outcome
+
+
+class Job(NamedTuple):
+    build: Build
+    name: str
+    flags: Flags
+    folder: Path  # for what the build keeps as artifacts
+    history: Branch | Folder
+
+    @property
+    def results(self) -> Path:
+        return self.folder / "results.jsonl"
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+
+def run(job: Job) -> Outcome:
+    return _conclude(job, lambda: measuring.run(job.flags, job.results))
+
+
+def shard(job: Job, index: int, count: int) -> int:
+    """Leaves its rows, or the log of its failure, for `finish`."""
+    rows, log = (job.folder / f"shard-{index}.{suffix}" for suffix in ("jsonl", "log"))
+    rows.unlink(missing_ok=True)
+    log.unlink(missing_ok=True)
+    try:
+        measuring.run(job.flags, rows, f"{index}/{count}")
+    except MeasuringFailed as error:
+        write_text(log, f"shard {index}/{count}:\n{error}\n")
+        return FAILED
+    return OK
+
+
+def finish(job: Job) -> Outcome:
+    def merge() -> None:
+        if logs := sorted(job.folder.glob("shard-*.log")):
+            raise Error("".join(map(read_text, logs)))
+        if not (parts := sorted(job.folder.glob("shard-*.jsonl"))):
+            raise Error(f"no shard left its results in {job.folder}")
+        store.append(job.results, merge_shards(parts))
+
+    return _conclude(job, merge)
+
+
+def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
+    build = job.build
+    head = repository.resolve(build.top, "HEAD").hash
+    base = remote.merge_base(build.top, head, build.base_branch)
+    if build.is_main and base != head:
+        raise UsageError(f"will not publish {head[:10]}: it is not on {build.base_branch}")
+    job.results.unlink(missing_ok=True)
+    job.report.unlink(missing_ok=True)
+    past = job.history.runs_up_to(base)
+    basis: Basis = "main" if build.is_main else "history" if past else "ab"
+    try:
+        if basis == "ab":
+            return Outcome(basis=basis, base=base, verdicts=measuring.ab(job.flags, base))
+        produce_results()
+        rows = store.latest_run(job.results)
+        if rows[0]["commit"] != head:
+            raise Error(f"the results are of {rows[0]['commit']}, and this build of {head}")
+        verdicts = _judged(job, past, rows)
+        if build.is_main:
+            job.history.publish(job.results, rows[0])
+        else:
+            verdicts = _confirmed(job, base, verdicts)
+    except Error as error:
+        if not isinstance(error, MeasuringFailed):  # whose log has been shown
+            print(f"error: {error}", file=sys.stderr)
+        return Outcome(basis=basis, base=base, failure=str(error))
+    _write_report(job, past, verdicts)
+    return Outcome(basis=basis, base=base, verdicts=verdicts)
+
+
+def _judged(job: Job, past: list[Path], rows: list[Row]) -> list[Verdict]:
+    history = History()
+    for stored in sources.runs_as_listed(past):
+        history.add(stored.rows)
+    verdicts = judge_run(history, rows, job.flags.policy, job.results)
+    return with_prefix(verdicts, search_paths.shell_prefix())
+
+
+def _confirmed(job: Job, base: str, verdicts: list[Verdict]) -> list[Verdict]:
+    """Only a live comparison can fail a pull request.
+
+    That goes for exact counts too: the history's last run may be older than the merge base.
+    """
+    doubtful = [
+        each.id
+        for each in verdicts
+        if each.suspect or each.fails or (each.ratio is None and _is_own_and_present(each))
+    ]
+    if not doubtful:
+        return verdicts
+    live = {each.id: each for each in measuring.ab(job.flags, base, doubtful)}
+    return with_unpaired_explained(
+        [_second_opinion(each, live[each.id]) if each.id in live else each for each in verdicts]
+    )
+
+
+def _is_own_and_present(verdict: Verdict) -> bool:
+    return verdict.baseline is None and verdict.verdict != "removed"
+
+
+def _second_opinion(stored: Verdict, live: Verdict) -> Verdict:
+    if stored.verdict != "regressed" or live.verdict == "regressed":
+        return live
+    doubt = f"not confirmed side by side, though against the history {stored.reason}"
+    # They name what `ab` cannot vary, such as the version of torch.
+    also = dict.fromkeys((*stored.explanations, *live.explanations))
+    return dataclasses.replace(live, explanations=(doubt, *also))
+
+
+def _write_report(job: Job, past: list[Path], verdicts: list[Verdict]) -> None:
+    followed = timeline.follow(sources.runs_as_listed([*past, job.results]), job.flags.policy)
+    final = {each.id: each for each in verdicts}
+    for series in followed.series:
+        if series.runs[-1] == len(followed.runs) - 1:
+            series.verdict = final[series.latest["id"]]
+    write_text(job.report, page.render(content.content(followed, []), job.name))

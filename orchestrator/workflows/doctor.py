@@ -1,0 +1,118 @@
+"""What makes this machine noisy or unfit for measuring. Only looks; changes nothing."""
+
+import importlib.metadata
+import os
+import re
+import shutil
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from orchestrator.hardware import gpu, machine
+from orchestrator.process import environment, scratch
+
+FINE, NOISY, UNFIT = "ok", "noisy", "unfit"
+_OLDEST = {"torch": (2, 11), "triton": (3, 6)}
+_BUSY_PERCENT, _LEAST_FREE_BYTES = 15, 2**31
+_CPU = Path("/sys/devices/system/cpu")
+
+
+class Finding(NamedTuple):
+    level: str
+    what: str
+    fix: str = ""
+
+
+def examine() -> Iterator[Finding]:
+    for examination in (_software, _cpu, _memory_and_disk, _gpus):
+        yield from examination()
+
+
+def _software() -> Iterator[Finding]:
+    for package, oldest in _OLDEST.items():
+        fix = f"pip install '{package}>={oldest[0]}.{oldest[1]}'"
+        found = next(iter(importlib.metadata.distributions(name=package)), None)
+        if found is None:
+            yield Finding(UNFIT, f"{package} is not installed", fix)
+        elif tuple(map(int, re.findall(r"\d+", found.version)[:2])) < oldest:
+            yield Finding(UNFIT, f"{package} {found.version} is too old", fix)
+        else:
+            yield Finding(FINE, f"{package} {found.version}")
+    if not shutil.which(os.environ.get("CXX", "g++")):
+        yield Finding(UNFIT, "no C++ compiler, which Triton and inductor need", "Install g++.")
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        yield Finding(UNFIT, "no Python.h, which Triton builds against", "Install python3-dev.")
+    for name in environment.dropped_variables():
+        yield Finding(NOISY, f"{name} is set, and workers will not see it", f"unset {name}")
+
+
+def _cpu() -> Iterator[Finding]:
+    cores = machine.usable_cores()
+    yield Finding(FINE, f"{machine.description()['cpu']}, {cores} usable core(s)")
+    if cores < 2:
+        yield Finding(NOISY, "the parent shares the only core with its worker", "Allow two cores.")
+    times = psutil.cpu_times_percent(0.5, percpu=True)
+    ours = [times[cpu] for cpu in os.sched_getaffinity(0) if cpu < len(times)]
+    if (busy := sum(100 - each.idle for each in ours) / len(ours)) > _BUSY_PERCENT:
+        fix = "Stop other work, or compare with `ab`, whose sides share the noise."
+        yield Finding(NOISY, f"the CPUs are {busy:.0f}% busy already", fix)
+    if (stolen := max(each.steal for each in ours)) > 1:
+        fix = "Use a dedicated host, or compare with `ab`."
+        yield Finding(NOISY, f"the hypervisor takes {stolen:.0f}% of a CPU's time", fix)
+    if (quota := machine.cpu_quota()) and quota < len(ours):
+        fix = "Give the container whole cores (--cpuset-cpus) in place of a quota (--cpus)."
+        yield Finding(NOISY, f"a cgroup quota of {quota:g} CPUs can pause the worker", fix)
+    governors = {path.read_text().strip() for path in _CPU.glob("cpu*/cpufreq/scaling_governor")}
+    if governors - {"performance"}:
+        fix = "sudo cpupower frequency-set --governor performance"
+        yield Finding(NOISY, f"the CPU governor is {', '.join(sorted(governors))}", fix)
+    for switch, off in ((_CPU / "intel_pstate/no_turbo", "1"), (_CPU / "cpufreq/boost", "0")):
+        if switch.exists() and switch.read_text().strip() != off:
+            yield Finding(NOISY, "turbo boost is on", f"echo {off} | sudo tee {switch}")
+    if any(len(core) > 1 for core in machine.physical_cores()):
+        fix = f"Keep the machine otherwise idle, or: echo off | sudo tee {_CPU / 'smt/control'}"
+        yield Finding(NOISY, "other work can run on a worker's sibling thread (SMT)", fix)
+
+
+def _memory_and_disk() -> Iterator[Finding]:
+    if (memory := machine.default_max_memory()) < _LEAST_FREE_BYTES:
+        yield Finding(UNFIT, f"only {memory >> 20} MiB of memory is free", "Free at least 2 GiB.")
+    folder = scratch.temporary_root()
+    fix = "Set TMPDIR to a folder on another file system."
+    if scratch.unfit_for_caches(folder):
+        yield Finding(UNFIT, f"{folder} is mounted noexec, so caches cannot hold executables", fix)
+    if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
+        yield Finding(UNFIT, f"{folder} has only {free >> 20} MiB free for caches", fix)
+
+
+def _gpus() -> Iterator[Finding]:
+    found, why_none = gpu.visible()
+    if not found:
+        yield Finding(
+            FINE, f"no GPU ({why_none}): Triton kernels are compiled and checked, not run"
+        )
+    for index, uuids in enumerate(found):
+        card = gpu.Gpu(*uuids)
+        described, name = card.description(), f"cuda:{index}"
+        yield Finding(FINE, f"{name} is {described['gpu']}, driver {described['driver']}")
+        if others := card.process_count():
+            fix = "End them (nvidia-smi lists them), or choose another with --device cuda:N."
+            yield Finding(NOISY, f"{others} other process(es) are on {name}", fix)
+        if (clocks := card.clocks()) and clocks.throttled:
+            fix = "Let it cool, and check its airflow and power supply."
+            yield Finding(NOISY, f"{name} is throttled: {', '.join(clocks.throttled)}", fix)
+        limit, usual = card.query("EnforcedPowerLimit"), card.query("PowerManagementDefaultLimit")
+        if limit and usual and limit < usual:
+            fix = f"sudo nvidia-smi --id={uuids[1]} --power-limit={usual // 1000}"
+            yield Finding(NOISY, f"{name} is limited to {limit // 1000} W", fix)
+        if card.query("PersistenceMode") == 0:
+            fix = f"sudo nvidia-smi --id={uuids[1]} --persistence-mode=1"
+            yield Finding(NOISY, f"{name} has persistence mode off, which slows each start", fix)
+        if card.query("ComputeMode"):
+            fix = f"sudo nvidia-smi --id={uuids[1]} --compute-mode=DEFAULT"
+            yield Finding(UNFIT, f"{name} admits one process, and workers take turns on it", fix)
+        if card.query("DisplayActive"):
+            yield Finding(NOISY, f"{name} drives a display", "Move the display to another card.")

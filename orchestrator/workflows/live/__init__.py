@@ -1,0 +1,1 @@
+"""Two versions side by side: their checkouts, and the comparison of them."""

@@ -1,0 +1,82 @@
+"""Finds the built files that a side looked for in its checkout, and went on without."""
+
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.vcs.checkouts import Checkout
+from orchestrator.vcs.repository import git, is_ignored
+from orchestrator.workflows.live.import_guard.build_inputs import BuildInputs, is_binary, stem
+from orchestrator.workflows.live.import_guard.changes import Changes
+from orchestrator.workflows.live.import_guard.loaded import Loaded
+from orchestrator.workflows.live.import_guard.provenance import Provenance
+
+
+class Missing(NamedTuple):
+    name: str
+    built: Path | None  # in the working tree; None if it was never built there either
+    changed: set[Path]  # the places that it may be made from, of those that differ
+
+
+class Fallbacks:
+    def __init__(
+        self, top: Path, changes: Changes, inputs: BuildInputs, provenance: Provenance
+    ) -> None:
+        self._top, self._changes, self._inputs, self._provenance = top, changes, inputs, provenance
+        self._module = functools.cache(self._missing_module)
+
+    def find(self, checkout: Checkout, loaded: Loaded) -> Iterator[Missing]:
+        for name, folder in sorted(loaded.missed_modules):
+            if name not in loaded.modules and folder.is_relative_to(checkout.folder):
+                yield from self._module(name, folder.relative_to(checkout.folder), checkout)
+        # Code often tries several places for one library, or builds it when it is not there.
+        found = {stem(file) for file in loaded.by_name().values() if is_binary(file)}
+        for place in sorted(self._wanted_binaries(checkout, loaded)):
+            if stem(place) not in found and not (checkout.folder / place).exists():
+                yield from self._binary(place.name, self._top / place)
+
+    def _missing_module(self, name: str, folder: Path, checkout: Checkout) -> list[Missing]:
+        last = name.rpartition(".")[2]
+        original = self._top / folder / last
+        candidates = [*original.parent.glob(f"{last}.*"), *original.rglob("*.*")]
+        found: list[Missing] = []
+        for file in sorted(candidates):
+            if (checkout.folder / file.relative_to(self._top)).exists():
+                continue
+            if is_binary(file):
+                found += self._binary(name, file)
+            elif file.suffix == ".py" and self._is_ours(file) and is_ignored(file):
+                found.append(Missing(name, file, self._inputs.of_generated(file)))
+        if not found and self._inputs.changed and self._inputs.declaring(name):
+            return list(self._binary(name, original.with_name(f"{last}.so")))
+        return found
+
+    def _wanted_binaries(self, checkout: Checkout, loaded: Loaded) -> Iterator[Path]:
+        for path in loaded.missed_paths:
+            if not path.is_absolute():
+                yield from (place for place in self._ignored_libraries if place.name == path.name)
+            elif path.is_relative_to(checkout.folder):
+                place = path.relative_to(checkout.folder)
+                if is_binary(place):
+                    yield place
+                elif (self._top / place).is_dir():
+                    files = (self._top / place).iterdir()
+                    yield from (place / file.name for file in files if is_binary(file))
+
+    def _binary(self, name: str, file: Path) -> Iterator[Missing]:
+        if not file.exists():
+            yield Missing(name, None, self._inputs.of_binary(file))
+        elif self._is_ours(file):
+            is_foreign = self._inputs.is_a_third_partys(file) and file.name.startswith("lib")
+            yield Missing(name, file, set() if is_foreign else self._inputs.of_binary(file))
+
+    def _is_ours(self, file: Path) -> bool:
+        return not self._provenance.is_a_dependency(file, self._top)
+
+    @functools.cached_property
+    def _ignored_libraries(self) -> list[Path]:
+        options = ("-z", "--others", "--ignored", "--exclude-standard")
+        listing = git(self._top, "ls-files", *options, "--", "*.so", "*.so.*")
+        return [Path(os.path.normpath(name)) for name in listing.split("\0") if name]

@@ -1,0 +1,236 @@
+"""Decides, from what two checkouts' workers really used, whether each ran its own code."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.runner.trial import Measurement, Side
+from orchestrator.vcs.checkouts import Checkout
+from orchestrator.workflows.live.import_guard import advice
+from orchestrator.workflows.live.import_guard.advice import Stray
+from orchestrator.workflows.live.import_guard.build_inputs import BuildInputs, is_binary, stem
+from orchestrator.workflows.live.import_guard.changes import Changes, same_bytes, source_text
+from orchestrator.workflows.live.import_guard.errors import SuiteDoesNotFit, WrongCode
+from orchestrator.workflows.live.import_guard.fallbacks import Fallbacks, Missing
+from orchestrator.workflows.live.import_guard.loaded import Loaded, RealPaths
+from orchestrator.workflows.live.import_guard.provenance import (
+    Origin,
+    Provenance,
+    import_root,
+    module_path,
+)
+
+
+class _Run(NamedTuple):
+    """One side's part in a row."""
+
+    side: Side
+    checkout: Checkout
+    loaded: Loaded
+
+    def files(self) -> dict[Path, str | None]:
+        """All that it loaded, each with its name if it is a module."""
+        modules = {file: name for name, file in self.loaded.modules.items()}
+        return modules | dict.fromkeys(sorted(self.loaded.libraries))
+
+
+class ImportGuard:
+    def __init__(self, top: Path, base: Side, new: Side, say: Callable[[str], None]) -> None:
+        assert base.checkout and new.checkout
+        self._top, self._base, self._new, self._say = top, base, new, say
+        suites = [side.project.suite for side in (base, new)]
+        self._changes = Changes(base.checkout, new.checkout, suites)
+        self._inputs = BuildInputs(self._changes)
+        self._provenance = Provenance(top, self._changes, self._inputs)
+        self._fallbacks = Fallbacks(top, self._changes, self._inputs, self._provenance)
+        self._paths = RealPaths()
+        self._origins: dict[tuple[Path, str | None], Origin | None] = {}
+        self._warned: set[str] = set()
+        # Git sees no edit at all, so the one that the user means to measure is somewhere else.
+        self._edit_is_elsewhere = (
+            new.checkout.is_working_tree and not self._changes.changed and not base.has_lent_suite
+        )
+
+    def check(self, base: Measurement, new: Measurement) -> None:
+        if not (self._changes.changed or self._edit_is_elsewhere):
+            return
+        runs = [self._run(base), self._run(new)]
+        origins = [dict(self._from_elsewhere(run)) for run in runs]
+        for own, other in ((0, 1), (1, 0)):
+            for (file, module), origin in origins[own].items():
+                if self._is_stray(runs[own], file, module, origin, origins[own], origins[other]):
+                    stray = self._describe(runs[own], file, module, origin)
+                    raise WrongCode(advice.for_stray(stray, self._top))
+                if origin.tree == self._top and is_binary(file):
+                    self._warn(str(file), f"both sides use {file}, whose sources do not differ")
+        for run, other_run in (runs, runs[::-1]):
+            for missing in self._fallbacks.find(run.checkout, run.loaded):
+                self._judge_fallback(run, other_run, missing)
+            self._judge_links(run, other_run)
+        if self._base.has_lent_suite:
+            self._refuse_code_moved_into_the_suite(runs[0])
+
+    def explain_failure(self, measured: list[Measurement]) -> None:
+        """For when BASE could run nothing. `measured` are NEW's readings."""
+        if not (self._base.has_lent_suite and self._base.checkout and self._new.checkout):
+            return
+        base, new = self._base.checkout, self._new.checkout
+        for reading in measured:
+            modules = self._paths.loaded(reading).modules
+            suite = [file for file in modules.values() if self._new.project.suite in file.parents]
+            imports = re.findall(
+                r"^\s*(?:from|import) .*", "\n".join(map(source_text, suite)), re.M
+            )
+            imported = set(re.findall(r"\w+", " ".join(imports)))
+            for name, file in modules.items():
+                if new.folder in file.parents and name.rpartition(".")[2] in imported:
+                    place = file.relative_to(new.folder)
+                    if file not in suite and place in new.places - base.places:
+                        raise SuiteDoesNotFit(
+                            f"the lent benchmarks import {name}, which {self._base.name} does not "
+                            f"have. {advice.FIT_THE_SUITE}"
+                        )
+
+    def _run(self, reading: Measurement) -> _Run:
+        checkout = reading.side.checkout
+        assert checkout
+        return _Run(reading.side, checkout, self._paths.loaded(reading))
+
+    def _from_elsewhere(self, run: _Run) -> Iterator[tuple[tuple[Path, str | None], Origin]]:
+        """The project's files that it used, other than its checkout's and its compiler caches'."""
+        others = [folder for folder in self._changes.folders if folder != run.checkout.folder]
+        scratch = f"{run.checkout.folder.parent}/"
+        for file, module in run.files().items():
+            if str(file).startswith(scratch) and not any(map(file.is_relative_to, others)):
+                continue
+            if (file, module) not in self._origins:
+                self._origins[file, module] = self._provenance.of(file, module, run.loaded.modules)
+            origin = self._origins[file, module]
+            if origin and not self._is_a_shared_benchmark(run.side, file, module):
+                yield (file, module), origin
+
+    def _is_a_shared_benchmark(self, side: Side, file: Path, module: str | None) -> bool:
+        suite = side.project.suite
+        if not any(map(suite.is_relative_to, self._changes.folders)):
+            return file.is_relative_to(suite)
+        # A suite that is also a folder of the project's own code is lent where it lies.
+        is_of_the_suite = (module or suite.name).partition(".")[0] in (suite.name, "benchgroups")
+        return file.is_relative_to(suite) and is_of_the_suite
+
+    def _is_stray(
+        self,
+        run: _Run,
+        file: Path,
+        module: str | None,
+        origin: Origin,
+        own: dict[tuple[Path, str | None], Origin],
+        others: dict[tuple[Path, str | None], Origin],
+    ) -> bool:
+        is_shared = (file, module) in others
+        if self._edit_is_elsewhere:
+            if not (is_shared and module) or "." in module or is_binary(file):
+                return False
+            place = origin.original
+            return bool(origin.tree or (place and not self._changes.vendored_folder(place)))
+        if origin.tree:
+            folders = (run.checkout.folder, origin.tree)
+            return any(self._changes.differs(place, *folders) for place in origin.changed)
+        if not origin.changed or is_shared:
+            return bool(origin.changed)
+        # Each side may have a version of its own: in its environment, a JIT's cache or a link.
+        mine, theirs = (
+            {module or path.name: path for (path, module), each in found.items() if not each.tree}
+            for found in (own, others)
+        )
+        if theirs:
+            same = (same_bytes(mine[name], theirs[name]) for name in mine)
+            return mine.keys() == theirs.keys() and all(same)
+        is_linked = any(map(file.is_relative_to, run.checkout.outward_links.values()))
+        return self._base.python == self._new.python and not is_linked
+
+    def _describe(self, run: _Run, file: Path, module: str | None, origin: Origin) -> Stray:
+        folder, search_path = run.checkout.folder, run.loaded.search_path
+        root, is_inserted = None, False
+        if module:
+            tail = module_path(module, file)
+            place = origin.original or (origin.tree and file.relative_to(origin.tree))
+            root = import_root(place, tail) if place else None
+            own_root = run.side.project.root
+            ahead = search_path[: search_path.index(own_root)] if own_root in search_path else []
+            is_inserted = import_root(file, tail) in ahead
+        is_absent = bool(origin.original and not (folder / origin.original).exists())
+        is_outranked = root is not None and folder / root in search_path
+        shown_root = root and self._top / root
+        return Stray(
+            run.side.name, file, module, origin, shown_root, is_inserted, is_outranked, is_absent
+        )
+
+    def _judge_fallback(self, run: _Run, other: _Run, missing: Missing) -> None:
+        was_built = not run.side.lacks_ignored_files
+        changed = missing.changed
+        if missing.name in other.loaded.by_name():
+            # Either this revision is older than the file, or its build has quietly failed.
+            if not all((run.checkout.folder / place).exists() for place in changed):
+                return
+        elif not missing.built:
+            changed = set() if was_built else changed
+        elif is_binary(missing.built):
+            changed = changed or self._changed_callers(run, missing.built)
+        if changed:
+            refused = missing._replace(changed=changed)
+            raise WrongCode(advice.for_missing(run.side.name, refused, was_built))
+        if missing.built and is_binary(missing.built):
+            self._warn(
+                missing.name, f"{advice.fell_back('each side', missing)}. --build can make it."
+            )
+
+    def _changed_callers(self, run: _Run, binary: Path) -> set[Path]:
+        """Their change may lie on the path that only runs when the binary is there."""
+        used = set(run.loaded.modules.values())
+        return {
+            place
+            for place in self._changes.changed
+            if run.checkout.folder / place in used and not self._changes.is_in_a_suite(place)
+            if stem(binary) in self._changes.text(place)
+        }
+
+    def _judge_links(self, run: _Run, other: _Run) -> None:
+        """Git does not have the history of what lies behind a link that leaves the repository."""
+        for place, target in run.checkout.outward_links.items():
+            code = (*run.loaded.modules.values(), *run.loaded.libraries)
+            is_shared = other.checkout.outward_links.get(place) == target
+            if is_shared and any(file.is_relative_to(target) for file in code):
+                fact = f"{place} is a link to {target}, which both sides share"
+                if self._edit_is_elsewhere and self._base.python == self._new.python:
+                    raise WrongCode(
+                        f"both sides would measure the same code: nothing differs, and {fact}. To "
+                        "compare versions of that, move it into the repository or a submodule."
+                    )
+                self._warn(str(place), f"{fact}, so a change there is not measured")
+
+    def _refuse_code_moved_into_the_suite(self, base: _Run) -> None:
+        """The lent suite then holds NEW's version of something that was not a benchmark."""
+        folder, changes = base.checkout.folder, self._changes
+        used = set(base.loaded.modules.values())
+        gone = [
+            place
+            for place in changes.changed
+            if place.suffix == ".py" and changes.versions(place) == [folder / place]
+            if folder / place not in used and not changes.is_beside_the_code(place)
+        ]
+        for name, file in base.loaded.modules.items() if gone else ():
+            if not file.is_relative_to(base.side.project.suite) or not file.is_relative_to(folder):
+                continue
+            for place in gone if file.relative_to(folder) not in base.checkout.places else ():
+                if changes.resembles(file, place) and not same_bytes(file, folder / place):
+                    raise SuiteDoesNotFit(
+                        f"both sides would measure the same code: {base.side.name} imported "
+                        f"{name} from the lent suite, and not its own {place}. Leave out "
+                        "--same-suite, or keep that module outside the suite."
+                    )
+
+    def _warn(self, subject: str, message: str) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
+            self._say(f"warning: {message}")
