@@ -1,5 +1,3 @@
-import sys
+from orchestrator.cli.main import console
 
-from orchestrator.cli.main import main
-
-sys.exit(main(sys.argv[1:]))
+console()

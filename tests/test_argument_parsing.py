@@ -9,6 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from orchestrator.cli.commands import selecting
+from orchestrator.workflows import options
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 words = st.text("abcé019._x", min_size=1, max_size=5)
@@ -37,7 +38,7 @@ def test_an_axis_is_the_same_joined_or_repeated(name, values, comma):
         [f"--param={name}={comma.join(values)}"],
         [f"--param={name}={v}" for v in values],
     ):
-        assert selecting.selection(PARSER.parse_args(flags)).params == {name: values}
+        assert options.selection(vars(PARSER.parse_args(flags))).params == {name: values}
 
 
 @seeded

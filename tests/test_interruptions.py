@@ -104,7 +104,7 @@ def interrupt(*_):
 
 MOMENTS = {
     "start-up": ("import", "orchestrator.planning.selection"),
-    "a finaliser": ("import", "orchestrator.runner.lab"),
+    "a finaliser": ("import", "orchestrator.runner.context"),
     "making scratch": ("fcntl.flock", ""),
     "starting a worker": ("subprocess.Popen", "supervisor.py"),
     "the append": ("fsync", ""),

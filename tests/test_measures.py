@@ -3,7 +3,7 @@
 import pytest
 from suite_runs import Run, write_suite
 
-from orchestrator.protocol.cases import MEASURES
+from orchestrator.protocol.catalog import MEASURES
 
 pytestmark = pytest.mark.xdist_group("measures")
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from orchestrator.runner.context import RunContext, open_run
+from orchestrator.runner.side import Side
+
 from orchestrator.planning import project
 from orchestrator.planning.selection import Selection
 from orchestrator.protocol.row import Row
 from orchestrator.report.progress import Progress
 from orchestrator.runner.conditions import Conditions
-from orchestrator.runner.lab import Lab, open_lab
 from orchestrator.runner.sampling.effort import Effort
-from orchestrator.runner.trial import Side
-from orchestrator.workflows import run
+from orchestrator.workflows.run import failure_count, measure
 
 
 def side(suite: Path, name: str = "") -> Side:
@@ -21,15 +22,15 @@ def side(suite: Path, name: str = "") -> Side:
 
 
 @contextmanager
-def opened(device: str = "auto") -> Iterator[Lab]:
-    conditions = Conditions(device, "sm_90", 0, 300, None, None)
-    with Progress() as progress, open_lab(conditions, progress) as lab:
-        yield lab
+def opened(device: str = "auto") -> Iterator[RunContext]:
+    conditions = Conditions(device)
+    with Progress() as progress, open_run(conditions, progress) as context:
+        yield context
 
 
 def run(suite: Path, selection: Selection, effort: Effort, device: str = "auto") -> list[Row]:
-    with opened(device) as lab:
-        outcome = run.run(lab, side(suite), selection, effort)
+    with opened(device) as context:
+        outcome = measure(context, side(suite), selection, effort)
     if outcome.failed:
-        sys.exit(run.failure_count(outcome))
+        sys.exit(failure_count(outcome))
     return outcome.rows

@@ -15,32 +15,36 @@ from orchestrator.planning.selection import Selection
 from orchestrator.process.local_worker import LocalWorker
 from orchestrator.protocol.replies import FirstCall
 from orchestrator.runner.sampling import effort
-from orchestrator.runner.workers import preload
+from orchestrator.runner.workers.preload import Preloader
+from orchestrator.protocol import requests
 
 MOST_SHARE = 0.1
 MEASURED = "on the clock: starts, compiles and calls"
 IMPORTS = "importing the benchmarks into workers that stay"
-PARTS = {
-    **dict.fromkeys(("load", "describe", "can_fork"), IMPORTS),
-    **dict.fromkeys(("open", "prepare"), "set-up, first compile and first checks of warm rows"),
-    **dict.fromkeys(("finish", "inspect"), "counts and last checks of warm rows"),
-    **dict.fromkeys(("fork", "compile_sample"), "forks, loading the compiler, and checks after"),
-    "start_sample": "checks after a start",
-    "interpret": "Triton's interpreter",
-    "take": MEASURED,
+PARTS: dict[type, str] = {
+    **dict.fromkeys((requests.LoadFile, requests.DescribeFile, requests.CanFork), IMPORTS),
+    **dict.fromkeys(
+        (requests.OpenCase, requests.Prepare), "set-up, first compile and first checks of warm rows"
+    ),
+    **dict.fromkeys((requests.Finish, requests.Inspect), "counts and last checks of warm rows"),
+    **dict.fromkeys(
+        (requests.Fork, requests.TakeFirstCall), "forks, loading compilers, checks of first calls"
+    ),
+    requests.Interpret: "Triton's interpreter",
+    requests.TakeSamples: MEASURED,
 }
 
 
 def clocked_run() -> dict[str, float]:
     seconds: dict[str, float] = defaultdict(float)
-    ask, give, started = LocalWorker.ask, preload.give, time.monotonic()
+    ask, give, started = LocalWorker.ask, Preloader.load, time.monotonic()
 
-    def clocked_ask(worker: LocalWorker, request: str, *arguments: Any) -> Any:
+    def clocked_ask(worker: LocalWorker, request: requests.Request[Any]) -> Any:
         asked = time.monotonic()
-        answer = ask(worker, request, *arguments)
+        answer = ask(worker, request)
         sample = answer.seconds if isinstance(answer, FirstCall) else 0.0
         seconds[MEASURED] += sample
-        if part := PARTS.get(arguments[0] if request == "on_open_case" else request):
+        if part := PARTS.get(type(request)):
             seconds[part] += time.monotonic() - asked - sample
         return answer
 
@@ -51,7 +55,7 @@ def clocked_run() -> dict[str, float]:
 
     with (
         mock.patch.object(LocalWorker, "ask", clocked_ask),
-        mock.patch.object(head_start, "give", clocked_give),
+        mock.patch.object(Preloader, "load", clocked_give),
     ):
         in_process.run(SHIPPED_SUITE, Selection(groups=("latency",)), effort.DEFAULT)
     rest = time.monotonic() - started - sum(seconds.values())

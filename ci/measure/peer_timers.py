@@ -1,5 +1,6 @@
 """Times the eleven workloads with another tool, for timers.py. Takes PEER and OUTPUT.json."""
 
+from orchestrator.worker import devices
 import json
 import sys
 import tempfile
@@ -10,12 +11,12 @@ from typing import Any
 
 import torch
 import triton.testing
+from orchestrator.worker.runtime import Runtime
 from torch.utils.benchmark import Timer
 
 from ci.measure.timer_suite import workloads
 from orchestrator.authoring.definition import REGISTRY
 from orchestrator.protocol.cases import Setup
-from orchestrator.worker.devices.runtime import Runtime
 from orchestrator.worker.loading import params
 from orchestrator.worker.loading.body import Body
 
@@ -23,11 +24,12 @@ Calls = dict[str, Callable[[], Any]]
 
 
 def warm_calls() -> Calls:
-    host = Runtime(Setup("", "", "cuda", "", 1, 0, ""))
+    devices.select("cuda")
+    runtime = Runtime(Setup("", "", "cuda", "", 1, 0, ""))
     calls = {}
     for name, definition in vars(workloads)[REGISTRY].items():
         for point in params.points(definition, {}, "cuda"):
-            body = Body(definition, params.values(definition, point), host).run_body()
+            body = Body(definition, params.values(definition, point), runtime).run()
             label = "/".join([name, *(f"{axis}={text}" for axis, text in point.texts.items())])
             calls[label] = body.implementations[None].call
             calls[label]()

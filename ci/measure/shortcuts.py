@@ -17,16 +17,17 @@ from statistics import median
 from typing import Any, NamedTuple
 from unittest import mock
 
+from orchestrator.runner.loop import Loop
+
 from ci.measure import in_process
 from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.summary import median_interval
 from orchestrator.planning.project import SHIPPED_SUITE
 from orchestrator.planning.selection import Selection
-from orchestrator.runner import discovery, loop
-from orchestrator.runner.lab import Lab
-from orchestrator.runner.measures import first_call
+from orchestrator.runner.discovery import Discovery
+from orchestrator.runner.measures.compile import Compile
 from orchestrator.runner.sampling import effort
-from orchestrator.runner.workers import preload
+from orchestrator.runner.workers.preload import Preloader
 from orchestrator.runner.workers.factory import WorkerKey
 from orchestrator.runner.workers.pool import WorkerPool
 
@@ -34,34 +35,34 @@ WITHOUT, WITH = (in_process.side(SHIPPED_SUITE, name) for name in ("without", "w
 
 
 def never_fork() -> AbstractContextManager[Any]:
-    usual = first_call.forking_lane
+    usual = Compile._forking_key
     return mock.patch.object(
-        first_calls,
-        "forking_lane",
-        lambda lab, side, case: None if side == WITHOUT else usual(lab, side, case),
+        Compile,
+        "_forking_key",
+        lambda measure, side, case: None if side == WITHOUT else usual(measure, side, case),
     )
 
 
 def never_share() -> AbstractContextManager[Any]:
     usual, numbers = WorkerPool.caches, itertools.count()
 
-    def caches(residents: WorkerPool, lane: WorkerKey) -> Path:
-        private = lane._replace(group=str(next(numbers)))
-        return usual(residents, private if lane.side == WITHOUT else lane)
+    def caches(pool: WorkerPool, key: WorkerKey) -> Path:
+        private = key._replace(group=str(next(numbers)))
+        return usual(pool, private if key.side == WITHOUT else key)
 
     return mock.patch.object(WorkerPool, "caches", caches)
 
 
 def never_import_ahead() -> AbstractContextManager[Any]:
-    usual = preload.give
+    usual = Preloader.load
 
-    def give(lab: Lab, files: Mapping[WorkerKey, str]) -> None:
-        # The first lane stays on its own core, so the other is the one that is moved.
-        usual(lab, dict(sorted(files.items(), key=lambda item: item[0].side == WITH)))
-        for lane in [each for each in files if each.side == WITHOUT]:
-            lab.residents.retire(lane)
+    def give(preloader: Preloader, files: Mapping[WorkerKey, str]) -> None:
+        # The first key stays on its own core, so the other is the one that is moved.
+        usual(preloader, dict(sorted(files.items(), key=lambda item: item[0].side == WITH)))
+        for key in [each for each in files if each.side == WITHOUT]:
+            preloader._pool.retire(key)
 
-    return mock.patch.object(head_start, "give", give)
+    return mock.patch.object(Preloader, "load", give)
 
 
 class Shortcut(NamedTuple):
@@ -80,16 +81,16 @@ SHORTCUTS = {
 
 def changes(shortcut: Shortcut, pairs: int) -> list[float]:
     """The logarithm of each pair's ratio, but for the first, which fills the shared cache."""
-    with shortcut.switch_off(), in_process.opened() as lab:
+    with shortcut.switch_off(), in_process.opened() as context:
         selection = Selection(("latency",), (shortcut.benchmark,))
-        (trial,) = discovery.discover(lab, [WITHOUT, WITH], selection).trials
-        loop.measure(lab, [trial], effort.PAIRED, lambda trial: trial.passes <= pairs)
-    without, with_it = trial.readings()
+        (case_run,) = Discovery(context, selection).find([WITHOUT, WITH]).case_runs
+        Loop(context, effort.PAIRED).measure([case_run], lambda case_run: case_run.passes <= pairs)
+    without, with_it = case_run.measurements()
     if not (without.is_live and with_it.is_live):
-        sys.exit(f"{trial.case.id} could not be measured")
+        sys.exit(f"{case_run.case.id} could not be measured")
     return [
-        median(map(log_ratio, *pair))
-        for pair in zip(without.samples[1:], with_it.samples[1:], strict=True)
+        median(map(log_ratio, one.samples, other.samples))
+        for one, other in zip(without.timings[1:], with_it.timings[1:], strict=True)
     ]
 
 

@@ -3,6 +3,7 @@
 Needs a GPU and the cuda-bench package. Exits 1 if a target is missed.
 """
 
+from orchestrator.runner.measures.repeated import RepeatedMeasure
 import json
 import subprocess
 import sys
@@ -40,7 +41,7 @@ def ours() -> tuple[dict[str, float], Counter[str]]:
 
     with (
         clocked(turns, "take_samples"),
-        clocked(repeated_calls, "visit"),
+        clocked(RepeatedMeasure, "visit"),
         clocked(WorkerPool, "with_file"),
     ):
         suite = Path(__file__).with_name("timer_suite")

@@ -64,20 +64,20 @@ class Declared:
 class Context:
     """Passed to a benchmark as its first argument. The harness makes it."""
 
-    def __init__(self, host: Runtime, declared: Declared) -> None:
-        self._host = host
+    def __init__(self, runtime: Runtime, declared: Declared) -> None:
+        self._runtime = runtime
         self._declared = declared
-        self.rank = host.rank
-        self.world_size = host.world_size
+        self.rank = runtime.rank
+        self.world_size = runtime.world_size
 
     @property
     def device(self) -> Any:
         """The torch.device to put tensors on."""
-        return self._host.device()
+        return self._runtime.device()
 
     def randn(self, *shape: Any, dtype: Any = None, requires_grad: bool = False) -> Any:
         """A normally distributed input on the device, which is redrawn in place for checks."""
-        tensor = self._host.randn(shape, dtype, len(self._declared.drawn))
+        tensor = self._runtime.randn(shape, dtype, len(self._declared.drawn))
         self._declared.drawn.append(Registered(tensor, *_caller()))
         return tensor.requires_grad_(requires_grad)
 
@@ -112,7 +112,7 @@ class Context:
 
     def barrier(self) -> None:
         """Waits for every rank."""
-        self._host.barrier()
+        self._runtime.barrier()
 
     def skip(self, reason: str) -> NoReturn:
         # The reason is printed as one line, on a terminal that would obey control characters.

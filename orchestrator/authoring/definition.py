@@ -7,7 +7,8 @@ from types import CodeType
 from orchestrator.authoring import validation
 from orchestrator.authoring.validation import AuthoringError
 from orchestrator.light_typing import Any, NamedTuple, TypeVar, overload
-from orchestrator.protocol.cases import CACHES, MEASURES, TIMERS, Options
+from orchestrator.protocol.cases import CACHES, Options
+from orchestrator.protocol.catalog import MEASURES, SELECTABLE_TIMERS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Threads = int | str | Sequence[int | str]
@@ -109,7 +110,7 @@ def _options(arguments: dict[str, Any]) -> Options:
         warmup=validation.whole_number("warmup", arguments.get("warmup"), 0),
         samples=validation.whole_number("samples", arguments.get("samples"), 1),
         processes=validation.whole_number("processes", arguments.get("processes"), 1),
-        timer=None if timer is None else validation.choice("timer", timer, TIMERS),
+        timer=None if timer is None else validation.choice("timer", timer, SELECTABLE_TIMERS),
         cache=None if cache is None else validation.choice("cache", cache, CACHES),
         needs_gpu="gpu" in validation.listed(arguments.get("needs", ())),
     )

@@ -6,6 +6,7 @@ import importlib
 import os
 import signal
 import sys
+from typing import NoReturn
 
 from orchestrator import __version__
 from orchestrator.errors import BAD_USAGE, FAILED, Error, Interrupted, suggestion
@@ -30,10 +31,15 @@ COMMANDS = {
 }
 
 
-def main(argv: list[str]) -> int:
+def console() -> NoReturn:
+    """A whole process. Once the command has ended, a signal has nothing left to stop."""
     streams.secure()
+    sys.exit(main(sys.argv[1:], then_ignore_signals=True))
+
+
+def main(argv: list[str], then_ignore_signals: bool = False) -> int:
     try:
-        with signals.as_exceptions():
+        with signals.as_exceptions(then_ignore_signals):
             return _execute(argv)
     except Interrupted as interruption:
         print(f"stopped by {signal.Signals(interruption.signal_number).name}", file=sys.stderr)

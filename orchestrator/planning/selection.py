@@ -6,7 +6,8 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from orchestrator.errors import UsageError, suggestion
-from orchestrator.protocol.cases import MEASURES, Case, Point, Spec, Tag
+from orchestrator.protocol.cases import Case, Point, Spec, Tag
+from orchestrator.protocol.catalog import MEASURES
 from orchestrator.protocol.globs import names_case, names_implementation
 
 
@@ -53,7 +54,7 @@ def select(cases: list[Case], selection: Selection) -> list[Case]:
         return chosen
     # Dealt out by measure, since a start costs many times what a launch does.
     which, count = selection.shard
-    by_cost = sorted(chosen, key=lambda case: (MEASURES.index(case.measure), case.id))
+    by_cost = sorted(chosen, key=lambda case: (list(MEASURES).index(case.measure), case.id))
     dealt = {case.id for case in by_cost[which - 1 :: count]}
     return [case for case in chosen if case.id in dealt]
 

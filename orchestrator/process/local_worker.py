@@ -17,6 +17,7 @@ from orchestrator.errors import UsageError
 from orchestrator.process import signals, stacks
 from orchestrator.process.worker import Launch, Member, WorkerFailed, records_from
 from orchestrator.protocol.replies import Broken
+from orchestrator.protocol.requests import Request
 
 _PACKAGE = Path(__file__).absolute().parent.parent
 _POLL_SECONDS = 0.1
@@ -54,9 +55,9 @@ class LocalWorker(Member):
                 os.close(end)
         self._send(launch.setup)
 
-    def tell(self, request: str, *arguments: Any) -> None:
+    def tell(self, request: Request[Any]) -> None:
         self._deadline = time.monotonic() + self.time_left
-        self._send((request, arguments))
+        self._send(request)
 
     def fileno(self) -> int:
         return self._replies

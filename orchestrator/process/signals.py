@@ -16,20 +16,29 @@ _postponing: list[int] = []  # the threads that are inside `postponed`
 
 
 @contextlib.contextmanager
-def as_exceptions() -> Iterator[None]:
-    """For a whole command. Once that has ended, a signal has nothing left to stop."""
-    sys.unraisablehook = _report_unraisable
-    for number in _SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+def as_exceptions(then_ignore: bool = False) -> Iterator[None]:
+    """For a whole command. Only the main thread gets signals, so another changes nothing."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    hook, sys.unraisablehook = sys.unraisablehook, _report_unraisable
+    earlier = {number: signal.getsignal(number) for number in _SIGNALS}
+    for number, handler in earlier.items():
+        is_nohup = number == signal.SIGHUP and handler == signal.SIG_IGN
+        if handler is not None and not is_nohup:  # one that C code set could not be put back
             signal.signal(number, _receive)
     try:
         yield
     finally:
-        with postponed():
-            for number in _SIGNALS:
-                signal.signal(number, signal.SIG_IGN)
-        if _received:  # an import may have turned it into another error
-            raise Interrupted(_received[0])
+        _postponing.append(threading.get_ident())
+        for number, handler in earlier.items():
+            if handler is not None:
+                signal.signal(number, signal.SIG_IGN if then_ignore else handler)
+        sys.unraisablehook = hook
+        received, _received[:] = _received[:], []
+        _postponing.remove(threading.get_ident())
+        if received:  # an import may have turned it into another error
+            raise Interrupted(received[0])
 
 
 @contextlib.contextmanager

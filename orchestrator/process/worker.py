@@ -5,12 +5,22 @@ import io
 import pickle
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
-from orchestrator.protocol import cases, replies
+from orchestrator.protocol import cases, comparisons, findings, replies, requests
 from orchestrator.protocol.cases import Setup
+from orchestrator.protocol.requests import Request
+
+Reply = TypeVar("Reply")
+
+_PLAIN_CLASSES = {("builtins", "complex"): complex} | {
+    (module.__name__, name): value
+    for module in (cases, comparisons, findings, replies, requests)
+    for name, value in vars(module).items()
+    if isinstance(value, type) and (hasattr(value, "_fields") or issubclass(value, Request))
+}
 
 
 class Launch(NamedTuple):
@@ -35,7 +45,7 @@ class WorkerFailed(Exception):
 
 
 class Worker(ABC):
-    """One process here, one on another rank's machine, or a crew of them."""
+    """One process here, one on another rank's machine, or one for each rank."""
 
     launch: Launch
     is_alive = True
@@ -46,7 +56,7 @@ class Worker(ABC):
         """Sets how long the requests from now on may take together."""
 
     @abstractmethod
-    def tell(self, request: str, *arguments: Any) -> None: ...
+    def tell(self, request: Request[Any]) -> None: ...
 
     @abstractmethod
     def reply(self) -> Any: ...
@@ -55,9 +65,10 @@ class Worker(ABC):
     def stop(self) -> None:
         """Returns once the worker and all its descendants are gone."""
 
-    def ask(self, request: str, *arguments: Any) -> Any:
-        self.tell(request, *arguments)
-        return self.reply()
+    def ask(self, request: Request[Reply]) -> Reply:
+        self.tell(request)
+        reply: Reply = self.reply()
+        return reply
 
     def processes(self) -> list[psutil.Process]:
         """Those on this machine: the worker and all that it has started."""
@@ -94,8 +105,6 @@ def records_from(message: bytes) -> Any:
 
 class _RecordsOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        homes = {home.__name__: vars(home) for home in (replies, cases)}
-        record = homes.get(module, {}).get(name)
-        if not hasattr(record, "_fields"):
+        if (module, name) not in _PLAIN_CLASSES:
             raise pickle.UnpicklingError(f"it holds {module}.{name}, which is not a plain value")
-        return record
+        return _PLAIN_CLASSES[module, name]

@@ -1,4 +1,4 @@
-"""The frozen records that the parent and its workers exchange.
+"""The frozen records that describe a worker and the cases that it measures.
 
 They are named tuples of plain values: dataclasses would add their import to every start sample,
 and a tensor would make the parent import torch.
@@ -6,10 +6,6 @@ and a tensor would make the parent import torch.
 
 from orchestrator.light_typing import Any, NamedTuple
 
-STARTS = ("cold_start", "warm_start")
-REPEATED = ("launch", "steady")  # many samples a process, where the others give one
-MEASURES = (*STARTS, "compile", *REPEATED)
-TIMERS = ("cupti", "events", "graph", "wall")
 CACHES = ("cold", "warm")
 CHECKOUT_VARIABLE = "ORCHESTRATOR_CHECKOUT"  # tells a worker which checkout it measures
 WORKING_TREE_VARIABLE = "ORCHESTRATOR_WORKING_TREE"  # and where an unbuilt one's extensions are

@@ -1,10 +1,10 @@
-"""The frozen records of what a worker has found, as plain as those in `model`.
+"""The frozen records of what a worker has found, as plain as those in `cases`.
 
 Each takes a quarter of a millisecond to define, so a start sample loads them after its clock stops.
 """
 
 from orchestrator.light_typing import Any, NamedTuple
-from orchestrator.protocol.cases import Compiles, Tag
+from orchestrator.protocol.cases import Tag
 
 
 class Promises(NamedTuple):
@@ -23,72 +23,9 @@ class Declarations(NamedTuple):
     has_reference: bool
 
 
-class Fault(NamedTuple):
-    gate: str
-    expected: str
-    found: str
-    advice: str = ""
-
-
-REMEMBERED = Fault(
-    "remembered result",
-    "a result computed by this call from its inputs",
-    "the result of an earlier call",
-    "Nothing may be cached between calls.",
-)
-
-
-class Check(NamedTuple):
-    """One call, with its inputs guarded and its result compared."""
-
-    moment: str
-    compared: bool
-    faults: tuple[Fault, ...]
-    autotuned: bool = False
-
-
-class Growth(NamedTuple):
-    memory: str  # "GPU" or "host"
-    bytes_per_call: int
-    calls: int
-
-
 class Wall(NamedTuple):
     seconds: float
     pace: float  # seconds between calls that the host could keep up
-
-
-class CallEffort(NamedTuple):
-    steps: int  # of Python's interpreter
-    seconds: float
-
-
-class InputTrial(NamedTuple):
-    """A call on inputs that were never seen, and later calls on the same ones."""
-
-    first: CallEffort
-    later: CallEffort
-
-    def suggests_a_cache(self) -> bool:
-        # A branch predictor that has learned the inputs can make a sort four times as fast.
-        is_slower = self.first.seconds > max(6 * self.later.seconds, self.later.seconds + 2e-5)
-        return is_slower or self.first.steps > self.later.steps
-
-
-class Redrawing(NamedTuple):
-    """What came of giving a warm implementation new inputs."""
-
-    moved_result: bool  # whether any input could be redrawn that the result depends on
-    stale: tuple[str, ...] = ()  # places in the result that kept the old answer
-    trials: tuple[InputTrial, ...] = ()
-
-
-class Leftover(NamedTuple):
-    """What happened on the host after one call had returned."""
-
-    result_changed: bool
-    busy_seconds: float  # of other threads and child processes
-    call_seconds: float
 
 
 class Samples(NamedTuple):
@@ -96,23 +33,33 @@ class Samples(NamedTuple):
     waits: list[float] | None  # the part of each that other programs held the CPU, if known
 
 
-class Evidence(NamedTuple):
-    """What the gates judge. None means not measured."""
+class Finding(NamedTuple):
+    """What a worker saw, for one gate to judge. The records are in `findings`."""
 
-    checks: tuple[Check, ...] = ()
+    gate: str
+    value: Any
+    rank: int | None = None
+
+
+class Counts(NamedTuple):
+    most: dict[str, int]  # of any call
+    least: dict[str, int]  # only of those that differ from call to call
+
+
+class Evidence(NamedTuple):
+    findings: tuple[Finding, ...] = ()
     compile_only: bool = False  # Triton launches were compiled and not run
     uses_torch: bool = False
-    growth: tuple[Growth, ...] | None = None
-    counts: dict[str, int] | None = None  # the most of any call
-    least_counts: dict[str, int] | None = None
+    counts: Counts | None = None
     autotune: dict[str, str] | None = None
-    compiles: Compiles | None = None  # while the clock ran
-    changed_settings: dict[str, tuple[str, str]] | None = None
     wall: Wall | None = None  # of a call that was timed on the device
-    redrawing: Redrawing | None = None
-    leftovers: tuple[Leftover, ...] = ()
-    eager_functions: dict[str, str] | None = None  # that torch.compile gave up on, and why
-    uniform_inputs: dict[str, float] | None = None
+
+    def of(self, gate: str) -> list[Any]:
+        """One value for each rank that has any."""
+        return [each.value for each in self.findings if each.gate == gate]
+
+    def plus(self, *findings: Finding) -> "Evidence":
+        return self._replace(findings=(*self.findings, *findings))
 
 
 class Interpreted(NamedTuple):
@@ -132,7 +79,7 @@ class Method(NamedTuple):
 class FirstCall(NamedTuple):
     """One sample of a start or of compile."""
 
-    outline: Declarations
+    declarations: Declarations
     seconds: float
     phases: dict[str, float]
     evidence: Evidence
@@ -147,20 +94,11 @@ class DeviceWork(NamedTuple):
     least_kernels: int
 
 
-class UntimedWork(NamedTuple):
-    """Work on the GPU that a timer would not see."""
-
-    kind: str  # "late", "uncaptured" or "other stream"
-    names: tuple[str, ...]
-
-
 class Inspection(NamedTuple):
     """What only a profiler can see. On a GPU any profiler slows a process's later launches."""
 
     device_work: DeviceWork | None  # None if the process has not used the GPU
-    counts: dict[str, int]
-    least_counts: dict[str, int]
-    untimed: tuple[UntimedWork, ...] = ()
+    evidence: Evidence
 
 
 class Software(NamedTuple):
@@ -168,7 +106,7 @@ class Software(NamedTuple):
     modules: dict[str, str]  # the file of each one outside the standard library
     libraries: tuple[str, ...]  # the shared objects that are mapped
     search_path: tuple[str, ...]
-    missed_modules: tuple[tuple[str, str], ...]  # see worker/failed_lookups.py
+    missed_modules: tuple[tuple[str, str], ...]  # see worker/loading/failed_lookups.py
     missed_paths: tuple[str, ...]
     precision: dict[str, str]
     target: str | None

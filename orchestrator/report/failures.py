@@ -2,23 +2,22 @@
 
 import re
 import textwrap
-from pathlib import Path
 
-from orchestrator.protocol.replies import Fault
+from orchestrator.runner.events import FailureSeen
 
 KEEP_PASSING_HINT = " (--keep-passing writes the rest)"
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey them
 
 
-def message(
-    name: str, cause: str, traceback: str, log: Path | None, faults: tuple[Fault, ...]
-) -> str:
+def message(seen: FailureSeen) -> str:
+    cause, traceback, log, faults = seen.failure
     lines = [cause, traceback.rstrip()]
     for fault in faults:
         lines += [f"gate:     {fault.gate}", f"expected: {fault.expected}"]
         lines += [f"found:    {fault.found}", fault.advice]
     if log and (cause or (log.exists() and log.stat().st_size)):  # it may be on another machine
         lines.append(f"full log: {log}")
-    text = "\n".join(filter(None, lines))
+    text = "\n".join(filter(None, [*lines, *seen.hints]))
     text = _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text)
+    name = f"{seen.name} on {seen.side}" if seen.side else seen.name
     return f"FAILED {name}\n" + textwrap.indent(text, "  ")

@@ -1,54 +1,71 @@
-"""Progress on standard error: one live line on a terminal, and plain lines in a log."""
+"""Shows a run's events on standard error: one live line on a terminal, and plain lines in a log."""
 
-import contextlib
 import os
 import sys
 import time
+from typing import TYPE_CHECKING
 
-_USUAL_COLUMNS = 80
+from orchestrator.report import failures
+from orchestrator.runner import events
+
+if TYPE_CHECKING:
+    from orchestrator.report.live_line import LiveLine
 
 
 class Progress:
-    """Draws only between turns: a thread that animated it could disturb the measuring."""
-
-    def __init__(self) -> None:
+    def __init__(self, shows_activity: bool = True) -> None:
+        self._shows_activity = shows_activity
         self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._start = time.monotonic()
-        self._done = self._total = 0
+        self._line: LiveLine | None = None
+        self._start = self._planned_at = time.monotonic()
+        self._begun = self._total = 0
 
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._draw("")
+        self._wipe()
 
-    def expect(self, steps: int) -> None:
-        self._done, self._total = 0, steps
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.Message(text):
+                self._say(text)
+            case events.FailureSeen():
+                self._say(failures.message(event))
+            case events.Activity(text):
+                self._show(text)
+            case events.VisitsPlanned(visits):
+                self._begun, self._total, self._planned_at = 0, visits, time.monotonic()
+            case events.VisitBegun(case_id, process):
+                left = self._time_left()
+                self._begun += 1
+                self._total = max(self._total, self._begun)
+                self._show(f"{self._begun}/{self._total} {case_id} (process {process})", left)
 
-    def advance(self, activity: str) -> None:
-        self._done += 1
-        self._total = max(self._total, self._done)
-        self.doing(f"{self._done}/{self._total} {activity}")
+    def _time_left(self) -> str:
+        if not 0 < self._begun < self._total:
+            return ""
+        pace = (time.monotonic() - self._planned_at) / self._begun
+        return f"{_minutes(pace * (self._total - self._begun))} left"
 
-    def doing(self, activity: str) -> None:
-        minutes, seconds = divmod(int(time.monotonic() - self._start), 60)
-        line = f"[{minutes}:{seconds:02}] {activity}"
-        if self._is_live:
-            self._draw(line)
-        else:
-            print(line, file=sys.stderr)
+    def _show(self, activity: str, left: str = "") -> None:
+        text = f"[{_minutes(time.monotonic() - self._start)}] {activity}"
+        if self._shows_activity and self._is_live:
+            from orchestrator.report.live_line import LiveLine
 
-    def say(self, message: str) -> None:
-        self._draw("")
-        print(message, file=sys.stderr)
+            self._line = self._line or LiveLine()
+            self._line.show(text, left)
+        elif self._shows_activity:
+            print(text, file=sys.stderr)
 
-    def _draw(self, line: str) -> None:
-        if self._is_live:
-            print(f"\r\x1b[K{line[: _columns() - 1]}", end="", file=sys.stderr, flush=True)
+    def _say(self, text: str) -> None:
+        self._wipe()
+        print(text, file=sys.stderr)
+
+    def _wipe(self) -> None:
+        if self._line:
+            self._line.wipe()
 
 
-def _columns() -> int:
-    """Of standard error's terminal, since standard output may be a file."""
-    with contextlib.suppress(OSError):
-        return os.get_terminal_size(sys.stderr.fileno()).columns or _USUAL_COLUMNS
-    return _USUAL_COLUMNS
+def _minutes(seconds: float) -> str:
+    return "{}:{:02}".format(*divmod(int(seconds), 60))

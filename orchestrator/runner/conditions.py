@@ -3,12 +3,17 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.protocol.cases import Case
+
 
 class Conditions(NamedTuple):
-    device: str  # auto, cpu, cuda or cuda:N
-    target: str
-    seed: int
-    timeout: float
-    max_memory: int | None
-    diagnostics: Path | None
+    device: str = "auto"  # or cpu, cuda or cuda:N
+    target: str = "sm_90"
+    seed: int = 0
+    timeout: float = 300.0
+    max_memory: int | None = None
+    diagnostics: Path | None = None
     require_check: bool = False
+
+    def timeout_for(self, case: Case) -> float:
+        return case.spec.options.timeout or self.timeout

@@ -1,18 +1,20 @@
-"""Turns one side's readings into the rows of a run."""
+"""Turns one side's measurements into the rows of a run."""
 
 import itertools
 import uuid
+from collections import ChainMap
 from datetime import UTC, datetime
 from statistics import median
 
-from orchestrator.analysis.stats import shape, stalls
 from orchestrator.analysis.stats.summary import summarise
 from orchestrator.hardware import machine
 from orchestrator.planning import project
-from orchestrator.protocol.cases import STARTS
+from orchestrator.protocol.catalog import MEASURES
 from orchestrator.protocol.row import FORMAT, Environment, Row, Source
-from orchestrator.runner.lab import Lab
-from orchestrator.runner.trial import Measurement, Side
+from orchestrator.runner import row_notes
+from orchestrator.runner.measurement import Measurement
+from orchestrator.runner.resources import Resources
+from orchestrator.runner.side import Side
 
 _HOST_BOUND_RATIO = 1.25  # of wall time over device time
 
@@ -20,27 +22,29 @@ _HOST_BOUND_RATIO = 1.25  # of wall time over device time
 class RowMaker:
     """Made before measuring starts, to note the time and the commit as they were then."""
 
-    def __init__(self, lab: Lab, side: Side, shard: tuple[int, int] | None = None) -> None:
+    def __init__(
+        self, resources: Resources, seed: int, side: Side, shard: tuple[int, int] | None = None
+    ) -> None:
         self._side = side
-        self._seed = lab.conditions.seed
+        self._seed = seed
         self._shard = "{}/{}".format(*shard) if shard else None
         self._started = datetime.now(UTC)
         self._run = f"{self._started:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
         self._revision = project.revision(side.project)
         self._machine = machine.description()
-        self._gpu = lab.gpu.description() if lab.gpu else Environment()
-        self._has_gpu_for = lab.has_gpu_for
+        self._gpu = resources.gpu.description() if resources.gpu else Environment()
+        self._has_gpu_for = resources.has_gpu_for
 
-    def rows(self, readings: list[Measurement]) -> list[Row]:
+    def rows(self, measurements: list[Measurement]) -> list[Row]:
         """Of those that have passed every gate."""
-        passed = [each for each in readings if each.side == self._side and each.is_live]
-        measured = [each for each in passed if each.samples]
-        return [self._row(reading, len(measured)) for reading in measured]
+        passed = [each for each in measurements if each.side == self._side and each.is_live]
+        measured = [each for each in passed if each.timings]
+        return [self._row(measurement, len(measured)) for measurement in measured]
 
-    def _row(self, reading: Measurement, run_rows: int) -> Row:
-        case, method = reading.case, reading.method
-        assert method
-        samples = [[float(f"{sample:.6g}") for sample in process] for process in reading.samples]
+    def _row(self, measurement: Measurement, run_rows: int) -> Row:
+        case, timings, check = measurement.case, measurement.timings, measurement.latest.check
+        counts, work = measurement.counts(), measurement.declarations.work
+        samples = [[float(f"{sample:.6g}") for sample in each.samples] for each in timings]
         stats = summarise(list(itertools.chain(*samples)))
         # The process is the sample, so one that gave more samples counts for no more.
         seconds = stats["p50"] = median(map(median, samples))
@@ -53,75 +57,77 @@ class RowMaker:
             commit=self._revision.commit,
             dirty=self._revision.dirty,
             started=f"{self._started:%Y-%m-%dT%H:%M:%SZ}",
-            id=reading.id,
+            id=measurement.id,
             group=case.group,
             benchmark=case.spec.name,
             params=case.point.labels,
             measure=case.measure,
-            baseline=reading.tag,
-            timer=method.timer,
-            checked=reading.checked,
+            baseline=measurement.tag,
+            timer=timings[-1].method.timer,
+            checked=check.by,
             seconds=seconds,
             stats=stats,
             samples=samples,
-            phases=_typical_phases(reading.phases),
-            throughput={kind: count / seconds for kind, count in reading.work.items() if has_rates},
-            counts=dict(reading.counts),
-            environment=self._environment(reading),
+            phases=_typical_phases(measurement.phases),
+            throughput={kind: count / seconds for kind, count in work.items() if has_rates},
+            counts=counts.most,
+            environment=self._environment(measurement),
             seed=self._seed,
-            source=self._source(reading),
+            source=self._source(measurement),
         )
         if self._revision.commit:
             row["subject"] = self._revision.subject
-        if reading.checked == "none":
-            row["unchecked_reason"] = reading.unchecked_reason
-        if reading.checked_params:
-            row["checked_params"] = reading.checked_params
-        if reading.process_means:
-            row["process_means"] = [float(f"{mean:.6g}") for mean in reading.process_means]
+        if check.by == "none":
+            row["unchecked_reason"] = check.why_not
+        if check.params:
+            row["checked_params"] = dict(check.params)
+        if means := [each.mean for each in timings if each.mean is not None]:
+            row["process_means"] = [float(f"{mean:.6g}") for mean in means]
             row["mean_seconds"] = median(row["process_means"])
-        if least := {n: v for n, v in reading.least_counts.items() if v < reading.counts[n]}:
-            row["least_counts"] = least
-        if reading.work:
-            row["work"] = reading.work
-        if reading.rank_skews:
-            row["rank_skew_seconds"] = median(reading.rank_skews)
-        if reading.autotune:
-            row["autotune"] = reading.autotune
-        _add_device_findings(row, reading)
-        notes = [*reading.notes, *shape.warnings(samples), *_machine_warnings(reading)]
-        if notes := [*notes, *_stall_warnings(row, reading), *reading.caveats]:
+        if counts.least:
+            row["least_counts"] = counts.least
+        if work:
+            row["work"] = work
+        if skews := [skew for each in timings for skew in each.rank_skews]:
+            row["rank_skew_seconds"] = median(skews)
+        if choices := [each.autotune for each in measurement.processes if each.autotune]:
+            row["autotune"] = dict(ChainMap(*map(dict, choices)))
+        _add_device_findings(row, measurement)
+        if notes := row_notes.of(row, measurement):
             row["notes"] = notes
         return row
 
-    def _environment(self, reading: Measurement) -> Environment:
-        assert reading.software and reading.method
+    def _environment(self, measurement: Measurement) -> Environment:
+        software = measurement.latest.software
+        assert software
         environment = self._machine.copy()
-        on_gpu = self._has_gpu_for(reading.case)
+        on_gpu = self._has_gpu_for(measurement.case)
         environment.update(self._gpu if on_gpu else Environment())
         environment["device"] = "cuda" if on_gpu else "cpu"
-        if reading.case.spec.options.ranks > 1:
+        if measurement.case.spec.options.ranks > 1:
             environment["backend"] = "nccl" if on_gpu else "gloo"
-        environment["versions"] = reading.software.versions
-        environment["threads"] = reading.case.threads
-        environment["ranks"] = reading.case.spec.options.ranks
-        environment["cache"] = reading.method.cache
-        if reading.software.precision:
-            environment["precision"] = reading.software.precision
-        if reading.software.target and (reading.compile_only or on_gpu):
-            environment["target"] = reading.software.target
-        if reading.case.measure in STARTS:
+        environment["versions"] = software.versions
+        environment["threads"] = measurement.case.threads
+        environment["ranks"] = measurement.case.spec.options.ranks
+        environment["cache"] = measurement.timings[-1].method.cache
+        if software.precision:
+            environment["precision"] = software.precision
+        if software.target and (measurement.latest.compile_only or on_gpu):
+            environment["target"] = software.target
+        if MEASURES[measurement.case.measure].first_call == "start":
             environment["bytecode"] = "warm"
-        if reading.sm_mhz:
-            environment["clocks"] = environment["clocks"] | {"sm_mhz": min(reading.sm_mhz)}
-            environment["throttled"] = sorted(reading.throttled)
-        if reading.other_gpu_processes is not None:
-            environment["other_gpu_processes"] = reading.other_gpu_processes
+        if clocks := [clocks for each in measurement.timings for clocks in each.clocks]:
+            lowest = min(each.sm_mhz for each in clocks)
+            environment["clocks"] = environment["clocks"] | {"sm_mhz": lowest}
+            environment["throttled"] = sorted({why for each in clocks for why in each.throttled})
+        others = [each.other_gpu_processes for each in measurement.processes]
+        if counted := [each for each in others if each is not None]:
+            environment["other_gpu_processes"] = max(counted)
         return environment
 
-    def _source(self, reading: Measurement) -> Source:
+    def _source(self, measurement: Measurement) -> Source:
         root, suite, _ = self._side.project
-        spec = reading.case.spec
+        spec = measurement.case.spec
         is_own = suite.is_relative_to(root) and "site-packages" not in suite.parts
         is_shipped = suite == project.SHIPPED_SUITE and not is_own
         return Source(
@@ -138,30 +144,9 @@ def _typical_phases(samples: list[dict[str, float]]) -> dict[str, float]:
     return {name: float(f"{seconds:.6g}") for name, seconds in typical.items() if seconds > 0}
 
 
-def _add_device_findings(row: Row, reading: Measurement) -> None:
-    if reading.device_work:
-        row["kernel_names"] = list(reading.device_work.names)
-    if reading.walls:
-        row["wall_seconds"] = median(wall.seconds for wall in reading.walls)
-        pace = median(wall.pace for wall in reading.walls)
-        row["host_bound"] = pace > _HOST_BOUND_RATIO * row["seconds"]
-
-
-def _machine_warnings(reading: Measurement) -> list[str]:
-    warnings = []
-    if reading.throttled:
-        reasons = ", ".join(sorted(reading.throttled))
-        warnings.append(
-            f"timed while the GPU was throttled to {min(reading.sm_mhz)} MHz: {reasons}"
-        )
-    if reading.other_gpu_processes:
-        warnings.append(f"{reading.other_gpu_processes} other process(es) were on the GPU")
-    return warnings
-
-
-def _stall_warnings(row: Row, reading: Measurement) -> list[str]:
-    if not stalls.has_stalls(row):
-        return []
-    factor = row["mean_seconds"] / row["seconds"]
-    doubt = "" if reading.knows_waits else "; other programs may be the cause"
-    return [f"some calls stall: the mean cost of a call is {factor:.2f} times the median{doubt}"]
+def _add_device_findings(row: Row, measurement: Measurement) -> None:
+    if work := measurement.latest.device_work:
+        row["kernel_names"] = list(work.names)
+    if walls := [each.wall for each in measurement.processes if each.wall]:
+        row["wall_seconds"] = median(wall.seconds for wall in walls)
+        row["host_bound"] = median(wall.pace for wall in walls) > _HOST_BOUND_RATIO * row["seconds"]

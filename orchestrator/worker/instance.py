@@ -6,19 +6,26 @@ from collections.abc import Callable, Iterator
 from orchestrator.authoring.context import Declared, Implementation, Registered
 from orchestrator.authoring.validation import AuthoringError
 from orchestrator.worker import values
-from orchestrator.worker.devices.runtime import Runtime
+from orchestrator.worker.compat import torch_internals
 from orchestrator.worker.loading.body import steps_of
+from orchestrator.worker.runtime import Runtime
 
 
 class Instance:
-    def __init__(self, declared: Declared, implementation: Implementation, host: Runtime) -> None:
+    def __init__(
+        self, declared: Declared, implementation: Implementation, runtime: Runtime
+    ) -> None:
         self._before_each, self.call = steps_of(declared, implementation)
+        self.tag = next(
+            (t for t, it in declared.implementations.items() if it is implementation), None
+        )
+        self.has_allocation_budget = implementation.allocations is not None
         self.takes_argument = implementation.given is not None
         self.functions = (implementation.call, implementation.given, declared.before_each)
         self.reference = declared.reference and declared.reference.call
         self.has_draws = bool(declared.drawn)
         self.is_only_compiled = False  # a checked call launched a kernel that did not run
-        self.host = host
+        self.runtime = runtime
         self._draw = 0
 
         fixed = [part for each in declared.inputs for part in _parts(each, "b.input")]
@@ -38,7 +45,7 @@ class Instance:
         self._redrawn = [
             (number, tensor)
             for number, (tensor, *_) in enumerate(declared.drawn)
-            if not tensor._version and not values.overlaps(tensor, self.fixed)
+            if not torch_internals.was_changed(tensor) and not values.overlaps(tensor, self.fixed)
         ]
         written = self.mutated + self.outputs
         self.guarded = [
@@ -72,7 +79,7 @@ class Instance:
         self._restore()
         if rewrites or (draw != self._draw and self._redrawn):
             for number, tensor in self._redrawn:
-                self.host.draw(tensor, number, draw)
+                self.runtime.draw(tensor, number, draw)
             if after_redraw:
                 after_redraw()
             for value, saved in self.originals:
@@ -80,7 +87,7 @@ class Instance:
         self._draw = draw
         for output in self.outputs:
             values.poison(output, draw)
-        self.host.reseed(draw + 1)
+        self.runtime.reseed(draw + 1)
         self._run_before_each()
 
     def _restore(self) -> None:

@@ -8,6 +8,7 @@ from _signal import SIGUSR1  # type: ignore[import-not-found]  # signal takes a 
 from orchestrator.authoring.context import Skip
 from orchestrator.light_typing import Any
 from orchestrator.protocol.cases import Setup, Skipped
+from orchestrator.protocol.requests import Fork, LeaveFork, Request
 from orchestrator.worker.compat import no_gpu
 from orchestrator.worker.session import Session
 
@@ -24,17 +25,17 @@ def serve(request_pipe: int, reply_pipe: int, spawned: float, booted: float) -> 
         faulthandler.register(SIGUSR1, stack_file)
         session = Session(setup, spawned, booted)
         while requests.peek(1):
-            name, arguments = pickle.load(requests)
+            request = pickle.load(requests)
             answer = None
-            if name == "fork":
+            if isinstance(request, Fork):
                 from orchestrator.worker.measures import forking
 
                 forking.lend_pipes_to_child(stack_file)
                 worker_id = os.getpid()
-            elif name == "leave":
+            elif isinstance(request, LeaveFork):
                 forking.leave()
             else:
-                answer = _answer(session, name, arguments)
+                answer = _answer(session, request)
             reply = pickle.dumps(answer)
             if os.getpid() != worker_id:  # the benchmark forked, and its child returned
                 os._exit(0)
@@ -44,10 +45,10 @@ def serve(request_pipe: int, reply_pipe: int, spawned: float, booted: float) -> 
             replies.flush()
 
 
-def _answer(session: Session, name: str, arguments: tuple[Any, ...]) -> Any:
+def _answer(session: Session, request: Request[Any]) -> Any:
     launches = no_gpu.launches
     try:
-        return getattr(session, name)(*arguments)
+        return session.answer(request)
     except Skip as skip:
         return Skipped(str(skip))
     except BaseException as error:

@@ -1,22 +1,27 @@
-"""Measures a stored run's suspect rows again, side by side with the commit before them."""
+"""Measures a stored run's doubtful rows again, side by side with the commit before them."""
 
-import sys
 from collections import defaultdict
-from dataclasses import replace
 from typing import NamedTuple
 
+from orchestrator.analysis.history.runs import History
+from orchestrator.analysis.verdicts import confirmation
 from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.errors import UsageError
 from orchestrator.planning.selection import Selection
 from orchestrator.protocol.row import Row
-from orchestrator.runner.lab import Lab
-from orchestrator.runner.trial import Side
+from orchestrator.runner.context import RunContext, open_run
+from orchestrator.runner.events import Listener, Message
+from orchestrator.runner.side import Side
 from orchestrator.vcs import repository
 from orchestrator.vcs.repository import Commit
-from orchestrator.workflows.live import comparison, sides
-from orchestrator.workflows.live.comparison import Rules
+from orchestrator.workflows import options, repro
+from orchestrator.workflows.judged import Judged
+from orchestrator.workflows.live import sides
+from orchestrator.workflows.live.commands import with_command
+from orchestrator.workflows.live.comparison import Comparison
 from orchestrator.workflows.live.import_guard import WrongCode
 from orchestrator.workflows.live.sides import Workspace
+from orchestrator.workflows.options import LiveOptions, Scope
 
 _SETTINGS = ("device", "gpu", "target")
 _PLATFORM = ("python", "torch", "triton", "cuda")  # the project's own version moves with its commit
@@ -28,16 +33,47 @@ class Suspect(NamedTuple):
     new: Row
 
 
-class Confirmer:
+def confirm(judged: Judged, history: History, given: options.Options, emit: Listener) -> Judged:
+    rows = {row["id"]: row for row in judged.new_rows}
+    suspects = [
+        Suspect(verdict, past.row, rows[verdict.id])
+        for verdict in filter(confirmation.needs_confirming, judged.verdicts)
+        if (past := history.past_of(rows[verdict.id]))
+    ]
+    if not suspects:
+        return judged
+    live = options.live(given)
+    try:
+        suite = given.get("suite") or repro.suite_of(suspects[0].new)
+        workspace = sides.find_workspace(suite, live.build)
+    except UsageError as error:
+        emit(Message(f"warning: nothing can be confirmed, so the stored verdicts stand: {error}"))
+        return judged
+
+    scope = Scope(suite, Selection(), options.conditions(given, suspects[0].new))
+    with open_run(scope.conditions, emit) as context:
+        confirmer = _Confirmer(context, workspace, scope, live)
+        settled = confirmer.confirm(suspects)
+    for verdict in settled.values():
+        if cause := verdict.reason.partition(confirmation.STANDS)[2]:
+            emit(Message(f"warning: the stored verdict of {verdict.id} stands: {cause}"))
+    return judged._replace(
+        verdicts=[settled.get(verdict.id, verdict) for verdict in judged.verdicts],
+        failed=confirmer.failed,
+        failures=context.diagnostics.failures,
+    )
+
+
+class _Confirmer:
     """A row that cannot be measured again keeps its stored verdict, and says why."""
 
-    def __init__(self, lab: Lab, workspace: Workspace, rules: Rules, same_suite: bool) -> None:
-        self._lab, self._workspace, self._same_suite = lab, workspace, same_suite
-        self._rules = rules
+    def __init__(
+        self, context: RunContext, workspace: Workspace, scope: Scope, live: LiveOptions
+    ) -> None:
+        self._context, self._workspace, self._scope, self._live = context, workspace, scope, live
         self._sides: dict[tuple[str, Commit | None], Side] = {}
         self._refusal: WrongCode | None = None
         self.failed: list[str] = []
-        self.confirmed: dict[str, tuple[Commit, Commit | None]] = {}  # by id, with what showed it
 
     def confirm(self, suspects: list[Suspect]) -> dict[str, Verdict]:
         verdicts: dict[str, Verdict] = {}
@@ -46,11 +82,14 @@ class Confirmer:
             try:
                 batches[self._commits(suspect)].append(suspect)
             except UsageError as error:
-                verdicts[suspect.verdict.id] = self._left_as_it_was(suspect, str(error))
+                verdicts |= _left_standing([suspect], error)
         for commits, batch in batches.items():
-            budget = self._rules.budget and self._rules.budget * len(batch) / len(suspects)
-            rules = self._rules._replace(budget=budget, repeats=len(batches))
-            verdicts |= self._measure(commits, batch, rules)
+            budget = self._live.budget and self._live.budget * len(batch) / len(suspects)
+            try:
+                verdicts |= self._measure(commits, batch, budget, len(batches))
+            except UsageError as error:
+                self._refusal = error if isinstance(error, WrongCode) else self._refusal
+                verdicts |= _left_standing(batch, error)
         # A suspect that no stored verdict fails would pass, though it was never measured.
         if self._refusal and not any(verdict.fails for verdict in verdicts.values()):
             raise self._refusal
@@ -63,7 +102,7 @@ class Confirmer:
             raise UsageError("a run has no commit")
         if suspect.base["dirty"] and suspect.base["commit"] == base_commit:
             raise UsageError("the base run had uncommitted changes")
-        if "gpu" in new["environment"] and not self._lab.gpu:
+        if "gpu" in new["environment"] and not self._context.resources.gpu:
             raise UsageError("it was measured on a GPU, and there is none here")
         base, commit = (repository.resolve(top, each) for each in (base_commit, new["commit"]))
         if new["dirty"] and commit != repository.find_commit(top, "HEAD"):
@@ -71,54 +110,40 @@ class Confirmer:
         return base, None if new["dirty"] else commit
 
     def _measure(
-        self, commits: tuple[Commit, Commit | None], batch: list[Suspect], rules: Rules
+        self,
+        commits: tuple[Commit, Commit | None],
+        batch: list[Suspect],
+        budget: float | None,
+        repeats: int,
     ) -> dict[str, Verdict]:
         base, new = self._side("base", commits[0]), self._side("new", commits[1])
-        if self._same_suite:
+        if self._live.same_suite:
             base = sides.with_suite_of(new, base)
         selection = Selection(filters=tuple(each.verdict.id for each in batch))
-        try:
-            found = comparison.compare(self._lab, base, new, selection, rules, self._workspace)
-        except UsageError as error:
-            if isinstance(error, WrongCode):
-                self._refusal = error
-            return {each.verdict.id: self._left_as_it_was(each, str(error)) for each in batch}
-        self.confirmed |= {each.id: commits for each in found.verdicts if each.fails}
+        live = self._live._replace(budget=budget)
+        found = Comparison(
+            self._context, (base, new), selection, live, self._workspace, repeats
+        ).run()
         self.failed += found.failed
-        live = {verdict.id: verdict for verdict in found.verdicts}
+        verdicts = {v.id: with_command(v, commits, self._scope, live) for v in found.verdicts}
         fresh = {row["id"]: row for row in found.new_rows}
-        suspects = {each.verdict.id: each for each in batch}
-        return {key: self._settle(suspects[key], live.get(key), fresh.get(key)) for key in suspects}
-
-    def _settle(self, suspect: Suspect, live: Verdict | None, fresh: Row | None) -> Verdict:
-        stored = suspect.verdict
-        if not (live and live.ratio and fresh):
-            cause = (live.reason or live.verdict) if live else "it cannot run here"
-            return self._left_as_it_was(suspect, cause)
-        if live.verdict == "regressed":
-            reason = f"confirmed side by side: {live.reason}"
-        elif blind_spot := _blind_spot(suspect, fresh):
-            return self._left_as_it_was(suspect, f"{live.verdict} side by side, but {blind_spot}")
-        else:
-            reason = f"not confirmed side by side (in the stored runs, {stored.reason})"
-        return replace(
-            live,
-            reason=reason,
-            command=stored.command if live.verdict == "inconclusive" else None,
-            base_commit=stored.base_commit,
-        )
-
-    def _left_as_it_was(self, suspect: Suspect, cause: str) -> Verdict:
-        stored = suspect.verdict
-        self._lab.progress.say(f"warning: the stored verdict of {stored.id} stands: {cause}")
-        return replace(stored, reason=f"{stored.reason}; the stored verdict stands: {cause}")
+        settled = {}
+        for suspect in batch:
+            key = suspect.verdict.id
+            blind_spot = _blind_spot(suspect, fresh[key]) if key in fresh else None
+            settled[key] = confirmation.settle(suspect.verdict, verdicts.get(key), blind_spot)
+        return settled
 
     def _side(self, role: str, commit: Commit | None) -> Side:
         """The roles share no checkout, since a base may be given another's suite."""
         if (role, commit) not in self._sides:
-            side = sides.make_side(self._lab, self._workspace, commit, sys.executable)
+            side = sides.SideMaker(self._context, self._workspace).make(commit)
             self._sides[role, commit] = side._replace(name=f"{role} ({side.name})")
         return self._sides[role, commit]
+
+
+def _left_standing(suspects: list[Suspect], error: UsageError) -> dict[str, Verdict]:
+    return {s.verdict.id: confirmation.left_standing(s.verdict, str(error)) for s in suspects}
 
 
 def _blind_spot(suspect: Suspect, fresh: Row) -> str | None:

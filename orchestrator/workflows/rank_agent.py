@@ -7,41 +7,46 @@ from orchestrator.errors import OK, Error
 from orchestrator.process import signals
 from orchestrator.process.distributed import launcher, remote_worker
 from orchestrator.process.distributed.launcher import Meeting, Placement
-from orchestrator.report.progress import Progress
 from orchestrator.runner.conditions import Conditions
-from orchestrator.runner.lab import Lab, open_lab
-from orchestrator.runner.trial import Side
-from orchestrator.runner.workers.factory import WorkerKey
+from orchestrator.runner.context import open_run
+from orchestrator.runner.events import Listener
+from orchestrator.runner.side import Side
+from orchestrator.runner.workers.factory import WorkerFactory, WorkerKey
 
 
-def follow(placement: Placement, conditions: Conditions, side: Side) -> int:
+def follow(placement: Placement, conditions: Conditions, side: Side, emit: Listener) -> int:
     """The verdict is rank 0's to give. A failing exit here would have the launcher kill it."""
     meeting = launcher.meeting(placement)
     with (
         remote_worker.dial(meeting) as control,  # closes last, to tell rank 0 that all is tidy
-        open_lab(conditions, Progress(), placement=placement) as lab,
+        open_run(conditions, emit, placement=placement) as context,
     ):
-        remote_worker.send(control, (placement.rank, placement.local_rank, lab.gpu is not None))
-        farewell = _obey(control, meeting, lab, side)
+        cards = context.resources.ranks.gpus(1)
+        remote_worker.send(control, (placement.rank, placement.local_rank, bool(cards)))
+        farewell = _obey(control, meeting, context.factory, cards, side)
         if farewell is None:
             raise Error(f"rank {placement.rank}: rank 0's orchestrator has gone")
-        lab.keeps_diagnostics = farewell
+        if farewell:
+            context.diagnostics.keep()
     return OK
 
 
-def _obey(control: Connection, meeting: Meeting, lab: Lab, side: Side) -> bool | None:
+def _obey(
+    control: Connection, meeting: Meeting, factory: WorkerFactory, cards: list[str], side: Side
+) -> bool | None:
     """Starts a worker for each order. Returns rank 0's last word: whether to keep the logs."""
     relays: dict[threading.Thread, Connection] = {}
     known_caches: set[str] = set()
     try:
         while isinstance(order := remote_worker.receive(control), tuple):
-            lane, caches, caches_in_use, on_gpu, rank, lab.workers.hash_seed = order
+            key, caches, caches_in_use, on_gpu, rank, pass_number = order
+            factory.begin_pass(pass_number)
             for name in known_caches - caches_in_use:
-                lab.workers.discard_caches(name)
+                factory.caches.discard(name)
             known_caches = caches_in_use
-            gpus = lab.ranks.gpus(1) if on_gpu else []
-            folder = lab.workers.caches(caches)
-            worker = lab.workers.start_member(WorkerKey(side, *lane), folder, gpus, rank)
+            gpus = cards if on_gpu else []
+            folder = factory.caches[caches]
+            worker = factory.start_member(WorkerKey(side, *key), folder, gpus, rank)
             line = remote_worker.dial(meeting)
             relays = {thread: each for thread, each in relays.items() if thread.is_alive()}
             with signals.postponed():

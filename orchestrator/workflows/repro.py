@@ -3,16 +3,20 @@
 import os
 from pathlib import Path
 
-from orchestrator.errors import UsageError
+from orchestrator.errors import Error, UsageError
 from orchestrator.planning import project
 from orchestrator.planning.selection import Selection
-from orchestrator.protocol.cases import CACHES, TIMERS, Case
+from orchestrator.protocol.cases import CACHES, Case
+from orchestrator.protocol.catalog import SELECTABLE_TIMERS
 from orchestrator.protocol.row import Row
-from orchestrator.runner import discovery, loop
-from orchestrator.runner.lab import Lab
+from orchestrator.runner.conditions import Conditions
+from orchestrator.runner.context import open_run
+from orchestrator.runner.discovery import Discovery
+from orchestrator.runner.events import Listener
+from orchestrator.runner.loop import Loop
 from orchestrator.runner.rows import RowMaker
 from orchestrator.runner.sampling.effort import Effort
-from orchestrator.runner.trial import Measurement, Side
+from orchestrator.workflows.run import only_side
 
 
 def suite_of(row: Row) -> Path | None:
@@ -33,21 +37,25 @@ def suite_of(row: Row) -> Path | None:
 
 
 def replay(
-    lab: Lab, side: Side, stored: Row, effort: Effort
-) -> tuple[Row | None, list[Measurement]]:
-    """The fresh row if there is one, and the readings, which say why if there is not."""
-    maker = RowMaker(lab, side)
+    stored: Row, suite: Path | None, conditions: Conditions, effort: Effort, emit: Listener
+) -> Row:
+    if stored["timer"] == "imported":
+        raise UsageError(f"{stored['id']} was imported, so there is no benchmark here to run")
+    side = only_side(suite or suite_of(stored))
     selection = Selection(groups=(stored["group"],), filters=(stored["id"],))
-    found = discovery.discover(lab, [side], selection, exactly=True).trials
-    trials = [trial for trial in found if trial.case.id == stored["id"].partition("@")[0]]
-    for trial in trials:
-        trial.case = trial.cases[side] = _as_stored(trial.case, stored, has_gpu=bool(lab.gpu))
-        for reading in trial.readings():
-            reading.case = trial.case
-    loop.measure(lab, trials, effort)
-    readings = [reading for trial in trials for reading in trial.readings()]
-    fresh = next((row for row in maker.rows(readings) if row["id"] == stored["id"]), None)
-    return fresh, readings
+    with open_run(conditions, emit) as context:
+        maker = RowMaker(context.resources, conditions.seed, side)
+        found = Discovery(context, selection, exactly=True).find([side]).case_runs
+        case_runs = [each for each in found if each.case.id == stored["id"].partition("@")[0]]
+        for each in case_runs:
+            each.replace_case(side, _as_stored(each.case, stored, bool(context.resources.gpu)))
+        Loop(context, effort).measure(case_runs)
+    measurements = [each for case_run in case_runs for each in case_run.measurements()]
+    for row in maker.rows(measurements):
+        if row["id"] == stored["id"]:
+            return row
+    causes = (each.skip or "it failed" for each in measurements)
+    raise Error(f"{stored['id']} could not be measured: {next(causes, 'it is gone')}")
 
 
 def _as_stored(case: Case, stored: Row, has_gpu: bool) -> Case:
@@ -55,7 +63,7 @@ def _as_stored(case: Case, stored: Row, has_gpu: bool) -> Case:
     if case.measure != "steady":
         return case
     options = case.spec.options
-    if stored["timer"] in (TIMERS if has_gpu else ["wall"]):
+    if stored["timer"] in (SELECTABLE_TIMERS if has_gpu else ["wall"]):
         options = options._replace(timer=stored["timer"])
     if has_gpu and (cache := stored["environment"].get("cache")) in CACHES:
         options = options._replace(cache=cache)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.noise import hindrance
-from orchestrator.analysis.verdicts.counts import JUDGED_COUNTS
+from orchestrator.protocol.catalog import JUDGED_COUNTS
 from orchestrator.protocol.row import Row
 
 # A phase is named if it moved by this much of itself, and by this much of the whole row.

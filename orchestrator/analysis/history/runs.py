@@ -11,8 +11,8 @@ from orchestrator.analysis.history.creep import SPANS
 from orchestrator.analysis.stats.noise import LEVEL_RUNS
 from orchestrator.analysis.stats.stalls import mean_seconds
 from orchestrator.analysis.verdicts.comparability import Conditions, conditions, hardware
-from orchestrator.analysis.verdicts.counts import JUDGED_COUNTS
 from orchestrator.analysis.verdicts.renames import match_renamed
+from orchestrator.protocol.catalog import JUDGED_COUNTS
 from orchestrator.protocol.row import Row
 
 _KEPT_RUNS = max(SPANS)

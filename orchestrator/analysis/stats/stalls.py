@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from orchestrator.protocol.cases import REPEATED
+from orchestrator.protocol.catalog import REPEATED
 from orchestrator.protocol.row import Row
 
 MEAN_COST = "the mean cost of a call"  # as a verdict's reason names it

@@ -5,9 +5,8 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from orchestrator.protocol.catalog import JUDGED_COUNTS
 from orchestrator.protocol.row import Row
-
-JUDGED_COUNTS = ("allocations", "kernels", "compilations", "spill_bytes")
 
 _SMALL_MOVE = 0.01  # of a count; such a move is a wobble even before it has gone back
 

@@ -3,9 +3,8 @@
 import argparse
 import sys
 
-from orchestrator.analysis.verdicts.verdict import Policy
 from orchestrator.cli.commands import live_options, selecting, verdict_options
-from orchestrator.errors import OK, REGRESSION, UsageError
+from orchestrator.errors import OK, REGRESSION
 from orchestrator.report.verdicts import RENDERERS
 
 
@@ -20,27 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from orchestrator.cli.commands import labs
     from orchestrator.report.bisection import render
-    from orchestrator.vcs import repository
-    from orchestrator.workflows.bisect import Bisector
-    from orchestrator.workflows.live import sides
-    from orchestrator.workflows.live.comparison import Rules
+    from orchestrator.report.progress import Progress
+    from orchestrator.workflows import bisect, options
 
-    if not arguments.filter:
-        raise UsageError("name the row to follow with --filter ID; `list` shows the ids")
-    workspace = sides.find_workspace(arguments.suite, arguments.build)
-    good, bad = (repository.resolve(workspace.top, end) for end in (arguments.good, arguments.bad))
-    if good == bad:
-        raise UsageError(f"GOOD and BAD are the same commit, {good.short}")
-    line = repository.line_between(workspace.top, good, bad)
-
-    selection = selecting.selection(arguments)
-    rules = Rules(Policy(arguments.threshold), arguments.budget, arguments.quick)
-    with labs.opened(arguments) as lab:
-        search = Bisector(lab, workspace, selection, rules, arguments.same_suite).search(line)
-
-    shown = search.last if search.last and search.last.verdict else search.steps[0]
-    verdict = live_options.with_command(search.verdict, [shown.base, shown.commit], arguments)
+    scope, live = options.scope(vars(arguments)), options.live(vars(arguments))
+    with Progress() as progress:
+        search, verdict = bisect.bisect((arguments.good, arguments.bad), scope, live, progress)
     sys.stdout.write(render(search, verdict, arguments.format))
     return REGRESSION if search.candidates else OK

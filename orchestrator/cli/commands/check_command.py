@@ -13,22 +13,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from orchestrator.cli.commands import labs
+    from orchestrator.cli.commands import launched
+    from orchestrator.process.distributed import launcher
+    from orchestrator.report.progress import Progress
     from orchestrator.runner.sampling import effort
-    from orchestrator.workflows import run
+    from orchestrator.workflows import options, run
 
-    if (exit_code := labs.follow_unless_leading(arguments)) is not None:
-        return exit_code
-    side, selection = labs.only_side(arguments), selecting.selection(arguments)
-    with labs.opened(arguments, leads_ranks=True) as lab:
-        outcome = run.run(lab, side, selection, effort.GATES_ONLY)
+    if (placement := launcher.detect()) and placement.rank:
+        return launched.follow(placement, arguments)
+    with Progress() as progress:
+        scope = options.scope(vars(arguments))
+        outcome = run.run(scope, effort.GATES_ONLY, progress, placement=placement)
 
-    passed = [reading for reading in outcome.readings if reading.is_live]
-    for reading in passed:
-        if reading.checked == "none":
-            print(f"passed: {reading.id}: result not checked: {reading.unchecked_reason}")
+    passed = [each for each in outcome.measurements if each.is_live]
+    for each in passed:
+        if (check := each.latest.check).by == "none":
+            print(f"passed: {each.id}: result not checked: {check.why_not}")
         else:
-            print(f"passed: {reading.id}: checked by {reading.checked}")
+            print(f"passed: {each.id}: checked by {check.by}")
     for name, reason in outcome.skips.items():
         print(f"skipped: {name}: {reason}")
     if outcome.failed:

@@ -105,6 +105,7 @@ def _measure(arguments: argparse.Namespace, build: "Build", flags: "Flags") -> i
 
 def _flags(text: str, accepted: list[str]) -> "Flags":
     """Refuses a mistake now, and not on the first pull request that needs `ab`."""
+    from orchestrator.workflows import options
     from orchestrator.workflows.ci.measuring import Flags
 
     try:
@@ -126,7 +127,7 @@ def _flags(text: str, accepted: list[str]) -> "Flags":
         run=judging.parse_known_args(words)[1] + ["--quick"] * parsed.quick,
         ab=words,
         ab_unfiltered=filters.parse_known_args(words)[1],
-        policy=verdict_options.policy_from(parsed),
+        policy=options.policy(vars(parsed)),
     )
 
 

@@ -12,13 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from orchestrator.cli.commands import labs
-    from orchestrator.runner import discovery
+    from orchestrator.report.progress import Progress
+    from orchestrator.workflows import options, run
 
-    side = labs.only_side(arguments)
-    with labs.opened(arguments, runs_code=False) as lab:
-        trials, broken = discovery.discover(lab, [side], selecting.selection(arguments))
-    for trial in trials:
-        (reading,) = trial.readings()
-        print(f"{reading.id}  (skipped: {reading.skip})" if reading.skip else reading.id)
+    with Progress() as progress:
+        case_runs, broken = run.list_cases(options.scope(vars(arguments)), progress)
+    for each in (each for case_run in case_runs for each in case_run.measurements()):
+        print(f"{each.id}  (skipped: {each.skip})" if each.skip else each.id)
     return FAILED if broken else OK

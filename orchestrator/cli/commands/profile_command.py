@@ -89,21 +89,26 @@ def _stored(path: Path) -> Iterable["Row"]:
 def _measured(arguments: argparse.Namespace) -> list["Row"]:
     from orchestrator import store
     from orchestrator.analysis.roofline import calibration
-    from orchestrator.cli.commands import labs
     from orchestrator.planning.project import SHIPPED_SUITE, Project
     from orchestrator.planning.selection import Selection
     from orchestrator.report import summary
+    from orchestrator.report.progress import Progress
+    from orchestrator.runner.context import open_run
     from orchestrator.runner.sampling import effort
-    from orchestrator.runner.trial import Side
-    from orchestrator.workflows import run
+    from orchestrator.runner.side import Side
+    from orchestrator.workflows import options, run
 
     if arguments.results:
         store.ensure_writable(arguments.results)
     # Not the user's project, whose modules and settings have no bearing on the hardware.
     side = Side("", Project(SHIPPED_SUITE.parent, SHIPPED_SUITE), sys.executable)
-    with labs.opened(arguments) as lab:
-        selection = Selection((calibration.GROUP,), tuple(calibration.benchmarks(lab.device)))
-        outcome = run.run(lab, side, selection, effort.QUICK if arguments.quick else effort.DEFAULT)
+    with Progress() as progress, open_run(options.conditions(vars(arguments)), progress) as context:
+        selection = Selection(
+            (calibration.GROUP,), tuple(calibration.benchmarks(context.resources.device))
+        )
+        outcome = run.measure(
+            context, side, selection, effort.QUICK if arguments.quick else effort.DEFAULT
+        )
     print(summary.table(outcome.rows, outcome.skips), file=sys.stderr)
     if outcome.failed:
         raise Error(f"{run.failure_count(outcome)}; nothing was written")

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from orchestrator.cli.commands import live_options
-from orchestrator.errors import OK, Error, UsageError, suggestion
+from orchestrator.errors import OK, UsageError, suggestion
 from orchestrator.protocol.row import Row
 
 
@@ -19,23 +19,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from orchestrator.cli.commands import labs
+    from orchestrator.report.progress import Progress
     from orchestrator.report.reproduction import side_by_side
     from orchestrator.runner.sampling import effort
-    from orchestrator.workflows import repro
+    from orchestrator.workflows import options, repro
 
     stored = _find(arguments.results, arguments.id, arguments.run)
-    if stored["timer"] == "imported":
-        raise UsageError(f"{stored['id']} was imported, so there is no benchmark here to run")
-    arguments.suite = arguments.suite or repro.suite_of(stored)
-    side = labs.only_side(arguments)
-    live_options.default_to_stored(arguments, stored)
-    with labs.opened(arguments) as lab:
-        how_much = effort.QUICK if arguments.quick else effort.DEFAULT
-        fresh, readings = repro.replay(lab, side, stored, how_much)
-    if not fresh:
-        causes = (each.skip or "it failed" for each in readings)
-        raise Error(f"{stored['id']} could not be measured: {next(causes, 'it is gone')}")
+    conditions = options.conditions(vars(arguments), stored)
+    how_much = effort.QUICK if arguments.quick else effort.DEFAULT
+    with Progress() as progress:
+        fresh = repro.replay(stored, arguments.suite, conditions, how_much, progress)
     print(side_by_side(stored, fresh))
     return OK
 

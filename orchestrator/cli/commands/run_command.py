@@ -32,39 +32,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     from orchestrator import store
     from orchestrator.analysis.roofline.profile import hardware_of
-    from orchestrator.cli.commands import labs
+    from orchestrator.cli.commands import launched
     from orchestrator.formats import profile as profiles
+    from orchestrator.process.distributed import launcher
     from orchestrator.report import failures, summary
+    from orchestrator.report.progress import Progress
     from orchestrator.runner.sampling import effort
-    from orchestrator.workflows import run
+    from orchestrator.workflows import options, run
 
-    if (exit_code := labs.follow_unless_leading(arguments)) is not None:
-        return exit_code
-    side, selection = labs.only_side(arguments), selecting.selection(arguments)
-    store.ensure_writable(arguments.output)
+    if (placement := launcher.detect()) and placement.rank:
+        return launched.follow(placement, arguments)
+    scope = options.scope(vars(arguments))
     profile = profiles.read(arguments.profile) if arguments.profile else None
     how_much = effort.QUICK if arguments.quick else effort.DEFAULT
-    with labs.opened(arguments, leads_ranks=True) as lab:
-        outcome = run.run(lab, side, selection, how_much)
-        rows = outcome.rows if arguments.keep_passing or not outcome.failed else []
-        for row in rows if outcome.failed else ():
-            row["run_failures"] = len(outcome.failed)
-        store.append(arguments.output, rows)
+    with Progress() as progress:
+        outcome = run.run(
+            scope, how_much, progress, arguments.output, arguments.keep_passing, placement
+        )
 
     if outcome.rows and profile and profile.hardware != hardware_of(outcome.rows[0]):
         store.warn(f"{arguments.profile} is of other hardware")
-    if outcome.rows and lab.gpu:  # a CPU's name says too little of its memory to go by
+    if outcome.rows and "gpu" in outcome.rows[0]["environment"]:  # a CPU's name says too little
         profile = profile or profiles.shipped_for(outcome.rows[0])
     if table := summary.table(outcome.rows, outcome.skips, profile):
         print(table, flush=True)
-    written = (
-        f"{len(rows)} row(s) appended to {arguments.output}" if rows else "nothing was written"
-    )
+    count = outcome.written
+    written = f"{count} row(s) appended to {arguments.output}" if count else "nothing was written"
     if outcome.failed:
-        hint = failures.KEEP_PASSING_HINT if outcome.rows and not rows else ""
+        hint = failures.KEEP_PASSING_HINT if outcome.rows and not count else ""
         print(f"{run.failure_count(outcome)}; {written}{hint}", file=sys.stderr)
         return FAILED
-    if not rows:
+    if not count:
         raise Error(f"nothing that was selected could run; {written}")
     print(written, file=sys.stderr)
     return OK

@@ -1,12 +1,13 @@
 """The flags, output and exit code of every command that gives verdicts."""
 
 import argparse
-import math
 import sys
 from collections.abc import Sequence
 
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict, names_row
+from orchestrator.cli.commands.selecting import parsed_by
 from orchestrator.errors import OK, REGRESSION, suggestion
+from orchestrator.planning import option_values
 from orchestrator.report.verdicts import RENDERERS
 
 
@@ -32,10 +33,6 @@ def add_verdict_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=RENDERERS, default="table", help="(default: table)")
 
 
-def policy_from(arguments: argparse.Namespace) -> Policy:
-    return Policy(arguments.threshold, tuple(arguments.accept))
-
-
 def report_verdicts(verdicts: Sequence[Verdict], arguments: argparse.Namespace) -> int:
     """Prints them, and returns the exit code."""
     for glob in arguments.accept:
@@ -47,16 +44,11 @@ def report_verdicts(verdicts: Sequence[Verdict], arguments: argparse.Namespace) 
 
 
 def _percentage(text: str) -> float:
-    try:
-        percent = float(text.strip().removesuffix("%"))
-    except ValueError:
-        percent = math.nan
-    if not 0 <= percent < math.inf:
-        raise argparse.ArgumentTypeError(f"expected a percentage such as 2% or 0.5%, not {text!r}")
+    percent = 100 * (fraction := parsed_by(option_values.percentage)(text))
     if 0 < percent < 1 and "%" not in text:
         print(
             f"warning: --threshold {text} is read as {percent:g}%."
             f" If it is a fraction, write {100 * percent:g}%.",
             file=sys.stderr,
         )
-    return percent / 100
+    return fraction

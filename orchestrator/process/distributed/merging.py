@@ -1,17 +1,15 @@
-"""Makes one reply out of every rank's: the slowest time, and the worst evidence."""
+"""Makes one reply out of every rank's: the slowest time, and the findings of all."""
 
 from typing import Any
 
-from orchestrator.protocol.cases import Compiles, Skipped
+from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.replies import (
-    Check,
+    Counts,
     Evidence,
     FirstCall,
     Inspection,
     Interpreted,
-    Leftover,
     RecordsLost,
-    Redrawing,
     Samples,
     Software,
     Wall,
@@ -36,12 +34,10 @@ def merge(replies: list[Any]) -> tuple[Any, Skews]:
         return merged, (slowest.seconds - min(sample.seconds for sample in replies),)
     if isinstance(first, Evidence):
         return _evidence(replies), ()
-    if isinstance(first, Interpreted):
+    if isinstance(first, Interpreted | Inspection):
         return first._replace(evidence=_evidence([each.evidence for each in replies])), ()
     if isinstance(first, Software):
         return _software(replies), ()
-    if isinstance(first, Inspection):
-        return _inspection(replies), ()
     if isinstance(first, Samples):
         return _samples(replies)
     return first, ()
@@ -55,12 +51,6 @@ def _samples(ranks: list[Samples]) -> tuple[Samples, Skews]:
     return Samples(list(map(max, by_sample)), longest), skews
 
 
-def _inspection(ranks: list[Inspection]) -> Inspection:
-    counts, least = _counts([(each.counts, each.least_counts) for each in ranks])
-    untimed = tuple(dict.fromkeys(work for each in ranks for work in each.untimed))
-    return ranks[0]._replace(counts=counts, least_counts=least, untimed=untimed)
-
-
 def _software(replies: list[Software]) -> Software:
     """Any rank may be the only one to load a file."""
     return replies[0]._replace(
@@ -72,58 +62,25 @@ def _software(replies: list[Software]) -> Software:
 
 
 def _evidence(ranks: list[Evidence]) -> Evidence:
-    """A field is missing if it is on any rank."""
-
-    def gathered(name: str) -> list[Any] | None:
-        values = [getattr(evidence, name) for evidence in ranks]
-        return None if None in values else values
-
-    growth, counts, compiles = gathered("growth"), gathered("counts"), gathered("compiles")
-    settings, walls = gathered("changed_settings"), gathered("wall")
-    most, least = _counts([(each.counts or {}, each.least_counts or {}) for each in ranks])
-    redrawings = [each.redrawing for each in ranks if each.redrawing]
+    """Counts and the wall time are missing if they are on any rank."""
+    counts = [each.counts for each in ranks if each.counts]
+    walls = [each.wall for each in ranks if each.wall]
+    findings = (
+        finding._replace(rank=rank) for rank, each in enumerate(ranks) for finding in each.findings
+    )
     return ranks[0]._replace(
-        checks=_checks([evidence.checks for evidence in ranks]),
-        compile_only=any(evidence.compile_only for evidence in ranks),
-        growth=None if growth is None else tuple(each for found in growth for each in found),
-        counts=None if counts is None else most,
-        least_counts=least,
-        redrawing=max(redrawings, key=_suspicion, default=None),
-        leftovers=max((each.leftovers for each in ranks), key=_unfinished_work),
-        eager_functions={k: v for each in ranks for k, v in (each.eager_functions or {}).items()},
-        compiles=None if compiles is None else Compiles(*map(max, zip(*compiles, strict=True))),
-        changed_settings=None if settings is None else dict(p for s in settings for p in s.items()),
-        wall=None if walls is None else Wall(*map(max, zip(*walls, strict=True))),
+        findings=tuple(findings),
+        compile_only=any(each.compile_only for each in ranks),
+        counts=_counts(counts) if len(counts) == len(ranks) else None,
+        wall=Wall(*map(max, zip(*walls, strict=True))) if len(walls) == len(ranks) else None,
     )
 
 
-def _checks(ranks: list[tuple[Check, ...]]) -> tuple[Check, ...]:
-    """Of each moment, the first rank's that failed."""
-    worst = []
-    for checks in zip(*ranks, strict=True):
-        rank = next((rank for rank, check in enumerate(checks) if check.faults), 0)
-        moment = f"{checks[rank].moment}, on rank {rank}"
-        compared = all(check.compared for check in checks)
-        worst.append(checks[rank]._replace(moment=moment, compared=compared))
-    return tuple(worst)
-
-
-def _suspicion(redrawing: Redrawing) -> tuple[int, int]:
-    return len(redrawing.stale), sum(trial.suggests_a_cache() for trial in redrawing.trials)
-
-
-def _unfinished_work(leftovers: tuple[Leftover, ...]) -> tuple[bool, float]:
-    changed = any(each.result_changed for each in leftovers)
-    return changed, sum(each.busy_seconds for each in leftovers)
-
-
-def _counts(
-    ranks: list[tuple[dict[str, int], dict[str, int]]],
-) -> tuple[dict[str, int], dict[str, int]]:
+def _counts(ranks: list[Counts]) -> Counts:
     """The most and the least of a call, each on the rank where it is largest."""
-    most = _largest([counts for counts, _ in ranks])
-    least = _largest([counts | fewest for counts, fewest in ranks])
-    return most, {name: count for name, count in least.items() if count < most[name]}
+    most = _largest([each.most for each in ranks])
+    least = _largest([each.most | each.least for each in ranks])
+    return Counts(most, {name: count for name, count in least.items() if count < most[name]})
 
 
 def _largest(counts: list[dict[str, int]]) -> dict[str, int]:

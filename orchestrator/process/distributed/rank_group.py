@@ -9,26 +9,27 @@ import psutil
 from orchestrator.process.distributed import merging
 from orchestrator.process.worker import Member, Worker, WorkerFailed
 from orchestrator.protocol.cases import Skipped
+from orchestrator.protocol.requests import CloseCase, ListSoftware, Request
 
 _POLL_SECONDS = 0.1
 _SECONDS_FOR_THE_OTHERS = 3.0  # once one rank has skipped, or failed in a way that may be an effect
 # What a rank says when it is another that has gone.
 _SIGNS_OF_A_LOST_PEER = ("gloo/transport", "DistNetworkError", "ncclRemoteError")
-_NEEDLESS_AFTER_A_SKIP = ("close", "software")
+_NEEDLESS_AFTER_A_SKIP = (CloseCase, ListSoftware)
 
 
 class RankGroup(Worker):
     def __init__(self, members: list[Member]) -> None:
         self._members = members
         self.launch = members[0].launch
-        self._request = ""
+        self._request: Request[Any] | None = None
         self._lone_skip: Skipped | None = None
 
     def allow(self, seconds: float) -> None:
         for member in self._members:
             member.allow(seconds)
 
-    def tell(self, request: str, *arguments: Any) -> None:
+    def tell(self, request: Request[Any]) -> None:
         self._request = request
         if self._lone_skip:
             return
@@ -36,11 +37,11 @@ class RankGroup(Worker):
         time_left = min(member.time_left for member in self._members)
         for member in self._members:
             member.time_left = time_left
-            member.tell(request, *arguments)
+            member.tell(request)
 
     def reply(self) -> Any:
         if self._lone_skip:
-            if self._request in _NEEDLESS_AFTER_A_SKIP:
+            if isinstance(self._request, _NEEDLESS_AFTER_A_SKIP):
                 return None
             cause = f"{self._lone_skip.reason}. Only some ranks skipped, and after the set-up. "
             raise WorkerFailed(f"{cause}Call b.skip in the body, or on every rank.", "", None)

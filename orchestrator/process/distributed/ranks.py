@@ -18,14 +18,14 @@ class Follower(NamedTuple):
     """Another rank's orchestrator, which starts workers when rank 0's tells it to."""
 
     line: Connection
-    switchboard: Listener
+    listener: Listener
     rank: int
     local_rank: int
     has_gpu: bool
 
     def start(self, order: Any) -> RemoteWorker:
         remote_worker.send(self.line, order)
-        return RemoteWorker(self.switchboard.accept({self.rank: self.line}))
+        return RemoteWorker(self.listener.accept({self.rank: self.line}))
 
 
 def choose_card(
@@ -88,12 +88,12 @@ class Ranks:
     def _gather_followers(self, placement: Placement) -> None:
         meeting = launcher.meeting(placement)
         self._address = meeting.address
-        switchboard = self._stack.enter_context(contextlib.closing(Listener(meeting)))
+        listener = self._stack.enter_context(contextlib.closing(Listener(meeting)))
         while len(self._followers) < placement.world_size - 1:
             lines = {rank: follower.line for rank, follower in self._followers.items()}
-            line = self._stack.enter_context(switchboard.accept(lines))
+            line = self._stack.enter_context(listener.accept(lines))
             if not (greeting := remote_worker.receive(line)):
                 raise Error("another rank's orchestrator stopped before it was ready")
-            follower = Follower(line, switchboard, *greeting)
+            follower = Follower(line, listener, *greeting)
             if self._followers.setdefault(follower.rank, follower) is not follower:
                 raise Error(f"two processes were started as rank {follower.rank}")

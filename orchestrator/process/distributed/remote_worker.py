@@ -17,6 +17,7 @@ from typing import Any
 from orchestrator.errors import Error
 from orchestrator.process.distributed.launcher import Meeting
 from orchestrator.process.worker import Member, WorkerFailed, records_from
+from orchestrator.protocol.requests import Request
 
 _SECONDS_TO_MEET = 300
 _SECONDS_TO_PROVE_MEMBERSHIP = 5
@@ -105,9 +106,9 @@ class RemoteWorker(Member):
         self._line = line
         self._deadline = 0.0
 
-    def tell(self, request: str, *arguments: Any) -> None:
+    def tell(self, request: Request[Any]) -> None:
         self._deadline = time.monotonic() + self.time_left
-        send(self._line, (self.allowance, self.time_left, request, arguments))
+        send(self._line, (self.allowance, self.time_left, request))
 
     def fileno(self) -> int:
         return self._line.fileno()
@@ -138,8 +139,8 @@ def relay(line: Connection, worker: Member) -> None:
     """The far end of a RemoteWorker."""
     try:
         while message := receive(line):
-            worker.allowance, worker.time_left, request, arguments = message
-            worker.tell(request, *arguments)
+            worker.allowance, worker.time_left, request = message
+            worker.tell(request)
             while not (ready := select.select([worker.fileno(), line.fileno()], [], [], 0.1)[0]):
                 worker.enforce_limits()
             if line.fileno() in ready:  # rank 0 has given up on the request

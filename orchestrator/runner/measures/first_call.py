@@ -1,173 +1,156 @@
-"""Takes one sample of a start or of compile: a new process for each implementation and side."""
+"""Takes one sample in a new process, for each implementation and side."""
 
 import contextlib
 import time
 from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from orchestrator.gates import judge
-from orchestrator.process import environment
+from orchestrator.gates import unknown_caches
+from orchestrator.gates.base import CompileRule
 from orchestrator.process.worker import Worker
 from orchestrator.protocol.cases import Case, Skipped
+from orchestrator.protocol.catalog import AFTER_SAMPLING, BEFORE_SAMPLING, LAST, probed_gates
 from orchestrator.protocol.replies import FirstCall, Method
-from orchestrator.runner import asking
-from orchestrator.runner.lab import Lab
-from orchestrator.runner.measures import interpreter
-from orchestrator.runner.trial import CaseRun, Failed, Measurement, Side
+from orchestrator.protocol.requests import ListSoftware, TakeFirstCall
+from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
+from orchestrator.runner.context import RunContext
+from orchestrator.runner.interpreter import InterpreterChecks
+from orchestrator.runner.measurement import Measurement, Timing
+from orchestrator.runner.measures.base import Measure
+from orchestrator.runner.sampling.effort import Effort
+from orchestrator.runner.side import Side
 from orchestrator.runner.workers.factory import WARM_KINDS, WorkerKey
 
+ONE_SAMPLE = "one sample"  # the key of caches that nothing will use again
 _ATTEMPTS = 3
 _REAL_HOME = "it fails with a private home folder, so a cache in the real one may have served it"
+_PROBED = probed_gates([BEFORE_SAMPLING, AFTER_SAMPLING, LAST], is_first_process=True)
 
 
-def forking_lane(lab: Lab, side: Side, case: Case) -> WorkerKey | None:
-    """A start needs a new interpreter. For compile, a fork after the imports is as good."""
-    is_forked = case.measure == "compile" and case.spec.options.ranks == 1
-    if is_forked and ("unforkable", side, case.spec.file) not in lab.memo:
-        return _lane(lab, side, case, "compile")
-    return None
+class Attempt(NamedTuple):
+    client: WorkerClient
+    sample: FirstCall | Skipped
+    rank_skews: tuple[float, ...]
 
 
-def _lane(lab: Lab, side: Side, case: Case, kind: str) -> WorkerKey:
-    has_private_home = _real_home_key(side, case) not in lab.memo
-    return WorkerKey(
-        side, case.group, case.threads, kind, case.spec.options.ranks, has_private_home
-    )
+class FirstCallMeasure(Measure):
+    compiling: CompileRule = "cold caches"
+    is_cold = True
 
+    def __init__(self, context: RunContext, interpreter: InterpreterChecks) -> None:
+        super().__init__(context, interpreter)
+        self._factory, self._caches = context.factory, context.factory.caches
+        self._scratch, self._started = context.scratch.resolve(), context.started
+        self._needs_real_home: set[tuple[Side, str]] = set()
+        self._first_attempts: dict[Measurement, FirstCall] = {}  # even if they were taken again
 
-def visit(lab: Lab, trial: CaseRun) -> None:
-    # Their hold on the GPU would shorten its start for the next process.
-    lab.residents.retire_all(WARM_KINDS)
-    recounted = {each.tag for each in trial.due() if trial.needs_recount(each.tag)}
-    for side in trial.sides_in_order():
-        while due := trial.due(side):  # the first sample brings the baselines to light
-            thorough = due[0].visits == 0 or due[0].tag in recounted
-            _sample_in_some_home(lab, trial, due[0], thorough)
+    def order(self, side: Side, case: Case) -> tuple[int, int, str]:
+        """Last: a worker that was started for another measure may hold the GPU until its turn."""
+        return 2, 0, ""
 
+    def visit(self, case_run: CaseRun, effort: Effort) -> None:
+        # Their hold on the GPU would shorten its start for the next process.
+        self._pool.retire_all(WARM_KINDS)
+        recounted = {each.tag for each in case_run.due() if case_run.needs_recount(each.tag)}
+        for side in case_run.sides_in_order():
+            while due := case_run.due(side):  # the first sample brings the baselines to light
+                with_probes = not due[0].processes or due[0].tag in recounted
+                self._sample_in_some_home(case_run, due[0], with_probes)
 
-def _sample_in_some_home(lab: Lab, trial: CaseRun, reading: Measurement, thorough: bool) -> None:
-    """A private home hides unknown compilers' caches, and perhaps something that is needed."""
-    key = _real_home_key(reading.side, reading.case)
-    try:
-        _sample(lab, trial, reading, thorough)
-    except Failed as failed:
-        if key in lab.memo or reading.visits or not failed.failure.traceback or failed.timed_out:
-            raise
-        lab.memo[key] = True
-        lab.residents.retire_all()
-        _sample(lab, trial, reading, thorough)
-    if key in lab.memo:
-        reading.caveats[_REAL_HOME] = None
+    def _caches_for(self, measurement: Measurement) -> Hashable:
+        return ONE_SAMPLE
 
+    def _request(self, measurement: Measurement, with_probes: bool) -> TakeFirstCall:
+        return TakeFirstCall(measurement.case, measurement.tag, with_probes)
 
-def _sample(lab: Lab, trial: CaseRun, reading: Measurement, thorough: bool) -> None:
-    case = reading.case
-    warm_caches = ("filled", reading.side, case.id.rpartition("/")[0], reading.tag)
-    if case.measure == "warm_start" and warm_caches not in lab.memo:
-        _take(lab, reading, warm_caches, thorough=False)
-        lab.memo[warm_caches] = True
-    # A cache cannot be moved, so a cold start that a warm one will follow fills it in place.
-    will_be_reused = "warm_start" in case.spec.options.measures and warm_caches not in lab.memo
-    keeps_caches = case.measure == "warm_start" or (case.measure == "cold_start" and will_be_reused)
-    caches = warm_caches if keeps_caches else "one sample"
+    def _sample_in_some_home(
+        self, case_run: CaseRun, measurement: Measurement, with_probes: bool
+    ) -> None:
+        """A private home hides unknown compilers' caches, and perhaps something that is needed."""
+        key = measurement.side, measurement.case.id
+        try:
+            self._sample(case_run, measurement, with_probes)
+        except Failed as failed:
+            has_raised = failed.failure.traceback and not failed.timed_out
+            if key in self._needs_real_home or measurement.processes or not has_raised:
+                raise
+            self._needs_real_home.add(key)
+            self._pool.retire_all()
+            self._sample(case_run, measurement, with_probes)
 
-    for attempts_left in reversed(range(_ATTEMPTS)):
-        if case.measure != "warm_start":
-            lab.workers.discard_caches(caches)
-        sample, worker = _take(lab, reading, caches, thorough)
-        if isinstance(sample, Skipped):
-            reading.skip = sample.reason
-            return
-        trial.outline(reading.side, sample.outline)
-        if reading not in trial.due():  # a filter asks only for baselines
-            return
-        if sample.unprimed:
-            lab.memo[_priming_key(reading)] = sample.unprimed
-        elif case.measure != "warm_start":
-            reading.first_attempt = reading.first_attempt or sample
-        if not (attempts_left and (sample.unprimed or sample.compiled_bytecode)):
-            if keeps_caches:
-                lab.memo[warm_caches] = True
-            _keep(lab, reading, sample, worker, thorough)
-            if lab.conditions.require_check:
-                asking.require_check(trial, reading, worker)
-            return
+    def _sample(self, case_run: CaseRun, measurement: Measurement, with_probes: bool) -> None:
+        caches = self._caches_for(measurement)
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            if self.is_cold:
+                self._caches.discard(caches)
+            attempt = self._take(measurement, caches, with_probes)
+            if isinstance(sample := attempt.sample, Skipped):
+                return measurement.skip_because(sample.reason)
+            case_run.declare(measurement.side, sample.declarations)
+            if measurement not in case_run.due():  # a filter asks only for baselines
+                return None
+            if self.is_cold and not sample.unprimed:
+                self._first_attempts.setdefault(measurement, sample)
+            if not (attempts_left and (sample.unprimed or sample.compiled_bytecode)):
+                self._caches.mark_filled(caches)
+                return self._keep(case_run, attempt, sample, with_probes)
+        return None
 
+    def _take(self, measurement: Measurement, caches: Hashable, with_probes: bool) -> Attempt:
+        spawned = time.time()
+        with on_behalf_of([measurement]), self._new_process(measurement, caches) as worker:
+            worker.allow(self._conditions.timeout_for(measurement.case))
+            client = WorkerClient(measurement, worker, self.compiling)
+            sample: FirstCall | Skipped = worker.ask(self._request(measurement, with_probes))
+            attempt = Attempt(client, sample, worker.skews)
+            client.update(software=(software := worker.ask(ListSoftware())))
+        if self.is_cold and not isinstance(sample, Skipped):
+            built = _built_between(software.libraries, self._started, spawned, self._scratch)
+            client.refuse(unknown_caches.prebuilt_libraries(built))
+        return attempt
 
-def _take(
-    lab: Lab, reading: Measurement, caches: Hashable, thorough: bool
-) -> tuple[FirstCall | Skipped, Worker]:
-    case, spawned = reading.case, time.time()
-    with asking.on_behalf_of([reading]), _new_process(lab, reading, caches) as worker:
-        worker.allow(lab.timeout(case))
-        if case.measure == "compile":
-            prime = lab.memo.get(_priming_key(reading), ())
-            sample = worker.ask("compile_sample", case, reading.tag, thorough, prime)
-        else:
-            sample = worker.ask("start_sample", case, reading.tag, thorough)
-        reading.rank_skews += worker.skews
-        reading.software = software = worker.ask("software")
-    if case.measure != "warm_start" and not isinstance(sample, Skipped):
-        built = _built_between(software.libraries, lab.started, spawned, lab.scratch.resolve())
-        asking.refuse(reading, judge.prebuilt_libraries(built), worker)
-    return sample, worker
+    def _key(self, side: Side, case: Case, kind: str) -> WorkerKey:
+        has_private_home = (side, case.id) not in self._needs_real_home
+        ranks = case.spec.options.ranks
+        return WorkerKey(side, case.group, case.threads, kind, ranks, has_private_home)
+
+    @contextlib.contextmanager
+    def _new_process(self, measurement: Measurement, caches: Hashable) -> Iterator[Worker]:
+        key = self._key(measurement.side, measurement.case, "fresh")
+        worker = self._factory.start(key, self._caches[caches])
+        try:
+            yield worker
+        finally:
+            worker.stop()
+
+    def _keep(self, case_run: CaseRun, attempt: Attempt, sample: FirstCall, probed: bool) -> None:
+        client, measurement = attempt.client, attempt.client.measurement
+        required = [*_PROBED, "allocations"] if probed else []
+        client.admit(sample.evidence, "results", "settings", "compiling", *required)
+        self._interpreter.check_if_unchecked(client)
+        if (first := self._first_attempts.get(measurement)) and first is not sample:
+            later = [p for p in (*measurement.phases, sample.phases) if p is not first.phases]
+            client.refuse(
+                unknown_caches.unlike_samples(first.phases, first.incidental_seconds, later)
+            )
+        self._require_check(case_run, client)
+
+        if sample.compiled_bytecode:
+            client.note("includes compiling Python sources whose bytecode cannot be kept")
+        if (measurement.side, measurement.case.id) in self._needs_real_home:
+            client.caveat(_REAL_HOME)
+        timer = "compile-only" if client.record.compile_only else "wall"
+        method = Method(timer, "cold" if self.is_cold else "warm", False)
+        client.update(
+            timing=Timing(
+                method, [sample.seconds], phases=sample.phases, rank_skews=attempt.rank_skews
+            )
+        )
+        self._commit(client)
 
 
 def _built_between(files: Iterable[str], start: float, end: float, scratch: Path) -> list[str]:
     outside = (path for path in map(Path, files) if not path.is_relative_to(scratch))
     return [str(path) for path in outside if path.is_file() and start < path.stat().st_mtime < end]
-
-
-@contextlib.contextmanager
-def _new_process(lab: Lab, reading: Measurement, caches: Hashable) -> Iterator[Worker]:
-    case, side = reading.case, reading.side
-    if lane := forking_lane(lab, side, case):
-        origin = lab.residents.with_file(lane, case.spec.file)
-        origin.allow(lab.conditions.timeout)
-        if origin.ask("can_fork"):
-            environment.empty_kernel_caches(lab.residents.caches(lane))
-            origin.ask("fork")
-            yield origin
-            origin.ask("leave")
-            return
-        lab.memo["unforkable", side, case.spec.file] = True
-        lab.residents.retire(lane)
-    fresh = _lane(lab, side, case, "fresh")
-    worker = lab.workers.start(fresh, lab.workers.caches(caches))
-    try:
-        yield worker
-    finally:
-        worker.stop()
-
-
-def _keep(
-    lab: Lab, reading: Measurement, sample: FirstCall, worker: Worker, thorough: bool
-) -> None:
-    measure, evidence = reading.case.measure, sample.evidence
-    is_eager_baseline = reading.tag is not None and not (evidence.counts or {})["compilations"]
-    if measure == "compile" and is_eager_baseline:
-        reading.skip = "this baseline compiles nothing"
-        return
-    of_warm_calls = ("counts", "growth") if thorough else ()
-    asking.admit(reading, evidence, worker, "compiles", *of_warm_calls)
-    interpreter.check_if_unchecked(lab, reading)
-    if (first := reading.first_attempt) and first is not sample:
-        later = [each for each in (*reading.phases, sample.phases) if each is not first.phases]
-        faults = judge.unknown_cache(first.phases, first.incidental_seconds, later)
-        asking.refuse(reading, faults, worker)
-
-    if sample.compiled_bytecode:
-        reading.notes["includes compiling Python sources whose bytecode cannot be kept"] = None
-    cache = "warm" if measure == "warm_start" else "cold"
-    reading.method = Method("compile-only" if reading.compile_only else "wall", cache, False)
-    reading.samples.append([sample.seconds])
-    reading.phases.append(sample.phases)
-    reading.visits += 1
-
-
-def _priming_key(reading: Measurement) -> Hashable:
-    return "prime", reading.side, reading.case.group, reading.case.spec.name, reading.tag
-
-
-def _real_home_key(side: Side, case: Case) -> Hashable:
-    return "real home", side, case.id

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from orchestrator.protocol.cases import REPEATED, Case
+from orchestrator.protocol.cases import Case
+from orchestrator.protocol.catalog import REPEATED
 
 
 class Effort(NamedTuple):

@@ -1,4 +1,4 @@
-"""Has a pass's residents import their files at the same time, on spare cores.
+"""Has a pass's workers import their files at the same time, on spare cores.
 
 Importing torch is most of what a new worker costs, and no clock runs during it.
 """
@@ -12,31 +12,37 @@ from pathlib import Path
 import psutil
 
 from orchestrator.process.worker import Worker, WorkerFailed
-from orchestrator.runner.lab import Lab
-from orchestrator.runner.workers.factory import WorkerKey
+from orchestrator.protocol.requests import ListSoftware, LoadFile
+from orchestrator.runner.workers.factory import WorkerFactory, WorkerKey
+from orchestrator.runner.workers.pool import WorkerPool
 
 
-def give(lab: Lab, files: Mapping[WorkerKey, str]) -> None:
-    """Failures are left for `WorkerPool.with_file` to meet again, and to report."""
-    # Threaded libraries size their pools by the cores that they see as they are imported, and
-    # ranks have a core each.
-    single = [lane for lane in files if lane.threads == lane.ranks == 1]
-    lanes = [lane for lane in single if lane not in lab.residents]
-    nearby = [cpu for cpu in lab.cpus if _memory_node(cpu) == _memory_node(lab.cpus[0])]
-    if len(lanes) < 2 or len(nearby) < 2:
-        return
-    workers = {lane: lab.workers.start(lane, lab.residents.caches(lane)) for lane in lanes}
-    for (lane, worker), cpu in zip(workers.items(), itertools.cycle(nearby)):
-        with contextlib.suppress(WorkerFailed):
-            worker.allow(lab.conditions.timeout)
-            worker.ask("software")  # once it answers, there is a process to move
-            _move(worker, [cpu])
-            worker.tell("load_ahead", files[lane])
-    for lane, worker in workers.items():
-        with contextlib.suppress(WorkerFailed):
-            if worker.is_alive:
-                lab.residents.adopt(lane, worker, files[lane], worker.reply())
-                _move(worker, worker.launch.cores)
+class Preloader:
+    def __init__(
+        self, factory: WorkerFactory, pool: WorkerPool, cpus: list[int], import_seconds: float
+    ) -> None:
+        self._factory, self._pool, self._import_seconds = factory, pool, import_seconds
+        self._cpus = [cpu for cpu in cpus if _memory_node(cpu) == _memory_node(cpus[0])]
+
+    def load(self, files: Mapping[WorkerKey, str]) -> None:
+        """Failures are left for `WorkerPool.with_file` to meet again, and to report."""
+        # Threaded libraries size their pools by the cores that they see as they are imported, and
+        # ranks have a core each.
+        keys = [key for key in files if key.threads == key.ranks == 1 and key not in self._pool]
+        if len(keys) < 2 or len(self._cpus) < 2:
+            return
+        workers = {key: self._factory.start(key, self._pool.caches(key)) for key in keys}
+        for (key, worker), cpu in zip(workers.items(), itertools.cycle(self._cpus)):
+            with contextlib.suppress(WorkerFailed):
+                worker.allow(self._import_seconds)
+                worker.ask(ListSoftware())  # once it answers, there is a process to move
+                _move(worker, [cpu])
+                worker.tell(LoadFile(files[key], warms_triton=True))
+        for key, worker in workers.items():
+            with contextlib.suppress(WorkerFailed):
+                if worker.is_alive:
+                    self._pool.adopt(key, worker, files[key], worker.reply())
+                    _move(worker, worker.launch.cores)
 
 
 def _move(worker: Worker, cores: list[int]) -> None:

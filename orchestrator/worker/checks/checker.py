@@ -8,12 +8,12 @@ from typing import Any
 
 from orchestrator.authoring.context import Declared
 from orchestrator.protocol.cases import Tag
-from orchestrator.protocol.replies import REMEMBERED, Check, Declarations, Fault, Promises
-from orchestrator.worker import values
+from orchestrator.protocol.comparisons import Check, Comparison, Moment
+from orchestrator.protocol.replies import Declarations, Promises
+from orchestrator.worker import devices, values
 from orchestrator.worker.checks import comparison, fresh_memory, lazy_results
 from orchestrator.worker.checks.tolerances import Stated
 from orchestrator.worker.compat import compilers, no_gpu
-from orchestrator.worker.devices import runtime
 from orchestrator.worker.error_reports import Refusal
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading.body import Body
@@ -23,13 +23,13 @@ FIRST_DRAW, SECOND_DRAW = 0, 1
 
 
 class Checker:
-    def __init__(self, subject: Body, declared: Declared | None = None) -> None:
+    def __init__(self, body: Body, declared: Declared | None = None) -> None:
         """`declared` is a run of the body that has been used already."""
-        self.subject = subject
+        self.body = body
         self._spare = None if declared else self._run_body()
         declared = declared or self._spare
         assert declared
-        self.outline = _outline(declared, subject.host.setup.device)
+        self.declarations = _declarations(declared, body.runtime.setup.device)
         self._stated = Stated(declared.rtol, declared.atol)
         self._expected: list[Any] = []  # by draw
         self._reference_only_compiled = False
@@ -37,7 +37,7 @@ class Checker:
 
     def instance(self, tag: Tag) -> Instance:
         declared = self._take_body()
-        instance = Instance(declared, declared.implementations[tag], self.subject.host)
+        instance = Instance(declared, declared.implementations[tag], self.body.runtime)
         for written in filter(values.is_numeric, instance.mutated):
             if any(other() is written for other in self._written_by_others):
                 raise Refusal(
@@ -49,27 +49,27 @@ class Checker:
 
     def compute_reference(self) -> None:
         """Best done before any implementation runs, or holds memory. Only the results are kept."""
-        if self._expected or not self.outline.has_reference:
+        if self._expected or not self.declarations.has_reference:
             return
         for draw in (FIRST_DRAW, SECOND_DRAW):
             declared = self._take_body()
             assert declared.reference
-            instance = Instance(declared, declared.reference, self.subject.host)
+            instance = Instance(declared, declared.reference, self.body.runtime)
             instance.prelude_to_check(draw)
             launches = no_gpu.launches
             self._expected.append(instance.call())
             self._reference_only_compiled = no_gpu.launches > launches
-            runtime.synchronize()
+            devices.synchronize()
             self._note_tensors(declared)
-            if not instance.host.on_any_rank(instance.can_redraw or bool(declared.before_each)):
+            if not instance.runtime.on_any_rank(instance.can_redraw or bool(declared.before_each)):
                 self._expected *= 2
                 return
             del declared, instance
 
     def first_checks(self, instance: Instance) -> tuple[Check, ...]:
         existing = None if instance.can_redraw else _tensor_addresses()
-        first, result = self._checked_call(instance, instance.call, FIRST_DRAW, "on the first call")
-        if existing is not None and first.compared and not first.faults:
+        first, result = self._checked_call(instance, instance.call, FIRST_DRAW, "first call")
+        if existing is not None and first.compared and first.agrees():
             # With no new inputs to give, spoiling the result is what exposes a remembered one.
             for tensor in filter(values.is_tensor, values.numeric_parts(result)):
                 if values.address(tensor) not in existing and all(tensor.stride()):
@@ -81,20 +81,17 @@ class Checker:
         ]
         del result
 
-        moment = "on new inputs" if instance.can_redraw else "on the second call"
+        moment: Moment = "new inputs" if instance.can_redraw else "second call"
         second, result = self._checked_call(instance, instance.call, SECOND_DRAW, moment)
-        if second.compared and second.faults and not first.faults:
+        if second.compared and first.agrees() and not second.agrees():
             is_old = any(old() is part for old in earlier for part in values.numeric_parts(result))
-            is_stale = not self._fault(result, FIRST_DRAW)
+            is_stale = all(each.agrees() for each in self._compare(result, FIRST_DRAW))
             if is_stale if instance.can_redraw else is_old and not instance.outputs:
-                second = second._replace(faults=(REMEMBERED,))
+                second = second._replace(is_old_answer=True)
         return first, second
 
-    def last_check(
-        self, instance: Instance, call: Callable[[], Any], moment: str
-    ) -> tuple[Check, Any]:
-        """With the call's result."""
-        return self._checked_call(instance, call, FIRST_DRAW, moment)
+    def later_check(self, instance: Instance, call: Callable[[], Any], moment: Moment) -> Check:
+        return self._checked_call(instance, call, FIRST_DRAW, moment)[0]
 
     def parts_moved_by_redraw(self) -> list[bool] | None:
         """For each tensor of the reference's result, whether it follows the redrawn inputs."""
@@ -122,16 +119,15 @@ class Checker:
         call = comparison.Circumstances(self._stated, FIRST_DRAW, ())
         return comparison.matches_by_place(found, expected, call)
 
-    def check_result(self, result: Any, moment: str, autotuned: bool) -> Check:
+    def check_sample(self, result: Any, autotuned: bool) -> Check:
         """For a call that has been made already, on the first draw."""
         self.compute_reference()
         if not self._expected or self._reference_only_compiled:
-            return Check(moment, False, ())
-        fault = self._fault(result, FIRST_DRAW)
-        return Check(moment, True, (fault,) if fault else (), autotuned)
+            return Check("sample", False)
+        return Check("sample", True, self._compare(result, FIRST_DRAW), autotuned=autotuned)
 
     def _checked_call(
-        self, instance: Instance, call: Callable[[], Any], draw: int, moment: str
+        self, instance: Instance, call: Callable[[], Any], draw: int, moment: Moment
     ) -> tuple[Check, Any]:
         launches = no_gpu.launches  # one that did not run in the prelude spoils the result too
         instance.prelude_to_check(draw)
@@ -139,34 +135,27 @@ class Checker:
         compiles = compilers.so_far()
         with fresh_memory.poisoned():
             result = call()
-        runtime.synchronize()
+        devices.synchronize()
         autotuned = compilers.since(compiles).autotune_trials > 0
         only_compiled = no_gpu.launches > launches
-        instance.is_only_compiled = instance.host.on_any_rank(only_compiled)
-        lazy = lazy_results.fault(result, instance.functions)
-
-        faults = [
-            Fault(
-                "changed input",
-                f"the input from {each.file}:{each.line} left as it was",
-                "that the call changed it",
-                "If that is intended, list it in mutates=[...].",
-            )
+        instance.is_only_compiled = instance.runtime.on_any_rank(only_compiled)
+        lazy_type = lazy_results.deferred_type(result, instance.functions)
+        changed = tuple(
+            f"{each.file}:{each.line}"
             for each, fingerprint in zip(instance.guarded, before, strict=True)
             if values.fingerprint(each.value) != fingerprint
-        ]
+        )
         if not instance.is_only_compiled:
             self.compute_reference()
         compared = bool(self._expected) and not (only_compiled or self._reference_only_compiled)
-        if fault := lazy or (self._fault(result, draw, instance.originals) if compared else None):
-            faults.append(fault)
-        return Check(moment, compared, tuple(faults), autotuned), result
+        seen = self._compare(result, draw, instance.originals) if compared and not lazy_type else ()
+        return Check(moment, compared, seen, changed, lazy_type, autotuned=autotuned), result
 
-    def _fault(
+    def _compare(
         self, result: Any, draw: int, originals: Sequence[tuple[Any, Any]] = ()
-    ) -> Fault | None:
+    ) -> tuple[Comparison, ...]:
         call = comparison.Circumstances(self._stated, draw, originals)
-        return comparison.first_fault(result, self._expected[draw], call)
+        return comparison.compare(result, self._expected[draw], call)
 
     def _take_body(self) -> Declared:
         declared, self._spare = self._spare, None
@@ -174,14 +163,14 @@ class Checker:
 
     def _run_body(self) -> Declared:
         with fresh_memory.poisoned():
-            return self.subject.run_body()
+            return self.body.run()
 
     def _note_tensors(self, declared: Declared) -> None:
         mutated = [each.mutates for each in declared.implementations.values()]
         self._written_by_others += map(weakref.ref, values.numeric_parts(mutated))
 
 
-def _outline(declared: Declared, device: str) -> Declarations:
+def _declarations(declared: Declared, device: str) -> Declarations:
     implementations = {
         tag: Promises(each.allocations, each.kernels, unmet_need(each.needs, device))
         for tag, each in sorted(declared.implementations.items(), key=lambda pair: bool(pair[0]))

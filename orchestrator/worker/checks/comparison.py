@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from orchestrator.protocol.replies import Fault
+from orchestrator.protocol.comparisons import Comparison, Mismatch, ScalarDeviation
 from orchestrator.worker import values
 from orchestrator.worker.checks import numeric_comparison, tolerances
 from orchestrator.worker.checks.tolerances import Stated
@@ -20,21 +20,22 @@ class Circumstances(NamedTuple):
     originals: Sequence[tuple[Any, Any]]  # each value in `mutates`, and a copy from before the call
 
 
-def first_fault(found: Any, expected: Any, call: Circumstances) -> Fault | None:
+def compare(found: Any, expected: Any, call: Circumstances) -> tuple[Comparison, ...]:
+    """Of each tensor, up to the first part that disagrees."""
     if _is_empty(expected):
-        return Fault(
-            "vacuous check",
-            "a reference that returns results",
-            _kind(expected),
-            "Return the results from both the timed function and the reference.",
-        )
-    return next(
-        filter(None, (fault for _, fault in _faults(found, expected, call, "result"))), None
-    )
+        return (Mismatch("result", "no reference", "", _kind(expected)),)
+    kept: list[Comparison] = []
+    for place, each in _comparisons(found, expected, call, "result"):
+        if each and not each.agrees():
+            return (*kept, each)
+        if each and (place == "result" or not isinstance(each, ScalarDeviation)):
+            kept.append(each)
+    return tuple(kept)
 
 
 def matches_by_place(found: Any, expected: Any, call: Circumstances) -> dict[str, bool]:
-    return {place: not fault for place, fault in _faults(found, expected, call, "result")}
+    parts = _comparisons(found, expected, call, "result")
+    return {place: not each or each.agrees() for place, each in parts}
 
 
 def _is_empty(expected: Any) -> bool:
@@ -47,45 +48,42 @@ def _is_empty(expected: Any) -> bool:
     return expected is None
 
 
-def _faults(
+def _comparisons(
     found: Any, expected: Any, call: Circumstances, place: str
-) -> Iterator[tuple[str, Fault | None]]:
+) -> Iterator[tuple[str, Comparison | None]]:
     """One for each tensor and plain value in the result."""
     found, expected = _alike(found, expected)
-    fault = None
+    seen: Comparison | None = None
     if values.is_numeric(expected) and values.is_numeric(found):
-        fault = _numeric_fault(found, expected, call, place)
+        seen = _compare_numeric(found, expected, call, place)
     elif isinstance(expected, list | tuple) and isinstance(found, list | tuple):
         if len(found) != len(expected):
-            fault = _wrong_structure(found, expected, place)
+            seen = _wrong_structure(found, expected, place)
         elif not ({*map(type, expected), *map(type, found)} <= _EXACT_TYPES and found == expected):
             for index, pair in enumerate(zip(found, expected, strict=True)):
-                yield from _faults(*pair, call, f"{place}[{index}]")
+                yield from _comparisons(*pair, call, f"{place}[{index}]")
             return
     elif isinstance(expected, Mapping) and isinstance(found, Mapping):
         if found.keys() != expected.keys():
-            fault = _wrong_structure(found, expected, place)
+            seen = _wrong_structure(found, expected, place)
         else:
             for key in expected:
-                yield from _faults(found[key], expected[key], call, f"{place}[{key!r}]")
+                yield from _comparisons(found[key], expected[key], call, f"{place}[{key!r}]")
             return
     elif _cannot_compare(found, expected):
-        advice = "Return the values that it holds, in a tuple, a dict or a dataclass."
-        fault = Fault(
-            "structure", f"{place} of a kind that can be compared", _kind(expected), advice
-        )
+        seen = Mismatch(place, "incomparable", "", _kind(expected))
     elif type(found) is not type(expected) and (
         values.is_numeric(found)
         or values.is_numeric(expected)
         or isinstance(expected, int | float)
         or found != expected
     ):
-        fault = _wrong_structure(found, expected, place)
+        seen = _wrong_structure(found, expected, place)
     elif isinstance(expected, float | complex):
-        fault = _float_fault(found, expected, call.stated, place)
+        seen = _compare_floats(found, expected, call.stated, place)
     elif found != expected:
-        fault = Fault("result", f"{place} to be {expected!r:.200}", f"{found!r:.200}")
-    yield place, fault
+        seen = Mismatch(place, "value", f"{found!r:.200}", f"{expected!r:.200}")
+    yield place, seen
 
 
 def _cannot_compare(found: Any, expected: Any) -> bool:
@@ -116,19 +114,13 @@ def _alike(found: Any, expected: Any) -> tuple[Any, Any]:
     return pair[0], pair[1]
 
 
-def _numeric_fault(found: Any, expected: Any, call: Circumstances, place: str) -> Fault | None:
+def _compare_numeric(found: Any, expected: Any, call: Circumstances, place: str) -> Comparison:
     if tuple(found.shape) != tuple(expected.shape):
-        return Fault("shape", f"{place} of shape {tuple(expected.shape)}", f"{tuple(found.shape)}")
+        return Mismatch(place, "shape", str(tuple(found.shape)), str(tuple(expected.shape)))
     if found.dtype != expected.dtype:
-        advice = "A reference that works in higher precision casts its result back."
-        return Fault("dtype", f"{place} of dtype {expected.dtype}", f"{found.dtype}", advice)
+        return Mismatch(place, "dtype", str(found.dtype), str(expected.dtype))
     if values.shares_memory(found, expected):
-        return Fault(
-            "vacuous check",
-            f"{place} and its reference in memory of their own",
-            "one tensor, compared with itself",
-            "Make it in the benchmark's body, which runs once for each implementation.",
-        )
+        return Mismatch(place, "alias", "", "")
     views = (values.like_view(found, *pair) for pair in call.originals)
     original = next((view for view in views if view is not None), None)
     if values.is_tensor(found):
@@ -137,18 +129,12 @@ def _numeric_fault(found: Any, expected: Any, call: Circumstances, place: str) -
     return numeric_comparison.compare(found, expected, original, call.stated, place, call.draw)
 
 
-def _float_fault(found: Any, expected: Any, stated: Stated, place: str) -> Fault | None:
-    if expected != expected and place == "result":
-        return Fault("vacuous check", "a number from the reference", "NaN")
+def _compare_floats(found: Any, expected: Any, stated: Stated, place: str) -> ScalarDeviation:
     usual = tolerances.FLOAT32 if _was_float32(found) else tolerances.FLOAT64
     rtol = usual[0] if stated.rtol is None else stated.rtol
+    plain = complex if isinstance(expected, complex) else float
     allowed = (stated.atol or 0.0) + rtol * abs(expected)
-    if place == "result" and 0 < abs(expected) <= allowed < math.inf:
-        return Fault("vacuous check", f"a tolerance that tells {expected} from 0", f"{allowed:.2g}")
-    both_nan = found != found and expected != expected
-    if found == expected or both_nan or abs(found - expected) <= allowed < math.inf:
-        return None
-    return Fault("result", f"{place} within {allowed:.2g} of {expected!r}", repr(found))
+    return ScalarDeviation(place, plain(found), plain(expected), float(allowed))
 
 
 def _was_float32(number: Any) -> bool:
@@ -159,9 +145,10 @@ def _was_float32(number: Any) -> bool:
     return not is_small_and_whole and struct.unpack("f", struct.pack("f", number)) == (number,)
 
 
-def _wrong_structure(found: Any, expected: Any, place: str) -> Fault:
-    advice = "The timed function must return its results." if found is None else ""
-    return Fault("structure", f"{place} to be {_kind(expected)}", _kind(found), advice)
+def _wrong_structure(found: Any, expected: Any, place: str) -> Mismatch:
+    return Mismatch(
+        place, "no result" if found is None else "structure", _kind(found), _kind(expected)
+    )
 
 
 def _kind(value: Any) -> str:

@@ -9,7 +9,7 @@ import ctypes
 import sys
 from collections.abc import Iterator
 
-from orchestrator.worker.devices import runtime
+from orchestrator.worker import devices
 
 _M_PERTURB = -6
 _FILL_WITH_FF = 0x100  # glibc fills new blocks with the complement of this value's low byte
@@ -21,27 +21,10 @@ def poisoned(on_gpu: bool = True) -> Iterator[None]:
         yield
         return
     if on_gpu:
-        _poison_free_gpu_blocks()
+        devices.current.poison_free_memory()
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_PERTURB, _FILL_WITH_FF)
     try:
         yield
     finally:
         mallopt(_M_PERTURB, 0)
-
-
-def _poison_free_gpu_blocks() -> None:
-    if not (cuda := runtime.started_cuda()):
-        return
-    memset = ctypes.CDLL("libcuda.so.1").cuMemsetD8_v2
-    memset.argtypes = [ctypes.c_uint64, ctypes.c_ubyte, ctypes.c_size_t]
-    cuda.synchronize()
-    for segment in cuda.memory_snapshot():
-        if any(segment["segment_pool_id"]):  # a CUDA graph still uses its pool's free blocks
-            continue
-        for block in segment["blocks"]:
-            if block["state"] == "inactive" and (
-                status := memset(block["address"], 0xFF, block["size"])
-            ):
-                raise RuntimeError(f"cuMemsetD8 failed with status {status}")
-    cuda.synchronize()

@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.authoring.context import Skip
 from orchestrator.protocol.cases import Tag
-from orchestrator.protocol.replies import Evidence
+from orchestrator.protocol.replies import Evidence, Finding
 from orchestrator.worker.checks import stored_answers
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.compat import interpreter_gaps
@@ -27,17 +27,19 @@ def watch() -> None:
     imports.after("triton", _patch)
 
 
-def check(subject: Body, tag: Tag) -> Evidence:
+def check(body: Body, tag: Tag) -> Evidence:
     """Raises Skip with the reason when the interpreter cannot judge."""
     _work["check"] = 0.0
     try:
-        checker = Checker(subject)
+        checker = Checker(body)
         checker.compute_reference()
         checks = checker.first_checks(instance := checker.instance(tag))
-        if instance.host.on_any_rank(any(each.faults for each in checks)):
-            return Evidence(checks)
+        evidence = Evidence((Finding("results", checks),))
+        if instance.runtime.on_any_rank(not all(each.agrees() for each in checks)):
+            return evidence
         _work["check"] = -math.inf  # these launches are known to be small enough
-        return Evidence(checks, redrawing=stored_answers.search(checker, tag, instance, False))
+        redrawing = stored_answers.probe(checker, instance, with_trials=False)
+        return evidence.plus(Finding("stored_answers", redrawing))
     except Exception as error:
         if type(error).__name__ != "InterpreterError":
             raise

@@ -6,24 +6,19 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from orchestrator.protocol.replies import Fault
 from orchestrator.worker import reachable, values
+from orchestrator.worker.compat import torch_internals
 
 _PLAIN_CONTAINERS = (list, tuple, dict)
 
 
-def fault(result: Any, inputs: Any) -> Fault | None:
+def deferred_type(result: Any, inputs: Any) -> str | None:
     """Must be the first to look at the result. `inputs` holds whatever the call could read."""
     for part in _parts_with_code(result):
         # One that cannot be looked into is refused when it is compared.
         with contextlib.suppress(RuntimeError, TypeError, NotImplementedError):
             if _is_deferred(part, inputs):
-                return Fault(
-                    "lazy result",
-                    "a result whose values exist when the call returns",
-                    f"a {type(part).__name__} that makes them when it is looked at",
-                    "That work would not be timed. Return the plain tensors.",
-                )
+                return type(part).__name__
     return None
 
 
@@ -73,7 +68,7 @@ def _own_memory(part: Any) -> list[Any]:
     if values.is_array(part):
         return [sys.modules["numpy"].ndarray.view(part, sys.modules["numpy"].ndarray)]
     torch = sys.modules["torch"]
-    with torch._C.DisableTorchFunctionSubclass(), torch._C._DisableTorchDispatch():
+    with torch_internals.subclass_code_off():
         if not part.data_ptr():  # a wrapper
             return []
         plain = torch.empty(0, dtype=part.dtype, device=part.device)

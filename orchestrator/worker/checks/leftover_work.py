@@ -6,10 +6,10 @@ import os
 import threading
 from typing import Any
 
-from orchestrator.protocol.replies import Leftover
-from orchestrator.worker import clock, values
+from orchestrator.protocol.findings import Leftover
+from orchestrator.worker import clock, devices, values
 from orchestrator.worker.checks import fresh_memory
-from orchestrator.worker.devices import runtime
+from orchestrator.worker.checks.checker import SECOND_DRAW, Checker
 from orchestrator.worker.instance import Instance
 
 _ATTEMPTS = 5
@@ -18,25 +18,25 @@ _BUSY_SHARE = 0.05  # of a pause
 _PEEK_BYTES = 4096
 
 
-def find(instance: Instance, draw: int) -> tuple[Leftover, ...]:
+def probe(_: Checker, instance: Instance) -> tuple[Leftover, ...]:
     """One for each call that it makes. With no helper in sight, one call is enough."""
     found = []
-    for _ in range(_ATTEMPTS):
-        instance.prelude_to_check(draw)
+    for _attempt in range(_ATTEMPTS):
+        instance.prelude_to_check(SECOND_DRAW)
         helpers = _Helpers()
         was_quiet = helpers.busy_seconds_until_quiet() is not None
         with fresh_memory.poisoned(on_gpu=False):
             start = clock.perf_counter()
             result = instance.call()
             seconds = clock.perf_counter() - start
-            runtime.synchronize()
+            devices.synchronize()
             at_return = _peek(result)
             busy = helpers.busy_seconds_until_quiet()
         if busy is None:
             busy = _MOST_PAUSES * _PAUSE_SECONDS
         found.append(Leftover(_peek(result) != at_return, busy * was_quiet, seconds))
         del result
-        if not instance.host.on_any_rank(helpers.were_seen and was_quiet):
+        if not instance.runtime.on_any_rank(helpers.were_seen and was_quiet):
             break
     return tuple(found)
 

@@ -3,9 +3,9 @@
 import ctypes
 import gc
 
-from orchestrator.protocol.replies import Growth
-from orchestrator.worker import clock
-from orchestrator.worker.devices import runtime
+from orchestrator.protocol.findings import Growth
+from orchestrator.worker import clock, devices
+from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.instance import Instance
 
 # The least growth a call that counts. The smallest host tensor takes more; a list's slot, less.
@@ -26,19 +26,19 @@ _mallinfo = ctypes.CDLL(None).mallinfo
 _mallinfo.restype = _MallocInfo
 
 
-def find(instance: Instance) -> tuple[Growth, ...]:
+def probe(_: Checker, instance: Instance) -> tuple[Growth, ...]:
     """Doubles the calls for as long as some memory has grown in every round."""
     growing = dict.fromkeys(_LEAST_BYTES, 0)
     calls, total_calls, total_bytes = 1, 0, 0
     seconds = 0.0  # of calls alone: in a large process, collections would use them all up
-    while instance.host.on_any_rank(bool(growing)):
+    while instance.runtime.on_any_rank(bool(growing)):
         is_suspect = total_calls > 1  # a collection takes too long to do without cause
         before = _live_bytes(collect=is_suspect)
         start = clock.monotonic()
-        for _ in range(calls):
+        for _call in range(calls):
             instance.prelude()
             instance.call()
-        runtime.synchronize()
+        devices.synchronize()
         seconds += clock.monotonic() - start
         after = _live_bytes(collect=is_suspect)
         grown = {"GPU": after["GPU"] - before["GPU"]}
@@ -50,19 +50,20 @@ def find(instance: Instance) -> tuple[Growth, ...]:
         }
         total_calls += calls
         total_bytes += max(grown.values())
-        is_spent = instance.host.on_any_rank(total_bytes > _MOST_BYTES or seconds > _MOST_SECONDS)
+        is_spent = instance.runtime.on_any_rank(
+            total_bytes > _MOST_BYTES or seconds > _MOST_SECONDS
+        )
         if total_calls >= _MOST_CALLS or (is_spent and total_calls >= _FEWEST_CALLS):
             break
-        fastest = instance.host.most_of_any_rank(max([1, *growing.values()]))
+        fastest = instance.runtime.most_of_any_rank(max([1, *growing.values()]))
         calls = min(2 * calls, max(1, _MOST_BYTES // 4 // fastest))
     return tuple(Growth(memory, size, total_calls) for memory, size in growing.items())
 
 
 def _live_bytes(collect: bool) -> dict[str, int]:
-    runtime.synchronize()
+    devices.synchronize()
     if collect:
         gc.collect()
-    cuda = runtime.started_cuda()
-    gpu = cuda.memory_allocated() if cuda else 0
+    gpu = devices.current.held_bytes()
     info = _mallinfo()
     return {"host": info.field_4 + info.field_7, "GPU": gpu}  # mapped blocks, and heap in use

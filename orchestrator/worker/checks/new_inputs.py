@@ -30,8 +30,8 @@ class Redraws:
 class Copies(Redraws):
     """Also renews the tensors at `paths`, from another run of the body."""
 
-    def __init__(self, subject: Body, tag: Tag, reseeds: bool) -> None:
-        self._subject, self._tag, self.reseeds = subject, tag, reseeds
+    def __init__(self, body: Body, tag: Tag, reseeds: bool) -> None:
+        self._body, self._tag, self.reseeds = body, tag, reseeds
         self.paths: list[Path] = []
         self._source: dict[Path, Any] = {}  # a copied table of addresses points into it
 
@@ -49,21 +49,21 @@ class Copies(Redraws):
 
     def instance(self, draw: int, of_reference: bool = False) -> Instance:
         with fresh_memory.poisoned():
-            declared = self._subject.run_body(draw, reseeds=self.reseeds)
+            declared = self._body.run(draw, reseeds=self.reseeds)
         function = declared.reference if of_reference else declared.implementations[self._tag]
         assert function
-        return Instance(declared, function, self._subject.host)
+        return Instance(declared, function, self._body.runtime)
 
 
-def copies_for(subject: Body, tag: Tag, instance: Instance) -> Iterator[Copies]:
+def copies_for(body: Body, instance: Instance) -> Iterator[Copies]:
     """Of what follows from `b.randn`, and then of what follows from the global seed too."""
     own = reachable.numeric(instance.functions).values()
-    if instance.host.world_size > 1 or sum(each.nbytes for each in own) > _LARGEST_COPY:
+    if instance.runtime.world_size > 1 or sum(each.nbytes for each in own) > _LARGEST_COPY:
         return
     for reseeds in (False, True):
         if not (any(map(values.is_inexact, own)) if reseeds else own and instance.has_draws):
             continue
-        copies = Copies(subject, tag, reseeds)
+        copies = Copies(body, instance.tag, reseeds)
         # Two new set-ups, since counters and flags that calls have changed must stay as they are.
         usual, other = (_fingerprints(copies.instance(n), reseeds) for n in (0, next(unseen_draws)))
         copies.paths = [

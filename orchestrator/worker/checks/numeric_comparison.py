@@ -1,15 +1,12 @@
-"""Compares one tensor or array with its reference, and works out why they differ."""
+"""Compares one tensor or array with its reference, and gathers what could say why they differ."""
 
 import math
 from typing import Any, NamedTuple
 
-from orchestrator.protocol.replies import Fault
+from orchestrator.protocol.comparisons import Deviation, Example, Tolerance
 from orchestrator.worker import values
 from orchestrator.worker.checks import tolerances
-from orchestrator.worker.checks.tolerances import Stated, Tolerance, library, magnitudes, widened
-
-_LOOSEN = "If that much error is intended, say so with @b.reference(rtol=...)."
-_MOST_ERROR_OF_AN_UPDATE = 0.75  # of the update's size; doing nothing would make it 1
+from orchestrator.worker.checks.tolerances import Stated, library, magnitudes, widened
 
 
 class _Errors(NamedTuple):
@@ -21,87 +18,44 @@ class _Errors(NamedTuple):
 
 def compare(
     found: Any, expected: Any, original: Any, stated: Stated, place: str, draw: int
-) -> Fault | None:
+) -> Deviation:
     """All have one shape and dtype. `original` is what a result made in place held, or None."""
-    size = math.prod(expected.shape)
     is_exact = not values.is_inexact(expected) and not stated.is_given
     tolerance = None if is_exact else tolerances.for_result(expected, stated)
-    if tolerance and (fault := _says_nothing(expected, tolerance, stated, place)):
-        return fault
-
     errors = _errors(found, expected, tolerance, draw)
-    if errors.poisoned and errors.poisoned * 2 >= errors.wrong:
-        return Fault(
-            "unwritten output",
-            f"all {size:,} elements of {place} written",
-            f"{errors.poisoned:,} left unwritten, or computed as NaN; {_example(errors, expected)}",
-            "Outputs and fresh memory are poisoned before a check. Look at the grid and the masks, "
-            "and clear an accumulator in @b.before_each.",
-        )
-    if not errors.wrong and (tolerance is None or errors.relative_norm <= tolerance.overall):
-        if original is None or stated.is_given or not errors.relative_norm:
-            return None
-        return _missed_update(errors, _errors(original, expected, tolerance, draw), place)
-
-    assert tolerance or errors.wrong
-    if tolerance is None:
-        wanted = f"{place} equal to the reference"
-    elif errors.wrong:
-        wanted = (
-            f"{place} within rtol={tolerance.rtol:.2g}, atol={tolerance.atol:.2g} of the reference"
-        )
-    else:
-        wanted = f"{place} within {tolerance.overall:.2g} of the reference in relative norm"
-    seen = f"an error of {errors.relative_norm:.2g} in relative norm"
-    if errors.wrong:
-        seen = f"{errors.wrong:,} of {size:,} elements wrong; {_example(errors, expected)}"
-
-    if "float32" in str(found.dtype) and 0 < errors.relative_norm < 1e-2:
-        if narrow := _narrower_type(found):
-            return Fault(
-                "precision", wanted, f"float32 that went through {narrow}: {seen}", _LOOSEN
-            )
-        if original is None and (errors.wrong * 100 > size or not errors.wrong):
-            advice = f"Errors of this size come from float16, bfloat16 or tf32 steps. {_LOOSEN}"
-            return Fault("result", wanted, seen, advice)
-    return Fault("result", wanted, seen)
-
-
-def _missed_update(errors: _Errors, if_idle: _Errors, place: str) -> Fault | None:
-    """The tolerance follows the values, so it can be wider than all that a call adds to them."""
-    error, update = errors.relative_norm, if_idle.relative_norm
-    if if_idle.wrong or not update or error <= _MOST_ERROR_OF_AN_UPDATE * update:
-        return None
-    return Fault(
-        "missed update",
-        f"{place} nearer to the reference than it was before the call",
-        f"an error of {error:.2g} in relative norm, where doing nothing gives {update:.2g}",
-        "If the code is right, its update is lost in rounding. Make the update larger, or state a "
-        "tolerance with @b.reference(rtol=...).",
+    seen = Deviation(
+        place=place,
+        dtype=str(found.dtype).removeprefix("torch."),
+        size=math.prod(expected.shape),
+        tolerance=tolerance,
+        wrong=errors.wrong,
+        poisoned=errors.poisoned,
+        example=errors.first and _example(*errors.first, expected.shape),
+        error=errors.relative_norm,
+        reference_is_nan=bool(tolerance and not tolerance.scale and _is_all_nan(expected)),
+        hidden_share=_hidden_share(expected, tolerance) if tolerance and stated.is_given else 0.0,
+        is_in_place=original is not None,
     )
+    if not seen.agrees():
+        return seen._replace(narrower_type=_narrower_type(found))
+    if original is None or stated.is_given or not seen.error:
+        return seen
+    if_idle = _errors(original, expected, tolerance, draw)
+    return seen._replace(idle_error=None if if_idle.wrong else if_idle.relative_norm)
 
 
-def _says_nothing(expected: Any, tolerance: Tolerance, stated: Stated, place: str) -> Fault | None:
-    """Refuses a check that a kernel which computes nothing would pass."""
-    if not tolerance.scale:
-        chunks = map(widened, values.chunks(expected))
-        if math.prod(expected.shape) and not any((chunk == chunk).any() for chunk in chunks):
-            return Fault("vacuous check", f"numbers in the reference's {place}", "all NaN")
-    elif stated.is_given:
-        total = hidden = 0.0
-        for chunk in values.chunks(expected):
-            sizes = magnitudes(widened(chunk))
-            total += float(sizes.sum())
-            hidden += float(sizes[sizes <= tolerance.atol + tolerance.rtol * sizes].sum())
-        if hidden > total / 2:
-            return Fault(
-                "vacuous check",
-                f"a tolerance that can tell {place} from zeros",
-                f"rtol={tolerance.rtol:.2g} and atol={tolerance.atol:.2g}, for values of about "
-                f"{tolerance.scale:.2g}",
-                "Leave atol out, and it will follow the result's scale.",
-            )
-    return None
+def _is_all_nan(expected: Any) -> bool:
+    chunks = map(widened, values.chunks(expected))
+    return bool(math.prod(expected.shape)) and not any((chunk == chunk).any() for chunk in chunks)
+
+
+def _hidden_share(expected: Any, tolerance: Tolerance) -> float:
+    total = hidden = 0.0
+    for chunk in values.chunks(expected):
+        sizes = magnitudes(widened(chunk))
+        total += float(sizes.sum())
+        hidden += float(sizes[sizes <= tolerance.atol + tolerance.rtol * sizes].sum())
+    return hidden / total if total else 0.0
 
 
 def _errors(found: Any, expected: Any, tolerance: Tolerance | None, draw: int) -> _Errors:
@@ -142,6 +96,8 @@ def _looks_poisoned(chunk: Any, found: Any, draw: int) -> Any:
 
 
 def _narrower_type(found: Any) -> str | None:
+    if "float32" not in str(found.dtype):
+        return None
     chunk = next(values.chunks(found))
     for name in ("bfloat16", "float16"):
         if dtype := getattr(library(chunk), name, None):
@@ -151,12 +107,9 @@ def _narrower_type(found: Any) -> str | None:
     return None
 
 
-def _example(errors: _Errors, expected: Any) -> str:
-    assert errors.first
-    flat, ours, theirs = errors.first
+def _example(flat: int, ours: Any, theirs: Any, shape: tuple[int, ...]) -> Example:
     index: list[int] = []
-    for length in reversed(expected.shape):
+    for length in reversed(shape):
         flat, position = divmod(flat, length)
         index.insert(0, position)
-    style = ".7g" if values.is_inexact(expected) else ""
-    return f"at {index}, {ours:{style}} where the reference has {theirs:{style}}"
+    return Example(index, ours, theirs)

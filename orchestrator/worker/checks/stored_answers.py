@@ -10,41 +10,37 @@ from types import FrameType
 from typing import Any
 
 from orchestrator.authoring.context import Skip
-from orchestrator.protocol.cases import Tag
-from orchestrator.protocol.replies import CallEffort, InputTrial, Redrawing
-from orchestrator.worker import clock, reachable, values
+from orchestrator.protocol.findings import CallEffort, InputTrial, Redrawing
+from orchestrator.worker import clock, devices, reachable, values
 from orchestrator.worker.checks import new_inputs
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.new_inputs import Copies, Redraws
-from orchestrator.worker.devices import runtime
 from orchestrator.worker.instance import Instance
 
 _MOST_STEPS = 100_000
 _REPEATS = (2, 3, 2, 4)  # uneven, so that no period in the code keeps step with them
 
 
-def search(
-    checker: Checker, tag: Tag, instance: Instance, with_trials: bool = True
-) -> Redrawing | None:
+def probe(checker: Checker, instance: Instance, with_trials: bool = True) -> Redrawing | None:
     """Leaves the instance unfit for checks."""
     if instance.is_only_compiled or (moved := checker.parts_moved_by_redraw()) is None:
         return _search_unrun(instance)
-    redrawn = instance.host.on_any_rank(any(moved))
+    redrawn = instance.runtime.on_any_rank(any(moved))
     found, inputs = Redrawing(redrawn), Redraws() if redrawn else None
     # Ranks only redraw, so none of them can be left waiting for one that has raised.
-    with suppress(Exception, Skip) if instance.host.world_size == 1 else nullcontext():
+    with suppress(Exception, Skip) if instance.runtime.world_size == 1 else nullcontext():
         if not all(moved):  # the body or the call may refuse other values
-            found, inputs = _search_with_copies(checker, tag, instance, redrawn) or (found, inputs)
+            found, inputs = _search_with_copies(checker, instance, redrawn) or (found, inputs)
         if inputs and with_trials:
             found = found._replace(trials=_trials(inputs, instance))
     return found
 
 
 def _search_with_copies(
-    checker: Checker, tag: Tag, instance: Instance, redrawn: bool
+    checker: Checker, instance: Instance, redrawn: bool
 ) -> tuple[Redrawing, Copies | None] | None:
     """With the way of renewing the inputs that moved the result."""
-    for copies in new_inputs.copies_for(checker.subject, tag, instance):
+    for copies in new_inputs.copies_for(checker.body, instance):
         own = reachable.numeric(instance.functions)
         changing = [own[path] for path in copies.paths if path in own]
         is_free = not all(values.overlaps(each, instance.fixed) for each in changing)
@@ -95,7 +91,7 @@ def _is_remembered(checker: Checker, copies: Copies, stale: set[str], draw: int)
 def _call_on(inputs: Redraws, instance: Instance, draw: int) -> Any:
     inputs.give(instance, draw)
     result = instance.call()
-    runtime.synchronize()
+    devices.synchronize()
     return result
 
 
@@ -113,7 +109,7 @@ def _trials(inputs: Redraws, instance: Instance) -> tuple[InputTrial, ...]:
     instance.prelude()
     trials = [InputTrial(first, _effort(instance))]
     for repeats in _REPEATS:
-        if not instance.host.on_any_rank(trials[-1].suggests_a_cache()):
+        if not instance.runtime.on_any_rank(trials[-1].suggests_a_cache()):
             break
         draw, efforts = next(new_inputs.unseen_draws), []
         for _ in range(1 + repeats):
@@ -137,12 +133,12 @@ def _effort(instance: Instance) -> CallEffort:
 
     call, tracer = instance.call, sys.gettrace()
     sys._getframe().f_trace_opcodes = True  # Python 3.12 reports none unless a frame asks first
-    runtime.synchronize()
+    devices.synchronize()
     start = clock.perf_counter()
     sys.settrace(count)
     try:
         call()
     finally:
         sys.settrace(tracer)
-    runtime.synchronize()
+    devices.synchronize()
     return CallEffort(steps, clock.perf_counter() - start)

@@ -4,6 +4,7 @@ import math
 import sys
 from typing import Any, NamedTuple
 
+from orchestrator.protocol.comparisons import Tolerance
 from orchestrator.worker import values
 
 
@@ -16,14 +17,6 @@ class Stated(NamedTuple):
     @property
     def is_given(self) -> bool:
         return self != (None, None)
-
-
-class Tolerance(NamedTuple):
-    rtol: float
-    atol: float
-    overall: float  # of the error's norm over the reference's
-    scale: float
-    filler: float  # the size of a mask's value, such as -1e9, or 0. It has no say in scale or norm.
 
 
 # Each element, and the norm of the error. The norm catches a small error in every element.
@@ -52,7 +45,7 @@ def for_result(expected: Any, stated: Stated) -> Tolerance:
         overall = math.inf
     rtol = rtol if stated.rtol is None else stated.rtol
     atol = max(rtol * scale, step if scale else 0.0) if stated.atol is None else stated.atol
-    return Tolerance(rtol, atol, overall, scale, filler)
+    return Tolerance(rtol, atol, overall, scale, filler, stated.is_given)
 
 
 def _sampled_magnitudes(expected: Any) -> list[float]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from orchestrator.worker import reachable, values
+from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.tolerances import widened
 from orchestrator.worker.instance import Instance
 
@@ -10,9 +11,10 @@ _FEWEST_ELEMENTS = 1024
 _LEAST_SHARE = 0.2  # of the bytes of all inputs: a bias of zeros changes nothing
 
 
-def find(instance: Instance, result: Any) -> dict[str, float]:
+def probe(_checker: Checker, instance: Instance) -> dict[str, float]:
     """The one value of each, by the name of its variable."""
-    written = [*instance.outputs, *values.numeric_parts(result)]
+    instance.prelude()
+    written = [*instance.outputs, *values.numeric_parts(instance.call())]
     inputs = {
         id(value): (next((step for step in reversed(path) if type(step) is str), "an input"), value)
         for path, value in reversed(reachable.numeric(instance.functions).items())

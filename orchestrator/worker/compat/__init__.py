@@ -1,1 +1,1 @@
-"""x"""
+"""The only code that touches private names of torch or Triton."""

@@ -6,6 +6,7 @@ from collections import Counter
 from orchestrator.light_typing import Any
 from orchestrator.protocol.cases import Compiles
 from orchestrator.worker import clock, spans
+from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.loading import imports
 
 _tally: Counter[str] = Counter()
@@ -31,10 +32,20 @@ def hash_triton() -> None:
         module.triton_key()
 
 
+def has_loaded_any() -> bool:
+    return "triton" in sys.modules or "torch._dynamo" in sys.modules
+
+
+def forget_graphs() -> None:
+    if dynamo := sys.modules.get("torch._dynamo"):
+        dynamo.reset()
+        given_up.clear()
+
+
 def so_far() -> Compiles:
     graphs = loaded_graphs = inherited_graphs = 0
     if dynamo := sys.modules.get("torch._dynamo.utils"):
-        inductor = dynamo.counters["inductor"]
+        inductor = lookup(dynamo, "counters")["inductor"]
         loaded_graphs = inductor["fxgraph_cache_hit"]
         graphs = max(dynamo.counters["stats"]["unique_graphs"] - loaded_graphs, 0)
         inherited_graphs = 0 if inductor["fxgraph_cache_miss"] else loaded_graphs
@@ -58,7 +69,7 @@ def drain_phases() -> dict[str, float]:
     if dynamo := sys.modules.get("torch._dynamo.utils"):
         inner = 0.0
         for stage, key in reversed(_NESTED_STAGES.items()):
-            total = dynamo.cumulative_time_spent_ns.get(key, 0) / 1e9
+            total = lookup(dynamo, "cumulative_time_spent_ns").get(key, 0) / 1e9
             seconds, _stage_seconds_seen[stage] = total - _stage_seconds_seen[stage], total
             if seconds > inner:
                 phases[stage], inner = seconds - inner, seconds
@@ -66,7 +77,7 @@ def drain_phases() -> dict[str, float]:
 
 
 def _watch_dynamo(converter: Any) -> None:
-    compile_frame = converter._compile
+    compile_frame = lookup(converter, "_compile")
 
     def noted_compile(code: Any, *arguments: Any, **options: Any) -> Any:
         try:
@@ -80,10 +91,11 @@ def _watch_dynamo(converter: Any) -> None:
 
 
 def _watch_triton(triton: Any) -> None:
-    triton.knobs.compilation.listener = _note_kernel
+    knobs = lookup(triton, "knobs.compilation")
+    knobs.listener = _note_kernel
 
     build: Any = sys.modules["triton.runtime.build"]
-    build_module = build._build
+    build_module = lookup(build, "_build")
 
     def noted_build(name: str, *arguments: Any, **options: Any) -> Any:
         _tally["native_builds"] += 1
@@ -96,7 +108,7 @@ def _watch_triton(triton: Any) -> None:
         module.triton_key = _timed_key_hash(module.triton_key)
 
     autotuner = triton.runtime.Autotuner
-    try_config = autotuner._bench
+    try_config = lookup(autotuner, "_bench")
 
     def noted_trial(*arguments: Any, **options: Any) -> Any:
         _tally["autotune_trials"] += 1

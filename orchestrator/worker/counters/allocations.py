@@ -2,29 +2,43 @@
 
 import bisect
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from orchestrator.worker.devices import runtime
+from orchestrator.protocol.replies import Finding
+from orchestrator.worker import devices
+from orchestrator.worker.compat.torch_internals import profiler_events
+from orchestrator.worker.counters import Counted, extremes
+from orchestrator.worker.instance import Instance
 
 _LARGEST_SCALAR = 16
 _CALL = "orchestrator: counted call"
 
 
-def of_calls(call: Callable[[], Any], turns: Iterable[object]) -> list[tuple[int, int]]:
+def count(instance: Instance, calls: Iterator[None]) -> Counted:
+    totals = []
+    if "torch" in sys.modules:
+        totals = _of_calls(instance.call, calls)
+    elif instance.has_allocation_budget and "numpy" not in sys.modules:  # nothing can make a tensor
+        totals = [(0, 0)]
+    by_call = [{"allocations": number, "allocated_bytes": size} for number, size in totals]
+    return Counted(by_call, (Finding("allocations", extremes(by_call).most),))
+
+
+def _of_calls(call: Callable[[], Any], turns: Iterable[object]) -> list[tuple[int, int]]:
     """Allocations and their bytes. The profiler also sees inside composite and compiled ops."""
     autograd = sys.modules["torch"].autograd
     profiler, cpu = autograd.profiler, autograd.DeviceType.CPU
     on_gpu = []
     with profiler.profile(profile_memory=True, use_kineto=True) as profile:
         for _ in turns:
-            count_before, bytes_before = _gpu_totals()
+            count_before, bytes_before = devices.current.allocation_totals()
             with profiler.record_function(_CALL):
                 result = call()
-            count_after, bytes_after = _gpu_totals()
+            count_after, bytes_after = devices.current.allocation_totals()
             del result
             on_gpu.append((count_after - count_before, bytes_after - bytes_before))
-    on_host = (_host_allocations(each, cpu) for each in _by_call(profile.kineto_results.events()))
+    on_host = (_host_allocations(each, cpu) for each in _by_call(profiler_events(profile)))
     return [
         (count + len(sizes), size + sum(sizes))
         for (count, size), sizes in zip(on_gpu, on_host, strict=True)
@@ -40,13 +54,6 @@ def _by_call(events: list[Any]) -> list[list[Any]]:
         if call >= 0 and event.start_ns() <= spans[call][1]:
             by_call[call].append(event)
     return by_call
-
-
-def _gpu_totals() -> tuple[int, int]:
-    if not (cuda := runtime.started_cuda()):
-        return 0, 0
-    stats = cuda.memory_stats_as_nested_dict()
-    return stats["allocation"]["all"]["allocated"], stats["requested_bytes"]["all"]["allocated"]
 
 
 def _host_allocations(events: list[Any], cpu: Any) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any
 from torch import distributed
 
 from orchestrator.protocol.cases import Rank
-from orchestrator.worker import clock
+from orchestrator.worker import clock, devices
 
 _PATIENCE = timedelta(days=1)  # the parent's timeout comes first, and names the rank
 
@@ -26,14 +26,13 @@ def join(rank: Rank, device: Any) -> Any:
         timeout=_PATIENCE,
         master_listen_fd=listener,
     )
-    on_gpu = device.type == "cuda"
     distributed.init_process_group(
-        "nccl" if on_gpu else "gloo",
+        devices.current.collectives,
         store=store,
         rank=rank.number,
         world_size=rank.world_size,
         timeout=_PATIENCE,
-        device_id=device if on_gpu else None,
+        device_id=None if device.type == "cpu" else device,
     )
     return distributed.new_group(backend="gloo", timeout=_PATIENCE)
 

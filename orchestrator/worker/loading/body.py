@@ -6,25 +6,25 @@ from orchestrator.authoring.context import Context, Declared, Implementation
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.validation import AuthoringError
 from orchestrator.light_typing import Any, NamedTuple
-from orchestrator.worker.devices.runtime import Runtime
+from orchestrator.worker.runtime import Runtime
 
 _SEEDS_APART = 1000  # from those that calls are given
 
 
 class Body:
-    def __init__(self, definition: Definition, params: dict[str, Any], host: Runtime) -> None:
-        self.host = host
+    def __init__(self, definition: Definition, params: dict[str, Any], runtime: Runtime) -> None:
+        self.runtime = runtime
         self._definition = definition
         self._params = params
 
-    def run_body(self, draw: int = 0, reseeds: bool = False) -> Declared:
+    def run(self, draw: int = 0, reseeds: bool = False) -> Declared:
         """`b.randn` gives the values of `draw`. With `reseeds`, so do the global generators."""
         declared = Declared()
-        self.host.reseed(draw * reseeds * _SEEDS_APART)
-        self.host.draw_of_body = draw
+        self.runtime.reseed(draw * reseeds * _SEEDS_APART)
+        self.runtime.draw_of_body = draw
         code = self._definition.code
         try:
-            self._definition.function(Context(self.host, declared), **_fresh(self._params))
+            self._definition.function(Context(self.runtime, declared), **_fresh(self._params))
         except TypeError as error:
             if error.__traceback__ and error.__traceback__.tb_next:
                 raise
@@ -70,8 +70,10 @@ def _compiled_if_asked(implementation: Implementation) -> Callable[..., Any]:
         return implementation.call
     import torch
 
+    from orchestrator.worker.compat import torch_internals
+
     # Either of these would have the function run eagerly under the compiler's tag.
-    if torch._dynamo.config.suppress_errors or torch._dynamo.config.disable:
+    if torch_internals.dynamo_may_run_eagerly():
         from orchestrator.worker.error_reports import Refusal
 
         raise Refusal("compile=True, but dynamo is disabled or is set to suppress its errors.")

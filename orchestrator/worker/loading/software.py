@@ -6,8 +6,8 @@ import sys
 
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Software
+from orchestrator.worker import devices
 from orchestrator.worker.checks import settings
-from orchestrator.worker.devices import runtime
 from orchestrator.worker.loading import failed_lookups
 
 
@@ -28,11 +28,9 @@ def loaded(setup: Setup) -> Software:
         if isinstance(version, str):
             versions[name] = "".join(version)  # torch's is a subclass of str
 
-    target = None
-    if cuda := runtime.started_cuda():
-        versions["cuda"] = str(sys.modules["torch"].version.cuda)
-        target = "sm_{}{}".format(*cuda.get_device_capability())
-    elif setup.device == "cpu" and "triton" in sys.modules:
+    versions |= devices.current.versions()
+    target = devices.current.target()
+    if setup.device == "cpu" and "triton" in sys.modules:
         target = setup.target
     search_path = tuple(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
     missed = tuple(failed_lookups.modules), tuple(failed_lookups.paths)

@@ -1,1 +1,5 @@
-"""The worker's half of each measure."""
+"""The worker's half of each measure.
+
+One that takes a single sample in a process is a module that protocol/catalog.py names. It defines
+`take(request, load_body, started)`, and returns a `FirstCall`.
+"""

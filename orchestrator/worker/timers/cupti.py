@@ -10,12 +10,12 @@ import functools
 import itertools
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from orchestrator.protocol.replies import DeviceWork, RecordsLost, Samples
-from orchestrator.worker import clock
-from orchestrator.worker.devices import runtime
+from orchestrator.worker import clock, devices
+from orchestrator.worker.compat.torch_internals import profiler_events
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.base import Timer
 
@@ -37,22 +37,26 @@ class Trace(NamedTuple):
 
 
 class CuptiTimer(Timer):
-    name = "cupti"
     in_blocks = False
 
     def take(self, calls: int, samples: int) -> Samples | RecordsLost:
-        by_call = tracer().trace_calls(self.lead_in, self.instance.call, samples)
+        by_call = tracer().trace_calls(after_each(self.lead_in, samples), self.instance.call)
         if isinstance(by_call, RecordsLost):
             return by_call
         return Samples(list(map(busy_seconds, by_call)), [0.0] * samples)
 
 
-def device_work(instance: Instance, calls: int) -> DeviceWork | RecordsLost:
-    by_call = tracer().trace_calls(instance.prelude, instance.call, calls)
+def device_work(instance: Instance, calls: Iterable[object]) -> DeviceWork | RecordsLost:
+    """Makes a call each time that `calls` yields."""
+    by_call = tracer().trace_calls(calls, instance.call)
     if isinstance(by_call, RecordsLost):
         return by_call
     kernels = [sum(not each.name.startswith(_NOT_KERNELS) for each in call) for call in by_call]
     return DeviceWork(max(kernels), names_of(itertools.chain(*by_call)), min(kernels))
+
+
+def after_each(step: Callable[[], object], count: int) -> Iterator[object]:
+    return (step() for _ in range(count))
 
 
 def names_of(records: Iterable[Record]) -> tuple[str, ...]:
@@ -99,32 +103,35 @@ class _Tracer:
         self._stream = self._torch.cuda.Stream(priority=-1)
         self._scratch = self._torch.zeros(1, dtype=self._torch.int8, device="cuda")
         self._marker: tuple[str, int] | None = None
+        self._marks = 0
         # The profiler drops records that a skewed device clock puts outside the trace.
         self._margin_seconds = 0.0002
 
     def trace_calls(
-        self, lead_in: Callable[[], None], call: Callable[[], Any], count: int
+        self, turns: Iterable[object], call: Callable[[], Any]
     ) -> list[list[Record]] | RecordsLost:
+        """What `turns` does before it yields is left out."""
+
         def make_calls() -> None:
-            for _ in range(count):
-                lead_in()
+            for _ in turns:
                 self.mark()
-                runtime.synchronize()
+                devices.synchronize()
                 call()
-                runtime.synchronize()
+                devices.synchronize()
                 self.mark()
 
-        return self.trace_marked(make_calls, count)
+        return self.trace_marked(make_calls)
 
     def trace_marked(
-        self, action: Callable[[], object], count: int, every_launch_runs: bool = True
+        self, action: Callable[[], object], every_launch_runs: bool = True
     ) -> list[list[Record]] | RecordsLost:
-        """The records between each of the `count` pairs of marks that `action` makes."""
+        """The records between each pair of marks that `action` makes."""
         by_call: list[list[Record]] | RecordsLost
         if marker := self._marker or self._learn_marker():
+            self._marks = 0
             trace = self._trace(action)
             trace = trace if every_launch_runs else trace._replace(launches=[])
-            by_call = split_by_call(trace, marker, count)
+            by_call = split_by_call(trace, marker, self._marks // 2)
         else:
             by_call = RecordsLost("CUPTI recorded nothing; another profiler may be attached")
         if isinstance(by_call, RecordsLost):
@@ -132,6 +139,7 @@ class _Tracer:
         return by_call
 
     def mark(self) -> None:
+        self._marks += 1
         with self._torch.cuda.stream(self._stream):
             self._scratch.bitwise_not_()
 
@@ -141,7 +149,7 @@ class _Tracer:
         return self._marker
 
     def _trace(self, action: Callable[[], object]) -> Trace:
-        autograd, synchronize = self._torch.autograd, runtime.synchronize
+        autograd, synchronize = self._torch.autograd, devices.synchronize
         synchronize()
         # torch.profiler gives the same records, but takes over a second to import dynamo.
         with autograd.profiler.profile(
@@ -152,7 +160,7 @@ class _Tracer:
             synchronize()
             clock.sleep(self._margin_seconds)
         trace = Trace([], [])
-        for event in profile.kineto_results.events():
+        for event in profiler_events(profile):
             if event.device_type() != autograd.DeviceType.CUDA:
                 if event.name().startswith(("cudaLaunchKernel", "cuLaunchKernel")):
                     trace.launches.append(event.correlation_id())
@@ -163,3 +171,6 @@ class _Tracer:
 
 
 tracer = functools.cache(_Tracer)
+
+
+TIMER = CuptiTimer

@@ -1,11 +1,12 @@
 """CUDA events around the call. They see only the current stream, and count its idle gaps."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from orchestrator.protocol.replies import Samples
-from orchestrator.worker.devices import runtime
+from orchestrator.worker import devices
+from orchestrator.worker.compat.torch_internals import spin_gpu
+from orchestrator.worker.devices.cuda import clocks
 from orchestrator.worker.timers.base import Timer, with_waits
 
 # The device first spins for about 100 us, so that the call is queued before the clock starts.
@@ -13,22 +14,19 @@ _HEAD_START_CYCLES = 200_000
 
 
 class EventTimer(Timer):
-    name = "events"
-
     def take(self, calls: int, samples: int) -> Samples:
-        cuda, clocks = sys.modules["torch"].cuda, runtime.cuda_clocks
         block, record = self.block(calls), clocks["record"]
         start, end = (clocks["Event"](enable_timing=True) for _ in range(2))
         taken, waits = [], []
         for _ in range(samples):
             self.lead_in()
             waited = self.waited()
-            cuda._sleep(_HEAD_START_CYCLES)
+            spin_gpu(_HEAD_START_CYCLES)
             record(start)
             block()
             record(end)
             waits.append((self.waited() - waited) / calls)  # the device may have stood idle
-            runtime.synchronize()
+            devices.synchronize()
             taken.append(clocks["elapsed_time"](start, end) / 1e3 / calls)
         return with_waits(taken, waits)
 
@@ -40,3 +38,6 @@ class EventTimer(Timer):
                 call()
 
         return make_calls
+
+
+TIMER = EventTimer

@@ -4,15 +4,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.worker.devices import runtime
+from orchestrator.worker import devices
 from orchestrator.worker.error_reports import Refusal
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.events import EventTimer
 
 
 class GraphTimer(EventTimer):
-    name = "graph"
-
     def __init__(self, instance: Instance, cache: str) -> None:
         super().__init__(instance, cache)
         single, self._result = capture(instance, instance.call)
@@ -42,7 +40,7 @@ def capture(instance: Instance, calls: Callable[[], Any]) -> tuple[Any, Any]:
         )
     cuda = sys.modules["torch"].cuda
     graph, stream = cuda.CUDAGraph(), cuda.Stream()
-    runtime.synchronize()
+    devices.synchronize()
     with cuda.stream(stream):  # libraries set up their workspaces for each stream
         instance.prelude()
         instance.call()
@@ -57,3 +55,6 @@ def capture(instance: Instance, calls: Callable[[], Any]) -> tuple[Any, Any]:
             'A call that waits for the GPU needs timer="cupti".'
         ) from error
     return graph, result
+
+
+TIMER = GraphTimer

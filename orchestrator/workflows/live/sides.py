@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +12,9 @@ from orchestrator.planning import project, search_paths
 from orchestrator.planning.project import Project
 from orchestrator.process import building
 from orchestrator.protocol.cases import CHECKOUT_VARIABLE, WORKING_TREE_VARIABLE
-from orchestrator.runner.lab import Lab
-from orchestrator.runner.trial import Side
+from orchestrator.runner.context import RunContext
+from orchestrator.runner.events import Activity
+from orchestrator.runner.side import Side
 from orchestrator.vcs import checkouts, repository, symlinks
 from orchestrator.vcs.checkouts import Checkout
 from orchestrator.vcs.repository import Commit
@@ -36,46 +38,54 @@ def find_workspace(suite: Path | None, build: str | None) -> Workspace:
     return Workspace(found, top, suite is not None, build)
 
 
-def make_side(lab: Lab, workspace: Workspace, commit: Commit | None, python: str) -> Side:
-    """With no commit, of the working tree.
+class SideMaker:
+    def __init__(self, context: RunContext, workspace: Workspace) -> None:
+        self._workspace, self._scratch = workspace, context.scratch
+        self._emit, self._say, self._diagnostics = context.emit, context.say, context.diagnostics
 
-    That is copied too: a build must not write into it, and the user may go on editing.
-    """
-    name = commit.short if commit else "the working tree"
-    lab.progress.doing(f"{'checking out' if commit else 'copying'} {name}")
-    # Paths of one length, since even their size can move a process's memory and so its speed.
-    folder = Path(tempfile.mkdtemp(prefix="tree-", dir=lab.scratch)).resolve()
-    if commit:
-        checkouts.check_out(workspace.top, commit.hash, folder, lab.progress.say)
-    else:
-        checkouts.copy_working_tree(workspace.top, folder)
-    files = list(checkouts.files_in(folder))
-    links = list(filter(Path.is_symlink, files))
-    turned = symlinks.repoint(workspace.top, folder, links)
-    root = folder / workspace.project.root.relative_to(workspace.top)
-    root.mkdir(parents=True, exist_ok=True)
+    def make(self, commit: Commit | None, python: str = sys.executable) -> Side:
+        """With no commit, of the working tree.
 
-    if workspace.build:
-        lab.progress.doing(f"building {name}")
-        variables = search_paths.for_checkout(workspace.top, folder, must_exist=False) | {
-            "PYTHON": python,
-            "PATH": os.pathsep.join([str(Path(python).parent), *os.get_exec_path()]),
-        }
-        log = lab.diagnostics / f"build-{folder.name}.log"
-        try:
-            building.build(workspace.build, name, root, variables, log)
-        except building.BuildFailed:
-            lab.keeps_diagnostics = True
-            raise
-    symlinks.restore_unbuilt(workspace.top, turned)
+        That is copied too: a build must not write into it, and the user may go on editing.
+        """
+        workspace = self._workspace
+        name = commit.short if commit else "the working tree"
+        self._emit(Activity(f"{'checking out' if commit else 'copying'} {name}"))
+        # Paths of one length, since even their size can move a process's memory and so its speed.
+        folder = Path(tempfile.mkdtemp(prefix="tree-", dir=self._scratch)).resolve()
+        if commit:
+            checkouts.check_out(workspace.top, commit.hash, folder, self._say)
+        else:
+            checkouts.copy_working_tree(workspace.top, folder)
+        files = list(checkouts.files_in(folder))
+        links = list(filter(Path.is_symlink, files))
+        turned = symlinks.repoint(workspace.top, folder, links)
+        root = folder / workspace.project.root.relative_to(workspace.top)
+        root.mkdir(parents=True, exist_ok=True)
 
-    places = frozenset(file.relative_to(folder) for file in files)
-    checkout = Checkout(folder, not commit, places, symlinks.outward(workspace.top, folder, links))
-    variables = search_paths.for_checkout(workspace.top, folder, must_exist=True)
-    variables[CHECKOUT_VARIABLE] = str(folder)
-    variables[WORKING_TREE_VARIABLE] = "" if workspace.build else str(workspace.top)
-    copied = workspace.project._replace(root=root, suite=_suite(workspace, folder, root))
-    return Side(name, copied, python, tuple(variables.items()), not workspace.build, checkout)
+        if workspace.build:
+            self._emit(Activity(f"building {name}"))
+            variables = search_paths.for_checkout(workspace.top, folder, must_exist=False) | {
+                "PYTHON": python,
+                "PATH": os.pathsep.join([str(Path(python).parent), *os.get_exec_path()]),
+            }
+            log = self._diagnostics.folder / f"build-{folder.name}.log"
+            try:
+                building.build(workspace.build, name, root, variables, log)
+            except building.BuildFailed:
+                self._diagnostics.keep()
+                raise
+        symlinks.restore_unbuilt(workspace.top, turned)
+
+        places = frozenset(file.relative_to(folder) for file in files)
+        checkout = Checkout(
+            folder, not commit, places, symlinks.outward(workspace.top, folder, links)
+        )
+        variables = search_paths.for_checkout(workspace.top, folder, must_exist=True)
+        variables[CHECKOUT_VARIABLE] = str(folder)
+        variables[WORKING_TREE_VARIABLE] = "" if workspace.build else str(workspace.top)
+        copied = workspace.project._replace(root=root, suite=_suite(workspace, folder, root))
+        return Side(name, copied, python, tuple(variables.items()), not workspace.build, checkout)
 
 
 def with_suite_of(other: Side, side: Side) -> Side:

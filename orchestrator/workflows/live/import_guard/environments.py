@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from orchestrator.runner.trial import Measurement, Side
+from orchestrator.runner.measurement import Measurement
+from orchestrator.runner.side import Side
 from orchestrator.workflows.live.import_guard.changes import same_bytes
 from orchestrator.workflows.live.import_guard.errors import WrongCode
 from orchestrator.workflows.live.import_guard.loaded import Loaded, RealPaths
@@ -12,7 +13,7 @@ from orchestrator.workflows.live.import_guard.loaded import Loaded, RealPaths
 def refuse_like_environments(pairs: list[tuple[Measurement, Measurement]]) -> None:
     if not pairs:
         return
-    base, new = (reading.side for reading in pairs[0])
+    base, new = (measurement.side for measurement in pairs[0])
     if base.python == new.python or not Path(base.python).samefile(new.python):
         return
     paths = RealPaths()

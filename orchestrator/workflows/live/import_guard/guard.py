@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.runner.trial import Measurement, Side
+from orchestrator.runner.measurement import Measurement
+from orchestrator.runner.side import Side
 from orchestrator.vcs.checkouts import Checkout
 from orchestrator.workflows.live.import_guard import advice
 from orchestrator.workflows.live.import_guard.advice import Stray
@@ -72,12 +73,12 @@ class ImportGuard:
             self._refuse_code_moved_into_the_suite(runs[0])
 
     def explain_failure(self, measured: list[Measurement]) -> None:
-        """For when BASE could run nothing. `measured` are NEW's readings."""
+        """For when BASE could run nothing. `measured` are NEW's measurements."""
         if not (self._base.has_lent_suite and self._base.checkout and self._new.checkout):
             return
         base, new = self._base.checkout, self._new.checkout
-        for reading in measured:
-            modules = self._paths.loaded(reading).modules
+        for measurement in measured:
+            modules = self._paths.loaded(measurement).modules
             suite = [file for file in modules.values() if self._new.project.suite in file.parents]
             imports = re.findall(
                 r"^\s*(?:from|import) .*", "\n".join(map(source_text, suite)), re.M
@@ -92,10 +93,10 @@ class ImportGuard:
                             f"have. {advice.FIT_THE_SUITE}"
                         )
 
-    def _run(self, reading: Measurement) -> _Run:
-        checkout = reading.side.checkout
+    def _run(self, measurement: Measurement) -> _Run:
+        checkout = measurement.side.checkout
         assert checkout
-        return _Run(reading.side, checkout, self._paths.loaded(reading))
+        return _Run(measurement.side, checkout, self._paths.loaded(measurement))
 
     def _from_elsewhere(self, run: _Run) -> Iterator[tuple[tuple[Path, str | None], Origin]]:
         """The project's files that it used, other than its checkout's and its compiler caches'."""

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.runner.trial import Measurement
+from orchestrator.runner.measurement import Measurement
 
 # Every worker has these from the harness or from its environment's start-up files.
 _NOT_THE_PROJECT = (
@@ -34,8 +34,8 @@ class RealPaths:
     def __init__(self) -> None:
         self._real = functools.cache(lambda path: Path(os.path.realpath(path)))
 
-    def loaded(self, reading: Measurement) -> Loaded:
-        software = reading.software
+    def loaded(self, measurement: Measurement) -> Loaded:
+        software = measurement.latest.software
         assert software
         files = {name: self._real(file) for name, file in software.modules.items()}
         modules = {

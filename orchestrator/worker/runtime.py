@@ -1,15 +1,13 @@
-"""The device and the random numbers that a benchmark is given."""
+"""The device, the random numbers and the other ranks that a benchmark is given."""
 
 import sys
 
 from orchestrator.light_typing import Any
 from orchestrator.protocol.cases import Setup
-from orchestrator.worker import spans
+from orchestrator.worker import devices, spans
 from orchestrator.worker.loading import imports
 
 _SEEDERS = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
-
-cuda_clocks: dict[str, Any] = {}  # as torch's import left them, before a library could patch them
 
 
 class Runtime:
@@ -22,17 +20,12 @@ class Runtime:
         self._peers: Any = None  # a gloo group of the harness's own
         for name in _SEEDERS:
             imports.after(name, self._seed_module)
-        imports.after("torch", _keep_cuda_clocks)
 
     def device(self) -> Any:
         if self._device is None:
             import torch
 
-            if self.setup.device == "cuda":
-                spans.timed("device_start", _start_gpu)(torch)
-                self._device = torch.device("cuda", torch.cuda.current_device())
-            else:
-                self._device = torch.device("cpu")
+            self._device = devices.current.start(torch)
         return self._device
 
     def randn(self, shape: tuple[Any, ...], dtype: Any, number: int) -> Any:
@@ -73,7 +66,7 @@ class Runtime:
 
     def barrier(self) -> None:
         if self._peers is not None:
-            synchronize()
+            devices.synchronize()
             sys.modules["torch.distributed"].barrier(self._peers)
 
     def most_of_any_rank(self, number: int) -> int:
@@ -91,31 +84,3 @@ class Runtime:
     def _seed_module(self, module: Any, offset: int = 0) -> None:
         seed = self.setup.seed + offset
         getattr(module, _SEEDERS[module.__name__])(seed % 2**32)
-
-
-def started_cuda() -> Any:
-    """torch.cuda if this process has used the GPU, else None."""
-    torch = sys.modules.get("torch")
-    return torch.cuda if torch and torch.cuda.is_initialized() else None
-
-
-def synchronize() -> None:
-    if started_cuda():
-        cuda_clocks["synchronize"]()
-
-
-def _keep_cuda_clocks(torch: Any) -> None:
-    event = torch.cuda.Event
-    cuda_clocks.update(synchronize=torch.cuda.synchronize, Event=event)
-    cuda_clocks.update(record=event.record, elapsed_time=event.elapsed_time)
-
-
-def _start_gpu(torch: Any) -> None:
-    if not torch.cuda.is_available():
-        from orchestrator.worker.error_reports import Refusal
-
-        raise Refusal(
-            f"this machine has a GPU, but torch {torch.__version__} cannot use it. "
-            "Install a CUDA build that suits the driver, or pass --device cpu."
-        )
-    torch.cuda.synchronize()  # makes the context

@@ -1,12 +1,14 @@
 """Uses CUPTI to find work on the GPU that a call causes and that its timer would not see."""
 
 import itertools
-import sys
 import threading
 from collections.abc import Callable
+from typing import Any
 
-from orchestrator.protocol.replies import RecordsLost, UntimedWork
+from orchestrator.protocol.findings import UntimedWork
+from orchestrator.protocol.replies import RecordsLost
 from orchestrator.worker import clock
+from orchestrator.worker.compat.torch_internals import spin_gpu
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers import cupti, graph
 from orchestrator.worker.timers.cupti import Record
@@ -20,7 +22,7 @@ _Found = list[Record] | RecordsLost
 
 
 def find(instance: Instance, timer: str | None) -> tuple[UntimedWork, ...] | RecordsLost:
-    searches: dict[str, Callable[[Instance], _Found]] = {"late": _launched_after_return}
+    searches: dict[Any, Callable[[Instance], _Found]] = {"late": _launched_after_return}
     if timer == "graph":
         searches["uncaptured"] = _run_during_capture
     elif timer == "events":
@@ -28,7 +30,7 @@ def find(instance: Instance, timer: str | None) -> tuple[UntimedWork, ...] | Rec
     found = []
     for kind, search in searches.items():
         records = search(instance)
-        if instance.host.on_any_rank(isinstance(records, RecordsLost)):  # all ranks try again
+        if instance.runtime.on_any_rank(isinstance(records, RecordsLost)):  # all ranks try again
             return records if isinstance(records, RecordsLost) else RecordsLost("on another rank")
         if isinstance(records, list) and records:
             found.append(UntimedWork(kind, cupti.names_of(records)))
@@ -51,7 +53,7 @@ def _launched_after_return(instance: Instance) -> _Found:
     def pause() -> None:
         clock.sleep(_PAUSE_BESIDE_THREADS if threading.active_count() > 1 else _PAUSE_SECONDS)
 
-    return _joined(cupti.tracer().trace_calls(call, pause, _TRIES))
+    return _joined(cupti.tracer().trace_calls(cupti.after_each(call, _TRIES), pause))
 
 
 def _run_during_capture(instance: Instance) -> _Found:
@@ -63,18 +65,16 @@ def _run_during_capture(instance: Instance) -> _Found:
         instance.call()
         tracer.mark()
 
-    return _joined(tracer.trace_marked(lambda: graph.capture(instance, marked_call), 1, False))
+    return _joined(tracer.trace_marked(lambda: graph.capture(instance, marked_call), False))
 
 
 def _outside_the_events(instance: Instance) -> _Found:
-    spin = sys.modules["torch"].cuda._sleep
-
     def call() -> None:
-        spin(_HEAD_START_CYCLES)
+        spin_gpu(_HEAD_START_CYCLES)
         instance.call()
-        spin(1)
+        spin_gpu(1)
 
-    by_call = cupti.tracer().trace_calls(instance.prelude, call, _TRIES)
+    by_call = cupti.tracer().trace_calls(cupti.after_each(instance.prelude, _TRIES), call)
     if isinstance(by_call, RecordsLost):
         return by_call
     return _joined(list(map(outside_the_span, by_call)))

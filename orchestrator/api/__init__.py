@@ -1,0 +1,99 @@
+"""The Python API. Its keywords mirror the flags, and it calls the same workflows as they do."""
+
+import contextlib
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Unpack
+
+from orchestrator import store
+from orchestrator.api import keywords as parsing
+from orchestrator.api.keywords import AbKeywords, CompareKeywords, FilePath, RunKeywords
+from orchestrator.api.results import Failure, Results, Verdicts
+from orchestrator.errors import Error, Interrupted
+from orchestrator.process import signals
+from orchestrator.report import failures
+from orchestrator.report.progress import Progress
+from orchestrator.runner.events import FailureSeen
+from orchestrator.workflows import options
+from orchestrator.workflows.judged import Judged
+
+__all__ = ["Error", "Failure", "Results", "Verdicts", "ab", "compare", "load", "run"]
+
+
+def run(
+    *,
+    output: FilePath | None = "results.jsonl",
+    progress: bool = True,
+    **keywords: Unpack[RunKeywords],
+) -> Results:
+    """Measures benchmarks. Rows are appended to `output`, unless it is None or some failed."""
+    from orchestrator.runner.sampling import effort
+    from orchestrator.workflows import run as workflow
+
+    given = parsing.read(keywords, RunKeywords)
+    how_much = effort.QUICK if given.get("quick") else effort.DEFAULT
+    with _running(progress) as emit:
+        path, keeps_passing = _optional(output), bool(given.get("keep_passing"))
+        outcome = workflow.run(options.scope(given), how_much, emit, path, keeps_passing)
+    return Results(outcome.rows, list(map(_failure, outcome.failures)), outcome.skips)
+
+
+def load(path: FilePath) -> Results:
+    """The rows of every whole run in a results file, or in a folder of them."""
+    return Results([row for each in store.read_runs(parsing.path(path)) for row in each])
+
+
+def ab(
+    base: str | None = None,
+    new: str | None = None,
+    *,
+    output: FilePath | None = None,
+    progress: bool = True,
+    **keywords: Unpack[AbKeywords],
+) -> Verdicts:
+    """Measures two git revisions side by side. `new` is the working tree by default."""
+    from orchestrator.workflows import ab as workflow
+
+    given = parsing.read(keywords, AbKeywords)
+    with _running(progress) as emit:
+        scope, live = options.scope(given), options.live(given)
+        return _verdicts(workflow.ab((base, new), scope, live, emit, _optional(output)))
+
+
+def compare(
+    base: FilePath, new: FilePath, *, progress: bool = True, **keywords: Unpack[CompareKeywords]
+) -> Verdicts:
+    """Judges the latest run in `new` against the run or the history in `base`."""
+    from orchestrator.workflows import compare as workflow
+
+    given = parsing.read(keywords, CompareKeywords)
+    with _running(progress) as emit:
+        return _verdicts(workflow.compare(parsing.path(base), parsing.path(new), given, emit))
+
+
+@contextlib.contextmanager
+def _running(shows_progress: bool) -> Iterator[Progress]:
+    """A signal stops the workers first, and then goes to the caller's own handler."""
+    try:
+        with signals.as_exceptions(), Progress(shows_progress) as progress:
+            yield progress
+        return
+    except Interrupted as interruption:
+        number = interruption.signal_number
+    signal.raise_signal(number)
+    raise Error(f"stopped by {signal.Signals(number).name}")
+
+
+def _optional(output: FilePath | None) -> Path | None:
+    return None if output is None else parsing.path(output)
+
+
+def _failure(seen: FailureSeen) -> Failure:
+    gates = tuple(fault.gate for fault in seen.failure.faults)
+    return Failure(seen.name, failures.message(seen), gates)
+
+
+def _verdicts(judged: Judged) -> Verdicts:
+    failed = [_failure(each) for each in judged.failures if each.name in judged.failed]
+    return Verdicts(judged.verdicts, failed + [Failure("", each) for each in judged.objections])

@@ -1,0 +1,27 @@
+"""What a gate is given besides its evidence, and what it yields."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from orchestrator.protocol.replies import Promises
+
+# What the compilers may do while a measure's clock runs.
+CompileRule = Literal["cold caches", "must compile", "only load", "nothing"]
+
+
+class Expected(NamedTuple):
+    promises: Promises
+    compiling: CompileRule
+    times_the_work: bool = False  # and not only the start or the launch of it
+    is_interpreted: bool = False
+
+
+class Fault(NamedTuple):
+    gate: str
+    expected: str
+    found: str
+    advice: str = ""
+    spoils_worker: bool = False  # so that nothing more may be measured in it
+
+
+Judgement = Iterator[Fault | str]

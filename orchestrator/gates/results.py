@@ -1,0 +1,81 @@
+"""A result must match its reference at every check, and leave its inputs alone."""
+
+from collections.abc import Iterator, Sequence
+
+from orchestrator.gates import deviations
+from orchestrator.gates.base import Expected, Fault, Judgement
+from orchestrator.protocol.comparisons import Check, Moment
+
+REMEMBERED = Fault(
+    "remembered result",
+    "a result computed by this call from its inputs",
+    "the result of an earlier call",
+    "Nothing may be cached between calls.",
+)
+_AUTOTUNER_ADVICE = (
+    "The result is right once tuned, so the autotuner's trial runs corrupted it. Name what the "
+    "kernel updates in place in triton.autotune(restore_value=[...]) or reset_to_zero=[...]."
+)
+_STATE_ADVICE = (
+    "It was right at first. State that carries over from call to call, such as an optimiser's or "
+    "a .grad, belongs in mutates=[...] or is reset in @b.before_each."
+)
+_REDRAW_ADVICE = (
+    "If the set-up derives something from a b.randn input, which is redrawn, wrap that input in "
+    "b.input."
+)
+_GATES_OF_VALUES = ("result", REMEMBERED.gate, "missed update")
+_PHRASES: dict[Moment, str] = {
+    "sample": "in the sample",
+    "first call": "on the first call",
+    "second call": "on the second call",
+    "new inputs": "on new inputs",
+    "many calls": "after {calls:,} calls",
+    "graph replay": "on a graph replay",
+}
+_ADVICE_IF_RIGHT_AT_FIRST: dict[Moment, str] = {
+    "second call": _STATE_ADVICE,
+    "new inputs": f"{_STATE_ADVICE}\n{_REDRAW_ADVICE}",
+    "many calls": _STATE_ADVICE,
+}
+
+
+def judge(checks: Sequence[Check], expected: Expected) -> Judgement:
+    """The faults of the first check that has any. Later ones only repeat them."""
+    by_check = [list(faults_of(check)) for check in checks]
+    for position, (check, faults) in enumerate(zip(checks, by_check, strict=True)):
+        later = range(position + 1, len(checks))
+        passes_later = any(checks[each].compared and not by_check[each] for each in later)
+        when = _PHRASES[check.moment].format(calls=check.calls)
+        when += ", in the interpreter" * expected.is_interpreted
+        for fault in faults:
+            if check.autotuned and passes_later and fault.gate == "result":
+                fault = fault._replace(gate="autotuner", advice=_AUTOTUNER_ADVICE)
+            elif fault.gate in _GATES_OF_VALUES and check.moment in _ADVICE_IF_RIGHT_AT_FIRST:
+                advice = f"{_ADVICE_IF_RIGHT_AT_FIRST[check.moment]}\n{fault.advice}"
+                fault = fault._replace(advice=advice.rstrip())
+            yield fault._replace(found=f"{fault.found} ({when})")
+        if faults:
+            return
+
+
+def faults_of(check: Check) -> Iterator[Fault]:
+    if check.is_old_answer:
+        yield REMEMBERED
+        return
+    for place in check.changed_inputs:
+        yield Fault(
+            "changed input",
+            f"the input from {place} left as it was",
+            "that the call changed it",
+            "If that is intended, list it in mutates=[...].",
+        )
+    if check.lazy_type:
+        yield Fault(
+            "lazy result",
+            "a result whose values exist when the call returns",
+            f"a {check.lazy_type} that makes them when it is looked at",
+            "That work would not be timed. Return the plain tensors.",
+        )
+    elif fault := next(filter(None, map(deviations.fault_of, check.comparisons)), None):
+        yield fault

@@ -1,0 +1,84 @@
+"""Reads the value of an option from its text, for the command line and the Python API alike."""
+
+import math
+import re
+import shutil
+from pathlib import Path
+
+from orchestrator.errors import UsageError, suggestion
+from orchestrator.protocol.catalog import MEASURES
+
+_NUMBER = r"(?:\d{1,18}|\d{0,18}\.\d+)"  # short enough to be finite
+
+
+def seconds(text: str) -> float:
+    if not re.fullmatch(rf"{_NUMBER}s?", text) or not float(text.removesuffix("s")):
+        raise UsageError(f"{text} is not a positive number of seconds")
+    return float(text.removesuffix("s"))
+
+
+def axis(text: str) -> tuple[str, list[str]]:
+    name, _, listed = text.partition("=")
+    texts = [each.strip() for each in listed.split(",") if each.strip()]
+    if not name.strip() or not texts:
+        raise UsageError(f"{text} is not of the form NAME=V1,V2")
+    return name.strip(), texts
+
+
+def measures(text: str) -> list[str]:
+    names = [each.strip() for each in text.split(",")]
+    for name in set(names) - set(MEASURES):
+        raise UsageError(f"there is no measure {name}. {suggestion(name, MEASURES)}")
+    return names
+
+
+def shard(text: str) -> tuple[int, int]:
+    parts = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise UsageError(f"{text} is not of the form I/N, with I from 1 to N")
+    return int(parts[1]), int(parts[2])
+
+
+def seed(text: str) -> int:
+    if not re.fullmatch(r"-?\d{1,18}", text):  # a row holds 64 bits
+        raise UsageError(f"{text} is not a whole number of at most 18 digits")
+    return int(text)
+
+
+def device(text: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", text):
+        raise UsageError(f"{text} is not auto, cpu, cuda or cuda:N")
+    return text
+
+
+def target(text: str) -> str:
+    if not re.fullmatch(r"sm_\d{2,3}|gfx[0-9a-f]{3,4}", text):
+        raise UsageError(f"{text} is not a target such as sm_90 or gfx942")
+    return text
+
+
+def size(text: str) -> int:
+    parts = re.fullmatch(rf"({_NUMBER}) ?(?:([KMGT])I?)?B?", text.strip().upper())
+    size = int(float(parts[1]) * 1024 ** " KMGT".index(parts[2] or " ")) if parts else 0
+    if size < 2**20:
+        raise UsageError(f"{text} is not a size of 1M or more, such as 500M or 8G")
+    return size
+
+
+def percentage(text: str) -> float:
+    try:
+        percent = float(text.strip().removesuffix("%"))
+    except ValueError:
+        percent = math.nan
+    if not 0 <= percent < math.inf:
+        raise UsageError(f"expected a percentage such as 2% or 0.5%, not {text!r}")
+    return percent / 100
+
+
+def interpreter(text: str) -> str:
+    """Links are not followed: a virtual environment's interpreter is a link out of it."""
+    path = Path(text).expanduser()
+    found = shutil.which(path / "bin" / "python" if path.is_dir() else text)
+    if not found:
+        raise UsageError(f"{text} is neither a program nor a virtual environment")
+    return str(Path(found).absolute())

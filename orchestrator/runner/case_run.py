@@ -1,0 +1,78 @@
+"""One case on its way through the loop, with a measurement for each side and implementation."""
+
+from collections.abc import Callable
+
+from orchestrator.analysis.verdicts.counts import Counts, moves_in_every_pair
+from orchestrator.protocol.cases import Case, Tag
+from orchestrator.protocol.replies import Declarations
+from orchestrator.runner.measurement import Measurement
+from orchestrator.runner.side import Side
+
+_MOST_COUNTED_PASSES = 4
+
+
+class CaseRun:
+    """The cases with one id, one from each side that has it."""
+
+    def __init__(self, cases: dict[Side, Case], wants: Callable[[Case, Tag], bool]) -> None:
+        self.cases = cases
+        self.case = list(cases.values())[-1]  # the newest side's options steer the sampling
+        self.sides = list(cases)
+        self.passes = 0
+        self.scarce_memory: str | None = None  # "host" or "GPU", if two sides do not fit in it
+        self.declared_baselines: set[str] = set()  # wanted or not
+        self._wants = wants
+        # Baselines are known only once a body has run, so these stand for all until then.
+        self._measurements: dict[tuple[Side, Tag], Measurement] = {
+            (side, None): Measurement(side, case, None) for side, case in cases.items()
+        }
+        self._declared: set[Side] = set()
+
+    def replace_case(self, side: Side, case: Case) -> None:
+        """Before anything has been measured."""
+        self.case = self.cases[side] = case
+        for measurement in self.measurements(side):
+            measurement.case = case
+
+    def declare(self, side: Side, declarations: Declarations) -> None:
+        if side in self._declared:
+            return
+        self._declared.add(side)
+        self.declared_baselines.update(filter(None, declarations.implementations))
+        for tag in declarations.implementations:
+            if self._wants(self.case, tag):
+                new = Measurement(side, self.cases[side], tag)
+                self._measurements.setdefault((side, tag), new).declare(declarations)
+            else:
+                self._measurements.pop((side, tag), None)
+
+    def measurements(self, side: Side | None = None) -> list[Measurement]:
+        return [each for each in self._measurements.values() if side in (None, each.side)]
+
+    def measurement(self, side: Side, tag: Tag) -> Measurement | None:
+        return self._measurements.get((side, tag))
+
+    def due(self, side: Side | None = None) -> list[Measurement]:
+        """Those that this pass has yet to measure."""
+        live = (each for each in self.measurements(side) if each.is_live)
+        return [each for each in live if len(each.processes) <= self.passes]
+
+    def counted_pairs(self, tag: Tag) -> list[tuple[Counts, Counts]]:
+        """BASE's and NEW's counts, in each pass that took both."""
+        found = [self.measurement(side, tag) for side in self.sides]
+        if len(found) < 2 or not (found[0] and found[1]):
+            return []
+        base, new = found[0].judged_counts(), found[1].judged_counts()
+        return [(base[number], new[number]) for number in base if number in new]
+
+    def needs_recount(self, tag: Tag) -> bool:
+        """A count that only some calls raise can differ by chance, but not in every process."""
+        pairs = self.counted_pairs(tag)
+        if not pairs or self.passes >= _MOST_COUNTED_PASSES:
+            return False
+        moves = moves_in_every_pair(pairs)
+        return bool(moves.rises or moves.falls)
+
+    def sides_in_order(self) -> list[Side]:
+        """Each side goes first in every other pass."""
+        return self.sides[:: -1 if self.passes % 2 else 1]

@@ -1,0 +1,108 @@
+"""Puts requests to a worker for one measurement, judges the replies, and keeps what they say."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from orchestrator.gates import judge
+from orchestrator.gates.base import CompileRule, Expected, Fault
+from orchestrator.process.worker import Worker, WorkerFailed
+from orchestrator.protocol.replies import Counts, Evidence, RecordsLost
+from orchestrator.protocol.requests import Request
+from orchestrator.runner.events import Failure
+from orchestrator.runner.measurement import Measurement
+
+Reply = TypeVar("Reply")
+
+_TRACE_ATTEMPTS = 4
+
+
+class Failed(Exception):
+    """Ends a visit. The measurements that it does not name are taken again, in a new worker."""
+
+    def __init__(
+        self, measurements: Sequence[Measurement], failure: Failure, timed_out: bool = False
+    ) -> None:
+        self.measurements, self.failure, self.timed_out = measurements, failure, timed_out
+
+
+@contextlib.contextmanager
+def on_behalf_of(measurements: Sequence[Measurement]) -> Iterator[None]:
+    try:
+        yield
+    except WorkerFailed as error:
+        failure = Failure(str(error), error.traceback, error.log)
+        raise Failed(measurements, failure, error.timed_out) from None
+
+
+class WorkerClient:
+    """It owns the record of this process until `commit` hands that to the measurement."""
+
+    def __init__(
+        self,
+        measurement: Measurement,
+        worker: Worker,
+        compiling: CompileRule = "nothing",
+        times_the_work: bool = False,
+    ) -> None:
+        self.measurement, self.worker, self.tag = measurement, worker, measurement.tag
+        self.is_first_process = not measurement.processes
+        self.record = measurement.latest.successor()
+        self._compiling, self._times_the_work = compiling, times_the_work
+
+    def ask(self, request: Request[Reply | RecordsLost], worker: Worker | None = None) -> Reply:
+        """`worker` is one that stands in for this client's own."""
+        for _ in range(_TRACE_ATTEMPTS):
+            with on_behalf_of([self.measurement]):
+                reply = (worker or self.worker).ask(request)
+            if not isinstance(reply, RecordsLost):
+                return reply
+            detail = reply.detail
+            self.note("a trace lost records, and was taken again")
+        found = f"{detail}, in the last of {_TRACE_ATTEMPTS} attempts"
+        advice = 'timer="events" needs none.'
+        raise self.refusal(Fault("lost records", "a complete CUPTI trace", found, advice))
+
+    def admit(self, evidence: Evidence, *required: str) -> None:
+        """Applies the gates, of which the `required` must have evidence."""
+        expected = Expected(self.measurement.promises, self._compiling, self._times_the_work)
+        ruling = judge.judge(evidence, expected, required)
+        self.refuse(ruling.faults)
+        self.caveat(*ruling.notes)
+        record = self.record
+        if any(check.compared for checks in evidence.of("results") for check in checks):
+            self.update(check=replace(record.check, by="reference"))
+        if counts := evidence.counts:  # the profiler's come first, and stand
+            earlier = record.counts or Counts({}, {})
+            least = {name: n for name, n in counts.least.items() if name not in earlier.most}
+            self.update(counts=Counts(counts.most | earlier.most, least | earlier.least))
+        self.update(
+            compile_only=record.compile_only or evidence.compile_only,
+            autotune=evidence.autotune or record.autotune,
+            wall=evidence.wall or record.wall,
+        )
+
+    def require_check(self) -> None:
+        if (check := self.record.check).by == "none" and self.measurement.is_live:
+            found = f"that it was not: {check.why_not}"
+            raise self.refusal(Fault("--require-check", "a result that was checked", found))
+
+    def refuse(self, faults: Sequence[Fault]) -> None:
+        if faults:
+            raise self.refusal(*faults)
+
+    def refusal(self, *faults: Fault) -> Failed:
+        return Failed([self.measurement], Failure(faults=faults, log=self.worker.launch.log))
+
+    def note(self, *notes: str) -> None:
+        self.update(notes=self.record.notes + notes)
+
+    def caveat(self, *caveats: str) -> None:
+        self.update(caveats=self.record.caveats + caveats)
+
+    def update(self, **fields: Any) -> None:
+        self.record = replace(self.record, **fields)
+
+    def commit(self) -> None:
+        self.measurement.add(self.record)

@@ -1,0 +1,82 @@
+"""Opens and closes what a run holds while it measures: its GPU, its folders and its workers."""
+
+import contextlib
+import errno
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.errors import Error
+from orchestrator.process import environment, scratch, signals
+from orchestrator.process.distributed.launcher import Placement
+from orchestrator.process.distributed.ranks import Ranks, choose_card
+from orchestrator.runner.clock import Clock
+from orchestrator.runner.conditions import Conditions
+from orchestrator.runner.diagnostics import Diagnostics
+from orchestrator.runner.events import Listener, Message
+from orchestrator.runner.resources import Resources
+from orchestrator.runner.workers.factory import WorkerFactory
+from orchestrator.runner.workers.pool import WorkerPool
+
+
+class RunContext(NamedTuple):
+    """For the constructors of a run's long-lived parts. A function takes only what it needs."""
+
+    conditions: Conditions
+    resources: Resources
+    factory: WorkerFactory
+    pool: WorkerPool
+    diagnostics: Diagnostics
+    scratch: Path
+    emit: Listener
+    started: float  # as files' times count
+    clock: Clock = time
+
+    def say(self, text: str) -> None:
+        self.emit(Message(text))
+
+
+@contextlib.contextmanager
+def open_run(
+    conditions: Conditions,
+    emit: Listener,
+    runs_code: bool = True,
+    placement: Placement | None = None,
+) -> Iterator[RunContext]:
+    """`placement` is where a launcher such as torchrun has put this process."""
+
+    def say(text: str) -> None:
+        emit(Message(text))
+
+    card = choose_card(conditions.device, placement, say)
+    for name in environment.dropped_variables():
+        say(f"warning: ignoring {name}={os.environ[name]}, which changes what is measured")
+    stack, diagnostics = contextlib.ExitStack(), None
+    try:
+        if card and runs_code:
+            stack.enter_context(card.reserved(say))
+        with signals.postponed():
+            folder = stack.enter_context(scratch.scratch_folder())
+            logs = stack.enter_context(scratch.diagnostics_folder(conditions.diagnostics))
+            diagnostics = stack.enter_context(contextlib.closing(Diagnostics(logs, folder, emit)))
+        resources = Resources(ranks := Ranks(card, placement, stack))
+        stack.callback(lambda: ranks.dismiss_followers(diagnostics.is_kept))
+        factory = WorkerFactory(conditions, resources, folder, logs)
+        stack.callback(factory.stop_all)
+        pool = WorkerPool(factory, conditions.timeout)
+        yield RunContext(
+            conditions, resources, factory, pool, diagnostics, folder, emit, time.time()
+        )
+    except BaseException as error:
+        if diagnostics:
+            diagnostics.keep_unpublished_samples()
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            advice = "Free some space, or set TMPDIR to a folder on another disk."
+            place = error.filename or "a file"
+            raise Error(f"cannot write {place}: {error.strerror}. {advice}") from None
+        raise
+    finally:
+        with signals.postponed():
+            stack.close()

@@ -1,0 +1,57 @@
+"""A run's failures, and the folder of logs and samples that it leaves if it has any."""
+
+import contextlib
+from pathlib import Path
+
+import orjson
+
+from orchestrator.process import scratch
+from orchestrator.runner.client import Failed
+from orchestrator.runner.events import Failure, FailureSeen, Listener, Message
+from orchestrator.runner.measurement import Measurement
+from orchestrator.runner.side import Side
+
+_MISSING_FILE = ("ModuleNotFoundError", "ImportError", "FileNotFoundError")
+
+
+class Diagnostics:
+    def __init__(self, folder: Path, scratch_folder: Path, emit: Listener) -> None:
+        self.folder, self._scratch, self._emit = folder, scratch_folder, emit
+        self.failures: list[FailureSeen] = []
+        self.is_kept = False
+
+    def keep(self) -> None:
+        self.is_kept = True
+
+    def report(self, side: Side, name: str, failure: Failure) -> None:
+        self.keep()
+        hints = []
+        if side.lacks_ignored_files and any(sign in failure.cause for sign in _MISSING_FILE):
+            hints.append("A checkout has no files that git ignores. --build can make them.")
+        if scratch.is_full(self._scratch):
+            hints.append(f"The disk of {self._scratch} is full, which may be the cause.")
+        self.failures.append(FailureSeen(name, side.name, failure, tuple(hints)))
+        self._emit(self.failures[-1])
+
+    def fail(self, failed: Failed, otherwise: list[Measurement]) -> None:
+        """`otherwise` take the blame for a failure that names none."""
+        for measurement in failed.measurements or otherwise:
+            measurement.fail(failed.failure)
+            self.report(measurement.side, measurement.id, failed.failure)
+
+    def write_samples(self, measurement: Measurement) -> None:
+        """As they come, so that a run which is killed leaves what it had measured."""
+        if timing := measurement.latest.timing:
+            line = {"id": measurement.id, "side": measurement.side.name, "samples": timing.samples}
+            with contextlib.suppress(OSError), (self.folder / "samples.jsonl").open("ab") as file:
+                file.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+
+    def keep_unpublished_samples(self) -> None:
+        self.is_kept |= any(self.folder.glob("*.jsonl"))
+
+    def close(self) -> None:
+        if self.is_kept:
+            loss = " (its disk is full, so some may be missing)" * scratch.is_full(self.folder)
+            self._emit(Message(f"logs and unpublished samples are in {self.folder}{loss}"))
+        else:
+            scratch.remove(self.folder)

@@ -1,0 +1,75 @@
+"""Has a kernel that could only be compiled checked by Triton's interpreter, in another process."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from orchestrator.gates import judge
+from orchestrator.gates.base import Expected
+from orchestrator.process.worker import WorkerFailed
+from orchestrator.protocol.cases import Skipped
+from orchestrator.protocol.replies import Interpreted
+from orchestrator.protocol.requests import Interpret
+from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
+from orchestrator.runner.conditions import Conditions
+from orchestrator.runner.events import Failure
+from orchestrator.runner.measurement import CheckStatus, Measurement
+from orchestrator.runner.workers.factory import WorkerKey
+from orchestrator.runner.workers.pool import WorkerPool
+
+
+class _Outcome(NamedTuple):
+    status: CheckStatus
+    caveats: tuple[str, ...] = ()
+
+
+class InterpreterChecks:
+    """The measures of one case share an outcome."""
+
+    def __init__(self, pool: WorkerPool, conditions: Conditions) -> None:
+        self._pool, self._conditions = pool, conditions
+        self._outcomes: dict[Hashable, _Outcome | Failure] = {}
+
+    def check_if_unchecked(self, client: WorkerClient) -> None:
+        measurement, case = client.measurement, client.measurement.case
+        if client.record.check.by != "none" or not measurement.declarations.has_reference:
+            return
+        key = measurement.side, case.group, case.spec.name, str(case.point.texts), client.tag
+        if key not in self._outcomes:
+            try:
+                self._outcomes[key] = self._interpret(measurement)
+            except Failed as failed:
+                self._outcomes[key] = failed.failure
+        if isinstance(outcome := self._outcomes[key], Failure):
+            raise Failed([measurement], outcome)
+        client.update(check=outcome.status)
+        client.caveat(*outcome.caveats)
+
+    def _interpret(self, measurement: Measurement) -> _Outcome:
+        """Running out of time fails, or the machine's load would decide what gets checked."""
+        case = measurement.case
+        key = WorkerKey(measurement.side, case.group, 1, "interpreter", case.spec.options.ranks)
+        with on_behalf_of([measurement]):
+            worker = self._pool.with_file(key, case.spec.file)
+            worker.allow(self._conditions.timeout_for(case))
+            try:
+                reply = worker.ask(Interpret(case, measurement.tag))
+            except WorkerFailed as error:
+                advice = " Smaller sizes in check_params are quicker to check." * error.timed_out
+                error.args = (f"in Triton's interpreter: {error}{advice}",)
+                raise
+        if isinstance(reply, Skipped):
+            return _Outcome(CheckStatus(why_not=reply.reason))
+        expected = Expected(measurement.promises, "nothing", is_interpreted=True)
+        ruling = judge.judge(reply.evidence, expected, ["results"])
+        WorkerClient(measurement, worker).refuse(ruling.faults)
+        return _Outcome(_status(reply), tuple(ruling.notes))
+
+
+def _status(reply: Interpreted) -> CheckStatus:
+    if not all(check.compared for checks in reply.evidence.of("results") for check in checks):
+        return CheckStatus(why_not="nothing was compared")
+    if reply.is_stand_in:
+        swaps = ", ".join(f"{name}={value}" for name, value in reply.replaced.items())
+        why_not = f"Triton's interpreter passed only a stand-in, with {swaps}"
+        return CheckStatus("none", why_not, reply.replaced)
+    return CheckStatus("interpreter", params=reply.replaced)

@@ -1,0 +1,121 @@
+"""One implementation of one case on one side, and what each of its processes found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from orchestrator.analysis.verdicts.counts import Counts as JudgedCounts
+from orchestrator.analysis.verdicts.counts import judged_counts
+from orchestrator.hardware.gpu import Clocks
+from orchestrator.planning import selection
+from orchestrator.protocol.cases import Case, Tag
+from orchestrator.protocol.replies import (
+    Counts,
+    Declarations,
+    DeviceWork,
+    Method,
+    Promises,
+    Software,
+    Wall,
+)
+from orchestrator.runner.events import Failure
+from orchestrator.runner.side import Side
+
+
+@dataclass(frozen=True)
+class CheckStatus:
+    by: str = "none"  # as a row's `checked` spells it
+    why_not: str = "the benchmark has no reference"
+    params: Mapping[str, Any] = field(default_factory=dict)  # that check_params replaced
+
+
+class Timing(NamedTuple):
+    method: Method
+    samples: list[float]
+    mean: float | None = None  # the mean cost of a call, where a process gives many samples
+    knows_waits: bool = True  # whether the system said how long other programs held the CPU
+    phases: dict[str, float] | None = None
+    rank_skews: tuple[float, ...] = ()
+    clocks: tuple[Clocks, ...] = ()
+
+
+@dataclass(frozen=True)
+class ProcessRecord:
+    """Of a process in which the implementation passed every gate."""
+
+    # These four carry over from the process before.
+    check: CheckStatus = field(default_factory=CheckStatus)
+    compile_only: bool = False
+    device_work: DeviceWork | None = None
+    software: Software | None = None
+
+    timing: Timing | None = None
+    wall: Wall | None = None
+    counts: Counts | None = None
+    autotune: Mapping[str, str] = field(default_factory=dict)
+    other_gpu_processes: int | None = None
+    notes: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()  # notes on what the measurement proves
+
+    def successor(self) -> "ProcessRecord":
+        return ProcessRecord(self.check, self.compile_only, self.device_work, self.software)
+
+
+class Measurement:
+    """It becomes a row."""
+
+    def __init__(self, side: Side, case: Case, tag: Tag) -> None:
+        self.side, self.case, self.tag = side, case, tag
+        self.id = selection.row_id(case, tag)
+        self.declarations = Declarations({tag: Promises(None, None, None)}, {}, False)
+        self.processes: tuple[ProcessRecord, ...] = ()
+        self.skip: str | None = None
+        self.failure: Failure | None = None
+
+    def declare(self, declarations: Declarations) -> None:
+        self.declarations = declarations
+        self.skip = self.promises.unmet_need
+
+    def add(self, record: ProcessRecord) -> None:
+        self.processes += (record,)
+
+    def skip_because(self, reason: str | None) -> None:
+        self.skip = reason
+
+    def fail(self, failure: Failure) -> None:
+        self.failure = failure
+
+    @property
+    def promises(self) -> Promises:
+        return self.declarations.implementations[self.tag]
+
+    @property
+    def is_live(self) -> bool:
+        return self.skip is None and self.failure is None
+
+    @property
+    def latest(self) -> ProcessRecord:
+        return self.processes[-1] if self.processes else ProcessRecord()
+
+    @property
+    def timings(self) -> list[Timing]:
+        return [each.timing for each in self.processes if each.timing]
+
+    @property
+    def phases(self) -> list[dict[str, float]]:
+        return [each.phases for each in self.timings if each.phases is not None]
+
+    def judged_counts(self) -> dict[int, JudgedCounts]:
+        """By the number of each process that was counted."""
+        counted = ((number, each.counts) for number, each in enumerate(self.processes))
+        return {number: judged_counts(*counts) for number, counts in counted if counts}
+
+    def counts(self) -> Counts:
+        """Those that are judged span all processes. The rest are the first one's."""
+        most = next((dict(each.counts.most) for each in self.processes if each.counts), {})
+        least: dict[str, int] = {}
+        for judged in self.judged_counts().values():
+            for name, count in judged.items():
+                most[name] = max(most.get(name, 0), count.most)
+                least[name] = min(least.get(name, count.least), count.least)
+        return Counts(most, {name: count for name, count in least.items() if count < most[name]})

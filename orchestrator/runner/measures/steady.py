@@ -1,0 +1,48 @@
+"""steady: what a warm call's work costs, on the device if it has any there."""
+
+from orchestrator.gates.base import Fault
+from orchestrator.protocol.cases import Case, Skipped
+from orchestrator.protocol.catalog import TIMERS
+from orchestrator.protocol.requests import ChooseTimer
+from orchestrator.runner.client import WorkerClient
+from orchestrator.runner.measurement import CheckStatus
+from orchestrator.runner.measures.repeated import RepeatedMeasure
+
+_USUAL_DEVICE_TIMER = "cupti"
+
+
+class Steady(RepeatedMeasure):
+    times_the_work = True
+
+    def _uses_profiler(self, case: Case) -> bool:
+        return TIMERS[case.spec.options.timer or _USUAL_DEVICE_TIMER].uses_profiler
+
+    def _timer_for(self, client: WorkerClient) -> ChooseTimer | Skipped:
+        case, record = client.measurement.case, client.record
+        on_gpu = bool(record.device_work and record.device_work.names)
+        timer = case.spec.options.timer or (_USUAL_DEVICE_TIMER if on_gpu else "wall")
+        if record.compile_only:
+            return _not_run(record.check)
+        if on_gpu:
+            return ChooseTimer(client.tag, timer, case.spec.options.cache)
+        if TIMERS[timer].on_device:
+            if not self._resources.has_gpu_for(case):
+                return Skipped(f"the {timer} timer needs a GPU")
+            advice = 'Put its tensors on b.device, or use timer="wall".'
+            expected = f"work on the GPU for the {timer} timer to read"
+            raise client.refusal(Fault("timer", expected, "none", advice))
+        if record.device_work:
+            client.note("does no work on the GPU, so the wall clock timed it")
+        if case.spec.options.cache == "cold":
+            client.note('cache="cold" is for a GPU; the CPU\'s caches were warm')
+        return ChooseTimer(client.tag, timer, None)
+
+
+def _not_run(check: CheckStatus) -> Skipped:
+    if check.by == "none":
+        reason = "with no GPU a Triton kernel is compiled, but not run"
+        return Skipped(f"{reason}; not checked: {check.why_not}")
+    return Skipped("with no GPU a Triton kernel is compiled and checked, but not run")
+
+
+MEASURE = Steady

@@ -1,0 +1,93 @@
+"""Warms one implementation up in one process, and gathers its samples there."""
+
+import math
+from statistics import median
+
+from orchestrator.analysis.stats import stalls
+from orchestrator.hardware.gpu import Clocks
+from orchestrator.protocol.catalog import TIMERS
+from orchestrator.protocol.replies import Method, Samples
+from orchestrator.protocol.requests import TakeSamples
+from orchestrator.runner.client import WorkerClient
+from orchestrator.runner.clock import Clock
+from orchestrator.runner.measurement import Timing
+from orchestrator.runner.sampling.pacing import Pacer
+
+# Long enough to hide the clock's own cost, and too short for launches to fill the device's queue.
+_BLOCK_SECONDS = 2e-4
+_TURN_SECONDS = 2e-3
+_TRACED_TURN_SECONDS = 2e-2  # starting a trace costs milliseconds
+_MOST_SAMPLES_A_TURN = 10
+_STABLE_WITHIN = 0.03
+
+
+class Sampler:
+    def __init__(
+        self, client: WorkerClient, method: Method, uses_torch: bool, clock: Clock
+    ) -> None:
+        self.client, self.uses_torch = client, uses_torch
+        self._method, self._clock = method, clock
+        self.is_traced = method.timer in TIMERS and TIMERS[method.timer].uses_profiler
+        self.calls = 1  # a sample
+        self.samples: list[float] = []
+        self.spent = 0.0
+        self._seconds_a_call = 0.0
+        self._waits: list[float] = []
+        self._knows_waits = True
+        self._rank_skews: tuple[float, ...] = ()
+        self._clocks: tuple[Clocks, ...] = ()
+
+    def warm_up(self, fixed_calls: int | None, most_seconds: float) -> None:
+        """Finds how many calls make a block, and goes on until two turns in a row agree."""
+        deadline = self._clock.monotonic() + most_seconds
+        self._take(1, 1)
+        if calls_left := max((fixed_calls or 0) - 1, 0):
+            self._take(*((calls_left, 1) if self._method.in_blocks else (1, calls_left)))
+        while fixed_calls is None and self._clock.monotonic() < deadline:
+            before = self._seconds_a_call
+            self._size_blocks()
+            self._take(self.calls, math.ceil(self.samples_a_turn() / 2))
+            if abs(self._seconds_a_call / before - 1) < _STABLE_WITHIN:
+                break
+        self._size_blocks()
+
+    def samples_a_turn(self, most: int = _MOST_SAMPLES_A_TURN) -> int:
+        seconds = _TRACED_TURN_SECONDS if self.is_traced else _TURN_SECONDS
+        return max(1, min(int(seconds / (self.calls * self._seconds_a_call)), most))
+
+    def take_turn(self, count: int, pacer: Pacer) -> None:
+        work = self.client.record.device_work
+        while True:
+            start = self._clock.monotonic()
+            taken = self._take(self.calls, count, is_warm_up=False)
+            self.spent += self._clock.monotonic() - start
+            clocks = pacer.clocks() if work and work.names else None
+            busy_seconds = sum(taken.seconds) * self.calls
+            if not clocks or pacer.accepts(clocks, busy_seconds, self._seconds_a_call):
+                break
+        self.samples += taken.seconds
+        self._waits += taken.waits or [0.0] * len(taken.seconds)
+        self._knows_waits &= taken.waits is not None
+        self._rank_skews += self.client.worker.skews
+        self._clocks += (clocks,) if clocks else ()
+
+    def timing(self, stored: int) -> Timing:
+        """Samples after the first `stored` only looked for stalls."""
+        mean = stalls.mean_cost(self.samples, self._waits, self.calls)
+        return Timing(
+            self._method,
+            self.samples[:stored],
+            mean,
+            self._knows_waits,
+            rank_skews=self._rank_skews,
+            clocks=self._clocks,
+        )
+
+    def _take(self, calls: int, samples: int, is_warm_up: bool = True) -> Samples:
+        taken: Samples = self.client.ask(TakeSamples(self.client.tag, calls, samples, is_warm_up))
+        self._seconds_a_call = max(median(taken.seconds), 1e-9)
+        return taken
+
+    def _size_blocks(self) -> None:
+        if self._method.in_blocks:
+            self.calls = max(1, round(_BLOCK_SECONDS / self._seconds_a_call))

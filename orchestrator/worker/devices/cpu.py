@@ -1,0 +1,5 @@
+"""The host's own processor."""
+
+from orchestrator.worker.devices import Device
+
+DEVICE = Device

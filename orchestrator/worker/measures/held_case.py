@@ -1,0 +1,162 @@
+"""A case that is held open, so that the parent can take samples from it in turns."""
+
+import gc
+import sys
+from collections import Counter
+
+from orchestrator.protocol import requests
+from orchestrator.protocol.cases import Compiles, Tag
+from orchestrator.protocol.catalog import (
+    AFTER_SAMPLING,
+    BEFORE_SAMPLING,
+    COUNTERS,
+    LAST,
+    TIMERS,
+    implementation,
+)
+from orchestrator.protocol.replies import (
+    Evidence,
+    Finding,
+    Inspection,
+    Method,
+    RecordsLost,
+    Samples,
+)
+from orchestrator.worker import clock, counters, devices
+from orchestrator.worker.checks import probes, settings, untimed_work
+from orchestrator.worker.checks.checker import Checker
+from orchestrator.worker.compat import compilers, no_gpu
+from orchestrator.worker.instance import Instance
+from orchestrator.worker.loading.body import Body
+from orchestrator.worker.timers import cupti
+from orchestrator.worker.timers.base import Timer
+from orchestrator.worker.timers.launch import typical_wall
+
+# A result can go wrong only after many calls, so those that sampling did not make are made after.
+_SOAK_CALLS, _SOAK_SECONDS = 2000, 0.25
+_CALLS_BEFORE_INSPECTION, _SECONDS_BEFORE_INSPECTION = 20, 0.01
+
+
+class HeldCase:
+    def __init__(self, body: Body) -> None:
+        self._settings = settings.current()
+        self._checker = Checker(body)
+        self.declarations = self._checker.declarations
+        self._instances: dict[Tag, Instance] = {}
+        self._timers: dict[Tag, Timer] = {}
+        self._timed_on_device: set[Tag] = set()
+        self._calls: Counter[Tag] = Counter()
+        self._compiles: dict[Tag, Compiles] = {}  # since warm-up
+        # With no GPU, a Triton kernel is checked elsewhere, and its reference may never be needed.
+        if not no_gpu.installed:
+            self._checker.compute_reference()
+
+    def prepare(self, request: requests.Prepare) -> Evidence:
+        tag, checker = request.tag, self._checker
+        if tag is not None:
+            checker.compute_reference()
+        instance = self._instances[tag] = checker.instance(tag)
+        self._compiles[tag] = Compiles()
+        checks = checker.first_checks(instance)
+        launches, earlier = no_gpu.launches, compilers.so_far()
+        found = probes.run([BEFORE_SAMPLING], checker, instance, checks, request.is_first_process)
+        evidence = Evidence(
+            (Finding("results", checks), *found, self._changed_settings()),
+            compile_only=no_gpu.launches > launches,
+            uses_torch="torch" in sys.modules,
+        )
+        if any(evidence.of("memory_growth")):  # compiling is a likely cause of that
+            return evidence.plus(Finding("compiling", compilers.since(earlier)))
+        return evidence
+
+    def inspect(self, request: requests.Inspect) -> Inspection | RecordsLost:
+        if (tag := request.tag) not in self._instances:
+            self._instances[tag] = self._checker.instance(tag)
+            self._call_until(tag, 2, float("inf"))
+        instance = self._instances[tag]
+        self._call_until(tag, _CALLS_BEFORE_INSPECTION, _SECONDS_BEFORE_INSPECTION)
+        profiled = [name for name, entry in COUNTERS.items() if entry.uses_profiler]
+        evidence = counters.take(instance, profiled, request.is_recount)
+        if not devices.current.is_in_use():
+            return Inspection(None, evidence)
+        work = cupti.device_work(instance, counters.window(instance, request.is_recount))
+        untimed = untimed_work.find(instance, request.timer)
+        if isinstance(work, RecordsLost):
+            return work
+        if isinstance(untimed, RecordsLost):
+            return untimed
+        found = Finding("untimed_work", untimed), Finding("kernel_names", work.names)
+        return Inspection(work, evidence.plus(*found))
+
+    def choose_timer(self, request: requests.ChooseTimer) -> Method:
+        entry, kind = TIMERS[request.timer], implementation("worker.timers", request.timer).TIMER
+        cache = request.cache or ("cold" if entry.on_device else "warm")
+        timer = self._timers[request.tag] = kind(self._instances[request.tag], cache)
+        if entry.on_device:
+            self._timed_on_device.add(request.tag)
+        return Method(request.timer if entry.is_selectable else "wall", cache, timer.in_blocks)
+
+    def take_samples(self, request: requests.TakeSamples) -> Samples | RecordsLost:
+        earlier = compilers.so_far()
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            taken = self._timers[request.tag].take(request.calls, request.samples)
+        finally:
+            if collecting:
+                gc.enable()
+        self._calls[request.tag] += request.calls * request.samples
+        if not request.is_warm_up:
+            self._count_compiles(request.tag, earlier)
+        return taken
+
+    def finish(self, request: requests.Finish) -> Evidence:
+        tag, checker, is_first = request.tag, self._checker, request.is_first_process
+        instance, timer = self._instances[tag], self._timers.get(tag)
+        wall = typical_wall(instance) if tag in self._timed_on_device else None
+        if is_first:
+            earlier = compilers.so_far()
+            self._call_until(tag, _SOAK_CALLS, _SOAK_SECONDS)
+            self._count_compiles(tag, earlier)
+        evidence = self._counted(request) if is_first or request.is_recount else Evidence()
+
+        checks = [checker.later_check(instance, instance.call, "many calls")]
+        checks[0] = checks[0]._replace(calls=self._calls[tag])
+        if timer and timer.replay:
+            checks.append(checker.later_check(instance, timer.replay, "graph replay"))
+        return evidence._replace(wall=wall).plus(
+            Finding("results", tuple(checks)),
+            *probes.run([AFTER_SAMPLING, LAST], checker, instance, checks, is_first),
+            Finding("compiling", self._compiles[tag]),
+            self._changed_settings(),
+        )
+
+    def _counted(self, request: requests.Finish) -> Evidence:
+        names = [n for n, each in COUNTERS.items() if request.may_profile or not each.uses_profiler]
+        evidence = counters.take(self._instances[request.tag], names, request.is_recount)
+        if evidence.counts and compilers.has_loaded_any():
+            compiles = self._compiles[request.tag]
+            evidence.counts.most["compilations"] = compiles.kernels + compiles.graphs
+        return evidence
+
+    def _changed_settings(self) -> Finding:
+        return Finding("settings", settings.changed_since(self._settings))
+
+    def _call_until(self, tag: Tag, total_calls: int, most_seconds: float) -> None:
+        instance = self._instances[tag]
+        deadline = clock.monotonic() + most_seconds
+        made = 0
+        while self._calls[tag] < total_calls and instance.runtime.on_any_rank(
+            clock.monotonic() < deadline
+        ):
+            batch = min(made // 4 + 1, total_calls - self._calls[tag])
+            for _ in range(batch):
+                instance.prelude()
+                instance.call()
+            devices.synchronize()
+            made += batch
+            self._calls[tag] += batch
+
+    def _count_compiles(self, tag: Tag, earlier: Compiles) -> None:
+        pairs = zip(self._compiles[tag], compilers.since(earlier), strict=True)
+        self._compiles[tag] = Compiles(*map(sum, pairs))

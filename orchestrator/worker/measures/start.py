@@ -1,0 +1,30 @@
+"""cold_start and warm_start: from the process's birth to the end of its first call."""
+
+import sys
+from collections.abc import Callable
+
+from orchestrator.light_typing import TYPE_CHECKING
+from orchestrator.protocol.requests import TakeFirstCall
+from orchestrator.worker.compat import compilers
+from orchestrator.worker.loading.body import Body
+from orchestrator.worker.measures.first_call import Sample, Stopwatch
+
+if TYPE_CHECKING:
+    from orchestrator.protocol.replies import FirstCall
+
+
+def take(
+    request: TakeFirstCall, load_body: Callable[[], Body], started: tuple[float, float]
+) -> "FirstCall":
+    spawned, booted = started
+    watch = Stopwatch(spawned)
+    watch.lap("interpreter")
+    watch.phases["interpreter.harness"] = watch.last - booted
+    body = load_body()
+    watch.lap("import")
+    sample = Sample(body, request.tag)
+    watch.lap("setup")
+    sample.call()
+    watch.lap("first_call")
+    counts = {"modules": sum(not name.startswith("orchestrator") for name in sys.modules)}
+    return sample.report(watch, compilers.so_far(), counts, request.with_probes)

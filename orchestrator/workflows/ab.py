@@ -1,0 +1,66 @@
+"""Measures two revisions or two environments side by side."""
+
+import sys
+from pathlib import Path
+
+from orchestrator import store
+from orchestrator.errors import Error, UsageError
+from orchestrator.runner.context import open_run
+from orchestrator.runner.events import Listener, Message
+from orchestrator.runner.side import Side
+from orchestrator.vcs import repository
+from orchestrator.vcs.repository import Commit
+from orchestrator.workflows.judged import Judged
+from orchestrator.workflows.live import sides
+from orchestrator.workflows.live.commands import with_command
+from orchestrator.workflows.live.comparison import Comparison
+from orchestrator.workflows.options import LiveOptions, Scope
+from orchestrator.workflows.run import only_side
+
+
+def ab(
+    revisions: tuple[str | None, str | None],
+    scope: Scope,
+    live: LiveOptions,
+    emit: Listener,
+    output: Path | None = None,
+) -> Judged:
+    """A revision of None stands for the working tree."""
+    if not (revisions[0] or live.base_python or live.new_python):
+        raise UsageError("name a revision to compare with, such as `ab main`, or a --base-python")
+    if output:
+        if scope.selection.shard:
+            raise UsageError("--output cannot keep a shard of a comparison; use `run --shard`")
+        store.ensure_writable(output)
+    workspace = None
+    commits: list[Commit | None] = [None, None]
+    if any(revisions) or live.build:
+        workspace = sides.find_workspace(scope.suite, live.build)
+        commits = [None if r is None else repository.resolve(workspace.top, r) for r in revisions]
+    pythons = [each or sys.executable for each in (live.base_python, live.new_python)]
+
+    with open_run(scope.conditions, emit) as context:
+        if workspace:
+            made = list(map(sides.SideMaker(context, workspace).make, commits, pythons))
+        else:
+            made = [only_side(scope.suite)._replace(name=each, python=each) for each in pythons]
+        pair = _as_pair(made, live.same_suite, emit)
+        found = Comparison(context, pair, scope.selection, live, workspace).run()
+        if output and not found.failed:
+            store.append(output, found.new_rows)
+    if not found.verdicts and not found.failed:
+        raise Error("nothing that was selected could run")
+    verdicts = [with_command(each, commits, scope, live) for each in found.verdicts]
+    return Judged(verdicts, found.new_rows, found.failed, context.diagnostics.failures)
+
+
+def _as_pair(made: list[Side], same_suite: bool, emit: Listener) -> tuple[Side, Side]:
+    roles = zip(("base", "new"), made, strict=True)
+    base, new = (side._replace(name=f"{role} ({side.name})") for role, side in roles)
+    if not new.project.suite.is_dir():
+        raise UsageError(f"{new.name} has no suite {new.project.suite.name}; does git ignore it?")
+    if same_suite:
+        return sides.with_suite_of(new, base), new
+    if not base.project.suite.is_dir():
+        emit(Message(f"warning: {base.name} has no suite. --same-suite would lend it NEW's."))
+    return base, new

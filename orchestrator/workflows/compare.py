@@ -1,0 +1,85 @@
+"""Judges a stored run against an earlier run or a history."""
+
+import contextlib
+import gc
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from orchestrator.analysis.history.judging import judge_run
+from orchestrator.analysis.history.runs import History
+from orchestrator.analysis.verdicts.confirmation import needs_confirming
+from orchestrator.analysis.verdicts.verdict import with_prefix
+from orchestrator.errors import UsageError
+from orchestrator.planning import search_paths
+from orchestrator.protocol.row import Row
+from orchestrator.runner.events import Listener
+from orchestrator.store import latest_run, read_runs
+from orchestrator.store.reading import runs_to_the_latest
+from orchestrator.workflows import options
+from orchestrator.workflows.judged import Judged
+
+_ONLY_TO_CONFIRM = ("suite", "build", "budget", "quick", "same_suite", "device", "target", "seed")
+
+
+def compare(base: Path, new: Path, given: options.Options, emit: Listener) -> Judged:
+    for name in _ONLY_TO_CONFIRM:
+        if given.get(name) and not given.get("confirm"):
+            raise UsageError(f"--{name.replace('_', '-')} applies only with --confirm")
+    with _collector_paused():
+        history, run = _read(base, new)
+        verdicts = judge_run(history, run, options.policy(given), new)
+    verdicts = with_prefix(verdicts, search_paths.shell_prefix(given.get("suite")))
+    objections = list(_objections(run, bool(given.get("require_check"))))
+    judged = Judged(verdicts, run, objections=objections)
+    if given.get("confirm") and any(map(needs_confirming, verdicts)):
+        from orchestrator.workflows.confirm import confirm
+
+        return confirm(judged, history, given, emit)
+    return judged
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and searching them for some slows the reading."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _objections(run: list[Row], requires_check: bool) -> Iterator[str]:
+    """What would have failed the run itself, whatever its times are."""
+    if failures := max(row.get("run_failures", 0) for row in run):
+        yield f"{failures} failed in the judged run, which --keep-passing wrote without them"
+    for row in run if requires_check else ():
+        if row["checked"] == "none":
+            yield f"FAILED {row['id']}: not checked: {row.get('unchecked_reason', 'no reference')}"
+
+
+def _read(base: Path, new: Path) -> tuple[History, list[Row]]:
+    """The runs of BASE that came before NEW's latest run, and that run."""
+    if os.path.realpath(base) == os.path.realpath(new):
+        return _split_off_latest(base)
+    history, new_run = History(), latest_run(new)
+    for run in read_runs(base, lazy_samples=True):
+        if run[0]["run"] == new_run[0]["run"] and run == new_run:  # the ids spare a full parse
+            return history, new_run
+        history.add(run)
+    if not history.run_count:
+        raise UsageError(f"{base} holds no whole run")
+    return history, new_run
+
+
+def _split_off_latest(path: Path) -> tuple[History, list[Row]]:
+    """In one pass, since reading is nearly all the cost of a long history."""
+    history = History()
+    latest: list[Row] = []
+    for run in runs_to_the_latest(path, lazy_samples=True):
+        if latest:
+            history.add(latest)
+        latest = run
+    return history, latest

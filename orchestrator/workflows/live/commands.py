@@ -1,0 +1,31 @@
+"""The command that repeats a comparison."""
+
+import dataclasses
+import shlex
+from collections.abc import Sequence
+
+from orchestrator.analysis.verdicts.verdict import Policy, Verdict
+from orchestrator.planning import search_paths
+from orchestrator.runner.conditions import Conditions
+from orchestrator.vcs.repository import Commit
+from orchestrator.workflows.options import LiveOptions, Scope
+
+_REPEATED_FLAGS = ("suite", "build", "base_python", "new_python", "device", "target", "seed")
+
+
+def with_command(
+    verdict: Verdict, commits: Sequence[Commit | None], scope: Scope, live: LiveOptions
+) -> Verdict:
+    """Gives a regression the `ab` that measures its row again, with the revisions pinned."""
+    if verdict.verdict != "regressed":
+        return verdict
+    words = ["python", "-m", "orchestrator", "ab", *(each.short for each in commits if each)]
+    words += ["--filter", verdict.id] + ["--same-suite"] * live.same_suite
+    given, usual = scope._asdict() | live._asdict() | scope.conditions._asdict(), Conditions()
+    for name in _REPEATED_FLAGS:
+        if given[name] not in (None, getattr(usual, name, None)):
+            words += [f"--{name.replace('_', '-')}", str(given[name])]
+    if live.policy.threshold != Policy().threshold:
+        words += ["--threshold", f"{100 * live.policy.threshold:g}%"]
+    prefix = search_paths.shell_prefix(scope.suite)
+    return dataclasses.replace(verdict, command=prefix + shlex.join(words))

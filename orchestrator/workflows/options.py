@@ -1,0 +1,68 @@
+"""What a workflow is told, from options that have been read. They are named as the flags are."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from orchestrator.analysis.verdicts.verdict import Policy
+from orchestrator.planning.selection import Selection
+from orchestrator.protocol.row import Row
+from orchestrator.runner.conditions import Conditions
+
+Options = Mapping[str, Any]  # one that is absent or None has its default
+
+
+class Scope(NamedTuple):
+    """What to measure, and under which conditions."""
+
+    suite: Path | None
+    selection: Selection
+    conditions: Conditions
+
+
+class LiveOptions(NamedTuple):
+    """How to measure two sides in turns."""
+
+    policy: Policy
+    budget: float | None = None  # seconds for all the rows
+    quick: bool = False  # the first look is also the last
+    same_suite: bool = False
+    build: str | None = None
+    base_python: str | None = None
+    new_python: str | None = None
+
+
+def scope(options: Options) -> Scope:
+    return Scope(options.get("suite"), selection(options), conditions(options))
+
+
+def selection(options: Options) -> Selection:
+    params: dict[str, list[str]] = {}
+    for name, texts in options.get("param", ()):
+        params.setdefault(name, []).extend(texts)
+    # Tab completion adds the slash and the suffix.
+    groups = tuple(group.rstrip("/").removesuffix(".py") for group in options.get("group", ()))
+    filters, measures = (tuple(options.get(name, ())) for name in ("filter", "measure"))
+    return Selection(groups, filters, params, measures, options.get("shard"))
+
+
+def conditions(options: Options, stored: Row | None = None) -> Conditions:
+    """With `stored`, the device, the target and the seed default to that row's."""
+    usual = Conditions()
+    if stored:
+        environment = stored["environment"]
+        device = "cpu" if environment.get("device") == "cpu" else usual.device
+        usual = Conditions(device, environment.get("target", usual.target), stored.get("seed", 0))
+    return usual._replace(**_given(options, Conditions._fields))
+
+
+def policy(options: Options) -> Policy:
+    return Policy(**_given(options, ("threshold",)), accept=tuple(options.get("accept", ())))
+
+
+def live(options: Options) -> LiveOptions:
+    return LiveOptions(policy(options), **_given(options, LiveOptions._fields[1:]))
+
+
+def _given(options: Options, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: options[name] for name in names if options.get(name) is not None}
