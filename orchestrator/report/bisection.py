@@ -7,6 +7,7 @@ import orjson
 
 from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.report import verdicts_wording as wording
+from orchestrator.report.columns import aligned_lines
 from orchestrator.report.verdicts import RENDERERS
 from orchestrator.vcs.repository import Commit
 
@@ -50,12 +51,12 @@ def render(search: Search, verdict: Verdict, form: str) -> str:
 
 
 def _steps(search: Search) -> list[str]:
-    lines = ["commit      against     result    change  subject"]
+    table = [("commit", "against", "result", "change", "subject")]
     for step in search.steps:
         change = wording.change(step.verdict.ratio if step.verdict else None)
         text = wording.one_line(step.commit.subject + f" ({step.remark})" * bool(step.remark))
-        lines.append(f"{step.commit.short}  {step.base.short}  {step.label:<8}{change:>8}  {text}")
-    return lines
+        table.append((step.commit.short, step.base.short, step.label, change, text))
+    return aligned_lines(table, right_aligned=(3,))
 
 
 def _conclusion(search: Search) -> list[str]:

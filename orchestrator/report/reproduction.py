@@ -6,6 +6,7 @@ from orchestrator.analysis.verdicts.comparability import why_not_comparable
 from orchestrator.protocol.row import Row
 from orchestrator.report import units
 from orchestrator.report import verdicts_wording as wording
+from orchestrator.report.columns import aligned_lines
 
 _ABSENT = "-"
 
@@ -16,8 +17,7 @@ def side_by_side(stored: Row, fresh: Row) -> str:
     table += [
         (name, before.get(name, _ABSENT), after.get(name, _ABSENT)) for name in before | after
     ]
-    label, first, second = (max(map(len, column)) for column in zip(*table, strict=True))
-    lines = [stored["id"], *(f"{a:<{label}}  {b:>{first}}  {c:>{second}}" for a, b, c in table), ""]
+    lines = [stored["id"], *aligned_lines(table, right_aligned=(1, 2)), ""]
 
     if reason := why_not_comparable(stored, fresh):
         lines.append(reason)

@@ -7,6 +7,7 @@ from orchestrator.analysis.roofline.profile import Profile
 from orchestrator.analysis.stats import stalls
 from orchestrator.protocol.row import Row
 from orchestrator.report import units
+from orchestrator.report.columns import aligned_lines
 
 _HEADINGS = ("median", "p99", "spread", "throughput", "allocs", "timer", "checked")
 _RIGHT_ALIGNED = {"median", "p99", "spread", "allocs"}
@@ -24,12 +25,8 @@ def table(rows: list[Row], skips: dict[str, str], profile: Profile | None = None
     ]
     headings = ("id", *_HEADINGS, "roofline", "vs baselines")
     columns = [column for column in zip(headings, *cells, strict=True) if any(column[1:])]
-    padded = [
-        [(str.rjust if column[0] in _RIGHT_ALIGNED else str.ljust)(cell, width) for cell in column]
-        for column in columns
-        for width in [max(map(len, column))]
-    ]
-    lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+    figures = [position for position, column in enumerate(columns) if column[0] in _RIGHT_ALIGNED]
+    lines = aligned_lines(list(zip(*columns, strict=True)), right_aligned=figures)
 
     unchecked = [row for row in rows if "unchecked_reason" in row]
     remarks = [f"note: {row['id']}: not checked: {row['unchecked_reason']}" for row in unchecked]

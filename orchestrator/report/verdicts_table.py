@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.report import verdicts_wording as wording
+from orchestrator.report.columns import aligned_lines
 
 _MOST_REPEATS = 5
 
@@ -14,9 +15,10 @@ def as_table(verdicts: Sequence[Verdict]) -> str:
     table = [wording.headings(ordered), *map(wording.cells, ordered)]
     if not any(cells[-1] for cells in table[1:]):
         table = [cells[:-1] for cells in table]
-    first, *others = (max(map(len, column)) for column in zip(*table, strict=True))
-    heading, *aligned = (
-        "  ".join([cells[0].ljust(first), *map(str.rjust, cells[1:], others)]) for cells in table
+    ids = ["id", *(wording.one_line(verdict.id) for verdict in ordered)]
+    heading, *aligned = aligned_lines(
+        [(*cells, name) for cells, name in zip(table, ids, strict=True)],
+        right_aligned=range(1, len(table[0])),
     )
 
     # The rows with no story of their own mostly share what they say, so that is given once.
@@ -25,9 +27,9 @@ def as_table(verdicts: Sequence[Verdict]) -> str:
     explained = Counter((v.verdict, text) for v in plain for text in v.explanations)
     shared.update({said: count for said, count in explained.items() if count > _MOST_REPEATS})
 
-    lines = [f"{heading}  id"]
-    for verdict, cells in zip(ordered, aligned, strict=True):
-        lines.append(f"{cells}  {wording.one_line(verdict.id)}")
+    lines = [heading]
+    for verdict, line in zip(ordered, aligned, strict=True):
+        lines.append(line)
         story = wording.story(verdict)
         if not wording.is_notable(verdict):
             own = (text for text in verdict.explanations if (verdict.verdict, text) not in shared)
