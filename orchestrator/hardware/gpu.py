@@ -1,7 +1,6 @@
 """Finds the GPU to use, queues for it, and reads its state through NVML. Changes no setting."""
 
 import contextlib
-import fcntl
 import os
 import subprocess
 import sys
@@ -72,24 +71,27 @@ class Gpu:
     @contextlib.contextmanager
     def reserved(self, say: Callable[[str], None] | None) -> Iterator[None]:
         """Queues for the card. With no `say` it raises BlockingIOError instead."""
+        from filelock import lock_descriptor
+
         # Not under TMPDIR, which two jobs on one machine rarely share.
         path = Path(
             os.environ.get("ORCHESTRATOR_LOCK_DIR", "/tmp"), f"orchestrator-{self.uuid}.lock"
         )
         try:
             # Read-only and without O_CREAT where it can be, since another user may own the file.
-            handle = os.open(path, os.O_RDONLY | (0 if path.exists() else os.O_CREAT), 0o444)
+            # FileLock would open it for writing.
+            flags = os.O_RDONLY | os.O_NOFOLLOW | (0 if path.exists() else os.O_CREAT)
+            handle = os.open(path, flags, 0o444)
         except OSError as error:
             advice = "Set ORCHESTRATOR_LOCK_DIR to a folder that all users of the GPU share."
             raise Error(f"cannot open {path}: {error.strerror}. {advice}") from None
         try:
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not lock_descriptor(handle, blocking=False):
+                holder = f"another orchestrator holds {path}"
                 if say is None:
-                    raise
-                say(f"waiting for the GPU: another orchestrator holds {path}")
-                fcntl.flock(handle, fcntl.LOCK_EX)
+                    raise BlockingIOError(holder)
+                say(f"waiting for the GPU: {holder}")
+                lock_descriptor(handle)
             yield
         finally:
             os.close(handle)

@@ -1,7 +1,6 @@
 """A run's private folders: scratch, which always goes away, and diagnostics, kept if it fails."""
 
 import contextlib
-import fcntl
 import os
 import shutil
 import tempfile
@@ -79,7 +78,7 @@ def _held_folder(prefix: str, parent: Path) -> Iterator[Path]:
             raise UsageError(f"cannot make a folder in {parent}: {error.strerror}") from None
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(FileNotFoundError):
-                stack.enter_context(_locked(folder, fcntl.LOCK_EX))
+                stack.enter_context(_locked(folder, wait=True))
             if folder.exists():
                 yield folder
                 return
@@ -93,15 +92,19 @@ def _sweep(prefix: str, spare: int) -> None:
             if (status := folder.lstat()).st_uid == os.getuid():
                 ages[folder] = -status.st_mtime
     for folder in sorted(ages, key=ages.__getitem__)[spare:]:
-        with contextlib.suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        with contextlib.suppress(OSError), _locked(folder, wait=False):
             remove(folder)
 
 
 @contextlib.contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
+def _locked(folder: Path, *, wait: bool) -> Iterator[None]:
+    """Locks the folder itself: a lock file inside it could be removed while its run is alive."""
+    from filelock import lock_descriptor
+
     handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        fcntl.flock(handle, how)
+        if not lock_descriptor(handle, blocking=wait):
+            raise BlockingIOError(f"a live run holds {folder}")
         yield
     finally:
         os.close(handle)
