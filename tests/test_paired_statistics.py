@@ -11,6 +11,7 @@ from scipy import stats
 
 from orchestrator.analysis.paired.judging import Pairs, judge_pairs, log_ratios
 from orchestrator.analysis.stats.sequential import ERROR_RATE, LOOKS, estimate
+from orchestrator.analysis.stats.student_t import upper_quantile
 from orchestrator.analysis.verdicts.verdict import Policy
 
 
@@ -84,3 +85,10 @@ def test_with_nothing_trimmed_the_interval_is_students():
 def test_swapping_the_sides_mirrors_the_interval(changes):
     centre, low, high = estimate(changes)
     assert estimate([-change for change in changes]) == pytest.approx((-centre, -high, -low))
+
+
+@pytest.mark.parametrize("tail", [0.4, 0.025, 1e-3, 1e-6, 1e-9])
+def test_students_quantile_agrees_with_scipy(tail):
+    degrees = [*range(1, 65), 199, 200]
+    ours = [upper_quantile(tail, each) for each in degrees]
+    assert ours == pytest.approx(list(stats.t.isf(tail, degrees)), rel=1e-6)

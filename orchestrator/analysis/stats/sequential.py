@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from statistics import fmean, pvariance
 from typing import NamedTuple
 
+from orchestrator.analysis.stats.student_t import upper_quantile
+
 ERROR_RATE = 0.05
 # Pairs at a look, and its share. The counts are even, so that each side has gone first as often.
 # The early looks get most, since a pair that imports torch takes seconds.
@@ -33,8 +35,6 @@ def estimate(values: Sequence[float], claims: float = 1) -> Estimate:
 
 def plain_estimate(values: Sequence[float], error_rate: float = ERROR_RATE) -> Estimate:
     """With no allowance for other looks or other claims."""
-    from scipy.special import stdtrit
-
     count = len(values)
     if count < 2:
         return Estimate(values[0], -math.inf, math.inf)
@@ -43,5 +43,5 @@ def plain_estimate(values: Sequence[float], error_rate: float = ERROR_RATE) -> E
     kept = sorted(values)[cut : count - cut]
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
     error = math.sqrt(pvariance(winsorised) * count / (len(kept) * (len(kept) - 1)))
-    margin = error * -float(stdtrit(len(kept) - 1, error_rate / 2))
+    margin = error * upper_quantile(error_rate / 2, degrees=len(kept) - 1)
     return Estimate(fmean(kept), fmean(kept) - margin, fmean(kept) + margin)
