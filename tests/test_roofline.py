@@ -1,8 +1,10 @@
 import pytest
+from harness import read_rows
 from sample_rows import make_row
 
 from orchestrator.analysis.roofline.placement import cell, place
 from orchestrator.analysis.roofline.profile import Ceiling, Hardware, Profile
+from orchestrator.formats.profile import SHIPPED, shipped_for
 
 
 def profile_of(hardware, *ceilings):
@@ -76,11 +78,47 @@ def test_a_rate_between_the_measured_ceiling_and_the_datasheet_is_not_flagged():
     assert (placed.share, placed.warning) == (1.1, None)
 
 
-def test_more_bytes_than_dram_can_move_are_a_wrong_count_or_a_warm_cache():
-    placed = on_card(cache="warm", bytes=5e12)
+def test_more_bytes_than_dram_can_move_from_a_cold_cache_are_a_wrong_count():
+    placed = on_card(bytes=5e12)
     assert "a wrong count or a warm cache" in placed.warning
-    assert 'cache="cold"' in placed.warning
     assert cell(placed) == "167% of memory (dram), unreachable"
+
+
+@pytest.mark.parametrize(
+    ("seconds", "rate", "text"),
+    [
+        (1e-6, 1.5e12, "25% of memory (cache)"),  # its data fits
+        (1e-3, 4.5e12, "75% of memory (cache)"),  # it reads the same data many times
+        (1e-3, 1.5e12, "50% of memory (dram)"),
+        (1e-3, 1.2e13, "200% of memory (cache), unreachable"),
+    ],
+)
+def test_a_warm_gpu_row_that_the_cache_serves_is_held_to_the_cache(seconds, rate, text):
+    environment = {"device": "cuda", "gpu": "Test GPU", "cache": "warm"}
+    row = make_row(seconds=seconds, throughput={"bytes": rate}, environment=environment)
+    assert cell(place(row, CARD)) == text
+
+
+def test_with_no_cache_in_the_profile_a_fast_warm_row_is_told_to_use_a_cold_one():
+    environment = {"device": "cuda", "gpu": "Test GPU", "cache": "warm"}
+    row = make_row(throughput={"bytes": 5e12}, environment=environment)
+    assert 'cache="cold"' in place(row, profile_of(CARD.hardware, CARD.ceilings[0])).warning
+
+
+def test_the_shipped_rows_are_all_reachable_under_their_own_profiles():
+    rows = [row for path in SHIPPED.glob("*.jsonl") for row in read_rows(path)]
+    cells = {row["id"]: cell(place(row, shipped_for(row))) for row in rows}
+    assert cells["hardware/working_set/kib=4096/read_mib=2048/steady"] == "100% of memory (cache)"
+    assert not [row for row in rows if "unreachable" in cell(place(row, shipped_for(row)))]
+
+
+@pytest.mark.parametrize(
+    "fields", [{"kernel_names": []}, {"measure": "compile"}, {"timer": "compile-only"}]
+)
+def test_work_that_the_card_did_not_do_is_not_placed(fields):
+    environment = {"device": "cuda", "gpu": "Test GPU"}
+    assert place(make_row(throughput={"bytes": 1e9}, environment=environment), CARD)
+    assert not place(make_row(throughput={"bytes": 1e9}, environment=environment, **fields), CARD)
 
 
 def test_more_flops_than_the_card_can_do_are_a_wrong_count():
@@ -98,6 +136,7 @@ def test_a_cpu_row_is_held_to_the_cache_that_its_data_fits_and_to_its_threads():
     assert cell(on_processor(2e-5, bytes=25e9)) == "50% of memory (256 KiB set)"
     assert cell(on_processor(4e-4, bytes=20e9)) == "50% of memory (4096 KiB set)"
     assert cell(on_processor(1.0, bytes=5e9)) == "50% of memory (dram)"
+    assert cell(on_processor(1.0, bytes=40e9)) == "80% of memory (cache)"
     assert cell(on_processor(1.0, threads=2, bytes=5e9)) == "25% of memory (dram)"
 
 

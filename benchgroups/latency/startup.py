@@ -23,7 +23,8 @@ def byte_compile_triton(b: Context) -> None:
         file for part in ("compiler", "language", "runtime") for file in root.glob(f"{part}/*.py")
     )
     sources = {str(file): file.read_bytes() for file in files}
-    b.work(bytes=sum(map(len, sources.values())))
+    # Characters of source are not memory traffic: as bytes they would be put on the roofline.
+    b.work(elements=sum(map(len, sources.values())))
 
     @b.timed
     def byte_compile() -> list[str]:

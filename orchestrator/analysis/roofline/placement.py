@@ -1,5 +1,7 @@
 """Places a row under the ceilings of its hardware."""
 
+import math
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from orchestrator.analysis.roofline.profile import GIGA, Ceiling, Profile, hardware_of
@@ -19,6 +21,7 @@ _CEILINGS_WITH_NO_TYPE = ("fp32", "bf16", "fp8")
 # Over a measured ceiling, where no datasheet gives the limit. A CPU's ceilings are those of torch's
 # own routines, on cores that others may share, so tuned code can pass them by more.
 _GPU_HEADROOM, _CPU_HEADROOM = 1.25, 2.0
+_CACHE = "cache"  # the name of the fastest working set's ceiling, for data of unknown size
 
 
 class Roof(NamedTuple):
@@ -45,7 +48,7 @@ class Placement(NamedTuple):
 
 def place(row: Row, profile: Profile) -> Placement | None:
     """None for other hardware, or a row with no bytes or flops that the profile can judge."""
-    if hardware_of(row) != profile.hardware:
+    if hardware_of(row) != profile.hardware or not has_device_rates(row):
         return None
     ceilings = _for_threads(profile, row["environment"].get("threads", 1))
     memory, arithmetic = _memory_roof(row, ceilings), _arithmetic_roof(row, ceilings)
@@ -61,6 +64,14 @@ def place(row: Row, profile: Profile) -> Placement | None:
         share=nearest.share,
         warning=_warning(row, memory, arithmetic),
     )
+
+
+def has_device_rates(row: Row) -> bool:
+    """Whether it counts bytes or flops that the device handled, and not a compiler or the host."""
+    gpu_was_idle = row["environment"].get("device") == "cuda" and row.get("kernel_names") == []
+    ran_on_device = row["measure"] == "steady" and row["timer"] != "compile-only"
+    is_counted = any(row["throughput"].get(kind) for kind in ("bytes", "flops"))
+    return is_counted and ran_on_device and not gpu_was_idle
 
 
 def cell(placement: Placement | None) -> str:
@@ -81,18 +92,37 @@ def _for_threads(profile: Profile, threads: int) -> list[Ceiling]:
 
 
 def _memory_roof(row: Row, ceilings: list[Ceiling]) -> Roof | None:
-    attained = row["throughput"].get("bytes")
-    candidates = [each for each in ceilings if each.name.startswith("dram_")]
-    if attained and row["environment"].get("device") == "cpu":
-        # Nothing empties a CPU's caches between calls, so data that fits in one is read from it.
-        sets = [(each.kib * 1024, each) for each in ceilings if each.kib]
-        moved = attained * row["seconds"]
-        smaller = max((size for size, _ in sets if size <= moved), default=0)
-        candidates += [each for size, each in sets if size >= smaller]
-    if not attained or not candidates:
+    if not (attained := row["throughput"].get("bytes")):
         return None
-    best = max(candidates, key=lambda each: each.measured)
-    return _roof(f"{best.kib} KiB set" if best.kib else "dram", best, attained)
+    environment, moved = row["environment"], attained * row["seconds"]
+    drams = [each for each in ceilings if each.name.startswith("dram_")]
+    sets = {each.kib * 1024: each for each in ceilings if each.kib}
+    if environment.get("device") == "cpu":
+        # Nothing empties a CPU's caches between calls, so data that fits in one is read from it.
+        smaller = max((size for size in sets if size <= moved), default=0)
+        candidates = [*drams, *(each for size, each in sets.items() if size >= smaller)]
+    elif environment.get("cache") == "warm":
+        candidates = [] if moved <= _gpu_cache_bytes(drams, sets) else drams
+    else:
+        return _fastest_memory(drams, attained)
+
+    roof, cache = _fastest_memory(candidates, attained), _fastest_memory(sets.values(), attained)
+    # A call that goes over a small array many times moves more bytes than any cache holds.
+    if cache and (roof is None or roof.limit < min(attained, cache.limit)):
+        return cache._replace(name=_CACHE)
+    return roof
+
+
+def _gpu_cache_bytes(drams: list[Ceiling], sets: dict[int, Ceiling]) -> int:
+    """The largest working set that was read clearly faster than DRAM can be."""
+    dram = max((each.measured for each in drams), default=math.inf)
+    cached = (size for size, each in sets.items() if each.measured > _GPU_HEADROOM * dram)
+    return max(cached, default=0)
+
+
+def _fastest_memory(candidates: Iterable[Ceiling], attained: float) -> Roof | None:
+    best = max(candidates, key=lambda each: each.measured, default=None)
+    return _roof(f"{best.kib} KiB set" if best.kib else "dram", best, attained) if best else None
 
 
 def _arithmetic_roof(row: Row, ceilings: list[Ceiling]) -> Roof | None:
@@ -107,7 +137,7 @@ def _arithmetic_roof(row: Row, ceilings: list[Ceiling]) -> Roof | None:
         roofs.sort(key=lambda roof: roof.ceiling)
         return next((roof for roof in roofs if attained <= roof.limit), roofs[-1])
     if "fp32" in by_name:  # a yardstick only: the row's own type may well be faster
-        return _roof("fp32", by_name["fp32"], attained)._replace(limit=float("inf"))
+        return _roof("fp32", by_name["fp32"], attained)._replace(limit=math.inf)
     return None
 
 
@@ -124,6 +154,11 @@ def _warning(row: Row, memory: Roof | None, arithmetic: Roof | None) -> str | No
             "hardware cannot reach: a wrong count. Check flops in b.work."
         )
     if memory and memory.attained > memory.limit:
+        if memory.name == _CACHE:
+            return (
+                f"{memory.share:.1f} times the cache's ceiling is a rate that this memory cannot "
+                "reach: a wrong count. Check bytes in b.work."
+            )
         environment = row["environment"]
         can_flush = environment.get("device") == "cuda" and environment.get("cache") == "warm"
         advice = ', or use cache="cold"' if can_flush else ", and whether the data stays in a cache"
