@@ -20,8 +20,10 @@ _OFFLINE = [
     "--disable-quic",
     "--disable-sync",
 ]
-_CHARTS_IN_SIGHT_ARE_DRAWN = """() => [...document.querySelectorAll(".chart")].every(
-    (node) => node.getBoundingClientRect().top > innerHeight || node.querySelector(".main-svg"))"""
+_CHARTS_IN_SIGHT_ARE_DRAWN = """() => [...document.querySelectorAll(".chart")].every((node) => {
+    const { top, bottom } = node.getBoundingClientRect();
+    return top > innerHeight || bottom <= 0 || node.querySelector(".main-svg");
+})"""
 
 
 @contextmanager

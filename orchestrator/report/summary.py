@@ -8,10 +8,10 @@ from orchestrator.analysis.stats import stalls
 from orchestrator.protocol.row import Row
 from orchestrator.report import units
 from orchestrator.report.columns import aligned_lines
+from orchestrator.report.standing import standing
 
 _HEADINGS = ("median", "p99", "spread", "throughput", "allocs", "timer", "checked")
 _RIGHT_ALIGNED = {"median", "p99", "spread", "allocs"}
-_LEVEL_WITHIN = 0.02
 _MOST_REPEATS = 5
 
 
@@ -81,8 +81,8 @@ def _against_baselines(rows: list[Row]) -> dict[str, str]:
             own_cost = stalls.call_cost(row)
             texts |= {name: f"{cost / own_cost:.2f}x" for name, cost in costs.items()}
             best = min(alike, key=lambda rival: costs[rival["id"]])
-            ratio = costs[best["id"]] / own_cost
-            standing = "level with" if abs(ratio - 1) < _LEVEL_WITHIN else "ahead of"
-            standing = "losing to" if ratio <= 1 - _LEVEL_WITHIN else standing
-            texts[row["id"]] = f"{ratio:.2f}x, {standing} {best['baseline']}"
+            best_cost = costs[best["id"]]
+            texts[row["id"]] = (
+                f"{best_cost / own_cost:.2f}x, {standing(own_cost, best_cost)} {best['baseline']}"
+            )
     return texts

@@ -14,7 +14,8 @@ _ASSETS = files(__name__) / "assets"
 
 def render(content: Mapping[str, object], title: str) -> str:
     views = sorted(f"views/{each.name}" for each in (_ASSETS / "views").iterdir())
-    script = "\n".join(map(_asset, ["basics.js", "charts.js", *views, "main.js"]))
+    scripts = ["basics.js", "charts.js", "lists.js", *views, "heading.js", "main.js"]
+    script = "\n".join(map(_asset, scripts))
     library = get_plotlyjs()
     template = jinja2.Environment(autoescape=True).from_string(_asset("page.html"))
     return template.render(

@@ -1,6 +1,8 @@
 """Everything that the page shows, as plain data. Its scripts filter and draw, and judge nothing."""
 
 import math
+import re
+import shlex
 from collections.abc import Sequence
 
 from orchestrator.analysis.history.steps import find_steps
@@ -14,22 +16,28 @@ from orchestrator.protocol.row import Row
 from orchestrator.report import units
 from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.page import groupings
+from orchestrator.report.page.changes import changes
 from orchestrator.report.page.timeline import Series, Timeline
+from orchestrator.report.standing import LEVEL_WITHIN
 
 _MOST_PROCESSES, _MOST_SAMPLES = 12, 100  # that are drawn of one row, and of one process
 
 
 def content(timeline: Timeline, profiles: Sequence[Profile]) -> dict[str, object]:
     verdicts = wording.worst_first([each.verdict for each in timeline.series if each.verdict])
-    verdicts.sort(key=lambda verdict: verdict.verdict == "removed")  # often just not selected
+    verdicts.sort(key=lambda verdict: verdict.verdict == "removed")
     ranks = {id(verdict): rank for rank, verdict in enumerate(verdicts)}
     series = sorted(timeline.series, key=lambda each: ranks.get(id(each.verdict), len(ranks)))
     rows = [each.latest for each in series]
     return {
         "runs": list(map(_run, timeline.runs)),
-        "rows": [_reading(each.latest, profiles) | _history(each) for each in series],
+        "rows": [
+            _reading(each.latest, profiles) | _history(each, timeline.runs) | {"distinction": text}
+            for each, text in zip(series, groupings.distinctions(rows), strict=True)
+        ],
         "sweeps": groupings.sweeps(rows),
         "contests": groupings.contests(rows),
+        "tieWithin": LEVEL_WITHIN,
     }
 
 
@@ -42,17 +50,30 @@ def _run(row: Row) -> dict[str, object]:
     }
 
 
-def _history(series: Series) -> dict[str, object]:
-    seconds = series.seconds
+def _history(series: Series, runs: Sequence[Row]) -> dict[str, object]:
+    seconds, steps = series.seconds, find_steps(series.seconds)
     bands = [noise_band(seconds[max(0, end - NOISE_RUNS) : end]) for end in range(len(seconds))]
     return {
         "runs": series.runs,
         "seconds": _rounded(seconds),
         "low": _rounded([band[0] for band in bands if band]),
         "high": _rounded([band[1] for band in bands if band]),
-        "steps": find_steps(seconds),
+        "steps": steps,
+        "changes": changes(series, steps, runs),
+        "repro": _repro_command(series),
         "verdict": series.verdict and _verdict(series.verdict, series.latest),
     }
+
+
+def _repro_command(series: Series) -> str | None:
+    row = series.latest
+    if row["timer"] == "imported":
+        return None
+    names = [str(series.path), row["id"]]
+    if any(name.startswith("-") for name in names):
+        names.insert(0, "--")
+    # The file's latest run of this id may be another machine's.
+    return shlex.join(["python", "-m", "orchestrator", "repro", f"--run={row['run']}", *names])
 
 
 def _verdict(verdict: Verdict, row: Row) -> dict[str, object]:
@@ -62,7 +83,7 @@ def _verdict(verdict: Verdict, row: Row) -> dict[str, object]:
         "ratio": verdict.ratio,
         "detectable": verdict.detectable,
         "rulesOut": verdict.rules_out,
-        "story": wording.story(verdict),
+        "story": list(map(_with_micro_sign, wording.story(verdict))),
         "command": None if row["timer"] == "imported" else verdict.command,
     }
 
@@ -82,8 +103,9 @@ def _reading(row: Row, profiles: Sequence[Profile]) -> dict[str, object]:
         "samples": _thinned([each for each in row["samples"][:_MOST_PROCESSES] if each]),
         "phases": list(row["phases"].items()),
         "throughput": row["throughput"],
+        "onRoofline": placement.has_device_rates(row),
         "placement": _placement(row, profiles),
-        "notes": row.get("notes") or [],
+        "notes": list(map(_with_micro_sign, row.get("notes") or [])),
         "facts": _facts(row),
         "environment": [
             (name, groupings.label(value) if isinstance(value, dict) else str(value))
@@ -99,10 +121,10 @@ def _facts(row: Row) -> list[tuple[str, str]]:
         "timer": row["timer"],
         "checked by": f"{row['checked']}: {unchecked}" if unchecked else row["checked"],
         "checked with": groupings.label(row.get("checked_params") or {}),
-        "mean cost": "mean_seconds" in row and units.duration(row["mean_seconds"]),
+        "mean cost": "mean_seconds" in row and _duration(row["mean_seconds"]),
         "rates": ", ".join(units.rates(row["throughput"])),
-        "wall time": wall and units.duration(wall) + ", host-bound" * bool(row.get("host_bound")),
-        "rank skew": skew and units.duration(skew),
+        "wall time": wall and _duration(wall) + ", host-bound" * bool(row.get("host_bound")),
+        "rank skew": skew and _duration(skew),
         **{name.replace("_", " "): f"{count:,}" for name, count in row["counts"].items()},
         "kernel names": ", ".join(row.get("kernel_names") or ()),
         "autotune": groupings.label(row.get("autotune") or {}),
@@ -123,6 +145,15 @@ def _placement(row: Row, profiles: Sequence[Profile]) -> dict[str, object] | Non
                 "arithmetic": placed.arithmetic and placed.arithmetic._asdict(),
             }
     return None
+
+
+def _duration(seconds: float) -> str:
+    return _with_micro_sign(units.duration(seconds))
+
+
+def _with_micro_sign(sentence: str) -> str:
+    """Terminals and stored notes get ASCII, but the page follows its charts' axes."""
+    return re.sub(r"(?<=\d )us\b", "µs", sentence)
 
 
 def _thinned(processes: list[list[float]]) -> list[list[float]]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from orchestrator.analysis.stats.stalls import call_cost
 from orchestrator.protocol.row import Row
+from orchestrator.report.standing import Standing, standing
 
 
 class Line(TypedDict):
@@ -22,6 +23,7 @@ class Sweep(TypedDict):
 class Contest(TypedDict):
     row: int | None  # the code under test, which is skipped if it needs a GPU and there is none
     rivals: list[int]  # its baselines, strongest first
+    standing: Standing | None  # against the strongest
 
 
 class _Chart(NamedTuple):
@@ -66,8 +68,28 @@ def contests(rows: Sequence[Row]) -> list[Contest]:
         rivals.sort(key=lambda each: call_cost(rows[each]))
         if rivals and len(positions) > 1:
             own = next((each for each in positions if each not in rivals), None)
-            found.append(Contest(row=own, rivals=rivals))
+            best = call_cost(rows[rivals[0]])
+            result = None if own is None else standing(call_cost(rows[own]), best)
+            found.append(Contest(row=own, rivals=rivals, standing=result))
     return found
+
+
+def distinctions(rows: Sequence[Row]) -> list[str]:
+    """For each row, what tells it from others of the same name and parameters on its machine."""
+    names = [
+        (machine(r), r["benchmark"], label(axes(r)), r["measure"], r["baseline"]) for r in rows
+    ]
+    traits = list(map(_traits, rows))
+    seen: dict[object, set[object]] = defaultdict(set)
+    for name, own in zip(names, traits, strict=True):
+        for trait, value in own.items():
+            seen[name, trait].add(value)
+    return [
+        label(
+            {trait: value for trait, value in own.items() if value and len(seen[name, trait]) > 1}
+        )
+        for name, own in zip(names, traits, strict=True)
+    ]
 
 
 def axes(row: Row) -> dict[str, Any]:
@@ -90,6 +112,11 @@ def machine(row: Row) -> str:
     environment = row["environment"]
     gpu = environment.get("gpu") if environment.get("device") == "cuda" else None
     return " on ".join(filter(None, (gpu, environment.get("cpu")))) or "hardware not recorded"
+
+
+def _traits(row: Row) -> dict[str, object]:
+    settings = {name: row["environment"].get(name) for name in ("cache", "target", "bytecode")}
+    return {"group": row["group"], "timer": row["timer"], **settings}
 
 
 def _kind(row: Row) -> tuple[object, ...]:

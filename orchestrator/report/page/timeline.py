@@ -1,5 +1,6 @@
 """Follows every row through the runs, keeping only its times and its latest reading."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ from orchestrator.analysis.history.runs import History
 from orchestrator.analysis.verdicts.comparability import Conditions, conditions, hardware
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict, verdict_without_ratio
 from orchestrator.protocol.row import Row
+
+_REMOVED = "the latest run measured its group but not this row: it is gone, skipped or filtered out"
 
 
 class StoredRun(NamedTuple):
@@ -22,9 +25,10 @@ class Series:
     """One id under one set of conditions."""
 
     latest: Row
+    path: Path  # of the file that holds the latest
     runs: list[int] = field(default_factory=list)  # positions in Timeline.runs
     seconds: list[float] = field(default_factory=list)
-    verdict: Verdict | None = None  # absent if the last runs on its hardware lack it
+    verdict: Verdict | None = None  # None if the last run on its hardware did not measure it
 
 
 class Timeline(NamedTuple):
@@ -44,17 +48,17 @@ def follow(runs: Iterable[StoredRun], policy: Policy) -> Timeline:
         unjudged[hardware(run.rows[0])] = run
         for row in run.rows:
             if (each := series.get(_key(row))) is None:
-                each = series[_key(row)] = Series(row)
-            each.latest = row
+                each = series[_key(row)] = Series(row, run.path)
+            each.latest, each.path = row, run.path
             each.runs.append(len(firsts))
             each.seconds.append(row["seconds"])
         firsts.append(run.rows[0])
 
     for machine, (path, rows) in unjudged.items():
         history.follow_renames(rows)
-        for row in history.vanished_from(rows):
+        for row in _likely_removed(history.vanished_from(rows), rows):
             if hardware(row) == machine:
-                series[_key(row)].verdict = verdict_without_ratio(row, "removed")
+                series[_key(row)].verdict = verdict_without_ratio(row, "removed", _REMOVED)
         for row in rows:
             if series[_key(row)].latest is row:
                 series[_key(row)].verdict = (
@@ -63,6 +67,17 @@ def follow(runs: Iterable[StoredRun], policy: Policy) -> Timeline:
                     else verdict_without_ratio(row, "added")
                 )
     return Timeline(firsts, list(series.values()))
+
+
+def _likely_removed(vanished: list[Row], run: list[Row]) -> list[Row]:
+    """A run does not record what it selected.
+
+    So where it lacks a group, a measure of a group, or most of a group's rows, they were left out.
+    """
+    kinds = {(row["group"], row["measure"]) for row in run}
+    missing = [row for row in vanished if (row["group"], row["measure"]) in kinds]
+    kept, lost = (Counter(row["group"] for row in rows) for rows in (run, missing))
+    return [row for row in missing if lost[row["group"]] <= kept[row["group"]]]
 
 
 def _key(row: Row) -> tuple[str, Conditions]:

@@ -1,10 +1,13 @@
 // The page's data, its state, and the making of text and elements.
 "use strict";
 
-const { runs, rows, sweeps, contests } = JSON.parse(document.getElementById("content").textContent);
+const byId = (id) => document.getElementById(id);
+const { runs, rows, sweeps, contests, tieWithin } = JSON.parse(byId("content").textContent);
+const narrow = matchMedia("(max-width: 900px)"); // as in page.css
 
 const latestSeconds = (row) => row.seconds.at(-1);
-const outcome = (row) => row.verdict?.outcome ?? "older";
+const outcome = (row) => row.verdict?.outcome ?? "unmeasured";
+const outcomeName = (name) => (name === "unmeasured" ? "not measured" : name);
 const unique = (values) => [...new Set(values)];
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const joined = (...parts) => parts.filter(Boolean).join(" · ");
@@ -12,9 +15,20 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 const OWN = "code under test";
 const tagged = (row) => row.benchmark + (row.baseline === null ? "" : ` @${row.baseline}`);
-const fullName = (row) => joined(tagged(row), row.params, row.measure !== "steady" && row.measure);
+const fullName = (row) =>
+  joined(tagged(row), row.params, row.measure !== "steady" && row.measure, row.distinction);
+const byMachine = (items, rowOf = (row) => row) =>
+  [...Map.groupBy(items, (item) => rowOf(item).machine)].sort(([a], [b]) => byName(a, b));
 const day = (run) => run.started.slice(0, 10);
+const moment = (run) => run.started.replace("T", " ").replace("Z", " UTC");
 const shortCommit = (run) => (run.commit ? run.commit.slice(0, 8) + (run.dirty ? "+" : "") : "");
+
+function commitRange({ since, until }) {
+  const ends = [runs[since], runs[until]];
+  return ends.every((run) => run.commit)
+    ? ends.map(shortCommit).join("..")
+    : ends.map(moment).join(" to ");
+}
 
 function scaled(value, units) {
   const rounded = Number(value.toPrecision(3));
@@ -59,13 +73,18 @@ function element(selector, properties, ...children) {
 const card = (title, caption, ...body) =>
   element("section.card", {}, element("h2", {}, title), element("p.faint", {}, caption), ...body);
 const empty = (text) => element("p.empty", {}, text);
+const link = (href, text) => element("a", { href }, text);
 
 // The state lives in the address, so that a view can be linked to and Back works.
 function readState() {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 }
 
-const addressWith = (changes) => `#${new URLSearchParams({ ...readState(), ...changes })}`;
+// A change to undefined takes that key out.
+function addressWith(changes) {
+  const state = Object.entries({ ...readState(), ...changes });
+  return `#${new URLSearchParams(state.filter(([, value]) => value !== undefined))}`;
+}
 
 // Two rows share an id if they were measured under different conditions.
 const timesSeen = new Map();
@@ -75,4 +94,5 @@ for (const row of rows.toSorted((a, b) => a.runs[0] - b.runs[0])) {
   row.key = count === 1 ? row.id : `${row.id} ${count}`;
   row.searched = [row.id, row.group, fullName(row), row.measure].join(" ").toLowerCase();
 }
+const rowWithKey = (key) => rows.find((row) => row.key === key);
 const addressOf = (row) => addressWith({ view: "history", row: row.key });

@@ -17,12 +17,22 @@ const TAGS = unique(rows.map((row) => row.baseline))
   .sort(byName);
 const tagColour = (tag) => (tag === null ? colour("accent") : paletteColour(TAGS.indexOf(tag)));
 
-// Plotly reads tags and entities in every label, so a user's text always passes through here.
-function chartText(text, longest = 100) {
-  const letters = [...text];
-  const cut = letters.length > longest ? `${letters.slice(0, longest - 1).join("")}…` : text;
-  return cut.replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+// Names differ at their ends as often as at their starts, so they are wrapped and never cut.
+function wrapped(text, longest) {
+  const word = new RegExp(`[^ /_]{1,${longest - 1}}[ /_]?|[ /_]`, "gu");
+  const lines = [""];
+  for (const each of text.match(word) ?? []) {
+    if (lines.at(-1).length + each.length > longest) lines.push("");
+    lines[lines.length - 1] += each;
+  }
+  return lines;
 }
+
+// Plotly reads tags and entities in every label, so a user's text always passes through here.
+const chartText = (text, longest = narrow.matches ? 40 : 100) =>
+  wrapped(text, longest)
+    .map((line) => line.replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`))
+    .join("<br>");
 
 const hover = (lines) =>
   lines
@@ -53,7 +63,7 @@ const spansMagnitudes = (values) =>
 // Starting it takes most of the page's time, so that waits until the rest has been painted.
 function plotly() {
   if (!window.Plotly) {
-    document.body.append(element("script", {}, document.getElementById("library").textContent));
+    document.body.append(element("script", {}, byId("library").textContent));
   }
   return window.Plotly;
 }
@@ -70,23 +80,34 @@ const onScreen = new IntersectionObserver(
   { rootMargin: "200px" },
 );
 
-// `describe` gives {traces, layout}, and is called only once the chart is about to be seen.
+// `describe` gives {traces, layout}, and is called only once the chart is about to be seen. If it
+// also gives `plotHeight`, the chart grows until its legend and axes leave that much for the plot.
 // A point whose customdata is an address is a link.
 function chart(kind, height, describe) {
   const node = element(`div.chart.${kind}`, {});
   node.style.height = `${height}px`;
   node.draw = async () => {
     if (!node.isConnected) return;
-    const { traces, layout } = describe();
+    const { traces, layout, plotHeight = 0 } = describe();
     await plotly().newPlot(
       node,
       traces.map((trace) => ({ hoverinfo: "text", ...trace })),
       styled(layout),
-      { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]] },
+      {
+        responsive: true,
+        displaylogo: false,
+        displayModeBar: narrow.matches ? false : "hover", // it would cover the legend
+        modeBarButtons: [["toImage", "resetScale2d"]],
+      },
     );
     node.on("plotly_click", ({ points }) => {
       if (points[0].customdata) location.hash = points[0].customdata;
     });
+    const lacking = plotHeight - node.querySelector(".nsewdrag")?.getBoundingClientRect().height;
+    if (lacking > 1) {
+      node.style.height = `${height + lacking}px`;
+      await plotly().relayout(node, { autosize: true });
+    }
   };
   onScreen.observe(node);
   return node;
@@ -118,6 +139,7 @@ function styled(layout) {
     plot_bgcolor: colour("card"),
     margin: { l: 10, r: 14, t: 30, b: 10 },
     hovermode: "closest",
+    dragmode: narrow.matches ? false : "zoom", // a finger on a chart must still scroll the page
     hoverlabel: {
       align: "left",
       bgcolor: colour("card"),
@@ -131,42 +153,6 @@ function styled(layout) {
     xaxis: { ...axis, ...layout.xaxis },
     yaxis: { ...axis, ...layout.yaxis },
   };
-}
-
-const MOST_LINES = 40; // on one chart; the rest go on further ones, which are drawn when reached
-
-function listCharts(kind, items, figure) {
-  const pages = Map.groupBy(items, (_, index) => Math.floor(index / MOST_LINES));
-  return [...pages.values()].map((page) =>
-    chart(kind, listHeight(page.length), () => figure(page)),
-  );
-}
-
-// One line of the chart for each label. Positions are numbers, so that equal labels stay apart.
-const listHeight = (count) => 84 + 28 * count;
-function listAxis(labels) {
-  return {
-    tickvals: labels.map((_, index) => index),
-    ticktext: labels.map((label) => chartText(label, Math.min(64, Math.floor(innerWidth / 18)))),
-    range: [labels.length - 0.5, -0.5],
-    tickfont: { color: colour("text") },
-    showgrid: false,
-    fixedrange: true,
-  };
-}
-
-// Text just past the end of each bar.
-function barEnds(positions, texts) {
-  return positions.map((x, y) => ({
-    x,
-    y,
-    text: texts[y],
-    xanchor: x < 0 ? "right" : "left",
-    xshift: x < 0 ? -4 : 4,
-    showarrow: false,
-    bgcolor: colour("card"),
-    font: { color: colour("text") },
-  }));
 }
 
 function sparkline(values) {

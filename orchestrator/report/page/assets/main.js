@@ -1,18 +1,16 @@
-// The heading, tabs and filters, and which view is shown.
+// The tabs and filters, and which view is shown.
 
 const VIEWS = {
-  history: ["Changes and history", historyView],
+  history: ["History", historyView],
+  recent: ["Recent changes", recentView],
   phases: ["Start and compile", phasesView],
   scaling: ["Scaling", scalingView],
   baselines: ["Baselines", baselinesView],
   roofline: ["Roofline", rooflineView],
   distributions: ["Distributions", distributionsView],
 };
-const OUTCOMES = ["regressed", "improved", "inconclusive", "unchanged", "added", "removed"];
-const ALWAYS_COUNTED = OUTCOMES.slice(0, 2);
 const TYPING_MILLISECONDS = 120;
 
-const byId = (id) => document.getElementById(id);
 const search = byId("search");
 const latestMachines = unique(
   rows.filter((row) => row.runs.at(-1) === runs.length - 1).map((row) => row.machine),
@@ -26,9 +24,21 @@ const DEFAULTS = {
   machine: latestMachines.length === 1 ? latestMachines[0] : "",
 };
 
+// A narrow screen goes back to the list, which is what a filter changes.
+const filteredBy = (changes) => addressWith(narrow.matches ? { ...changes, row: undefined } : changes);
+
+// The row in sight stays chosen, even if it was shown only for being the first.
+function onMachine(machine) {
+  const isInSight = byId("detail")?.checkVisibility() && byId("view").querySelector(".row[aria-current=true]");
+  return addressWith(isInSight ? { machine, row: lastChosen.key } : { machine });
+}
+
 const selects = ["group", "measure", "machine"].map((field) => {
   const values = unique(rows.map((row) => row[field])).sort(byName);
-  const onchange = ({ target }) => (location.hash = addressWith({ [field]: target.value }));
+  const onchange = ({ target }) => {
+    location.hash =
+      field === "machine" ? onMachine(target.value) : filteredBy({ [field]: target.value });
+  };
   return element(
     "select",
     { id: field, ariaLabel: field, hidden: values.length < 2, onchange },
@@ -54,49 +64,6 @@ function matcher(query) {
     );
 }
 
-function showHeading(machine) {
-  const own = rows.filter((row) => !machine || row.machine === machine);
-  const indices = unique(own.flatMap((row) => row.runs));
-  const run = runs[indices.reduce((a, b) => Math.max(a, b), 0)];
-  byId("latest").replaceChildren(
-    element(
-      "span",
-      {},
-      "Latest run: ",
-      element(
-        "b",
-        {},
-        joined(shortCommit(run), run.subject, run.started.replace("T", " ").replace("Z", " UTC")),
-      ),
-      element("br", {}),
-      joined(
-        `${plural(own.length, "row")} over ${plural(indices.length, "run")}`,
-        machine || "all machines",
-        run.dirty && "uncommitted changes",
-      ),
-    ),
-  );
-}
-
-function showTiles(matching, chosen) {
-  const groups = Map.groupBy(matching, outcome);
-  const names = OUTCOMES.filter(
-    (name) => groups.has(name) || name === chosen || ALWAYS_COUNTED.includes(name),
-  );
-  byId("tiles").replaceChildren(
-    ...names.map((name) => {
-      const count = groups.get(name)?.length ?? 0;
-      const onclick = () => (location.hash = addressWith({ verdict: name === chosen ? "" : name }));
-      return element(
-        `button.tile.${count ? name : "older"}`,
-        { onclick, ariaPressed: name === chosen },
-        element("b", {}, count),
-        name,
-      );
-    }),
-  );
-}
-
 function show() {
   const state = { ...DEFAULTS, ...readState() };
   const view = Object.hasOwn(VIEWS, state.view) ? state.view : DEFAULTS.view;
@@ -104,23 +71,46 @@ function show() {
   for (const select of selects) select.value = state[select.id];
   for (const tab of byId("tabs").children) tab.ariaCurrent = tab.name === view;
 
-  const matching = rows
+  const [group, measure, machine] = selects.map((select) => select.value);
+  const anywhere = rows
     .filter(matcher(state.q))
-    .filter((row) => selects.every(({ id, value }) => !value || row[id] === value));
-  const shown = matching.filter((row) => !state.verdict || outcome(row) === state.verdict);
-  showHeading(byId("machine").value);
-  showTiles(matching, state.verdict);
+    .filter((row) => (!group || row.group === group) && (!measure || row.measure === measure));
+  const isHere = (row) => !machine || row.machine === machine;
+  const hasVerdict = (row) => !state.verdict || outcome(row) === state.verdict;
+  const shown = anywhere.filter(isHere).filter(hasVerdict);
+  showHeading(machine);
+  showTiles(anywhere.filter(isHere), state.verdict, (verdict) => {
+    location.hash = filteredBy({ verdict });
+  });
+  showHidden(
+    anywhere.filter((row) => !isHere(row) && hasVerdict(row)),
+    () => (location.hash = onMachine("")),
+  );
   replaceContent(
     byId("view"),
-    shown.length ? VIEWS[view][1](shown) : empty("No row matches the search and filters."),
+    shown.length ? VIEWS[view][1](shown, machine) : empty("No row matches the search and filters."),
   );
+}
+
+// Shows a new state from its top. If that replaces what had the focus, the keyboard goes on from
+// its successor, or from the row that it asked for.
+function navigate() {
+  const focused = document.activeElement;
+  show();
+  const opened = narrow.matches && document.querySelector(".opened #detail");
+  if (opened) opened.scrollIntoView();
+  else scrollTo(0, 0);
+  if (focused.isConnected) return;
+  const listed = document.querySelector(".row[tabindex='0']");
+  if (narrow.matches && focused.closest("#detail") && !opened) listed?.focus();
+  else (opened || byId(focused.id) || listed || byId("view")).focus({ preventScroll: true });
 }
 
 let typing;
 search.oninput = () => {
-  history.replaceState(null, "", addressWith({ q: search.value }));
+  history.replaceState(null, "", filteredBy({ q: search.value }));
   clearTimeout(typing);
-  typing = setTimeout(show, TYPING_MILLISECONDS);
+  typing = setTimeout(navigate, TYPING_MILLISECONDS);
 };
 addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target !== search) {
@@ -128,7 +118,9 @@ addEventListener("keydown", (event) => {
     search.focus();
   }
 });
-addEventListener("hashchange", show);
+history.scrollRestoration = "manual";
+addEventListener("hashchange", navigate);
+narrow.addEventListener("change", show);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
 
 byId("filters").append(...selects);
@@ -136,9 +128,19 @@ byId("tabs").append(
   ...Object.entries(VIEWS).map(([name, [label]]) =>
     element(
       "button",
-      { name, onclick: () => (location.hash = addressWith({ view: name })) },
+      { name, onclick: () => (location.hash = filteredBy({ view: name })) },
       label,
     ),
   ),
 );
-show();
+// The list sticks below the toolbar, whose height depends on how it wraps.
+new ResizeObserver(([{ target }]) => {
+  document.body.style.setProperty("--toolbar", `${target.offsetHeight}px`);
+}).observe(document.querySelector(".toolbar"));
+
+// A link to a row opens it on its own machine.
+const linked = rowWithKey(readState().row);
+if (linked && DEFAULTS.machine && linked.machine !== DEFAULTS.machine) {
+  history.replaceState(null, "", addressWith({ machine: readState().machine ?? linked.machine }));
+}
+navigate();

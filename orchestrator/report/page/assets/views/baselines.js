@@ -1,44 +1,55 @@
 // The code under test against its competitors.
 
+const STANDING_TONES = {
+  "ahead of": "improved",
+  "level with": "unchanged",
+  "losing to": "regressed",
+};
+
 function baselinesView(shown) {
   const visible = new Set(shown);
   const entries = contests
-    .map((contest) => ({
-      own: rows[contest.row],
-      rivals: contest.rivals.map((index) => rows[index]),
+    .map(({ row, rivals, standing }) => ({
+      own: rows[row],
+      rivals: rivals.map((index) => rows[index]),
+      standing,
     }))
     .filter(({ own, rivals }) => [own, ...rivals].some((row) => visible.has(row)))
-    .map(({ own, rivals }) => ({
-      own,
-      rivals,
-      speed: own && rivals[0].cost / own.cost,
-    }));
+    .map((entry) => ({ ...entry, speed: entry.own && entry.rivals[0].cost / entry.own.cost }));
   if (!entries.length)
     return empty("None of these rows was measured beside a baseline. b.baseline declares one.");
+  return byMachine(entries, ({ rivals }) => rivals[0]).flatMap(baselinesCards);
+}
+
+function baselinesCards([machine, entries]) {
   const raced = entries
     .filter(({ speed }) => speed > 0 && speed < Infinity)
     .sort((a, b) => b.speed - a.speed);
   const others = entries
     .filter((entry) => !raced.includes(entry))
     .map((entry) => ({ ...entry, speed: null }));
-  const ahead = raced.filter(({ speed }) => speed > 1).length;
+  const [wins, ties, losses] = Object.keys(STANDING_TONES).map(
+    (name) => raced.filter(({ standing }) => standing === name).length,
+  );
   return [
     raced.length > 0 &&
       card(
-        "Against the strongest competitor",
-        `The code under test is ahead in ${ahead} of ${plural(raced.length, "case")}. A bar has the colour of the case's fastest baseline.`,
-        listCharts("baselines", raced, baselinesFigure),
+        `Against the strongest competitor: ${machine}`,
+        `Of ${plural(raced.length, "case")}, the code under test wins ${wins}, ties ${ties} and loses ${losses}. A difference under ${100 * tieWithin}% is a tie. A bar has the colour of the case's fastest baseline.`,
+        listCharts("baselines", raced, ({ own }) => fullName(own), baselinesFigure),
       ),
     card(
-      "Every implementation",
-      "The fastest of each case is in bold.",
-      element("div.scroll", {}, baselinesTable([...raced, ...others])),
+      `Every implementation: ${machine}`,
+      "The fastest of each case is in bold, or both in a tie.",
+      baselinesTable([...raced, ...others]),
     ),
   ];
 }
 
-const lead = (speed) =>
-  speed >= 1 ? `${speed.toFixed(2)}× faster` : `${(1 / speed).toFixed(2)}× slower`;
+function lead({ speed, standing }) {
+  if (standing === "level with") return "tie";
+  return speed > 1 ? `${speed.toFixed(2)}× faster` : `${(1 / speed).toFixed(2)}× slower`;
+}
 
 function baselinesFigure(page) {
   const x = page.map(({ speed }) => Math.log2(speed));
@@ -67,18 +78,14 @@ function baselinesFigure(page) {
     })),
     layout: {
       barmode: "overlay",
-      bargap: 0.3,
-      annotations: barEnds(
-        x,
-        page.map(({ speed }) => lead(speed)),
-      ),
+      annotations: barEnds(x, page.map(lead)),
       xaxis: {
         zeroline: true,
+        autorangeoptions: { include: [-0.15, 0.15] }, // or ties would fill the chart
         zerolinecolor: colour("faint"),
         tickvals: [0, ...ticks.flatMap((tick) => [Math.log2(tick), -Math.log2(tick)])],
         ticktext: ["even", ...ticks.flatMap((tick) => [`${tick}×`, `${tick}×`])],
       },
-      yaxis: listAxis(page.map(({ own }) => fullName(own))),
     },
   };
 }
@@ -87,35 +94,29 @@ function baselinesTable(entries) {
   const tags = unique(entries.flatMap(({ rivals }) => rivals.map((row) => row.baseline))).sort(
     byName,
   );
-  const lines = entries.map(({ own, rivals, speed }) => {
-    const fastest = speed >= 1 ? own : rivals[0];
-    const named = own ?? fastest;
-    const cell = (row) =>
+  const columns = [OWN, ...tags];
+  const lines = entries.map((entry) => {
+    const { own, rivals, speed, standing } = entry;
+    const fastest = { "ahead of": [own], "level with": [own, rivals[0]] }[standing] ?? [rivals[0]];
+    const named = own ?? rivals[0];
+    // A narrow screen has no room for the headings, so there each cell names its own column.
+    const cell = (row, index) =>
       element(
-        row === fastest ? "td.figure.strongest" : "td.figure",
+        fastest.includes(row) ? "td.figure.strongest" : "td.figure",
         {},
-        row && duration(row.cost),
+        row && [element("span.column", {}, `${columns[index]} `), duration(row.cost)],
       );
-    const tone =
-      !speed || Math.abs(Math.log(speed)) < 0.05
-        ? "unchanged"
-        : speed > 1
-          ? "improved"
-          : "regressed";
     return element(
-      `tr.${tone}`,
+      `tr.${STANDING_TONES[standing] ?? "unchanged"}`,
       {},
-      element(
-        "td",
-        {},
-        element("a", { href: addressOf(named) }, fullName({ ...named, baseline: null })),
-      ),
-      element("td.figure.change", {}, speed && lead(speed)),
+      element("td.whole", {}, link(addressOf(named), fullName({ ...named, baseline: null }))),
+      element("td.figure.change", {}, speed && lead(entry)),
       [own, ...tags.map((tag) => rivals.find((row) => row.baseline === tag))].map(cell),
     );
   });
-  const headings = ["against the strongest", OWN, ...tags].map((name) =>
+  const headings = ["against the strongest", ...columns].map((name) =>
     element("th.figure", {}, name),
   );
-  return element("table", {}, element("tr", {}, element("th", {}, "case"), headings), lines);
+  const heading = element("tr.headings", {}, element("th", {}, "case"), headings);
+  return element("div.scroll", {}, element("table", {}, heading, lines));
 }

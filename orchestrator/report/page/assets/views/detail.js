@@ -12,7 +12,7 @@ function detail(row) {
         "div",
         {},
         element("h2", {}, tagged(row)),
-        element("p.faint", {}, joined(row.group, row.params, row.measure, row.machine)),
+        element("p.faint", {}, joined(particulars(row), row.machine)),
       ),
       element(
         `div.headline.${outcome(row)}`,
@@ -21,7 +21,7 @@ function detail(row) {
         element(
           "span.badge",
           {},
-          verdict ? `${verdict.label} ${change(verdict.ratio)}` : `last measured ${day(seen)}`,
+          verdict ? `${verdict.label} ${change(verdict.ratio)}` : "not measured",
         ),
       ),
     ),
@@ -29,11 +29,12 @@ function detail(row) {
     row.runs.length > 1 && [
       element("h3", {}, `History: ${plural(row.runs.length, "run")}`),
       chart("history", 340, () => historyFigure(row)),
-      stepTable(row),
+      changeTable(row),
     ],
+    commands(row),
     row.phases.length > 0 && [
       element("h3", {}, "Phases"),
-      chart("parts", listHeight(row.phases.length) - 30, () => partsFigure(row)),
+      partsChart(row),
     ],
     sampled && [
       element("h3", {}, "Samples"),
@@ -48,12 +49,12 @@ function detail(row) {
           `spread ${percent(stats.spread)}`,
         ),
       ),
-      chart("samples", 60 + 48 * sampleGroups(row).length, () => samplesFigure(row)),
+      samplesChart(row),
     ],
     element("h3", {}, "Latest reading"),
     factList([
       ["id", row.id],
-      ["run", joined(seen.started, shortCommit(seen), seen.subject)],
+      ["run", joined(moment(seen), shortCommit(seen), seen.subject)],
       ...row.facts,
       ["roofline", row.placement?.text],
       ["detectable slowdown", verdict?.detectable && percent(verdict.detectable)],
@@ -64,33 +65,42 @@ function detail(row) {
   ].flat();
 }
 
+const particulars = (row) => joined(row.params, row.measure, row.group, row.distinction);
+
 function story(row) {
-  const lines = [...(row.verdict?.story ?? []), ...row.notes, row.placement?.warning].filter(
-    Boolean,
-  );
-  const command = row.verdict?.command;
-  const copy = async ({ target }) => {
+  const newest = row.changes.find((each) => each.latest);
+  const lines = [
+    ...(row.verdict?.story ?? []),
+    newest && `it came in ${commitRange(newest)}`,
+    !row.verdict &&
+      `the latest run on this machine did not measure it; it was last measured on ${day(runs[row.runs.at(-1)])}`,
+    ...row.notes,
+    row.placement?.warning,
+  ].filter(Boolean);
+  const items = lines.map((line) => element("li", {}, line));
+  return items.length > 0 && element(`ul.story.${outcome(row)}`, {}, items);
+}
+
+function commands(row) {
+  const heading = element("h3", {}, "Measure it again");
+  if (!row.repro)
+    return [heading, element("p.faint", {}, "It was imported, so there is no benchmark to run.")];
+  // A verdict's own command compares two commits, or else is a repro too.
+  const ofVerdict = row.verdict?.command;
+  const both = ofVerdict?.includes(" orchestrator repro ") ? [ofVerdict] : [ofVerdict, row.repro];
+  return [heading, ...both.filter(Boolean).map(commandLine)];
+}
+
+function commandLine(command) {
+  const onclick = async ({ target }) => {
     await navigator.clipboard.writeText(command);
     target.textContent = "Copied";
   };
-  return (
-    lines.length > 0 &&
-    element(
-      `div.story.${outcome(row)}`,
-      {},
-      element(
-        "ul",
-        {},
-        lines.map((line) => element("li", {}, line)),
-      ),
-      command &&
-        element(
-          "div.between",
-          {},
-          element("pre", {}, command),
-          navigator.clipboard && element("button.plain", { onclick: copy }, "Copy"),
-        ),
-    )
+  return element(
+    "div.command.between",
+    {},
+    element("pre", {}, command),
+    navigator.clipboard && element("button.plain", { onclick }, "Copy"),
   );
 }
 

@@ -5,10 +5,12 @@ function distributionsView(shown) {
     .filter((row) => row.samples.flat().length > 1 && row.stats.p50 > 0)
     .sort((a, b) => b.stats.spread - a.stats.spread);
   if (!sampled.length) return empty("None of these rows has more than one sample.");
-  return card(
-    "Samples around the median",
-    "The latest reading of each row, the widest first. Double-click a chart for its farthest samples.",
-    listCharts("distributions", sampled, distributionsFigure),
+  return byMachine(sampled).map(([machine, own]) =>
+    card(
+      `Samples around the median: ${machine}`,
+      "The latest reading of each row, the widest first. Double-click a chart for its farthest samples.",
+      listCharts("distributions", own, fullName, distributionsFigure),
+    ),
   );
 }
 
@@ -27,7 +29,6 @@ function distributionsFigure(page) {
         orientation: "h",
         x: relative[index],
         y0: index,
-        width: 0.55,
         hoveron: "points",
         boxpoints: "outliers",
         fillcolor: colour("band"),
@@ -50,7 +51,6 @@ function distributionsFigure(page) {
     layout: {
       showlegend: false,
       xaxis: { tickformat: "+~%", side: "top", range: [left - margin, right + margin] },
-      yaxis: listAxis(page.map(fullName)),
     },
   };
 }
@@ -62,15 +62,19 @@ function sampleGroups(row) {
   return row.samples.map((samples, index) => [`process ${index + 1}`, samples]);
 }
 
-function samplesFigure(row) {
+function samplesChart(row) {
   const groups = sampleGroups(row);
+  const names = groups.map(([name]) => name);
+  return listChart("samples", names, () => samplesFigure(groups), 1.6 * BAR_PIXELS);
+}
+
+function samplesFigure(groups) {
   return {
     traces: groups.map(([, x], index) => ({
       type: "box",
       orientation: "h",
       x,
       y0: index,
-      width: 0.6,
       boxpoints: "all",
       pointpos: 0,
       jitter: 0.8,
@@ -80,11 +84,6 @@ function samplesFigure(row) {
       line: { color: colour("accent"), width: 1.2 },
       marker: { size: 4, opacity: 0.55 },
     })),
-    layout: {
-      showlegend: false,
-      margin: { l: 10, r: 14, t: 4, b: 10 },
-      xaxis: TIME_AXIS,
-      yaxis: listAxis(groups.map(([name]) => name)),
-    },
+    layout: { showlegend: false, xaxis: TIME_AXIS },
   };
 }

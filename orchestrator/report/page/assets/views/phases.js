@@ -5,7 +5,9 @@ function phasesView(shown) {
     .filter((row) => row.phases.length)
     .sort((a, b) => latestSeconds(b) - latestSeconds(a));
   const section = (title, caption, members) =>
-    members.length > 0 && card(title, caption, listCharts("phases", members, phasesFigure));
+    byMachine(members).map(([machine, own]) =>
+      card(`${title}: ${machine}`, caption, listCharts("phases", own, fullName, phasesFigure)),
+    );
   if (!phased.length)
     return empty(
       "None of these rows has phases. The measures cold_start, warm_start and compile do.",
@@ -21,7 +23,7 @@ function phasesView(shown) {
       "The first call, with the compiler loaded and the kernel in no cache.",
       phased.filter((row) => row.measure === "compile"),
     ),
-  ];
+  ].flat();
 }
 
 function phasesFigure(page) {
@@ -45,10 +47,8 @@ function phasesFigure(page) {
     })),
     layout: {
       barmode: "stack",
-      bargap: 0.3,
       annotations: barEnds(ends, page.map(latestSeconds).map(duration)),
       xaxis: TIME_AXIS,
-      yaxis: listAxis(page.map(fullName)),
     },
   };
 }
@@ -66,9 +66,13 @@ const PHASES = unique([
 ]);
 const phaseColour = (name) => paletteColour(PHASES.indexOf(name.split(".")[0]) + 7);
 
-function partsFigure(row) {
+function partsChart(row) {
   const parts = topPhases(row).flatMap((phase) => [phase, ...partsOf(row, phase[0])]);
   const [names, x] = [parts.map(([name]) => name), parts.map(([, seconds]) => seconds)];
+  return listChart("parts", names, () => partsFigure(names, x));
+}
+
+function partsFigure(names, x) {
   return {
     traces: [
       {
@@ -84,10 +88,8 @@ function partsFigure(row) {
     ],
     layout: {
       showlegend: false,
-      margin: { l: 10, r: 14, t: 4, b: 10 },
       annotations: barEnds(x, x.map(duration)),
       xaxis: TIME_AXIS,
-      yaxis: listAxis(names),
     },
   };
 }

@@ -1,7 +1,7 @@
 // Rows under their machine's ceilings.
 
 function rooflineView(shown) {
-  const counted = shown.filter(({ throughput }) => throughput.bytes > 0 || throughput.flops > 0);
+  const counted = shown.filter((row) => row.onRoofline);
   const cards = [
     ...Map.groupBy(counted, (row) =>
       joined(row.machine, row.threads > 1 && `${row.threads} threads`),
@@ -14,26 +14,26 @@ function rooflineView(shown) {
         .sort((a, b) => b.placement.share - a.placement.share);
       const caption = placed.length
         ? "Lines are the machine's measured ceilings."
-        : "No profile describes this machine, so there are no ceilings. Make one with the profile command, and give it to --profile.";
+        : "No profile gives ceilings for these rows. Make one on this machine with the profile command, and give it to --profile.";
       return [
-        both.length > 0 &&
+        (both.length > 0 || !placed.length) &&
           card(
             `Roofline: ${machine}`,
             caption,
-            chart("roofline", 400, () => rooflineFigure(both)),
+            both.length > 0 && chart("roofline", 400, () => rooflineFigure(both)),
           ),
         placed.length > 0 &&
           card(
             `Share of the ceiling: ${machine}`,
             "Each row against the resource that bounds it.",
-            listCharts("shares", placed, sharesFigure),
+            listCharts("shares", placed, fullName, sharesFigure),
           ),
       ];
     })
     .filter(Boolean);
   return cards.length
     ? cards
-    : empty("The roofline needs rows that count both bytes and flops with b.work.");
+    : empty("The roofline needs steady rows that run on their device, and count bytes or flops with b.work.");
 }
 
 function rooflineFigure(members) {
@@ -64,6 +64,7 @@ function rooflineFigure(members) {
   const DASHES = ["solid", "dash", "dot", "dashdot"];
   const strongestFirst = (roofs) => roofs.sort((a, b) => b[0] - a[0]);
   return {
+    plotHeight: 280,
     traces: [
       ...[...Map.groupBy(members, (row) => row.baseline)].map(([tag, own]) => ({
         name: chartText(tag ?? OWN, 30),
@@ -131,13 +132,11 @@ function sharesFigure(page) {
     ],
     layout: {
       showlegend: false,
-      bargap: 0.3,
       annotations: barEnds(
         x,
-        page.map((row) => chartText(row.placement.text)),
+        page.map((row) => chartText(row.placement.text, 100)),
       ),
       xaxis: { tickformat: ".0%", autorangeoptions: { include: 1 } },
-      yaxis: listAxis(page.map(fullName)),
     },
   };
 }

@@ -33,21 +33,27 @@ function scalingView(shown) {
     const [, row] = lines[0].points[0];
     return card(
       row.benchmark,
-      joined(sweep.fixed, row.measure, row.machine),
+      joined(sweep.fixed, row.measure, row.distinction, row.machine),
       chart("scaling", 300, () => scalingFigure(sweep.axis, lines, QUANTITIES[name])),
     );
   });
   const chooser = element(
     "select",
     {
+      id: "quantity",
       ariaLabel: "Quantity",
       onchange: () => (location.hash = addressWith({ quantity: chooser.value })),
     },
     offered.map((each) => new Option(`Show ${each}`, each, false, each === name)),
   );
-  if (!cards.length && name === "time")
-    return empty("None of these rows was measured at two values of a numeric parameter.");
-  return [offered.length > 1 && chooser, element("div.cards", {}, cards)];
+  const why =
+    name === "time"
+      ? "Nothing varies among these rows. A scaling chart needs one benchmark measured at two or more values of a numeric parameter, at one commit. Give it several with params, or with --param NAME=1,2,4."
+      : `None of the rows that have a rate in ${name} was measured at two values of a numeric parameter.`;
+  return [
+    offered.length > 1 && (cards.length > 0 || name !== "time") && chooser,
+    cards.length ? element("div.cards", {}, cards) : empty(why),
+  ];
 }
 
 function scalingFigure(axis, lines, quantity) {

@@ -12,13 +12,15 @@ function historyFigure(row) {
   const levels = row.steps.length ? [{ index: 0, after: row.steps[0].before }, ...row.steps] : [];
   const size = (step) => Math.abs(Math.log(step.after / step.before));
   const labelled = [];
+  const room = innerWidth < 600 ? 4 : 11; // how many labels fit side by side
   for (const step of row.steps.toSorted((a, b) => size(b) - size(a))) {
-    const hasRoom = labelled.every((other) => Math.abs(other.index - step.index) > x.length / 11);
+    const hasRoom = labelled.every((other) => Math.abs(other.index - step.index) > x.length / room);
     if (hasRoom && labelled.length < MOST_STEP_LABELS) labelled.push(step);
   }
   const shares = innerWidth < 600 ? [0, 0.5, 1] : [0, 0.2, 0.4, 0.6, 0.8, 1];
   const ticks = unique(shares.map((share) => Math.round(share * (x.length - 1))));
   return {
+    plotHeight: 220,
     traces: [
       { ...edge, y: row.low, showlegend: false, legendgroup: "band" },
       {
@@ -117,30 +119,34 @@ function secondsAxis(row) {
   return { ...(isLog ? logAxis(values, duration) : TIME_AXIS), range };
 }
 
-function stepTable(row) {
-  const lines = row.steps.toReversed().map((step) => {
-    const [before, after] = [step.index - 1, step.index].map((index) => runs[row.runs[index]]);
+const MOST_OPEN_CHANGES = 4;
+
+// The size of a change, and the times on either side. A regression of a count may have neither.
+function changeCells({ before, after }) {
+  const isTimed = before > 0 && after !== null;
+  return [
+    element("td.figure.change", {}, isTimed && change(after / before)),
+    element("td.figure", {}, isTimed && `${duration(before)} → ${duration(after)}`),
+  ];
+}
+
+function changeTable(row) {
+  const lines = row.changes.toReversed().map((each) => {
+    const run = runs[each.until];
     return element(
-      `tr.${stepTone(step)}`,
+      `tr.${each.outcome}`,
       {},
-      element("td.figure.change", {}, change(step.after / step.before)),
-      element("td.figure", {}, `${duration(step.before)} → ${duration(step.after)}`),
-      element("td.figure", {}, day(after)),
-      element(
-        "td",
-        {},
-        element("code", {}, [before, after].map(shortCommit).filter(Boolean).join("..")),
-        " ",
-        after.subject,
-      ),
+      changeCells(each),
+      element("td.figure", {}, day(run)),
+      element("td.whole", {}, element("code", {}, commitRange(each)), " ", run.subject),
     );
   });
   return (
     lines.length > 0 &&
     element(
       "details.steps",
-      { open: lines.length <= 4 },
-      element("summary", {}, `${plural(lines.length, "step")}, newest first`),
+      { open: lines.length <= MOST_OPEN_CHANGES },
+      element("summary", {}, `${plural(lines.length, "change")}, newest first`),
       element("table", {}, lines),
     )
   );
