@@ -15,7 +15,7 @@ from orchestrator.formats.profile import shipped_for
 from orchestrator.protocol.row import Row
 from orchestrator.report import units
 from orchestrator.report import verdicts_wording as wording
-from orchestrator.report.page import groupings
+from orchestrator.report.page import groupings, optional_fields
 from orchestrator.report.page.changes import changes
 from orchestrator.report.page.timeline import Series, Timeline
 from orchestrator.report.standing import LEVEL_WITHIN
@@ -58,11 +58,18 @@ def _history(series: Series, runs: Sequence[Row]) -> dict[str, object]:
         "seconds": _rounded(seconds),
         "low": _rounded([band[0] for band in bands if band]),
         "high": _rounded([band[1] for band in bands if band]),
+        "errors": _errors(series),
         "steps": steps,
         "changes": changes(series, steps, runs),
         "repro": _repro_command(series),
         "verdict": series.verdict and _verdict(series.verdict, series.latest),
     }
+
+
+def _errors(series: Series) -> list[float | None]:
+    """One for each of its runs, or none at all."""
+    rounded = dict(zip(series.errors, _rounded(list(series.errors.values())), strict=True))
+    return [rounded.get(run) for run in series.runs] if rounded else []
 
 
 def _repro_command(series: Series) -> str | None:
@@ -100,6 +107,9 @@ def _reading(row: Row, profiles: Sequence[Profile]) -> dict[str, object]:
         "threads": row["environment"].get("threads"),
         "stats": row["stats"],
         "cost": call_cost(row),
+        "error": optional_fields.error(row),
+        "peakBytes": row["counts"].get("peak_bytes"),
+        "kernels": optional_fields.kernels(row),
         "samples": _thinned([each for each in row["samples"][:_MOST_PROCESSES] if each]),
         "phases": list(row["phases"].items()),
         "throughput": row["throughput"],
@@ -117,6 +127,8 @@ def _reading(row: Row, profiles: Sequence[Profile]) -> dict[str, object]:
 def _facts(row: Row) -> list[tuple[str, str]]:
     unchecked, source = row.get("unchecked_reason"), row.get("source")
     wall, skew = row.get("wall_seconds"), row.get("rank_skew_seconds")
+    counts = {name: count for name, count in row["counts"].items() if name != "peak_bytes"}
+    names = () if optional_fields.kernels(row) else row.get("kernel_names") or ()
     facts = {
         "timer": row["timer"],
         "checked by": f"{row['checked']}: {unchecked}" if unchecked else row["checked"],
@@ -125,8 +137,8 @@ def _facts(row: Row) -> list[tuple[str, str]]:
         "rates": ", ".join(units.rates(row["throughput"])),
         "wall time": wall and _duration(wall) + ", host-bound" * bool(row.get("host_bound")),
         "rank skew": skew and _duration(skew),
-        **{name.replace("_", " "): f"{count:,}" for name, count in row["counts"].items()},
-        "kernel names": ", ".join(row.get("kernel_names") or ()),
+        **{name.replace("_", " "): f"{count:,}" for name, count in counts.items()},
+        "kernel names": ", ".join(names),
         "autotune": groupings.label(row.get("autotune") or {}),
         "source": source and f"{source['file']}:{source['line']}",
     }

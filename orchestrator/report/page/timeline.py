@@ -1,4 +1,4 @@
-"""Follows every row through the runs, keeping only its times and its latest reading."""
+"""Follows every row through the runs, keeping only its times, its errors and its latest reading."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ from orchestrator.analysis.history.runs import History
 from orchestrator.analysis.verdicts.comparability import Conditions, conditions, hardware
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict, verdict_without_ratio
 from orchestrator.protocol.row import Row
+from orchestrator.report.page import optional_fields
 
 _REMOVED = "the latest run measured its group but not this row: it is gone, skipped or filtered out"
 
@@ -28,6 +29,7 @@ class Series:
     path: Path  # of the file that holds the latest
     runs: list[int] = field(default_factory=list)  # positions in Timeline.runs
     seconds: list[float] = field(default_factory=list)
+    errors: dict[int, float] = field(default_factory=dict)  # by run, of those that recorded one
     verdict: Verdict | None = None  # None if the last run on its hardware did not measure it
 
 
@@ -52,6 +54,8 @@ def follow(runs: Iterable[StoredRun], policy: Policy) -> Timeline:
             each.latest, each.path = row, run.path
             each.runs.append(len(firsts))
             each.seconds.append(row["seconds"])
+            if (error := optional_fields.error(row)) is not None:
+                each.errors[len(firsts)] = error
         firsts.append(run.rows[0])
 
     for machine, (path, rows) in unjudged.items():

@@ -23,11 +23,11 @@ const day = (run) => run.started.slice(0, 10);
 const moment = (run) => run.started.replace("T", " ").replace("Z", " UTC");
 const shortCommit = (run) => (run.commit ? run.commit.slice(0, 8) + (run.dirty ? "+" : "") : "");
 
+// By date where the commits do not tell the two runs apart.
 function commitRange({ since, until }) {
   const ends = [runs[since], runs[until]];
-  return ends.every((run) => run.commit)
-    ? ends.map(shortCommit).join("..")
-    : ends.map(moment).join(" to ");
+  const [from, to] = ends.map(shortCommit);
+  return from && to && from !== to ? `${from}..${to}` : ends.map(moment).join(" to ");
 }
 
 function scaled(value, units) {
@@ -53,7 +53,16 @@ const PREFIXES = [
 const duration = (seconds) =>
   seconds >= 999.5 ? `${Math.round(seconds)} s` : scaled(seconds, TIME_UNITS);
 const rate = (value, unit) => scaled(value, PREFIXES) + unit;
+const errorText = (error) => (error === null ? "" : error === 0 ? "0" : error.toExponential(1));
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+function memory(bytes) {
+  if (bytes === null) return "";
+  const power = [4, 3, 2, 1].find((each) => bytes >= 1024 ** each);
+  if (!power) return `${bytes} B`;
+  const size = bytes / 1024 ** power;
+  return `${size.toFixed(size < 10 ? 2 : size < 100 ? 1 : 0)} ${"KMGT"[power - 1]}iB`;
+}
 
 function change(ratio) {
   if (!Number.isFinite(ratio)) return "";
@@ -74,6 +83,15 @@ const card = (title, caption, ...body) =>
   element("section.card", {}, element("h2", {}, title), element("p.faint", {}, caption), ...body);
 const empty = (text) => element("p.empty", {}, text);
 const link = (href, text) => element("a", { href }, text);
+
+// A narrow screen has no room for a table's headings, so there each cell names its own column.
+const columnName = (name) => element("span.column", {}, `${name} `);
+
+function figureTable(kind, subject, figures, lines) {
+  const headings = figures.map((name) => element("th.figure", {}, name));
+  const heading = element("tr.headings", {}, element("th", {}, subject), headings);
+  return element("div.scroll", {}, element(`table.${kind}`, {}, heading, lines));
+}
 
 // The state lives in the address, so that a view can be linked to and Back works.
 function readState() {

@@ -80,15 +80,17 @@ const onScreen = new IntersectionObserver(
   { rootMargin: "200px" },
 );
 
+const SLACK_PIXELS = 4;
+
 // `describe` gives {traces, layout}, and is called only once the chart is about to be seen. If it
-// also gives `plotHeight`, the chart grows until its legend and axes leave that much for the plot.
+// also gives `plotHeight`, the chart is resized until legend and axes leave that much for the plot.
 // A point whose customdata is an address is a link.
 function chart(kind, height, describe) {
   const node = element(`div.chart.${kind}`, {});
   node.style.height = `${height}px`;
   node.draw = async () => {
     if (!node.isConnected) return;
-    const { traces, layout, plotHeight = 0 } = describe();
+    const { traces, layout, plotHeight } = describe();
     await plotly().newPlot(
       node,
       traces.map((trace) => ({ hoverinfo: "text", ...trace })),
@@ -104,7 +106,7 @@ function chart(kind, height, describe) {
       if (points[0].customdata) location.hash = points[0].customdata;
     });
     const lacking = plotHeight - node.querySelector(".nsewdrag")?.getBoundingClientRect().height;
-    if (lacking > 1) {
+    if (Math.abs(lacking) > SLACK_PIXELS) {
       node.style.height = `${height + lacking}px`;
       await plotly().relayout(node, { autosize: true });
     }

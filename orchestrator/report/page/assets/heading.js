@@ -52,9 +52,8 @@ function showHidden(hidden, showAll) {
     element(
       "span",
       {},
-      `${plural(hidden.length, "row")} on ${where} ${hidden.length === 1 ? "is" : "are"} hidden`,
-      regressed > 0 && [", and ", element("b.change.regressed", {}, `${regressed} regressed`)],
-      ". ",
+      `${plural(hidden.length, "row")} on ${where} ${hidden.length === 1 ? "is" : "are"} hidden. `,
+      regressed > 0 && element("b.change.regressed", {}, `${regressed} regressed there. `),
       element("button.link", { onclick: showAll }, "Show all machines"),
     ),
   );

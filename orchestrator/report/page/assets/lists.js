@@ -2,7 +2,7 @@
 
 const MOST_LINES = 40; // on one chart; the rest go on further ones, which are drawn when reached
 const [LETTER_PIXELS, TEXT_PIXELS, BAR_PIXELS, GAP_PIXELS] = [7.2, 16, 18, 10];
-const AXIS_PIXELS = 56; // above and below the plot
+const AXIS_PIXELS = 62; // above and below the plot
 
 function listCharts(kind, items, nameOf, figure) {
   const pages = Map.groupBy(items, (_, index) => Math.floor(index / MOST_LINES));
@@ -26,6 +26,7 @@ function listChart(kind, names, figure, thickness = BAR_PIXELS) {
       plotHeight: pitch * names.length,
       layout: {
         margin: { l: 10, r: 14, t: 4, b: 10 },
+        minreducedheight: 2, // or a chart of one line would lose its axis
         ...layout,
         annotations: [...(layout.annotations ?? []), ...above],
         yaxis: {
@@ -42,7 +43,11 @@ function listChart(kind, names, figure, thickness = BAR_PIXELS) {
   });
 }
 
-const onCard = () => ({ showarrow: false, bgcolor: colour("card"), font: { color: colour("text") } });
+const onCard = () => ({
+  showarrow: false,
+  bgcolor: colour("card"),
+  font: { color: colour("text") },
+});
 
 const nameAbove = (text, y, thickness) => ({
   ...onCard(),

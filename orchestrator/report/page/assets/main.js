@@ -25,11 +25,13 @@ const DEFAULTS = {
 };
 
 // A narrow screen goes back to the list, which is what a filter changes.
-const filteredBy = (changes) => addressWith(narrow.matches ? { ...changes, row: undefined } : changes);
+const filteredBy = (changes) =>
+  addressWith(narrow.matches ? { ...changes, row: undefined } : changes);
 
 // The row in sight stays chosen, even if it was shown only for being the first.
 function onMachine(machine) {
-  const isInSight = byId("detail")?.checkVisibility() && byId("view").querySelector(".row[aria-current=true]");
+  const isInSight =
+    byId("detail")?.checkVisibility() && byId("view").querySelector(".row[aria-current=true]");
   return addressWith(isInSight ? { machine, row: lastChosen.key } : { machine });
 }
 

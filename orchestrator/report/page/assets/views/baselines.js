@@ -51,6 +51,13 @@ function lead({ speed, standing }) {
   return speed > 1 ? `${speed.toFixed(2)}× faster` : `${(1 / speed).toFixed(2)}× slower`;
 }
 
+// What an implementation may have paid for its speed.
+const otherCosts = ({ error, peakBytes }) =>
+  [
+    error !== null && `error ${errorText(error)}`,
+    peakBytes !== null && `peak ${memory(peakBytes)}`,
+  ].filter(Boolean);
+
 function baselinesFigure(page) {
   const x = page.map(({ speed }) => Math.log2(speed));
   const span = Math.max(...x, 0) - Math.min(...x, 0);
@@ -72,7 +79,9 @@ function baselinesFigure(page) {
       customdata: page.map(({ own }) => addressOf(own)),
       hovertext: page.map(({ own, rivals }) =>
         hover(
-          [own, ...rivals].map((row) => `${row.baseline ?? OWN}: ${duration(row.cost)}`),
+          [own, ...rivals].map((row) =>
+            joined(`${row.baseline ?? OWN}: ${duration(row.cost)}`, ...otherCosts(row)),
+          ),
         ),
       ),
     })),
@@ -99,12 +108,15 @@ function baselinesTable(entries) {
     const { own, rivals, speed, standing } = entry;
     const fastest = { "ahead of": [own], "level with": [own, rivals[0]] }[standing] ?? [rivals[0]];
     const named = own ?? rivals[0];
-    // A narrow screen has no room for the headings, so there each cell names its own column.
     const cell = (row, index) =>
       element(
         fastest.includes(row) ? "td.figure.strongest" : "td.figure",
         {},
-        row && [element("span.column", {}, `${columns[index]} `), duration(row.cost)],
+        row && [
+          columnName(columns[index]),
+          duration(row.cost),
+          ...otherCosts(row).map((text) => element("div.faint", {}, text)),
+        ],
       );
     return element(
       `tr.${STANDING_TONES[standing] ?? "unchanged"}`,
@@ -114,9 +126,5 @@ function baselinesTable(entries) {
       [own, ...tags.map((tag) => rivals.find((row) => row.baseline === tag))].map(cell),
     );
   });
-  const headings = ["against the strongest", ...columns].map((name) =>
-    element("th.figure", {}, name),
-  );
-  const heading = element("tr.headings", {}, element("th", {}, "case"), headings);
-  return element("div.scroll", {}, element("table", {}, heading, lines));
+  return figureTable("implementations", "case", ["against the strongest", ...columns], lines);
 }

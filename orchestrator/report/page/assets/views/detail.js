@@ -31,11 +31,10 @@ function detail(row) {
       chart("history", 340, () => historyFigure(row)),
       changeTable(row),
     ],
+    errorHistory(row),
     commands(row),
-    row.phases.length > 0 && [
-      element("h3", {}, "Phases"),
-      partsChart(row),
-    ],
+    kernelTable(row),
+    row.phases.length > 0 && [element("h3", {}, "Phases"), partsChart(row)],
     sampled && [
       element("h3", {}, "Samples"),
       element(
@@ -56,6 +55,8 @@ function detail(row) {
       ["id", row.id],
       ["run", joined(moment(seen), shortCommit(seen), seen.subject)],
       ...row.facts,
+      ["error", errorText(row.error)],
+      ["peak memory", memory(row.peakBytes)],
       ["roofline", row.placement?.text],
       ["detectable slowdown", verdict?.detectable && percent(verdict.detectable)],
       ["rules out a slowdown over", verdict?.rulesOut && percent(verdict.rulesOut)],

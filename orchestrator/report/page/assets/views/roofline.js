@@ -33,7 +33,9 @@ function rooflineView(shown) {
     .filter(Boolean);
   return cards.length
     ? cards
-    : empty("The roofline needs steady rows that run on their device, and count bytes or flops with b.work.");
+    : empty(
+        "The roofline needs steady rows that run on their device, and count bytes or flops with b.work.",
+      );
 }
 
 function rooflineFigure(members) {
@@ -64,7 +66,7 @@ function rooflineFigure(members) {
   const DASHES = ["solid", "dash", "dot", "dashdot"];
   const strongestFirst = (roofs) => roofs.sort((a, b) => b[0] - a[0]);
   return {
-    plotHeight: 280,
+    plotHeight: 320,
     traces: [
       ...[...Map.groupBy(members, (row) => row.baseline)].map(([tag, own]) => ({
         name: chartText(tag ?? OWN, 30),

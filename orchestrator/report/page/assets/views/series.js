@@ -1,6 +1,7 @@
 // One row's runs, with their noise band and steps.
 
 const MOST_STEP_LABELS = 6;
+const RUNS_MARGIN = { l: 64, r: 30, b: 10 }; // so that a run's error is drawn below its time
 
 const stepTone = (step) => (step.after > step.before ? "regressed" : "improved");
 
@@ -17,10 +18,7 @@ function historyFigure(row) {
     const hasRoom = labelled.every((other) => Math.abs(other.index - step.index) > x.length / room);
     if (hasRoom && labelled.length < MOST_STEP_LABELS) labelled.push(step);
   }
-  const shares = innerWidth < 600 ? [0, 0.5, 1] : [0, 0.2, 0.4, 0.6, 0.8, 1];
-  const ticks = unique(shares.map((share) => Math.round(share * (x.length - 1))));
   return {
-    plotHeight: 220,
     traces: [
       { ...edge, y: row.low, showlegend: false, legendgroup: "band" },
       {
@@ -39,14 +37,13 @@ function historyFigure(row) {
         line: { color: colour("accent"), width: 1.3 },
         marker: { size: 5 },
         hovertext: own.map((run, index) =>
-          hover([
+          runHover(
+            run,
             joined(
               duration(row.seconds[index]),
               change(row.seconds[index] / row.seconds[index - 1]),
             ),
-            joined(shortCommit(run), run.started),
-            run.subject,
-          ]),
+          ),
         ),
       },
       {
@@ -73,16 +70,8 @@ function historyFigure(row) {
     ],
     layout: {
       hovermode: "x",
-      margin: { l: 10, r: 30, t: 30, b: 10 },
-      xaxis: {
-        showgrid: false,
-        tickvals: ticks,
-        tickangle: 0,
-        ticklabeloverflow: "allow",
-        range: [-0.01 * x.length, 1.02 * x.length - 1],
-        ticktext: ticks.map((index) => hover([shortCommit(own[index]), day(own[index])])),
-        tickfont: { size: 11 },
-      },
+      margin: { ...RUNS_MARGIN, t: 30 },
+      xaxis: runsAxis(own),
       yaxis: secondsAxis(row),
       shapes: labelled.map((step) => ({
         type: "line",
@@ -105,6 +94,23 @@ function historyFigure(row) {
         font: { color: colour(stepTone(step)), size: 11, weight: 600 },
       })),
     },
+  };
+}
+
+const runHover = (run, reading) =>
+  hover([reading, joined(shortCommit(run), run.started), run.subject]);
+
+function runsAxis(own) {
+  const shares = innerWidth < 600 ? [0, 0.5, 1] : [0, 0.2, 0.4, 0.6, 0.8, 1];
+  const ticks = unique(shares.map((share) => Math.round(share * (own.length - 1))));
+  return {
+    showgrid: false,
+    tickvals: ticks,
+    tickangle: 0,
+    ticklabeloverflow: "allow",
+    range: [-0.01 * own.length, 1.02 * own.length - 1],
+    ticktext: ticks.map((index) => hover([shortCommit(own[index]), day(own[index])])),
+    tickfont: { size: 11 },
   };
 }
 

@@ -1,0 +1,33 @@
+// The kernels that one call of a row launches.
+
+const DIGEST_LETTERS = 8;
+const KERNEL_COLUMNS = [
+  ["calls", "calls", (calls) => calls.toLocaleString("en")],
+  ["seconds", "time", duration],
+  ["grid", "grid", String],
+  ["block", "block", String],
+  ["registers", "registers", String],
+  ["sharedBytes", "shared memory", memory],
+  ["occupancy", "occupancy", (share) => `${Math.round(100 * share)}%`],
+  ["digest", "digest", (title) => element("code", { title }, title.slice(0, DIGEST_LETTERS))],
+];
+
+function kernelTable({ kernels }) {
+  if (!kernels.length) return false;
+  const columns = KERNEL_COLUMNS.filter(([key]) => kernels.some((each) => each[key] !== null));
+  const lines = kernels.map((kernel) =>
+    element(
+      "tr",
+      {},
+      element("td.whole", {}, element("code", {}, kernel.name ?? "unnamed")),
+      columns.map(([key, heading, text]) =>
+        element("td.figure", {}, kernel[key] !== null && [columnName(heading), text(kernel[key])]),
+      ),
+    ),
+  );
+  const headings = columns.map(([, heading]) => heading);
+  return [
+    element("h3", {}, "Kernels of one call"),
+    figureTable("kernels", "kernel", headings, lines),
+  ];
+}

@@ -1,0 +1,127 @@
+"""Made-up histories for the report's tests."""
+
+import random
+
+from sample_rows import make_run
+
+PROFILE = """
+format: 1
+hardware: {device: cpu, name: Test CPU, cores: 2}
+run: r
+started: "2026-01-01T00:00:00Z"
+ceilings:
+- {name: dram_copy, unit: GB/s, measured: 10, row: a}
+- {name: working_set, kib: 32, unit: GB/s, measured: 100, row: c}
+- {name: working_set, kib: 1024, unit: GB/s, measured: 10, row: d}
+- {name: fp32, unit: GFLOP/s, measured: 100, row: b}
+"""
+GPU = {"device": "cuda", "gpu": "Test GPU", "cpu": "Host CPU"}
+LONG_NAME = "fused_linear_cross_entropy_with_label_smoothing_and_a_soft_cap"
+KERNELS = [
+    {
+        "name": "void at::native::vectorized_elementwise_kernel<4, FillFunctor<float>>(int)",
+        "calls": 2,
+        "seconds": 4.5e-6,
+        "grid": [128, 1, 1],
+        "block": [256, 1, 1],
+        "registers": 32,
+        "shared_bytes": 0,
+        "occupancy": 0.5,
+        "digest": None,
+    },
+    {"name": "<img src=x>", "calls": 1, "shared_bytes": 49152, "digest": "0123456789abcdef"},
+    dict.fromkeys(["name", "calls", "seconds", "grid", "block", "occupancy", "digest"]),
+]
+
+
+def commit(number):
+    return f"{number:02}" * 20
+
+
+def _run(number, rows, subject="Commit", hour=0, **shared):
+    started = f"2026-01-{number + 1:02}T{hour:02}:00:00Z"
+    return make_run(
+        *rows, commit=commit(number), started=started, subject=f"{subject} {number}", **shared
+    )
+
+
+def history(name="add", axis="rows", rival="torch", phase="import", subject="Commit"):
+    """Twenty runs. One row steps up at the eleventh, and another doubles in the last."""
+    noise = random.Random(0)
+    runs = []
+    for number in range(20):
+        start = 2.0 if number == 19 else 1.0
+        rows = [
+            {
+                "benchmark": name,
+                "measure": "cold_start",
+                "seconds": start,
+                "phases": {phase: start - 0.1, f"{phase}.{name}": 0.5, "setup": 0.1},
+            }
+        ]
+        for size, own in ((10, 1e-3 if number < 10 else 1.5e-3), (100, 1e-2)):
+            for tag, seconds in ((None, own), (rival, 3e-3), ("slow", 5e-2)):
+                rows.append(
+                    {
+                        "benchmark": name,
+                        "params": {axis: size, "kind": name},
+                        "baseline": tag,
+                        "seconds": seconds * noise.uniform(0.998, 1.002),
+                        "throughput": {"bytes": 5e9, "flops": 1e7 * size},
+                    }
+                )
+        runs.append(_run(number, rows, subject))
+    return runs
+
+
+def two_machines():
+    """Twenty runs on each. The CPU's last, which is the newest, leaves out the group `latency`."""
+    runs = []
+    for number in range(20):
+        runs.append(_run(number, _gpu_rows(number), environment=GPU))
+        runs.append(_run(number, _cpu_rows(number), hour=1))
+    return runs
+
+
+def _cpu_rows(number):
+    is_last = number == 19
+    rows = [
+        {"benchmark": "softmax", "seconds": 4e-5 if is_last else 2e-5},
+        {"benchmark": "softmax", "baseline": "torch", "seconds": 3e-5},
+        {"benchmark": "scan", "seconds": 1e-3 if number < 10 else 1.5e-3},
+        {"benchmark": "sort", "seconds": 1e-3 if is_last else 2e-3},
+        {"benchmark": "sort", "baseline": "torch", "seconds": 3e-3},
+        {"benchmark": "tied", "seconds": 5e-6, "notes": ["a stall of 12.0 us"]},
+        {"benchmark": "tied", "baseline": "torch", "seconds": 5.01e-6},
+        # Many passes over an array that fits in a cache, at eight times the rate of DRAM.
+        {"benchmark": "cached", "throughput": {"bytes": 8e10, "flops": 1e10}},
+        {
+            "benchmark": "built",
+            "measure": "compile",
+            "seconds": 0.5,
+            "phases": {"lower": 0.2, "assemble": 0.3},
+            "throughput": {"bytes": 1e9, "flops": 1e9},
+        },
+        *({"benchmark": LONG_NAME, "params": {"size": 2**power}} for power in range(30)),
+    ]
+    if is_last:
+        return [*rows, {"benchmark": "new"}]
+    return [*rows, {"benchmark": "dropped"}, {"group": "latency", "benchmark": "start"}]
+
+
+def _gpu_rows(number):
+    """The errors are recorded from the sixth run on, and rise in the last five."""
+    error = {"error": 1e-4 if number < 15 else 2.5e-3} if number >= 5 else {}
+    counts = {"peak_bytes": 3 * 2**20, "syncs": 0, "graph_breaks": 2}
+    return [
+        {"benchmark": "gather", "seconds": 2e-3 if number == 19 else 1e-3},
+        {"benchmark": "scan", "seconds": 1e-5, "counts": counts, "kernel_details": KERNELS} | error,
+        {
+            "benchmark": "scan",
+            "baseline": "torch",
+            "seconds": 2e-5,
+            "error": 0.0,
+            "counts": {"peak_bytes": 0},
+        },
+        {"benchmark": "scan", "baseline": "plain", "seconds": 3e-5, "error": None},
+    ]
