@@ -125,3 +125,9 @@ def _gpu_rows(number):
         },
         {"benchmark": "scan", "baseline": "plain", "seconds": 3e-5, "error": None},
     ]
+
+
+def bare():
+    """One run that records as little as a row may."""
+    rows = [{"seconds": 0.0}, {"seconds": 0.0, "baseline": "x"}, {"benchmark": "b", "samples": []}]
+    return [make_run(*rows, commit=None, environment={})]

@@ -24,7 +24,7 @@ from orchestrator.protocol.row import Row
 
 ROWS, RUNS, TRIES = 200, 500, 3
 MOST_SECONDS_TO_WRITE, MOST_SECONDS_TO_OPEN, MOST_SECONDS_TO_ANSWER = 15.0, 2.0, 1.0
-VIEWS = ("phases", "scaling", "baselines", "roofline", "distributions", "history")
+VIEWS = ("recent", "phases", "scaling", "baselines", "roofline", "distributions", "history")
 
 
 class Cost(NamedTuple):

@@ -87,9 +87,9 @@ const link = (href, text) => element("a", { href }, text);
 // A narrow screen has no room for a table's headings, so there each cell names its own column.
 const columnName = (name) => element("span.column", {}, `${name} `);
 
-function figureTable(kind, subject, figures, lines) {
-  const headings = figures.map((name) => element("th.figure", {}, name));
-  const heading = element("tr.headings", {}, element("th", {}, subject), headings);
+function figureTable(kind, headings, lines) {
+  const cells = headings.map((name) => element("th.figure", {}, name));
+  const heading = element("tr.headings", {}, cells);
   return element("div.scroll", {}, element(`table.${kind}`, {}, heading, lines));
 }
 

@@ -126,5 +126,5 @@ function baselinesTable(entries) {
       [own, ...tags.map((tag) => rivals.find((row) => row.baseline === tag))].map(cell),
     );
   });
-  return figureTable("implementations", "case", ["against the strongest", ...columns], lines);
+  return figureTable("implementations", ["case", "against the strongest", ...columns], lines);
 }

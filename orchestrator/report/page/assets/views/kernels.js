@@ -15,19 +15,25 @@ const KERNEL_COLUMNS = [
 function kernelTable({ kernels }) {
   if (!kernels.length) return false;
   const columns = KERNEL_COLUMNS.filter(([key]) => kernels.some((each) => each[key] !== null));
-  const lines = kernels.map((kernel) =>
+  // A C++ kernel's name can run to hundreds of letters, so it has a line of its own.
+  const lines = kernels.flatMap((kernel) => [
+    element(
+      "tr.title",
+      {},
+      element(
+        "td.whole",
+        { colSpan: columns.length },
+        element("code", {}, kernel.name ?? "unnamed"),
+      ),
+    ),
     element(
       "tr",
       {},
-      element("td.whole", {}, element("code", {}, kernel.name ?? "unnamed")),
       columns.map(([key, heading, text]) =>
         element("td.figure", {}, kernel[key] !== null && [columnName(heading), text(kernel[key])]),
       ),
     ),
-  );
+  ]);
   const headings = columns.map(([, heading]) => heading);
-  return [
-    element("h3", {}, "Kernels of one call"),
-    figureTable("kernels", "kernel", headings, lines),
-  ];
+  return [element("h3", {}, "Kernels of one call"), figureTable("kernels", headings, lines)];
 }

@@ -1,0 +1,94 @@
+"""Writes reports with the real command, and drives their pages."""
+
+from urllib.parse import urlencode
+
+from harness import orchestrator
+from report_histories import PROFILE, bare, history, two_machines
+from sample_rows import write_runs
+
+from ci.browser import new_page, settle
+
+DESKTOP, PHONE = {"width": 1440, "height": 1500}, {"width": 390, "height": 844}
+_HISTORIES = {"one machine": history, "two machines": two_machines, "bare": bare}
+
+# Setting an unchanged address fires no event, so the page is told. It forgets its last row first.
+_GO_TO = """(address) => {
+    lastChosen = undefined;
+    document.activeElement.blur();
+    history.replaceState(null, "", address);
+    dispatchEvent(new Event("hashchange"));
+}"""
+
+# WCAG 2's ratio, of each text against the backgrounds of its ancestors, blended on a canvas.
+_POOR_CONTRASTS = """() => {
+    const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+    const luminanceWith = (colour) => {
+        canvas.fillStyle = colour;
+        canvas.fillRect(0, 0, 1, 1);
+        const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((byte) =>
+            byte <= 10 ? byte / 255 / 12.92 : ((byte / 255 + 0.055) / 1.055) ** 2.4);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    const behind = (node) => {
+        if (node.parentElement) behind(node.parentElement);
+        return luminanceWith(getComputedStyle(node).backgroundColor);
+    };
+    const isText = (node) => node.nodeType === Node.TEXT_NODE && node.data.trim();
+    return [...document.body.querySelectorAll("*")]
+        .filter((node) => node.checkVisibility())
+        .filter((node) => node.placeholder || [...node.childNodes].some(isText))
+        .filter((node) => {
+            const style = getComputedStyle(node, node.placeholder && "::placeholder");
+            const back = behind(node);
+            const ratio = luminanceWith(node.ownerSVGElement ? style.fill : style.color) / back;
+            return Math.max(ratio, 1 / ratio) < 4.5;
+        })
+        .map((node) => node.placeholder || node.textContent);
+}"""
+
+
+class Reports:
+    """Keeps one open page for each history, since starting Plotly takes most of a test's time."""
+
+    def __init__(self, browser, folders):
+        self.faults = []
+        self._browser, self._folders, self._pages = browser, folders, {}
+
+    def open(self, runs, *arguments):
+        folder = self._folders.mktemp("report")
+        write_runs(folder / "h.jsonl", *runs)
+        (folder / "p.yaml").write_text(PROFILE)
+        orchestrator("report", "h.jsonl", "--profile", "p.yaml", *arguments, cwd=folder)
+        page, note = new_page(self._browser, **DESKTOP), self.faults.append
+        page.on("pageerror", lambda error: note(error.stack))
+        page.on("console", lambda message: note(message.text))
+        page.on("request", lambda request: request.is_navigation_request() or note(request.url))
+        page.goto((folder / "report.html").as_uri())
+        settle(page)
+        return page
+
+    def visit(self, name, size=DESKTOP, scheme="light", **state):
+        if name not in self._pages:
+            self._pages[name] = self.open(_HISTORIES[name]())
+        page = self._pages[name]
+        page.set_viewport_size(size)
+        page.emulate_media(color_scheme=scheme)
+        page.evaluate(_GO_TO, f"#{urlencode(state)}")
+        settle(page)
+        return page
+
+
+def view(page, name):
+    page.click(f"#tabs [name={name}]")
+    page.wait_for_selector(f"#tabs [name={name}][aria-current=true]")
+    settle(page)
+    return page.locator("main").text_content()
+
+
+def traces(page, kind):
+    return page.locator(f".chart.{kind}").first.evaluate("(node) => node.data")
+
+
+def poor_contrasts(page):
+    """The texts that fall short of WCAG's level AA."""
+    return page.evaluate(_POOR_CONTRASTS)
