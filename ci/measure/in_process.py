@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from orchestrator.runner.context import RunContext, open_run
-from orchestrator.runner.side import Side
-
 from orchestrator.planning import project
 from orchestrator.planning.selection import Selection
 from orchestrator.protocol.row import Row
 from orchestrator.report.progress import Progress
 from orchestrator.runner.conditions import Conditions
+from orchestrator.runner.context import RunContext, open_run
 from orchestrator.runner.sampling.effort import Effort
+from orchestrator.runner.side import Side
 from orchestrator.workflows.run import failure_count, measure
 
 

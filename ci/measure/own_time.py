@@ -13,10 +13,10 @@ from ci.measure import in_process
 from orchestrator.planning.project import SHIPPED_SUITE
 from orchestrator.planning.selection import Selection
 from orchestrator.process.local_worker import LocalWorker
+from orchestrator.protocol import requests
 from orchestrator.protocol.replies import FirstCall
 from orchestrator.runner.sampling import effort
 from orchestrator.runner.workers.preload import Preloader
-from orchestrator.protocol import requests
 
 MOST_SHARE = 0.1
 MEASURED = "on the clock: starts, compiles and calls"

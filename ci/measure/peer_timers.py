@@ -1,6 +1,5 @@
 """Times the eleven workloads with another tool, for timers.py. Takes PEER and OUTPUT.json."""
 
-from orchestrator.worker import devices
 import json
 import sys
 import tempfile
@@ -11,14 +10,15 @@ from typing import Any
 
 import torch
 import triton.testing
-from orchestrator.worker.runtime import Runtime
 from torch.utils.benchmark import Timer
 
 from ci.measure.timer_suite import workloads
 from orchestrator.authoring.definition import REGISTRY
 from orchestrator.protocol.cases import Setup
+from orchestrator.worker import devices
 from orchestrator.worker.loading import params
 from orchestrator.worker.loading.body import Body
+from orchestrator.worker.runtime import Runtime
 
 Calls = dict[str, Callable[[], Any]]
 

@@ -17,19 +17,18 @@ from statistics import median
 from typing import Any, NamedTuple
 from unittest import mock
 
-from orchestrator.runner.loop import Loop
-
 from ci.measure import in_process
 from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.summary import median_interval
 from orchestrator.planning.project import SHIPPED_SUITE
 from orchestrator.planning.selection import Selection
 from orchestrator.runner.discovery import Discovery
+from orchestrator.runner.loop import Loop
 from orchestrator.runner.measures.compile import Compile
 from orchestrator.runner.sampling import effort
-from orchestrator.runner.workers.preload import Preloader
 from orchestrator.runner.workers.factory import WorkerKey
 from orchestrator.runner.workers.pool import WorkerPool
+from orchestrator.runner.workers.preload import Preloader
 
 WITHOUT, WITH = (in_process.side(SHIPPED_SUITE, name) for name in ("without", "with"))
 

@@ -3,7 +3,6 @@
 Needs a GPU and the cuda-bench package. Exits 1 if a target is missed.
 """
 
-from orchestrator.runner.measures.repeated import RepeatedMeasure
 import json
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from unittest import mock
 
 from ci.measure import in_process
 from orchestrator.planning.selection import Selection
+from orchestrator.runner.measures.repeated import RepeatedMeasure
 from orchestrator.runner.sampling import effort, turns
 from orchestrator.runner.workers.pool import WorkerPool
 

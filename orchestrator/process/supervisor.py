@@ -1,7 +1,7 @@
 """Runs one worker, and makes sure that nothing it started outlives it or the parent.
 
-Run by path: supervisor.py LIFELINE LOG CORES COMMAND... The supervisor adopts every orphan among the
-worker's descendants, so the only processes that it ever signals are its own children. It ends
+Run by path: supervisor.py LIFELINE LOG CORES COMMAND... The supervisor adopts every orphan among
+the worker's descendants, so the only processes that it ever signals are its own children. It ends
 them when the worker exits or the lifeline closes, as it does even when the parent is killed.
 It prints the worker's exit code. The worker's reply pipe stays open until the supervisor has gone.
 """

@@ -7,10 +7,11 @@ from orchestrator.analysis.roofline.profile import Profile
 from orchestrator.analysis.stats import stalls
 from orchestrator.protocol.row import Row
 from orchestrator.report import units
+from orchestrator.report.columns import aligned_lines
+from orchestrator.report.standing import standing
 
 _HEADINGS = ("median", "p99", "spread", "throughput", "allocs", "timer", "checked")
 _RIGHT_ALIGNED = {"median", "p99", "spread", "allocs"}
-_LEVEL_WITHIN = 0.02
 _MOST_REPEATS = 5
 
 
@@ -24,12 +25,8 @@ def table(rows: list[Row], skips: dict[str, str], profile: Profile | None = None
     ]
     headings = ("id", *_HEADINGS, "roofline", "vs baselines")
     columns = [column for column in zip(headings, *cells, strict=True) if any(column[1:])]
-    padded = [
-        [(str.rjust if column[0] in _RIGHT_ALIGNED else str.ljust)(cell, width) for cell in column]
-        for column in columns
-        for width in [max(map(len, column))]
-    ]
-    lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+    figures = [position for position, column in enumerate(columns) if column[0] in _RIGHT_ALIGNED]
+    lines = aligned_lines(list(zip(*columns, strict=True)), right_aligned=figures)
 
     unchecked = [row for row in rows if "unchecked_reason" in row]
     remarks = [f"note: {row['id']}: not checked: {row['unchecked_reason']}" for row in unchecked]
@@ -84,8 +81,8 @@ def _against_baselines(rows: list[Row]) -> dict[str, str]:
             own_cost = stalls.call_cost(row)
             texts |= {name: f"{cost / own_cost:.2f}x" for name, cost in costs.items()}
             best = min(alike, key=lambda rival: costs[rival["id"]])
-            ratio = costs[best["id"]] / own_cost
-            standing = "level with" if abs(ratio - 1) < _LEVEL_WITHIN else "ahead of"
-            standing = "losing to" if ratio <= 1 - _LEVEL_WITHIN else standing
-            texts[row["id"]] = f"{ratio:.2f}x, {standing} {best['baseline']}"
+            best_cost = costs[best["id"]]
+            texts[row["id"]] = (
+                f"{best_cost / own_cost:.2f}x, {standing(own_cost, best_cost)} {best['baseline']}"
+            )
     return texts

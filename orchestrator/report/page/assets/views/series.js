@@ -1,6 +1,7 @@
 // One row's runs, with their noise band and steps.
 
 const MOST_STEP_LABELS = 6;
+const RUNS_MARGIN = { l: 64, r: 30, b: 10 }; // so that a run's error is drawn below its time
 
 const stepTone = (step) => (step.after > step.before ? "regressed" : "improved");
 
@@ -12,12 +13,11 @@ function historyFigure(row) {
   const levels = row.steps.length ? [{ index: 0, after: row.steps[0].before }, ...row.steps] : [];
   const size = (step) => Math.abs(Math.log(step.after / step.before));
   const labelled = [];
+  const room = innerWidth < 600 ? 4 : 11; // how many labels fit side by side
   for (const step of row.steps.toSorted((a, b) => size(b) - size(a))) {
-    const hasRoom = labelled.every((other) => Math.abs(other.index - step.index) > x.length / 11);
+    const hasRoom = labelled.every((other) => Math.abs(other.index - step.index) > x.length / room);
     if (hasRoom && labelled.length < MOST_STEP_LABELS) labelled.push(step);
   }
-  const shares = innerWidth < 600 ? [0, 0.5, 1] : [0, 0.2, 0.4, 0.6, 0.8, 1];
-  const ticks = unique(shares.map((share) => Math.round(share * (x.length - 1))));
   return {
     traces: [
       { ...edge, y: row.low, showlegend: false, legendgroup: "band" },
@@ -37,14 +37,13 @@ function historyFigure(row) {
         line: { color: colour("accent"), width: 1.3 },
         marker: { size: 5 },
         hovertext: own.map((run, index) =>
-          hover([
+          runHover(
+            run,
             joined(
               duration(row.seconds[index]),
               change(row.seconds[index] / row.seconds[index - 1]),
             ),
-            joined(shortCommit(run), run.started),
-            run.subject,
-          ]),
+          ),
         ),
       },
       {
@@ -71,16 +70,8 @@ function historyFigure(row) {
     ],
     layout: {
       hovermode: "x",
-      margin: { l: 10, r: 30, t: 30, b: 10 },
-      xaxis: {
-        showgrid: false,
-        tickvals: ticks,
-        tickangle: 0,
-        ticklabeloverflow: "allow",
-        range: [-0.01 * x.length, 1.02 * x.length - 1],
-        ticktext: ticks.map((index) => hover([shortCommit(own[index]), day(own[index])])),
-        tickfont: { size: 11 },
-      },
+      margin: { ...RUNS_MARGIN, t: 30 },
+      xaxis: runsAxis(own),
       yaxis: secondsAxis(row),
       shapes: labelled.map((step) => ({
         type: "line",
@@ -106,6 +97,23 @@ function historyFigure(row) {
   };
 }
 
+const runHover = (run, reading) =>
+  hover([reading, joined(shortCommit(run), run.started), run.subject]);
+
+function runsAxis(own) {
+  const shares = innerWidth < 600 ? [0, 0.5, 1] : [0, 0.2, 0.4, 0.6, 0.8, 1];
+  const ticks = unique(shares.map((share) => Math.round(share * (own.length - 1))));
+  return {
+    showgrid: false,
+    tickvals: ticks,
+    tickangle: 0,
+    ticklabeloverflow: "allow",
+    range: [-0.01 * own.length, 1.02 * own.length - 1],
+    ticktext: ticks.map((index) => hover([shortCommit(own[index]), day(own[index])])),
+    tickfont: { size: 11 },
+  };
+}
+
 // Fitted to the runs and to today's band: in a rough spell the band can be many times as wide.
 function secondsAxis(row) {
   const values = [...row.seconds, ...row.low.slice(-1), ...row.high.slice(-1)];
@@ -117,30 +125,34 @@ function secondsAxis(row) {
   return { ...(isLog ? logAxis(values, duration) : TIME_AXIS), range };
 }
 
-function stepTable(row) {
-  const lines = row.steps.toReversed().map((step) => {
-    const [before, after] = [step.index - 1, step.index].map((index) => runs[row.runs[index]]);
+const MOST_OPEN_CHANGES = 4;
+
+// The size of a change, and the times on either side. A regression of a count may have neither.
+function changeCells({ before, after }) {
+  const isTimed = before > 0 && after !== null;
+  return [
+    element("td.figure.change", {}, isTimed && change(after / before)),
+    element("td.figure", {}, isTimed && `${duration(before)} → ${duration(after)}`),
+  ];
+}
+
+function changeTable(row) {
+  const lines = row.changes.toReversed().map((each) => {
+    const run = runs[each.until];
     return element(
-      `tr.${stepTone(step)}`,
+      `tr.${each.outcome}`,
       {},
-      element("td.figure.change", {}, change(step.after / step.before)),
-      element("td.figure", {}, `${duration(step.before)} → ${duration(step.after)}`),
-      element("td.figure", {}, day(after)),
-      element(
-        "td",
-        {},
-        element("code", {}, [before, after].map(shortCommit).filter(Boolean).join("..")),
-        " ",
-        after.subject,
-      ),
+      changeCells(each),
+      element("td.figure", {}, day(run)),
+      element("td.whole", {}, element("code", {}, commitRange(each)), " ", run.subject),
     );
   });
   return (
     lines.length > 0 &&
     element(
       "details.steps",
-      { open: lines.length <= 4 },
-      element("summary", {}, `${plural(lines.length, "step")}, newest first`),
+      { open: lines.length <= MOST_OPEN_CHANGES },
+      element("summary", {}, `${plural(lines.length, "change")}, newest first`),
       element("table", {}, lines),
     )
   );
