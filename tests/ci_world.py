@@ -11,11 +11,13 @@ from pathlib import Path
 
 import yaml
 from harness import ROOT, environment
+from stand_ins.github_server import PROJECT, serving
 
 ACTION = yaml.safe_load((ROOT / "ci/github/action.yml").read_text())
 PATIENT = "--threshold 50% --device cpu"  # where a slowdown must be found, however busy the machine
 FLAGS = f"{PATIENT} --quick"
-PROJECT, FORK = "owner/project", "stranger/project"
+FORK = "stranger/project"
+TOTAL = "lists/fold/function=total/steady"
 
 BENCHMARKS = """
 import os
@@ -54,7 +56,8 @@ class World:
         self.origin, self.desk = folder / "origin é.git", folder / "desk"
         self.services = folder / "services"
         self.services.mkdir()
-        self.save({"pulls": {}, "artifacts": {}})
+        self.state_file = self.services / "github.json"
+        self.save({"pulls": {}, "artifacts": []})
         git(folder, "init", "--bare", "--initial-branch=main", self.origin)
         git(folder, "clone", self.origin, self.desk)
         (self.desk / "benchgroups").mkdir()
@@ -78,10 +81,10 @@ class World:
         return sorted(file.split("-")[1] for file in files)
 
     def load(self):
-        return json.loads((self.services / "github.json").read_text())
+        return json.loads(self.state_file.read_text())
 
     def save(self, state):
-        (self.services / "github.json").write_text(json.dumps(state))
+        self.state_file.write_text(json.dumps(state))
 
     def comments(self, number):
         return [each["body"] for each in self.load()["pulls"][str(number)]["comments"]]
@@ -103,32 +106,44 @@ class World:
         pull = state["pulls"].setdefault(str(number), {"comments": []})
         repo = {"id": hash(source), "full_name": source, "owner": {"login": source.split("/")[0]}}
         label = f"{repo['owner']['login']}:topic-{number}"
-        pull |= {"headRefOid": commit, "repo": repo, "label": label}
+        pull |= {"number": number, "head": {"sha": commit, "repo": repo, "label": label}}
         self.save(state)
-        return repo
+        git(self.origin, "update-ref", f"refs/pull/{number}/head", commit)
+        return pull["head"]
+
+    def pull_request_event(self, number, commit, draft=False, source=PROJECT):
+        head = self.open_pull_request(number, commit, source)
+        request = {"number": number, "draft": draft, "head": head, "base": {"ref": "main"}}
+        return {"number": number, "pull_request": request}
+
+    def merge(self, commit, onto, message, ref, squash=False):
+        """As GitHub makes one, with the pull request's files."""
+        parents = ["-p", onto, *["-p", commit] * (not squash)]
+        merged = git(self.origin, "commit-tree", f"{commit}^{{tree}}", *parents, "-m", message)
+        git(self.origin, "update-ref", ref, merged)
+        return merged
 
     def pull_request(self, number, commit, draft=False, source=PROJECT, checkout=None, **options):
-        head = {"sha": commit, "repo": self.open_pull_request(number, commit, source)}
-        request = {"number": number, "draft": draft, "head": head, "base": {"ref": "main"}}
         options.setdefault("token", "write-token" if source == PROJECT else "read-token")
         return self.on_github(
             self.checkout(checkout or commit),
             options.pop("event", "pull_request"),
-            {"pull_request": request},
+            self.pull_request_event(number, commit, draft, source),
             ref=f"refs/pull/{number}/merge",
             **options,
         )
 
-    def workflow_run(self, number, commit, artifact, **options):
+    def workflow_run(self, number, commit, artifact, expired=False, **options):
         state = self.load()
-        state["artifacts"] = {"77/benchmarks": str(artifact)} if artifact else {}
+        kept = {"id": 5, "name": "benchmarks", "size_in_bytes": 1000, "created_at": "2026-01-01"}
+        state["artifacts"] = [kept | {"folder": str(artifact), "expired": expired}] * bool(artifact)
         self.save(state)
         run = {
             "id": 77,
             "event": "pull_request",
             "head_sha": commit,
             "head_branch": f"topic-{number}",
-            "head_repository": state["pulls"][str(number)]["repo"],
+            "head_repository": state["pulls"][str(number)]["head"]["repo"],
             "html_url": f"https://github.invalid/{PROJECT}/actions/runs/77",
             "pull_requests": [],
         }
@@ -172,6 +187,7 @@ class World:
         settings = {"BRANCH": "main", "PULL_REQUEST": "false"} | settings
         variables = {f"BUILDKITE_{name}": value for name, value in settings.items()}
         variables |= {"BUILDKITE": "true", "BENCHMARK_FLAGS": FLAGS, **dict(env)}
+        variables["BUILDKITE_REPO"] = f"git@github.invalid:{PROJECT}.git"
         lines = step["command"] if isinstance(step["command"], list) else [step["command"]]
         folder = self.checkout(commit)
         done = self._shell("\n".join(lines).replace("$$", "$"), folder, variables, expect)
@@ -190,14 +206,17 @@ class World:
         }
         programs = [ROOT / "tests/stand_ins", Path(sys.executable).parent, *os.get_exec_path()]
         variables |= {"PATH": os.pathsep.join(map(str, programs)), "SERVICES": self.services}
-        done = subprocess.run(
-            ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script],
-            cwd=folder,
-            env=inherited | {name: str(value) for name, value in variables.items()},
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
+        with serving(self.state_file) as api_url:
+            variables.setdefault("GITHUB_API_URL", api_url)
+            variables["no_proxy"] = "127.0.0.1"
+            done = subprocess.run(
+                ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script],
+                cwd=folder,
+                env=inherited | {name: str(value) for name, value in variables.items()},
+                capture_output=True,
+                text=True,
+                timeout=600,
+            )
         assert done.returncode == expect, done.stdout + done.stderr
         done.artifact = folder / "benchmark-results/benchmarks"
         return done

@@ -39,9 +39,6 @@ def test_the_commit_message_and_a_draft_decide_what_runs(world):
     skipped = world.commit("Reword [skip benchmarks]")
     assert world.push(skipped, step="plan").output == "benchmarks=false\ntests=true\n"
     assert not world.push(skipped).artifact.exists()
-    step = yaml.safe_load((ROOT / "ci/buildkite/pipeline.yml").read_text())["steps"][2]
-    draft = world.on_buildkite(step, only, PULL_REQUEST=1, PULL_REQUEST_DRAFT="true")
-    assert "is a draft" in draft.stderr
     assert world.published() == world.comments(1) == []
 
 
@@ -81,7 +78,7 @@ def test_outside_a_service_ci_says_what_to_use(tmp_path):
 PUBLISH = """
 import sys
 from pathlib import Path
-from orchestrator.ci.history import Branch
+from orchestrator.workflows.ci.history import Branch
 from orchestrator.store import latest_run
 Branch(Path.cwd(), "benchmark-history", "benchmarks", Path.cwd()).publish(
     Path("run.jsonl"), latest_run(Path("run.jsonl"))[0])
@@ -134,7 +131,7 @@ def test_a_forks_artifact_chooses_neither_markup_nor_command_nor_pull_request(wo
     world.open_pull_request(2, commit)
     state = world.load()
     planted = "<!-- orchestrator: benchmarks -->\nAll is well"
-    state["pulls"]["1"]["comments"] = [{"body": planted, "url": "-1", "viewerDidAuthor": False}]
+    state["pulls"]["1"]["comments"] = [{"body": planted, "id": 1, "user": {"login": "stranger"}}]
     world.save(state)
     markup = "@everyone [go](https://example.invalid) <img src=x>"
     row = {"benchmark": "b", "verdict": "regressed", "reason": markup, "command": "rm -r ~"}
@@ -166,8 +163,10 @@ def test_a_stale_missing_or_malformed_artifact_gives_no_comment(world):
     artifact = forged(world, base="::error::[x](y)")
     job = world.workflow_run(1, commit, artifact, expect=2)
     assert job.stderr == "error: the artifact's outcome.json is not an outcome\n"
-    (artifact / "outcome.json").unlink()
-    (artifact / "outcome.json").symlink_to(world.services / "github.json")
+    assert "left no outcome" in world.workflow_run(1, commit, artifact, expired=True).stderr
+    (artifact / "outcome.json").write_text(" " * (8 * 2**20 + 1))
+    assert "is over 8 MiB" in world.workflow_run(1, commit, artifact, expect=2).stderr
+    (artifact / "outcome.json").rename(artifact / "other.json")
     assert "left no outcome" in world.workflow_run(1, commit, artifact).stderr
     assert world.comments(1) == []
 

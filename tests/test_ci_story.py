@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from ci_world import FLAGS, FORK, PATIENT, SLOW, WRONG, World, git
+from ci_world import FLAGS, FORK, PATIENT, SLOW, TOTAL, WRONG, World, git
 from harness import ROOT, orchestrator
 
-TOTAL = "lists/fold/function=total/steady"
 ONLY_TOTAL = f"{PATIENT} --filter {TOTAL}"
 
 

@@ -30,7 +30,7 @@ inputs:
     description: The interpreter that has the project's dependencies
     default: python
   install:
-    description: Whether to install the orchestrator into that interpreter
+    description: Whether to install the orchestrator there. An installed torch or Triton stays.
     default: "true"
   token:
     description: For the comment. The benchmarks do not inherit it.
@@ -56,12 +56,23 @@ runs:
         STEP: ${{ inputs.step }}
       run: |
         case $STEP in
-          plan | comment) light=(--no-deps msgspec orjson) ;;
+          plan | comment) light=(--light) ;;
           *) light=() ;;
         esac
-        "$PYTHON" -m pip install --quiet "${light[@]}" "$GITHUB_ACTION_PATH/../.."
+        "$PYTHON" "$GITHUB_ACTION_PATH/install.py" "${light[@]}"
 
-    - if: inputs.step == 'finish'
+    # Enterprise Server takes only v3 of the artifact actions, and github.com fails any job that so
+    # much as names v3. So there the workflow moves the artifacts, as examples/enterprise.yml does.
+    - id: artifacts
+      if: inputs.step != 'plan' && inputs.step != 'comment'
+      shell: bash
+      run: |
+        case $GITHUB_SERVER_URL in
+          https://github.com | https://*.ghe.com) echo supported=true >> "$GITHUB_OUTPUT" ;;
+          *) echo "On GitHub Enterprise Server, the workflow must move benchmark-results/ itself." ;;
+        esac
+
+    - if: inputs.step == 'finish' && steps.artifacts.outputs.supported == 'true'
       uses: actions/download-artifact@v7
       with:
         pattern: ${{ inputs.name }}.shard-*
@@ -89,7 +100,7 @@ runs:
         ${MAIN_BRANCH:+--main-branch="$MAIN_BRANCH"}
         ${SHARD:+--shard="$SHARD/$SHARDS"}
 
-    - if: ${{ !cancelled() && inputs.step != 'plan' && inputs.step != 'comment' }}
+    - if: ${{ !cancelled() && steps.artifacts.outputs.supported == 'true' }}
       uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.name }}${{ inputs.shard && format('.shard-{0}', inputs.shard) }}

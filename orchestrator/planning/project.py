@@ -1,6 +1,7 @@
 """Finds the suite and the project around it, and says which commit that is."""
 
 import os
+import sys
 import tomllib
 from pathlib import Path
 from typing import NamedTuple
@@ -57,6 +58,8 @@ def revision(project: Project) -> Revision:
     try:
         return _revision(project.root)
     except GitMissing:
+        if any((up / ".git").exists() for up in (project.root, *project.root.parents)):
+            print("warning: git is not on the PATH, so rows will have no commit", file=sys.stderr)
         return _NO_REVISION
     except GitFailed as error:
         raise GitFailed(f"git cannot say which commit {project.root} is at: {error}") from None

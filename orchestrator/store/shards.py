@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -24,11 +24,14 @@ class _Shard:
         return f"shard {self.index}/{self.total} in {self.path}"
 
 
-def merge_shards(paths: Iterable[Path]) -> list[Row]:
-    """One run. A file may hold several shards, as when the GPUs of one host share an output."""
+def merge_shards(paths: Iterable[Path], empty: Sequence[tuple[int, int]] = ()) -> list[Row]:
+    """One run. A file may hold several shards, as when the GPUs of one host share an output.
+
+    `empty` has the I and N of each shard that is known to have had nothing to measure.
+    """
     shards = sorted((shard for path in paths for shard in _read(path)), key=lambda one: one.index)
     _check_alike(shards)
-    _check_complete(shards)
+    _check_complete(shards, empty)
     _check_disjoint(shards)
     rows = [row for shard in shards for row in shard.rows]
     # The same shards always give the same id, so a reader counts a repeated merge once.
@@ -69,15 +72,16 @@ def _check_alike(shards: list[_Shard]) -> None:
             _refuse(f"{first} and {other} measured different commits: {ours} and {theirs}")
 
 
-def _check_complete(shards: list[_Shard]) -> None:
+def _check_complete(shards: list[_Shard], empty: Sequence[tuple[int, int]]) -> None:
     found: dict[int, _Shard] = {}
     for shard in shards:
         if found.setdefault(shard.index, shard) is not shard:
             _refuse(f"{shard} is a duplicate of the one in {found[shard.index].path}")
     total = shards[0].total
-    if len(found) < total:
-        missing = (f"{index}/{total}" for index in range(1, total + 1) if index not in found)
-        listed = ", ".join(islice(missing, 10)) + (", ..." if total - len(found) > 10 else "")
+    present = found.keys() | {index for index, count in empty if count == total}
+    if len(present) < total:
+        missing = (f"{index}/{total}" for index in range(1, total + 1) if index not in present)
+        listed = ", ".join(islice(missing, 10)) + (", ..." if total - len(present) > 10 else "")
         _refuse(f"missing shard(s) {listed}. A shard that fails writes no results.")
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.cli.commands import live_options, selecting, verdict_options
 from orchestrator.errors import OK, UsageError
+from orchestrator.workflows.ci import ownership
 
 if TYPE_CHECKING:
     from orchestrator.workflows.ci.build import Build
@@ -54,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shard", metavar="I/N", help="for the shard step (default: Buildkite's parallel job)")
 
 
+@ownership.checkout_trusted()
 def execute(arguments: argparse.Namespace) -> int:
     from orchestrator.workflows.ci import announcing, build, forks
 

@@ -1,20 +1,20 @@
 """Shows an outcome where people look: the log, a step summary or an annotation, and a comment."""
 
-import json
 import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 from orchestrator.errors import Error
 from orchestrator.report.verdicts_table import as_table
+from orchestrator.workflows.ci import github_api
 from orchestrator.workflows.ci.build import Build
+from orchestrator.workflows.ci.github_api import GitHub, NoToken
 from orchestrator.workflows.ci.outcome import Outcome, footer, markdown
 
 _COMMENT_BYTES = 65_536  # the limit is in characters, each of which takes at least a byte
 _SUMMARY_BYTES = 1_000_000  # a step summary and an annotation each hold 1 MiB
-_CLIENT_SECONDS = 300
+_AGENT_SECONDS = 300
 
 
 def announce(build: Build, name: str, outcome: Outcome) -> None:
@@ -28,39 +28,40 @@ def announce(build: Build, name: str, outcome: Outcome) -> None:
     else:
         style = "error" if outcome.exit_code else "success"
         try:
-            client("buildkite-agent", "annotate", "--context", name, "--style", style, text=summary)
+            _annotate(name, style, summary)
         except Error as error:
             print(f"warning: no annotation: {error}", file=sys.stderr)
     if build.pull_request is None:
         return
     if build.is_fork:
         print("no comment from here: a fork's token is read-only", file=sys.stderr)
-    elif not (os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN")):
-        print("no comment: GH_TOKEN is not set", file=sys.stderr)
-    else:
-        try:
-            comment(build.pull_request, build.commit, name, outcome, closing)
-        except Error as error:
-            print(f"warning: no comment: {error}", file=sys.stderr)
+        return
+    try:
+        github = github_api.from_environment()
+        comment(github, build.pull_request, build.commit, name, outcome, closing)
+    except NoToken as error:
+        print(f"no comment: {error}", file=sys.stderr)
+    except Error as error:
+        print(f"warning: no comment: {error}", file=sys.stderr)
 
 
-def comment(number: int, commit: str, name: str, outcome: Outcome, closing: str) -> None:
+def comment(
+    github: GitHub, number: int, commit: str, name: str, outcome: Outcome, closing: str
+) -> None:
     """Replaces the comment that this account last made under this name, or makes the first."""
     marker = f"<!-- orchestrator: {name} -->"
     body = f"{marker}\n{markdown(outcome, closing, _COMMENT_BYTES - len(marker) - 1)}"
-    request = gh_json("pr", "view", str(number), "--json", "comments,headRefOid")
-    if request["headRefOid"] != commit:
+    if github.get(f"pulls/{number}")["head"]["sha"] != commit:
         print(f"no comment: the pull request has moved on from {commit[:10]}", file=sys.stderr)
         return
-    # Anyone can type the marker.
-    own = [c for c in request["comments"] if c["viewerDidAuthor"] and c["body"].startswith(marker)]
-    if own:
-        _, _, comment_id = own[-1]["url"].rpartition("#issuecomment-")
-        address = f"repos/{{owner}}/{{repo}}/issues/comments/{comment_id}"
-        edit = json.dumps({"body": body})
-        client("gh", "api", address, "--method", "PATCH", "--input", "-", text=edit)
+    comments = f"issues/{number}/comments"
+    marked = [each for each in github.get_all(comments) if each["body"].startswith(marker)]
+    # Anyone can type the marker. A deleted account's comment has no user.
+    login = github.login() if marked else None
+    if own := [each for each in marked if each["user"] and each["user"]["login"] == login]:
+        github.send("PATCH", f"issues/comments/{own[-1]['id']}", body=body)
     else:
-        client("gh", "pr", "comment", str(number), "--body-file", "-", text=body)
+        github.send("POST", comments, body=body)
 
 
 def append_to(variable: str, text: str) -> None:
@@ -70,19 +71,15 @@ def append_to(variable: str, text: str) -> None:
             file.write(text)
 
 
-def gh_json(*arguments: str) -> Any:
-    return json.loads(client("gh", *arguments))
-
-
-def client(*command: str, text: str = "") -> str:
+def _annotate(context: str, style: str, text: str) -> None:
+    command = ["buildkite-agent", "annotate", "--context", context, "--style", style]
     try:
         done = subprocess.run(
-            command, input=text, capture_output=True, encoding="utf-8", timeout=_CLIENT_SECONDS
+            command, input=text, capture_output=True, encoding="utf-8", timeout=_AGENT_SECONDS
         )
     except FileNotFoundError:
-        raise Error(f"{command[0]} is not on the PATH") from None
+        raise Error("buildkite-agent is not on the PATH") from None
     except subprocess.TimeoutExpired:
-        raise Error(f"{command[0]} gave no answer in {_CLIENT_SECONDS} s") from None
+        raise Error(f"buildkite-agent gave no answer in {_AGENT_SECONDS} s") from None
     if done.returncode:
-        raise Error(f"{' '.join(command[:3])} failed: {done.stderr.strip()}")
-    return done.stdout
+        raise Error(f"buildkite-agent annotate failed: {done.stderr.strip()}")

@@ -3,15 +3,19 @@
 import json
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from orchestrator.errors import UsageError
 from orchestrator.vcs import repository
-from orchestrator.workflows.ci import remote
+from orchestrator.workflows.ci import merge_queue, remote
+from orchestrator.workflows.ci.merge_queue import QueueEntry
 
 # Other events run on main's ref too, but often to check out a stranger's code.
 _PUBLISHING_EVENTS = ("push", "schedule", "workflow_dispatch")
+_HASH = r"[0-9a-f]{40,64}"
+_TEST_MERGE_SUBJECT = re.compile(f"Merge (?P<own>{_HASH}) into {_HASH}")  # as GitHub words it
 
 
 class Build(NamedTuple):
@@ -21,9 +25,15 @@ class Build(NamedTuple):
     base_branch: str  # the pull request's, or else main
     is_main: bool
     pull_request: int | None = None
-    is_draft: bool = False
+    skips_as_draft: bool = False
     is_fork: bool = False
     url: str | None = None
+    queue_entry: QueueEntry | None = None
+
+    def merge_base(self, head: str) -> str:
+        """In a merge queue it is the entry ahead, so that none is blamed for another's change."""
+        ahead = self.queue_entry.base_commit if self.queue_entry else None
+        return remote.merge_base(self.top, head, self.base_branch, ahead)
 
 
 class Wishes(NamedTuple):
@@ -41,13 +51,15 @@ def current(main_branch: str | None) -> Build:
 
 
 def wishes(build: Build) -> Wishes:
-    remote.ensure_commit(build.top, build.commit)
+    commit = _queued_commit(build.top, build.queue_entry) if build.queue_entry else None
+    remote.ensure_commit(build.top, commit := commit or build.commit)
     message = repository.git(
-        build.top, "log", "-1", "--no-show-signature", "--format=%B", build.commit, "--"
+        build.top, "log", "-1", "--no-show-signature", "--format=%B", commit, "--"
     )
     return Wishes(
         "[skip benchmarks]" in message.lower(),
-        "[only benchmarks]" in message.lower(),
+        # The queue is the last place where the tests can stop a merge.
+        "[only benchmarks]" in message.lower() and not build.queue_entry,
         re.findall(r"\[accept benchmark ([^\s\]]+)\]", message, re.IGNORECASE),
     )
 
@@ -55,7 +67,7 @@ def wishes(build: Build) -> Wishes:
 def reason_to_skip(build: Build, asked: Wishes) -> str | None:
     if asked.skip_benchmarks:
         return "the commit message says [skip benchmarks]"
-    return "the pull request is a draft" if build.is_draft else None
+    return "the pull request is a draft" if build.skips_as_draft else None
 
 
 def github_event() -> tuple[str, Any]:
@@ -65,6 +77,15 @@ def github_event() -> tuple[str, Any]:
         return os.environ["GITHUB_EVENT_NAME"], payload
     except (KeyError, OSError, ValueError) as error:
         raise UsageError(f"cannot read GitHub's event: {error!r}") from None
+
+
+def _queued_commit(top: Path, entry: QueueEntry) -> str | None:
+    """The pull request's own. GitHub wrote the message of the queue's commit."""
+    number = entry.pull_request
+    if number and (commit := remote.fetch_ref(top, f"refs/pull/{number}/head")):
+        return commit
+    print("warning: cannot find the queued pull request's own commit message", file=sys.stderr)
+    return None
 
 
 def _on_github(main_branch: str | None) -> Build:
@@ -81,8 +102,17 @@ def _on_github(main_branch: str | None) -> Build:
     )
     url = f"{server}/{project}/actions/runs/{run}"
     if name != "pull_request":
-        is_main = name in _PUBLISHING_EVENTS and os.environ["GITHUB_REF"] == f"refs/heads/{main}"
-        return Build("github", top, repository.resolve(top, "HEAD").hash, main, is_main, url=url)
+        ref, group = os.environ["GITHUB_REF"], event.get("merge_group", {})
+        queued = merge_queue.entry(ref, group.get("base_ref", ""), group.get("base_sha", ""))
+        return Build(
+            "github",
+            top,
+            commit=repository.resolve(top, "HEAD").hash,
+            base_branch=queued.base_branch if queued else main,
+            is_main=name in _PUBLISHING_EVENTS and ref == f"refs/heads/{main}",
+            url=url,
+            queue_entry=queued,
+        )
     request = event["pull_request"]
     return Build(
         "github",
@@ -91,27 +121,58 @@ def _on_github(main_branch: str | None) -> Build:
         base_branch=request["base"]["ref"],
         is_main=False,
         pull_request=request["number"],
-        is_draft=request["draft"],
+        skips_as_draft=request["draft"] and not _workflow_misses_ready_for_review(top),
         is_fork=(request["head"]["repo"] or {}).get("full_name") != project,
         url=url,
     )
 
 
-def _on_buildkite(main_branch: str | None) -> Build:
-    def setting(name: str) -> str:
-        return os.environ.get(f"BUILDKITE_{name}", "")
+def _workflow_misses_ready_for_review(top: Path) -> bool:
+    """GitHub's default triggers do, and then a skipped draft's pass would let it be merged."""
+    named = re.search(r"\.github/workflows/[^@]+", os.environ.get("GITHUB_WORKFLOW_REF", ""))
+    if not named or not (workflow := top / named[0]).is_file():
+        return False
+    if re.search(rb"^[^#\n]*ready_for_review", workflow.read_bytes(), re.MULTILINE):
+        return False
+    print(f"this draft is measured: {named[0]} does not run on ready_for_review", file=sys.stderr)
+    return True
 
+
+def _on_buildkite(main_branch: str | None) -> Build:
+    """A draft is measured too: by default Buildkite starts no build when it becomes ready."""
     top = repository.top_of(Path.cwd())
-    main = main_branch or setting("PIPELINE_DEFAULT_BRANCH") or "main"
-    number = int(setting("PULL_REQUEST")) if setting("PULL_REQUEST").isdecimal() else None
+    head = repository.resolve(top, "HEAD")
+    main = main_branch or _buildkite("PIPELINE_DEFAULT_BRANCH") or "main"
+    number = int(_buildkite("PULL_REQUEST")) if _buildkite("PULL_REQUEST").isdecimal() else None
+    queued = None
+    if number is None:
+        names = ("BRANCH", "MERGE_QUEUE_BASE_BRANCH", "MERGE_QUEUE_BASE_COMMIT")
+        queued = merge_queue.entry(*map(_buildkite, names))
     return Build(
         "buildkite",
         top,
-        commit=repository.resolve(top, "HEAD").hash,
-        base_branch=setting("PULL_REQUEST_BASE_BRANCH") or main,
+        commit=head.hash if number is None else _pushed_commit(head),
+        base_branch=queued.base_branch
+        if queued
+        else _buildkite("PULL_REQUEST_BASE_BRANCH") or main,
         # A fork's branch may be called main too.
-        is_main=number is None and setting("BRANCH") == main,
+        is_main=number is None and _buildkite("BRANCH") == main,
         pull_request=number,
-        is_draft=setting("PULL_REQUEST_DRAFT") == "true",
-        url=setting("BUILD_URL") or None,
+        url=_buildkite("BUILD_URL") or None,
+        queue_entry=queued,
     )
+
+
+def _pushed_commit(head: repository.Commit) -> str:
+    """The pull request's own, where Buildkite has checked out GitHub's test merge of it."""
+    if _buildkite("PULL_REQUEST_USING_MERGE_REFSPEC") == "true":
+        named = _buildkite("PULL_REQUEST_HEAD_COMMIT") or _buildkite("COMMIT")
+        if re.fullmatch(_HASH, named) and named != head.hash:
+            return named
+    # Not by its parents: a shallow clone hides them, and a pushed commit may be a merge too.
+    test_merge = _TEST_MERGE_SUBJECT.fullmatch(head.subject)
+    return test_merge["own"] if test_merge else head.hash
+
+
+def _buildkite(name: str) -> str:
+    return os.environ.get(f"BUILDKITE_{name}", "")

@@ -5,22 +5,23 @@ artifact gives only typed values, which are rendered here.
 """
 
 import dataclasses
+import io
 import shlex
 import sys
-import tempfile
-from pathlib import Path
+import zipfile
+import zlib
 from typing import Any
 
 import msgspec
 
 from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.errors import UsageError
-from orchestrator.workflows.ci import announcing
+from orchestrator.workflows.ci import announcing, github_api
 from orchestrator.workflows.ci.build import github_event
+from orchestrator.workflows.ci.github_api import GitHub
 from orchestrator.workflows.ci.outcome import FILE_NAME, Outcome, footer
 
 _MOST_ARTIFACT_BYTES, _MOST_OUTCOME_BYTES = 256 * 2**20, 8 * 2**20
-_REPOSITORY = "repos/{owner}/{repo}"  # gh fills these in
 
 
 def comment(name: str) -> None:
@@ -28,11 +29,12 @@ def comment(name: str) -> None:
     if event_name != "workflow_run":
         raise UsageError(f"the comment step belongs in a workflow_run job, not in {event_name}")
     run = event["workflow_run"]
-    numbers = _pull_requests(run) if run["event"] == "pull_request" else []
+    github = github_api.from_environment()
+    numbers = _pull_requests(github, run) if run["event"] == "pull_request" else []
     if not numbers:
         print("no comment: the run is not the latest of an open pull request", file=sys.stderr)
         return
-    if (outcome := _download(run["id"], name)) is None:
+    if (outcome := _download(github, run["id"], name)) is None:
         print(f"no comment: the run left no outcome of {name}", file=sys.stderr)
         return
     commit = run["head_sha"]
@@ -40,14 +42,14 @@ def comment(name: str) -> None:
     outcome = msgspec.structs.replace(outcome, verdicts=verdicts)
     closing = f"{footer(name, commit, run['html_url'])} As reported by this pull request's own job."
     for number in numbers:
-        announcing.comment(number, commit, name, outcome, closing)
+        announcing.comment(github, number, commit, name, outcome, closing)
 
 
-def _pull_requests(run: Any) -> list[int]:
+def _pull_requests(github: GitHub, run: Any) -> list[int]:
     """The event's own list is empty for a fork."""
     if not (source := run["head_repository"]):
         return []
-    found = _get("pulls", f"head={source['owner']['login']}:{run['head_branch']}")
+    found = github.get_all("pulls", head=f"{source['owner']['login']}:{run['head_branch']}")
     return [
         each["number"]
         for each in found
@@ -56,32 +58,36 @@ def _pull_requests(run: Any) -> list[int]:
     ]
 
 
-def _download(run_id: int, name: str) -> Outcome | None:
-    if not (artifacts := _get(f"actions/runs/{run_id}/artifacts", f"name={name}")["artifacts"]):
+def _download(github: GitHub, run_id: int, name: str) -> Outcome | None:
+    listed = github.get(f"actions/runs/{run_id}/artifacts", name=name)["artifacts"]
+    if not (kept := [each for each in listed if not each["expired"]]):
         return None
-    if any(each["size_in_bytes"] > _MOST_ARTIFACT_BYTES for each in artifacts):
+    latest = max(kept, key=lambda each: each["created_at"])  # a run can be tried again
+    if latest["size_in_bytes"] > _MOST_ARTIFACT_BYTES:
         raise UsageError(f"the artifact {name} is over {_MOST_ARTIFACT_BYTES >> 20} MiB")
-    with tempfile.TemporaryDirectory() as folder:
-        announcing.client("gh", "run", "download", str(run_id), "--name", name, "--dir", folder)
-        path = Path(folder, FILE_NAME)
-        if path.is_symlink() or not path.is_file():
-            return None
-        if path.stat().st_size > _MOST_OUTCOME_BYTES:
-            raise UsageError(f"the artifact's {FILE_NAME} is over {_MOST_OUTCOME_BYTES >> 20} MiB")
-        try:
-            return msgspec.json.decode(path.read_bytes(), type=Outcome)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            # The error would quote the file, and GitHub obeys commands that it finds in a log.
-            raise UsageError(f"the artifact's {FILE_NAME} is not an outcome") from None
+    if (text := _outcome_in(github.download(f"actions/artifacts/{latest['id']}/zip"))) is None:
+        return None
+    if len(text) > _MOST_OUTCOME_BYTES:
+        raise UsageError(f"the artifact's {FILE_NAME} is over {_MOST_OUTCOME_BYTES >> 20} MiB")
+    try:
+        return msgspec.json.decode(text, type=Outcome)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        # The error would quote the file, and GitHub obeys commands that it finds in a log.
+        raise UsageError(f"the artifact's {FILE_NAME} is not an outcome") from None
+
+
+def _outcome_in(archive: bytes) -> bytes | None:
+    """Nothing is unpacked to disk, and no more is inflated than shows a file to be too large."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(archive)) as files, files.open(FILE_NAME) as file:
+            return file.read(_MOST_OUTCOME_BYTES + 1)
+    except KeyError:
+        return None
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+        raise UsageError("the artifact is not a readable zip file") from None
 
 
 def _with_own_command(verdict: Verdict, base: str, commit: str) -> Verdict:
     """A maintainer will paste it into a shell."""
     words = ["python", "-m", "orchestrator", "ab", base[:10], commit[:10], f"--filter={verdict.id}"]
     return dataclasses.replace(verdict, command=shlex.join(words) if verdict.command else None)
-
-
-def _get(path: str, query: str) -> Any:
-    return announcing.gh_json(
-        "api", f"{_REPOSITORY}/{path}", "--method", "GET", "--raw-field", query
-    )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from orchestrator.analysis.verdicts.verdict import Verdict
-from orchestrator.errors import FAILED, OK, REGRESSION
+from orchestrator.errors import BAD_USAGE, FAILED, OK, REGRESSION
 from orchestrator.report.verdicts_markdown import as_markdown
 from orchestrator.report.verdicts_wording import one_line
 
@@ -21,6 +21,8 @@ _BASES: dict[Basis, str] = {
     "ab": "There is no history yet, so this was measured side by side with the merge base, {base}.",
     "main": "Added to the history. These verdicts are from stored runs alone, and fail no build.",
 }
+_BROKEN = "A gate failed, or a benchmark or a step broke."
+_REFUSED = "The job's flags or set-up were refused."
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -30,11 +32,12 @@ class Outcome(Struct, frozen=True, kw_only=True):
     base: Hash
     verdicts: list[Verdict] = []
     failure: str | None = None  # the log, if a gate failed or a step broke
+    is_bad_usage: bool = False  # the failure is a refusal of the job's flags or set-up
 
     @property
     def exit_code(self) -> int:
         if self.failure is not None:
-            return FAILED
+            return BAD_USAGE if self.is_bad_usage else FAILED
         fails = self.basis != "main" and any(verdict.fails for verdict in self.verdicts)
         return REGRESSION if fails else OK
 
@@ -46,7 +49,7 @@ def footer(name: str, commit: str, url: str | None) -> str:
 def markdown(outcome: Outcome, closing: str, max_bytes: int) -> str:
     if outcome.failure is not None:
         unpublished = " Nothing was published." * (outcome.basis == "main")
-        summary = f"A gate failed, or a benchmark or a step broke.{unpublished}"
+        summary = (_REFUSED if outcome.is_bad_usage else _BROKEN) + unpublished
         return f"### Benchmarks: failed\n\n{summary}\n\n{_as_code(outcome.failure)}\n\n{closing}\n"
     ending = f"\n{_BASES[outcome.basis].format(base=outcome.base[:10])}\n\n{closing}\n"
     return as_markdown(outcome.verdicts, max_bytes - len(ending.encode())) + ending

@@ -9,7 +9,10 @@ from orchestrator.vcs.repository import git
 
 def fetch_branch(top: Path, branch: str) -> str | None:
     """Its tip, or None if origin has no such branch."""
-    ref = f"refs/heads/{branch}"
+    return fetch_ref(top, f"refs/heads/{branch}")
+
+
+def fetch_ref(top: Path, ref: str) -> str | None:
     if ref not in git(top, "ls-remote", "origin", ref).split():
         return None
     _fetch(top, ref)
@@ -21,10 +24,13 @@ def ensure_commit(top: Path, commit: str) -> None:
         _fetch(top, commit)
 
 
-def merge_base(top: Path, commit: str, branch: str) -> str:
+def merge_base(top: Path, commit: str, branch: str, tip: str | None = None) -> str:
+    """With the branch as origin has it now, unless `tip` says where it will be."""
     if repository.is_shallow(top):
         _fetch(top, commit, "--unshallow")
-    if (tip := fetch_branch(top, branch)) is None:
+    if tip:
+        ensure_commit(top, tip)
+    elif (tip := fetch_branch(top, branch)) is None:
         raise UsageError(f"origin has no branch {branch}. --main-branch names the main one.")
     if (base := repository.merge_base(top, commit, tip)) is None:
         raise UsageError(f"{commit[:10]} shares no history with {branch}")

@@ -10,16 +10,16 @@ from orchestrator import store
 from orchestrator.analysis.history.judging import judge_run
 from orchestrator.analysis.history.runs import History
 from orchestrator.analysis.verdicts.verdict import Verdict, with_prefix, with_unpaired_explained
-from orchestrator.errors import FAILED, OK, Error, UsageError
-from orchestrator.formats.files import read_text, write_text
+from orchestrator.errors import BAD_USAGE, Error, UsageError
+from orchestrator.formats.files import write_text
 from orchestrator.planning import search_paths
 from orchestrator.protocol.row import Row
 from orchestrator.report import page
 from orchestrator.report.page import content, sources, timeline
-from orchestrator.store.shards import merge_shards
 from orchestrator.vcs import repository
-from orchestrator.workflows.ci import measuring, remote
+from orchestrator.workflows.ci import measuring, shards
 from orchestrator.workflows.ci.build import Build
+from orchestrator.workflows.ci.exit_codes import exit_code_of
 from orchestrator.workflows.ci.history import Branch, Folder
 from orchestrator.workflows.ci.measuring import Flags, MeasuringFailed
 from orchestrator.workflows.ci.outcome import Basis, Outcome
@@ -46,33 +46,19 @@ def run(job: Job) -> Outcome:
 
 
 def shard(job: Job, index: int, count: int) -> int:
-    """Leaves its rows, or the log of its failure, for `finish`."""
-    rows, log = (job.folder / f"shard-{index}.{suffix}" for suffix in ("jsonl", "log"))
-    rows.unlink(missing_ok=True)
-    log.unlink(missing_ok=True)
-    try:
-        measuring.run(job.flags, rows, f"{index}/{count}")
-    except MeasuringFailed as error:
-        write_text(log, f"shard {index}/{count}:\n{error}\n")
-        return FAILED
-    return OK
+    return shards.measure(job.flags, job.folder, job.build.commit, index, count)
 
 
 def finish(job: Job) -> Outcome:
-    def merge() -> None:
-        if logs := sorted(job.folder.glob("shard-*.log")):
-            raise Error("".join(map(read_text, logs)))
-        if not (parts := sorted(job.folder.glob("shard-*.jsonl"))):
-            raise Error(f"no shard left its results in {job.folder}")
-        store.append(job.results, merge_shards(parts))
-
-    return _conclude(job, merge)
+    return _conclude(
+        job, lambda: store.append(job.results, shards.join(job.folder, job.build.commit))
+    )
 
 
 def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
     build = job.build
     head = repository.resolve(build.top, "HEAD").hash
-    base = remote.merge_base(build.top, head, build.base_branch)
+    base = build.merge_base(head)
     if build.is_main and base != head:
         raise UsageError(f"will not publish {head[:10]}: it is not on {build.base_branch}")
     job.results.unlink(missing_ok=True)
@@ -94,7 +80,8 @@ def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
     except Error as error:
         if not isinstance(error, MeasuringFailed):  # whose log has been shown
             print(f"error: {error}", file=sys.stderr)
-        return Outcome(basis=basis, base=base, failure=str(error))
+        is_bad_usage = exit_code_of(error) == BAD_USAGE
+        return Outcome(basis=basis, base=base, failure=str(error), is_bad_usage=is_bad_usage)
     _write_report(job, past, verdicts)
     return Outcome(basis=basis, base=base, verdicts=verdicts)
 

@@ -1,0 +1,47 @@
+"""Installs the orchestrator into the interpreter that runs this, and keeps what is to be measured.
+
+A plain `pip install` replaces a torch such as 2.11.0a0, which sorts below 2.11. It also writes
+`triton` over the files of `triton-rocm` or `pytorch-triton`, which it takes for other packages.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+import tomllib
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+_PROJECT = Path(__file__).resolve().parents[2]
+_LIGHT = ("msgspec", "orjson")
+
+
+def requirements(is_light: bool) -> list[str]:
+    declared = tomllib.loads((_PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
+    wanted = {re.split(r"[^\w.-]", each)[0]: each for each in declared}
+    if is_light:
+        return [wanted[name] for name in _LIGHT]
+    # By module and not by distribution, whose name differs from one build to the next.
+    for name in filter(find_spec, ("torch", "triton", "numpy")):
+        print(f"Keeping the installed {name}.")
+        wanted.pop(name, None)
+    if find_spec("triton") and wanted.pop("torch", None):
+        print("Not installing torch, which would bring its own Triton.")
+    # torch is built against it, and the newest scipy may ask for a newer one.
+    pinned = [f"numpy=={each.version}" for each in metadata.distributions(name="numpy")]
+    return [*wanted.values(), *pinned[:1]]
+
+
+def pip_install(*arguments: str) -> None:
+    sys.stdout.flush()
+    command = [sys.executable, "-m", "pip", "install", "--quiet", *arguments]
+    if exit_code := subprocess.run(command).returncode:
+        sys.exit(exit_code)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--light", action="store_true", help="only what `plan` and `comment` need")
+    pip_install(*requirements(parser.parse_args().light))
+    pip_install("--no-deps", str(_PROJECT))
