@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from orchestrator.errors import suggestion
+from orchestrator.hardware.targets import TARGETS
 from orchestrator.planning.selection import Selection
 from orchestrator.protocol.cases import MEASURES
 
@@ -131,8 +132,8 @@ def _device(text: str) -> str:
 
 
 def _target(text: str) -> str:
-    if not re.fullmatch(r"sm_\d{2,3}|gfx[0-9a-f]{3,4}", text):
-        raise argparse.ArgumentTypeError(f"{text} is not a target such as sm_90 or gfx942")
+    if text not in TARGETS:
+        raise argparse.ArgumentTypeError(f"{text} is not one of the targets {', '.join(TARGETS)}")
     return text
 
 
