@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import yaml
 from harness import ROOT, environment
@@ -122,6 +123,17 @@ class World:
         merged = git(self.origin, "commit-tree", f"{commit}^{{tree}}", *parents, "-m", message)
         git(self.origin, "update-ref", ref, merged)
         return merged
+
+    def queue(self, message):
+        """The merge queue of release/1, where the slow pull request 2 waits behind another."""
+        tip = self.commit("Branch off", branch="release/1", start=self.first)
+        own = self.commit(message, SLOW, branch="topic")
+        self.open_pull_request(2, own)
+        ahead = self.merge(tip, tip, "Reword (#1)", "refs/heads/ahead", squash=True)
+        branch = f"gh-readonly-queue/release/1/pr-2-{ahead}"
+        squashed = "Tune (#2)\n\n* An earlier commit [skip benchmarks]"
+        head = self.merge(own, ahead, squashed, f"refs/heads/{branch}", squash=True)
+        return SimpleNamespace(branch=branch, head=head, ahead=ahead, tip=tip)
 
     def pull_request(self, number, commit, draft=False, source=PROJECT, checkout=None, **options):
         options.setdefault("token", "write-token" if source == PROJECT else "read-token")

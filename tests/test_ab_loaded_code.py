@@ -336,7 +336,7 @@ def test_ci_fails_a_pull_request_whose_extension_was_not_built(tmp_path):
     optional = f"{FINE}try:\n    import _fast\nexcept ImportError:\n    pass\n"
     world.commit("Add an extension", optional)
     write(world.desk, {"_fast.c": c_source(8)})
-    world.pull_request(1, world.commit("Slow it", optional, branch="topic"), expect=3)
+    world.pull_request(1, world.commit("Slow it", optional, branch="topic"), expect=2)
     assert "Add --build" in world.comments(1)[0]
 
 

@@ -13,7 +13,7 @@ from harness import ROOT
 from python_images import NGC, image, offline_index, origins, sources
 
 STAND_INS = ROOT / "tests/stand_ins"
-ACTION = "OWNER/ORCHESTRATOR/ci/github@main"
+ACTION = "OWNER/ORCHESTRATOR/"
 IS_ROOT = os.geteuid() == 0
 # As it starts, act looks for a route to a public address, and no setting stops that.
 NO_NETWORK = ["unshare", "--net", *["--map-root-user"] * (not IS_ROOT)]
@@ -36,7 +36,7 @@ def example(name, **inputs):
     for job in workflow["jobs"].values():
         job["runs-on"] = "here"
         for step in job["steps"]:
-            if step.get("uses") == ACTION:
+            if step.get("uses", "").startswith(ACTION):
                 step["with"] |= inputs
     return workflow
 
@@ -55,7 +55,8 @@ def act(world, workflow, event, payload, server="https://github.com", expect=0, 
         "RUNNER_UID": 1001 if IS_ROOT else "",
     }
     used = ("checkout@v6", "setup-python@v6", "upload-artifact@v7", "download-artifact@v7")
-    used += ("upload-artifact@v3-node20", "download-artifact@v3-node20")
+    if server != "https://github.com":
+        used = ("checkout@v4", "upload-artifact@v3-node20", "download-artifact@v3-node20")
     local = {f"actions/{each}": STAND_INS / "actions" / each.split("@")[0] for each in used}
     local["OWNER/ORCHESTRATOR@main"] = folder / "action"
     command = [
@@ -128,7 +129,7 @@ def test_shards_are_joined_and_published_though_one_has_nothing_to_measure(world
     inputs = {"install": "false", "python": sys.executable, "flags": f"{FLAGS} --filter {TOTAL}"}
     workflow = example(name, **inputs)
     workflow["jobs"]["shard"]["strategy"]["matrix"]["shard"] = [1, 2]
-    (step,) = (each for each in workflow["jobs"]["shard"]["steps"] if each["uses"] == ACTION)
+    (step,) = (each for each in workflow["jobs"]["shard"]["steps"] if ACTION in each["uses"])
     step["with"]["shards"] = 2  # act leaves strategy.job-total empty
     payload = {"ref": "refs/heads/main", "after": world.first, "deleted": False}
 
@@ -141,3 +142,21 @@ def test_shards_are_joined_and_published_though_one_has_nothing_to_measure(world
     )
     assert (row["commit"], row["dirty"]) == (world.first, False)
     assert (world.services / "artifacts/benchmarks/report.html").exists()
+
+
+def test_a_merge_queue_keeps_its_base_and_the_pull_requests_acceptance(world):
+    queue = world.queue("Check more [only benchmarks]\n\n[accept benchmark */function=total/*]")
+    inputs = {"install": "false", "python": sys.executable, "flags": f"{FLAGS} --filter {TOTAL}"}
+    workflow = example("gpu.yml", **inputs)
+    workflow["jobs"]["tests"]["steps"] = [{"run": 'touch "$SERVICES/tested"'}]
+    ref = f"refs/heads/{queue.branch}"
+    group = {"base_ref": "refs/heads/release/1", "base_sha": queue.ahead}
+    payload = {"merge_group": group | {"head_ref": ref, "head_sha": queue.head}}
+    variables = {"GITHUB_REF": ref, "SHA_REF": queue.head, "PYTHON_FOLDER": world.folder}
+
+    log = act(world, workflow, "merge_group", payload, PYTHONPATH=ROOT, **variables)
+
+    assert "1 regressed (accepted)" in log
+    assert f"merge base, {queue.ahead[:10]}" in log
+    assert (world.services / "tested").exists()
+    assert world.published() == []

@@ -1,6 +1,7 @@
 """What the CI steps skip and refuse, and that the shipped YAML is valid."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from sample_rows import make_run, write_runs
 
 EXAMPLES = sorted((ROOT / "ci/github/examples").glob("*.yml"))
 PIPELINES = sorted((ROOT / "ci/buildkite").glob("*.yml"))
+ACTIONS = [ROOT / "ci/github/action.yml", ROOT / "ci/github/enterprise-server/action.yml"]
 IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 
 
@@ -60,6 +62,7 @@ def test_what_would_harm_the_history_or_lend_a_token_is_refused(world):
         ({"flags": "--keep-passing"}, "unrecognized arguments"),
         ({"flags": "--filter 'open"}, "No closing quotation"),
         ({"flags": "$(touch owned); touch owned"}, "unrecognized arguments: $(touch"),
+        ({"flags": "--target sm_999"}, "sm_999 is not one of the targets"),
         ({"name": "../up"}, "is not up to 64 letters"),
         ({"step": "shard", "shard": 5, "shards": 4}, "5/4 is not of the form I/N"),
         ({"main_branch": "`touch owned`"}, "origin has no branch `touch owned`"),
@@ -180,25 +183,31 @@ def test_the_workflows_pass_actionlint(tmp_path):
 
     def lint(action, mistake=("", "")):
         for example in EXAMPLES:
-            text = example.read_text().replace("OWNER/ORCHESTRATOR/ci/github@main", action)
+            text = re.sub(r"OWNER/ORCHESTRATOR/ci/github(.*)@main", action, example.read_text())
             (workflows / example.name).write_text(text.replace(*mistake))
         return subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True)
 
     # Only of a local action does it check the inputs and outputs.
-    for action in ("OWNER/ORCHESTRATOR/ci/github@main", "./action"):
+    for action in (r"\g<0>", r"./action\1"):
         done = lint(action)
         assert done.returncode == 0, done.stdout + done.stderr
-    assert 'input "stop" is not defined' in lint("./action", ("step:", "stop:")).stdout
+    assert 'input "stop" is not defined' in lint(r"./action\1", ("step:", "stop:")).stdout
 
 
 @pytest.mark.parametrize(
     ("schema", "files"),
-    [("buildkite", PIPELINES), ("github-actions", [ROOT / "ci/github/action.yml"])],
+    [("buildkite", PIPELINES), ("github-actions", ACTIONS)],
 )
 def test_the_pipelines_and_the_action_pass_their_schemas(schema, files):
     command = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", f"vendor.{schema}"]
     done = subprocess.run([*command, *files], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_action_for_enterprise_server_is_the_same_but_for_artifacts():
+    usual, server = (yaml.safe_load(each.read_text().replace("/../", "/")) for each in ACTIONS)
+    usual["runs"]["steps"] = [s for s in usual["runs"]["steps"] if s.get("id") in ("install", "ci")]
+    assert server == usual | {"name": server["name"]}
 
 
 def test_no_script_in_the_yaml_has_a_value_pasted_into_it():

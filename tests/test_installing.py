@@ -1,14 +1,15 @@
 """The package works away from this checkout, installed from a wheel or from a git URL."""
 
 import importlib.util
+import json
 import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 from harness import COMMAND, ROOT, read_rows
-from repositories import commit
+from python_images import sources
+from repositories import BRIEF, ROW, commit, library, napping_project, write
 from suite_runs import write_suite
 
 pytestmark = pytest.mark.skipif(
@@ -19,14 +20,6 @@ pytestmark = pytest.mark.skipif(
 def pip(command, *arguments):
     offline = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir")
     subprocess.run([sys.executable, "-m", "pip", command, *offline, *arguments], check=True)
-
-
-def sources(folder):
-    for package in ("orchestrator", "benchgroups"):
-        shutil.copytree(ROOT / package, folder / package)
-    for file in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(ROOT / file, folder)
-    return folder
 
 
 def wheel(folder):
@@ -41,16 +34,18 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("origin", [wheel, git_url])
-def test_an_installed_copy_runs_its_own_suite_and_a_users(tmp_path, origin):
+def test_an_installed_copy_measures_reports_and_finds_a_slowdown(tmp_path, origin):
     site, project = tmp_path / "site-packages", tmp_path / "project"
     pip("install", "--target", site, origin(tmp_path / "source"))
     project.mkdir()
     others = [each for each in os.getenv("PYTHONPATH", "").split(os.pathsep) if each != str(ROOT)]
 
-    def run(*arguments):
+    def run(*arguments, cwd=project, expect=0):
         variables = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *others])}
         command = [*COMMAND, *arguments]
-        return subprocess.check_output(command, cwd=project, env=variables, text=True).strip()
+        done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True)
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done.stdout.strip()
 
     run("--group", "latency", "--filter", "python_startup", "--quick")
     mine = f"""
@@ -70,3 +65,9 @@ def test_an_installed_copy_runs_its_own_suite_and_a_users(tmp_path, origin):
     assert (site / f"kernel_bench_orchestrator-{run('--version')}.dist-info").exists()
     assert (site / "orchestrator/py.typed").exists()
     assert (site / "orchestrator/profiles/nvidia-h200.yaml").exists()
+    assert "mine/where/steady" in (project / "report.html").read_text()
+
+    napping_project(napping := tmp_path / "napping")
+    write(napping, {"library.py": library(20)})
+    (row,) = json.loads(run("ab", "HEAD", *BRIEF, "--format=json", cwd=napping, expect=1))["rows"]
+    assert (row["id"], row["verdict"]) == (ROW, "regressed")

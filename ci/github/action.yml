@@ -62,7 +62,7 @@ runs:
         "$PYTHON" "$GITHUB_ACTION_PATH/install.py" "${light[@]}"
 
     # Enterprise Server takes only v3 of the artifact actions, and github.com fails any job that so
-    # much as names v3. So there the workflow moves the artifacts, as examples/enterprise.yml does.
+    # much as names v3. A server that lacks v7 altogether needs the action in enterprise-server/.
     - id: artifacts
       if: inputs.step != 'plan' && inputs.step != 'comment'
       shell: bash

@@ -8,10 +8,14 @@ import argparse
 import re
 import subprocess
 import sys
-import tomllib
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
+
+try:
+    import tomllib
+except ImportError:
+    sys.exit(f"The orchestrator needs Python 3.11 or later, and {sys.executable} is older.")
 
 _PROJECT = Path(__file__).resolve().parents[2]
 _LIGHT = ("msgspec", "orjson")

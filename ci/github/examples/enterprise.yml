@@ -23,10 +23,10 @@ jobs:
         shard: [1, 2]
     runs-on: [self-hosted, linux]
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@v4
         with:
           ref: ${{ github.event.pull_request.head.sha }}
-      - uses: OWNER/ORCHESTRATOR/ci/github@main
+      - uses: OWNER/ORCHESTRATOR/ci/github/enterprise-server@main
         with:
           step: shard
           shard: ${{ matrix.shard }}
@@ -43,14 +43,14 @@ jobs:
     runs-on: [self-hosted, linux]
     permissions: { contents: write, pull-requests: write }
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@v4
         with:
           ref: ${{ github.event.pull_request.head.sha }}
       # A skipped build leaves no artifact. If one was lost, the next step says so.
       - uses: actions/download-artifact@v3-node20
         continue-on-error: true
         with: { name: benchmarks.shards, path: benchmark-results/benchmarks }
-      - uses: OWNER/ORCHESTRATOR/ci/github@main
+      - uses: OWNER/ORCHESTRATOR/ci/github/enterprise-server@main
         with:
           step: finish
           flags: ${{ env.BENCHMARK_FLAGS }}

@@ -51,8 +51,11 @@ def current(main_branch: str | None) -> Build:
 
 
 def wishes(build: Build) -> Wishes:
-    commit = _queued_commit(build.top, build.queue_entry) if build.queue_entry else None
-    remote.ensure_commit(build.top, commit := commit or build.commit)
+    commit = _queued_commit(build.top, build.queue_entry) if build.queue_entry else build.commit
+    if commit is None:
+        print("warning: cannot find the queued pull request's own commit message", file=sys.stderr)
+        return Wishes(skip_benchmarks=False, only_benchmarks=False, accept=[])
+    remote.ensure_commit(build.top, commit)
     message = repository.git(
         build.top, "log", "-1", "--no-show-signature", "--format=%B", commit, "--"
     )
@@ -80,12 +83,9 @@ def github_event() -> tuple[str, Any]:
 
 
 def _queued_commit(top: Path, entry: QueueEntry) -> str | None:
-    """The pull request's own. GitHub wrote the message of the queue's commit."""
+    """The pull request's own. The message of the queue's commit may quote any of its commits."""
     number = entry.pull_request
-    if number and (commit := remote.fetch_ref(top, f"refs/pull/{number}/head")):
-        return commit
-    print("warning: cannot find the queued pull request's own commit message", file=sys.stderr)
-    return None
+    return remote.fetch_ref(top, f"refs/pull/{number}/head") if number else None
 
 
 def _on_github(main_branch: str | None) -> Build:
@@ -130,11 +130,13 @@ def _on_github(main_branch: str | None) -> Build:
 def _workflow_misses_ready_for_review(top: Path) -> bool:
     """GitHub's default triggers do, and then a skipped draft's pass would let it be merged."""
     named = re.search(r"\.github/workflows/[^@]+", os.environ.get("GITHUB_WORKFLOW_REF", ""))
-    if not named or not (workflow := top / named[0]).is_file():
+    if not named:
         return False
-    if re.search(rb"^[^#\n]*ready_for_review", workflow.read_bytes(), re.MULTILINE):
+    workflow = top / named[0]  # not in the checkout if it is an organisation's
+    text = workflow.read_bytes() if workflow.is_file() else b""
+    if re.search(rb"^[^#\n]*ready_for_review", text, re.MULTILINE):
         return False
-    print(f"this draft is measured: {named[0]} does not run on ready_for_review", file=sys.stderr)
+    print(f"this draft is measured: found no ready_for_review in {named[0]}", file=sys.stderr)
     return True
 
 
@@ -144,17 +146,14 @@ def _on_buildkite(main_branch: str | None) -> Build:
     head = repository.resolve(top, "HEAD")
     main = main_branch or _buildkite("PIPELINE_DEFAULT_BRANCH") or "main"
     number = int(_buildkite("PULL_REQUEST")) if _buildkite("PULL_REQUEST").isdecimal() else None
-    queued = None
-    if number is None:
-        names = ("BRANCH", "MERGE_QUEUE_BASE_BRANCH", "MERGE_QUEUE_BASE_COMMIT")
-        queued = merge_queue.entry(*map(_buildkite, names))
+    names = ("BRANCH", "MERGE_QUEUE_BASE_BRANCH", "MERGE_QUEUE_BASE_COMMIT")
+    queued = merge_queue.entry(*map(_buildkite, names)) if number is None else None
+    base_branch = queued.base_branch if queued else _buildkite("PULL_REQUEST_BASE_BRANCH")
     return Build(
         "buildkite",
         top,
         commit=head.hash if number is None else _pushed_commit(head),
-        base_branch=queued.base_branch
-        if queued
-        else _buildkite("PULL_REQUEST_BASE_BRANCH") or main,
+        base_branch=base_branch or main,
         # A fork's branch may be called main too.
         is_main=number is None and _buildkite("BRANCH") == main,
         pull_request=number,

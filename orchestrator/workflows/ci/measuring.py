@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict
-from orchestrator.errors import OK, REGRESSION, Error
+from orchestrator.errors import BAD_USAGE, OK, REGRESSION, Error
 from orchestrator.report.failures import KEEP_PASSING_HINT
 
 _TOKENS = (
@@ -23,6 +23,7 @@ _TOKENS = (
     "BUILDKITE_AGENT_ACCESS_TOKEN",
 )
 _PROGRESS = re.compile(r"\[[\d:]+\] ")
+_EMPTY_ENDINGS = ("error: nothing that was selected could run", "error: this shard is empty")
 
 
 class Flags(NamedTuple):
@@ -36,6 +37,10 @@ class Flags(NamedTuple):
 
 class MeasuringFailed(Error):
     """Its message is the command's log, less the progress."""
+
+
+class NothingToMeasure(MeasuringFailed):
+    """Every selected case skipped, or a shard was given none."""
 
 
 class _Verdicts(msgspec.Struct):
@@ -80,4 +85,8 @@ def _orchestrator(command: str, *arguments: str) -> bytes:
     # Python also exits with 1 when it crashes.
     if process.returncode == OK or (process.returncode == REGRESSION and printed):
         return printed
-    raise MeasuringFailed("".join(log) + f"{command} exited with {process.returncode}")
+    kind = NothingToMeasure if log and log[-1].startswith(_EMPTY_ENDINGS) else MeasuringFailed
+    failure = kind("".join(log) + f"{command} exited with {process.returncode}")
+    if process.returncode == BAD_USAGE:
+        failure.exit_code = BAD_USAGE
+    raise failure

@@ -1,6 +1,5 @@
 """What a shard's job leaves in the artifact folder, and how the last job joins those parts."""
 
-import re
 from pathlib import Path
 
 import msgspec
@@ -10,14 +9,7 @@ from orchestrator.formats.files import read_text, write_text
 from orchestrator.protocol.row import Row
 from orchestrator.store.shards import merge_shards
 from orchestrator.workflows.ci import measuring
-from orchestrator.workflows.ci.exit_codes import exit_code_of
-from orchestrator.workflows.ci.measuring import Flags, MeasuringFailed
-
-# How `run` ends when every case skips, or when there are more shards than cases.
-_NOTHING_TO_MEASURE = re.compile(
-    r"^error: (nothing that was selected could run|this shard is empty).*\nrun exited with \d\Z",
-    re.MULTILINE,
-)
+from orchestrator.workflows.ci.measuring import Flags, MeasuringFailed, NothingToMeasure
 
 
 class ShardsFailed(Error):
@@ -27,30 +19,33 @@ class ShardsFailed(Error):
 
 
 class _Note(msgspec.Struct):
-    """Left in place of rows, so that a shard with nothing to measure is not taken for lost."""
+    """How a shard ended. It tells one with nothing to measure from one that was lost.
+
+    One that passed leaves it too, to replace an earlier attempt's where uploads are merged.
+    """
 
     index: int
     count: int
     commit: str
-    exit_code: int
-    log: str
+    exit_code: int = OK
+    log: str = ""
+    is_empty: bool = False
 
 
 def measure(flags: Flags, folder: Path, commit: str, index: int, count: int) -> int:
-    rows, note = (folder / f"shard-{index}.{suffix}" for suffix in ("jsonl", "json"))
-    rows.unlink(missing_ok=True)
-    note.unlink(missing_ok=True)
+    rows_file, note_file = (folder / f"shard-{index}.{suffix}" for suffix in ("jsonl", "json"))
+    rows_file.unlink(missing_ok=True)
+    note_file.unlink(missing_ok=True)
+    note = _Note(index, count, commit)
     try:
-        measuring.run(flags, rows, f"{index}/{count}")
+        measuring.run(flags, rows_file, f"{index}/{count}")
+    except NothingToMeasure:
+        print(f"shard {index}/{count} has nothing to measure, which fails no build")
+        note.is_empty = True
     except MeasuringFailed as error:
-        exit_code = OK if _NOTHING_TO_MEASURE.search(str(error)) else exit_code_of(error)
-        if exit_code == OK:
-            print(f"shard {index}/{count} has nothing to measure, which fails no build")
-        rows.unlink(missing_ok=True)
-        left = _Note(index, count, commit, exit_code, str(error))
-        write_text(note, msgspec.json.encode(left).decode())
-        return exit_code
-    return OK
+        note.exit_code, note.log = error.exit_code, str(error)
+    write_text(note_file, msgspec.json.encode(note).decode())
+    return note.exit_code
 
 
 def join(folder: Path, commit: str) -> list[Row]:
@@ -58,11 +53,12 @@ def join(folder: Path, commit: str) -> list[Row]:
     if failed := [note for note in notes if note.exit_code != OK]:
         logs = "".join(f"shard {note.index}/{note.count}:\n{note.log}\n" for note in failed)
         raise ShardsFailed(logs, max(note.exit_code for note in failed))
+    empty = [(note.index, note.count) for note in notes if note.is_empty]
     if not (parts := sorted(folder.glob("shard-*.jsonl"))):
-        cause = "had anything that could run" if notes else f"left its results in {folder}"
+        cause = "had anything that could run" if empty else f"left its results in {folder}"
         raise ShardsFailed(f"no shard {cause}")
     try:
-        return merge_shards(parts, empty=[(note.index, note.count) for note in notes])
+        return merge_shards(parts, empty)
     except UsageError as error:  # a lost shard is a broken build, and no mistake in its flags
         raise ShardsFailed(str(error)) from None
 

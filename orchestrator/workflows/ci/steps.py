@@ -19,7 +19,6 @@ from orchestrator.report.page import content, sources, timeline
 from orchestrator.vcs import repository
 from orchestrator.workflows.ci import measuring, shards
 from orchestrator.workflows.ci.build import Build
-from orchestrator.workflows.ci.exit_codes import exit_code_of
 from orchestrator.workflows.ci.history import Branch, Folder
 from orchestrator.workflows.ci.measuring import Flags, MeasuringFailed
 from orchestrator.workflows.ci.outcome import Basis, Outcome
@@ -80,7 +79,8 @@ def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
     except Error as error:
         if not isinstance(error, MeasuringFailed):  # whose log has been shown
             print(f"error: {error}", file=sys.stderr)
-        is_bad_usage = exit_code_of(error) == BAD_USAGE
+        # By now git has worked, so when it fails, origin is out of reach: no fault of the flags.
+        is_bad_usage = error.exit_code == BAD_USAGE and not isinstance(error, repository.GitFailed)
         return Outcome(basis=basis, base=base, failure=str(error), is_bad_usage=is_bad_usage)
     _write_report(job, past, verdicts)
     return Outcome(basis=basis, base=base, verdicts=verdicts)

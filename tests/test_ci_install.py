@@ -1,0 +1,60 @@
+"""The action's install, by the real pip, beside an index of newer releases of what is measured."""
+
+import subprocess
+
+import pytest
+from ci_world import World
+from python_images import NGC, image, offline_index, origins, sources
+
+ROCM = {"torch": ("2.11.0+rocm7.1", "torch"), "triton-rocm": ("3.6.0", "triton")}
+NIGHTLY = {"torch": ("2.11.0.dev20260101+cu130", "torch"), "triton": ("3.6.0rc1", "triton")}
+OLD_NUMPY = {"numpy": ("1.26.4", "numpy")}
+
+
+@pytest.fixture(scope="module")
+def action(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("action")
+    return sources(folder / "source"), offline_index(folder / "index")
+
+
+def install(action, environment, *options):
+    source, index = action
+    command = [environment / "bin/python", source / "ci/github/install.py", *options]
+    done = subprocess.run(command, env=index, cwd=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert list(environment.glob("lib/*/site-packages/orchestrator/__main__.py"))
+
+
+@pytest.mark.parametrize(
+    ("installed", "added"),
+    [
+        (ROCM | OLD_NUMPY, {}),
+        (NIGHTLY, {"numpy": "numpy 2.4.6"}),
+        ({"triton": ("3.5.0+git1234", "triton")}, {"numpy": "numpy 2.4.6"}),
+        ({}, {"torch": "torch 2.13.0", "triton": "triton 3.7.1", "numpy": "numpy 2.4.6"}),
+    ],
+    ids=["rocm", "nightly", "triton alone", "bare"],
+)
+def test_it_adds_what_is_missing_and_replaces_nothing(tmp_path, action, installed, added):
+    environment = image(tmp_path, installed, without=("numpy", "scipy", "pandas"))
+    before = origins(environment)
+    install(action, environment)
+    assert origins(environment) == before | added
+
+
+def test_a_plain_install_would_replace_them(tmp_path, action):
+    """So the index does tempt pip."""
+    source, index = action
+    environment = image(tmp_path, NGC)
+    command = [environment / "bin/python", "-m", "pip", "install", "--dry-run", source]
+    assert "torch-2.13.0 triton-3.7.1" in subprocess.check_output(command, env=index, text=True)
+
+
+def test_the_light_install_brings_no_torch_and_can_plan(tmp_path, action):
+    heavy = ("numpy", "scipy", "pandas", "plotly", "psutil", "jinja2", "yaml", "filelock")
+    environment = image(tmp_path / "image", {}, without=heavy)
+    install(action, environment, "--light")
+    assert origins(environment) == {}
+    world = World(tmp_path)
+    options = {"python": environment / "bin/python", "env": {"PYTHONPATH": ""}}
+    assert world.push(world.first, step="plan", **options).output.startswith("benchmarks=true")
