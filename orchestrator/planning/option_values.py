@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from orchestrator.errors import UsageError, suggestion
+from orchestrator.hardware.targets import TARGETS
 from orchestrator.protocol.catalog import MEASURES
 
 _NUMBER = r"(?:\d{1,18}|\d{0,18}\.\d+)"  # short enough to be finite
@@ -52,8 +53,8 @@ def device(text: str) -> str:
 
 
 def target(text: str) -> str:
-    if not re.fullmatch(r"sm_\d{2,3}|gfx[0-9a-f]{3,4}", text):
-        raise UsageError(f"{text} is not a target such as sm_90 or gfx942")
+    if text not in TARGETS:
+        raise UsageError(f"{text} is not one of the targets {', '.join(TARGETS)}")
     return text
 
 

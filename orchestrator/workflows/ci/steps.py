@@ -1,6 +1,5 @@
 """Measures a build, then publishes it if it is main's, or else judges it."""
 
-import dataclasses
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -9,16 +8,16 @@ from typing import NamedTuple
 from orchestrator import store
 from orchestrator.analysis.history.judging import judge_run
 from orchestrator.analysis.history.runs import History
+from orchestrator.analysis.verdicts import confirmation
 from orchestrator.analysis.verdicts.verdict import Verdict, with_prefix, with_unpaired_explained
-from orchestrator.errors import FAILED, OK, Error, UsageError
-from orchestrator.formats.files import read_text, write_text
+from orchestrator.errors import BAD_USAGE, Error, UsageError
+from orchestrator.formats.files import write_text
 from orchestrator.planning import search_paths
 from orchestrator.protocol.row import Row
 from orchestrator.report import page
 from orchestrator.report.page import content, sources, timeline
-from orchestrator.store.shards import merge_shards
 from orchestrator.vcs import repository
-from orchestrator.workflows.ci import measuring, remote
+from orchestrator.workflows.ci import measuring, shards
 from orchestrator.workflows.ci.build import Build
 from orchestrator.workflows.ci.history import Branch, Folder
 from orchestrator.workflows.ci.measuring import Flags, MeasuringFailed
@@ -46,33 +45,19 @@ def run(job: Job) -> Outcome:
 
 
 def shard(job: Job, index: int, count: int) -> int:
-    """Leaves its rows, or the log of its failure, for `finish`."""
-    rows, log = (job.folder / f"shard-{index}.{suffix}" for suffix in ("jsonl", "log"))
-    rows.unlink(missing_ok=True)
-    log.unlink(missing_ok=True)
-    try:
-        measuring.run(job.flags, rows, f"{index}/{count}")
-    except MeasuringFailed as error:
-        write_text(log, f"shard {index}/{count}:\n{error}\n")
-        return FAILED
-    return OK
+    return shards.measure(job.flags, job.folder, job.build.commit, index, count)
 
 
 def finish(job: Job) -> Outcome:
-    def merge() -> None:
-        if logs := sorted(job.folder.glob("shard-*.log")):
-            raise Error("".join(map(read_text, logs)))
-        if not (parts := sorted(job.folder.glob("shard-*.jsonl"))):
-            raise Error(f"no shard left its results in {job.folder}")
-        store.append(job.results, merge_shards(parts))
-
-    return _conclude(job, merge)
+    return _conclude(
+        job, lambda: store.append(job.results, shards.join(job.folder, job.build.commit))
+    )
 
 
 def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
     build = job.build
     head = repository.resolve(build.top, "HEAD").hash
-    base = remote.merge_base(build.top, head, build.base_branch)
+    base = build.merge_base(head)
     if build.is_main and base != head:
         raise UsageError(f"will not publish {head[:10]}: it is not on {build.base_branch}")
     job.results.unlink(missing_ok=True)
@@ -94,7 +79,9 @@ def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
     except Error as error:
         if not isinstance(error, MeasuringFailed):  # whose log has been shown
             print(f"error: {error}", file=sys.stderr)
-        return Outcome(basis=basis, base=base, failure=str(error))
+        # By now git has worked, so when it fails, origin is out of reach: no fault of the flags.
+        is_bad_usage = error.exit_code == BAD_USAGE and not isinstance(error, repository.GitFailed)
+        return Outcome(basis=basis, base=base, failure=str(error), is_bad_usage=is_bad_usage)
     _write_report(job, past, verdicts)
     return Outcome(basis=basis, base=base, verdicts=verdicts)
 
@@ -108,34 +95,14 @@ def _judged(job: Job, past: list[Path], rows: list[Row]) -> list[Verdict]:
 
 
 def _confirmed(job: Job, base: str, verdicts: list[Verdict]) -> list[Verdict]:
-    """Only a live comparison can fail a pull request.
-
-    That goes for exact counts too: the history's last run may be older than the merge base.
-    """
-    doubtful = [
-        each.id
-        for each in verdicts
-        if each.suspect or each.fails or (each.ratio is None and _is_own_and_present(each))
-    ]
+    """The question is what the pull request did, so the live comparison has no blind spot."""
+    doubtful = [each.id for each in verdicts if confirmation.needs_confirming(each)]
     if not doubtful:
         return verdicts
     live = {each.id: each for each in measuring.ab(job.flags, base, doubtful)}
     return with_unpaired_explained(
-        [_second_opinion(each, live[each.id]) if each.id in live else each for each in verdicts]
+        [confirmation.settle(v, live.get(v.id)) if v.id in doubtful else v for v in verdicts]
     )
-
-
-def _is_own_and_present(verdict: Verdict) -> bool:
-    return verdict.baseline is None and verdict.verdict != "removed"
-
-
-def _second_opinion(stored: Verdict, live: Verdict) -> Verdict:
-    if stored.verdict != "regressed" or live.verdict == "regressed":
-        return live
-    doubt = f"not confirmed side by side, though against the history {stored.reason}"
-    # They name what `ab` cannot vary, such as the version of torch.
-    also = dict.fromkeys((*stored.explanations, *live.explanations))
-    return dataclasses.replace(live, explanations=(doubt, *also))
 
 
 def _write_report(job: Job, past: list[Path], verdicts: list[Verdict]) -> None:
