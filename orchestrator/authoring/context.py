@@ -24,7 +24,7 @@ class Runtime(Protocol):
     world_size: int
 
     def device(self) -> Any: ...
-    def randn(self, shape: tuple[Any, ...], dtype: Any, number: int) -> Any: ...
+    def randn(self, shape: tuple[Any, ...], dtype: Any, number: int, stress: bool) -> Any: ...
     def barrier(self) -> None: ...
 
 
@@ -55,6 +55,7 @@ class Declared:
         self.rtol: float | None = None
         self.atol: float | None = None
         self.before_each: list[Callable[[], Any]] = []
+        self.checks: list[Callable[[Any], Any]] = []
         self.drawn: list[Registered] = []
         self.inputs: list[Registered] = []
         self.outputs: list[Registered] = []
@@ -75,9 +76,14 @@ class Context:
         """The torch.device to put tensors on."""
         return self._runtime.device()
 
-    def randn(self, *shape: Any, dtype: Any = None, requires_grad: bool = False) -> Any:
-        """A normally distributed input on the device, which is redrawn in place for checks."""
-        tensor = self._runtime.randn(shape, dtype, len(self._declared.drawn))
+    def randn(
+        self, *shape: Any, dtype: Any = None, requires_grad: bool = False, stress: bool = True
+    ) -> Any:
+        """A normally distributed input on the device, which is redrawn in place for checks.
+
+        Without `stress`, it stays at unit scale under --thorough too.
+        """
+        tensor = self._runtime.randn(shape, dtype, len(self._declared.drawn), stress)
         self._declared.drawn.append(Registered(tensor, *_caller()))
         return tensor.requires_grad_(requires_grad)
 
@@ -122,6 +128,12 @@ class Context:
         """Runs before every call, off the clock."""
         validation.call_without_arguments("@b.before_each", function)
         self._declared.before_each.append(function)
+        return function
+
+    def check(self, function: Timed, /) -> Timed:
+        """Takes each implementation's result, and raises or returns False if it is wrong."""
+        validation.call_with_result("@b.check", function)
+        self._declared.checks.append(function)
         return function
 
     @overload

@@ -94,15 +94,27 @@ def call_without_arguments(decorator: str, function: Any) -> None:
 
 
 def call_with_given(decorator: str, function: Any) -> None:
+    if not _takes_one_argument(decorator, function):
+        raise AuthoringError(
+            f"with given=, {decorator} calls its function with one argument: what the given "
+            "function returned. Have it take exactly that one."
+        )
+
+
+def call_with_result(decorator: str, function: Any) -> None:
+    if not _takes_one_argument(decorator, function):
+        raise AuthoringError(
+            f"{decorator} calls its function with one argument: the result. Have it take that."
+        )
+
+
+def _takes_one_argument(decorator: str, function: Any) -> bool:
     plain_function(decorator, function)
-    if type(function) is FunctionType:
-        code = function.__code__
-        required = code.co_argcount - len(function.__defaults__ or ())
-        if required > 1 or not (code.co_argcount or code.co_flags & _TAKES_ANY_NUMBER):
-            raise AuthoringError(
-                f"with given=, {decorator} calls its function with one argument: what the given "
-                "function returned. Have it take exactly that one."
-            )
+    if type(function) is not FunctionType:
+        return True
+    code = function.__code__
+    required = code.co_argcount - len(function.__defaults__ or ())
+    return required <= 1 and bool(code.co_argcount or code.co_flags & _TAKES_ANY_NUMBER)
 
 
 def pattern(name: str, value: Any) -> None:

@@ -14,6 +14,7 @@ class Expected(NamedTuple):
     compiling: CompileRule
     times_the_work: bool = False  # and not only the start or the launch of it
     is_interpreted: bool = False
+    is_baseline: bool = False  # someone else's code, which need only be within its tolerance
 
 
 class Fault(NamedTuple):
@@ -22,6 +23,7 @@ class Fault(NamedTuple):
     found: str
     advice: str = ""
     spoils_worker: bool = False  # so that nothing more may be measured in it
+    kernels: tuple[str, ...] = ()  # that the call launched, each with its place and config
 
 
 Judgement = Iterator[Fault | str]

@@ -12,11 +12,12 @@ from orchestrator.protocol.comparisons import (
 )
 
 _VACUOUS = "vacuous check"
-_LOOSEN = "If that much error is intended, say so with @b.reference(rtol=...)."
+LOOSEN = "If that much error is intended, say so with @b.reference(rtol=...)."
 _MOST_ERROR_OF_AN_UPDATE = 0.75  # of the update's size; doing nothing would make it 1
 _MOST_HIDDEN_SHARE = 0.5
 
 _MISMATCHES: dict[MismatchKind, Fault] = {
+    "custom": Fault("custom check", "a result that the @b.check at {place} accepts", "{found}"),
     "no reference": Fault(
         _VACUOUS,
         "a reference that returns results",
@@ -98,7 +99,7 @@ def _unwritten(seen: Deviation) -> Fault | None:
     return Fault(
         "unwritten output",
         f"all {seen.size:,} elements of {seen.place} written",
-        f"{seen.poisoned:,} left unwritten, or computed as NaN; {_example(seen)}",
+        f"{seen.poisoned:,} left unwritten, or computed as NaN; {example(seen)}",
         "Outputs and fresh memory are poisoned before a check. Look at the grid and the masks, "
         "and clear an accumulator in @b.before_each.",
     )
@@ -130,19 +131,34 @@ def _wrong_values(seen: Deviation) -> Fault:
         wanted = f"{place} within {tolerance.overall:.2g} of the reference in relative norm"
     found = f"an error of {seen.error:.2g} in relative norm"
     if seen.wrong:
-        found = f"{seen.wrong:,} of {seen.size:,} elements wrong; {_example(seen)}"
+        found = f"{seen.wrong:,} of {seen.size:,} elements wrong; {example(seen)}"
 
     if seen.dtype == "float32" and 0 < seen.error < 1e-2:
         if seen.narrower_type:
             found = f"float32 that went through {seen.narrower_type}: {found}"
-            return Fault("precision", wanted, found, _LOOSEN)
+            return Fault("precision", wanted, found, LOOSEN)
         if not seen.is_in_place and (seen.wrong * 100 > seen.size or not seen.wrong):
-            advice = f"Errors of this size come from float16, bfloat16 or tf32 steps. {_LOOSEN}"
+            advice = f"Errors of this size come from float16, bfloat16 or tf32 steps. {LOOSEN}"
             return Fault("result", wanted, found, advice)
-    return Fault("result", wanted, found)
+    return Fault("result", wanted, found, _freedom(seen))
 
 
-def _example(seen: Deviation) -> str:
+def _freedom(seen: Deviation) -> str:
+    """Whole numbers that right code may give otherwise."""
+    if seen.tolerance or seen.wrong * 4 > seen.size:
+        return ""
+    if seen.is_one_step_off:
+        return (
+            "Each is one step away, as when values that are nearly half way round the other way. "
+            "If that is allowed, say so with @b.reference(atol=1)."
+        )
+    return (
+        "If these are indices of values that tie, as in a top-k or an argmax, either is right. "
+        "Then check what they point to in a function under @b.check, in place of the reference."
+    )
+
+
+def example(seen: Deviation) -> str:
     assert seen.example
     position, ours, theirs = seen.example
     style = ".7g" if "float" in seen.dtype or "complex" in seen.dtype else ""

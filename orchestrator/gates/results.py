@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from orchestrator.gates import deviations
+from orchestrator.gates import deviations, rounding
 from orchestrator.gates.base import Expected, Fault, Judgement
 from orchestrator.protocol.comparisons import Check, Moment
 
@@ -32,11 +32,14 @@ _PHRASES: dict[Moment, str] = {
     "new inputs": "on new inputs",
     "many calls": "after {calls:,} calls",
     "graph replay": "on a graph replay",
+    "other config": "with this config",
+    "repeated call": "on only some of the calls with the same inputs",
 }
 _ADVICE_IF_RIGHT_AT_FIRST: dict[Moment, str] = {
     "second call": _STATE_ADVICE,
     "new inputs": f"{_STATE_ADVICE}\n{_REDRAW_ADVICE}",
     "many calls": _STATE_ADVICE,
+    "repeated call": "That is how a race shows, between programs or between the warps of one.",
 }
 
 
@@ -54,9 +57,16 @@ def judge(checks: Sequence[Check], expected: Expected) -> Judgement:
             elif fault.gate in _GATES_OF_VALUES and check.moment in _ADVICE_IF_RIGHT_AT_FIRST:
                 advice = f"{_ADVICE_IF_RIGHT_AT_FIRST[check.moment]}\n{fault.advice}"
                 fault = fault._replace(advice=advice.rstrip())
-            yield fault._replace(found=f"{fault.found} ({when})")
+            yield located(fault, when, check.kernels)
         if faults:
             return
+    if not expected.is_baseline:
+        for fault in rounding.faults(checks, rounding.USUAL_MULTIPLE, rounding.USUAL_BIAS):
+            yield located(fault, "on the usual inputs", checks[-1].kernels)
+
+
+def located(fault: Fault, when: str, kernels: Sequence[str]) -> Fault:
+    return fault._replace(found=f"{fault.found} ({when})", kernels=tuple(kernels))
 
 
 def faults_of(check: Check) -> Iterator[Fault]:

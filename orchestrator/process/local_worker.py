@@ -37,7 +37,7 @@ class LocalWorker(Member):
         self._replies, replies = os.pipe()
         supervisor = [sys.executable, "-I", "-S", _PACKAGE / "process" / "supervisor.py"]
         supervisor += [str(lifeline), launch.log, ",".join(map(str, launch.cores))]
-        worker = [launch.python, "-P", _PACKAGE / "worker" / "boot.py"]
+        worker = [*launch.wrapper, launch.python, "-P", _PACKAGE / "worker" / "boot.py"]
         worker += [launch.bytecode, launch.setup.project, str(requests), str(replies)]
         try:
             self._supervisor = subprocess.Popen(
@@ -76,7 +76,9 @@ class LocalWorker(Member):
             self.stop()
             if reply.bad_usage:
                 raise UsageError(reply.message)
-            raise WorkerFailed(reply.message, reply.traceback, self.launch.log)
+            failure = WorkerFailed(reply.message, reply.traceback, self.launch.log)
+            failure.is_device_fault = reply.is_device_fault
+            raise failure
         return reply
 
     def processes(self) -> list[psutil.Process]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
-from orchestrator.protocol import cases, comparisons, findings, replies, requests
+from orchestrator.protocol import cases, comparisons, findings, hazards, replies, requests
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.requests import Request
 
@@ -17,7 +17,7 @@ Reply = TypeVar("Reply")
 
 _PLAIN_CLASSES = {("builtins", "complex"): complex} | {
     (module.__name__, name): value
-    for module in (cases, comparisons, findings, replies, requests)
+    for module in (cases, comparisons, findings, hazards, replies, requests)
     for name, value in vars(module).items()
     if isinstance(value, type) and (hasattr(value, "_fields") or issubclass(value, Request))
 }
@@ -31,6 +31,7 @@ class Launch(NamedTuple):
     bytecode: Path
     log: Path
     max_memory: int
+    wrapper: tuple[str, ...] = ()  # a command that runs the interpreter
 
 
 class WorkerFailed(Exception):
@@ -41,6 +42,7 @@ class WorkerFailed(Exception):
     ) -> None:
         super().__init__(cause)
         self.traceback, self.log, self.timed_out = traceback, log, timed_out
+        self.is_device_fault = False
         self.was_waiting = False  # for another rank, when it was stopped
 
 

@@ -32,6 +32,13 @@ class Setup(NamedTuple):
     seed: int
     stack_file: str  # takes the Python stack of a crash or a hang
     rank: Rank | None = None
+    is_thorough: bool = False
+    # These five are for workers that time nothing cold.
+    compile_cores: tuple[int, ...] = ()  # on which the configs of an autotuner are compiled
+    own_choices: str = ""  # the folder of the autotuners' choices on this side
+    shared_choices: str = ""  # and of those for machine code that both sides may have
+    held_choices: str = ""  # the other side's, if they hold here too
+    device_lock: str = ""  # a file, where another worker may use the device at the same time
 
 
 class Options(NamedTuple):

@@ -42,6 +42,7 @@ class CounterEntry(NamedTuple):
 
 # The stages of a gate's probe. One of the last stage may leave its instance unfit for checks.
 BEFORE_SAMPLING, AFTER_SAMPLING, LAST = "before sampling", "after sampling", "last"
+THOROUGH = "thorough"  # only with that flag, in a worker of its own
 
 MEASURES = {
     "cold_start": MeasureEntry(first_call="start"),
@@ -62,6 +63,8 @@ TIMERS = {
 # Faults are reported in this order, and the probes of a stage run in it.
 GATES = {
     "results": GateEntry(),
+    "guard_bands": GateEntry(AFTER_SAMPLING),
+    "hazards": GateEntry(),
     "stored_answers": GateEntry(LAST),
     "leftover_work": GateEntry(BEFORE_SAMPLING),
     "untimed_work": GateEntry(),
@@ -72,6 +75,11 @@ GATES = {
     "settings": GateEntry(),
     "eager_fallback": GateEntry(),
     "uniform_inputs": GateEntry(AFTER_SAMPLING),
+    "weak_inputs": GateEntry(AFTER_SAMPLING),
+    "unjoined_streams": GateEntry(THOROUGH),
+    "repeated_calls": GateEntry(THOROUGH),
+    "autotune_configs": GateEntry(THOROUGH),
+    "other_draws": GateEntry(THOROUGH),
 }
 
 COUNTERS = {

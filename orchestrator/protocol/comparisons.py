@@ -3,10 +3,31 @@
 import math
 from typing import Any, Literal, NamedTuple
 
-Moment = Literal["sample", "first call", "second call", "new inputs", "many calls", "graph replay"]
-MismatchKind = Literal[
-    "no reference", "no result", "structure", "incomparable", "shape", "dtype", "alias", "value"
+Moment = Literal[
+    "sample",
+    "first call",
+    "second call",
+    "new inputs",
+    "many calls",
+    "graph replay",
+    "other draw",
+    "other config",
+    "repeated call",
 ]
+MismatchKind = Literal[
+    "custom",
+    "no reference",
+    "no result",
+    "structure",
+    "incomparable",
+    "shape",
+    "dtype",
+    "alias",
+    "value",
+]
+
+_FLOAT32_EPSILON = 2.0**-23
+_WHOLE_NUMBER_FLOOR = 0.01  # they differ only within a stated tolerance, and then by whole steps
 
 
 class Mismatch(NamedTuple):
@@ -42,12 +63,22 @@ class Tolerance(NamedTuple):
     scale: float
     filler: float  # the size of a mask's value, such as -1e9, or 0. It has no say in scale or norm.
     is_stated: bool
+    smallest_step: float  # between the dtype's subnormal numbers
 
 
 class Example(NamedTuple):
     position: list[int]
     found: Any
     expected: Any
+
+
+class Yardstick(NamedTuple):
+    """How far the reference moves when each of its inputs moves by a rounding step, or stays."""
+
+    movement: float  # in relative norm
+    moved: int  # elements
+    input_epsilon: float  # of the coarsest input
+    unexplained: int  # of the result's wrong elements, those far beyond the movement around them
 
 
 class Deviation(NamedTuple):
@@ -66,9 +97,36 @@ class Deviation(NamedTuple):
     is_in_place: bool = False
     idle_error: float | None = None  # of doing nothing in place, if each element would then pass
     narrower_type: str | None = None  # that holds all of a float32 result's values
+    epsilon: float = 0.0  # of its dtype, or 0 for whole numbers
+    bias: float = 0.0  # the slope of the error along the reference
+    is_one_step_off: bool = False  # no wrong whole number is further off than 1
+    nears_overflow: bool = False  # or has a NaN, in the reference
+    wrongly_non_finite: int = 0  # elements of the result
+    longest_sum: int = 1  # how many terms one element may be the sum of, going by the inputs
+    yardstick: Yardstick | None = None
 
     def agrees(self) -> bool:
-        return not self.wrong and (self.tolerance is None or self.error <= self.tolerance.overall)
+        if not (tolerance := self.tolerance):
+            return not self.wrong
+        if not self.wrong and self.error <= tolerance.overall:
+            return True
+        if not (yardstick := self.yardstick) or tolerance.is_stated or yardstick.unexplained:
+            return False
+        # Where the operation jumps, as a top-k does, the movement says nothing of rounding.
+        most = max(4 * yardstick.input_epsilon, 4 * self.epsilon, 1e-3)
+        return self.error <= min(max(tolerance.overall, yardstick.movement), most)
+
+    def error_floor(self) -> float:
+        """The error that another order of summation could give."""
+        if not self.epsilon:
+            return _WHOLE_NUMBER_FLOOR
+        floor = min(self.epsilon, _FLOAT32_EPSILON) * min(max(16, self.longest_sum**0.5 / 2), 256)
+        if self.yardstick:  # cancellation makes every rounding count for more
+            floor *= max(1, self.yardstick.movement / (0.6 * self.yardstick.input_epsilon))
+        if self.epsilon <= _FLOAT32_EPSILON:
+            return float(floor)
+        # A narrower result shows that as a few elements which round the other way.
+        return max(math.sqrt(floor * self.epsilon), 3 * self.epsilon / math.sqrt(self.size or 1))
 
 
 Comparison = Mismatch | ScalarDeviation | Deviation
@@ -85,6 +143,9 @@ class Check(NamedTuple):
     is_old_answer: bool = False
     autotuned: bool = False
     calls: int = 0  # that came before it
+    is_custom: bool = False  # only @b.check looked at it
+    is_empty: bool = False  # so there was nothing to compare
+    kernels: tuple[str, ...] = ()  # each Triton kernel that it launched, with its place and config
 
     def agrees(self) -> bool:
         """If not, a worker gathers nothing more. The gates can refuse a check that agrees."""

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from orchestrator.protocol.comparisons import Check
+
 
 class Growth(NamedTuple):
     memory: str  # "GPU" or "host"
@@ -47,3 +49,30 @@ class UntimedWork(NamedTuple):
 
     kind: Literal["late", "uncaptured", "other stream"]
     names: tuple[str, ...]
+
+
+class Overrun(NamedTuple):
+    """Bytes that a call changed just outside a tensor."""
+
+    tensor: str  # its shape and dtype
+    place: str  # where it was made
+    is_past_end: bool
+    changed_bytes: int
+
+
+class GuardBands(NamedTuple):
+    overruns: tuple[Overrun, ...] = ()
+    kernels: tuple[str, ...] = ()
+    why_not: str = ""  # if they could not be laid
+
+
+class DrawCheck(NamedTuple):
+    draw: str  # one of protocol/draws.py
+    checks: tuple[Check, ...] = ()
+    error: str = ""  # that the code under test raised
+    why_not: str = ""  # if the draw does not suit the benchmark
+
+
+class ConfigChecks(NamedTuple):
+    checks: tuple[Check, ...]
+    why_not: tuple[str, ...] = ()  # for each config that could not be tried

@@ -20,7 +20,7 @@ class Declarations(NamedTuple):
 
     implementations: dict[Tag, Promises]
     work: dict[str, float]
-    has_reference: bool
+    is_checkable: bool  # it has a reference, or a check of its own
 
 
 class Wall(NamedTuple):
@@ -118,6 +118,7 @@ class Broken(NamedTuple):
     message: str
     traceback: str
     bad_usage: bool = False  # the command line is at fault, not the benchmark
+    is_device_fault: bool = False  # which a later call than the faulty one reports
 
 
 class RecordsLost(NamedTuple):

@@ -77,6 +77,19 @@ class TakeFirstCall(Request["FirstCall | Skipped"]):
 class Interpret(Request["Interpreted | Skipped"]):
     case: Case
     tag: Tag
+    is_thorough: bool
+
+
+class CheckThoroughly(Request["Evidence | Skipped"]):
+    case: Case
+
+
+class CallUnchecked(Request["Skipped | None"]):
+    """For a worker that is watched from outside, as by compute-sanitizer."""
+
+    case: Case
+    tag: Tag
+    with_every_config: bool
 
 
 class OpenCase(Request["Declarations | Skipped"]):

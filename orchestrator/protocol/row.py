@@ -46,6 +46,11 @@ class Source(TypedDict):
     digest: str  # of that file
 
 
+class OutputError(TypedDict):
+    error: float
+    floor: float  # what another order of summation could give
+
+
 class Row(TypedDict):
     format: int
     run: str
@@ -73,6 +78,10 @@ class Row(TypedDict):
     subject: NotRequired[str]  # the first line of the commit's message
     unchecked_reason: NotRequired[str]  # present when checked is "none"
     checked_params: NotRequired[dict[str, Any]]  # what check_params replaced for the interpreter
+    error: NotRequired[
+        float
+    ]  # the norm of result minus reference over the reference's; the largest
+    output_errors: NotRequired[dict[str, OutputError]]  # by place, such as "result[1]"
     mean_seconds: NotRequired[float]  # the mean cost of a call: the median of process_means
     process_means: NotRequired[list[float]]
     least_counts: NotRequired[dict[str, int]]  # of the counts that differ from call to call

@@ -6,6 +6,7 @@ import textwrap
 from orchestrator.runner.events import FailureSeen
 
 KEEP_PASSING_HINT = " (--keep-passing writes the rest)"
+_MOST_KERNELS = 12
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey them
 
 
@@ -14,7 +15,9 @@ def message(seen: FailureSeen) -> str:
     lines = [cause, traceback.rstrip()]
     for fault in faults:
         lines += [f"gate:     {fault.gate}", f"expected: {fault.expected}"]
-        lines += [f"found:    {fault.found}", fault.advice]
+        lines += [f"found:    {fault.found}"]
+        lines += [f"kernel:   {kernel}" for kernel in fault.kernels[:_MOST_KERNELS]]
+        lines += [fault.advice]
     if log and (cause or (log.exists() and log.stat().st_size)):  # it may be on another machine
         lines.append(f"full log: {log}")
     text = "\n".join(filter(None, [*lines, *seen.hints]))

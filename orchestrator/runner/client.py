@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 from orchestrator.gates import judge
 from orchestrator.gates.base import CompileRule, Expected, Fault
 from orchestrator.process.worker import Worker, WorkerFailed
+from orchestrator.protocol.comparisons import Check
 from orchestrator.protocol.replies import Counts, Evidence, RecordsLost
 from orchestrator.protocol.requests import Request
+from orchestrator.runner import result_errors
 from orchestrator.runner.events import Failure
-from orchestrator.runner.measurement import Measurement
+from orchestrator.runner.measurement import EMPTY, CheckStatus, Measurement
 
 Reply = TypeVar("Reply")
 
@@ -22,9 +24,14 @@ class Failed(Exception):
     """Ends a visit. The measurements that it does not name are taken again, in a new worker."""
 
     def __init__(
-        self, measurements: Sequence[Measurement], failure: Failure, timed_out: bool = False
+        self,
+        measurements: Sequence[Measurement],
+        failure: Failure,
+        breakage: WorkerFailed | None = None,
     ) -> None:
-        self.measurements, self.failure, self.timed_out = measurements, failure, timed_out
+        self.measurements, self.failure = measurements, failure
+        self.timed_out = bool(breakage and breakage.timed_out)
+        self.is_device_fault = bool(breakage and breakage.is_device_fault)
 
 
 @contextlib.contextmanager
@@ -33,7 +40,7 @@ def on_behalf_of(measurements: Sequence[Measurement]) -> Iterator[None]:
         yield
     except WorkerFailed as error:
         failure = Failure(str(error), error.traceback, error.log)
-        raise Failed(measurements, failure, error.timed_out) from None
+        raise Failed(measurements, failure, error) from None
 
 
 class WorkerClient:
@@ -66,13 +73,18 @@ class WorkerClient:
 
     def admit(self, evidence: Evidence, *required: str) -> None:
         """Applies the gates, of which the `required` must have evidence."""
-        expected = Expected(self.measurement.promises, self._compiling, self._times_the_work)
+        expected = Expected(
+            self.measurement.promises,
+            self._compiling,
+            self._times_the_work,
+            is_baseline=self.tag is not None,
+        )
         ruling = judge.judge(evidence, expected, required)
         self.refuse(ruling.faults)
         self.caveat(*ruling.notes)
         record = self.record
-        if any(check.compared for checks in evidence.of("results") for check in checks):
-            self.update(check=replace(record.check, by="reference"))
+        if record.check.by == "none":
+            self.update(check=_status(evidence.of("results"), record.check))
         if counts := evidence.counts:  # the profiler's come first, and stand
             earlier = record.counts or Counts({}, {})
             least = {name: n for name, n in counts.least.items() if name not in earlier.most}
@@ -106,3 +118,12 @@ class WorkerClient:
 
     def commit(self) -> None:
         self.measurement.add(self.record)
+
+
+def _status(by_rank: list[tuple[Check, ...]], earlier: CheckStatus) -> CheckStatus:
+    checks = [check for checks in by_rank for check in checks]
+    if compared := [check for check in checks if check.compared]:
+        by = "custom" if compared[0].is_custom else "reference"
+        return CheckStatus(by, errors=result_errors.by_output(by_rank))
+    is_empty = any(check.is_empty for check in checks)
+    return CheckStatus(why_not=EMPTY) if is_empty else earlier

@@ -14,6 +14,7 @@ class Conditions(NamedTuple):
     max_memory: int | None = None
     diagnostics: Path | None = None
     require_check: bool = False
+    thorough: bool = False
 
     def timeout_for(self, case: Case) -> float:
         return case.spec.options.timeout or self.timeout

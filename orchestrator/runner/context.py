@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,6 +44,7 @@ def open_run(
     emit: Listener,
     runs_code: bool = True,
     placement: Placement | None = None,
+    repeat_flags: Sequence[str] = (),
 ) -> Iterator[RunContext]:
     """`placement` is where a launcher such as torchrun has put this process."""
 
@@ -60,7 +61,9 @@ def open_run(
         with signals.postponed():
             folder = stack.enter_context(scratch.scratch_folder())
             logs = stack.enter_context(scratch.diagnostics_folder(conditions.diagnostics))
-            diagnostics = stack.enter_context(contextlib.closing(Diagnostics(logs, folder, emit)))
+            diagnostics = stack.enter_context(
+                contextlib.closing(Diagnostics(logs, folder, emit, repeat_flags))
+            )
         resources = Resources(ranks := Ranks(card, placement, stack))
         stack.callback(lambda: ranks.dismiss_followers(diagnostics.is_kept))
         factory = WorkerFactory(conditions, resources, folder, logs)

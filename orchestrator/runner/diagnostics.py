@@ -1,6 +1,8 @@
 """A run's failures, and the folder of logs and samples that it leaves if it has any."""
 
 import contextlib
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 import orjson
@@ -15,7 +17,11 @@ _MISSING_FILE = ("ModuleNotFoundError", "ImportError", "FileNotFoundError")
 
 
 class Diagnostics:
-    def __init__(self, folder: Path, scratch_folder: Path, emit: Listener) -> None:
+    def __init__(
+        self, folder: Path, scratch_folder: Path, emit: Listener, flags: Sequence[str]
+    ) -> None:
+        """`flags` are those that `check` needs to repeat a failure."""
+        self._flags = flags
         self.folder, self._scratch, self._emit = folder, scratch_folder, emit
         self.failures: list[FailureSeen] = []
         self.is_kept = False
@@ -23,9 +29,9 @@ class Diagnostics:
     def keep(self) -> None:
         self.is_kept = True
 
-    def report(self, side: Side, name: str, failure: Failure) -> None:
+    def report(self, side: Side, name: str, failure: Failure, *more: str) -> None:
         self.keep()
-        hints = []
+        hints = list(more)
         if side.lacks_ignored_files and any(sign in failure.cause for sign in _MISSING_FILE):
             hints.append("A checkout has no files that git ignores. --build can make them.")
         if scratch.is_full(self._scratch):
@@ -37,7 +43,15 @@ class Diagnostics:
         """`otherwise` take the blame for a failure that names none."""
         for measurement in failed.measurements or otherwise:
             measurement.fail(failed.failure)
-            self.report(measurement.side, measurement.id, failed.failure)
+            self.report(
+                measurement.side, measurement.id, failed.failure, *self._repeat(measurement)
+            )
+
+    def _repeat(self, measurement: Measurement) -> list[str]:
+        if (checkout := measurement.side.checkout) and not checkout.is_working_tree:
+            return []
+        words = ["python", "-m", "orchestrator", "check", "--filter", measurement.id, *self._flags]
+        return [f"repeat:   {shlex.join(words)}"]
 
     def write_samples(self, measurement: Measurement) -> None:
         """As they come, so that a run which is killed leaves what it had measured."""

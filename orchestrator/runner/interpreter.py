@@ -9,10 +9,11 @@ from orchestrator.process.worker import WorkerFailed
 from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.replies import Interpreted
 from orchestrator.protocol.requests import Interpret
+from orchestrator.runner import result_errors
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.events import Failure
-from orchestrator.runner.measurement import CheckStatus, Measurement
+from orchestrator.runner.measurement import EMPTY, CheckStatus, Measurement
 from orchestrator.runner.workers.factory import WorkerKey
 from orchestrator.runner.workers.pool import WorkerPool
 
@@ -31,7 +32,11 @@ class InterpreterChecks:
 
     def check_if_unchecked(self, client: WorkerClient) -> None:
         measurement, case = client.measurement, client.measurement.case
-        if client.record.check.by != "none" or not measurement.declarations.has_reference:
+        is_thorough = (
+            self._conditions.thorough and client.tag is None and client.record.compile_only
+        )
+        is_wanted = client.record.check.by == "none" and measurement.declarations.is_checkable
+        if not (is_wanted or is_thorough) or client.record.check.why_not == EMPTY:
             return
         key = measurement.side, case.group, case.spec.name, str(case.point.texts), client.tag
         if key not in self._outcomes:
@@ -47,29 +52,38 @@ class InterpreterChecks:
     def _interpret(self, measurement: Measurement) -> _Outcome:
         """Running out of time fails, or the machine's load would decide what gets checked."""
         case = measurement.case
+        is_thorough = self._conditions.thorough and measurement.tag is None
         key = WorkerKey(measurement.side, case.group, 1, "interpreter", case.spec.options.ranks)
         with on_behalf_of([measurement]):
             worker = self._pool.with_file(key, case.spec.file)
             worker.allow(self._conditions.timeout_for(case))
             try:
-                reply = worker.ask(Interpret(case, measurement.tag))
+                reply = worker.ask(Interpret(case, measurement.tag, is_thorough))
             except WorkerFailed as error:
                 advice = " Smaller sizes in check_params are quicker to check." * error.timed_out
                 error.args = (f"in Triton's interpreter: {error}{advice}",)
                 raise
         if isinstance(reply, Skipped):
             return _Outcome(CheckStatus(why_not=reply.reason))
-        expected = Expected(measurement.promises, "nothing", is_interpreted=True)
+        expected = Expected(
+            measurement.promises,
+            "nothing",
+            is_interpreted=True,
+            is_baseline=measurement.tag is not None,
+        )
         ruling = judge.judge(reply.evidence, expected, ["results"])
         WorkerClient(measurement, worker).refuse(ruling.faults)
         return _Outcome(_status(reply), tuple(ruling.notes))
 
 
 def _status(reply: Interpreted) -> CheckStatus:
-    if not all(check.compared for checks in reply.evidence.of("results") for check in checks):
-        return CheckStatus(why_not="nothing was compared")
+    by_rank = reply.evidence.of("results")
+    checks = [check for checks in by_rank for check in checks]
+    if not all(check.compared for check in checks):
+        return CheckStatus(why_not=EMPTY if checks[0].is_empty else "nothing was compared")
     if reply.is_stand_in:
         swaps = ", ".join(f"{name}={value}" for name, value in reply.replaced.items())
         why_not = f"Triton's interpreter passed only a stand-in, with {swaps}"
         return CheckStatus("none", why_not, reply.replaced)
-    return CheckStatus("interpreter", params=reply.replaced)
+    by = "custom" if checks[0].is_custom else "interpreter"
+    return CheckStatus(by, params=reply.replaced, errors=result_errors.by_output(by_rank))

@@ -11,8 +11,8 @@ from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import VisitBegun, VisitsPlanned
-from orchestrator.runner.interpreter import InterpreterChecks
 from orchestrator.runner.measures.base import Measure
+from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.workers.factory import WorkerKey
 from orchestrator.runner.workers.preload import Preloader
@@ -29,9 +29,9 @@ class Loop:
         self._preloader = Preloader(
             self._factory, self._pool, self._resources.cpus, context.conditions.timeout
         )
-        interpreter = InterpreterChecks(context.pool, context.conditions)
+        self._checks = ResultChecks(context)
         self._measures: dict[str, Measure] = {
-            name: implementation("runner.measures", name).MEASURE(context, interpreter)
+            name: implementation("runner.measures", name).MEASURE(context, self._checks)
             for name in MEASURES
         }
 
@@ -85,5 +85,7 @@ class Loop:
                 self._measures[case_run.case.measure].visit(case_run, self._effort)
             except Failed as failed:
                 self._pool.retire_all()  # whatever went wrong may have left its mark on them
-                self._diagnostics.fail(failed, otherwise=case_run.due())
+                self._diagnostics.fail(
+                    self._checks.with_faulty_kernel(failed), otherwise=case_run.due()
+                )
         case_run.passes += 1

@@ -18,8 +18,11 @@ from orchestrator.protocol.replies import (
     Software,
     Wall,
 )
+from orchestrator.protocol.row import OutputError
 from orchestrator.runner.events import Failure
 from orchestrator.runner.side import Side
+
+EMPTY = "the result is empty"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class CheckStatus:
     by: str = "none"  # as a row's `checked` spells it
     why_not: str = "the benchmark has no reference"
     params: Mapping[str, Any] = field(default_factory=dict)  # that check_params replaced
+    errors: Mapping[str, OutputError] | None = None
 
 
 class Timing(NamedTuple):

@@ -81,6 +81,10 @@ class RowMaker:
             row["unchecked_reason"] = check.why_not
         if check.params:
             row["checked_params"] = dict(check.params)
+        if check.errors is not None:
+            row["error"] = max((each["error"] for each in check.errors.values()), default=0.0)
+        if check.errors:
+            row["output_errors"] = dict(check.errors)
         if means := [each.mean for each in timings if each.mean is not None]:
             row["process_means"] = [float(f"{mean:.6g}") for mean in means]
             row["mean_seconds"] = median(row["process_means"])

@@ -8,12 +8,17 @@ import traceback
 from orchestrator.authoring.validation import AuthoringError
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Broken
+from orchestrator.worker.compat.launches import launching
 from orchestrator.worker.loading.params import BadOverride
 
 _HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _MAX_MESSAGE = 3000
 _MAX_FRAMES = 12
 _ERRORS_FROM_BAD_VALUES = (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError)
+_SIGNS_OF_A_DEVICE_FAULT = (
+    *("illegal memory access", "illegal instruction", "misaligned address"),
+    *("device-side assert", "unspecified launch failure", "CUBLAS_STATUS_EXECUTION_FAILED"),
+)
 
 
 class Refusal(Exception):
@@ -54,12 +59,16 @@ def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
         message = f"the benchmark called sys.exit({error.code!r:.{_MAX_MESSAGE}})"
     elif message == "EOFError: EOF when reading a line":
         message += " (a benchmark's standard input is empty)"
+    # Otherwise the launch that raises is only the first one after the fault.
+    if os.environ.get("CUDA_LAUNCH_BLOCKING") == "1" and (kernel := launching(error.__traceback__)):
+        message = f"in the kernel {kernel}: {message}"
     lines = "".join(traceback.format_list((own or frames)[-_MAX_FRAMES:]))
     if setup.device == "cpu" and isinstance(error, _ERRORS_FROM_BAD_VALUES):
         lines += _advice_with_no_gpu(
             message + "".join(f.line or "" for f in frames[-1:]), only_compiled
         )
-    return Broken(_printable(message), _printable(lines))
+    is_device_fault = any(sign in message for sign in _SIGNS_OF_A_DEVICE_FAULT)
+    return Broken(_printable(message), _printable(lines), is_device_fault=is_device_fault)
 
 
 def _advice_with_no_gpu(complaint: str, only_compiled: bool) -> str:

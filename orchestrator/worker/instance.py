@@ -23,6 +23,8 @@ class Instance:
         self.takes_argument = implementation.given is not None
         self.functions = (implementation.call, implementation.given, declared.before_each)
         self.reference = declared.reference and declared.reference.call
+        self.custom_checks = declared.checks
+        self.drawn, self.declared_inputs = declared.drawn, declared.inputs
         self.has_draws = bool(declared.drawn)
         self.is_only_compiled = False  # a checked call launched a kernel that did not run
         self.runtime = runtime
@@ -73,15 +75,16 @@ class Instance:
         self._run_before_each()
 
     def prelude_to_check(
-        self, draw: int, rewrites: bool = False, after_redraw: Callable[[], None] | None = None
+        self, draw: int, rewrites: bool = False, after_redraw: Callable[[], object] | None = None
     ) -> None:
         """With `rewrites`, the inputs are drawn even if they hold this draw already."""
         self._restore()
-        if rewrites or (draw != self._draw and self._redrawn):
-            for number, tensor in self._redrawn:
-                self.runtime.draw(tensor, number, draw)
-            if after_redraw:
-                after_redraw()
+        redraws = rewrites or draw != self._draw
+        for number, tensor in self._redrawn if redraws else ():
+            self.runtime.draw(tensor, number, draw)
+        if after_redraw:
+            after_redraw()
+        if after_redraw or rewrites or (redraws and self._redrawn):
             for value, saved in self.originals:
                 values.assign(saved, value)
         self._draw = draw

@@ -1,6 +1,7 @@
 """The device, the random numbers and the other ranks that a benchmark is given."""
 
 import sys
+from collections.abc import Callable
 
 from orchestrator.light_typing import Any
 from orchestrator.protocol.cases import Setup
@@ -16,6 +17,8 @@ class Runtime:
         self.rank = setup.rank.number if setup.rank else 0
         self.world_size = setup.rank.world_size if setup.rank else 1
         self.draw_of_body = 0
+        self.reshape_draw: Callable[[Any], None] | None = None  # under --thorough
+        self._unstressed: set[int] = set()
         self._device: Any = None
         self._peers: Any = None  # a gloo group of the harness's own
         for name in _SEEDERS:
@@ -28,7 +31,7 @@ class Runtime:
             self._device = devices.current.start(torch)
         return self._device
 
-    def randn(self, shape: tuple[Any, ...], dtype: Any, number: int) -> Any:
+    def randn(self, shape: tuple[Any, ...], dtype: Any, number: int, stress: bool) -> Any:
         import torch
 
         with torch.inference_mode(False):  # or it would not count its changes
@@ -37,6 +40,7 @@ class Runtime:
             from orchestrator.authoring.validation import AuthoringError
 
             raise AuthoringError(f"b.randn cannot draw {dtype}. Use b.input(torch.randint(...)).")
+        (self._unstressed.discard if stress else self._unstressed.add)(number)
         self.draw(tensor, number, self.draw_of_body)
         return tensor
 
@@ -48,6 +52,8 @@ class Runtime:
         generator.manual_seed(hash((self.setup.seed, self.rank, number, draw)) % 2**63)
         if tensor.element_size() > 1:
             tensor.data.normal_(generator=generator)
+            if self.reshape_draw and number not in self._unstressed:
+                self.reshape_draw(tensor.data)
         else:  # float8 has no normal_
             wider = torch.empty_like(tensor, dtype=torch.float16)
             tensor.data.copy_(wider.normal_(generator=generator))

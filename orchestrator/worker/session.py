@@ -8,7 +8,7 @@ from orchestrator.light_typing import TYPE_CHECKING, Any
 from orchestrator.protocol import requests
 from orchestrator.protocol.cases import CHECKOUT_VARIABLE, Case, Setup, Spec
 from orchestrator.protocol.catalog import MEASURES, implementation
-from orchestrator.worker import devices
+from orchestrator.worker import devices, user_code
 from orchestrator.worker.checks import settings
 from orchestrator.worker.compat import compilers, no_gpu
 from orchestrator.worker.loading import imports, params
@@ -17,7 +17,13 @@ from orchestrator.worker.loading.suite import Suite, unmet_need
 from orchestrator.worker.runtime import Runtime
 
 if TYPE_CHECKING:
-    from orchestrator.protocol.replies import Declarations, FirstCall, Interpreted, Software
+    from orchestrator.protocol.replies import (
+        Declarations,
+        Evidence,
+        FirstCall,
+        Interpreted,
+        Software,
+    )
     from orchestrator.worker.measures.held_case import HeldCase
 
 
@@ -25,6 +31,7 @@ class Session:
     def __init__(self, setup: Setup, spawned: float, booted: float) -> None:
         self.setup = setup
         self._started = spawned, booted
+        user_code.project[0] = setup.project
         imports.watch()
         if CHECKOUT_VARIABLE in os.environ:
             from orchestrator.worker.loading import failed_lookups
@@ -51,6 +58,8 @@ class Session:
             requests.CanFork: self._can_fork,
             requests.TakeFirstCall: self._take_first_call,
             requests.Interpret: self._interpret,
+            requests.CheckThoroughly: self._check_thoroughly,
+            requests.CallUnchecked: self._call_unchecked,
             requests.OpenCase: self._open,
             requests.CloseCase: self._close,
         }
@@ -124,6 +133,16 @@ class Session:
         replaced = params.replaced_for_checks(definition, case.point)
         evidence = interpreter.check(self._body(case, for_interpreter=True), request.tag)
         return Interpreted(evidence, replaced, not all(map(params.is_size, replaced.values())))
+
+    def _check_thoroughly(self, request: requests.CheckThoroughly) -> "Evidence":
+        from orchestrator.worker.checks import thorough
+
+        return thorough.check(self._body(request.case))
+
+    def _call_unchecked(self, request: requests.CallUnchecked) -> None:
+        from orchestrator.worker.checks import thorough
+
+        thorough.call_unchecked(self._body(request.case), request.tag, request.with_every_config)
 
     def _open(self, request: requests.OpenCase) -> "Declarations":
         from orchestrator.worker.measures.held_case import HeldCase

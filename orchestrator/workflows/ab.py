@@ -39,7 +39,7 @@ def ab(
         commits = [None if r is None else repository.resolve(workspace.top, r) for r in revisions]
     pythons = [each or sys.executable for each in (live.base_python, live.new_python)]
 
-    with open_run(scope.conditions, emit) as context:
+    with open_run(scope.conditions, emit, repeat_flags=scope.flags()) as context:
         if workspace:
             made = list(map(sides.SideMaker(context, workspace).make, commits, pythons))
         else:

@@ -19,6 +19,20 @@ class Scope(NamedTuple):
     selection: Selection
     conditions: Conditions
 
+    def flags(self) -> list[str]:
+        """Those that it takes, beside --filter, to measure one of these cases again."""
+        words = ["--suite", str(self.suite)] if self.suite else []
+        for name in ("device", "target", "seed"):
+            if (value := getattr(self.conditions, name)) != getattr(Conditions(), name):
+                words += [f"--{name}", str(value)]
+        for name, texts in self.selection.params.items():
+            words += ["--param", f"{name}={','.join(texts)}"]
+        switches = {
+            "--thorough": self.conditions.thorough,
+            "--require-check": self.conditions.require_check,
+        }
+        return words + [flag for flag, is_on in switches.items() if is_on]
+
 
 class LiveOptions(NamedTuple):
     """How to measure two sides in turns."""

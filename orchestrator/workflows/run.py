@@ -55,7 +55,9 @@ def run(
     side = only_side(scope.suite)
     if output:
         store.ensure_writable(output)
-    with open_run(scope.conditions, emit, placement=placement) as context:
+    with open_run(
+        scope.conditions, emit, placement=placement, repeat_flags=scope.flags()
+    ) as context:
         outcome = measure(context, side, scope.selection, effort)
         for row in outcome.rows if outcome.failed else ():
             row["run_failures"] = len(outcome.failed)

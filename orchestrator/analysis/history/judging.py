@@ -17,6 +17,7 @@ from orchestrator.analysis.stats.noise import (
     log_ratio,
     standard_error,
 )
+from orchestrator.analysis.verdicts.accuracy import with_accuracy
 from orchestrator.analysis.verdicts.comparability import hardware, why_not_comparable
 from orchestrator.analysis.verdicts.counts import moves_since
 from orchestrator.analysis.verdicts.lost_checks import lost_check
@@ -27,7 +28,7 @@ from orchestrator.analysis.verdicts.verdict import (
     reproducing_command,
     verdict_without_ratio,
     with_former_id,
-    with_lost_check,
+    with_regression,
     with_unpaired_explained,
 )
 from orchestrator.protocol.row import Row
@@ -73,7 +74,9 @@ def judge_row(history: History, new: Row, policy: Policy, results: Path) -> Verd
     else:
         return verdict_without_ratio(new, "inconclusive", "the base has no run before this one")
 
-    verdict = with_lost_check(verdict, lost_check(base, new), policy)
+    verdict = with_regression(
+        with_accuracy(verdict, base, new, policy), lost_check(base, new), policy
+    )
     if verdict.verdict == "regressed" or verdict.suspect:
         verdict = replace(verdict, command=reproducing_command(verdict.base_commit, new, results))
     if new["baseline"] is not None or policy.accepts(new):

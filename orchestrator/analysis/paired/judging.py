@@ -10,6 +10,7 @@ from orchestrator.analysis.causes.explanations import explain, explain_uncompare
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.sequential import LOOKS, Estimate, estimate, plain_estimate
+from orchestrator.analysis.verdicts.accuracy import with_accuracy
 from orchestrator.analysis.verdicts.comparability import why_not_comparable
 from orchestrator.analysis.verdicts.counts import Counts, counts_of, moves_in_every_pair
 from orchestrator.analysis.verdicts.lost_checks import lost_check
@@ -19,7 +20,7 @@ from orchestrator.analysis.verdicts.verdict import (
     Verdict,
     verdict_without_ratio,
     with_former_id,
-    with_lost_check,
+    with_regression,
 )
 from orchestrator.protocol.row import Row
 
@@ -63,7 +64,8 @@ def judge_pairs(pairs: Pairs, policy: Policy, rows: int) -> Verdict:
         verdict = replace(verdict, explanations=explain_uncompared(base, new))
     else:
         verdict = _judge_comparable(pairs, policy, rows)
-    return with_former_id(with_lost_check(verdict, lost_check(base, new), policy), base["id"])
+    verdict = with_accuracy(verdict, base, new, policy)
+    return with_former_id(with_regression(verdict, lost_check(base, new), policy), base["id"])
 
 
 def _judge_comparable(pairs: Pairs, policy: Policy, rows: int) -> Verdict:

@@ -37,6 +37,8 @@ class Verdict:
     base_commit: str | None = None  # of the stored run that stands for the base
     command: str | None = None  # reproduces it
     former_id: str | None = None  # BASE's, if the parameters were renamed or reordered
+    base_error: float | None = None  # of the result, in relative norm
+    new_error: float | None = None
 
     @property
     def fails(self) -> bool:
@@ -78,8 +80,8 @@ def verdict_without_ratio(row: Row, outcome: Outcome, reason: str = "") -> Verdi
     )
 
 
-def with_lost_check(verdict: Verdict, phrase: str | None, policy: Policy) -> Verdict:
-    """A lost check fails, whatever the time did."""
+def with_regression(verdict: Verdict, phrase: str | None, policy: Policy) -> Verdict:
+    """For what fails whatever the time did, such as a lost check."""
     if phrase is None:
         return verdict
     return replace(

@@ -2,12 +2,21 @@
 
 import argparse
 import sys
+from typing import TYPE_CHECKING
 
 from orchestrator.cli.commands import selecting
 from orchestrator.errors import FAILED, OK, Error
 
+if TYPE_CHECKING:
+    from orchestrator.runner.measurement import CheckStatus
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--thorough",
+        action="store_true",
+        help="also other draws of the inputs, every autotune config, bounds, races and streams",
+    )
     selecting.add_selection_arguments(parser)
     selecting.add_condition_arguments(parser)
 
@@ -30,7 +39,9 @@ def execute(arguments: argparse.Namespace) -> int:
         if (check := each.latest.check).by == "none":
             print(f"passed: {each.id}: result not checked: {check.why_not}")
         else:
-            print(f"passed: {each.id}: checked by {check.by}")
+            print(f"passed: {each.id}: checked by {check.by}{_error(check)}")
+        for caveat in dict.fromkeys(each.latest.caveats):
+            print(f"note: {each.id}: {caveat}")
     for name, reason in outcome.skips.items():
         print(f"skipped: {name}: {reason}")
     if outcome.failed:
@@ -39,3 +50,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if not passed:
         raise Error("nothing that was selected could run")
     return OK
+
+
+def _error(check: "CheckStatus") -> str:
+    largest = max((each["error"] for each in (check.errors or {}).values()), default=0.0)
+    return f", with an error of {largest:.2g}" if largest else ""

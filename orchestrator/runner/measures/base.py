@@ -6,17 +6,17 @@ from orchestrator.protocol.cases import Case
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import WorkerClient
 from orchestrator.runner.context import RunContext
-from orchestrator.runner.interpreter import InterpreterChecks
+from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.side import Side
 from orchestrator.runner.workers.factory import WorkerKey
 
 
 class Measure(ABC):
-    def __init__(self, context: RunContext, interpreter: InterpreterChecks) -> None:
+    def __init__(self, context: RunContext, checks: ResultChecks) -> None:
         self._conditions, self._resources = context.conditions, context.resources
         self._pool, self._diagnostics = context.pool, context.diagnostics
-        self._interpreter = interpreter
+        self._checks = checks
 
     @abstractmethod
     def order(self, side: Side, case: Case) -> tuple[int, int, str]:

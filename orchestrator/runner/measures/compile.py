@@ -10,9 +10,9 @@ from orchestrator.protocol.replies import FirstCall
 from orchestrator.protocol.requests import CanFork, Fork, LeaveFork, TakeFirstCall
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext
-from orchestrator.runner.interpreter import InterpreterChecks
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.measures.first_call import Attempt, FirstCallMeasure
+from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.side import Side
 from orchestrator.runner.workers.factory import WorkerKey
 
@@ -20,8 +20,8 @@ from orchestrator.runner.workers.factory import WorkerKey
 class Compile(FirstCallMeasure):
     compiling = "must compile"
 
-    def __init__(self, context: RunContext, interpreter: InterpreterChecks) -> None:
-        super().__init__(context, interpreter)
+    def __init__(self, context: RunContext, checks: ResultChecks) -> None:
+        super().__init__(context, checks)
         self._unforkable: set[tuple[Side, str]] = set()  # files
         self._compilers: dict[Hashable, tuple[str, ...]] = {}  # that a call loads for itself
 

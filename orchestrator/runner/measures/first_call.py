@@ -16,9 +16,9 @@ from orchestrator.protocol.requests import ListSoftware, TakeFirstCall
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.context import RunContext
-from orchestrator.runner.interpreter import InterpreterChecks
 from orchestrator.runner.measurement import Measurement, Timing
 from orchestrator.runner.measures.base import Measure
+from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.side import Side
 from orchestrator.runner.workers.factory import WARM_KINDS, WorkerKey
@@ -39,8 +39,8 @@ class FirstCallMeasure(Measure):
     compiling: CompileRule = "cold caches"
     is_cold = True
 
-    def __init__(self, context: RunContext, interpreter: InterpreterChecks) -> None:
-        super().__init__(context, interpreter)
+    def __init__(self, context: RunContext, checks: ResultChecks) -> None:
+        super().__init__(context, checks)
         self._factory, self._caches = context.factory, context.factory.caches
         self._scratch, self._started = context.scratch.resolve(), context.started
         self._needs_real_home: set[tuple[Side, str]] = set()
@@ -52,7 +52,7 @@ class FirstCallMeasure(Measure):
 
     def visit(self, case_run: CaseRun, effort: Effort) -> None:
         # Their hold on the GPU would shorten its start for the next process.
-        self._pool.retire_all(WARM_KINDS)
+        self._pool.retire_all((*WARM_KINDS, "thorough", "sanitized"))
         recounted = {each.tag for each in case_run.due() if case_run.needs_recount(each.tag)}
         for side in case_run.sides_in_order():
             while due := case_run.due(side):  # the first sample brings the baselines to light
@@ -129,7 +129,7 @@ class FirstCallMeasure(Measure):
         client, measurement = attempt.client, attempt.client.measurement
         required = [*_PROBED, "allocations"] if probed else []
         client.admit(sample.evidence, "results", "settings", "compiling", *required)
-        self._interpreter.check_if_unchecked(client)
+        self._checks.complete(client)
         if (first := self._first_attempts.get(measurement)) and first is not sample:
             later = [p for p in (*measurement.phases, sample.phases) if p is not first.phases]
             client.refuse(

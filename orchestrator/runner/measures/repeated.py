@@ -21,8 +21,8 @@ from orchestrator.runner import memory_estimate
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.context import RunContext
-from orchestrator.runner.interpreter import InterpreterChecks
 from orchestrator.runner.measures.base import Measure
+from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling import turns
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.sampling.pacing import Pacer
@@ -34,8 +34,8 @@ from orchestrator.runner.workers.factory import WorkerKey
 class RepeatedMeasure(Measure):
     times_the_work = False  # and not only the launch of it
 
-    def __init__(self, context: RunContext, interpreter: InterpreterChecks) -> None:
-        super().__init__(context, interpreter)
+    def __init__(self, context: RunContext, checks: ResultChecks) -> None:
+        super().__init__(context, checks)
         self._clock, self._say = context.clock, context.say
         self._max_memory = context.factory.max_memory
 
@@ -144,7 +144,7 @@ class RepeatedMeasure(Measure):
             client.measurement.skip_because(evidence.reason)
             return None
         client.admit(evidence, "results", "settings", *probed_gates([BEFORE_SAMPLING], is_first))
-        self._interpreter.check_if_unchecked(client)
+        self._checks.complete(client)
         if evidence.uses_torch and self._resources.has_gpu_for(case) and (is_first or is_recount):
             work, seen = self._inspect(client, is_recount)
             client.admit(seen, "allocations", *(["untimed_work", "kernel_names"] if work else []))

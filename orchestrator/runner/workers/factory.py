@@ -11,6 +11,7 @@ from orchestrator.process.distributed.rank_group import RankGroup
 from orchestrator.process.local_worker import LocalWorker
 from orchestrator.process.worker import Launch, Member, Worker
 from orchestrator.protocol.cases import Rank, Setup
+from orchestrator.runner import sanitizer
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.resources import Resources
 from orchestrator.runner.side import Side
@@ -23,12 +24,18 @@ class WorkerKey(NamedTuple):
     side: Side
     group: str
     threads: int
-    kind: str  # one of WARM_KINDS, "interpreter", "compile" (it forks) or "fresh" (one sample)
+    kind: str  # one of WARM_KINDS or _CHECKING_KINDS, "compile" (it forks) or "fresh" (one sample)
     ranks: int = 1
     has_private_home: bool = False
 
 
 WARM_KINDS = ("plain", "traced")  # apart, because a profiler slows a process's later launches
+_CHECKING_KINDS = {
+    "interpreter": {"TRITON_INTERPRET": "1"},
+    "thorough": {},
+    "blocking": {"CUDA_LAUNCH_BLOCKING": "1"},
+    "sanitized": sanitizer.VARIABLES,
+}
 
 
 class WorkerFactory:
@@ -83,6 +90,7 @@ class WorkerFactory:
             seed=self._conditions.seed,
             stack_file=str(self._scratch / f"{name}.stack"),
             rank=rank,
+            is_thorough=self._conditions.thorough,
         )
         # The same on both sides of a pass, and different from pass to pass.
         variables = {"PYTHONHASHSEED": str(self._hash_seed + 1)}
@@ -93,8 +101,8 @@ class WorkerFactory:
         if self._ranks.placement and not rank:  # or a library might wait for the launcher's others
             variables = {k: v for k, v in variables.items() if k not in launcher.VARIABLE_NAMES}
         variables |= dict(key.side.variables) | (environment.for_rank(rank) if rank else {})
-        if key.kind == "interpreter":
-            variables["TRITON_INTERPRET"] = "1"
+        variables |= _CHECKING_KINDS.get(key.kind, {})
+        sanitizes = key.kind == "sanitized" and sanitizer.find()
         first_cpu = rank.local_number * key.threads if rank else 0
         launch = Launch(
             python=key.side.python,
@@ -104,6 +112,7 @@ class WorkerFactory:
             bytecode=self._scratch / "bytecode",
             log=self._logs / f"{name}.log",
             max_memory=self._conditions.max_memory or self.max_memory // self._ranks_here(key),
+            wrapper=sanitizer.command(sanitizes) if sanitizes else (),
         )
         with signals.postponed():
             worker = LocalWorker(launch)

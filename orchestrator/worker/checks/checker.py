@@ -1,4 +1,4 @@
-"""Makes the calls that are checked, and computes what they are checked against."""
+"""Makes the calls that are checked."""
 
 import gc
 import sys
@@ -8,18 +8,17 @@ from typing import Any
 
 from orchestrator.authoring.context import Declared
 from orchestrator.protocol.cases import Tag
-from orchestrator.protocol.comparisons import Check, Comparison, Moment
+from orchestrator.protocol.comparisons import Check, Comparison, Deviation, Moment
 from orchestrator.protocol.replies import Declarations, Promises
 from orchestrator.worker import devices, values
-from orchestrator.worker.checks import comparison, fresh_memory, lazy_results
+from orchestrator.worker.checks import comparison, custom_checks, fresh_memory, lazy_results
+from orchestrator.worker.checks.references import FIRST_DRAW, SECOND_DRAW, References
 from orchestrator.worker.checks.tolerances import Stated
-from orchestrator.worker.compat import compilers, no_gpu
+from orchestrator.worker.compat import compilers, launches, no_gpu
 from orchestrator.worker.error_reports import Refusal
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.suite import unmet_need
-
-FIRST_DRAW, SECOND_DRAW = 0, 1
 
 
 class Checker:
@@ -31,8 +30,8 @@ class Checker:
         assert declared
         self.declarations = _declarations(declared, body.runtime.setup.device)
         self._stated = Stated(declared.rtol, declared.atol)
-        self._expected: list[Any] = []  # by draw
-        self._reference_only_compiled = False
+        self.has_reference = declared.reference is not None
+        self.references = References(self._body_for_reference, body.runtime)
         self._written_by_others: list[weakref.ref[Any]] = []
 
     def instance(self, tag: Tag) -> Instance:
@@ -48,23 +47,9 @@ class Checker:
         return instance
 
     def compute_reference(self) -> None:
-        """Best done before any implementation runs, or holds memory. Only the results are kept."""
-        if self._expected or not self.declarations.has_reference:
-            return
-        for draw in (FIRST_DRAW, SECOND_DRAW):
-            declared = self._take_body()
-            assert declared.reference
-            instance = Instance(declared, declared.reference, self.body.runtime)
-            instance.prelude_to_check(draw)
-            launches = no_gpu.launches
-            self._expected.append(instance.call())
-            self._reference_only_compiled = no_gpu.launches > launches
-            devices.synchronize()
-            self._note_tensors(declared)
-            if not instance.runtime.on_any_rank(instance.can_redraw or bool(declared.before_each)):
-                self._expected *= 2
-                return
-            del declared, instance
+        """Best done before any implementation runs, or holds memory."""
+        if self.has_reference:
+            self.references.compute()
 
     def first_checks(self, instance: Instance) -> tuple[Check, ...]:
         existing = None if instance.can_redraw else _tensor_addresses()
@@ -83,21 +68,25 @@ class Checker:
 
         moment: Moment = "new inputs" if instance.can_redraw else "second call"
         second, result = self._checked_call(instance, instance.call, SECOND_DRAW, moment)
-        if second.compared and first.agrees() and not second.agrees():
+        if second.compared and not second.is_custom and first.agrees() and not second.agrees():
             is_old = any(old() is part for old in earlier for part in values.numeric_parts(result))
-            is_stale = all(each.agrees() for each in self._compare(result, FIRST_DRAW))
+            is_stale = all(
+                each.agrees() for each in self.compare_with_reference(result, FIRST_DRAW)
+            )
             if is_stale if instance.can_redraw else is_old and not instance.outputs:
                 second = second._replace(is_old_answer=True)
         return first, second
 
-    def later_check(self, instance: Instance, call: Callable[[], Any], moment: Moment) -> Check:
-        return self._checked_call(instance, call, FIRST_DRAW, moment)[0]
+    def later_check(
+        self, instance: Instance, call: Callable[[], Any], moment: Moment, draw: int = FIRST_DRAW
+    ) -> Check:
+        return self._checked_call(instance, call, draw, moment)[0]
 
     def parts_moved_by_redraw(self) -> list[bool] | None:
         """For each tensor of the reference's result, whether it follows the redrawn inputs."""
-        if not self._expected or self._reference_only_compiled:
+        if not self.references.by_draw or self.references.is_only_compiled:
             return None
-        first, second = self._expected
+        first, second = self.references.by_draw
         if first is second:
             return [False]
         pairs = zip(values.numeric_parts(first), values.numeric_parts(second), strict=False)
@@ -108,54 +97,84 @@ class Checker:
 
     def old_places(self, result: Any) -> tuple[set[str], bool]:
         """Where it has the first draw's answer, and whether it has another anywhere."""
-        places = self._matches(result, self._expected[FIRST_DRAW])
+        places = self._matches(result, self.references.by_draw[FIRST_DRAW])
         return {place for place in places if places[place]}, not all(places.values())
 
     def is_answer(self, value: Any) -> bool:
-        parts = values.numeric_parts(self._expected[FIRST_DRAW])
+        parts = values.numeric_parts(self.references.by_draw[FIRST_DRAW])
         return value is not None and any(self.matching_places(value, part) for part in parts)
 
     def _matches(self, found: Any, expected: Any) -> dict[str, bool]:
         call = comparison.Circumstances(self._stated, FIRST_DRAW, ())
         return comparison.matches_by_place(found, expected, call)
 
-    def check_sample(self, result: Any, autotuned: bool) -> Check:
+    def check_sample(self, declared: Declared, result: Any, autotuned: bool) -> Check:
         """For a call that has been made already, on the first draw."""
-        self.compute_reference()
-        if not self._expected or self._reference_only_compiled:
-            return Check("sample", False)
-        return Check("sample", True, self._compare(result, FIRST_DRAW), autotuned=autotuned)
+        inputs = [each.value for each in declared.drawn + declared.inputs]
+        check = Check("sample", False, autotuned=autotuned)
+        return self._with_result(check, result, FIRST_DRAW, declared.checks, inputs)
 
     def _checked_call(
         self, instance: Instance, call: Callable[[], Any], draw: int, moment: Moment
     ) -> tuple[Check, Any]:
-        launches = no_gpu.launches  # one that did not run in the prelude spoils the result too
+        earlier = no_gpu.launches  # one that did not run in the prelude spoils the result too
         instance.prelude_to_check(draw)
         before = [values.fingerprint(each.value) for each in instance.guarded]
         compiles = compilers.so_far()
-        with fresh_memory.poisoned():
+        with fresh_memory.poisoned(), launches.recorded() as kernels:
             result = call()
         devices.synchronize()
         autotuned = compilers.since(compiles).autotune_trials > 0
-        only_compiled = no_gpu.launches > launches
-        instance.is_only_compiled = instance.runtime.on_any_rank(only_compiled)
+        instance.is_only_compiled = instance.runtime.on_any_rank(no_gpu.launches > earlier)
         lazy_type = lazy_results.deferred_type(result, instance.functions)
         changed = tuple(
             f"{each.file}:{each.line}"
             for each, fingerprint in zip(instance.guarded, before, strict=True)
             if values.fingerprint(each.value) != fingerprint
         )
-        if not instance.is_only_compiled:
-            self.compute_reference()
-        compared = bool(self._expected) and not (only_compiled or self._reference_only_compiled)
-        seen = self._compare(result, draw, instance.originals) if compared and not lazy_type else ()
-        return Check(moment, compared, seen, changed, lazy_type, autotuned=autotuned), result
+        check = Check(moment, False, (), changed, lazy_type, autotuned=autotuned)
+        check = check._replace(kernels=tuple(kernels.values()))
+        if instance.is_only_compiled or instance.runtime.on_any_rank(bool(lazy_type)):
+            return check, result
+        inputs = [each.value for each in instance.drawn + instance.declared_inputs]
+        custom, originals = instance.custom_checks, instance.originals
+        return self._with_result(check, result, draw, custom, inputs, originals), result
 
-    def _compare(
-        self, result: Any, draw: int, originals: Sequence[tuple[Any, Any]] = ()
-    ) -> tuple[Comparison, ...]:
-        call = comparison.Circumstances(self._stated, draw, originals)
-        return comparison.compare(result, self._expected[draw], call)
+    def _with_result(
+        self,
+        check: Check,
+        result: Any,
+        draw: int,
+        custom: Sequence[Callable[[Any], Any]],
+        inputs: list[Any],
+        originals: Sequence[tuple[Any, Any]] = (),
+    ) -> Check:
+        self.compute_reference()
+        if self.has_reference and not self.references.is_only_compiled:
+            expected = self.references.by_draw[draw]
+            if comparison.are_both_empty(result, expected):
+                return check._replace(is_empty=True)
+            shapes = tuple(tuple(part.shape) for part in values.numeric_parts(inputs))
+            call = comparison.Circumstances(self._stated, draw, originals, shapes)
+            call = call._replace(goes_on=check.moment == "other draw")
+            seen = comparison.compare(result, expected, call)
+            wanted = any(_needs_yardstick(each, check.moment) for each in seen)
+            if self.body.runtime.on_any_rank(wanted) and (moved := self.references.jittered(draw)):
+                seen = comparison.compare(result, expected, call._replace(jittered=moved))
+            check = check._replace(compared=True, comparisons=seen)
+        if not custom:
+            return check
+        objection = custom_checks.first_objection(custom, result)
+        seen = (*check.comparisons, objection) if objection else check.comparisons
+        return check._replace(compared=True, comparisons=seen, is_custom=not check.compared)
+
+    def compare_with_reference(self, result: Any, draw: int) -> tuple[Comparison, ...]:
+        call = comparison.Circumstances(self._stated, draw, ())
+        return comparison.compare(result, self.references.by_draw[draw], call)
+
+    def _body_for_reference(self) -> Declared:
+        self._note_tensors(declared := self._take_body())
+        return declared
 
     def _take_body(self) -> Declared:
         declared, self._spare = self._spare, None
@@ -175,7 +194,20 @@ def _declarations(declared: Declared, device: str) -> Declarations:
         tag: Promises(each.allocations, each.kernels, unmet_need(each.needs, device))
         for tag, each in sorted(declared.implementations.items(), key=lambda pair: bool(pair[0]))
     }
-    return Declarations(implementations, declared.work, declared.reference is not None)
+    return Declarations(implementations, declared.work, bool(declared.reference or declared.checks))
+
+
+def _needs_yardstick(seen: Comparison, moment: Moment) -> bool:
+    """It costs a run of the reference, so it is taken only where it could change anything."""
+    if not isinstance(seen, Deviation) or not (seen.wrong or seen.error):
+        return False
+    is_judged_closely = moment in ("first call", "sample", "other config")
+    is_loose = not (seen.tolerance and seen.tolerance.is_stated) and not seen.agrees()
+    return (
+        moment == "other draw"
+        or is_loose
+        or (is_judged_closely and seen.error > seen.error_floor())
+    )
 
 
 def _tensor_addresses() -> set[int] | None:

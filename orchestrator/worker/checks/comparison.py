@@ -6,9 +6,10 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from orchestrator.protocol.comparisons import Comparison, Mismatch, ScalarDeviation
+from orchestrator.protocol.comparisons import Comparison, Deviation, Mismatch, ScalarDeviation
 from orchestrator.worker import values
-from orchestrator.worker.checks import numeric_comparison, tolerances
+from orchestrator.worker.checks import numeric_comparison, tolerances, yardstick
+from orchestrator.worker.checks.references import Jittered
 from orchestrator.worker.checks.tolerances import Stated
 
 _EXACT_TYPES = {bool, int, str, bytes}
@@ -18,6 +19,9 @@ class Circumstances(NamedTuple):
     stated: Stated
     draw: int
     originals: Sequence[tuple[Any, Any]]  # each value in `mutates`, and a copy from before the call
+    input_shapes: tuple[tuple[int, ...], ...] = ()
+    jittered: Jittered | None = None
+    goes_on: bool = False  # past a tensor that is beyond its tolerance
 
 
 def compare(found: Any, expected: Any, call: Circumstances) -> tuple[Comparison, ...]:
@@ -25,8 +29,11 @@ def compare(found: Any, expected: Any, call: Circumstances) -> tuple[Comparison,
     if _is_empty(expected):
         return (Mismatch("result", "no reference", "", _kind(expected)),)
     kept: list[Comparison] = []
+    if call.jittered:  # from here on, by place
+        moved = dict(_numeric_places(call.jittered.result, "result"))
+        call = call._replace(jittered=call.jittered._replace(result=moved))
     for place, each in _comparisons(found, expected, call, "result"):
-        if each and not each.agrees():
+        if each and not each.agrees() and not (call.goes_on and isinstance(each, Deviation)):
             return (*kept, each)
         if each and (place == "result" or not isinstance(each, ScalarDeviation)):
             kept.append(each)
@@ -36,6 +43,21 @@ def compare(found: Any, expected: Any, call: Circumstances) -> tuple[Comparison,
 def matches_by_place(found: Any, expected: Any, call: Circumstances) -> dict[str, bool]:
     parts = _comparisons(found, expected, call, "result")
     return {place: not each or each.agrees() for place, each in parts}
+
+
+def are_both_empty(found: Any, expected: Any) -> bool:
+    """As for an expert that was given no tokens."""
+    ours, theirs = ([tuple(p.shape) for p in values.numeric_parts(v)] for v in (found, expected))
+    return bool(theirs) and ours == theirs and _is_empty(expected)
+
+
+def _numeric_places(value: Any, place: str) -> Iterator[tuple[str, Any]]:
+    value = _alike(value, value)[0]
+    if values.is_numeric(value):
+        yield place, value
+    elif isinstance(value, list | tuple | Mapping):
+        for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _numeric_places(part, f"{place}[{key!r}]")
 
 
 def _is_empty(expected: Any) -> bool:
@@ -126,7 +148,20 @@ def _compare_numeric(found: Any, expected: Any, call: Circumstances, place: str)
     if values.is_tensor(found):
         found, expected = values.dense(found), values.dense(expected)
         original = None if original is None else values.dense(original)
-    return numeric_comparison.compare(found, expected, original, call.stated, place, call.draw)
+    seen = numeric_comparison.compare(found, expected, original, call.stated, place, call.draw)
+    seen = seen._replace(longest_sum=_longest_sum(call.input_shapes, tuple(expected.shape)))
+    if call.jittered and (moved := call.jittered.result.get(place)) is not None:
+        moved = _alike(moved, expected)[0]
+        if (moved.shape, moved.dtype) == (expected.shape, expected.dtype):
+            moved = values.dense(moved) if values.is_tensor(moved) else moved
+            epsilon = call.jittered.input_epsilon
+            return seen._replace(yardstick=yardstick.of(found, expected, moved, seen, epsilon))
+    return seen
+
+
+def _longest_sum(inputs: Sequence[tuple[int, ...]], result: tuple[int, ...]) -> int:
+    lengths = [n for shape in inputs for n in shape if len(shape) > 1 or n not in result]
+    return max([1, sum(map(math.prod, inputs)) // max(math.prod(result), 1), *lengths])
 
 
 def _compare_floats(found: Any, expected: Any, stated: Stated, place: str) -> ScalarDeviation:

@@ -9,7 +9,8 @@ from typing import Any
 from orchestrator.protocol.findings import Leftover
 from orchestrator.worker import clock, devices, values
 from orchestrator.worker.checks import fresh_memory
-from orchestrator.worker.checks.checker import SECOND_DRAW, Checker
+from orchestrator.worker.checks.checker import Checker
+from orchestrator.worker.checks.references import SECOND_DRAW
 from orchestrator.worker.instance import Instance
 
 _ATTEMPTS = 5

@@ -14,13 +14,17 @@ class _Errors(NamedTuple):
     poisoned: int  # of the wrong ones
     first: tuple[int, Any, Any] | None  # flat index, found, expected
     relative_norm: float
+    bias: float
+    furthest: float  # of the wrong ones
+    non_finite: int  # of the wrong ones
 
 
 def compare(
     found: Any, expected: Any, original: Any, stated: Stated, place: str, draw: int
 ) -> Deviation:
     """All have one shape and dtype. `original` is what a result made in place held, or None."""
-    is_exact = not values.is_inexact(expected) and not stated.is_given
+    is_inexact = values.is_inexact(expected)
+    is_exact = not is_inexact and not stated.is_given
     tolerance = None if is_exact else tolerances.for_result(expected, stated)
     errors = _errors(found, expected, tolerance, draw)
     seen = Deviation(
@@ -35,9 +39,14 @@ def compare(
         reference_is_nan=bool(tolerance and not tolerance.scale and _is_all_nan(expected)),
         hidden_share=_hidden_share(expected, tolerance) if tolerance and stated.is_given else 0.0,
         is_in_place=original is not None,
+        epsilon=float(library(expected).finfo(expected.dtype).eps) if is_inexact else 0.0,
+        bias=errors.bias,
+        is_one_step_off=not is_inexact and errors.furthest == 1 and "bool" not in str(found.dtype),
+        wrongly_non_finite=errors.non_finite,
     )
     if not seen.agrees():
-        return seen._replace(narrower_type=_narrower_type(found))
+        nears_overflow = is_inexact and _nears_overflow(expected)
+        return seen._replace(narrower_type=_narrower_type(found), nears_overflow=nears_overflow)
     if original is None or stated.is_given or not seen.error:
         return seen
     if_idle = _errors(original, expected, tolerance, draw)
@@ -47,6 +56,11 @@ def compare(
 def _is_all_nan(expected: Any) -> bool:
     chunks = map(widened, values.chunks(expected))
     return bool(math.prod(expected.shape)) and not any((chunk == chunk).any() for chunk in chunks)
+
+
+def _nears_overflow(expected: Any) -> bool:
+    limit = float(library(expected).finfo(expected.dtype).max) / 4
+    return not all(bool((abs(widened(chunk)) <= limit).all()) for chunk in values.chunks(expected))
 
 
 def _hidden_share(expected: Any, tolerance: Tolerance) -> float:
@@ -59,32 +73,40 @@ def _hidden_share(expected: Any, tolerance: Tolerance) -> float:
 
 
 def _errors(found: Any, expected: Any, tolerance: Tolerance | None, draw: int) -> _Errors:
-    wrong = poisoned = offset = 0
+    wrong = poisoned = non_finite = offset = 0
     first = None
-    error_squares = reference_squares = 0.0
+    error_squares = reference_squares = products = furthest = 0.0
     for ours, theirs in values.paired_chunks(found, expected):
         if tolerance is None:
             differs = ours != theirs
         else:
             ours, theirs = widened(ours), widened(theirs)
-            error, size = abs(ours - theirs), magnitudes(theirs)
+            difference = ours - theirs
+            error, size = abs(difference), magnitudes(theirs)
             differs = ~(error <= tolerance.atol + tolerance.rtol * size)
             unit = tolerance.scale or 1.0  # keeps the squares in range
             error = magnitudes(error)
             if tolerance.filler:
                 error, size = (each * (size != tolerance.filler) for each in (error, size))
-            error_squares += float(((error / unit) ** 2).sum())
+            if squares := float(((error / unit) ** 2).sum()):
+                along = ((difference / unit) * (theirs / unit).conj()).real
+                products += float(library(along).where(error > 0, along, 0).sum())
+            error_squares += squares
             reference_squares += float(((size / unit) ** 2).sum())
         if differs.any():
             differs &= (ours != theirs) & ((ours == ours) | (theirs == theirs))  # inf, and NaN
             wrong += int(differs.sum())
             poisoned += int((differs & _looks_poisoned(ours, found, draw)).sum())
+            gaps = abs(widened(ours) - widened(theirs))
+            furthest = max(furthest, float(magnitudes(gaps).max()))
+            non_finite += int((differs & ~(gaps < math.inf)).sum())
             if first is None and wrong:
                 index = int((differs * 1).argmax())
                 first = offset + index, ours[index].item(), theirs[index].item()
         offset += len(ours)
-    norm = math.sqrt(error_squares / reference_squares) if 0 < reference_squares < math.inf else 0.0
-    return _Errors(wrong, poisoned, first, norm)
+    total = reference_squares if reference_squares > 0 else math.inf
+    norm = math.sqrt(error_squares / total) if total < math.inf else 0.0
+    return _Errors(wrong, poisoned, first, norm, products / total, furthest, non_finite)
 
 
 def _looks_poisoned(chunk: Any, found: Any, draw: int) -> Any:

@@ -45,7 +45,7 @@ def for_result(expected: Any, stated: Stated) -> Tolerance:
         overall = math.inf
     rtol = rtol if stated.rtol is None else stated.rtol
     atol = max(rtol * scale, step if scale else 0.0) if stated.atol is None else stated.atol
-    return Tolerance(rtol, atol, overall, scale, filler, stated.is_given)
+    return Tolerance(rtol, atol, overall, scale, filler, stated.is_given, step)
 
 
 def _sampled_magnitudes(expected: Any) -> list[float]:

@@ -36,6 +36,12 @@ def has_loaded_any() -> bool:
     return "triton" in sys.modules or "torch._dynamo" in sys.modules
 
 
+def has_made_graphs() -> bool:
+    """Since they were last forgotten."""
+    converter = sys.modules.get("torch._dynamo.convert_frame")
+    return bool(converter and lookup(converter, "input_codes.seen"))
+
+
 def forget_graphs() -> None:
     if dynamo := sys.modules.get("torch._dynamo"):
         dynamo.reset()

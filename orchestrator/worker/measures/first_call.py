@@ -70,7 +70,9 @@ class Sample:
         checker, checks = Checker(self._body, self.declared), []
         counts["compilations"] = compiles.kernels + compiles.graphs
         if not self._body.runtime.on_any_rank(self._compile_only):
-            checks.append(checker.check_sample(self._result, compiles.autotune_trials > 0))
+            checks.append(
+                checker.check_sample(self.declared, self._result, compiles.autotune_trials > 0)
+            )
         del self._result, self._call, self.declared
         evidence = self._warm_calls(checker, checks) if with_probes else Evidence()
         if warm := evidence.counts:

@@ -100,7 +100,7 @@ def split_by_call(
 class _Tracer:
     def __init__(self) -> None:
         self._torch: Any = sys.modules["torch"]
-        self._stream = self._torch.cuda.Stream(priority=-1)
+        self.stream = self._torch.cuda.Stream(priority=-1)
         self._scratch = self._torch.zeros(1, dtype=self._torch.int8, device="cuda")
         self._marker: tuple[str, int] | None = None
         self._marks = 0
@@ -140,7 +140,7 @@ class _Tracer:
 
     def mark(self) -> None:
         self._marks += 1
-        with self._torch.cuda.stream(self._stream):
+        with self._torch.cuda.stream(self.stream):
             self._scratch.bitwise_not_()
 
     def _learn_marker(self) -> tuple[str, int] | None:

@@ -13,7 +13,7 @@ from orchestrator.analysis.verdicts.verdict import (
     Outcome,
     Verdict,
     names_row,
-    with_lost_check,
+    with_regression,
     with_unpaired_explained,
 )
 from orchestrator.planning.selection import Selection
@@ -143,7 +143,7 @@ class Comparison:
             untimed = Verdict(
                 id=present[-1].id, benchmark=case_run.case.spec.name, baseline=tag, verdict=outcome
             )
-            return with_lost_check(untimed, lost_check, self._options.policy)
+            return with_regression(untimed, lost_check, self._options.policy)
         elif all(each.skip for each in present):
             self._say(f"skipped: {present[-1].id}: {present[-1].skip}")
             return None

@@ -1,0 +1,103 @@
+"""A result must be right on large, small and shifted inputs too.
+
+Such inputs can make an operation ill-conditioned, so single elements prove nothing. The norm of the
+error is set beside what rounding explains on that same draw.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from orchestrator.gates import deviations, results, rounding
+from orchestrator.gates.base import Expected, Fault, Judgement
+from orchestrator.protocol.comparisons import (
+    Check,
+    Deviation,
+    Mismatch,
+    ScalarDeviation,
+)
+from orchestrator.protocol.draws import DESCRIPTIONS, USUAL
+from orchestrator.protocol.findings import DrawCheck
+
+_MULTIPLE, _MOST_BIAS = 5.0, 0.55  # of the yardstick, and of epsilon
+_MULTIPLE_OF_WIDE_TYPES = 64  # the order of a float32 sum matters more than its inputs' rounding
+_MULTIPLE_OF_USUAL = 8  # for a result that was allowed more than rounding to begin with
+_ADVICE = "If the kernel is not meant for such values of an input, draw it with stress=False."
+
+
+def judge(draws: Sequence[DrawCheck], expected: Expected) -> Judgement:
+    if not draws:
+        yield "no other draws were checked, since no input comes from b.randn"
+        return
+    usual = next(each.checks for each in draws if each.draw == USUAL)
+    for fault in rounding.faults(usual, rounding.USUAL_MULTIPLE, _MOST_BIAS):
+        yield results.located(fault, f"on {DESCRIPTIONS[USUAL]}", usual[0].kernels)
+        return
+    for draw, checks, error, why_not in (each for each in draws if each.draw != USUAL):
+        when = f"on the {draw} draw: {DESCRIPTIONS[draw]}"
+        when += ", in the interpreter" * expected.is_interpreted
+        if error:
+            yield results.located(Fault("other draw", "a result", error, _ADVICE), when, ())
+            return
+        if why_not or any(map(_overflows, checks)):
+            yield f"the {draw} draw was skipped: {why_not or 'the reference overflows on it'}"
+        # Where the operation jumps, one draw of the two can be unlucky.
+        elif all(faults := [next(_faults(check, usual), None) for check in checks]) and faults[0]:
+            fault = faults[0]._replace(advice=f"{faults[0].advice}\n{_ADVICE}".strip())
+            yield results.located(fault, when, checks[0].kernels)
+            return
+
+
+def _overflows(check: Check) -> bool:
+    seen = (each for each in check.comparisons if isinstance(each, Deviation))
+    return any(each.reference_is_nan or (each.nears_overflow and _is_lost(each)) for each in seen)
+
+
+def _is_lost(seen: Deviation) -> bool:
+    return bool(seen.wrongly_non_finite) or seen.epsilon > 0.1  # float8 saturates instead
+
+
+def _faults(check: Check, usual: Sequence[Check]) -> Iterator[Fault]:
+    for seen in check.comparisons:
+        if isinstance(seen, Deviation):
+            same = (d for c in usual for d in c.comparisons if d.place == seen.place)
+            yield from _of_tensor(seen, [each for each in same if isinstance(each, Deviation)])
+        elif not seen.agrees() and _is_firm(seen):
+            yield from filter(None, [deviations.fault_of(seen)])
+
+
+def _is_firm(seen: Mismatch | ScalarDeviation) -> bool:
+    """A Python number has no yardstick: an int may be a tie, and a float ill-conditioned."""
+    if isinstance(seen, Mismatch):
+        return seen.kind != "value"
+    return not abs(seen.found - seen.expected) <= 1000 * seen.allowed
+
+
+def _of_tensor(seen: Deviation, usual: Sequence[Deviation]) -> Iterator[Fault]:
+    tolerance = seen.tolerance
+    if seen.wrongly_non_finite:
+        found = f"{seen.wrongly_non_finite:,} of {seen.size:,} elements NaN or infinite"
+        yield Fault("result", f"numbers in {seen.place}", found, "Look for an overflow, or 0 / 0.")
+    elif not seen.epsilon or not tolerance:
+        if seen.wrong > (seen.yardstick.moved if seen.yardstick else 0):  # those may be ties
+            yield from filter(None, [deviations.fault_of(seen)])
+    elif seen.error > (allowed := _allowed(seen, usual)):
+        yield rounding.beyond_rounding(seen, allowed)
+
+
+def _allowed(seen: Deviation, usual: Sequence[Deviation]) -> float:
+    assert seen.tolerance
+    explained = rounding.explained(seen)
+    allowed = _MULTIPLE * explained
+    if seen.tolerance.scale:  # subnormal results are coarser than epsilon says
+        allowed = max(allowed, seen.tolerance.smallest_step / seen.tolerance.scale)
+    is_wide = seen.epsilon < 1e-6
+    if is_wide:
+        is_narrow_inside = seen.yardstick and seen.yardstick.input_epsilon > 1e-6
+        allowed = max(
+            allowed,
+            seen.tolerance.rtol,
+            _MULTIPLE_OF_WIDE_TYPES * explained * (not is_narrow_inside),
+        )
+    if is_wide or seen.tolerance.is_stated:
+        ratio = max((each.error / rounding.explained(each) for each in usual), default=0.0)
+        allowed = max(allowed, seen.tolerance.rtol, _MULTIPLE_OF_USUAL * ratio * explained)
+    return allowed

@@ -1,0 +1,11 @@
+"""The ways in which --thorough draws the inputs of `b.randn`."""
+
+USUAL = "usual"
+DESCRIPTIONS = {
+    USUAL: "the usual inputs",
+    "large": "inputs times 32",
+    "small": "inputs over 256, or over 64 in float16",
+    "raised": "inputs plus 4",
+    "lowered": "inputs minus 4",
+    "edges": "inputs whose first and last rows and columns are times 16",
+}

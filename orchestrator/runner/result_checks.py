@@ -1,0 +1,39 @@
+"""The checks of a result that need a worker of their own."""
+
+from orchestrator.process.worker import WorkerFailed
+from orchestrator.protocol.requests import CallUnchecked
+from orchestrator.runner.client import Failed, WorkerClient
+from orchestrator.runner.context import RunContext
+from orchestrator.runner.events import Failure
+from orchestrator.runner.interpreter import InterpreterChecks
+from orchestrator.runner.thorough import ThoroughChecks
+from orchestrator.runner.workers.factory import WorkerKey
+
+
+class ResultChecks:
+    def __init__(self, context: RunContext) -> None:
+        self._pool, self._conditions = context.pool, context.conditions
+        self._interpreter = InterpreterChecks(context.pool, context.conditions)
+        self._thorough = ThoroughChecks(context.pool, context.conditions, context.resources)
+
+    def complete(self, client: WorkerClient) -> None:
+        self._interpreter.check_if_unchecked(client)
+        self._thorough.check(client)
+
+    def with_faulty_kernel(self, failed: Failed) -> Failed:
+        """A GPU reports a fault late, so the call is made again with launches that wait."""
+        if not (failed.is_device_fault and failed.measurements):
+            return failed
+        measurement = failed.measurements[0]
+        side, case = measurement.side, measurement.case
+        key = WorkerKey(side, case.group, case.threads, "blocking", case.spec.options.ranks)
+        try:
+            worker = self._pool.with_file(key, case.spec.file)
+            worker.allow(self._conditions.timeout_for(case))
+            worker.ask(CallUnchecked(case, measurement.tag, self._conditions.thorough))
+        except WorkerFailed as error:
+            if error.is_device_fault:
+                return Failed(failed.measurements, Failure(str(error), error.traceback, error.log))
+        finally:
+            self._pool.retire(key)
+        return failed

@@ -1,0 +1,76 @@
+"""Checks the code under test on large, small and shifted inputs."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from orchestrator.authoring.context import Skip
+from orchestrator.protocol.draws import DESCRIPTIONS
+from orchestrator.protocol.findings import DrawCheck
+from orchestrator.worker import devices
+from orchestrator.worker.checks.checker import Checker
+from orchestrator.worker.checks.references import FIRST_DRAW, SECOND_DRAW
+from orchestrator.worker.instance import Instance
+
+_SHORTEST_EDGED_AXIS = 8
+
+
+def _shrink(tensor: Any) -> None:
+    """Any further, and products of float16 values would be subnormal."""
+    tensor.div_(64 if tensor.dtype == sys.modules["torch"].float16 else 256)
+
+
+def _weigh_edges(tensor: Any) -> None:
+    """One element in thousands is lost in rounding, and the first and last are those dropped."""
+    axes = [axis for axis, length in enumerate(tensor.shape) if length >= _SHORTEST_EDGED_AXIS]
+    edges = [tensor.select(axis, end) for axis in axes for end in (0, -1)]
+    for edge, heavier in [(edge, edge * 16) for edge in edges]:
+        edge.copy_(heavier)
+
+
+_RESHAPERS: dict[str, Callable[[Any], Any] | None] = {
+    "usual": None,
+    "large": lambda tensor: tensor.mul_(32),
+    "small": _shrink,
+    "raised": lambda tensor: tensor.add_(4),
+    "lowered": lambda tensor: tensor.sub_(4),
+    "edges": _weigh_edges,
+}
+
+
+def probe(checker: Checker, instance: Instance) -> tuple[DrawCheck, ...] | None:
+    if not checker.declarations.is_checkable:
+        return None
+    runtime, found = instance.runtime, []
+    for draw in DESCRIPTIONS if instance.has_draws else ():
+        runtime.reshape_draw = _RESHAPERS[draw]
+        try:
+            found.append(_check(checker, draw))
+        finally:
+            runtime.reshape_draw = None
+    return tuple(found)
+
+
+def _check(usual: Checker, draw: str) -> DrawCheck:
+    """The body is run anew, so that whatever it derives from the inputs follows them."""
+    recoverable = (Exception, Skip) if usual.body.runtime.world_size == 1 else ()
+    try:
+        checker = Checker(usual.body)
+        checker.compute_reference()
+        instance = checker.instance(None)
+    except recoverable as error:
+        devices.synchronize()  # raises again if the device has faulted
+        return DrawCheck(draw, why_not=_first_line(error))
+    try:
+        numbers = (FIRST_DRAW, SECOND_DRAW)
+        checks = [checker.later_check(instance, instance.call, "other draw", n) for n in numbers]
+    except recoverable as error:
+        devices.synchronize()
+        if isinstance(error, Skip):
+            return DrawCheck(draw, why_not=str(error))
+        return DrawCheck(draw, error=_first_line(error))
+    return DrawCheck(draw, tuple(checks))
+
+
+def _first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0][:200]
