@@ -34,7 +34,7 @@ import torch
 from mylib import add_norm
 
 @benchmark(params={{"rows": [1024, 8192], "dtype": [torch.float16, torch.bfloat16]}},
-           measure={MEASURES})
+           measure={list(MEASURES)})
 def fused_add_norm(b, rows, dtype):
     x = b.randn(rows, 4096, dtype=dtype)
     residual = b.randn(rows, 4096, dtype=dtype)

@@ -83,7 +83,8 @@ def changes(shortcut: Shortcut, pairs: int) -> list[float]:
     with shortcut.switch_off(), in_process.opened() as context:
         selection = Selection(("latency",), (shortcut.benchmark,))
         (case_run,) = Discovery(context, selection).find([WITHOUT, WITH]).case_runs
-        Loop(context, effort.PAIRED).measure([case_run], lambda case_run: case_run.passes <= pairs)
+        fixed = effort.PAIRED._replace(processes=pairs + 1, first_call_processes=pairs + 1)
+        Loop(context, fixed).measure([case_run])
     without, with_it = case_run.measurements()
     if not (without.is_live and with_it.is_live):
         sys.exit(f"{case_run.case.id} could not be measured")

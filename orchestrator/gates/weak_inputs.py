@@ -8,6 +8,7 @@ from orchestrator.gates.base import Expected, Judgement
 def judge(names: Sequence[str], _: Expected) -> Judgement:
     if names:
         yield (
-            f"the result barely depends on {' and '.join(dict.fromkeys(names))}: it would pass with "
-            "other values there, so the check proves little; return what comes before the reduction too"
+            f"the result barely depends on {' and '.join(dict.fromkeys(names))}: it would pass "
+            "with other values there, so the check proves little; return the values from before "
+            "the reduction too"
         )

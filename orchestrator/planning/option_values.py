@@ -83,3 +83,16 @@ def interpreter(text: str) -> str:
     if not found:
         raise UsageError(f"{text} is neither a program nor a virtual environment")
     return str(Path(found).absolute())
+
+
+def count(text: str) -> int:
+    if not re.fullmatch(r"[1-9]\d{0,8}", text):
+        raise UsageError(f"{text} is not a whole number of 1 or more")
+    return int(text)
+
+
+def cache_folder(text: str) -> Path:
+    folder = Path(text).expanduser().absolute()
+    if not text or (folder.exists() and not folder.is_dir()):
+        raise UsageError(f"{text!r} is not a folder")
+    return folder

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,8 @@ _LAST_LINES = 3
 
 
 class LocalWorker(Member):
-    def __init__(self, launch: Launch) -> None:
-        self.launch = launch
+    def __init__(self, launch: Launch, watchdog: Callable[[], None]) -> None:
+        self.launch, self._watchdog = launch, watchdog
         self._deadline = 0.0
         self._halted_because = ""
         self._timed_out = False
@@ -36,7 +37,11 @@ class LocalWorker(Member):
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
         supervisor = [sys.executable, "-I", "-S", _PACKAGE / "process" / "supervisor.py"]
-        supervisor += [str(lifeline), launch.log, ",".join(map(str, launch.cores))]
+        supervisor += [
+            str(lifeline),
+            launch.log,
+            ",".join(map(str, launch.import_cores or launch.cores)),
+        ]
         worker = [*launch.wrapper, launch.python, "-P", _PACKAGE / "worker" / "boot.py"]
         worker += [launch.bytecode, launch.setup.project, str(requests), str(replies)]
         try:
@@ -87,13 +92,16 @@ class LocalWorker(Member):
             psutil.Process(self._supervisor.pid).children(recursive=True) if self.is_alive else []
         )
 
+    def begin_stopping(self) -> None:
+        with signals.postponed():
+            if self.is_alive:
+                self.is_alive = False
+                for end in (self._lifeline, self._requests, self._replies):
+                    os.close(end)
+
     def stop(self) -> None:
-        if not self.is_alive:
-            return
         with signals.postponed(), self._supervisor:
-            self.is_alive = False
-            for end in (self._lifeline, self._requests, self._replies):
-                os.close(end)
+            self.begin_stopping()
             self._supervisor.wait()
 
     def _send(self, message: Any) -> None:
@@ -116,6 +124,7 @@ class LocalWorker(Member):
 
     def enforce_limits(self) -> None:
         signals.raise_if_received()
+        self._watchdog()
         if time.monotonic() > self._deadline:
             advice = "Raise it with --timeout or @benchmark(timeout=...)."
             self._halt(f"timed out after {self.allowance:g} s. {advice}", timed_out=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import pickle
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -31,6 +32,7 @@ class Launch(NamedTuple):
     bytecode: Path
     log: Path
     max_memory: int
+    import_cores: list[int] | None = None  # where it starts, if not on its own
     wrapper: tuple[str, ...] = ()  # a command that runs the interpreter
 
 
@@ -46,12 +48,18 @@ class WorkerFailed(Exception):
         self.was_waiting = False  # for another rank, when it was stopped
 
 
+class CutShort(Exception):
+    """Raised by a watchdog while a worker is waited for. It is no fault of the benchmark's."""
+
+
 class Worker(ABC):
     """One process here, one on another rank's machine, or one for each rank."""
 
     launch: Launch
     is_alive = True
     skews: tuple[float, ...] = ()  # between the slowest rank and the fastest, in the last samples
+    early_answer: tuple[Any] | None = None
+    _cores_now: list[int] | None = None
 
     @abstractmethod
     def allow(self, seconds: float) -> None:
@@ -67,10 +75,29 @@ class Worker(ABC):
     def stop(self) -> None:
         """Returns once the worker and all its descendants are gone."""
 
+    def begin_stopping(self) -> None:  # noqa: B027
+        """Lets several go at once. `stop` must follow."""
+
     def ask(self, request: Request[Reply]) -> Reply:
-        self.tell(request)
-        reply: Reply = self.reply()
+        """If `ask_together` has put this request, its answer is waiting."""
+        answer, self.early_answer = self.early_answer, None
+        if not answer:
+            self.tell(request)
+            answer = (self.reply(),)
+        if isinstance(answer[0], WorkerFailed):
+            raise answer[0]
+        reply: Reply = answer[0]
         return reply
+
+    def move_to(self, cores: list[int]) -> None:
+        if cores == (self._cores_now or self.launch.import_cores or self.launch.cores):
+            return
+        self._cores_now = cores
+        for process in self.processes():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for thread in process.threads():
+                    with contextlib.suppress(ProcessLookupError):
+                        os.sched_setaffinity(thread.id, cores)
 
     def processes(self) -> list[psutil.Process]:
         """Those on this machine: the worker and all that it has started."""

@@ -33,12 +33,14 @@ class Setup(NamedTuple):
     stack_file: str  # takes the Python stack of a crash or a hang
     rank: Rank | None = None
     is_thorough: bool = False
-    # These five are for workers that time nothing cold.
+    script: tuple[str, ...] = ()  # with its arguments, if the group is one
+    # The rest are for workers that time nothing cold.
     compile_cores: tuple[int, ...] = ()  # on which the configs of an autotuner are compiled
     own_choices: str = ""  # the folder of the autotuners' choices on this side
     shared_choices: str = ""  # and of those for machine code that both sides may have
     held_choices: str = ""  # the other side's, if they hold here too
     device_lock: str = ""  # a file, where another worker may use the device at the same time
+    kept_kernels: str = ""  # the folder of --cache
 
 
 class Options(NamedTuple):

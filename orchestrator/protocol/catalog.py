@@ -83,8 +83,10 @@ GATES = {
 }
 
 COUNTERS = {
-    "calls": CounterEntry(judged=("kernels", "compilations", "spill_bytes")),
-    "allocations": CounterEntry(judged=("allocations",), uses_profiler=True),
+    "calls": CounterEntry(judged=("kernels", "compilations", "spill_bytes", "graph_breaks")),
+    "python": CounterEntry(),
+    "allocations": CounterEntry(judged=("allocations", "peak_bytes"), uses_profiler=True),
+    "operations": CounterEntry(judged=("syncs",), uses_profiler=True),
 }
 
 # Each has worker/devices/NAME.py, and all but the CPU a module in hardware/ that finds its cards.

@@ -5,6 +5,7 @@ Each takes a quarter of a millisecond to define, so a start sample loads them af
 
 from orchestrator.light_typing import Any, NamedTuple
 from orchestrator.protocol.cases import Tag
+from orchestrator.protocol.details import Details, KernelDetail
 
 
 class Promises(NamedTuple):
@@ -31,6 +32,7 @@ class Wall(NamedTuple):
 class Samples(NamedTuple):
     seconds: list[float]  # a call
     waits: list[float] | None  # the part of each that other programs held the CPU, if known
+    kernel_seconds: dict[str, float] | None = None  # the median of each, by its name
 
 
 class Finding(NamedTuple):
@@ -53,6 +55,8 @@ class Evidence(NamedTuple):
     counts: Counts | None = None
     autotune: dict[str, str] | None = None
     wall: Wall | None = None  # of a call that was timed on the device
+    details: Details | None = None
+    result_digest: str | None = None  # of the result of the last check
 
     def of(self, gate: str) -> list[Any]:
         """One value for each rank that has any."""
@@ -89,9 +93,8 @@ class FirstCall(NamedTuple):
 
 
 class DeviceWork(NamedTuple):
-    kernels: int  # the most of any call
     names: tuple[str, ...]  # copies and memsets too
-    least_kernels: int
+    kernels: tuple[KernelDetail, ...]
 
 
 class Inspection(NamedTuple):

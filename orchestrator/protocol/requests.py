@@ -51,6 +51,10 @@ class DescribeFile(Request["list[Spec]"]):
     overrides: dict[str, list[str]]  # from --param
 
 
+class ForgetSuite(Request[None]):
+    """So that another group can be described, whose helpers may have the same names."""
+
+
 class ListSoftware(Request["Software"]):
     """What this process has loaded."""
 
@@ -96,6 +100,7 @@ class OpenCase(Request["Declarations | Skipped"]):
     """Runs the set-up, and holds it for the requests below until `CloseCase`."""
 
     case: Case
+    is_first_process: bool = True
 
 
 class Prepare(Request["Evidence | Skipped"]):
@@ -127,6 +132,7 @@ class Finish(Request["Evidence"]):
     is_first_process: bool
     is_recount: bool
     may_profile: bool
+    checked_digest: str | None = None  # of a result that has passed, in an earlier process
 
 
 class CloseCase(Request[None]):

@@ -2,6 +2,8 @@
 
 from typing import Any, NotRequired, TypedDict
 
+from orchestrator.protocol.details import HostDetails, KernelDetail
+
 FORMAT = 1
 
 
@@ -91,6 +93,9 @@ class Row(TypedDict):
     rank_skew_seconds: NotRequired[float]  # the median gap between the slowest rank and the fastest
     host_bound: NotRequired[bool]
     kernel_names: NotRequired[list[str]]
+    kernel_details: NotRequired[list[KernelDetail]]
+    host_details: NotRequired[HostDetails]
+    kept_kernels: NotRequired[bool]  # --cache could serve its kernels
     autotune: NotRequired[dict[str, str]]  # kernel name to the config that was chosen
     seed: NotRequired[int]
     source: NotRequired[Source]

@@ -6,6 +6,7 @@ import time
 from typing import TYPE_CHECKING
 
 from orchestrator.report import failures
+from orchestrator.report import verdicts_wording as wording
 from orchestrator.runner import events
 
 if TYPE_CHECKING:
@@ -34,6 +35,13 @@ class Progress:
                 self._say(failures.message(event))
             case events.Activity(text):
                 self._show(text)
+            case events.VerdictReached(verdict):
+                parts = wording.label(verdict), wording.change(verdict.ratio), verdict.id
+                text = wording.one_line(" ".join(parts))
+                if self._is_live and self._shows_activity and wording.is_notable(verdict):
+                    self._say(text)
+                else:
+                    self._show(text)
             case events.VisitsPlanned(visits):
                 self._begun, self._total, self._planned_at = 0, visits, time.monotonic()
             case events.VisitBegun(case_id, process):

@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from orchestrator.analysis.verdicts.verdict import Verdict, unpaired_rows
+from orchestrator.analysis.paired.untimed import NOT_TIMED
+from orchestrator.analysis.verdicts.verdict import UNMEASURED, Verdict, unpaired_rows
 from orchestrator.report.units import duration
 
 _ORDER = ("regressed", "inconclusive", "improved", "removed", "added", "unchanged")
@@ -20,7 +21,8 @@ def worst_first(verdicts: Sequence[Verdict]) -> list[Verdict]:
 
 def is_notable(verdict: Verdict) -> bool:
     """Whether it has a story of its own to tell."""
-    return verdict.verdict in ("regressed", "improved") or verdict.command is not None
+    has_changed = verdict.verdict in ("regressed", "improved") or NOT_TIMED in verdict.reason
+    return has_changed or verdict.command is not None
 
 
 def label(verdict: Verdict) -> str:
@@ -37,6 +39,11 @@ def summary(verdicts: Sequence[Verdict]) -> str:
 
 def warning(verdicts: Sequence[Verdict]) -> str | None:
     """What a reader must not miss, though nothing fails for it."""
+    if unmeasured := sum(each.reason == UNMEASURED for each in verdicts):
+        return (
+            f"NOT MEASURED: the budget was spent before {unmeasured} row(s) were timed or checked. "
+            "Raise --budget, or select fewer rows."
+        )
     if not (unpaired := Counter(each.verdict for each in unpaired_rows(verdicts))):
         return None
     return (

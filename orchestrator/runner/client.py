@@ -9,6 +9,7 @@ from orchestrator.gates import judge
 from orchestrator.gates.base import CompileRule, Expected, Fault
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.comparisons import Check
+from orchestrator.protocol.details import merged
 from orchestrator.protocol.replies import Counts, Evidence, RecordsLost
 from orchestrator.protocol.requests import Request
 from orchestrator.runner import result_errors
@@ -55,6 +56,7 @@ class WorkerClient:
     ) -> None:
         self.measurement, self.worker, self.tag = measurement, worker, measurement.tag
         self.is_first_process = not measurement.processes
+        self.uses_torch = False
         self.record = measurement.latest.successor()
         self._compiling, self._times_the_work = compiling, times_the_work
 
@@ -80,8 +82,10 @@ class WorkerClient:
             is_baseline=self.tag is not None,
         )
         ruling = judge.judge(evidence, expected, required)
-        self.refuse(ruling.faults)
+        causes = (evidence.details or {}).get("recompilations", [])
+        self.refuse([_with_causes(fault, causes) for fault in ruling.faults])
         self.caveat(*ruling.notes)
+        self.uses_torch |= evidence.uses_torch
         record = self.record
         if record.check.by == "none":
             self.update(check=_status(evidence.of("results"), record.check))
@@ -93,6 +97,8 @@ class WorkerClient:
             compile_only=record.compile_only or evidence.compile_only,
             autotune=evidence.autotune or record.autotune,
             wall=evidence.wall or record.wall,
+            details=merged(record.details, evidence.details or {}),
+            result_digest=evidence.result_digest or record.result_digest,
         )
 
     def require_check(self) -> None:
@@ -127,3 +133,9 @@ def _status(by_rank: list[tuple[Check, ...]], earlier: CheckStatus) -> CheckStat
         return CheckStatus(by, errors=result_errors.by_output(by_rank))
     is_empty = any(check.is_empty for check in checks)
     return CheckStatus(why_not=EMPTY) if is_empty else earlier
+
+
+def _with_causes(fault: Fault, recompilations: list[str]) -> Fault:
+    if fault.gate != "compiling while sampling":
+        return fault
+    return fault._replace(advice="\n".join([*recompilations, fault.advice]))

@@ -15,6 +15,8 @@ class Conditions(NamedTuple):
     diagnostics: Path | None = None
     require_check: bool = False
     thorough: bool = False
+    cache: Path | None = None
+    autotune: str | None = None  # "base" or "each"
 
     def timeout_for(self, case: Case) -> float:
         return case.spec.options.timeout or self.timeout

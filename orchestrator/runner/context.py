@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.errors import Error
+from orchestrator.errors import Error, UsageError
 from orchestrator.process import environment, scratch, signals
 from orchestrator.process.distributed.launcher import Placement
 from orchestrator.process.distributed.ranks import Ranks, choose_card
@@ -54,6 +54,11 @@ def open_run(
     card = choose_card(conditions.device, placement, say)
     for name in environment.dropped_variables():
         say(f"warning: ignoring {name}={os.environ[name]}, which changes what is measured")
+    if conditions.cache:
+        try:
+            conditions.cache.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"cannot make {conditions.cache}: {error.strerror}") from None
     stack, diagnostics = contextlib.ExitStack(), None
     try:
         if card and runs_code:

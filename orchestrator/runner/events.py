@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.gates.base import Fault
 
 
@@ -40,5 +41,9 @@ class FailureSeen(NamedTuple):
     hints: tuple[str, ...] = ()
 
 
-Event = Message | Activity | VisitsPlanned | VisitBegun | FailureSeen
+class VerdictReached(NamedTuple):
+    verdict: Verdict
+
+
+Event = Message | Activity | VisitsPlanned | VisitBegun | FailureSeen | VerdictReached
 Listener = Callable[[Event], None]

@@ -4,9 +4,8 @@ Passes are outermost, so a row's processes are spread over its group's whole tim
 """
 
 import itertools
-from collections.abc import Callable
 
-from orchestrator.protocol.catalog import MEASURES, implementation
+from orchestrator.protocol.catalog import MEASURES, REPEATED, implementation
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed
 from orchestrator.runner.context import RunContext
@@ -14,6 +13,8 @@ from orchestrator.runner.events import VisitBegun, VisitsPlanned
 from orchestrator.runner.measures.base import Measure
 from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling.effort import Effort
+from orchestrator.runner.schedule import Schedule
+from orchestrator.runner.side import Side
 from orchestrator.runner.workers.factory import WorkerKey
 from orchestrator.runner.workers.preload import Preloader
 
@@ -26,41 +27,51 @@ class Loop:
             context.pool,
             context.resources,
         )
-        self._preloader = Preloader(
-            self._factory, self._pool, self._resources.cpus, context.conditions.timeout
-        )
+        self._preloader = Preloader(self._pool, self._resources.cpus, self._factory.max_memory)
         self._checks = ResultChecks(context)
         self._measures: dict[str, Measure] = {
             name: implementation("runner.measures", name).MEASURE(context, self._checks)
             for name in MEASURES
         }
 
-    def measure(
-        self, case_runs: list[CaseRun], wants_more: Callable[[CaseRun], bool] | None = None
-    ) -> None:
+    def measure(self, case_runs: list[CaseRun], schedule: Schedule | None = None) -> None:
         """By default each case gets as many passes as the effort gives it processes."""
-        processes = {each: self._effort.processes_for(each.case) for each in case_runs}
-        wants_more = wants_more or (lambda case_run: case_run.passes < processes[case_run])
-        self._emit(VisitsPlanned(sum(processes[each] for each in case_runs if each.due())))
+        schedule = schedule or Schedule(self._effort)
+        self._emit(VisitsPlanned(sum(map(schedule.passes_left, filter(CaseRun.due, case_runs)))))
         for name, of_group in itertools.groupby(case_runs, key=lambda each: each.case.group):
             group = sorted(of_group, key=self._order)
-            while pending := [each for each in group if each.due() and wants_more(each)]:
-                self._make_pass(pending)
-            for side in group[0].sides:
+            while pending := [each for each in group if each.due() and schedule.passes_left(each)]:
+                self._make_pass(pending, schedule)
+            self._end_group(name, group[0].sides)
+
+    def _end_group(self, name: str, sides: list[Side]) -> None:
+        if self._pool.lasting_side is None:
+            self._pool.retire_all()
+        for side in sides:
+            if side not in self._factory.sides_with_lasting_caches:
                 self._factory.caches.discard((side, name))
 
     def _order(self, case_run: CaseRun) -> tuple[int, int, str]:
         return self._measures[case_run.case.measure].order(case_run.sides[0], case_run.case)
 
-    def _make_pass(self, pending: list[CaseRun]) -> None:
+    def _make_pass(self, pending: list[CaseRun], schedule: Schedule) -> None:
         self._factory.begin_pass(pending[0].passes)
         files = self._first_files(pending)
         self._reuse_discovery_workers(files)
-        self._preloader.load(files)
-        for case_run in pending:
-            self._visit(case_run)
-        self._pool.retire_all()
-        self._resources.count_other_gpu_processes()
+        # Spares would only be in the way of a measure that starts its own processes.
+        are_pooled = all(
+            each.case.measure in REPEATED and not each.scarce_memory for each in pending
+        )
+        self._preloader.load(files, (max(map(schedule.passes_left, pending)) - 1) * are_pooled)
+        for case_run in sorted(
+            pending, key=lambda each: (self._order(each), -schedule.doubt(each))
+        ):
+            if schedule.passes_left(case_run):
+                self._visit(case_run)
+                schedule.note_visit(case_run)
+        self._pool.end_pass()
+        if not self._factory.any_alive():
+            self._resources.count_other_gpu_processes()
 
     def _first_files(self, pending: list[CaseRun]) -> dict[WorkerKey, str]:
         """What each pooled worker of the next pass will import first."""

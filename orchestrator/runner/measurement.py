@@ -9,6 +9,7 @@ from orchestrator.analysis.verdicts.counts import judged_counts
 from orchestrator.hardware.gpu import Clocks
 from orchestrator.planning import selection
 from orchestrator.protocol.cases import Case, Tag
+from orchestrator.protocol.details import Details
 from orchestrator.protocol.replies import (
     Counts,
     Declarations,
@@ -41,17 +42,20 @@ class Timing(NamedTuple):
     phases: dict[str, float] | None = None
     rank_skews: tuple[float, ...] = ()
     clocks: tuple[Clocks, ...] = ()
+    kernel_seconds: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
 class ProcessRecord:
     """Of a process in which the implementation passed every gate."""
 
-    # These four carry over from the process before.
+    # These six carry over from the process before.
     check: CheckStatus = field(default_factory=CheckStatus)
     compile_only: bool = False
     device_work: DeviceWork | None = None
     software: Software | None = None
+    details: Details = field(default_factory=lambda: Details())
+    result_digest: str | None = None
 
     timing: Timing | None = None
     wall: Wall | None = None
@@ -62,7 +66,14 @@ class ProcessRecord:
     caveats: tuple[str, ...] = ()  # notes on what the measurement proves
 
     def successor(self) -> "ProcessRecord":
-        return ProcessRecord(self.check, self.compile_only, self.device_work, self.software)
+        return ProcessRecord(
+            self.check,
+            self.compile_only,
+            self.device_work,
+            self.software,
+            self.details,
+            self.result_digest,
+        )
 
 
 class Measurement:

@@ -6,27 +6,34 @@ from collections import ChainMap
 from datetime import UTC, datetime
 from statistics import median
 
-from orchestrator.analysis.stats.summary import summarise
+from orchestrator.analysis.stats.summary import medians_by_name, summarise
 from orchestrator.hardware import machine
 from orchestrator.planning import project
-from orchestrator.protocol.catalog import MEASURES
+from orchestrator.protocol.catalog import MEASURES, REPEATED
+from orchestrator.protocol.replies import Method
 from orchestrator.protocol.row import FORMAT, Environment, Row, Source
-from orchestrator.runner import row_notes
-from orchestrator.runner.measurement import Measurement
+from orchestrator.runner import row_details, row_notes
+from orchestrator.runner.conditions import Conditions
+from orchestrator.runner.measurement import Measurement, Timing
 from orchestrator.runner.resources import Resources
 from orchestrator.runner.side import Side
 
 _HOST_BOUND_RATIO = 1.25  # of wall time over device time
+_UNTIMED = Timing(Method("compile-only", "warm", False), [0.0])
 
 
 class RowMaker:
     """Made before measuring starts, to note the time and the commit as they were then."""
 
     def __init__(
-        self, resources: Resources, seed: int, side: Side, shard: tuple[int, int] | None = None
+        self,
+        resources: Resources,
+        conditions: Conditions,
+        side: Side,
+        shard: tuple[int, int] | None = None,
     ) -> None:
         self._side = side
-        self._seed = seed
+        self._seed, self._keeps_kernels = conditions.seed, bool(conditions.cache)
         self._shard = "{}/{}".format(*shard) if shard else None
         self._started = datetime.now(UTC)
         self._run = f"{self._started:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
@@ -41,8 +48,16 @@ class RowMaker:
         measured = [each for each in passed if each.timings]
         return [self._row(measurement, len(measured)) for measurement in measured]
 
+    def row(self, measurement: Measurement) -> Row:
+        """For comparing, and not for storing. One that was not timed has a time of 0."""
+        return self._row(measurement, 1)
+
     def _row(self, measurement: Measurement, run_rows: int) -> Row:
-        case, timings, check = measurement.case, measurement.timings, measurement.latest.check
+        case, timings, check = (
+            measurement.case,
+            measurement.timings or [_UNTIMED],
+            measurement.latest.check,
+        )
         counts, work = measurement.counts(), measurement.declarations.work
         samples = [[float(f"{sample:.6g}") for sample in each.samples] for each in timings]
         stats = summarise(list(itertools.chain(*samples)))
@@ -97,6 +112,12 @@ class RowMaker:
         if choices := [each.autotune for each in measurement.processes if each.autotune]:
             row["autotune"] = dict(ChainMap(*map(dict, choices)))
         _add_device_findings(row, measurement)
+        if kernels := row_details.kernels(measurement):
+            row["kernel_details"] = kernels
+        if host := row_details.host(measurement):
+            row["host_details"] = host
+        if self._keeps_kernels and case.measure in REPEATED:
+            row["kept_kernels"] = True
         if notes := row_notes.of(row, measurement):
             row["notes"] = notes
         return row
@@ -113,7 +134,7 @@ class RowMaker:
         environment["versions"] = software.versions
         environment["threads"] = measurement.case.threads
         environment["ranks"] = measurement.case.spec.options.ranks
-        environment["cache"] = measurement.timings[-1].method.cache
+        environment["cache"] = (measurement.timings or [_UNTIMED])[-1].method.cache
         if software.precision:
             environment["precision"] = software.precision
         if software.target and (measurement.latest.compile_only or on_gpu):
@@ -143,8 +164,7 @@ class RowMaker:
 
 
 def _typical_phases(samples: list[dict[str, float]]) -> dict[str, float]:
-    names = dict.fromkeys(name for phases in samples for name in phases)
-    typical = {name: median(phases.get(name, 0.0) for phases in samples) for name in names}
+    typical = medians_by_name(samples)
     return {name: float(f"{seconds:.6g}") for name, seconds in typical.items() if seconds > 0}
 
 

@@ -11,13 +11,13 @@ _held: list[tuple[BinaryIO, int]] = []
 
 
 @contextlib.contextmanager
-def shared(path: str) -> Iterator[None]:
-    with open(path, "ab") as file, _holding(file, SHARED):
+def holding(path: str, mode: int) -> Iterator[None]:
+    with open(path, "ab") as file, _holding(file, mode):
         yield
 
 
 def changed_to(mode: int) -> contextlib.AbstractContextManager[None]:
-    """Does nothing outside `shared`."""
+    """Does nothing outside `holding`."""
     return _holding(_held[-1][0], mode) if _held else contextlib.nullcontext()
 
 

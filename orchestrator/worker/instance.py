@@ -23,6 +23,7 @@ class Instance:
         self.takes_argument = implementation.given is not None
         self.functions = (implementation.call, implementation.given, declared.before_each)
         self.reference = declared.reference and declared.reference.call
+        self.is_brief = bool(runtime.setup.script)  # a script may have hundreds of rows
         self.custom_checks = declared.checks
         self.drawn, self.declared_inputs = declared.drawn, declared.inputs
         self.has_draws = bool(declared.drawn)

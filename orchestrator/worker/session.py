@@ -32,7 +32,7 @@ class Session:
         self.setup = setup
         self._started = spawned, booted
         user_code.project[0] = setup.project
-        imports.watch()
+        imports.watch(setup.project)
         if CHECKOUT_VARIABLE in os.environ:
             from orchestrator.worker.loading import failed_lookups
 
@@ -42,6 +42,10 @@ class Session:
         compilers.watch()
         if setup.device == "cpu":
             no_gpu.watch(setup.target)
+        if setup.own_choices:
+            from orchestrator.worker.compat import warm_compilers
+
+            warm_compilers.watch(setup)
         if "TRITON_INTERPRET" in os.environ:
             from orchestrator.worker.checks import interpreter
 
@@ -54,6 +58,7 @@ class Session:
         handlers: dict[type, Callable[[Any], Any]] = {
             requests.LoadFile: self._load,
             requests.DescribeFile: self._describe,
+            requests.ForgetSuite: lambda _: self._suite.forget(),
             requests.ListSoftware: self._list_software,
             requests.CanFork: self._can_fork,
             requests.TakeFirstCall: self._take_first_call,
@@ -64,7 +69,17 @@ class Session:
             requests.CloseCase: self._close,
         }
         handler = handlers.get(type(request))
-        return handler(request) if handler else self._ask_held_case(request)
+        handler = handler or self._ask_held_case
+        may_be_concurrent = (requests.OpenCase, requests.Prepare, requests.Inspect, requests.Finish)
+        if self.setup.device_lock and isinstance(request, may_be_concurrent):
+            from orchestrator.worker import device_lock
+
+            # cuDNN times its algorithms out of our sight.
+            is_tuned = settings.current().get("torch.backends.cudnn.benchmark") == "True"
+            mode = device_lock.ALONE if is_tuned else device_lock.SHARED
+            with device_lock.holding(self.setup.device_lock, mode):
+                return handler(request)
+        return handler(request)
 
     def _ask_held_case(self, request: requests.Request[Any]) -> Any:
         from orchestrator.worker.loading import failed_lookups
@@ -148,7 +163,7 @@ class Session:
         from orchestrator.worker.measures.held_case import HeldCase
 
         self._held = None  # one case's memory at a time
-        self._held = HeldCase(self._body(request.case))
+        self._held = HeldCase(self._body(request.case), request.is_first_process)
         return self._held.declarations
 
     def _close(self, _: requests.CloseCase) -> None:

@@ -2,12 +2,14 @@
 
 import copy
 import dataclasses
+import hashlib
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 PLAIN_CONTAINERS = (list, dict, set, bytearray)
 _HEAD = 2**14
+_MOST_PARTS_DIGESTED = 1000
 _POISON_BYTES = (0x5A, 0x25)  # no integer is special, so successive checks use different ones
 
 
@@ -143,6 +145,23 @@ def fingerprint(value: Any) -> Any:
 
         return value.shape, [zlib.crc32(chunk.tobytes()) for chunk in chunks(value)]
     return copy.deepcopy(value)
+
+
+def digest(value: Any) -> str | None:
+    """Of a result that is made of tensors, arrays, numbers and text. Otherwise None."""
+    value = unpacked(value)
+    parts: list[Any]
+    if is_plain_numeric(value):
+        parts = [str(value.dtype), fingerprint(value)]
+    elif type(value) in (bool, int, float, str, bytes, type(None)):
+        parts = [value]
+    elif isinstance(value, list | tuple | dict) and len(value) <= _MOST_PARTS_DIGESTED:
+        parts = list(map(digest, value.items() if isinstance(value, dict) else value))
+        if None in parts:
+            return None
+    else:
+        return None
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def dense(tensor: Any) -> Any:

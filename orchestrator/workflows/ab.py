@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from orchestrator import store
+from orchestrator.analysis.verdicts.verdict import UNMEASURED
 from orchestrator.errors import Error, UsageError
 from orchestrator.runner.context import open_run
 from orchestrator.runner.events import Listener, Message
@@ -48,6 +49,8 @@ def ab(
         found = Comparison(context, pair, scope.selection, live, workspace).run()
         if output and not found.failed:
             store.append(output, found.new_rows)
+    if live.budget and not found.failed and all(v.reason == UNMEASURED for v in found.verdicts):
+        raise Error(f"nothing was measured within the budget of {live.budget:g} s")
     if not found.verdicts and not found.failed:
         raise Error("nothing that was selected could run")
     verdicts = [with_command(each, commits, scope, live) for each in found.verdicts]

@@ -1,6 +1,6 @@
 """What a workflow is told, from options that have been read. They are named as the flags are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,6 +44,10 @@ class LiveOptions(NamedTuple):
     build: str | None = None
     base_python: str | None = None
     new_python: str | None = None
+    base_with: Sequence[str] = ()  # requirements to lay over that side's environment
+    new_with: Sequence[str] = ()
+    explain: Path | None = None
+    is_provisional: bool = False  # one pair must do, as under `watch`
 
 
 def scope(options: Options) -> Scope:
@@ -71,7 +75,9 @@ def conditions(options: Options, stored: Row | None = None) -> Conditions:
 
 
 def policy(options: Options) -> Policy:
-    return Policy(**_given(options, ("threshold",)), accept=tuple(options.get("accept", ())))
+    return Policy(
+        **_given(options, ("threshold", "causes")), accept=tuple(options.get("accept", ()))
+    )
 
 
 def live(options: Options) -> LiveOptions:

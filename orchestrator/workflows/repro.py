@@ -44,7 +44,7 @@ def replay(
     side = only_side(suite or suite_of(stored))
     selection = Selection(groups=(stored["group"],), filters=(stored["id"],))
     with open_run(conditions, emit) as context:
-        maker = RowMaker(context.resources, conditions.seed, side)
+        maker = RowMaker(context.resources, conditions, side)
         found = Discovery(context, selection, exactly=True).find([side]).case_runs
         case_runs = [each for each in found if each.case.id == stored["id"].partition("@")[0]]
         for each in case_runs:

@@ -40,7 +40,7 @@ def only_side(suite: Path | None) -> Side:
 def list_cases(scope: Scope, emit: Listener) -> Discovered:
     side = only_side(scope.suite)
     with open_run(scope.conditions, emit, runs_code=False) as context:
-        return Discovery(context, scope.selection).find([side])
+        return Discovery(context, scope.selection).find([side], will_measure=False)
 
 
 def run(
@@ -68,7 +68,7 @@ def run(
 
 
 def measure(context: RunContext, side: Side, selection: Selection, effort: Effort) -> Outcome:
-    maker = RowMaker(context.resources, context.conditions.seed, side, selection.shard)
+    maker = RowMaker(context.resources, context.conditions, side, selection.shard)
     case_runs, broken = Discovery(context, selection).find([side])
     Loop(context, effort).measure(case_runs)
     measurements = [each for case_run in case_runs for each in case_run.measurements()]

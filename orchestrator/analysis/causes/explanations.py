@@ -2,32 +2,42 @@
 
 from collections.abc import Iterator, Mapping
 
+from orchestrator.analysis.causes.ranking import ranked
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.noise import hindrance
 from orchestrator.protocol.catalog import JUDGED_COUNTS
 from orchestrator.protocol.row import Row
 
-# A phase is named if it moved by this much of itself, and by this much of the whole row.
-_PHASE_CHANGE, _PHASE_SHARE = 0.04, 0.01
 _MOST_NAMES = 6
 _LONGEST_NAME = 120  # that of a C++ template can fill a screen
 _OTHER_STORY = 0.1
+_PLATFORM = ("python", "torch", "triton", "cuda")
+_OF_KERNELS = ("registers", "shared_bytes")
+_NEWER_THAN_SOME_ROWS = ("peak_bytes", "syncs", "graph_breaks")
 _SURROUNDINGS = ("driver", "os", "host", "cores", "throttled", "other_gpu_processes")
 
 
-def explain(base: Row, new: Row) -> tuple[str, ...]:
+def explain(base: Row, new: Row, ratio: float | None = None) -> tuple[str, ...]:
     """Phrases, from the code's own behaviour out to its surroundings.
 
     The judged counts are left to `counts`, whose moves are a verdict's reason.
     """
     before, after = base["environment"], new["environment"]
+    causes = ranked(base, new, ratio)
+    has_details = "kernel_details" in base and "kernel_details" in new
+    platform = [
+        {n: v for n, v in each.get("versions", {}).items() if n in _PLATFORM}
+        for each in (before, after)
+    ]
     return (
         *_stalls(base, new),
-        *_fastest_sample(base, new),
-        *_phases(base, new),
-        *_counts(base["counts"], new["counts"]),
+        *causes[:1],
+        *_changed(platform[0], platform[1], prefix="version of "),
         *_changed(base.get("autotune", {}), new.get("autotune", {}), "autotune choice of "),
-        *_kernel_names(base, new),
+        *causes[1:],
+        *_fastest_sample(base, new),
+        *_counts(base["counts"], new["counts"], _OF_KERNELS if has_details else ()),
+        *(() if has_details else _kernel_names(base, new)),
         *_source(base, new),
         *_versions(before.get("versions", {}), after.get("versions", {})),
         *_changed(before.get("precision", {}), after.get("precision", {})),
@@ -62,28 +72,11 @@ def _fastest_sample(base: Row, new: Row) -> Iterator[str]:
         yield f"the fastest sample moved {after / before - 1:+.1%}"
 
 
-def _phases(base: Row, new: Row) -> Iterator[str]:
-    before, after = base["phases"], new["phases"]
-    if not before or not after:
-        return
-    moves = {name: after.get(name, 0) - before.get(name, 0) for name in before | after}
-    moved = [
-        name
-        for name, move in moves.items()
-        if abs(move) > max(_PHASE_SHARE * base["seconds"], _PHASE_CHANGE * before.get(name, 0))
-    ]
-    for name in sorted(moved, key=lambda name: -abs(moves[name]))[:_MOST_NAMES]:
-        old, now = (_milliseconds(phases.get(name)) for phases in (before, after))
-        yield f"phase {name}: {old} -> {now}"
-
-
-def _milliseconds(seconds: float | None) -> str:
-    return "absent" if seconds is None else f"{float(f'{seconds * 1e3:.4g}'):g} ms"
-
-
-def _counts(before: dict[str, int], after: dict[str, int]) -> Iterator[str]:
-    yield from _changed({n: count for n, count in before.items() if n not in JUDGED_COUNTS}, after)
-    for name in JUDGED_COUNTS:
+def _counts(before: dict[str, int], after: dict[str, int], said: tuple[str, ...]) -> Iterator[str]:
+    yield from _changed(
+        {n: count for n, count in before.items() if n not in JUDGED_COUNTS + said}, after
+    )
+    for name in (each for each in JUDGED_COUNTS if each not in _NEWER_THAN_SOME_ROWS):
         if (name in before) != (name in after):
             yield f"{name}: {before.get(name, 'not counted')} -> {after.get(name, 'not counted')}"
 
@@ -102,7 +95,9 @@ def _source(base: Row, new: Row) -> Iterator[str]:
 
 
 def _versions(before: dict[str, str], after: dict[str, str]) -> Iterator[str]:
-    yield from _changed(before, after, "version of ")
+    yield from _changed(
+        {n: v for n, v in before.items() if n not in _PLATFORM}, after, "version of "
+    )
     if before and after:
         yield from _came_and_went("packages", set(before), set(after))
 

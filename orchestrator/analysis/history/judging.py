@@ -25,9 +25,9 @@ from orchestrator.analysis.verdicts.verdict import (
     Outcome,
     Policy,
     Verdict,
+    concluded,
     reproducing_command,
     verdict_without_ratio,
-    with_former_id,
     with_regression,
     with_unpaired_explained,
 )
@@ -66,7 +66,7 @@ def judge_row(history: History, new: Row, policy: Policy, results: Path) -> Verd
     elif (latest := history.latest_row(new["id"])) and (why := why_not_comparable(latest, new)):
         base, verdict = latest, verdict_without_ratio(new, "inconclusive", why)
         if hardware(base) != hardware(new):  # where other things can be checked, and counted
-            return with_former_id(verdict, base["id"])
+            return concluded(verdict, base["id"], policy)
         explanations = explain_uncompared(base, new)
         verdict = replace(verdict, explanations=explanations, base_commit=base["commit"])
     elif history.run_count:
@@ -81,7 +81,7 @@ def judge_row(history: History, new: Row, policy: Policy, results: Path) -> Verd
         verdict = replace(verdict, command=reproducing_command(verdict.base_commit, new, results))
     if new["baseline"] is not None or policy.accepts(new):
         verdict = replace(verdict, suspect=False)
-    return with_former_id(verdict, base["id"])
+    return concluded(verdict, base["id"], policy)
 
 
 def _judge_against(past: Past, new: Row, policy: Policy) -> Verdict:

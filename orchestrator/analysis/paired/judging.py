@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.analysis.causes.explanations import explain, explain_uncompared
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.noise import log_ratio
-from orchestrator.analysis.stats.sequential import LOOKS, Estimate, estimate, plain_estimate
+from orchestrator.analysis.stats.sequential import LOOKS, Estimate, Prior, estimate, plain_estimate
 from orchestrator.analysis.verdicts.accuracy import with_accuracy
 from orchestrator.analysis.verdicts.comparability import why_not_comparable
 from orchestrator.analysis.verdicts.counts import Counts, counts_of, moves_in_every_pair
@@ -18,8 +18,8 @@ from orchestrator.analysis.verdicts.verdict import (
     Outcome,
     Policy,
     Verdict,
+    concluded,
     verdict_without_ratio,
-    with_former_id,
     with_regression,
 )
 from orchestrator.protocol.row import Row
@@ -28,6 +28,8 @@ from orchestrator.protocol.row import Row
 # the threshold could never be settled either way. A mean is noisier than a median, and gets more.
 _INDIFFERENCE, _MEAN_INDIFFERENCE = 0.01, 0.05
 _MEAN_SHARE = 0.2  # of a row's error rate; stalls that matter are large, and need little
+_FEWEST_FOR_STALLS, _FEWEST_FOR_SAME_CODE = 4, 3  # pairs, before a change is believed
+_MOST_NOISE_OF_SAME_CODE = 0.05
 _WIDEST_LOG_RATIO = math.log(1000)  # an interval that is wider says nothing
 
 
@@ -37,6 +39,9 @@ class Pairs(NamedTuple):
     took_turns: bool  # so that their samples line up one to one
     phases: list[tuple[dict[str, float], dict[str, float]]]  # base's and new's, of each pair
     counts: Sequence[tuple[Counts, Counts]] = ()  # of each pair that was counted, if not the rows'
+    prior: Prior | None = None  # of the medians' ratio
+    mean_prior: Prior | None = None
+    is_same_code: bool = False
 
 
 class _Finding(NamedTuple):
@@ -56,6 +61,10 @@ def log_ratios(pairs: Pairs) -> list[float]:
     return [log_ratio(median(base), median(new)) for base, new in processes]
 
 
+def mean_log_ratios(base: Row, new: Row) -> list[float]:
+    return list(map(log_ratio, base.get("process_means", ()), new.get("process_means", ())))
+
+
 def judge_pairs(pairs: Pairs, policy: Policy, rows: int) -> Verdict:
     """`rows` is how many are being judged, any of which could raise a false alarm."""
     base, new = pairs.base, pairs.new
@@ -65,7 +74,7 @@ def judge_pairs(pairs: Pairs, policy: Policy, rows: int) -> Verdict:
     else:
         verdict = _judge_comparable(pairs, policy, rows)
     verdict = with_accuracy(verdict, base, new, policy)
-    return with_former_id(with_regression(verdict, lost_check(base, new), policy), base["id"])
+    return concluded(with_regression(verdict, lost_check(base, new), policy), base["id"], policy)
 
 
 def _judge_comparable(pairs: Pairs, policy: Policy, rows: int) -> Verdict:
@@ -74,6 +83,9 @@ def _judge_comparable(pairs: Pairs, policy: Policy, rows: int) -> Verdict:
     time, worst_unseen = _judge_time(pairs, math.log1p(policy.threshold), claims)
     outcome, change = time.outcome, time.change
     reasons = [_time_phrase(time, min(len(base["samples"]), len(new["samples"])))]
+
+    if outcome == "unchanged" and pairs.is_same_code:
+        reasons = ["the same code ran on both sides"]
 
     phases = dict(_risen_phases(pairs, policy.threshold, claims))
     proven = [_phase_phrase(name, rise, base) for name, rise in phases.items() if rise.low > 0]
@@ -99,7 +111,7 @@ def _judge_comparable(pairs: Pairs, policy: Policy, rows: int) -> Verdict:
         detectable=math.expm1(change.high - change.centre) if is_bounded else None,
         rules_out=math.expm1(max(worst_unseen, 0)) if outcome == "unchanged" else None,
         reason="; ".join(filter(None, reasons + counts.falls)),
-        explanations=() if outcome == "unchanged" else explain(base, new),
+        explanations=() if outcome == "unchanged" else explain(base, new, math.exp(change.centre)),
         accepted=outcome == "regressed" and policy.accepts(new),
     )
 
@@ -111,10 +123,12 @@ def _judge_time(pairs: Pairs, minded: float, claims: int) -> tuple[_Finding, flo
         typical = _judge_median(pairs, minded, claims)
         return typical, typical.change.high
     typical = _judge_median(pairs, minded, claims / (1 - _MEAN_SHARE))
-    ratios = list(map(log_ratio, base["process_means"], new["process_means"]))
-    outcome, change = _clear_change(ratios, minded, claims / _MEAN_SHARE)
+    ratios = mean_log_ratios(base, new)
+    outcome, change = _clear_change(ratios, minded, claims / _MEAN_SHARE, pairs.mean_prior)
+    if len(ratios) < _FEWEST_FOR_STALLS:  # one pause of the machine could be all of it
+        outcome = "inconclusive"
     mean = _Finding(stalls.MEAN_COST, outcome, change, base["mean_seconds"])
-    alone = plain_estimate(ratios)
+    alone = plain_estimate(ratios, prior=pairs.mean_prior)
 
     gap = change.centre - typical.change.centre
     if outcome == typical.outcome:
@@ -124,24 +138,42 @@ def _judge_time(pairs: Pairs, minded: float, claims: int) -> tuple[_Finding, flo
     elif typical.outcome == "regressed":  # unless stalls may have been spread over every call
         stands = change.centre < -_MEAN_INDIFFERENCE and stalls.has_stalls(base)
     else:
-        hints_at_rise = alone.low > 0 and alone.centre > minded and gap > _INDIFFERENCE
-        stands = hints_at_rise or alone.high > minded + _MEAN_INDIFFERENCE
+        hints_at_rise = (
+            not pairs.is_same_code
+            and alone.low > 0
+            and alone.centre > minded
+            and gap > _INDIFFERENCE
+        )
+        # The same code has the same stalls, so there only a rise that shows needs following up.
+        doubt = alone.centre if pairs.is_same_code else alone.high
+        stands = hints_at_rise or doubt > minded + _MEAN_INDIFFERENCE
     return mean if stands else typical, max(typical.change.high, alone.high)
 
 
 def _judge_median(pairs: Pairs, minded: float, claims: float) -> _Finding:
-    ratios = log_ratios(pairs)
-    outcome, change = _clear_change(ratios, minded, claims)
-    if outcome == "inconclusive" and len(ratios) >= min(LOOKS):
-        # This verdict raises no alarm, so it is not widened for the other rows and looks.
-        alone = plain_estimate(ratios)
-        if abs(alone.centre) <= minded and max(alone.high, -alone.low) < minded + _INDIFFERENCE:
+    ratios, prior = log_ratios(pairs), pairs.prior
+    outcome, change = _clear_change(ratios, minded, claims, prior)
+    is_early = bool(prior and prior.looks_early)
+    fewest = 1 if is_early else min(LOOKS)
+    if len(ratios) < (max(fewest, _FEWEST_FOR_SAME_CODE) if pairs.is_same_code else fewest):
+        outcome = "inconclusive"
+    # These verdicts raise no alarm, so they are not widened for the other rows and looks.
+    alone = plain_estimate(ratios, prior=prior)
+    is_near = abs(alone.centre) <= minded and max(alone.high, -alone.low) < minded + _INDIFFERENCE
+    if outcome == "inconclusive" and is_near and len(ratios) >= fewest:
+        outcome, change = "unchanged", alone
+    elif outcome == "inconclusive" and pairs.is_same_code and len(ratios) >= (1 if is_early else 2):
+        # Its time need only bear that out: no change beyond the threshold may be likely.
+        margin = min(alone.high - alone.centre, _MOST_NOISE_OF_SAME_CODE)
+        if abs(alone.centre) <= minded + margin:
             outcome, change = "unchanged", alone
     return _Finding("time", outcome, change, pairs.base["seconds"])
 
 
-def _clear_change(ratios: list[float], minded: float, claims: float) -> tuple[Outcome, Estimate]:
-    change = estimate(ratios, claims)
+def _clear_change(
+    ratios: list[float], minded: float, claims: float, prior: Prior | None
+) -> tuple[Outcome, Estimate]:
+    change = estimate(ratios, claims, prior)
     if change.low > 0 and change.centre > minded:
         return "regressed", change
     if change.high < 0 and change.centre < -minded:

@@ -14,6 +14,7 @@ ERROR_RATE = 0.05
 # Pairs at a look, and its share. The counts are even, so that each side has gone first as often.
 # The early looks get most, since a pair that imports torch takes seconds.
 LOOKS = {4: 0.2, 6: 0.2, 8: 0.15, 12: 0.15, 16: 0.1, 24: 0.05, 32: 0.05, 48: 0.05, 64: 0.05}
+EARLY_LOOKS = {1: 0.3, 2: 0.2, 3: 0.1, 4: 0.1, 6: 0.1, 8: 0.05, 12: 0.05, 16: 0.05, 64: 0.05}
 # On a shared machine about one pair in twenty is 5% off, where the rest agree within 1%.
 _PAIRS_PER_OUTLIER = 8  # at each end
 
@@ -24,24 +25,37 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimate(values: Sequence[float], claims: float = 1) -> Estimate:
+class Prior(NamedTuple):
+    """What is known beforehand of how far one pair's value strays."""
+
+    deviation: float
+    weight: float  # as many degrees of freedom
+    looks_early: bool = False  # it is firm enough to judge from the first pair
+
+
+def estimate(values: Sequence[float], claims: float = 1, prior: Prior | None = None) -> Estimate:
     """`claims` is how many such intervals must all hold.
 
     Between two looks it spends the next one's share. That is sound once, when the budget ends.
     """
-    share = next(share for pairs, share in LOOKS.items() if pairs >= len(values))
-    return plain_estimate(values, ERROR_RATE * share / claims)
+    looks = EARLY_LOOKS if prior and prior.looks_early else LOOKS
+    share = next(share for pairs, share in looks.items() if pairs >= len(values))
+    return plain_estimate(values, ERROR_RATE * share / claims, prior)
 
 
-def plain_estimate(values: Sequence[float], error_rate: float = ERROR_RATE) -> Estimate:
-    """With no allowance for other looks or other claims."""
-    count = len(values)
-    if count < 2:
+def plain_estimate(
+    values: Sequence[float], error_rate: float = ERROR_RATE, prior: Prior | None = None
+) -> Estimate:
+    """With no allowance for other looks or claims. With a prior, this is Smyth's moderated t."""
+    count, (deviation, weight, _) = len(values), prior or Prior(0, 0)
+    if count + weight < 2:
         return Estimate(values[0], -math.inf, math.inf)
     # Tukey and McLaughlin's t interval for a trimmed mean. With nothing cut, it is Student's.
     cut = count // _PAIRS_PER_OUTLIER
     kept = sorted(values)[cut : count - cut]
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
-    error = math.sqrt(pvariance(winsorised) * count / (len(kept) * (len(kept) - 1)))
-    margin = error * upper_quantile(error_rate / 2, degrees=len(kept) - 1)
+    squares, freedom = pvariance(winsorised) * count + weight * deviation**2, len(kept) - 1 + weight
+    margin = math.sqrt(squares / freedom / len(kept)) * upper_quantile(
+        error_rate / 2, degrees=int(freedom)
+    )
     return Estimate(fmean(kept), fmean(kept) - margin, fmean(kept) + margin)

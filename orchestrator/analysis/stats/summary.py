@@ -1,7 +1,8 @@
 """Order statistics of samples. Plain Python, so that a run need not wait for numpy to load."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from statistics import median
 
 from orchestrator.protocol.row import Stats
 
@@ -34,3 +35,9 @@ def quantile(ordered: Sequence[float], share: float) -> float:
     position = share * (len(ordered) - 1)
     below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
     return below + (above - below) * (position % 1)
+
+
+def medians_by_name(readings: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """A name that a reading lacks counts as 0 there."""
+    names = dict.fromkeys(name for reading in readings for name in reading)
+    return {name: median(reading.get(name, 0.0) for reading in readings) for name in names}

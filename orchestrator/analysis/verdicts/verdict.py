@@ -13,6 +13,7 @@ from orchestrator.protocol.row import Row
 
 Outcome = Literal["regressed", "improved", "unchanged", "inconclusive", "added", "removed"]
 
+UNMEASURED = "not measured: the budget was spent first"
 _UNPAIRED = "not compared: no row of the other side clearly matches it"
 
 
@@ -51,6 +52,7 @@ class Policy:
 
     threshold: float = 0.01  # the smallest change that fails
     accept: tuple[str, ...] = ()
+    causes: int = 3  # the most lines of explanation
 
     def accepts(self, row: Row) -> bool:
         return any(names_row(glob, row["id"], row["benchmark"]) for glob in self.accept)
@@ -94,10 +96,11 @@ def with_regression(verdict: Verdict, phrase: str | None, policy: Policy) -> Ver
     )
 
 
-def with_former_id(verdict: Verdict, former_id: str) -> Verdict:
+def concluded(verdict: Verdict, former_id: str, policy: Policy) -> Verdict:
+    """With BASE's id if that is another, and no more explanations than the user wants."""
     if former_id == verdict.id:
-        return verdict
-    explanations = (renaming_phrase(former_id), *verdict.explanations)
+        return replace(verdict, explanations=verdict.explanations[: policy.causes])
+    explanations = (*verdict.explanations[: policy.causes - 1], renaming_phrase(former_id))
     return replace(verdict, former_id=former_id, explanations=explanations)
 
 

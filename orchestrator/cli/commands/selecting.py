@@ -81,6 +81,12 @@ def add_condition_arguments(parser: argparse.ArgumentParser) -> None:
         help="for a worker and all it starts, such as 8G (default: 90%% of what is free)",
     )
     add(
+        "--cache",
+        type=parsed_by(option_values.cache_folder),
+        metavar="DIR",
+        help="keeps compiled kernels between commands, for launch and steady only",
+    )
+    add(
         "--diagnostics",
         type=Path,
         metavar="DIR",

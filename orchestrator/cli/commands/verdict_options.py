@@ -19,6 +19,12 @@ def add_threshold_argument(parser: argparse.ArgumentParser) -> None:
         metavar="PERCENT",
         help="the smallest slowdown that fails; 2 and 2%% both mean two percent (default: 1%%)",
     )
+    parser.add_argument(
+        "--causes",
+        type=parsed_by(option_values.count),
+        metavar="N",
+        help="the most lines of explanation for a row (default: 3)",
+    )
 
 
 def add_verdict_arguments(parser: argparse.ArgumentParser) -> None:

@@ -48,7 +48,7 @@ def _samples(ranks: list[Samples]) -> tuple[Samples, Skews]:
     waits = [each.waits for each in ranks if each.waits is not None]
     longest = list(map(max, zip(*waits, strict=True))) if len(waits) == len(ranks) else None
     skews = tuple(max(each) - min(each) for each in by_sample)
-    return Samples(list(map(max, by_sample)), longest), skews
+    return Samples(list(map(max, by_sample)), longest, ranks[0].kernel_seconds), skews
 
 
 def _software(replies: list[Software]) -> Software:
@@ -70,6 +70,7 @@ def _evidence(ranks: list[Evidence]) -> Evidence:
     )
     return ranks[0]._replace(
         findings=tuple(findings),
+        result_digest=None,  # every rank would have to know that all the others match
         compile_only=any(each.compile_only for each in ranks),
         counts=_counts(counts) if len(counts) == len(ranks) else None,
         wall=Wall(*map(max, zip(*walls, strict=True))) if len(walls) == len(ranks) else None,

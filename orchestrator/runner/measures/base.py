@@ -1,7 +1,9 @@
 """What the loop asks of a measure."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
+from orchestrator.process.worker import Worker
 from orchestrator.protocol.cases import Case
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import WorkerClient
@@ -34,6 +36,12 @@ class Measure(ABC):
         """BASE is exempt, or a change could never add the reference that it lacks."""
         if self._conditions.require_check and client.measurement.side == case_run.sides[-1]:
             client.require_check()
+
+    def _quiet_for_timing(self, workers: Iterable[Worker]) -> None:
+        """Nothing else of the run's is busy, and these are on the core that all samples share."""
+        self._pool.wait_for_imports()
+        for worker in workers:
+            worker.move_to(worker.launch.cores)
 
     def _commit(self, client: WorkerClient) -> None:
         record = client.record

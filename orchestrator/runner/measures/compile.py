@@ -52,6 +52,7 @@ class Compile(FirstCallMeasure):
         file = measurement.case.spec.file
         if key := self._forking_key(measurement.side, measurement.case):
             parent = self._pool.with_file(key, file)
+            self._quiet_for_timing([parent])
             parent.allow(self._conditions.timeout)
             if parent.ask(CanFork()):
                 environment.empty_kernel_caches(self._pool.caches(key))

@@ -53,6 +53,7 @@ class FirstCallMeasure(Measure):
     def visit(self, case_run: CaseRun, effort: Effort) -> None:
         # Their hold on the GPU would shorten its start for the next process.
         self._pool.retire_all((*WARM_KINDS, "thorough", "sanitized"))
+        self._quiet_for_timing([])
         recounted = {each.tag for each in case_run.due() if case_run.needs_recount(each.tag)}
         for side in case_run.sides_in_order():
             while due := case_run.due(side):  # the first sample brings the baselines to light

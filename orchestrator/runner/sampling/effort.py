@@ -1,5 +1,6 @@
 """How much measuring is enough."""
 
+import math
 from typing import NamedTuple
 
 from orchestrator.protocol.cases import Case
@@ -20,6 +21,7 @@ class Effort(NamedTuple):
     honours_fixed_counts: bool = True
     is_timed: bool = True
     is_open_ended: bool = False  # its verdict says when a comparison has enough, not the benchmark
+    second_stall_seconds: float = math.inf  # for meeting it twice, which tells it from an accident
 
     def processes_for(self, case: Case) -> int:
         options, repeated = case.spec.options, case.measure in REPEATED
@@ -35,5 +37,17 @@ class Effort(NamedTuple):
 DEFAULT = Effort(3, 5, 20, 200, 0.25, 0.01, 0.1, 1.5)
 QUICK = Effort(1, 1, 10, 30, 0.05, 0.02, 0.03, 0.5, honours_fixed_counts=False)
 # Starting a pair costs more than sampling it, so sampling does not stop when it looks tight.
-PAIRED = Effort(4, 4, 20, 600, 0.2, 0.0, 0.1, 2.5, honours_fixed_counts=False, is_open_ended=True)
+PAIRED = Effort(
+    4,
+    4,
+    20,
+    600,
+    0.06,
+    0.0,
+    0.03,
+    2.5,
+    honours_fixed_counts=False,
+    is_open_ended=True,
+    second_stall_seconds=0.2,
+)
 GATES_ONLY = QUICK._replace(is_timed=False)

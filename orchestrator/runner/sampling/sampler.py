@@ -4,6 +4,7 @@ import math
 from statistics import median
 
 from orchestrator.analysis.stats import stalls
+from orchestrator.analysis.stats.summary import medians_by_name
 from orchestrator.hardware.gpu import Clocks
 from orchestrator.protocol.catalog import TIMERS
 from orchestrator.protocol.replies import Method, Samples
@@ -17,15 +18,13 @@ from orchestrator.runner.sampling.pacing import Pacer
 _BLOCK_SECONDS = 2e-4
 _TURN_SECONDS = 2e-3
 _TRACED_TURN_SECONDS = 2e-2  # starting a trace costs milliseconds
-_MOST_SAMPLES_A_TURN = 10
+_MOST_SAMPLES_A_TURN, _MOST_TRACED_SAMPLES_A_TURN = 10, 25
 _STABLE_WITHIN = 0.03
 
 
 class Sampler:
-    def __init__(
-        self, client: WorkerClient, method: Method, uses_torch: bool, clock: Clock
-    ) -> None:
-        self.client, self.uses_torch = client, uses_torch
+    def __init__(self, client: WorkerClient, method: Method, clock: Clock) -> None:
+        self.client = client
         self._method, self._clock = method, clock
         self.is_traced = method.timer in TIMERS and TIMERS[method.timer].uses_profiler
         self.calls = 1  # a sample
@@ -36,14 +35,15 @@ class Sampler:
         self._knows_waits = True
         self._rank_skews: tuple[float, ...] = ()
         self._clocks: tuple[Clocks, ...] = ()
+        self._kernel_seconds: list[dict[str, float]] = []
 
     def warm_up(self, fixed_calls: int | None, most_seconds: float) -> None:
         """Finds how many calls make a block, and goes on until two turns in a row agree."""
         deadline = self._clock.monotonic() + most_seconds
-        self._take(1, 1)
+        self._take(1, 3 if self.is_traced and fixed_calls is None else 1)
         if calls_left := max((fixed_calls or 0) - 1, 0):
             self._take(*((calls_left, 1) if self._method.in_blocks else (1, calls_left)))
-        while fixed_calls is None and self._clock.monotonic() < deadline:
+        while fixed_calls is None and not self.is_traced and self._clock.monotonic() < deadline:
             before = self._seconds_a_call
             self._size_blocks()
             self._take(self.calls, math.ceil(self.samples_a_turn() / 2))
@@ -51,7 +51,9 @@ class Sampler:
                 break
         self._size_blocks()
 
-    def samples_a_turn(self, most: int = _MOST_SAMPLES_A_TURN) -> int:
+    def samples_a_turn(self, most: int | None = None) -> int:
+        if most is None:
+            most = _MOST_TRACED_SAMPLES_A_TURN if self.is_traced else _MOST_SAMPLES_A_TURN
         seconds = _TRACED_TURN_SECONDS if self.is_traced else _TURN_SECONDS
         return max(1, min(int(seconds / (self.calls * self._seconds_a_call)), most))
 
@@ -69,6 +71,7 @@ class Sampler:
         self._waits += taken.waits or [0.0] * len(taken.seconds)
         self._knows_waits &= taken.waits is not None
         self._rank_skews += self.client.worker.skews
+        self._kernel_seconds += filter(None, [taken.kernel_seconds])
         self._clocks += (clocks,) if clocks else ()
 
     def timing(self, stored: int) -> Timing:
@@ -81,6 +84,7 @@ class Sampler:
             self._knows_waits,
             rank_skews=self._rank_skews,
             clocks=self._clocks,
+            kernel_seconds=medians_by_name(self._kernel_seconds),
         )
 
     def _take(self, calls: int, samples: int, is_warm_up: bool = True) -> Samples:

@@ -12,6 +12,7 @@ from orchestrator.runner.sampling.sampler import Sampler
 # A busy host changes speed every few milliseconds, and shorter turns see more of it alike.
 _SAMPLES_A_CLOSE_TURN = 3
 _COSTLY_PAIR_TIGHTNESS, _COSTLY_PAIR_OVERRUN = 0.006, 3
+_DEVICE_TIGHTNESS = 0.003  # processes agree no more closely
 _SLOW_CALLS_STOP_AT = 5, 4  # this many samples, once the time allowed has been spent this often
 _TOO_SLOW_FOR_STALLS = (
     f"too slow to call {stalls.RAREST_STALL} times in a process, so a rare stall could go unseen"
@@ -48,8 +49,15 @@ class _TurnPlan:
             sampler.calls = calls
         self._turn = min(map(Sampler.samples_a_turn, samplers))
         # Another pair of such processes takes seconds, so it pays to get more out of this one.
-        self._is_costly_pair = len(samplers) == 2 and samplers[0].uses_torch and not self._fixed
-        if self._is_costly_pair and not samplers[0].is_traced:
+        is_pair = len(samplers) == 2 and not self._fixed
+        self._is_costly_pair = (
+            is_pair and samplers[0].client.uses_torch and not samplers[0].is_traced
+        )
+        if samplers[0].is_traced and effort.is_open_ended:
+            self._effort = effort._replace(
+                fewest_samples=2 * self._turn, tightness=_DEVICE_TIGHTNESS
+            )
+        if self._is_costly_pair:
             self._turn = min(self._turn, _SAMPLES_A_CLOSE_TURN)
         self.stored = 0  # how many of the samples the row holds
         self._log_ratios: list[float] = []
@@ -70,12 +78,16 @@ class _TurnPlan:
         return min(self._turn, (self._fixed or self._effort.most_samples) - taken)
 
     def _plan_stall_search(self, taken: int) -> int:
-        """How many more samples make enough calls to meet the rarest stall twice, or else once."""
+        """How many more samples make enough calls to meet the rarest stall, at least once."""
         self.stored = taken
         seconds_a_sample = max(sampler.spent for sampler in self._samplers) / taken
-        for calls in (2 * stalls.RAREST_STALL, stalls.RAREST_STALL):
+        once, twice = self._effort.stall_seconds, self._effort.second_stall_seconds
+        for calls, seconds in (
+            (2 * stalls.RAREST_STALL, min(once, twice)),
+            (stalls.RAREST_STALL, once),
+        ):
             missing = math.ceil(calls / self._samplers[0].calls) - taken
-            if missing * seconds_a_sample <= self._effort.stall_seconds:
+            if missing * seconds_a_sample <= seconds:
                 return max(missing, 0)
         for sampler in self._samplers:
             sampler.client.caveat(_TOO_SLOW_FOR_STALLS)

@@ -1,8 +1,9 @@
 """Starts a run's workers, each with its cores, its GPU and its compiler caches."""
 
 import itertools
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from orchestrator.hardware import machine
 from orchestrator.process import environment, private_home, signals
@@ -30,6 +31,7 @@ class WorkerKey(NamedTuple):
 
 
 WARM_KINDS = ("plain", "traced")  # apart, because a profiler slows a process's later launches
+_TUNING_KINDS = (*WARM_KINDS, "thorough", "blocking", "sanitized")
 _CHECKING_KINDS = {
     "interpreter": {"TRITON_INTERPRET": "1"},
     "thorough": {},
@@ -47,16 +49,21 @@ class WorkerFactory:
         self.caches = CacheFolders(scratch_folder)
         self.max_memory = conditions.max_memory or machine.default_max_memory()
         self._hash_seed = 0
+        self.watchdog: Callable[[], None] = lambda: None  # may raise CutShort
+        self.sides_with_lasting_caches: set[Side] = set()  # since they will be measured again
+        self.held_side: Side | None = None  # whose autotune choices hold for the other too
         self._numbers = itertools.count(1)
         self._workers: list[Worker] = []
 
     def begin_pass(self, number: int) -> None:
         self._hash_seed = number
 
-    def start(self, key: WorkerKey, caches: Path) -> Worker:
-        """A new worker, which is the caller's to stop."""
+    def start(
+        self, key: WorkerKey, caches: Path, core: int | None = None, passes_ahead: int = 0
+    ) -> Worker:
+        """A new worker, which is the caller's to stop. It stays on `core` until it is moved."""
         if key.ranks == 1:
-            return self.start_member(key, caches, self._ranks.gpus(1), None)
+            return self.start_member(key, caches, self._ranks.gpus(1), None, core, passes_ahead)
         members: list[Member] = []
         gpus = self._ranks.gpus(key.ranks)
         for rank in self._ranks.places(key.ranks):
@@ -77,7 +84,13 @@ class WorkerFactory:
         return group
 
     def start_member(
-        self, key: WorkerKey, caches: Path, gpus: list[str], rank: Rank | None
+        self,
+        key: WorkerKey,
+        caches: Path,
+        gpus: list[str],
+        rank: Rank | None,
+        core: int | None = None,
+        passes_ahead: int = 0,
     ) -> Member:
         name = f"{next(self._numbers):04}-{key.group}" + (f"-rank{rank.number}" if rank else "")
         project = key.side.project
@@ -91,9 +104,10 @@ class WorkerFactory:
             stack_file=str(self._scratch / f"{name}.stack"),
             rank=rank,
             is_thorough=self._conditions.thorough,
+            **(self._for_warm_compilers(key, caches) if key.kind in _TUNING_KINDS else {}),
         )
         # The same on both sides of a pass, and different from pass to pass.
-        variables = {"PYTHONHASHSEED": str(self._hash_seed + 1)}
+        variables = {"PYTHONHASHSEED": str(self._hash_seed + passes_ahead + 1)}
         is_warm = key.kind in WARM_KINDS
         variables |= environment.for_worker(key.threads, caches, gpus, is_warm)
         if key.has_private_home:
@@ -112,12 +126,28 @@ class WorkerFactory:
             bytecode=self._scratch / "bytecode",
             log=self._logs / f"{name}.log",
             max_memory=self._conditions.max_memory or self.max_memory // self._ranks_here(key),
+            import_cores=None if core is None else [core],
             wrapper=sanitizer.command(sanitizes) if sanitizes else (),
         )
         with signals.postponed():
-            worker = LocalWorker(launch)
+            worker = LocalWorker(launch, lambda: self.watchdog())
             self._workers = [each for each in self._workers if each.is_alive] + [worker]
         return worker
+
+    def _for_warm_compilers(self, key: WorkerKey, caches: Path) -> dict[str, Any]:
+        if key.ranks > 1:  # a rank that skipped the trials would leave the others waiting in them
+            return {}
+        is_held = self.held_side and self.held_side != key.side
+        return {
+            "compile_cores": tuple(self._cpus),
+            "own_choices": str(caches / "choices"),
+            "shared_choices": str(self._scratch / "choices"),
+            "held_choices": str(self.caches[self.held_side, key.group] / "choices")
+            if is_held
+            else "",
+            "device_lock": str(self._scratch / "device.lock") if self._ranks.card else "",
+            "kept_kernels": str(self._conditions.cache or ""),
+        }
 
     def _ranks_here(self, key: WorkerKey) -> int:
         placement = self._ranks.placement
@@ -127,5 +157,7 @@ class WorkerFactory:
         return any(worker.is_alive for worker in self._workers)
 
     def stop_all(self) -> None:
+        for worker in self._workers:
+            worker.begin_stopping()
         for worker in self._workers:
             worker.stop()

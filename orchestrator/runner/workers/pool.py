@@ -1,11 +1,13 @@
-"""The workers that stay for a pass, one for each key, so that its cases share their imports."""
+"""The workers that stay for a pass, so that its cases share their imports, and the next passes'."""
 
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.process.worker import Worker
-from orchestrator.protocol.requests import LoadFile
-from orchestrator.runner.workers.factory import WorkerFactory, WorkerKey
+from orchestrator.process.worker import Worker, WorkerFailed
+from orchestrator.protocol.requests import ForgetSuite, LoadFile
+from orchestrator.runner.side import Side
+from orchestrator.runner.workers.factory import WARM_KINDS, WorkerFactory, WorkerKey
 
 
 @dataclass
@@ -13,12 +15,22 @@ class _Pooled:
     worker: Worker
     files: set[str]
     is_exclusive: bool = False  # an import changed torch's settings
+    is_importing: bool = False
+
+    def wait(self) -> None:
+        """A failure is left for `with_file` to meet again, and to report."""
+        if self.is_importing:
+            self.is_importing = False
+            with contextlib.suppress(WorkerFailed):
+                self.is_exclusive = self.worker.reply()
 
 
 class WorkerPool:
     def __init__(self, factory: WorkerFactory, import_seconds: float) -> None:
         self._factory, self._import_seconds = factory, import_seconds
         self._by_key: dict[WorkerKey, _Pooled] = {}
+        self._spares: dict[WorkerKey, list[_Pooled]] = {}
+        self.lasting_side: Side | None = None  # whose workers outlive their pass
 
     def __contains__(self, key: WorkerKey) -> bool:
         return key in self._by_key
@@ -29,7 +41,8 @@ class WorkerPool:
 
     def with_file(self, key: WorkerKey, file: str) -> Worker:
         """The key's worker, started if need be, with this file imported."""
-        pooled = self._by_key.get(key)
+        if pooled := self._by_key.get(key):
+            pooled.wait()
         if pooled and pooled.worker.is_alive and file in pooled.files:
             return pooled.worker
         if not pooled or not pooled.worker.is_alive or pooled.is_exclusive:
@@ -45,9 +58,39 @@ class WorkerPool:
         pooled.files.add(file)
         return pooled.worker
 
-    def adopt(self, key: WorkerKey, worker: Worker, file: str, is_exclusive: bool) -> None:
-        """Takes a worker that has imported this file into the pool."""
-        self._by_key[key] = _Pooled(worker, {file}, is_exclusive)
+    def start_importing(self, key: WorkerKey, file: str, core: int, passes_ahead: int = 0) -> None:
+        """For this pass, or as a spare for a later one."""
+        worker = self._factory.start(key, self.caches(key), core, passes_ahead)
+        worker.allow(self._import_seconds)
+        worker.tell(LoadFile(file, warms_triton=True))
+        pooled = _Pooled(worker, {file}, is_importing=True)
+        if passes_ahead:
+            self._spares.setdefault(_any_warm(key), []).append(pooled)
+        else:
+            self._by_key[key] = pooled
+
+    def forget_suite(self, key: WorkerKey) -> None:
+        if (pooled := self._by_key.get(key)) and pooled.worker.is_alive and not pooled.is_exclusive:
+            pooled.files.clear()
+            pooled.worker.ask(ForgetSuite())
+        else:
+            self.retire(key)
+
+    def adopt(self, key: WorkerKey, worker: Worker) -> None:
+        """One that has imported none of the suite."""
+        self._by_key[key] = _Pooled(worker, set())
+
+    def promote_spare(self, key: WorkerKey) -> None:
+        if key not in self and key.kind in WARM_KINDS and self._spares.get(_any_warm(key)):
+            self._by_key[key] = self._spares[_any_warm(key)].pop(0)
+
+    def has_spares(self) -> bool:
+        return any(self._spares.values())
+
+    def wait_for_imports(self) -> None:
+        """No clock may run beside them."""
+        for pooled in (*self._by_key.values(), *self._all_spares()):
+            pooled.wait()
 
     def reassign(self, old: WorkerKey, new: WorkerKey) -> None:
         self._by_key[new] = self._by_key.pop(old)
@@ -56,6 +99,25 @@ class WorkerPool:
         if pooled := self._by_key.pop(key, None):
             pooled.worker.stop()
 
+    def end_pass(self) -> None:
+        self._retire([key for key in self._by_key if key.side != self.lasting_side], [])
+
     def retire_all(self, kinds: tuple[str, ...] | None = None) -> None:
-        for key in [key for key in self._by_key if kinds is None or key.kind in kinds]:
-            self.retire(key)
+        """The spares too."""
+        spares, self._spares = self._all_spares(), {}
+        self._retire([key for key in self._by_key if kinds is None or key.kind in kinds], spares)
+
+    def _retire(self, keys: list[WorkerKey], spares: list[_Pooled]) -> None:
+        workers = [each.worker for each in (*map(self._by_key.pop, keys), *spares)]
+        for worker in workers:  # a process that has used the GPU takes a while to go
+            worker.begin_stopping()
+        for worker in workers:
+            worker.stop()
+
+    def _all_spares(self) -> list[_Pooled]:
+        return [pooled for spares in self._spares.values() for pooled in spares]
+
+
+def _any_warm(key: WorkerKey) -> WorkerKey:
+    """Until it is used, a plain worker and a traced one are alike."""
+    return key._replace(kind="plain")

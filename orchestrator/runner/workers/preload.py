@@ -1,58 +1,46 @@
-"""Has a pass's workers import their files at the same time, on spare cores.
+"""Has the workers of a pass, and of the next passes, import their files at the same time.
 
 Importing torch is most of what a new worker costs, and no clock runs during it.
 """
 
-import contextlib
 import itertools
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
-import psutil
-
-from orchestrator.process.worker import Worker, WorkerFailed
-from orchestrator.protocol.requests import ListSoftware, LoadFile
-from orchestrator.runner.workers.factory import WorkerFactory, WorkerKey
+from orchestrator.runner.workers.factory import WARM_KINDS, WorkerKey
 from orchestrator.runner.workers.pool import WorkerPool
+
+_BYTES_A_WORKER = 4 * 2**30  # that must be free for each, or spares could crowd a benchmark out
 
 
 class Preloader:
-    def __init__(
-        self, factory: WorkerFactory, pool: WorkerPool, cpus: list[int], import_seconds: float
-    ) -> None:
-        self._factory, self._pool, self._import_seconds = factory, pool, import_seconds
-        self._cpus = [cpu for cpu in cpus if _memory_node(cpu) == _memory_node(cpus[0])]
+    def __init__(self, pool: WorkerPool, cpus: list[int], max_memory: int) -> None:
+        self._pool, self._cpus = pool, nearby(cpus)
+        self._most_workers = min(len(self._cpus), max_memory // _BYTES_A_WORKER)
 
-    def load(self, files: Mapping[WorkerKey, str]) -> None:
-        """Failures are left for `WorkerPool.with_file` to meet again, and to report."""
+    def load(self, files: Mapping[WorkerKey, str], later_passes: int = 0) -> None:
+        """Does not wait for them."""
         # Threaded libraries size their pools by the cores that they see as they are imported, and
         # ranks have a core each.
-        keys = [key for key in files if key.threads == key.ranks == 1 and key not in self._pool]
-        if len(keys) < 2 or len(self._cpus) < 2:
+        keys = [key for key in files if key.threads == key.ranks == 1]
+        if not keys or len(self._cpus) < 2:
             return
-        workers = {key: self._factory.start(key, self._pool.caches(key)) for key in keys}
-        for (key, worker), cpu in zip(workers.items(), itertools.cycle(self._cpus)):
-            with contextlib.suppress(WorkerFailed):
-                worker.allow(self._import_seconds)
-                worker.ask(ListSoftware())  # once it answers, there is a process to move
-                _move(worker, [cpu])
-                worker.tell(LoadFile(files[key], warms_triton=True))
-        for key, worker in workers.items():
-            with contextlib.suppress(WorkerFailed):
-                if worker.is_alive:
-                    self._pool.adopt(key, worker, files[key], worker.reply())
-                    _move(worker, worker.launch.cores)
+        had_spares = self._pool.has_spares()
+        cores = itertools.cycle(self._cpus)
+        for key, core in zip(keys, cores, strict=False):
+            self._pool.promote_spare(key)
+            if key not in self._pool:
+                self._pool.start_importing(key, files[key], core)
+        room = 0 if had_spares else self._most_workers // len(keys) - 1
+        for ahead in range(1, min(later_passes, room) + 1):
+            for key in (each for each in keys if each.kind in WARM_KINDS):
+                self._pool.start_importing(key, files[key], next(cores), ahead)
 
 
-def _move(worker: Worker, cores: list[int]) -> None:
-    for process in worker.processes():
-        with contextlib.suppress(psutil.NoSuchProcess):
-            for thread in process.threads():
-                with contextlib.suppress(ProcessLookupError):
-                    os.sched_setaffinity(thread.id, cores)
+def nearby(cpus: list[int]) -> list[int]:
+    """What a worker allocates stays on the node where it ran, so it may not leave that node."""
+    return [cpu for cpu in cpus if _memory_node(cpu) == _memory_node(cpus[0])]
 
 
 def _memory_node(cpu: int) -> list[str]:
-    """What a worker allocates stays on the node where it ran, so it may not leave that node."""
     return [node.name for node in Path(f"/sys/devices/system/cpu/cpu{cpu}").glob("node*")]

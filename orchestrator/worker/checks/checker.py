@@ -82,6 +82,16 @@ class Checker:
     ) -> Check:
         return self._checked_call(instance, call, draw, moment)[0]
 
+    def last_check(
+        self, instance: Instance, checked_digest: str | None
+    ) -> tuple[Check, str | None]:
+        """A result with the very bits that passed in another process needs no reference."""
+        check, result = self._checked_call(
+            instance, instance.call, FIRST_DRAW, "many calls", checked_digest
+        )
+        is_worth_keeping = check.compared and not checked_digest
+        return check, values.digest(result) if is_worth_keeping else checked_digest
+
     def parts_moved_by_redraw(self) -> list[bool] | None:
         """For each tensor of the reference's result, whether it follows the redrawn inputs."""
         if not self.references.by_draw or self.references.is_only_compiled:
@@ -115,7 +125,12 @@ class Checker:
         return self._with_result(check, result, FIRST_DRAW, declared.checks, inputs)
 
     def _checked_call(
-        self, instance: Instance, call: Callable[[], Any], draw: int, moment: Moment
+        self,
+        instance: Instance,
+        call: Callable[[], Any],
+        draw: int,
+        moment: Moment,
+        checked_digest: str | None = None,
     ) -> tuple[Check, Any]:
         earlier = no_gpu.launches  # one that did not run in the prelude spoils the result too
         instance.prelude_to_check(draw)
@@ -136,6 +151,8 @@ class Checker:
         check = check._replace(kernels=tuple(kernels.values()))
         if instance.is_only_compiled or instance.runtime.on_any_rank(bool(lazy_type)):
             return check, result
+        if checked_digest and values.digest(result) == checked_digest:
+            return check._replace(compared=True), result
         inputs = [each.value for each in instance.drawn + instance.declared_inputs]
         custom, originals = instance.custom_checks, instance.originals
         return self._with_result(check, result, draw, custom, inputs, originals), result

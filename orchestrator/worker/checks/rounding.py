@@ -12,7 +12,8 @@ _STEP = 0.75  # of an epsilon, which rounds to one step for most values
 
 def jitter(inputs: Iterable[Any]) -> float:
     """Each value goes up, goes down or stays. Returns the coarsest epsilon, or 0 if none moved."""
-    coarsest, seen = 0.0, []
+    coarsest = 0.0
+    seen: list[Any] = []
     for number, value in enumerate(filter(is_rounded, inputs)):
         if not values.overlaps(value, seen):
             seen.append(value)

@@ -4,17 +4,23 @@ import sys
 from types import FrameType
 from typing import Any
 
+from orchestrator.worker import user_code
 from orchestrator.worker.compat import compilers
+from orchestrator.worker.compat.kernel_facts import Launch, arguments_text
 from orchestrator.worker.compat.private import lookup
+
+_MOST_LAUNCHES = 20_000
 
 
 class CallTracer:
     def __init__(self) -> None:
         self.calls = 0
-        self.kernels: dict[str, Any] = {}
+        self.launches: list[Launch] = []
+        self.graph_breaks: dict[str, None] = {}  # their places
         self.autotune: dict[str, str] = {}
         self._given_up: dict[str, str] = {}
-        self._enters_dynamo = False
+        self.enters_dynamo = False
+        self._before_inductor = 0
         if triton := sys.modules.get("triton"):  # or `note` would silently miss them
             lookup(triton, "compiler.CompiledKernel.launch_metadata")
             lookup(triton, "runtime.Autotuner.run")
@@ -24,19 +30,37 @@ class CallTracer:
         if event == "call":
             self.calls += 1
             if code.co_qualname == "CompiledKernel.launch_metadata":
-                kernel = frame.f_locals["self"]
-                self.kernels[kernel.hash] = kernel
+                given = frame.f_locals
+                grid = [*map(int, given["grid"]), 1, 1][:3]
+                self._note_launch(frame, given["self"], grid, given["args"])
+            elif code.co_qualname == "CachingAutotuner.run":
+                self._before_inductor = len(self.launches)
             elif code.co_name == "compile_wrapper":
-                self._enters_dynamo = True
+                self.enters_dynamo = True
+            elif id(code) in compilers.graph_breaks:
+                self.graph_breaks[compilers.graph_breaks[id(code)][1]] = None
             elif id(code) in compilers.given_up:  # a compiled function runs as other code
                 self._given_up[code.co_name] = compilers.given_up[id(code)][1]
         elif event == "return" and code.co_qualname == "Autotuner.run":
             tuner = frame.f_locals["self"]
             if config := getattr(tuner, "best_config", None):
                 self.autotune[tuner.base_fn.__name__] = str(config)
+        elif event == "return" and code.co_qualname == "CachingAutotuner.run":
+            given = frame.f_locals
+            launchers = lookup(given["self"], "launchers")
+            if launchers and len(self.launches) == self._before_inductor:  # or it has been noted
+                self._note_launch(frame, launchers[0], None, given["args"])
+
+    def _note_launch(
+        self, frame: FrameType, kernel: Any, grid: list[int] | None, given: Any
+    ) -> None:
+        if len(self.launches) < _MOST_LAUNCHES:
+            self.launches.append(
+                Launch(kernel, grid, arguments_text(given), user_code.place(frame))
+            )
 
     def eager_functions(self) -> dict[str, str]:
-        if not self._enters_dynamo:
+        if not self.enters_dynamo:
             return {}
         compiles = compilers.so_far()
         is_idle = not (self._given_up or compiles.graphs or compiles.loaded)

@@ -1,17 +1,21 @@
 """Listens to Triton and torch.compile: what they compiled, what a cache served, and how long."""
 
 import sys
+from _thread import get_ident
 from collections import Counter
 
 from orchestrator.light_typing import Any
 from orchestrator.protocol.cases import Compiles
-from orchestrator.worker import clock, spans
+from orchestrator.worker import clock, spans, user_code
 from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.loading import imports
 
 _tally: Counter[str] = Counter()
 _compiled_here: set[str] = set()
 given_up: dict[int, tuple[Any, str]] = {}  # by id: code that torch.compile left eager, and why
+graph_breaks: dict[int, tuple[Any, str]] = {}  # by id: code that it could compile only in part
+compile_seconds: dict[str, float] = {}  # by a kernel's hash
+_variants: dict[str, list[dict[str, str]]] = {}  # what each of a kernel's compilations was for
 
 # torch.compile's stages, each of which holds the next.
 _NESTED_STAGES = {
@@ -46,6 +50,8 @@ def forget_graphs() -> None:
     if dynamo := sys.modules.get("torch._dynamo"):
         dynamo.reset()
         given_up.clear()
+        graph_breaks.clear()
+    _variants.clear()
 
 
 def so_far() -> Compiles:
@@ -86,19 +92,33 @@ def _watch_dynamo(converter: Any) -> None:
     compile_frame = lookup(converter, "_compile")
 
     def noted_compile(code: Any, *arguments: Any, **options: Any) -> Any:
+        dynamo = sys.modules["torch._dynamo.utils"]
+        reasons = lookup(dynamo, "graph_break_reasons")
+        earlier = len(reasons), dynamo.counters["graph_break"].total()
         try:
-            return compile_frame(code, *arguments, **options)
+            compiled = compile_frame(code, *arguments, **options)
         except Exception as error:  # unless it reaches the benchmark, the function runs eagerly
             cause = str(error).strip().partition("\n")[0][:120]
             given_up[id(code)] = code, cause or type(error).__name__
             raise
+        if len(reasons) > earlier[0] or dynamo.counters["graph_break"].total() > earlier[1]:
+            stack = reasons[-1].user_stack if len(reasons) > earlier[0] else ()
+            file, line = (
+                (stack[-1].filename, stack[-1].lineno)
+                if stack
+                else (code.co_filename, code.co_firstlineno)
+            )
+            guarded = getattr(compiled, "guarded_code", None)
+            for runs in (code, guarded.code) if guarded else (code,):
+                graph_breaks[id(runs)] = runs, f"{user_code.short(file)}:{line}"
+        return compiled
 
     converter._compile = noted_compile
 
 
 def _watch_triton(triton: Any) -> None:
     knobs = lookup(triton, "knobs.compilation")
-    knobs.listener = _note_kernel
+    _listen_beside_others(knobs)
 
     build: Any = sys.modules["triton.runtime.build"]
     build_module = lookup(build, "_build")
@@ -123,6 +143,27 @@ def _watch_triton(triton: Any) -> None:
     autotuner._bench = noted_trial
 
 
+def _listen_beside_others(knobs: Any) -> None:
+    """Triton has one listener, which tools such as tritonparse take too."""
+    theirs = [knobs.listener]
+    passing_on: set[int] = set()
+
+    def listen(**event: Any) -> None:
+        if get_ident() not in passing_on:  # a listener may call the one that it replaced
+            _note_kernel(**event)
+            passing_on.add(get_ident())
+            try:
+                if theirs[0]:
+                    theirs[0](**event)
+            finally:
+                passing_on.remove(get_ident())
+
+    def replace(_: Any, listener: Any) -> None:
+        theirs[0] = None if listener is listen else listener
+
+    type(knobs).listener = property(lambda _: listen, replace, lambda _: replace(None, None))
+
+
 def _key_homes() -> list[Any]:
     homes = (sys.modules["triton.runtime.cache"], sys.modules["triton.compiler.compiler"])
     return [module for module in homes if hasattr(module, "triton_key")]  # it moved in 3.5
@@ -144,7 +185,48 @@ def _timed_key_hash(triton_key: Any) -> Any:
     return timed_key
 
 
-def _note_kernel(*, metadata: dict[str, Any], times: Any, cache_hit: bool, **_: Any) -> None:
+def recompilations() -> list[str]:
+    """Since graphs were last forgotten: what differed, of each function compiled more than once."""
+    found = []
+    for name, variants in _variants.items():
+        values = {
+            key: [*dict.fromkeys(each.get(key, "") for each in variants)] for key in variants[0]
+        }
+        if differing := [f"{k} ({', '.join(v[:6])})" for k, v in values.items() if len(v) > 1]:
+            found.append(
+                f"{name} was compiled {len(variants)} times, for each {' and '.join(differing[:3])}"
+            )
+    if dynamo := sys.modules.get("torch._dynamo.utils"):
+        for code, failures in lookup(dynamo, "guard_failures").items():
+            cause = str(failures[-1].reason).strip().splitlines()[0][:160] if failures else ""
+            found += [f"torch.compile compiled {code.co_name} again: {cause}"] * bool(cause)
+    return found[:8]
+
+
+def _note_variant(source: Any) -> None:
+    if (function := getattr(source, "fn", None)) and not _is_tuning():
+        hints, constants = lookup(source, "attrs"), lookup(source, "constants")
+        variant = {
+            name: str(constants[number,])[:40]
+            if (number,) in constants
+            else str(source.signature.get(name)) + " divisible by 16" * bool(hints.get((number,)))
+            for number, name in enumerate(function.arg_names)
+        }
+        _variants.setdefault(function.__name__, []).append(variant)
+
+
+def _is_tuning() -> bool:
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_name not in ("_bench", "_warm_up", "_worker"):
+        frame = frame.f_back
+    return frame is not None
+
+
+def _note_kernel(
+    *, src: Any, metadata: dict[str, Any], times: Any, cache_hit: bool, **_: Any
+) -> None:
+    _note_variant(src)
+    compile_seconds.setdefault(metadata["hash"], 0.0 if cache_hit else times.total / 1e6)
     spans.add("frontend", times.ir_initialization / 1e6)
     if cache_hit:
         _tally["loaded"] += 1

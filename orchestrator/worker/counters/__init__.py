@@ -8,36 +8,41 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from orchestrator.protocol.catalog import implementation
+from orchestrator.protocol.details import Details, merged
 from orchestrator.protocol.replies import Counts, Evidence, Finding
 from orchestrator.worker import clock, devices
 from orchestrator.worker.instance import Instance
 
 # Calls and seconds. Many calls, to catch what only some of them do.
-_USUAL_WINDOW, _LONG_WINDOW = (64, 0.2), (1024, 1.0)
+_BRIEF_WINDOW, _USUAL_WINDOW, _LONG_WINDOW = (4, 0.005), (64, 0.1), (1024, 1.0)
 
 
 class Counted(NamedTuple):
     by_call: list[dict[str, int]]
     findings: tuple[Finding, ...] = ()
     autotune: dict[str, str] | None = None
+    details: Details | None = None
 
 
 def take(instance: Instance, names: Iterable[str], is_long: bool) -> Evidence:
-    counts, evidence = Counts({}, {}), Evidence()
+    counts, evidence, gathered = Counts({}, {}), Evidence(), Details()
     for name in names:
         counter = implementation("worker.counters", name)
         counted: Counted = counter.count(instance, window(instance, is_long))
         most, least = extremes(counted.by_call)
         counts = Counts(counts.most | most, counts.least | least)
+        gathered = merged(gathered, counted.details or {})
         evidence = evidence.plus(*counted.findings)
         evidence = evidence._replace(autotune=evidence.autotune or counted.autotune)
     devices.synchronize()
-    return evidence._replace(counts=counts)
+    return evidence._replace(counts=counts, details=gathered)
 
 
 def window(instance: Instance, is_long: bool) -> Iterator[None]:
     """Yields when a call is due, with its prelude done."""
-    most_calls, seconds = _LONG_WINDOW if is_long else _USUAL_WINDOW
+    most_calls, seconds = (
+        _LONG_WINDOW if is_long else _BRIEF_WINDOW if instance.is_brief else _USUAL_WINDOW
+    )
     deadline = None
     for made in range(most_calls):
         devices.synchronize()

@@ -1,6 +1,7 @@
-"""Counts the tensors that each call allocates, on the host and on the GPU."""
+"""Counts the tensors that each call allocates, and the most that it holds, on host and GPU."""
 
 import bisect
+import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -11,6 +12,7 @@ from orchestrator.worker.compat.torch_internals import profiler_events
 from orchestrator.worker.counters import Counted, extremes
 from orchestrator.worker.instance import Instance
 
+_NAMES = "allocations", "allocated_bytes", "peak_bytes"
 _LARGEST_SCALAR = 16
 _CALL = "orchestrator: counted call"
 
@@ -20,29 +22,38 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
     if "torch" in sys.modules:
         totals = _of_calls(instance.call, calls)
     elif instance.has_allocation_budget and "numpy" not in sys.modules:  # nothing can make a tensor
-        totals = [(0, 0)]
-    by_call = [{"allocations": number, "allocated_bytes": size} for number, size in totals]
+        totals = [(0, 0, 0)]
+    by_call = [dict(zip(_NAMES, each, strict=True)) for each in totals]
     return Counted(by_call, (Finding("allocations", extremes(by_call).most),))
 
 
-def _of_calls(call: Callable[[], Any], turns: Iterable[object]) -> list[tuple[int, int]]:
-    """Allocations and their bytes. The profiler also sees inside composite and compiled ops."""
+def _of_calls(call: Callable[[], Any], turns: Iterable[object]) -> list[tuple[int, int, int]]:
+    """In the order of `_NAMES`. The profiler also sees inside composite and compiled ops."""
     autograd = sys.modules["torch"].autograd
     profiler, cpu = autograd.profiler, autograd.DeviceType.CPU
     on_gpu = []
     with profiler.profile(profile_memory=True, use_kineto=True) as profile:
         for _ in turns:
             count_before, bytes_before = devices.current.allocation_totals()
+            held = devices.current.reset_peak()
             with profiler.record_function(_CALL):
                 result = call()
             count_after, bytes_after = devices.current.allocation_totals()
+            peak = devices.current.peak_bytes() - held
             del result
-            on_gpu.append((count_after - count_before, bytes_after - bytes_before))
-    on_host = (_host_allocations(each, cpu) for each in _by_call(profiler_events(profile)))
-    return [
-        (count + len(sizes), size + sum(sizes))
-        for (count, size), sizes in zip(on_gpu, on_host, strict=True)
-    ]
+            on_gpu.append((count_after - count_before, bytes_after - bytes_before, peak))
+    totals = []
+    for (count, size, peak), events in zip(on_gpu, _by_call(profiler_events(profile)), strict=True):
+        sizes = _host_allocations(events, cpu)
+        totals.append((count + len(sizes), size + sum(sizes), peak + _host_peak(events, cpu)))
+    return totals
+
+
+def _host_peak(events: list[Any], cpu: Any) -> int:
+    memory = [each for each in events if each.name() == "[memory]" and each.device_type() == cpu]
+    sizes = (each.nbytes() for each in sorted(memory, key=lambda event: event.start_ns()))
+    tensors = (size for size in sizes if abs(size) > _LARGEST_SCALAR)
+    return max(itertools.accumulate(tensors, initial=0))
 
 
 def _by_call(events: list[Any]) -> list[list[Any]]:

@@ -1,39 +1,79 @@
 """Counts a call's Python calls, and the Triton kernels among them."""
 
+import hashlib
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from orchestrator.protocol.details import Details, KernelDetail
 from orchestrator.protocol.replies import Finding
-from orchestrator.worker import devices
-from orchestrator.worker.compat import no_gpu, resources
+from orchestrator.worker import devices, every_config
+from orchestrator.worker.compat import compilers, kernel_facts, no_gpu
 from orchestrator.worker.compat.call_tracer import CallTracer
 from orchestrator.worker.counters import Counted
 from orchestrator.worker.instance import Instance
 
 
 def count(instance: Instance, calls: Iterator[None]) -> Counted:
-    tracer, python_calls, launches = CallTracer(), [], []
+    python_calls, launches = [], []
+    tracer = busiest = CallTracer()
     for _ in calls:
-        earlier, tracer.calls, call = no_gpu.launches, 0, instance.call
-        with _backward_on_this_thread():
-            sys.setprofile(tracer.note)
-            try:
-                call()
-            finally:
-                sys.setprofile(None)
-        devices.synchronize()
+        earlier, tracer = no_gpu.launches, traced(instance)
         python_calls.append(tracer.calls)
         launches.append(no_gpu.launches - earlier)
+        busiest = max(tracer, busiest, key=lambda each: len(each.launches))
         if "triton" not in sys.modules:  # nothing that is judged comes of more calls
             break
-    usual = {"python_calls": min(python_calls)} | resources.of_kernels([*tracer.kernels.values()])
+    kernels = kernel_facts.details(busiest.launches)
+    usual = {"python_calls": min(python_calls)} | _resources(kernels)
+    details = Details(compiled=kernels, recompilations=compilers.recompilations())
+    if tracer.enters_dynamo:
+        usual["graph_breaks"] = len(tracer.graph_breaks)
+        details["places"] = {"graph_breaks": list(tracer.graph_breaks)}
+    if any(launches) and tracer.autotune:
+        details["other_configs"] = _digest_of_every_config(instance)
     by_call = [usual | ({"kernels": each} if any(launches) else {}) for each in launches]
-    return Counted(by_call, (Finding("eager_fallback", tracer.eager_functions()),), tracer.autotune)
+    findings = (Finding("eager_fallback", tracer.eager_functions()),)
+    return Counted(by_call, findings, tracer.autotune, details)
 
 
-def _backward_on_this_thread() -> AbstractContextManager[Any]:
+def traced(instance: Instance) -> CallTracer:
+    """Of one call, whose prelude is done."""
+    tracer, call = CallTracer(), instance.call
+    with backward_on_this_thread():
+        sys.setprofile(tracer.note)
+        try:
+            call()
+        finally:
+            sys.setprofile(None)
+    devices.synchronize()
+    return tracer
+
+
+def _resources(kernels: list[KernelDetail]) -> dict[str, int]:
+    """The hungriest kernel's registers and shared memory, and the spills of all."""
+    if not kernels:
+        return {}
+    return {
+        "registers": max(each["registers"] or 0 for each in kernels),
+        "spill_bytes": sum(each["spill_bytes"] for each in kernels),
+        "shared_bytes": max(each["shared_bytes"] or 0 for each in kernels),
+    }
+
+
+def _digest_of_every_config(instance: Instance) -> str:
+    """With no GPU the first config stands in, but on one any of them could be chosen."""
+
+    def launched() -> list[object]:
+        instance.prelude()
+        kernels = kernel_facts.details(traced(instance).launches)
+        return [(each["digest"], each["launches"], each["block"]) for each in kernels]
+
+    return hashlib.sha256(repr(list(every_config.outcomes(launched))).encode()).hexdigest()[:16]
+
+
+def backward_on_this_thread() -> AbstractContextManager[Any]:
     """For a GPU, autograd has a thread of its own, where the tracer would miss the kernels."""
     torch = sys.modules.get("torch")
     return torch.autograd.set_multithreading_enabled(False) if torch else nullcontext()

@@ -33,6 +33,13 @@ class Device:
         """How many tensors it has ever allocated, and their bytes."""
         return 0, 0
 
+    def reset_peak(self) -> int:
+        """Returns what `peak_bytes` now starts from."""
+        return 0
+
+    def peak_bytes(self) -> int:
+        return 0
+
     def poison_free_memory(self) -> None:
         """Fills it with NaN bytes."""
 

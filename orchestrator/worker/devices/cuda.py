@@ -45,6 +45,18 @@ class Cuda(Device):
         stats = cuda.memory_stats_as_nested_dict()
         return stats["allocation"]["all"]["allocated"], stats["requested_bytes"]["all"]["allocated"]
 
+    def reset_peak(self) -> int:
+        if cuda := _started():
+            cuda.reset_peak_memory_stats()
+        return self.peak_bytes()
+
+    def peak_bytes(self) -> int:
+        """As requested: the blocks that serve a request depend on what came before."""
+        cuda = _started()
+        return (
+            int(cuda.memory_stats_as_nested_dict()["requested_bytes"]["all"]["peak"]) if cuda else 0
+        )
+
     def poison_free_memory(self) -> None:
         if not (cuda := _started()):
             return

@@ -7,7 +7,10 @@ from collections.abc import Callable
 from orchestrator.light_typing import Any
 from orchestrator.worker import clock, spans
 
+_SLOW_SECONDS = 0.001
+
 _hooks: dict[str, list[Callable[[Any], None]]] = {}
+slow: dict[str, tuple[float, str, int]] = {}  # own seconds, and the importing file and line
 bytecode_seconds = 0.0  # spent compiling modules that had no usable bytecode
 
 
@@ -19,7 +22,7 @@ def after(name: str, hook: Callable[[Any], None]) -> None:
         _hooks.setdefault(name, []).append(hook)
 
 
-def watch() -> None:
+def watch(project: str) -> None:
     """Starts running hooks, and timing each package apart from the packages that it imports."""
     machinery: Any = sys.modules["_frozen_importlib"]
     find_and_load = machinery._find_and_load
@@ -29,7 +32,12 @@ def watch() -> None:
     def load(name: str, importer: Any) -> Any:
         # A package's own imports ask for it again while it is half made.
         is_new = name not in sys.modules
+        start, noted = clock.monotonic(), len(slow)
         module = find_and_load(name, importer)
+        if (seconds := clock.monotonic() - start) > _SLOW_SECONDS and is_new:
+            _note_slow(
+                name, seconds - sum(each[0] for each in list(slow.values())[noted:]), project
+            )
         for hook in _hooks.pop(name, ()) if is_new else ():
             hook(module)
         return module
@@ -53,6 +61,21 @@ def watch() -> None:
 
     machinery._find_and_load = timed_load
     _time_compiled_sources()
+
+
+def _note_slow(name: str, seconds: float, project: str) -> None:
+    """Only what the project imports itself: its own modules, and each library as a whole."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_filename.startswith(("<frozen", __file__)):
+        frame = frame.f_back
+    file = frame.f_code.co_filename if frame else ""
+    is_suite_file = file.endswith("/worker/loading/suite.py")
+    if is_suite_file or (
+        file.startswith(project)
+        and "-packages/" not in file
+        and "/orchestrator/worker/" not in file
+    ):
+        slow[name] = seconds, "" if is_suite_file else file, frame.f_lineno
 
 
 def _time_compiled_sources() -> None:

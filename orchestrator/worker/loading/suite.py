@@ -35,6 +35,17 @@ class Suite:
         found: dict[str, Definition] = vars(module).get(REGISTRY, {})
         return found
 
+    def forget(self) -> None:
+        inside = os.path.join(self._folder, "")
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if name.partition(".")[0] == self._package or (
+                isinstance(file, str) and file.startswith(inside)
+            ):
+                del sys.modules[name]
+        sys.path[:] = [each for each in sys.path if not each.startswith(inside)]
+        self._package = None
+
     def _import_package(self) -> str:
         name = os.path.basename(self._folder)
         if not name.isidentifier() or self._hides_a_library(name):

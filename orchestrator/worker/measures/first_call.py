@@ -4,7 +4,7 @@ from orchestrator.authoring.context import Declared
 from orchestrator.light_typing import TYPE_CHECKING, Any
 from orchestrator.protocol.cases import Compiles, Tag
 from orchestrator.protocol.catalog import AFTER_SAMPLING, BEFORE_SAMPLING, COUNTERS, LAST
-from orchestrator.worker import clock, devices
+from orchestrator.worker import clock, devices, user_code
 from orchestrator.worker.checks import settings
 from orchestrator.worker.compat import compilers, no_gpu
 from orchestrator.worker.loading import imports
@@ -12,6 +12,7 @@ from orchestrator.worker.loading.body import Body, steps_of
 
 if TYPE_CHECKING:
     from orchestrator.protocol.comparisons import Check
+    from orchestrator.protocol.details import Details
     from orchestrator.protocol.replies import Evidence, FirstCall
     from orchestrator.worker.checks.checker import Checker
 
@@ -63,10 +64,17 @@ class Sample:
         seconds = watch.last - watch.start
         bytecode_seconds = imports.bytecode_seconds - watch.bytecode_seconds_before
         compiled_bytecode = bytecode_seconds > _MOST_BYTECODE_SHARE * seconds
+        slow_imports = dict(imports.slow)
         incidental = bytecode_seconds + _incidental_seconds()
         from orchestrator.protocol.replies import Counts, Evidence, Finding, FirstCall
         from orchestrator.worker.checks.checker import Checker
 
+        details: Details = {"recompilations": compilers.recompilations()}
+        if "import" in watch.phases:
+            details["imports"] = {
+                name: {"seconds": own, "place": file and f"{user_code.short(file)}:{line}"}
+                for name, (own, file, line) in slow_imports.items()
+            }
         checker, checks = Checker(self._body, self.declared), []
         counts["compilations"] = compiles.kernels + compiles.graphs
         if not self._body.runtime.on_any_rank(self._compile_only):
@@ -78,7 +86,9 @@ class Sample:
         if warm := evidence.counts:
             del warm.most["python_calls"]  # of a warm call, which says nothing about this one
             evidence = evidence._replace(counts=Counts(warm.most | counts, warm.least))
-        evidence = evidence._replace(compile_only=self._compile_only).plus(
+        evidence = evidence._replace(
+            compile_only=self._compile_only, details=(evidence.details or {}) | details
+        ).plus(
             Finding("results", tuple(checks)),
             Finding("compiling", compiles),
             Finding("settings", settings.changed_since(self._settings)),

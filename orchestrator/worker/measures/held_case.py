@@ -15,6 +15,7 @@ from orchestrator.protocol.catalog import (
     implementation,
 )
 from orchestrator.protocol.replies import (
+    Counts,
     Evidence,
     Finding,
     Inspection,
@@ -22,9 +23,10 @@ from orchestrator.protocol.replies import (
     RecordsLost,
     Samples,
 )
-from orchestrator.worker import clock, counters, devices
+from orchestrator.worker import clock, counters, device_lock, devices
 from orchestrator.worker.checks import probes, settings, untimed_work
 from orchestrator.worker.checks.checker import Checker
+from orchestrator.worker.checks.references import FIRST_DRAW
 from orchestrator.worker.compat import compilers, no_gpu
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading.body import Body
@@ -33,12 +35,12 @@ from orchestrator.worker.timers.base import Timer
 from orchestrator.worker.timers.launch import typical_wall
 
 # A result can go wrong only after many calls, so those that sampling did not make are made after.
-_SOAK_CALLS, _SOAK_SECONDS = 2000, 0.25
+_SOAK_CALLS, _SOAK_SECONDS = 2000, 0.15
 _CALLS_BEFORE_INSPECTION, _SECONDS_BEFORE_INSPECTION = 20, 0.01
 
 
 class HeldCase:
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: Body, is_first_process: bool) -> None:
         self._settings = settings.current()
         self._checker = Checker(body)
         self.declarations = self._checker.declarations
@@ -48,16 +50,21 @@ class HeldCase:
         self._calls: Counter[Tag] = Counter()
         self._compiles: dict[Tag, Compiles] = {}  # since warm-up
         # With no GPU, a Triton kernel is checked elsewhere, and its reference may never be needed.
-        if not no_gpu.installed:
+        if is_first_process and not no_gpu.installed:
             self._checker.compute_reference()
 
     def prepare(self, request: requests.Prepare) -> Evidence:
         tag, checker = request.tag, self._checker
-        if tag is not None:
+        if tag is not None and request.is_first_process:
             checker.compute_reference()
         instance = self._instances[tag] = checker.instance(tag)
         self._compiles[tag] = Compiles()
-        checks = checker.first_checks(instance)
+        if request.is_first_process:
+            checks = checker.first_checks(instance)
+        else:  # its result is checked at the end
+            checks = ()
+            instance.prelude_to_check(FIRST_DRAW)
+            instance.call()
         launches, earlier = no_gpu.launches, compilers.so_far()
         found = probes.run([BEFORE_SAMPLING], checker, instance, checks, request.is_first_process)
         evidence = Evidence(
@@ -74,19 +81,23 @@ class HeldCase:
             self._instances[tag] = self._checker.instance(tag)
             self._call_until(tag, 2, float("inf"))
         instance = self._instances[tag]
-        self._call_until(tag, _CALLS_BEFORE_INSPECTION, _SECONDS_BEFORE_INSPECTION)
+        if not instance.is_brief:
+            self._call_until(tag, _CALLS_BEFORE_INSPECTION, _SECONDS_BEFORE_INSPECTION)
         profiled = [name for name, entry in COUNTERS.items() if entry.uses_profiler]
         evidence = counters.take(instance, profiled, request.is_recount)
         if not devices.current.is_in_use():
             return Inspection(None, evidence)
-        work = cupti.device_work(instance, counters.window(instance, request.is_recount))
-        untimed = untimed_work.find(instance, request.timer)
-        if isinstance(work, RecordsLost):
-            return work
+        with device_lock.changed_to(device_lock.ALONE):
+            traced = cupti.device_work(instance, counters.window(instance, request.is_recount))
+            untimed = untimed_work.find(instance, request.timer)
+        if isinstance(traced, RecordsLost):
+            return traced
         if isinstance(untimed, RecordsLost):
             return untimed
+        (work, counts), earlier = traced, evidence.counts or Counts({}, {})
+        counts = Counts(earlier.most | counts.most, earlier.least | counts.least)
         found = Finding("untimed_work", untimed), Finding("kernel_names", work.names)
-        return Inspection(work, evidence.plus(*found))
+        return Inspection(work, evidence._replace(counts=counts).plus(*found))
 
     def choose_timer(self, request: requests.ChooseTimer) -> Method:
         entry, kind = TIMERS[request.timer], implementation("worker.timers", request.timer).TIMER
@@ -113,18 +124,19 @@ class HeldCase:
     def finish(self, request: requests.Finish) -> Evidence:
         tag, checker, is_first = request.tag, self._checker, request.is_first_process
         instance, timer = self._instances[tag], self._timers.get(tag)
-        wall = typical_wall(instance) if tag in self._timed_on_device else None
-        if is_first:
+        with device_lock.changed_to(device_lock.ALONE):
+            wall = typical_wall(instance) if tag in self._timed_on_device else None
+        if is_first and not instance.is_brief:
             earlier = compilers.so_far()
             self._call_until(tag, _SOAK_CALLS, _SOAK_SECONDS)
             self._count_compiles(tag, earlier)
         evidence = self._counted(request) if is_first or request.is_recount else Evidence()
 
-        checks = [checker.later_check(instance, instance.call, "many calls")]
-        checks[0] = checks[0]._replace(calls=self._calls[tag])
+        check, digest = checker.last_check(instance, request.checked_digest)
+        checks = [check._replace(calls=self._calls[tag])]
         if timer and timer.replay:
             checks.append(checker.later_check(instance, timer.replay, "graph replay"))
-        return evidence._replace(wall=wall).plus(
+        return evidence._replace(wall=wall, result_digest=digest).plus(
             Finding("results", tuple(checks)),
             *probes.run([AFTER_SAMPLING, LAST], checker, instance, checks, is_first),
             Finding("compiling", self._compiles[tag]),

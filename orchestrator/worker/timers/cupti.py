@@ -7,19 +7,24 @@ exactly that call's.
 
 import bisect
 import functools
+import hashlib
 import itertools
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from statistics import median
 from typing import Any, NamedTuple
 
-from orchestrator.protocol.replies import DeviceWork, RecordsLost, Samples
+from orchestrator.protocol.details import KernelDetail
+from orchestrator.protocol.replies import Counts, DeviceWork, RecordsLost, Samples
 from orchestrator.worker import clock, devices
-from orchestrator.worker.compat.torch_internals import profiler_events
+from orchestrator.worker.compat.torch_internals import event_metadata, profiler_events
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.base import Timer
 
 _NOT_KERNELS = ("Memcpy", "Memset")
+_OWN_WAITS = 2  # before a call and after it
 _MOST_NAMES, _LONGEST_NAME = 32, 200
 
 
@@ -29,11 +34,13 @@ class Record(NamedTuple):
     stream: int
     start_ns: int
     end_ns: int
+    event: Any = None  # the profiler's own, which knows the launch's configuration
 
 
 class Trace(NamedTuple):
     records: list[Record]  # from the device
     launches: list[int]  # the correlations of the host's kernel launches
+    waits: tuple[int, ...] = ()  # and of its waits for the device
 
 
 class CuptiTimer(Timer):
@@ -43,16 +50,65 @@ class CuptiTimer(Timer):
         by_call = tracer().trace_calls(after_each(self.lead_in, samples), self.instance.call)
         if isinstance(by_call, RecordsLost):
             return by_call
-        return Samples(list(map(busy_seconds, by_call)), [0.0] * samples)
+        return Samples(list(map(busy_seconds, by_call)), [0.0] * samples, _seconds_by_name(by_call))
 
 
-def device_work(instance: Instance, calls: Iterable[object]) -> DeviceWork | RecordsLost:
+def device_work(
+    instance: Instance, calls: Iterable[object]
+) -> tuple[DeviceWork, Counts] | RecordsLost:
     """Makes a call each time that `calls` yields."""
     by_call = tracer().trace_calls(calls, instance.call)
     if isinstance(by_call, RecordsLost):
         return by_call
     kernels = [sum(not each.name.startswith(_NOT_KERNELS) for each in call) for call in by_call]
-    return DeviceWork(max(kernels), names_of(itertools.chain(*by_call)), min(kernels))
+    counted = {"kernels": kernels, "syncs": tracer().waits_by_call}
+    least = {name: min(each) for name, each in counted.items() if min(each) < max(each)}
+    counts = Counts({name: max(each) for name, each in counted.items()}, least)
+    details = _details(max(reversed(by_call), key=len), _seconds_by_name(by_call))
+    return DeviceWork(names_of(itertools.chain(*by_call)), details), counts
+
+
+def _seconds_by_name(by_call: list[list[Record]]) -> dict[str, float]:
+    totals: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(by_call))
+    for number, records in enumerate(by_call):
+        for record in records:
+            totals[short_name(record.name)][number] += (record.end_ns - record.start_ns) / 1e9
+    return {name: median(each) for name, each in totals.items()}
+
+
+def _details(records: list[Record], seconds: dict[str, float]) -> tuple[KernelDetail, ...]:
+    configurations: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for record in records:
+        configurations[short_name(record.name)].append(event_metadata(record.event))
+    details = []
+    for name, launches in configurations.items():
+        shapes = repr([[each.get(key) for key in ("grid", "block", "bytes")] for each in launches])
+        detail = KernelDetail(
+            name=name,
+            calls=len(launches),
+            seconds=seconds[name],
+            grid=launches[0].get("grid"),
+            block=launches[0].get("block"),
+            registers=launches[0].get("registers per thread"),
+            shared_bytes=launches[0].get("shared memory"),
+            launches=hashlib.sha256(shapes.encode()).hexdigest()[:16],
+        )
+        details.append(detail)
+    return tuple(details)
+
+
+def short_name(name: str) -> str:
+    """A template's name may differ from another's only at its far end."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[: _LONGEST_NAME - 12]}... {hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def is_wait(name: str) -> bool:
+    is_blocking_copy = name == "cudaMemcpy" or (
+        name.startswith("cuMemcpyDtoH") and "Async" not in name
+    )
+    return is_blocking_copy or (name.startswith("cu") and "Synchronize" in name)
 
 
 def after_each(step: Callable[[], object], count: int) -> Iterator[object]:
@@ -89,7 +145,7 @@ def split_by_call(
     ]:
         return RecordsLost(f"{len(lost)} kernel launches have no device record")
     by_call: list[list[Record]] = [[] for _ in range(calls)]
-    for record in sorted(trace.records):
+    for record in sorted(trace.records, key=lambda record: (record.correlation, record.start_ns)):
         if (call := call_of(record.correlation)) is not None:
             if not 0 < record.start_ns <= record.end_ns:
                 return RecordsLost(f"the record of {record.name[:80]} has no times")
@@ -104,6 +160,7 @@ class _Tracer:
         self._scratch = self._torch.zeros(1, dtype=self._torch.int8, device="cuda")
         self._marker: tuple[str, int] | None = None
         self._marks = 0
+        self.waits_by_call: list[int] = []  # in the last trace
         # The profiler drops records that a skewed device clock puts outside the trace.
         self._margin_seconds = 0.0002
 
@@ -132,6 +189,10 @@ class _Tracer:
             trace = self._trace(action)
             trace = trace if every_launch_runs else trace._replace(launches=[])
             by_call = split_by_call(trace, marker, self._marks // 2)
+            marks = sorted(r.correlation for r in trace.records if (r.name, r.stream) == marker)
+            spans = zip(marks[::2], marks[1::2], strict=False)
+            waits = (sum(start < each < end for each in trace.waits) for start, end in spans)
+            self.waits_by_call = [max(count - _OWN_WAITS, 0) for count in waits]
         else:
             by_call = RecordsLost("CUPTI recorded nothing; another profiler may be attached")
         if isinstance(by_call, RecordsLost):
@@ -144,7 +205,8 @@ class _Tracer:
             self._scratch.bitwise_not_()
 
     def _learn_marker(self) -> tuple[str, int] | None:
-        for record in self._trace(self.mark).records:
+        records = self._trace(self.mark).records
+        for record in (each for each in records if "bitwise_not" in each.name):
             self._marker = record.name, record.stream
         return self._marker
 
@@ -156,18 +218,23 @@ class _Tracer:
             use_device="cuda", use_kineto=True, use_cpu=False
         ) as profile:
             clock.sleep(self._margin_seconds)
+            self._scratch.zero_()  # CUPTI can lose its first record after an idle spell
             action()
             synchronize()
             clock.sleep(self._margin_seconds)
-        trace = Trace([], [])
+        trace, waits = Trace([], []), []
         for event in profiler_events(profile):
             if event.device_type() != autograd.DeviceType.CUDA:
                 if event.name().startswith(("cudaLaunchKernel", "cuLaunchKernel")):
                     trace.launches.append(event.correlation_id())
+                elif is_wait(event.name()):
+                    waits.append(event.correlation_id())
             elif not event.is_user_annotation():
                 stream, times = event.device_resource_id(), (event.start_ns(), event.end_ns())
-                trace.records.append(Record(event.correlation_id(), event.name(), stream, *times))
-        return trace
+                trace.records.append(
+                    Record(event.correlation_id(), event.name(), stream, *times, event)
+                )
+        return trace._replace(waits=tuple(waits))
 
 
 tracer = functools.cache(_Tracer)

@@ -1,15 +1,15 @@
 """Measures two sides in turns until each row's verdict is clear or the budget is spent."""
 
+import contextlib
 import itertools
-from collections.abc import Callable
-from dataclasses import replace
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from orchestrator.analysis.paired.judging import Pairs, judge_pairs
 from orchestrator.analysis.stats.sequential import LOOKS
-from orchestrator.analysis.verdicts import lost_checks
-from orchestrator.analysis.verdicts.comparability import why_not_comparable
+from orchestrator.analysis.verdicts.lost_checks import lost_check
 from orchestrator.analysis.verdicts.verdict import (
+    UNMEASURED,
     Outcome,
     Verdict,
     names_row,
@@ -17,8 +17,8 @@ from orchestrator.analysis.verdicts.verdict import (
     with_unpaired_explained,
 )
 from orchestrator.planning.selection import Selection
+from orchestrator.process.worker import CutShort
 from orchestrator.protocol.cases import Tag
-from orchestrator.protocol.catalog import REPEATED
 from orchestrator.protocol.row import Row
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext
@@ -29,17 +29,23 @@ from orchestrator.runner.rows import RowMaker
 from orchestrator.runner.sampling import effort
 from orchestrator.runner.side import Side
 from orchestrator.workflows.live import import_guard
+from orchestrator.workflows.live.pair_judge import Pair, PairJudge, live_pairs
 from orchestrator.workflows.live.sides import Workspace
+from orchestrator.workflows.live.verdict_schedule import VerdictSchedule
 from orchestrator.workflows.options import LiveOptions
 
 _USUAL_SECONDS_A_CASE, _USUAL_FEWEST_PAIRS = 12.0, 16
-_FEWEST_PAIRS = 2
 
 
 class Findings(NamedTuple):
     verdicts: list[Verdict]
     new_rows: list[Row]
     failed: list[str]  # ids, and files that did not import
+    case_runs: list[CaseRun]
+
+
+class _BudgetSpent(CutShort):
+    pass
 
 
 class Comparison:
@@ -58,80 +64,101 @@ class Comparison:
         """
         self._sides, self._options, self._repeats = sides, options, repeats
         self._say, self._clock = context.say, context.clock
+        self._factory, self._pool = context.factory, context.pool
+        self._factory.held_side = sides[0] if context.conditions.autotune == "base" else None
         self._discovery = Discovery(context, selection, exactly=True)
         self._loop = Loop(context, effort.PAIRED)
-        self._makers = {s: RowMaker(context.resources, context.conditions.seed, s) for s in sides}
+        self._makers = {s: RowMaker(context.resources, context.conditions, s) for s in sides}
         self._guard = workspace and import_guard.ImportGuard(workspace.top, *sides, context.say)
+        self._judge = PairJudge(self._makers, options.policy, options.is_provisional)
+        most_pairs = 1 if options.is_provisional else (min if options.quick else max)(LOOKS)
+        self._schedule = VerdictSchedule(self._judge, self._check_pair, context.emit, most_pairs)
         self._case_runs: list[CaseRun] = []
-        self._settled: dict[tuple[CaseRun, Tag], Verdict] = {}
 
     def run(self) -> Findings:
-        self._case_runs, broken = self._discovery.find(list(self._sides))
-        self._measure()
+        broken: list[str] = []
+        with self._within_budget() as end:
+            self._case_runs, broken = self._discovery.find(list(self._sides))
+            self._measure(end)
+        self._refuse_wrong_code()
         verdicts = [
             verdict
             for case_run in self._case_runs
-            for tag in _tags(case_run)
+            for tag in dict.fromkeys(each.tag for each in case_run.measurements())
             if (verdict := self._verdict(case_run, tag, case_run.case.spec.file in broken))
         ]
-        measurements = [
-            measurement for case_run in self._case_runs for measurement in case_run.measurements()
-        ]
+        measurements = [each for case_run in self._case_runs for each in case_run.measurements()]
         failed = [each.id for each in measurements if each.failure and not self._excuses(each)]
         new_rows = self._makers[self._sides[1]].rows(measurements)
-        return Findings(
-            with_unpaired_explained(verdicts), new_rows, [*dict.fromkeys(broken + failed)]
+        failed = list(dict.fromkeys(broken + failed))
+        return Findings(with_unpaired_explained(verdicts), new_rows, failed, self._case_runs)
+
+    @contextlib.contextmanager
+    def _within_budget(self) -> Iterator[float]:
+        """Gives the time at which it ends. What is under way then is dropped."""
+        end, earlier = (
+            self._clock.monotonic() + (self._options.budget or math.inf),
+            self._factory.watchdog,
         )
 
-    def _measure(self) -> None:
+        def watchdog() -> None:
+            earlier()
+            if self._clock.monotonic() > end:
+                raise _BudgetSpent
+
+        self._factory.watchdog = watchdog
+        try:
+            yield end
+        except _BudgetSpent:
+            self._pool.retire_all()
+            self._factory.stop_all()
+            self._say(f"the budget of {self._options.budget:g} s is spent")
+        finally:
+            self._factory.watchdog = earlier
+
+    def _measure(self, end: float) -> None:
         """Groups are measured in turn, so each gets its share of the time that is left."""
         runnable = [each for each in self._case_runs if each.due(self._sides[1])]
-        budget, left = self._options.budget, len(runnable)
-        end = self._clock.monotonic() + (budget or _USUAL_SECONDS_A_CASE * left)
+        left, fewest = len(runnable), 0 if self._options.budget else _USUAL_FEWEST_PAIRS
+        self._schedule.claims = (
+            max(sum(len(each.sides) == 2 for each in runnable), 1) * self._repeats
+        )
+        if not self._options.budget:
+            end = self._clock.monotonic() + _USUAL_SECONDS_A_CASE * left
+        deadline = end
+
+        def has_time(case_run: CaseRun) -> bool:
+            return case_run.passes < fewest or self._clock.monotonic() < deadline
+
+        self._schedule.has_time = has_time
         for _, of_group in itertools.groupby(runnable, key=lambda case_run: case_run.case.group):
             group, now = list(of_group), self._clock.monotonic()
             deadline = now + (end - now) * len(group) / left
-            self._loop.measure(group, self._wants_more_until(deadline))
+            self._loop.measure(group, self._schedule)
             left -= len(group)
-        pairs = [pair for case_run in runnable for pair in self._live_pairs(case_run).values()]
+
+    def _check_pair(self, pair: Pair) -> None:
+        if self._guard:
+            self._guard.check(*pair)
+
+    def _refuse_wrong_code(self) -> None:
+        untimed = [pair for each in self._case_runs for pair in _untimed_pairs(each).values()]
+        for pair in untimed:
+            self._check_pair(pair)
+        timed = (pair for each in self._case_runs for pair in live_pairs(each).values())
+        pairs = [pair for pair in (*timed, *untimed) if all(each.processes for each in pair)]
         import_guard.refuse_like_environments(pairs)
         if self._guard and not pairs and not self._options.policy.accept:
-            measurements = [
-                each for case_run in runnable for each in case_run.measurements(self._sides[1])
-            ]
-            self._guard.explain_failure([each for each in measurements if each.latest.software])
-
-    def _wants_more_until(self, deadline: float) -> Callable[[CaseRun], bool]:
-        fewest = _FEWEST_PAIRS if self._options.budget else _USUAL_FEWEST_PAIRS
-        most = min(LOOKS) if self._options.quick else max(LOOKS)
-
-        def wants_more(case_run: CaseRun) -> bool:
-            if not case_run.passes:
-                return True
-            is_open = [self._is_open(case_run, tag) for tag in self._live_pairs(case_run)]
-            has_time = case_run.passes < fewest or self._clock.monotonic() < deadline
-            return any(is_open) and has_time and case_run.passes < most
-
-        return wants_more
-
-    def _is_open(self, case_run: CaseRun, tag: Tag) -> bool:
-        if (case_run, tag) in self._settled:
-            return False
-        base, new = self._live_pairs(case_run)[tag]
-        if case_run.passes == 1:
-            if self._guard:
-                self._guard.check(base, new)
-            return not why_not_comparable(self._row(base), self._row(new))
-        if case_run.passes in LOOKS:
-            verdict = self._judge(case_run, base, new)
-            if verdict.verdict != "inconclusive":
-                self._settled[case_run, tag] = verdict
-        return (case_run, tag) not in self._settled
+            new = (m for each in self._case_runs for m in each.measurements(self._sides[1]))
+            self._guard.explain_failure([each for each in new if each.latest.software])
 
     def _verdict(self, case_run: CaseRun, tag: Tag, file_is_broken: bool) -> Verdict | None:
         """None for a row that neither side can measure here."""
-        if pair := self._live_pairs(case_run).get(tag):
-            return self._settled.get((case_run, tag)) or self._judge(case_run, *pair)
+        pair = live_pairs(case_run).get(tag)
+        if pair and all(each.timings for each in pair):
+            return self._schedule.verdict(case_run, tag, pair)
+        if untimed := _untimed_pairs(case_run).get(tag):
+            return self._judge.judge_untimed(untimed)
         base, new = (case_run.measurement(side, tag) for side in self._sides)
         present = [each for each in (base, new) if each]
         outcome: Outcome = "inconclusive"
@@ -139,19 +166,18 @@ class Comparison:
             reason = f"failed on {' and on '.join(failed)}"
         elif len(present) == 1 and file_is_broken:
             reason = f"its file does not import on {self._sides[bool(base)].name}"
-        elif lost_check := _lost_check(base, new):
-            untimed = Verdict(
-                id=present[-1].id, benchmark=case_run.case.spec.name, baseline=tag, verdict=outcome
-            )
-            return with_regression(untimed, lost_check, self._options.policy)
-        elif all(each.skip for each in present):
+        elif pair:
+            reason = UNMEASURED
+        elif all(each.skip for each in present) and not (
+            len(present) == 1 and _is_untimed(present[0])
+        ):
             self._say(f"skipped: {present[-1].id}: {present[-1].skip}")
             return None
-        elif skipped := [each for each in present if each.skip]:
+        elif len(present) == 2 and (skipped := [each for each in present if each.skip]):
             reason = f"skipped on {skipped[0].side.name}: {skipped[0].skip}"
         else:
             outcome, reason = "removed" if base else "added", ""
-        return Verdict(
+        verdict = Verdict(
             id=present[-1].id,
             benchmark=case_run.case.spec.name,
             baseline=tag,
@@ -160,6 +186,10 @@ class Comparison:
             new_seconds=self._seconds(new),
             reason=reason,
         )
+        if base and new and base.processes and new.processes and not failed:
+            lost = lost_check(self._judge.row(base), self._judge.row(new))
+            return with_regression(verdict, lost, self._options.policy)
+        return verdict
 
     def _excuses(self, measurement: Measurement) -> bool:
         """A change that mends a benchmark can name it with --accept."""
@@ -168,49 +198,24 @@ class Comparison:
             for glob in self._options.policy.accept
         )
 
-    def _judge(self, case_run: CaseRun, base: Measurement, new: Measurement) -> Verdict:
-        took_turns = case_run.case.measure in REPEATED and not case_run.scarce_memory
-        phases = list(zip(base.phases, new.phases, strict=False))
-        pairs = Pairs(
-            self._row(base), self._row(new), took_turns, phases, case_run.counted_pairs(new.tag)
-        )
-        rows = sum(
-            len(each.cases) == 2 and bool(self._live_pairs(each)) for each in self._case_runs
-        )
-        verdict = judge_pairs(pairs, self._options.policy, rows * self._repeats)
-        if case_run.scarce_memory:
-            apart = (
-                f"alternated by process, being too large for {case_run.scarce_memory} memory twice"
-            )
-            return replace(verdict, reason="; ".join(filter(None, [verdict.reason, apart])))
-        return verdict
-
-    def _live_pairs(self, case_run: CaseRun) -> dict[Tag, tuple[Measurement, Measurement]]:
-        base, new = (
-            {each.tag: each for each in case_run.measurements(side) if each.is_live}
-            for side in self._sides
-        )
-        return {tag: (base[tag], new[tag]) for tag in new if tag in base}
-
-    def _row(self, measurement: Measurement) -> Row:
-        return self._makers[measurement.side].rows([measurement])[0]
-
     def _seconds(self, measurement: Measurement | None) -> float | None:
         is_measured = measurement and measurement.is_live and measurement.timings
-        return self._row(measurement)["seconds"] if measurement and is_measured else None
+        return self._judge.row(measurement)["seconds"] if measurement and is_measured else None
 
 
-def _lost_check(base: Measurement | None, new: Measurement | None) -> str | None:
-    """For a row that went through its gates, and then could not be timed here."""
-    if not (base and new and base.processes and new.processes):
-        return None
-    checks = base.latest.check, new.latest.check
-    before, after = (lost_checks.strength(each.by, bool(each.params)) for each in checks)
-    return lost_checks.lost_check_phrase(checks[1].why_not) if after < before else None
+def _is_untimed(measurement: Measurement) -> bool:
+    """It passed its gates, and its kernels were compiled and not run."""
+    is_unrun = measurement.latest.compile_only and not measurement.timings
+    return is_unrun and not measurement.failure
 
 
-def _tags(case_run: CaseRun) -> list[Tag]:
-    return list(dict.fromkeys(measurement.tag for measurement in case_run.measurements()))
+def _untimed_pairs(case_run: CaseRun) -> dict[Tag, Pair]:
+    if len(case_run.sides) < 2:
+        return {}
+    base, new = (
+        {m.tag: m for m in case_run.measurements(s) if _is_untimed(m)} for s in case_run.sides
+    )
+    return {tag: (base[tag], new[tag]) for tag in new if tag in base}
 
 
 def _stands_for(measurement: Measurement, tag: Tag) -> bool:

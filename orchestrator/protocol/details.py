@@ -1,0 +1,71 @@
+"""What a row keeps so that a later change can be explained. They are dicts, as rows are."""
+
+from typing import Any, TypedDict
+
+
+class KernelDetail(TypedDict, total=False):
+    name: str
+    calls: int
+    seconds: float | None  # of all those calls; null where it was not run
+    grid: list[int] | None  # of its first launch
+    block: list[int] | None
+    registers: int | None
+    shared_bytes: int | None
+    occupancy: float | None  # the share of a multiprocessor's threads that it can fill
+    digest: str | None  # of its machine code; null for a library's kernel
+    launches: str  # a digest of the grid, and of Triton's the arguments, of every launch
+    place: str  # the user's line that led to it
+    op: str  # the torch op that launched it
+    # The rest are of Triton's kernels, inductor's among them.
+    spill_bytes: int
+    num_warps: int
+    num_stages: int
+    constexprs: dict[str, str]
+    arguments: dict[str, str]  # how each was specialised, such as "i32, divisible by 16"
+    instructions: dict[str, int]  # such as "loads of 16 bytes"
+
+
+class Operation(TypedDict):
+    name: str
+    place: str
+    code: str  # of that line
+    inputs: str
+    calls: int
+    seconds: float  # on the host, under the profiler
+
+
+class Function(TypedDict):
+    name: str  # one of the user's
+    callee: str  # the library's function that it spent the time in; empty for its own
+    place: str
+    share: float  # of the call, under the tracer
+
+
+class Import(TypedDict):
+    seconds: float  # less those of the project's modules that it imported
+    place: str
+
+
+class HostDetails(TypedDict, total=False):
+    operations: list[Operation]
+    functions: list[Function]
+    imports: dict[str, Import]
+    places: dict[str, list[str]]  # the lines responsible, by the name of a count
+    recompilations: list[str]
+    digest: str  # of the Python that a call runs, the values that it reads, and its tensors' layout
+    other_configs: str  # with no GPU: a digest of the code of every autotune config
+
+
+class Details(HostDetails, total=False):
+    """As a worker gathers them."""
+
+    compiled: list[KernelDetail]
+    origins: dict[str, tuple[str, str]]  # the op and the place of each kernel, by its name
+
+
+def merged(first: Details, second: Details) -> Details:
+    both: Any = first | second
+    if "places" in first and "places" in second:
+        both["places"] = first["places"] | second["places"]
+    merged: Details = both
+    return merged

@@ -1,0 +1,149 @@
+"""The torch ops of a call, and the user's line behind each op, kernel, wait and peak of memory."""
+
+import bisect
+import itertools
+import linecache
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from orchestrator.protocol.details import Details, Operation
+from orchestrator.worker import devices, user_code
+from orchestrator.worker.compat.torch_internals import profiler_events
+from orchestrator.worker.counters import Counted
+from orchestrator.worker.counters.calls import backward_on_this_thread
+from orchestrator.worker.instance import Instance
+from orchestrator.worker.timers.cupti import is_wait, short_name
+
+_MARK = "orchestrator: line "
+_MOST_MARKS, _MOST_OPERATIONS, _MOST_PLACES, _LONGEST_CODE = 4000, 40, 4, 80
+
+
+def count(instance: Instance, calls: Iterator[None]) -> Counted:
+    if not (torch := sys.modules.get("torch")):
+        return Counted([])
+    device = "cuda" if devices.current.is_in_use() else None
+    lines = _Lines(torch.autograd.profiler.record_function)
+    with torch.autograd.profiler.profile(
+        use_device=device, use_kineto=True, profile_memory=True, record_shapes=True
+    ) as profile:
+        for _ in itertools.islice(calls, 2):  # the first warms the profiler up
+            lines.follow(instance)
+    events = profiler_events(profile)
+    return Counted([], details=_Timeline(events, lines, torch.autograd.DeviceType.CPU).details())
+
+
+class _Lines:
+    """Leaves a mark in the profile whenever the call comes to another of the user's lines."""
+
+    def __init__(self, record_function: Any) -> None:
+        self._record_function = record_function
+        self.marked: list[tuple[str, str]] = []  # the place and the code
+        self.first = 0  # of the last call
+
+    def follow(self, instance: Instance) -> None:
+        call, tracer, self.first = instance.call, sys.gettrace(), len(self.marked)
+        with backward_on_this_thread():
+            self._mark(None)
+            sys.settrace(self._note)
+            try:
+                result = call()
+            finally:
+                sys.settrace(tracer)
+            self._mark(None)
+        del result
+
+    def _note(self, frame: FrameType, event: str, _argument: Any) -> Any:
+        if len(self.marked) - self.first > _MOST_MARKS:
+            return sys.settrace(None)
+        if event == "call":
+            return self._note if user_code.is_users(frame.f_code.co_filename) else None
+        self._mark(user_code.nearest(frame.f_back) if event == "return" else frame)
+        return self._note
+
+    def _mark(self, frame: FrameType | None) -> None:
+        code = frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+        with self._record_function(f"{_MARK}{len(self.marked)}"):
+            self.marked.append((user_code.place(frame), (code or "").strip()[:_LONGEST_CODE]))
+
+
+class _Timeline:
+    def __init__(self, events: list[Any], lines: _Lines, cpu: Any) -> None:
+        marks = {
+            e.name(): e for e in events if e.name().startswith(_MARK) and e.device_type() == cpu
+        }
+        numbers = range(lines.first, len(lines.marked))
+        self._starts = [marks[f"{_MARK}{number}"].start_ns() for number in numbers]
+        self._lines = lines.marked[lines.first :]
+        self._on_device = [e for e in events if e.device_type() != cpu and e.name() != "[memory]"]
+        on_host = (e for e in events if e.device_type() == cpu or e.name() == "[memory]")
+        inside = (e for e in on_host if self._starts[0] <= e.start_ns() <= self._starts[-1])
+        self._events = sorted(inside, key=lambda event: (event.start_ns(), -event.end_ns()))
+        self._ops: list[Any] = []  # the outermost
+        for event in (each for each in self._events if "::" in each.name()):
+            is_inner = self._ops and event.start_ns() < self._ops[-1].end_ns()
+            if not is_inner and not event.name().startswith(
+                ("autograd::", "torch::", "profiler::")
+            ):
+                self._ops.append(event)
+
+    def details(self) -> Details:
+        waits = [self._line(each)[0] for each in self._events if is_wait(each.name())]
+        places = {"syncs": waits, "peak_bytes": self._places_of_peak()}
+        distinct = {name: [*filter(None, dict.fromkeys(each))] for name, each in places.items()}
+        return Details(
+            operations=self._operations(),
+            places={name: each[:_MOST_PLACES] for name, each in distinct.items() if each},
+            origins=self._origins(),
+        )
+
+    def _line(self, event: Any) -> tuple[str, str]:
+        return self._lines[bisect.bisect_right(self._starts, event.start_ns()) - 1]
+
+    def _operations(self) -> list[Operation]:
+        found: dict[tuple[str, str], Operation] = {}
+        for op in self._ops:
+            place, code = self._line(op)
+            tensors = (
+                (kind, shape)
+                for kind, shape in zip(op.dtypes(), op.shapes(), strict=False)
+                if shape
+            )
+            inputs = ", ".join(
+                f"{kind.removeprefix('c10::').lower()}{shape}" for kind, shape in tensors
+            )
+            new = Operation(
+                name=op.name(), place=place, code=code, inputs=inputs[:120], calls=0, seconds=0.0
+            )
+            operation = found.setdefault((op.name(), place), new)
+            operation["calls"] += 1
+            operation["seconds"] = round(operation["seconds"] + op.duration_ns() / 1e9, 7)
+        return sorted(found.values(), key=lambda each: -each["seconds"])[:_MOST_OPERATIONS]
+
+    def _places_of_peak(self) -> list[str]:
+        """The lines that made what is held at the peak, the largest first."""
+        memory = [each for each in self._events if each.name() == "[memory]"]
+        held = list(itertools.accumulate(each.nbytes() for each in memory))
+        live: list[Any] = []
+        for event in memory[: held.index(max(held)) + 1] if held else ():
+            if event.nbytes() > 0:
+                live.append(event)
+            elif freed := [each for each in live if each.nbytes() == -event.nbytes()]:
+                live.remove(freed[0])
+        sizes: dict[str, int] = {}
+        for event in live:
+            sizes[self._line(event)[0]] = sizes.get(self._line(event)[0], 0) + event.nbytes()
+        return sorted(sizes, key=lambda place: -sizes[place])
+
+    def _origins(self) -> dict[str, tuple[str, str]]:
+        launches = {e.correlation_id(): e for e in self._events if e.name().startswith("cu")}
+        starts, found = [op.start_ns() for op in self._ops], {}
+        for kernel in self._on_device:
+            if (
+                launch := launches.get(kernel.correlation_id())
+            ) and not kernel.is_user_annotation():
+                before = self._ops[: bisect.bisect_right(starts, launch.start_ns())][-1:]
+                ops = [op.name() for op in before if op.end_ns() >= launch.start_ns()]
+                found[short_name(kernel.name())] = "".join(ops), self._line(launch)[0]
+        return found

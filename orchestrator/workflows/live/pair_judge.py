@@ -1,0 +1,97 @@
+"""Gives the verdict of two measurements that were taken side by side."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.analysis.paired import priors, sameness
+from orchestrator.analysis.paired.judging import Pairs, judge_pairs, log_ratios, mean_log_ratios
+from orchestrator.analysis.paired.untimed import judge_machine_code
+from orchestrator.analysis.stats.sequential import Prior
+from orchestrator.analysis.verdicts.verdict import Policy, Verdict
+from orchestrator.protocol.cases import Tag
+from orchestrator.protocol.catalog import REPEATED
+from orchestrator.protocol.row import Row
+from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.measurement import Measurement
+from orchestrator.runner.rows import RowMaker
+from orchestrator.runner.side import Side
+
+Pair = tuple[Measurement, Measurement]
+
+_MEAN_OVER_MEDIAN = 3  # in noise
+
+
+def live_pairs(case_run: CaseRun) -> dict[Tag, Pair]:
+    if len(case_run.sides) < 2:
+        return {}
+    base, new = ({m.tag: m for m in case_run.measurements(s) if m.is_live} for s in case_run.sides)
+    return {tag: (base[tag], new[tag]) for tag in new if tag in base}
+
+
+class PairJudge:
+    def __init__(self, makers: dict[Side, RowMaker], policy: Policy, is_provisional: bool) -> None:
+        """A verdict that `is_provisional` rests on one pair, and on an assumed noise."""
+        self._makers, self._policy, self._is_provisional = makers, policy, is_provisional
+        self._rows: dict[Measurement, tuple[int, Row]] = {}
+        # The log ratios of medians and of means, by timer and measure and then by id.
+        self._ratios: dict[tuple[str, str], dict[str, tuple[list[float], list[float]]]] = {}
+
+    def row(self, measurement: Measurement) -> Row:
+        count = len(measurement.processes)
+        if self._rows.get(measurement, (-1,))[0] != count:
+            self._rows[measurement] = count, self._makers[measurement.side].row(measurement)
+        return self._rows[measurement][1]
+
+    def judge(self, case_run: CaseRun, pair: Pair, claims: int) -> Verdict:
+        verdict = judge_pairs(self._pairs(case_run, pair), self._policy, claims)
+        if memory := case_run.scarce_memory:
+            apart = f"alternated by process, being too large for {memory} memory twice"
+            return replace(verdict, reason="; ".join(filter(None, [verdict.reason, apart])))
+        return verdict
+
+    def judge_untimed(self, pair: Pair) -> Verdict:
+        return judge_machine_code(self.row(pair[0]), self.row(pair[1]), self._policy)
+
+    def looks_early(self, measurement: Measurement) -> bool:
+        return self._is_provisional or self.row(measurement)["timer"] == "cupti"
+
+    def _pairs(self, case_run: CaseRun, pair: Pair) -> Pairs:
+        base, new = map(self.row, pair)
+        is_repeated = case_run.case.measure in REPEATED
+        took_turns = is_repeated and not case_run.scarce_memory
+        phases = list(zip(pair[0].phases, pair[1].phases, strict=False))
+        pairs = Pairs(base, new, took_turns, phases, case_run.counted_pairs(pair[1].tag))
+        if not is_repeated or base["timer"] != new["timer"]:
+            return pairs
+        others = self._ratios.setdefault((new["timer"], new["measure"]), {})
+        others.pop(new["id"], None)
+        prior, mean_prior = (
+            priors.of_neighbours([each[n] for each in others.values()]) for n in (0, 1)
+        )
+        others[new["id"]] = log_ratios(pairs), mean_log_ratios(base, new)
+        if self.looks_early(pair[1]):
+            prior = (
+                priors.of_device(base, new) if new["timer"] == "cupti" else priors.assumed_of_host()
+            )
+            mean_prior = Prior(min(_MEAN_OVER_MEDIAN * prior.deviation, 0.02), prior.weight, True)
+        is_same = new["timer"] == "cupti" and sameness.on_device(base, new)
+        is_same |= sameness.on_host(base, new) and _load_the_same_binaries(pair)
+        return pairs._replace(
+            prior=prior,
+            mean_prior=mean_prior,
+            is_same_code=is_same and not self._has_own_kernels(pair),
+        )
+
+    def _has_own_kernels(self, pair: Pair) -> bool:
+        """One that Triton did not compile is known only by its name, and may be the project's."""
+        kernels = self.row(pair[1]).get("kernel_details", [])
+        return any(not each.get("digest") for each in kernels) and not _load_the_same_binaries(pair)
+
+
+def _load_the_same_binaries(pair: Pair) -> bool:
+    """The very same files. What was built for one side may differ from the other's in any way."""
+    base, new = (each.latest.software for each in pair)
+    if not (base and new) or pair[0].side.python != pair[1].side.python:
+        return False
+    differing = map(Path, set(base.libraries) ^ set(new.libraries))
+    return all(path.name.startswith(("cuda_utils", "__triton_launcher")) for path in differing)
