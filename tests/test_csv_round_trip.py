@@ -11,8 +11,13 @@ from hypothesis import strategies as st
 from sample_rows import make_run, write_runs
 
 from orchestrator.errors import UsageError
-from orchestrator.formats.csv_export import render
+from orchestrator.formats import csv_export
 from orchestrator.formats.csv_import import parse_csv
+
+
+def render(rows):
+    return "".join(csv_export.render(rows))
+
 
 OLDER = make_run(commit=None, started="2025-12-31T00:00:00Z")
 NEWER = make_run(

@@ -79,14 +79,16 @@ def test_junit_has_a_suite_for_each_group_and_a_case_for_each_row(results):
 
 
 def test_junit_of_a_run_that_kept_only_its_passing_rows_is_not_green():
-    root = ElementTree.fromstring(junit_export.render(make_run(run_failures=2)))
+    root = ElementTree.fromstring("".join(junit_export.render(make_run(run_failures=2))))
     assert root.get("failures") == "1"
     assert root.find(".//failure").get("message").startswith("2 case(s) failed")
 
 
 def test_junit_spells_out_the_characters_that_xml_cannot_hold():
     name = "\x1b[1m\0\uffff\"'<]]>&"
-    root = ElementTree.fromstring(junit_export.render([make_row(benchmark=name, subject=name)]))
+    root = ElementTree.fromstring(
+        "".join(junit_export.render([make_row(benchmark=name, subject=name)]))
+    )
     assert root.find(".//testcase").get("classname") == "operators.\\x1b[1m\\x00\\uffff\"'<]]>&"
 
 
@@ -96,7 +98,7 @@ def test_no_text_reaches_a_spreadsheet_as_a_formula(start, rest):
     text = start + rest
     row = make_row(id=text, benchmark=text, params={text: text}, subject=text) | {text: 1}
     for render in (csv_export.render, modular_export.render):
-        header, line = csv.reader(io.StringIO(render([row]), newline=""))
+        header, line = csv.reader(io.StringIO("".join(render([row])), newline=""))
         assert len(header) == len(line)
         assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in header + line)
 
@@ -147,7 +149,7 @@ def test_a_dash_is_standard_output(results):
 
 def test_a_name_that_looks_like_a_date_stays_text():
     row = make_row(benchmark="Mar-1", group="2 sep", subject="marker-1")
-    (cells,) = csv.DictReader(io.StringIO(csv_export.render([row])))
+    (cells,) = csv.DictReader(io.StringIO("".join(csv_export.render([row]))))
     assert [cells[name] for name in ("benchmark", "group", "subject")] == [
         "'Mar-1",
         "'2 sep",

@@ -343,7 +343,7 @@ def test_a_disk_that_fills_during_the_run_loses_no_earlier_result(tmp_path):
     sandbox = Sandbox(tmp_path, one=HEALTHY, **{f"more{n}": HEALTHY for n in range(3)}, z=FILLS)
     earlier = sandbox.run("--group", "one").output.read_bytes()
     disk = tmp_path / "disk"
-    script = 'cp results.jsonl "$0" && touch "$0/results.jsonl.lock" && "$@"; code=$?; '
+    script = 'cp results.jsonl "$0" && "$@"; code=$?; '
     script += 'cp "$0/results.jsonl" after.jsonl; exit $code'
     through = mounted(disk, "size=64k,nr_inodes=300", script)
     sandbox.run("--output", disk / "results.jsonl", through=through, env={"FILL": disk}, expect=3)

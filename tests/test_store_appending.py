@@ -88,7 +88,7 @@ def test_runs_appended_at_once_all_land_whole_and_a_reader_never_sees_half(histo
 
 def test_a_writer_holds_the_lock_that_readers_wait_on(history, monkeypatch):
     def try_to_read(_descriptor):
-        with Path(f"{history}.lock").open("rb") as lock, pytest.raises(BlockingIOError):
+        with history.open("rb") as lock, pytest.raises(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         tried.append(True)
 
@@ -101,8 +101,8 @@ def test_a_writer_holds_the_lock_that_readers_wait_on(history, monkeypatch):
 @pytest.mark.skipif(not Path("/proc/locks").exists(), reason="needs /proc/locks")
 def test_a_reader_waits_for_an_append_that_is_under_way(history):
     text = as_lines(make_run({"benchmark": "late"}))
-    with Path(f"{history}.lock").open("wb") as lock, history.open("ab", buffering=0) as file:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with history.open("ab", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
         file.write(text[:100])
         reader = subprocess.Popen(
             [*COMMAND, "export", history], env=environment(), stdout=subprocess.PIPE

@@ -150,7 +150,7 @@ BAD_LINES = {
     "not valid JSON": line_with(seconds=float("nan")),
     "`run_rows` is 0": line_with(run_rows=0),
     "`started` is not an ISO 8601 time": line_with(started="yesterday"),
-    "found b'<<<<<<< HEAD'": b"<<<<<<< HEAD\n",
+    "merge conflict markers": b"<<<<<<< HEAD\n",
     "in UTF-8": line_with().decode().encode("utf-16"),
     "UTF-8": line_with().replace(b"Test CPU", b"caf\xe9"),
 }
@@ -172,7 +172,7 @@ def test_a_line_past_the_limit_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("absent", "No such file"), (".", "Is a directory"), ("empty", "no whole")]
+    ("name", "cause"), [("absent", "No such file"), (".", "holds no .jsonl file"), ("empty", "no whole")]
 )
 def test_a_path_with_no_results_exits_2(tmp_path, name, cause):
     (tmp_path / "empty").touch()

@@ -123,8 +123,8 @@ def append_runs(path: Path, rows: list[Row], numbers: range) -> None:
                 file.write(orjson.dumps(reading, option=orjson.OPT_APPEND_NEWLINE))
 
 
-def compare(history: Path, new: Path) -> Cost:
-    command = [sys.executable, "-m", "orchestrator", "compare", str(history), str(new)]
+def cost_of(*arguments: str | Path) -> Cost:
+    command = [sys.executable, "-m", "orchestrator", *map(str, arguments)]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -156,7 +156,7 @@ def main() -> int:
         append_runs(new, rows, range(10 * runs, 10 * runs + 1))
         for numbers in [range(runs), range(runs, 10 * runs)][: 1 if arguments.only_small else 2]:
             append_runs(history, rows, numbers)
-            cost = sorted(compare(history, new) for _ in range(3))[1]
+            cost = sorted(cost_of("compare", history, new) for _ in range(3))[1]
             costs.append(cost)
             print(
                 f"{numbers.stop * len(rows):,} rows, {history.stat().st_size / 1e6:.0f} MB on disk:"

@@ -1,37 +1,44 @@
 """Plain CSV: a line for each row and a column for each value, such as `counts.allocations`."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache
+import marshal
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import chain, islice, repeat
 from typing import Any
 
-from orchestrator.formats.cells import cell
+import orjson
+
+from orchestrator.formats.cells import cell, without_exponent
 from orchestrator.protocol.row import Row
+from orchestrator.store.spool import Spool
 
 _LEADING = (
     *("id", "group", "benchmark", "measure", "baseline", "params", "seconds"),
     *("timer", "checked", "throughput", "counts", "stats", "phases"),
 )
+# Cells are made for a column of this many rows at once, so that the loops over them run in C.
+_BATCH_ROWS = 250
+_ABSENT = b""  # of a type that JSON never gives, since null is a value of a parameter
+_NO_ITEMS: dict[str, Any] = {}
+
+Column = tuple[str, list[str]]
 
 
-def render(rows: Iterable[Row]) -> str:
-    # Cells are made as the rows stream by, so that a long history's samples are never all held.
-    columns: dict[str, int] = {}
-    lines = []
-    for row in rows:
-        cells = {columns.setdefault(name, len(columns)): text for name, text in _cells(row)}
-        lines.append([cells.get(index, "") for index in range(len(columns))])
-    names = sorted(columns, key=_place)
-    order = [columns[name] for name in names]
-    body = (",".join(line[at] if at < len(line) else "" for at in order) for line in lines)
-    return "\n".join([",".join(map(cell, names)), *body, ""])
-
-
-def _cells(row: Row) -> Iterator[tuple[str, str]]:
-    for field, value in row.items():
-        if value is None:
-            yield field, ""
-        elif field != "samples":  # they would overflow a spreadsheet's cell
-            yield from _flattened(field, value, levels(field))
+def render(rows: Iterable[Row]) -> Iterator[str]:
+    """In pieces. The header needs every row, so the cells wait in a spool until it is known."""
+    names: dict[str, None] = {}
+    batches = Spool()
+    rest = iter(rows)
+    while batch := list(islice(rest, _BATCH_ROWS)):
+        columns = dict(_columns(batch))
+        names |= dict.fromkeys(columns)
+        batches.add(marshal.dumps((len(batch), columns)))
+    header = sorted(names, key=_place)
+    yield ",".join(map(cell, header)) + "\n"
+    for size, columns in map(marshal.loads, batches):
+        empty = [""] * size
+        lines = zip(*(columns.get(name, empty) for name in header), strict=True)
+        yield "\n".join(map(",".join, lines)) + "\n"
 
 
 @cache
@@ -40,12 +47,50 @@ def levels(field: str) -> int:
     return 2 if field == "environment" else 1 if field in Row.__annotations__ else 0
 
 
-def _flattened(name: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
-    if depth and isinstance(value, dict):
-        for key, item in value.items():
-            yield from _flattened(f"{name}.{key}", item, depth - 1)
-    else:
-        yield name, cell(value)
+def _columns(rows: Sequence[Any]) -> Iterator[Column]:
+    for field, values in _by_key(rows):
+        if field != "samples":  # they would overflow a spreadsheet's cell
+            if None in values:
+                values = [_ABSENT if value is None else value for value in values]
+            yield from _flattened(field, values, levels(field))
+
+
+def _by_key(objects: Sequence[dict[str, Any]]) -> Iterator[tuple[str, list[Any]]]:
+    for key in dict.fromkeys(chain.from_iterable(objects)):
+        yield key, list(map(dict.get, objects, repeat(key), repeat(_ABSENT)))
+
+
+def _flattened(name: str, values: list[Any], depth: int) -> Iterator[Column]:
+    types = set(map(type, values))
+    if not depth or dict not in types:
+        yield name, _cells(values, types - {bytes})
+        return
+    objects = [value if type(value) is dict else _NO_ITEMS for value in values]
+    for key, items in _by_key(objects):
+        yield from _flattened(f"{name}.{key}", items, depth - 1)
+    if types - {dict, bytes}:
+        yield from _flattened(name, [_ABSENT if type(v) is dict else v for v in values], 0)
+
+
+def _cells(values: list[Any], types: set[type]) -> list[str]:
+    if float in types and types <= {float, int}:
+        # orjson prints a float's shortest digits, as repr does, in a third of the time.
+        numbers = orjson.dumps(values, default=lambda _: None).decode()[1:-1].replace("null", "")
+        return [without_exponent(each) if "e" in each else each for each in numbers.split(",")]
+    if len(types) == 1 and types <= {str, int, bool}:  # one type, since True == 1 in a set
+        cells = {value: _scalar_cell(value) for value in set(values)}
+        return list(map(cells.__getitem__, values))
+    return ["" if value is _ABSENT else _json_cell(orjson.dumps(value)) for value in values]
+
+
+@lru_cache(maxsize=2**14, typed=True)
+def _scalar_cell(value: str | int | bytes) -> str:
+    return "" if value is _ABSENT else cell(value)
+
+
+@lru_cache(maxsize=2**11)
+def _json_cell(text: bytes) -> str:
+    return cell(orjson.loads(text))
 
 
 def _place(column: str) -> tuple[int, str]:

@@ -1,13 +1,15 @@
 """The JSON that github-action-benchmark reads with `tool: customSmallerIsBetter`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from orchestrator.protocol.row import Row
 
 
-def render(rows: Iterable[Row]) -> str:
-    return json.dumps([_entry(row) for row in rows], indent=2, ensure_ascii=False) + "\n"
+def render(rows: Iterable[Row]) -> Iterator[str]:
+    encoder = json.JSONEncoder(indent=2, ensure_ascii=False)
+    yield from encoder.iterencode([_entry(row) for row in rows])
+    yield "\n"
 
 
 def _entry(row: Row) -> dict[str, str | float]:

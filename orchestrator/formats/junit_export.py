@@ -1,59 +1,85 @@
 """JUnit XML: a suite for each group and a test case for each row."""
 
 import re
-from collections.abc import Iterable
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from orchestrator.formats.cells import positional
 from orchestrator.protocol.row import Row
+from orchestrator.store.spool import Spool
 
 # XML 1.0 cannot hold these, not even as character references.
-_ILLEGAL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_ILLEGAL = r"\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
+_SPECIAL_IN_TEXT = re.compile(rf"[&<>\r{_ILLEGAL}]")
+_SPECIAL_IN_ATTRIBUTE = re.compile(rf'[&<>\r"\n\t{_ILLEGAL}]')
+_REFERENCES = {
+    **{"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"},
+    **{"\r": "&#13;", "\n": "&#10;", "\t": "&#09;"},
+}
 
 
-def render(rows: Iterable[Row]) -> str:
-    root = Element("testsuites", name="benchmarks")
-    suites: dict[str, Element] = {}
-    failures = 0
+@dataclass
+class _Suite:
+    cases: list[int] = field(default_factory=list)  # their places in the spool
+    seconds: float = 0.0
+
+
+def render(rows: Iterable[Row]) -> Iterator[str]:
+    """In pieces, and as text, since a tree of elements would hold every row in memory."""
+    cases = Spool()
+    suites: dict[str, _Suite] = {}
+    failed_cases = 0
     for row in rows:
-        if row["group"] not in suites:
-            suites[row["group"]] = SubElement(root, "testsuite", name=row["group"])
-        suites[row["group"]].append(_case(row))
-        failures = row.get("run_failures", 0)
+        suite = suites.setdefault(row["group"], _Suite())
+        suite.cases.append(len(cases))
+        suite.seconds += row["seconds"]
+        cases.add(_case(row).encode())
+        failed_cases = row.get("run_failures", 0)
+    failures = int(failed_cases > 0)
+    seconds = sum(suite.seconds for suite in suites.values())
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
+    yield f"<testsuites {_totals('benchmarks', len(cases) + failures, failures, seconds)}>\n"
+    for name, suite in suites.items():
+        yield f"  <testsuite {_totals(name, len(suite.cases), 0, suite.seconds)}>\n"
+        yield from (cases[place].decode() for place in suite.cases)
+        yield "  </testsuite>\n"
     if failures:
         # Failed cases leave no row, and a report of the others alone would look green.
-        suite = SubElement(root, "testsuite", name="run")
-        case = SubElement(suite, "testcase", classname="run", name="every case passes", time="0")
-        SubElement(case, "failure", message=f"{failures} case(s) failed and have no row")
-    for element in (root, *root):
-        _add_totals(element)
-    indent(root)
-    document = '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, "unicode") + "\n"
-    return _ILLEGAL.sub(lambda match: ascii(match[0])[1:-1], document)
+        yield (
+            f"  <testsuite {_totals('run', 1, 1, 0)}>\n"
+            '    <testcase classname="run" name="every case passes" time="0">\n'
+            f'      <failure message="{failed_cases} case(s) failed and have no row" />\n'
+            "    </testcase>\n"
+            "  </testsuite>\n"
+        )
+    yield "</testsuites>\n"
 
 
-def _case(row: Row) -> Element:
-    case = Element(
-        "testcase",
-        classname=f"{row['group']}.{row['benchmark']}",
-        name=row["id"],
-        time=positional(row["seconds"]),
+def _case(row: Row) -> str:
+    details = [
+        (name, row.get(name))
+        for name in ("commit", "subject", "timer", "checked", "unchecked_reason")
+    ]
+    lines = [f"{name}={value}" for name, value in details if value is not None]
+    for kind in ("params", "throughput", "counts"):
+        lines += [f"{kind}.{key}={each}" for key, each in row[kind].items() if each is not None]
+    output = _SPECIAL_IN_TEXT.sub(_escape, "\n".join([*lines, *row.get("notes", [])]))
+    classname, name = _attribute(f"{row['group']}.{row['benchmark']}"), _attribute(row["id"])
+    return (
+        f'    <testcase classname={classname} name={name} time="{positional(row["seconds"])}">\n'
+        f"      <system-out>{output}</system-out>\n"
+        "    </testcase>\n"
     )
-    details = {
-        **{name: row.get(name) for name in ("commit", "subject", "timer", "checked")},
-        "unchecked_reason": row.get("unchecked_reason"),
-        **{f"params.{name}": value for name, value in row["params"].items()},
-        **{f"throughput.{name}": value for name, value in row["throughput"].items()},
-        **{f"counts.{name}": value for name, value in row["counts"].items()},
-    }
-    lines = [f"{name}={value}" for name, value in details.items() if value is not None]
-    SubElement(case, "system-out").text = "\n".join([*lines, *row.get("notes", [])])
-    return case
 
 
-def _add_totals(element: Element) -> None:
-    cases = list(element.iter("testcase"))
-    element.set("tests", str(len(cases)))
-    element.set("failures", str(len(list(element.iter("failure")))))
-    element.set("errors", "0")
-    element.set("time", f"{sum(float(case.attrib['time']) for case in cases):.3f}")
+def _totals(name: str, tests: int, failures: int, seconds: float) -> str:
+    counts = f'tests="{tests}" failures="{failures}" errors="0"'
+    return f'name={_attribute(name)} {counts} time="{seconds:.3f}"'
+
+
+def _attribute(text: str) -> str:
+    return f'"{_SPECIAL_IN_ATTRIBUTE.sub(_escape, text)}"'
+
+
+def _escape(special: re.Match[str]) -> str:
+    return _REFERENCES.get(special[0]) or ascii(special[0])[1:-1]

@@ -1,6 +1,6 @@
 """The CSV that Modular's benchmarks write and its kbench tools read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from orchestrator.formats.cells import marked, positional, quoted
 from orchestrator.protocol.row import Row
@@ -13,18 +13,11 @@ _RATE_COLUMNS = {
 }
 
 
-def render(rows: Iterable[Row]) -> str:
-    rows = list(rows)
-    kinds = [kind for kind in _RATE_COLUMNS if any(kind in row["throughput"] for row in rows)]
-    lines = [["name", "met (s)", "iters", *(_RATE_COLUMNS[kind] for kind in kinds)]]
-    for row in rows:
-        rates = row["throughput"]
-        lines.append(
-            [
-                quoted(marked(row["id"])),
-                positional(row["seconds"]),
-                str(row["stats"]["count"]),
-                *(positional(rates[kind] / 1e9) if kind in rates else "" for kind in kinds),
-            ]
-        )
-    return "".join(",".join(line) + "\n" for line in lines)
+def render(rows: Iterable[Row]) -> Iterator[str]:
+    readings = [(r["id"], r["seconds"], r["stats"]["count"], r["throughput"]) for r in rows]
+    kinds = [kind for kind in _RATE_COLUMNS if any(kind in rates for *_, rates in readings)]
+    yield ",".join(["name", "met (s)", "iters", *(_RATE_COLUMNS[kind] for kind in kinds)]) + "\n"
+    for row_id, seconds, count, rates in readings:
+        cells = [quoted(marked(row_id)), positional(seconds), str(count)]
+        cells += [positional(rates[kind] / 1e9) if kind in rates else "" for kind in kinds]
+        yield ",".join(cells) + "\n"

@@ -1,8 +1,9 @@
 """Adds runs to the end of a results file, whole or not at all."""
 
+import fcntl
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from io import FileIO
 from itertools import groupby
 from pathlib import Path
@@ -11,11 +12,16 @@ import orjson
 
 from orchestrator.errors import Error, UsageError
 from orchestrator.protocol.row import Row
-from orchestrator.store.reading import first_row
-from orchestrator.store.rules import MAX_LINE_BYTES, fault, lock_path, run_identity
+from orchestrator.store.lines import first_row
+from orchestrator.store.locking import locked_for_append
+from orchestrator.store.rules import MAX_LINE_BYTES, fault, run_identity
+from orchestrator.store.wrong_forms import CONFLICT, CONFLICT_MARKERS, refuse_compressed_name
 
-# An append holds the lock for milliseconds, so a holder this slow has been suspended.
-_LOCK_TIMEOUT_SECONDS = 300
+# How far back from a file's end conflict markers are looked for. Before the work, that is all of
+# any file that GitHub accepts. At the append, it covers a pull during the work: when both sides
+# have appended, the closing marker is the last line.
+_SEARCHED_BEFOREHAND, _SEARCHED_AT_APPEND = 100 * 2**20, 2**16
+_CHUNK_BYTES = 2**20
 
 
 def ensure_writable(path: Path) -> None:
@@ -26,15 +32,17 @@ def ensure_writable(path: Path) -> None:
                 device.write(b"")  # enough for /dev/full to refuse
         if _is_stream(path):
             return
-        lock = lock_path(path)
-        if lock.exists():
-            lock.open("r+b").close()
+        refuse_compressed_name(path)
         if path.exists():
-            path.open("r+b").close()
+            with path.open("r+b", buffering=0) as file:
+                _refuse_conflict(path, file, _SEARCHED_BEFOREHAND)
             _refuse_foreign_file(path)
-        # Shows that the folder takes a lock file, and that the disk is not full already.
-        with tempfile.TemporaryFile(dir=lock.parent, buffering=0) as probe:
-            probe.write(b"\n")
+        folder = path.resolve().parent
+        if os.access(folder, os.W_OK) or not path.exists():
+            # Shows that the disk is not full already, and that its file system has locks.
+            with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+                probe.write(b"\n")
+                fcntl.flock(probe, fcntl.LOCK_EX)
     except FileNotFoundError:
         raise UsageError(f"cannot write {path}: its folder does not exist") from None
     except OSError as error:
@@ -42,21 +50,23 @@ def ensure_writable(path: Path) -> None:
 
 
 def append(path: Path, rows: Sequence[Row]) -> None:
-    """Appends one or more whole runs. After a Error the file is as it was."""
-    from filelock import FileLock, Timeout  # tens of milliseconds that a reader need not pay
+    """Appends one or more whole runs. After an Error the file is as it was."""
+    if lines := [_line(row) for row in rows]:
+        _refuse_partial_runs(rows)
+        append_lines(path, lines)
 
-    text = b"".join(map(_line, rows))
-    if not text:
-        return
-    _refuse_partial_runs(rows)
+
+def append_lines(path: Path, lines: Iterable[bytes]) -> None:
+    """As `append`, for rows that are checked already and may not all fit in memory."""
     try:
         if _is_stream(path):
-            path.write_bytes(text)
+            with path.open("wb") as stream:
+                stream.writelines(lines)
             return
-        with FileLock(lock_path(path), timeout=_LOCK_TIMEOUT_SECONDS):
-            _append_or_restore(path.resolve(), text)
-    except Timeout as error:
-        raise Error(f"cannot write {path}: another process holds {error.lock_file}") from None
+        refuse_compressed_name(path)
+        with locked_for_append(path.resolve()) as file:
+            _refuse_conflict(path, file, _SEARCHED_AT_APPEND)
+            _append_or_restore(file, lines)
     except OSError as error:
         raise Error(f"cannot write {path}: {error.strerror}. Nothing was added.") from None
 
@@ -71,6 +81,15 @@ def _refuse_foreign_file(path: Path) -> None:
         first_row(path)
     except UsageError as error:
         raise UsageError(f"will not append to what is not a results file: {error}") from None
+
+
+def _refuse_conflict(path: Path, file: FileIO, searched_bytes: int) -> None:
+    size = os.fstat(file.fileno()).st_size
+    for start in range(max(size - searched_bytes, 0), size, _CHUNK_BYTES):
+        # With an overlap, since a marker may lie across two chunks.
+        chunk = (b"" if start else b"\n") + os.pread(file.fileno(), _CHUNK_BYTES + 8, start)
+        if any(b"\n" + marker in chunk for marker in CONFLICT_MARKERS):
+            raise UsageError(f"will not append to {path}: {CONFLICT}")
 
 
 def _refuse_partial_runs(rows: Sequence[Row]) -> None:
@@ -97,23 +116,23 @@ def _line(row: Row) -> bytes:
     return line
 
 
-def _append_or_restore(path: Path, text: bytes) -> None:
-    size_before = path.stat().st_size if path.exists() else None
+def _append_or_restore(file: FileIO, lines: Iterable[bytes]) -> None:
+    size_before = os.fstat(file.fileno()).st_size
+    pending = bytearray()
+    if size_before and os.pread(file.fileno(), 1, size_before - 1) != b"\n":
+        pending += b"\n"
     try:
-        with path.open("a+b", buffering=0) as file:
-            if size_before and os.pread(file.fileno(), 1, size_before - 1) != b"\n":
-                _write_all(file, b"\n")
-            _write_all(file, text)
-            os.fsync(file.fileno())  # some file systems report a full disk only now
+        for line in lines:
+            pending += line
+            if len(pending) >= _CHUNK_BYTES:
+                _drain(pending, file)
+        _drain(pending, file)
+        os.fsync(file.fileno())  # some file systems report a full disk only now
     except BaseException:
-        if size_before is None:
-            path.unlink(missing_ok=True)
-        else:
-            os.truncate(path, size_before)
+        file.truncate(size_before)
         raise
 
 
-def _write_all(file: FileIO, text: bytes) -> None:
-    rest = memoryview(text)
-    while rest:
-        rest = rest[file.write(rest) :]
+def _drain(pending: bytearray, file: FileIO) -> None:
+    while pending:
+        del pending[: file.write(pending)]

@@ -13,10 +13,17 @@ from orchestrator.protocol.row import Environment, Row
 from orchestrator.store.rules import as_struct, fault, value_fault
 
 # Samples and the environment are two thirds of a row's bytes, so the decoder steps over them.
-_skim = msgspec.json.Decoder(
-    as_struct(Row, samples=list[msgspec.Raw], environment=msgspec.Raw)
+_skim = msgspec.json.Decoder(as_struct(Row, samples=msgspec.Raw, environment=msgspec.Raw)).decode
+_parse_samples = msgspec.json.Decoder(list[list[float]]).decode
+_refuse_unknown_fields = msgspec.json.Decoder(
+    msgspec.defstruct(
+        "KnownFields",
+        [(name, msgspec.Raw, msgspec.Raw()) for name in Row.__annotations__],
+        forbid_unknown_fields=True,
+    )
 ).decode
 _SKIMMED = Row.__required_keys__ - {"samples", "stats"}
+_WANTED_OF_EVERY_ROW = {"mean_seconds", "run_failures"}
 
 
 class LazyRow(Mapping[str, Any]):
@@ -39,8 +46,9 @@ class LazyRow(Mapping[str, Any]):
         )
 
     def get(self, name: str, default: Any = None) -> Any:
-        if name == "mean_seconds":  # a history wants it of every row
-            return default if self._skimmed.mean_seconds is None else self._skimmed.mean_seconds
+        if name in _WANTED_OF_EVERY_ROW:
+            value = getattr(self._skimmed, name)
+            return default if value is None else value
         return super().get(name, default)
 
     def __iter__(self) -> Iterator[str]:
@@ -54,6 +62,20 @@ class LazyRow(Mapping[str, Any]):
 
     def items(self) -> ItemsView[str, Any]:
         return self._whole().items()
+
+    def line_without_samples(self) -> bytes:
+        # Text that occurs once is the field's own. Otherwise the samples stay, which only slows.
+        pieces = self._line.split(self._skimmed.samples)
+        return b"[]".join(pieces) if len(pieces) == 2 else self._line
+
+    def checked_line(self) -> bytes:
+        """Checks what the skim stepped over, in half the time that building the row takes."""
+        try:
+            _parse_samples(self._skimmed.samples)
+            _refuse_unknown_fields(self._line)
+        except msgspec.DecodeError:
+            self._whole()
+        return self._line
 
     def _whole(self) -> dict[str, Any]:
         if not self._parsed:
@@ -75,9 +97,21 @@ def lazy_row(line: bytes, path: Path, number: int) -> LazyRow | None:
         skimmed.environment = _environment(bytes(skimmed.environment))
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
-    if value_fault(skimmed):
+    if value_fault(skimmed) or memoryview(skimmed.samples)[0] != ord("["):
         return None
     return LazyRow(skimmed, line, path, number)
+
+
+def line_without_samples(row: Mapping[str, Any]) -> bytes:
+    """The row as JSON, for a reader that will not look at `samples`."""
+    if isinstance(row, LazyRow):
+        return row.line_without_samples()
+    return orjson.dumps({**row, "samples": []})
+
+
+def checked_line(row: Mapping[str, Any]) -> bytes:
+    """The row as JSON. Raises UsageError if a part that was not yet looked into is bad."""
+    return row.checked_line() if isinstance(row, LazyRow) else orjson.dumps(row)
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,5 @@
 """Finds the rows in a results file, including on lines that were cut off or run together."""
 
-import fcntl
 import json
 import math
 import os
@@ -9,13 +8,17 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import orjson
 
 from orchestrator.errors import UsageError
+from orchestrator.protocol.row import Row
 from orchestrator.store.lazy_row import lazy_row
-from orchestrator.store.rules import MAX_LINE_BYTES, fault, lock_path
+from orchestrator.store.locking import settled_size
+from orchestrator.store.retyping import retyped
+from orchestrator.store.rules import MAX_LINE_BYTES, fault
+from orchestrator.store.wrong_forms import why_not_json_lines
 
 FRAGMENT = object()  # stands for the start of a row whose end is missing
 
@@ -28,45 +31,43 @@ def numbered_rows(path: Path, lazy: bool = False) -> Iterator[tuple[int, Any]]:
     """Each row, or FRAGMENT, with its line number. Raises UsageError at anything else."""
     try:
         with path.open("rb", buffering=2**20) as file:
-            unread = _settled_size(path, file)
+            is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            unread = settled_size(file) if is_regular else math.inf
             number = 0
             while unread > 0 and (line := file.readline(MAX_LINE_BYTES + 1)):
                 number += 1
                 unread -= len(line)
                 if len(line) > MAX_LINE_BYTES:
-                    limit = MAX_LINE_BYTES >> 20
-                    raise UsageError(f"{path}:{number}: the line is over the limit of {limit} MiB")
+                    too_long = f"the line is over the limit of {MAX_LINE_BYTES >> 20} MiB"
+                    raise UsageError(f"{path}:{number}: {why_not_json_lines(line) or too_long}")
                 if lazy and (row := lazy_row(line, path, number)) is not None:
                     yield number, row
                     continue
-                for value in _values(line, path, number):
-                    if value is not FRAGMENT and (cause := fault(value)):
-                        raise UsageError(f"{path}:{number}: {cause}")
+                for value in _values(line, f"{path}:{number}"):
                     yield number, value
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _settled_size(path: Path, file: BinaryIO) -> float:
-    """The size between two appends. Bytes before it never change, so reading needs no lock."""
-    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-        return math.inf
-    while True:
-        size = os.fstat(file.fileno()).st_size
-        # FileLock would create the lock file, which a reader may not be allowed to do.
-        with suppress(OSError), lock_path(path).open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH)
-            return os.fstat(file.fileno()).st_size
-        # No lock file means no writer, unless one has just finished and removed it.
-        if size == os.fstat(file.fileno()).st_size:
-            return size
+def first_row(path: Path) -> Row | None:
+    """Shows what kind of file this is, at a cost that does not grow with the history."""
+    return next((row for _, row in numbered_rows(path) if row is not FRAGMENT), None)
 
 
-def _values(line: bytes, path: Path, number: int) -> Iterable[Any]:
+def _values(line: bytes, place: str) -> Iterator[Any]:
+    values: Iterable[Any]
     try:
-        return [orjson.loads(line)]
+        values = [orjson.loads(line)]
     except orjson.JSONDecodeError:
-        return _salvage(line, f"{path}:{number}")
+        if cause := why_not_json_lines(line):
+            raise UsageError(f"{place}: {cause}") from None
+        values = _salvage(line, place)
+    for value in values:
+        if value is not FRAGMENT and fault(value):
+            value = retyped(value) if isinstance(value, dict) else value
+            if cause := fault(value):
+                raise UsageError(f"{place}: {why_not_json_lines(line) or cause}")
+        yield value
 
 
 def _salvage(line: bytes, place: str) -> Iterator[Any]:

@@ -1,21 +1,19 @@
-"""Gathers the rows of a results file into whole runs."""
+"""Reads the whole runs of a results file, or of a folder of them."""
 
-import sys
 from collections import deque
-from collections.abc import Callable, Iterator
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
+from typing import cast
 
 from orchestrator.errors import UsageError
 from orchestrator.protocol.row import Row
-from orchestrator.store.lines import FRAGMENT, numbered_rows
-from orchestrator.store.rules import run_identity
-
-_reading = itemgetter("id", "seconds")
-
-
-def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+from orchestrator.store.folders import by_time, results_files
+from orchestrator.store.gathering import C, Damage, WholeRun, gather
+from orchestrator.store.lines import first_row
+from orchestrator.store.spool import SpooledRun
+from orchestrator.store.warning import warn
 
 
 def _skip(damage: str) -> None:
@@ -30,28 +28,60 @@ def read_runs(
     With `lazy_samples`, a row is a read-only mapping, and its samples are parsed and checked only
     when it is looked into. That is much faster, and such a row cannot be appended to a file.
     """
-    seen: set[int] = set()
-    repeats = 0
-    for run in _whole_runs(path, on_torn, lazy_samples):
-        fingerprint = hash((run_identity(run[0]), frozenset(map(_reading, run))))
-        if fingerprint in seen:
-            repeats += 1
-        else:
-            seen.add(fingerprint)
-            yield run
-    if repeats:
-        warn(f"{path}: skipped {repeats} repeated run(s), each a copy of an earlier one")
+    return (run.rows for run in collected_runs(path, list[Row], on_torn, lazy_samples))
 
 
 def runs_to_the_latest(path: Path, *, lazy_samples: bool = False) -> Iterator[list[Row]]:
     """For a reader that takes the last run as the latest: an earlier must not pass for it."""
+    return _to_the_latest(path, list[Row], lazy_samples)
+
+
+def latest_run(path: Path) -> list[Row]:
+    run = deque(runs_to_the_latest(path, lazy_samples=True), maxlen=1)[0]
+    return [cast(Row, dict(row.items())) for row in run]
+
+
+def rows_without_samples(path: Path) -> Iterator[Row]:
+    """Of every whole run, in little memory however large a run is."""
+    run = None
+    for run in collected_runs(path, SpooledRun, _skip, lazy=True):
+        yield from run.rows
+    if run is None:
+        raise UsageError(f"{path} holds no whole run")
+
+
+def latest_without_samples(path: Path) -> Iterable[Row]:
+    """The latest run, in little memory however large it is."""
+    return deque(_to_the_latest(path, SpooledRun, lazy=True), maxlen=1)[0]
+
+
+def collected_runs(
+    path: Path, collector: Callable[[], C], on_torn: Callable[[str], None], lazy: bool
+) -> Iterator[WholeRun[C]]:
+    """Each whole run once, with its rows in a new collector."""
+    seen: set[int] = set()
+    repeats = 0
+    read = partial(gather, collector=collector, lazy=lazy)
+    for found in by_time(results_files(path), read, attrgetter("first")):
+        if isinstance(found, Damage):
+            on_torn(found.message)
+        elif found.fingerprint in seen:
+            repeats += 1
+        else:
+            seen.add(found.fingerprint)
+            yield found
+    if repeats:
+        warn(f"{path}: skipped {repeats} repeated run(s), each a copy of an earlier one")
+
+
+def _to_the_latest(path: Path, collector: Callable[[], C], lazy: bool) -> Iterator[C]:
     damage: list[str] = []  # since the last whole run
     previous = latest = None
-    for run in read_runs(path, on_torn=damage.append, lazy_samples=lazy_samples):
+    for run in collected_runs(path, collector, damage.append, lazy):
         while damage:
             _skip(damage.pop(0))
-        previous, latest = latest or run[0], run[0]
-        yield run
+        previous, latest = latest or run.first, run.first
+        yield run.rows
     if not (previous and latest):
         raise UsageError(f"{path} holds no whole run" + "".join(f": {each}" for each in damage[:1]))
     if damage:
@@ -60,10 +90,6 @@ def runs_to_the_latest(path: Path, *, lazy_samples: bool = False) -> Iterator[li
             "Measure it again, or delete its lines."
         )
     refuse_unmerged(path, previous, latest)
-
-
-def latest_run(path: Path) -> list[Row]:
-    return deque(runs_to_the_latest(path), maxlen=1)[0]
 
 
 def refuse_unmerged(source: object, previous: Row, latest: Row) -> None:
@@ -76,11 +102,6 @@ def refuse_unmerged(source: object, previous: Row, latest: Row) -> None:
         )
 
 
-def first_row(path: Path) -> Row | None:
-    """Shows what kind of file this is, at a cost that does not grow with the history."""
-    return next((row for _, row in numbered_rows(path) if row is not FRAGMENT), None)
-
-
 def holds_results(path: Path) -> bool:
     """Its name counts too, since a history that a merge conflict has damaged is still one."""
     try:
@@ -89,33 +110,3 @@ def holds_results(path: Path) -> bool:
         return path.suffix == ".jsonl" or first_row(path) is not None
     except (UsageError, OSError):
         return False
-
-
-def _whole_runs(
-    path: Path, on_torn: Callable[[str], None], lazy_samples: bool
-) -> Iterator[list[Row]]:
-    rows: dict[str, Row] = {}
-    identity = None
-    first_line = run_rows = 0
-    for number, row in numbered_rows(path, lazy_samples):
-        if row is FRAGMENT:
-            on_torn(f"{path}:{number}: a row is cut off or is not valid JSON")
-            continue
-        row_id, its_run = row["id"], run_identity(row)
-        # An id comes twice when a torn copy of a run is followed by a whole one.
-        if rows and (its_run != identity or row_id in rows):
-            on_torn(f"{path}:{first_line}: {_shortfall(rows)}")
-            rows = {}
-        if not rows:
-            identity, first_line, run_rows = its_run, number, row["run_rows"]
-        rows[row_id] = row
-        if len(rows) == run_rows:
-            yield list(rows.values())
-            rows = {}
-    if rows:
-        on_torn(f"{path}:{first_line}: {_shortfall(rows)}")
-
-
-def _shortfall(rows: dict[str, Row]) -> str:
-    row = next(iter(rows.values()))
-    return f"run {row['run']} is torn: found {len(rows)} of its {row['run_rows']} rows"

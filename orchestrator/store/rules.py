@@ -1,9 +1,7 @@
 """What the writer and the reader of a results file agree on."""
 
-import os
 from datetime import datetime
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, get_type_hints, is_typeddict
 
 import msgspec
@@ -14,10 +12,6 @@ from orchestrator.protocol.row import FORMAT, Row
 MAX_LINE_BYTES = 16 * 2**20
 
 run_identity = itemgetter("run", "shard", "run_rows")
-
-
-def lock_path(path: Path) -> Path:
-    return Path(f"{os.path.realpath(path)}.lock")
 
 
 def as_struct(shape: Any, **replaced_hints: Any) -> Any:

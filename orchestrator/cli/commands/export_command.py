@@ -1,35 +1,28 @@
 """Writes stored results in another tool's format."""
 
 import argparse
-from collections.abc import Iterator
+import gc
 from pathlib import Path
 
 from orchestrator import store
 from orchestrator.errors import OK, UsageError
 from orchestrator.formats import csv_export, github_export, junit_export, modular_export
-from orchestrator.formats.files import write_text
-from orchestrator.protocol.row import Row
-
-
-def _every_run(path: Path) -> Iterator[Row]:
-    run = None
-    for run in store.read_runs(path, lazy_samples=True):
-        yield from run
-    if run is None:
-        raise UsageError(f"{path} holds no whole run")
-
+from orchestrator.formats.files import write_pieces
+from orchestrator.store.reading import latest_without_samples, rows_without_samples
 
 # What each takes from the file, and how it writes that. Only the plain CSV can tell runs apart.
 _FORMATS = {
-    "csv": (_every_run, csv_export.render),
-    "modular": (store.latest_run, modular_export.render),
-    "github": (store.latest_run, github_export.render),
-    "junit": (store.latest_run, junit_export.render),
+    "csv": (rows_without_samples, csv_export.render),
+    "modular": (latest_without_samples, modular_export.render),
+    "github": (latest_without_samples, github_export.render),
+    "junit": (latest_without_samples, junit_export.render),
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("results", type=Path, metavar="RESULTS.jsonl")
+    parser.add_argument(
+        "results", type=Path, metavar="RESULTS.jsonl", help="a file, or a folder of them"
+    )
     parser.add_argument(
         "--format",
         choices=_FORMATS,
@@ -45,5 +38,6 @@ def execute(arguments: argparse.Namespace) -> int:
     read, render = _FORMATS[arguments.format]
     if arguments.output and store.holds_results(arguments.output):
         raise UsageError(f"will not replace {arguments.output}: it is a results file")
-    write_text(arguments.output, render(read(arguments.results)))
+    gc.disable()  # rows hold no cycles, and searching them for some slows the reading
+    write_pieces(arguments.output, render(read(arguments.results)))
     return OK

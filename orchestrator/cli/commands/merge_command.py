@@ -6,12 +6,18 @@ from pathlib import Path
 
 from orchestrator import store
 from orchestrator.errors import OK, UsageError
-from orchestrator.store.shards import merge_shards
+from orchestrator.store.appending import append_lines
+from orchestrator.store.folders import results_files
+from orchestrator.store.shards import merged_run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "parts", nargs="+", type=Path, metavar="PART.jsonl", help="what each --shard run wrote"
+        "parts",
+        nargs="+",
+        type=Path,
+        metavar="PART.jsonl",
+        help="what each --shard run wrote, or a folder of such files",
     )
     parser.add_argument(
         "--output", type=Path, required=True, metavar="RESULTS.jsonl", help="the file to append to"
@@ -21,9 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     output = arguments.output
     store.ensure_writable(output)
-    if output.resolve() in {part.resolve() for part in arguments.parts}:
+    parts = [file for path in arguments.parts for file in results_files(path)]
+    if output.resolve() in {part.resolve() for part in parts}:
         raise UsageError(f"{output} is one of the parts. Give --output another file.")
-    rows = merge_shards(arguments.parts)
-    store.append(output, rows)
-    print(f"added run {rows[0]['run']} with {len(rows)} row(s) to {output}", file=sys.stderr)
+    merged = merged_run(parts)
+    append_lines(output, merged.lines)
+    print(f"added run {merged.run} with {merged.row_count} row(s) to {output}", file=sys.stderr)
     return OK
