@@ -154,11 +154,11 @@ def test_a_history_as_people_save_it_imports_as_the_clean_one(tmp_path, how):
 
 BAD = {
     ".js:3:3: not valid JSON": CLEAN.replace('"entries"', "entries"),
-    ".js:1: not github-action-benchmark's history": '{"format": 1}',
+    ".js:1: not JSON that import reads": '{"format": 1}',
     "missing required field `commit` - at `$[1]`": data_js(entry(), {"date": 0, "benches": []}),
     ".js:3: not UTF-8": CLEAN.encode().replace(b"entries", b"entr\xe9es"),
     "holds no times to import": data_js(entry(bench(unit="MB"))),
-    ".js:1: expected": "<!DOCTYPE html>",
+    ".js:1: not a file that import reads": "<!DOCTYPE html>",
 }
 
 

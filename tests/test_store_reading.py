@@ -172,7 +172,8 @@ def test_a_line_past_the_limit_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("absent", "No such file"), (".", "holds no .jsonl file"), ("empty", "no whole")]
+    ("name", "cause"),
+    [("absent", "No such file"), (".", "holds no .jsonl file"), ("empty", "no whole")],
 )
 def test_a_path_with_no_results_exits_2(tmp_path, name, cause):
     (tmp_path / "empty").touch()

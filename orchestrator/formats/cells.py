@@ -2,8 +2,11 @@
 
 import json
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
+
+from orchestrator.errors import UsageError
 
 # A leading apostrophe marks text. It goes on whatever could be taken for something else.
 _NEEDS_MARK = re.compile(
@@ -73,6 +76,20 @@ def as_number(content: str, decimal_mark: str) -> int | float | None:
         return None
     plain = content.translate(_TO_PYTHON[decimal_mark])
     return int(plain) if len(plain) <= 20 and plain.lstrip("-+").isdigit() else float(plain)
+
+
+def decimal_mark_of(cells: Iterable[tuple[str, str, str]]) -> str:
+    """From each cell's place, column and content. Any cell like 0,25 settles what 1,250 means."""
+    doubt = None
+    for place, column, content in cells:
+        with_point, with_comma = as_number(content, "."), as_number(content, ",")
+        if (with_point is None) != (with_comma is None):
+            return "," if with_point is None else "."
+        if with_point != with_comma and not doubt:
+            doubt = f"{place}: {column} is {content}, which is {with_point} or {with_comma}"
+    if doubt:
+        raise UsageError(f"{doubt}. Save the numbers with more decimals.")
+    return "."
 
 
 def as_value(content: str, decimal_mark: str) -> Any:

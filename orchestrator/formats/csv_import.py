@@ -1,6 +1,6 @@
 """Gives back the runs in a file that `export --format csv` wrote."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, cast
@@ -8,7 +8,7 @@ from typing import Any, cast
 from msgspec import inspect
 
 from orchestrator.errors import UsageError
-from orchestrator.formats.cells import as_number, as_text, as_value
+from orchestrator.formats.cells import as_number, as_text, as_value, decimal_mark_of
 from orchestrator.formats.csv_export import levels
 from orchestrator.formats.csv_sheet import records
 from orchestrator.protocol.row import Row
@@ -17,9 +17,14 @@ from orchestrator.store import fault, warn
 
 def parse_csv(text: str, file_name: str) -> list[list[Row]]:
     """Oldest first, however the lines were sorted. A row's one sample is its median."""
-    decimal_mark = _decimal_mark(records(text, file_name))
+    decimal_mark = decimal_mark_of(
+        (place, column, content)
+        for place, record in _records(text, file_name)
+        for column, content in record.items()
+        if isinstance(_declared_type(column), inspect.FloatType | inspect.IntType)
+    )
     runs: dict[tuple[str, str | None], dict[str, Row]] = {}
-    for place, record in records(text, file_name):
+    for place, record in _records(text, file_name):
         row = _row(record, decimal_mark, place)
         run = runs.setdefault((row["run"], row["shard"]), {})
         if run.setdefault(row["id"], row) != row:
@@ -38,21 +43,9 @@ def _recounted(run: list[Row], file_name: str) -> list[Row]:
     return run
 
 
-def _decimal_mark(lines: Iterable[tuple[str, dict[str, str]]]) -> str:
-    """A file has one, so any cell like 0,25 settles what 1,250 means in the rest."""
-    doubt = None
-    for place, record in lines:
-        for column, content in record.items():
-            if not isinstance(_declared_type(column), inspect.FloatType | inspect.IntType):
-                continue
-            with_point, with_comma = as_number(content, "."), as_number(content, ",")
-            if (with_point is None) != (with_comma is None):
-                return "," if with_point is None else "."
-            if with_point != with_comma and not doubt:
-                doubt = f"{place}: {column} is {content}, which is {with_point} or {with_comma}"
-    if doubt:
-        raise UsageError(f"{doubt}. Save the numbers with more decimals.")
-    return "."
+def _records(text: str, file_name: str) -> Iterator[tuple[str, dict[str, str]]]:
+    expected = "the CSV that `export --format csv` writes"
+    return records(text, file_name, ("run_rows", "id", "seconds"), expected)
 
 
 def _row(record: dict[str, str], decimal_mark: str, place: str) -> Row:

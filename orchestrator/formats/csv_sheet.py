@@ -1,45 +1,85 @@
-"""Finds the records in our plain CSV after a spreadsheet, an editor or `cat` has been at it."""
+"""Finds the records in a CSV after a spreadsheet, an editor or `cat` has been at it."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from orchestrator.errors import UsageError
 from orchestrator.formats.cells import as_text
 
-# The delimiter is whatever stands beside this column's name.
-_DELIMITER = re.compile(r'([,;\t|]) *"?run_rows|run_rows"? *([,;\t|])')
-# A file that was joined to another leaves its byte-order mark before its header.
-_INNER_MARK = re.compile(r"(?<=[\r\n])\ufeff(?=[^\r\n]*run_rows)")
+Record = tuple[str, dict[str, str]]  # a line's place, and its cells that are not empty by column
 
 
-def records(text: str, file_name: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each line's place, and its cells that are not empty by the name of their column."""
-    found = _DELIMITER.search(text)
-    csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    reader = csv.reader(
-        io.StringIO(_INNER_MARK.sub("", text), newline=""),
-        delimiter=found[1] or found[2] if found else ",",
-        skipinitialspace=True,
-        strict=True,
-    )
+class Table(NamedTuple):
+    delimiter: str
+    header: list[str]
+    records: list[Record]
+
+
+def records(text: str, file_name: str, needed: Sequence[str], expected: str) -> Iterator[Record]:
+    """Of a format with known columns. Any line that names the needed ones is a header."""
+    # The delimiter is whatever stands beside a column's name.
+    found = re.search(rf'([,;\t|]) *"?{needed[0]}|{needed[0]}"? *([,;\t|])', text)
+    # A file that was joined to another leaves its byte-order mark before its header.
+    text = re.sub(rf"(?<=[\r\n])\ufeff(?=[^\r\n]*{needed[0]})", "", text)
     header: list[str] = []
+    for place, cells in _lines(text, file_name, found[1] or found[2] if found else ","):
+        if set(needed) <= {cell.strip() for cell in cells}:
+            header = _header(cells, place)
+        elif header and (record := _record(header, cells, place)):
+            yield place, record
+    if not header:
+        raise UsageError(
+            f"{file_name}:1: expected {expected}, but no line names the columns {', '.join(needed)}"
+        )
+
+
+def table_of(text: str, file_name: str) -> Table:
+    """Of a format with any columns. The header is the first line as wide as the table."""
+    text = text.replace("\ufeff", "")
+    delimiter = ","
+    for other in "|;\t":  # a comma is the last choice, since it may be a decimal mark
+        with suppress(UsageError):
+            if _usual_width(list(_lines(text, file_name, other))) > 1:
+                delimiter = other
+    lines = list(_lines(text, file_name, delimiter))
+    width = _usual_width(lines)
+    header: list[str] = []
+    found: dict[tuple[tuple[str, str], ...], Record] = {}  # a line that comes twice counts once
+    for place, cells in lines:
+        if not header:
+            header = _header(cells, place) if _width(cells) >= width > 1 else []
+        elif list(map(as_text, cells)) != header and (record := _record(header, cells, place)):
+            found.setdefault(tuple(record.items()), (place, record))
+    if not found:
+        raise UsageError(f"{file_name}:1: not a file that import reads: no JSON, and no table")
+    return Table(delimiter, [name for name in header if name], list(found.values()))
+
+
+def _usual_width(lines: list[tuple[str, list[str]]]) -> int:
+    widths = Counter(filter(None, (_width(cells) for _, cells in lines)))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _width(cells: list[str]) -> int:
+    return max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)
+
+
+def _lines(text: str, file_name: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    stream = io.StringIO(text, newline="")
+    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            place, line = f"{file_name}:{line}", reader.line_num + 1
-            if {"id", "seconds", "run_rows"} <= {cell.strip() for cell in cells}:
-                header = _header(cells, place)
-            elif header and (record := _record(header, cells, place)):
-                yield place, record
+            yield f"{file_name}:{line}", cells
+            line = reader.line_num + 1
     except csv.Error as error:
         raise UsageError(f"{file_name}:{line}: not valid CSV: {error}") from None
-    if not header:
-        raise UsageError(
-            f"{file_name}:1: expected the CSV that `export --format csv` writes, "
-            "but no line names the columns id, seconds and run_rows"
-        )
 
 
 def _header(cells: list[str], place: str) -> list[str]:

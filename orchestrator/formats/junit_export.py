@@ -13,8 +13,13 @@ _ILLEGAL = r"\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
 _SPECIAL_IN_TEXT = re.compile(rf"[&<>\r{_ILLEGAL}]")
 _SPECIAL_IN_ATTRIBUTE = re.compile(rf'[&<>\r"\n\t{_ILLEGAL}]')
 _REFERENCES = {
-    **{"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"},
-    **{"\r": "&#13;", "\n": "&#10;", "\t": "&#09;"},
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    '"': "&quot;",
+    "\r": "&#13;",
+    "\n": "&#10;",
+    "\t": "&#09;",
 }
 
 

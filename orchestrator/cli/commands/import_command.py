@@ -2,13 +2,14 @@
 
 import argparse
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 from orchestrator import store
 from orchestrator.errors import OK, UsageError
-from orchestrator.formats.csv_import import parse_csv
+from orchestrator.formats.detection import imported_runs
 from orchestrator.formats.files import read_text
-from orchestrator.formats.github_history import is_history, parse_history
+from orchestrator.formats.importers.source import Options, Source
 from orchestrator.protocol.row import Row
 
 
@@ -17,11 +18,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "source",
         type=Path,
         metavar="FILE",
-        help="github-action-benchmark's data.js, or a CSV that export wrote",
+        help="a CSV of perf_report, Liger-Kernel or export; the JSON of NVBench, Google Benchmark "
+        "or pytest-benchmark; or github-action-benchmark's data.js",
     )
     parser.add_argument(
         "--output", type=Path, required=True, metavar="RESULTS.jsonl", help="the file to append to"
     )
+    parser.add_argument("--commit", help="the commit that was measured, where the file omits it")
+    parser.add_argument("--unit", help="of the values, where the file omits it: ms, us, GB/s, ...")
+    add = parser.add_argument_group("for perf_report's CSV").add_argument
+    add("--work", metavar="FORMULA", help="for a rate, one call's bytes or flops, such as 2*M*N*K")
+    add("--params", metavar="M,N", help="the columns that are parameters, if it cannot tell")
+    add(
+        "--baseline",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a line that is not the code under test; may be repeated",
+    )
+    add("--name", help="of the benchmark (default: the file's name)")
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -30,7 +45,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if source.suffix == ".jsonl":
         raise UsageError(f"{source} is a results file already. Join it to another with cat.")
     text = read_text(source)
-    runs = (parse_history if is_history(text) else parse_csv)(text, str(source))
+    modified = datetime.fromtimestamp(source.stat().st_mtime, UTC)
+    runs = imported_runs(Source(text, str(source), modified, _options(arguments)))
     if not runs:
         raise UsageError(f"{source} holds no times to import")
 
@@ -51,6 +67,17 @@ def execute(arguments: argparse.Namespace) -> int:
             "To keep it in order, import into a new file and add the newer runs to that with cat."
         )
     return OK
+
+
+def _options(arguments: argparse.Namespace) -> Options:
+    return Options(
+        unit=arguments.unit,
+        work=arguments.work,
+        params=arguments.params,
+        baseline=tuple(arguments.baseline),
+        name=arguments.name,
+        commit=arguments.commit,
+    )
 
 
 def _key(row: Row) -> tuple[str, str | None]:

@@ -1,4 +1,4 @@
-"""What the values in github-action-benchmark's history mean in seconds and in counts."""
+"""What other tools' values mean in seconds and in counts."""
 
 import math
 import re
@@ -18,6 +18,21 @@ _PER_SECOND = {
     for name in names.split()
 }
 _CALLS = {"op", "operation", "it", "iter", "iteration", "call", "run"}
+_PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
+_BINARY_PREFIXES = {"ki": 2.0**10, "mi": 2.0**20, "gi": 2.0**30, "ti": 2.0**40}
+_WORK_RATES = {
+    prefix + name: (kind, scale)
+    for kind, names, prefixes in (
+        ("bytes", "b/s b/sec bps", _PREFIXES | _BINARY_PREFIXES),
+        ("flops", "flops flop/s flops/s flop/sec", _PREFIXES),
+    )
+    for name in names.split()
+    for prefix, scale in prefixes.items()
+}
+# In a label such as "min time" or "H x W" these are hardly a unit.
+_OTHER_MEANINGS = {"min", "h", "hr"}
+
+ASK_FOR_UNIT = "Give it with --unit, such as --unit ms, us, s, GB/s or TFLOPS."
 
 _COUNT_PATTERNS = {  # a line of `extra` from Julia or from our export, or a part of Go's unit
     "allocations": r"^(?:allocs|allocations)=(\d{1,18})\s*$|\s(\d{1,18}) allocs/op",
@@ -29,7 +44,7 @@ class NotATime(Exception):
     """Says why a value has no meaning in seconds."""
 
 
-def to_seconds(value: Any, unit: str, tool: str) -> float:
+def to_seconds(value: Any, unit: str, tool: str = "") -> float:
     """The time of one call, from a time ("ms", "ns/iter") or from a rate of calls ("ops/sec")."""
     unit = re.split(r"\s+\d", unit.strip())[0]  # Go appends its other figures
     above, _, below = (
@@ -38,10 +53,32 @@ def to_seconds(value: Any, unit: str, tool: str) -> float:
     if above in _PER_SECOND and (not below or below in _CALLS):
         if tool == "customBiggerIsBetter":
             raise NotATime("in its suite a longer time is better")
-        return _positive(_positive(value) / _PER_SECOND[above])
+        return positive(positive(value) / _PER_SECOND[above])
     if above in _CALLS and below in _PER_SECOND:
-        return _positive(1 / _positive(value) / _PER_SECOND[below])
+        return positive(1 / positive(value) / _PER_SECOND[below])
     raise NotATime(f"its unit {unit!r} is neither a time nor a rate of calls")
+
+
+def work_rate(unit: str) -> tuple[str, float] | None:
+    """For a unit such as GB/s: what it counts, and how many of them a second 1 stands for."""
+    return _WORK_RATES.get(unit.strip().casefold())
+
+
+def is_known(unit: str) -> bool:
+    try:
+        return bool(work_rate(unit) or to_seconds(1, unit))
+    except NotATime:
+        return False
+
+
+def named_in(label: str | None) -> str | None:
+    """The one unit in the label of an axis, such as "ms" or "Execution time [ms]"."""
+    # "tokens per second" is one word, and "100 ms" or "x1000" scales the unit.
+    if label is None or re.search(r"\b[x\d]\d", label):
+        return None
+    words = re.findall(r"[\w/]+", re.sub(r"\s*/\s*| per ", "/", label))
+    found = {word for word in words if word.casefold() not in _OTHER_MEANINGS and is_known(word)}
+    return found.pop() if len(found) == 1 else None
 
 
 def allocation_counts(text: str) -> dict[str, int]:
@@ -57,7 +94,7 @@ def _singular(word: str) -> str:
     return word if word in _PER_SECOND else word.removesuffix("s")
 
 
-def _positive(value: Any) -> float:
+def positive(value: Any) -> float:
     try:
         number = float(str(value))
     except ValueError:

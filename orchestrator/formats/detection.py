@@ -1,0 +1,78 @@
+"""Tells from its content which tool wrote a file, and reads its runs."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import NamedTuple
+
+from orchestrator.errors import UsageError
+from orchestrator.formats.csv_import import parse_csv
+from orchestrator.formats.github_history import parse_history
+from orchestrator.formats.importers import (
+    google_benchmark,
+    liger,
+    nvbench,
+    perf_report,
+    pytest_benchmark,
+    units,
+)
+from orchestrator.formats.importers.documents import documents
+from orchestrator.formats.importers.source import Skipped, Source
+from orchestrator.protocol.row import Row
+
+
+class _Format(NamedTuple):
+    name: str
+    parse: Callable[[Source, Skipped], Iterable[list[Row]]]
+    flags: tuple[str, ...] = ()
+
+
+_HISTORY = _Format("github-action-benchmark's", lambda s, _: parse_history(s.text, s.file_name))
+_BY_JSON_KEY = {
+    "entries": _HISTORY,
+    "machine_info": _Format("pytest-benchmark's", pytest_benchmark.parse, ("commit",)),
+    "context": _Format("Google Benchmark's", google_benchmark.parse, ("commit", "unit")),
+    "devices": _Format("NVBench's", nvbench.parse, ("commit",)),
+}
+_BY_CSV_COLUMN = {
+    r"run_rows|stats\.p50": _Format("an export", lambda s, _: parse_csv(s.text, s.file_name)),
+    "kernel_provider|y_value_50": _Format("Liger-Kernel's", liger.parse, ("commit", "unit")),
+}
+_ANY_OTHER_CSV = _Format(
+    "perf_report's", perf_report.parse, ("commit", "unit", "work", "params", "baseline", "name")
+)
+
+
+def imported_runs(source: Source) -> list[list[Row]]:
+    """Oldest first. Warns of each value that it leaves out."""
+    found = _format_of(source)
+    for flag, value in asdict(source.options).items():
+        if value and flag not in found.flags:
+            raise UsageError(f"--{flag} does not apply to {source.file_name}: it is {found.name}")
+    if (unit := source.options.unit) and not units.is_known(unit):
+        raise UsageError(f"--unit {unit} is not a unit of time or a rate. {units.ASK_FOR_UNIT}")
+    skipped = Skipped()
+    runs = [run for run in found.parse(source, skipped) if run]
+    skipped.report(source.file_name)
+    # That history's own order is the order of its commits.
+    return runs if found is _HISTORY else sorted(runs, key=lambda run: run[0]["started"])
+
+
+def _format_of(source: Source) -> _Format:
+    start = source.text.lstrip()
+    if start.startswith("window."):
+        return _HISTORY
+    if not re.match(r'\{|\[\s*[{"\]]', start):
+        known = (each for column, each in _BY_CSV_COLUMN.items() if re.search(column, start))
+        return next(known, _ANY_OTHER_CSV)
+    place, document = next(documents(source.text, source.file_name))
+    keys = document.keys() if isinstance(document, dict) else ()
+    if "run_rows" in keys:
+        raise UsageError(
+            f"{source.file_name} is a results file already. Join it to another with cat."
+        )
+    for key, found in _BY_JSON_KEY.items():
+        if key in keys:
+            return found
+    wanted = ", ".join(f"`{key}` ({each.name})" for key, each in _BY_JSON_KEY.items())
+    raise UsageError(f"{place}: not JSON that import reads: it has none of {wanted}")

@@ -1,0 +1,1 @@
+"""Other benchmark tools' files, and what their readers share."""
