@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 
 import pytest
@@ -145,3 +146,60 @@ def test_any_parameters_and_text_come_back_with_their_types(params, text, second
     ((row,),) = runs = parse_csv(render(run), "a.csv")
     assert runs == without_samples(run)
     assert all(type(row["params"][name]) is type(value) for name, value in params.items())
+
+
+RICH = make_run(
+    {
+        "params": {"rows": 1024, "scale": 2.0},
+        "checked_params": {"rows": 8},
+        "error": 3.5e-7,
+        "counts": {"peak_bytes": 2**40, "syncs": 0, "graph_breaks": 1},
+        "kernel_details": [{"name": '=k<"a", b>', "grid": [8, 1, 1], "seconds": 2.5e-6}],
+        "work": {"bytes": 4096},
+        "source": {"suite": None, "file": "null", "line": 3, "digest": "0" * 16},
+        "host_bound": True,
+        "later": {"a": [1, {"b": None}]},
+    },
+    {"benchmark": "plain", "error": 0.0, "kernel_details": []},
+)
+
+
+def spelled(runs):
+    """Tells 1 from 1.0 and True, which are equal."""
+    return json.dumps(runs, sort_keys=True)
+
+
+def test_every_field_comes_back_with_its_type_whether_or_not_this_version_knows_it():
+    assert spelled(parse_csv(render(RICH), "a.csv")) == spelled(without_samples(RICH))
+
+
+def test_whole_numbers_stay_whole_through_a_data_frame():
+    pandas = pytest.importorskip("pandas")
+    text = pandas.read_csv(io.StringIO(render(RICH))).to_csv(index=False)
+    assert ",1024.0," in text  # since the other row has none
+    ((row, _),) = parse_csv(text, "a.csv")
+    for field in ("params", "checked_params", "counts", "host_bound"):
+        assert spelled(row[field]) == spelled(RICH[0][field])
+    assert row["source"]["suite"] is None
+
+
+def test_a_parameter_that_is_a_float_stays_one_when_a_spreadsheet_drops_its_point():
+    ((row, _),) = parse_csv(render(RICH).replace(",2.0,", ",2,"), "a.csv")
+    assert spelled(row["params"]) == spelled(RICH[0]["params"])
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=100)
+@given(
+    st.lists(st.floats(-1e30, 1e30) | st.floats(-1e-4, 1e-4) | st.none(), min_size=1, max_size=6)
+)
+def test_a_column_of_numbers_keeps_every_digit_and_has_no_exponent(numbers):
+    rows = make_run(*({"benchmark": f"b{at}", "later": each} for at, each in enumerate(numbers)))
+    cells = [line["later"] for line in csv.DictReader(io.StringIO(render(rows)))]
+    assert [float(cell) if cell else None for cell in cells] == numbers
+    assert "e" not in "".join(cells)
+
+
+def test_a_column_that_first_appears_late_in_a_long_history_is_empty_before():
+    rows = [*OLDER * 600, *RICH]
+    lines = list(csv.DictReader(io.StringIO(render(rows))))
+    assert [line["counts.syncs"] for line in lines] == [""] * 600 + ["0", ""]

@@ -14,8 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sample_rows import as_lines, make_row, make_run, write_runs
 
-from orchestrator.formats import csv_export, junit_export, modular_export
+from orchestrator.formats import csv_export, github_export, junit_export, modular_export
 from orchestrator.formats.github_history import parse_history
+from orchestrator.store import spool
+from orchestrator.store.reading import latest_without_samples
 
 OLDER = make_run({"benchmark": "gone"})
 LATEST = make_run(
@@ -155,3 +157,26 @@ def test_a_name_that_looks_like_a_date_stays_text():
         "'2 sep",
         "marker-1",
     ]
+
+
+def test_a_new_field_reaches_junit_and_github_with_no_change_to_them():
+    fields = {"error": 2.5e-4, "kernel_details": [{"name": "k<1>"}], "later": {"a": 1}}
+    rows = [make_row(counts={"peak_bytes": 512, "syncs": 0}, **fields)]
+    lines = ElementTree.fromstring("".join(junit_export.render(rows))).findtext(".//system-out")
+    wanted = {"error=0.00025", 'kernel_details=[{"name":"k<1>"}]', "later.a=1", "counts.syncs=0"}
+    assert wanted <= set(lines.splitlines())
+    (entry,) = json.loads("".join(github_export.render(rows)))
+    assert {"error=0.00025", "peak_bytes=512"} <= set(entry["extra"].splitlines())
+
+
+def test_an_output_with_a_compressed_name_is_refused(results):
+    assert "Leave out .gz" in export(results, "csv", "--output", "x.csv.gz", expect=2).stderr
+    assert list(results.parent.iterdir()) == [results]
+
+
+@pytest.mark.parametrize("render", [csv_export.render, junit_export.render])
+def test_a_run_that_is_too_large_for_memory_gives_the_same_export(results, monkeypatch, render):
+    in_memory = "".join(render(latest_without_samples(results)))
+    monkeypatch.setattr(spool, "_MOST_IN_MEMORY", 10)
+    assert "".join(render(latest_without_samples(results))) == in_memory
+    assert LATEST[1]["id"] in in_memory

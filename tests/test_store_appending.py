@@ -207,3 +207,38 @@ def test_rows_that_could_not_be_read_back_are_not_written(history, rows, cause):
     with pytest.raises(Error, match=cause):
         append(history, make_run() + rows)
     assert history.read_bytes() == as_lines(EARLIER)
+
+
+def test_an_append_leaves_nothing_beside_the_file(tmp_path):
+    append(tmp_path / "results.jsonl", EARLIER)
+    assert [path.name for path in tmp_path.iterdir()] == ["results.jsonl"]
+
+
+@pytest.mark.parametrize("name", ["new.gz", "new.jsonl.ZST"])
+def test_an_output_with_a_compressed_name_is_refused(history, name):
+    assert "says that it is compressed" in publish(history, name, expect=2).stderr
+    assert not history.with_name(name).exists()
+
+
+CONFLICT = b"<<<<<<< HEAD\n" + as_lines(make_run()) + b"=======\n" + as_lines(make_run())
+CONFLICT += b">>>>>>> topic\n"
+
+
+def test_a_merge_conflict_deep_in_the_file_is_found_beforehand(history):
+    history.write_bytes(content := as_lines(EARLIER) + CONFLICT + as_lines(EARLIER) * 2000)
+    assert "merge conflict markers" in publish(history, expect=2).stderr
+    assert history.read_bytes() == content
+
+
+def test_a_merge_conflict_that_came_during_the_work_is_not_appended_to(history):
+    ensure_writable(history)
+    history.write_bytes(content := as_lines(EARLIER) + CONFLICT)
+    with pytest.raises(Error, match="merge conflict markers"):
+        append(history, make_run())
+    assert history.read_bytes() == content
+
+
+def test_a_marker_inside_a_row_is_no_conflict(history):
+    for _ in range(2):
+        append(history, make_run(subject="Remove\n<<<<<<< HEAD"))
+    assert len(read_rows(history)) == 4

@@ -3,7 +3,7 @@
     python -m ci.measure.export_scale [RESULTS.jsonl] [--rows N] [--repeats N]
 
 The rows are those of RESULTS.jsonl, or else made-up rows shaped like those of a GPU run. The files
-take about 1.5 GB in the temporary folder. Exits 1 if a target is missed.
+take about 2 GB in the temporary folder. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import random
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -29,6 +29,19 @@ TIMES = {
     "wall_seconds",
     "mean_seconds",
     "process_means",
+    "error",
+    "kernel_details",
+}
+KERNEL = {
+    "name": "add_norm_kernel",
+    "calls": 1,
+    "seconds": 1e-6,
+    "grid": [4096, 1, 1],
+    "block": [128, 1, 1],
+    "registers": 26,
+    "shared_bytes": 32,
+    "occupancy": 0.75,
+    "digest": "0123456789abcdef",
 }
 
 
@@ -74,6 +87,7 @@ def main() -> int:
             row["seconds"] = row["mean_seconds"] = row["wall_seconds"] = 2e-6
             row["stats"] = summarise([each / 50 for process in row["samples"] for each in process])
             row["process_means"] = [2e-6] * len(row["samples"])
+            row.update(cast(Any, {"error": 3e-4, "kernel_details": [KERNEL, KERNEL]}))
     runs = arguments.rows // ROWS_PER_RUN
     if runs < SHARDS:
         parser.error(f"--rows must be at least {SHARDS * ROWS_PER_RUN}")

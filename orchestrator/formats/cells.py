@@ -53,16 +53,7 @@ def quoted(text: str) -> str:
 
 def positional(number: float) -> str:
     """With no exponent: a spreadsheet that is given 1.23456e-06 saves it as 1.23E-06."""
-    return without_exponent(repr(number))
-
-
-def without_exponent(number: str) -> str:
-    mantissa, _, exponent = number.partition("e")
-    if not exponent:
-        return number
-    if exponent[0] == "-" and mantissa[0] != "-":  # nearly every time, and Decimal is slower
-        return f"0.{'0' * (int(exponent[1:]) - 1)}{mantissa.replace('.', '')}"
-    digits = format(Decimal(number), "f")
+    digits = format(Decimal(repr(number)), "f")
     return digits if "." in digits else f"{digits}.0"
 
 

@@ -6,9 +6,10 @@ from functools import cache, lru_cache
 from itertools import chain, islice, repeat
 from typing import Any
 
+import msgspec
 import orjson
 
-from orchestrator.formats.cells import cell, without_exponent
+from orchestrator.formats.cells import cell, positional, quoted
 from orchestrator.protocol.row import Row
 from orchestrator.store.spool import Spool
 
@@ -20,6 +21,8 @@ _LEADING = (
 _BATCH_ROWS = 250
 _ABSENT = b""  # of a type that JSON never gives, since null is a value of a parameter
 _NO_ITEMS: dict[str, Any] = {}
+# Spells out the usual exponents of a time, several times faster than `positional` does.
+_ZEROS = {f"e-{power}": "0." + "0" * (power - 1) for power in range(1, 10)}
 
 Column = tuple[str, list[str]]
 
@@ -74,23 +77,35 @@ def _flattened(name: str, values: list[Any], depth: int) -> Iterator[Column]:
 
 def _cells(values: list[Any], types: set[type]) -> list[str]:
     if float in types and types <= {float, int}:
-        # orjson prints a float's shortest digits, as repr does, in a third of the time.
-        numbers = orjson.dumps(values, default=lambda _: None).decode()[1:-1].replace("null", "")
-        return [without_exponent(each) if "e" in each else each for each in numbers.split(",")]
+        return _number_cells(values)
     if len(types) == 1 and types <= {str, int, bool}:  # one type, since True == 1 in a set
         cells = {value: _scalar_cell(value) for value in set(values)}
         return list(map(cells.__getitem__, values))
-    return ["" if value is _ABSENT else _json_cell(orjson.dumps(value)) for value in values]
+    if types == {list}:
+        return ["" if value is _ABSENT else _list_cell(value) for value in values]
+    return ["" if value is _ABSENT else cell(value) for value in values]
+
+
+def _number_cells(values: list[Any]) -> list[str]:
+    # orjson prints a float's shortest digits, as repr does, in a third of the time.
+    text = orjson.dumps(values, default=lambda _: None).decode()[1:-1].replace("null", "")
+    if "e" not in text:
+        return text.split(",")
+    return [
+        f"{zeros}{each[0]}{each[2:-3]}"
+        if (zeros := _ZEROS.get(each[-3:])) and each[0] != "-"
+        else (positional(float(each)) if "e" in each else each)
+        for each in text.split(",")
+    ]
+
+
+def _list_cell(value: list[Any]) -> str:
+    return quoted(msgspec.json.format(orjson.dumps(value), indent=0).decode()) if value else "[]"
 
 
 @lru_cache(maxsize=2**14, typed=True)
 def _scalar_cell(value: str | int | bytes) -> str:
     return "" if value is _ABSENT else cell(value)
-
-
-@lru_cache(maxsize=2**11)
-def _json_cell(text: bytes) -> str:
-    return cell(orjson.loads(text))
 
 
 def _place(column: str) -> tuple[int, str]:

@@ -13,6 +13,7 @@ from orchestrator.formats.csv_export import levels
 from orchestrator.formats.csv_sheet import records
 from orchestrator.protocol.row import Row
 from orchestrator.store import fault, warn
+from orchestrator.store.retyping import restore_parameter_types
 
 
 def parse_csv(text: str, file_name: str) -> list[list[Row]]:
@@ -62,6 +63,8 @@ def _row(record: dict[str, str], decimal_mark: str, place: str) -> Row:
             holder[key] = _value(content, _declared_type(column), decimal_mark)
         except (ValueError, RecursionError) as error:
             raise UsageError(f"{place}: {column} is {content[:60]!r}: {error}") from None
+    if isinstance(row.get("source"), dict):
+        row["source"].setdefault("suite", None)  # pandas takes null for an empty cell
     row["samples"] = [[row.get("seconds", 0)]]
     if "format" not in row:
         raise UsageError(
@@ -72,6 +75,7 @@ def _row(record: dict[str, str], decimal_mark: str, place: str) -> Row:
         raise UsageError(f"{place}: {cause}")
     if not row["seconds"]:
         raise UsageError(f"{place}: seconds is rounded to zero. Save it with more decimals.")
+    restore_parameter_types(row)
     row["started"] = _in_utc(row["started"])
     return cast(Row, row)
 
@@ -86,6 +90,10 @@ def _in_utc(time: str) -> str:
 
 
 def _value(content: str, declared: inspect.Type, decimal_mark: str) -> Any:
+    if isinstance(declared, inspect.UnionType):
+        if declared.includes_none and content.strip() == "null":
+            return None
+        declared = declared.types[0]
     if isinstance(declared, inspect.StrType):
         return as_text(content)
     if not isinstance(declared, inspect.FloatType | inspect.IntType):
@@ -94,7 +102,7 @@ def _value(content: str, declared: inspect.Type, decimal_mark: str) -> Any:
     if number is None or abs(number) == float("inf"):
         raise ValueError(f"expected a number like 1{decimal_mark}5")
     if isinstance(declared, inspect.FloatType):
-        return float(number)
+        return number if abs(number) < 2**63 else float(number)
     if number != int(number):
         raise ValueError("expected a whole number")
     return int(number)
@@ -115,4 +123,4 @@ def _declared_type(column: str) -> inspect.Type:
             declared = fields.get(key, inspect.AnyType())
         elif isinstance(declared, inspect.DictType):
             declared = declared.value_type
-    return declared.types[0] if isinstance(declared, inspect.UnionType) else declared
+    return declared

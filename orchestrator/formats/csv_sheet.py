@@ -55,7 +55,7 @@ def table_of(text: str, file_name: str) -> Table:
             header = _header(cells, place) if _width(cells) >= width > 1 else []
         elif list(map(as_text, cells)) != header and (record := _record(header, cells, place)):
             found.setdefault(tuple(record.items()), (place, record))
-    if not found:
+    if not header:
         raise UsageError(f"{file_name}:1: not a file that import reads: no JSON, and no table")
     return Table(delimiter, [name for name in header if name], list(found.values()))
 

@@ -35,8 +35,8 @@ _BY_JSON_KEY = {
     "devices": _Format("NVBench's", nvbench.parse, ("commit",)),
 }
 _BY_CSV_COLUMN = {
-    r"run_rows|stats\.p50": _Format("an export", lambda s, _: parse_csv(s.text, s.file_name)),
-    "kernel_provider|y_value_50": _Format("Liger-Kernel's", liger.parse, ("commit", "unit")),
+    r"run.rows|stats\.p50": _Format("an export", lambda s, _: parse_csv(s.text, s.file_name)),
+    "kernel.provider|y.value.50": _Format("Liger-Kernel's", liger.parse, ("commit", "unit")),
 }
 _ANY_OTHER_CSV = _Format(
     "perf_report's", perf_report.parse, ("commit", "unit", "work", "params", "baseline", "name")
@@ -60,10 +60,13 @@ def imported_runs(source: Source) -> list[list[Row]]:
 
 def _format_of(source: Source) -> _Format:
     start = source.text.lstrip()
+    if not start:
+        raise UsageError(f"{source.file_name} is empty")
     if start.startswith("window."):
         return _HISTORY
-    if not re.match(r'\{|\[\s*[{"\]]', start):
-        known = (each for column, each in _BY_CSV_COLUMN.items() if re.search(column, start))
+    # JSON after a program's log lines is refused as JSON, and not as a strange table.
+    if not re.match(r'\{|\[\s*[{"\]]', start) and not re.search(r'\n\{\r?\n +"\w+":', start):
+        known = (each for column, each in _BY_CSV_COLUMN.items() if re.search(column, start, re.I))
         return next(known, _ANY_OTHER_CSV)
     place, document = next(documents(source.text, source.file_name))
     keys = document.keys() if isinstance(document, dict) else ()

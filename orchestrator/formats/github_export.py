@@ -14,6 +14,10 @@ def render(rows: Iterable[Row]) -> Iterator[str]:
 
 def _entry(row: Row) -> dict[str, str | float]:
     details = {"timer": row["timer"], "checked": row["checked"], **row["counts"]}
+    # Only numbers, since the action keeps this text for every run in one file.
+    for name, value in row.items():
+        if type(value) is float and name not in Row.__required_keys__:
+            details[name] = f"{value:.6g}"
     return {
         "name": row["id"],
         # The action divides one run's value by another's, so the unit must never change.

@@ -69,7 +69,8 @@ def _run(suite: str, entry: _Entry, skipped: Skipped) -> list[Row]:
             continue
         counts = allocation_counts(f"{bench.unit}\n{bench.extra}")
         readings.append(Reading(bench.name, [seconds], counts=counts))
-    started = datetime.fromtimestamp(entry.date / 1000, UTC)
+    # The action writes milliseconds, and a script of one's own may write seconds.
+    started = datetime.fromtimestamp(entry.date / (1 if 1e9 < entry.date < 1e10 else 1000), UTC)
     origin = Origin("github-action-benchmark", suite, started, entry.commit.id)
     # Stored histories know an entry by this id, so what goes into it cannot change.
     values = [(bench.name, bench.value) for bench in entry.benches]

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+import orjson
+
 from orchestrator.formats.cells import positional
 from orchestrator.protocol.row import Row
 from orchestrator.store.spool import Spool
@@ -20,6 +22,13 @@ _REFERENCES = {
     "\r": "&#13;",
     "\n": "&#10;",
     "\t": "&#09;",
+}
+# A case's output has every field but these: what its attributes or its last lines hold, the
+# store's own bookkeeping, and the bulky ones that would double the size of the report.
+_LEFT_OUT = {
+    *("id", "group", "benchmark", "measure", "baseline", "seconds", "notes"),
+    *("format", "run", "run_rows", "shard", "started", "run_failures"),
+    *("samples", "stats", "process_means", "phases", "environment", "source"),
 }
 
 
@@ -61,13 +70,14 @@ def render(rows: Iterable[Row]) -> Iterator[str]:
 
 
 def _case(row: Row) -> str:
-    details = [
-        (name, row.get(name))
-        for name in ("commit", "subject", "timer", "checked", "unchecked_reason")
-    ]
-    lines = [f"{name}={value}" for name, value in details if value is not None]
-    for kind in ("params", "throughput", "counts"):
-        lines += [f"{kind}.{key}={each}" for key, each in row[kind].items() if each is not None]
+    lines = []
+    for name, value in row.items():
+        if name in _LEFT_OUT or value is None:
+            continue
+        if isinstance(value, dict):
+            lines += [f"{name}.{key}={each}" for key, each in value.items() if each is not None]
+        else:
+            lines.append(f"{name}={orjson.dumps(value).decode() if type(value) is list else value}")
     output = _SPECIAL_IN_TEXT.sub(_escape, "\n".join([*lines, *row.get("notes", [])]))
     classname, name = _attribute(f"{row['group']}.{row['benchmark']}"), _attribute(row["id"])
     return (

@@ -29,7 +29,8 @@ class _Loader(yaml.SafeLoader):
 
 def read(path: Path) -> Profile:
     try:
-        document = yaml.load(read_text(path), _Loader)
+        # A card's name that was copied from a web page may have no-break spaces.
+        document = yaml.load(read_text(path).replace("\xa0", " "), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UsageError(f"{path}{line}: not a profile: {error.problem}") from None

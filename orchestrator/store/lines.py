@@ -86,7 +86,9 @@ def _salvage(line: bytes, place: str) -> Iterator[Any]:
             try:
                 yield orjson.loads(line[start:end])
             except orjson.JSONDecodeError as error:
-                raise UsageError(f"{place}: not valid JSON: {error.msg}") from None
+                has_nan = error.doc.startswith(("NaN", "Infinity", "-Infinity"), error.pos)
+                cause = "it has a NaN or an infinity" if has_nan else error.msg
+                raise UsageError(f"{place}: not valid JSON: {cause}") from None
 
 
 def _next_whole_row(text: str, position: int) -> tuple[int, int]:

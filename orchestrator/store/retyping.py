@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
 from msgspec import inspect
 
@@ -26,7 +27,28 @@ def retyped(row: dict[str, Any]) -> dict[str, Any]:
             restored[name] = value
         elif value is not None or fields[name].required:
             restored[name] = _time(value) if name == "started" else _as(fields[name].type, value)
+    restore_parameter_types(restored)
     return restored
+
+
+def restore_parameter_types(row: dict[str, Any]) -> None:
+    """No type is declared for a parameter, but the id spells it: 1024 or 1024.0, 1 or True."""
+    params, checked = row.get("params"), row.get("checked_params")
+    if not isinstance(params, dict):
+        return
+    spelled = dict(unquote(part).partition("=")[::2] for part in str(row.get("id")).split("/"))
+    for name, value in params.items():
+        if _is_whole(value):
+            forms = [int(value), float(value), *([bool(value)] if value in (0, 1) else [])]
+            params[name] = next((form for form in forms if str(form) == spelled.get(name)), value)
+    if isinstance(checked, dict):
+        for name, value in checked.items():
+            if _is_whole(value) and type(params.get(name)) is int:
+                checked[name] = int(value)
+
+
+def _is_whole(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 2**63 and not value % 1
 
 
 @cache
@@ -43,7 +65,7 @@ def _as(declared: inspect.Type, value: Any) -> Any:
         if isinstance(declared, inspect.TypedDictType):
             types = {field.name: field.type for field in declared.fields}
             return {k: _as(types[k], item) if k in types else item for k, item in value.items()}
-    if type(value) not in (int, float) or value % 1:
+    if not _is_whole(value):
         return value
     if isinstance(declared, inspect.UnionType):
         declared = declared.types[0]

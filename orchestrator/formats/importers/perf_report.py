@@ -23,6 +23,8 @@ TOOL = "perf_report"
 
 _LABELLED = re.compile(r"(.+?) \(((?:[^()]|\([^()]*\))*)\)")  # the label may be "Time (ms)"
 _BOOLEANS = {"true": True, "false": False}
+# perf_report prints six. A setting, such as a dropout of 0.25, needs one or two.
+_MEASURED_DECIMALS = 4
 
 
 class _Line(NamedTuple):
@@ -34,6 +36,8 @@ class _Line(NamedTuple):
 def parse(source: Source, skipped: Skipped) -> Iterator[list[Row]]:
     options, file_name = source.options, source.file_name
     table = table_of(source.text, file_name)
+    if not table.records:
+        return
     cells = [(place, *item) for place, record in table.records for item in record.items()]
     # pandas wrote the points, unless a spreadsheet has changed the delimiter or brought commas.
     is_as_written = table.delimiter == "," and not any("," in cell for *_, cell in cells)
@@ -69,39 +73,45 @@ def _parameters(table: Table, mark: str, source: Source) -> list[str]:
         names = [name.strip() for name in source.options.params.split(",")]
         for name in set(names) - set(header):
             raise UsageError(f"{source.file_name} has no column {name}. {suggestion(name, header)}")
-        return [name for name in header if name in names]
+        return sorted(set(names))
     labels = [_split(column)[1] for column in header]
     if lines := [at for at, label in enumerate(labels) if label == "" or units.named_in(label)]:
-        # Lines come last, so what follows the first is no parameter. A spreadsheet's user may
-        # have added it, or moved it there.
-        count: int | None = lines[0]
+        # What follows the last line was added in a spreadsheet, unless the columns were moved.
+        others = [at for at in range(len(header)) if at not in lines]
+        names = [header[at] for at in [at for at in others if at < lines[-1]] or others]
     else:
-        count = _count_by_values(table, mark)
-        if count and count > 1 and source.options.unit:
-            warn(f"took {', '.join(header[:count])} for parameters. If not, give --params.")
-    if not count or not all(name.isidentifier() for name in header[:count]):
+        names = header[: _count_by_values(table, mark)]
+        if len(names) > 1 and source.options.unit:
+            warn(f"took {', '.join(names)} for parameters. If they are not, give --params.")
+    if not names or not all(name.isidentifier() for name in names):
         raise UsageError(
             f"{source.file_name} was taken for {TOOL}'s CSV, and does not show which of its "
             f"columns are parameters: {', '.join(header[:12])}. Name them, as in --params M,N."
         )
-    return header[:count]
+    return sorted(names)  # so that moving a column changes no id
 
 
-def _count_by_values(table: Table, mark: str) -> int | None:
-    """Parameters are text or whole numbers, and measured values have fractions."""
-    if len(table.header) == 2:
+def _count_by_values(table: Table, mark: str) -> int:
+    """Parameters are text or whole numbers, and measured values have fractions. 0 if in doubt."""
+    decimals = [_decimals(table, column, mark) for column in table.header]
+    if (decimals[0] or 0) >= _MEASURED_DECIMALS:
+        return 0
+    if len(decimals) == 2:
         return 1
-    decimals = []  # the most that a column needs, or None for text
-    for column in table.header[1:]:
-        cells = [as_text(record[column]) for _, record in table.records if column in record]
-        numbers = [number for cell in cells if (number := as_number(cell, mark)) is not None]
-        needed = [len(f"{number % 1:.9f}".rstrip("0")) - 2 for number in numbers]
-        decimals.append(max(needed, default=None if cells else 9))  # a line that never ran is empty
-    first = next((at for at, count in enumerate(decimals) if count), None)
-    if first is None or None in (rest := decimals[first:]):
-        return None
-    is_like_a_setting = (rest[0] or 0) <= 2 and max(filter(None, rest)) >= 4  # a dropout of 0.25
-    return None if is_like_a_setting else first + 1
+    first = next((at for at, count in enumerate(decimals) if at and count), 0)
+    if not first or None in (rest := decimals[first:]):
+        return 0
+    is_like_a_setting = (rest[0] or 0) <= 2 and max(filter(None, rest)) >= _MEASURED_DECIMALS
+    return 0 if is_like_a_setting else first
+
+
+def _decimals(table: Table, column: str, mark: str) -> int | None:
+    """The most that its numbers need, or None for a column of text."""
+    cells = [as_text(record[column]) for _, record in table.records if column in record]
+    if not cells:
+        return _MEASURED_DECIMALS  # pandas leaves a line that gave only NaN empty
+    numbers = [number for cell in cells if (number := as_number(cell, mark)) is not None]
+    return max((len(f"{number % 1:.6f}"[2:].rstrip("0")) for number in numbers), default=None)
 
 
 def _lines(columns: list[str], source: Source) -> list[_Line]:

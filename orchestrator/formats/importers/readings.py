@@ -67,7 +67,7 @@ def rows_of(origin: Origin, readings: Sequence[Reading], run_id: str) -> list[Ro
         if occurrences[first_id] > 1:
             params["occurrence"] = occurrences[first_id]
         stats = summarise(reading.samples)
-        work = {kind: amount for kind, amount in reading.work.items() if 0 < amount < math.inf}
+        work = {kind: n for kind, n in reading.work.items() if 0 < n / stats["p50"] < math.inf}
         row = Row(
             format=FORMAT,
             run=run_id,
