@@ -4,6 +4,7 @@ import marshal
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain, islice, repeat
+from types import NoneType
 from typing import Any
 
 import msgspec
@@ -52,10 +53,21 @@ def levels(field: str) -> int:
 
 def _columns(rows: Sequence[Any]) -> Iterator[Column]:
     for field, values in _by_key(rows):
-        if field != "samples":  # they would overflow a spreadsheet's cell
+        if field == "environment":
+            yield from _flattened_once_each(field, values)
+        elif field != "samples":  # they would overflow a spreadsheet's cell
             if None in values:
                 values = [_ABSENT if value is None else value for value in values]
             yield from _flattened(field, values, levels(field))
+
+
+def _flattened_once_each(field: str, values: list[Any]) -> Iterator[Column]:
+    """For a field that has half the columns, and only a few distinct values."""
+    texts = list(map(orjson.dumps, values))
+    distinct = dict(zip(texts, values, strict=True))
+    places = list(map({text: at for at, text in enumerate(distinct)}.__getitem__, texts))
+    for name, cells in _flattened(field, list(distinct.values()), levels(field)):
+        yield name, list(map(cells.__getitem__, places))
 
 
 def _by_key(objects: Sequence[dict[str, Any]]) -> Iterator[tuple[str, list[Any]]]:
@@ -78,7 +90,7 @@ def _flattened(name: str, values: list[Any], depth: int) -> Iterator[Column]:
 def _cells(values: list[Any], types: set[type]) -> list[str]:
     if float in types and types <= {float, int}:
         return _number_cells(values)
-    if len(types) == 1 and types <= {str, int, bool}:  # one type, since True == 1 in a set
+    if types <= {str, int, NoneType} or types == {bool}:  # apart, since True == 1 in a set
         cells = {value: _scalar_cell(value) for value in set(values)}
         return list(map(cells.__getitem__, values))
     if types == {list}:
@@ -104,7 +116,7 @@ def _list_cell(value: list[Any]) -> str:
 
 
 @lru_cache(maxsize=2**14, typed=True)
-def _scalar_cell(value: str | int | bytes) -> str:
+def _scalar_cell(value: str | int | bytes | None) -> str:
     return "" if value is _ABSENT else cell(value)
 
 
