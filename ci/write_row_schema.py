@@ -1,4 +1,4 @@
-"""Writes docs/row.schema.json from orchestrator/protocol/row.py: `python -m ci.write_row_schema`."""
+"""Writes docs/row.schema.json from protocol/row.py: `python -m ci.write_row_schema`."""
 
 import json
 from pathlib import Path

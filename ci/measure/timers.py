@@ -16,6 +16,7 @@ from unittest import mock
 
 from ci.measure import in_process
 from orchestrator.planning.selection import Selection
+from orchestrator.runner.measures.repeated import RepeatedMeasure
 from orchestrator.runner.sampling import effort, turns
 from orchestrator.runner.workers.pool import WorkerPool
 
@@ -40,7 +41,7 @@ def ours() -> tuple[dict[str, float], Counter[str]]:
 
     with (
         clocked(turns, "take_samples"),
-        clocked(repeated_calls, "visit"),
+        clocked(RepeatedMeasure, "visit"),
         clocked(WorkerPool, "with_file"),
     ):
         suite = Path(__file__).with_name("timer_suite")

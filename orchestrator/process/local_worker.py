@@ -17,6 +17,7 @@ from orchestrator.errors import UsageError
 from orchestrator.process import signals, stacks
 from orchestrator.process.worker import Launch, Member, WorkerFailed, records_from
 from orchestrator.protocol.replies import Broken
+from orchestrator.protocol.requests import Request
 
 _PACKAGE = Path(__file__).absolute().parent.parent
 _POLL_SECONDS = 0.1
@@ -36,7 +37,7 @@ class LocalWorker(Member):
         self._replies, replies = os.pipe()
         supervisor = [sys.executable, "-I", "-S", _PACKAGE / "process" / "supervisor.py"]
         supervisor += [str(lifeline), launch.log, ",".join(map(str, launch.cores))]
-        worker = [launch.python, "-P", _PACKAGE / "worker" / "boot.py"]
+        worker = [*launch.wrapper, launch.python, "-P", _PACKAGE / "worker" / "boot.py"]
         worker += [launch.bytecode, launch.setup.project, str(requests), str(replies)]
         try:
             self._supervisor = subprocess.Popen(
@@ -54,9 +55,9 @@ class LocalWorker(Member):
                 os.close(end)
         self._send(launch.setup)
 
-    def tell(self, request: str, *arguments: Any) -> None:
+    def tell(self, request: Request[Any]) -> None:
         self._deadline = time.monotonic() + self.time_left
-        self._send((request, arguments))
+        self._send(request)
 
     def fileno(self) -> int:
         return self._replies
@@ -75,7 +76,9 @@ class LocalWorker(Member):
             self.stop()
             if reply.bad_usage:
                 raise UsageError(reply.message)
-            raise WorkerFailed(reply.message, reply.traceback, self.launch.log)
+            failure = WorkerFailed(reply.message, reply.traceback, self.launch.log)
+            failure.is_device_fault = reply.is_device_fault
+            raise failure
         return reply
 
     def processes(self) -> list[psutil.Process]:

@@ -1,4 +1,4 @@
-"""The frozen records that the parent and its workers exchange.
+"""The frozen records that describe a worker and the cases that it measures.
 
 They are named tuples of plain values: dataclasses would add their import to every start sample,
 and a tensor would make the parent import torch.
@@ -6,10 +6,6 @@ and a tensor would make the parent import torch.
 
 from orchestrator.light_typing import Any, NamedTuple
 
-STARTS = ("cold_start", "warm_start")
-REPEATED = ("launch", "steady")  # many samples a process, where the others give one
-MEASURES = (*STARTS, "compile", *REPEATED)
-TIMERS = ("cupti", "events", "graph", "wall")
 CACHES = ("cold", "warm")
 CHECKOUT_VARIABLE = "ORCHESTRATOR_CHECKOUT"  # tells a worker which checkout it measures
 WORKING_TREE_VARIABLE = "ORCHESTRATOR_WORKING_TREE"  # and where an unbuilt one's extensions are
@@ -36,6 +32,13 @@ class Setup(NamedTuple):
     seed: int
     stack_file: str  # takes the Python stack of a crash or a hang
     rank: Rank | None = None
+    is_thorough: bool = False
+    # These five are for workers that time nothing cold.
+    compile_cores: tuple[int, ...] = ()  # on which the configs of an autotuner are compiled
+    own_choices: str = ""  # the folder of the autotuners' choices on this side
+    shared_choices: str = ""  # and of those for machine code that both sides may have
+    held_choices: str = ""  # the other side's, if they hold here too
+    device_lock: str = ""  # a file, where another worker may use the device at the same time
 
 
 class Options(NamedTuple):

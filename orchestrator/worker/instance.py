@@ -6,19 +6,28 @@ from collections.abc import Callable, Iterator
 from orchestrator.authoring.context import Declared, Implementation, Registered
 from orchestrator.authoring.validation import AuthoringError
 from orchestrator.worker import values
-from orchestrator.worker.devices.runtime import Runtime
+from orchestrator.worker.compat import torch_internals
 from orchestrator.worker.loading.body import steps_of
+from orchestrator.worker.runtime import Runtime
 
 
 class Instance:
-    def __init__(self, declared: Declared, implementation: Implementation, host: Runtime) -> None:
+    def __init__(
+        self, declared: Declared, implementation: Implementation, runtime: Runtime
+    ) -> None:
         self._before_each, self.call = steps_of(declared, implementation)
+        self.tag = next(
+            (t for t, it in declared.implementations.items() if it is implementation), None
+        )
+        self.has_allocation_budget = implementation.allocations is not None
         self.takes_argument = implementation.given is not None
         self.functions = (implementation.call, implementation.given, declared.before_each)
         self.reference = declared.reference and declared.reference.call
+        self.custom_checks = declared.checks
+        self.drawn, self.declared_inputs = declared.drawn, declared.inputs
         self.has_draws = bool(declared.drawn)
         self.is_only_compiled = False  # a checked call launched a kernel that did not run
-        self.host = host
+        self.runtime = runtime
         self._draw = 0
 
         fixed = [part for each in declared.inputs for part in _parts(each, "b.input")]
@@ -38,7 +47,7 @@ class Instance:
         self._redrawn = [
             (number, tensor)
             for number, (tensor, *_) in enumerate(declared.drawn)
-            if not tensor._version and not values.overlaps(tensor, self.fixed)
+            if not torch_internals.was_changed(tensor) and not values.overlaps(tensor, self.fixed)
         ]
         written = self.mutated + self.outputs
         self.guarded = [
@@ -66,21 +75,22 @@ class Instance:
         self._run_before_each()
 
     def prelude_to_check(
-        self, draw: int, rewrites: bool = False, after_redraw: Callable[[], None] | None = None
+        self, draw: int, rewrites: bool = False, after_redraw: Callable[[], object] | None = None
     ) -> None:
         """With `rewrites`, the inputs are drawn even if they hold this draw already."""
         self._restore()
-        if rewrites or (draw != self._draw and self._redrawn):
-            for number, tensor in self._redrawn:
-                self.host.draw(tensor, number, draw)
-            if after_redraw:
-                after_redraw()
+        redraws = rewrites or draw != self._draw
+        for number, tensor in self._redrawn if redraws else ():
+            self.runtime.draw(tensor, number, draw)
+        if after_redraw:
+            after_redraw()
+        if after_redraw or rewrites or (redraws and self._redrawn):
             for value, saved in self.originals:
                 values.assign(saved, value)
         self._draw = draw
         for output in self.outputs:
             values.poison(output, draw)
-        self.host.reseed(draw + 1)
+        self.runtime.reseed(draw + 1)
         self._run_before_each()
 
     def _restore(self) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.cli.commands import live_options, selecting, verdict_options
 from orchestrator.errors import OK, UsageError
+from orchestrator.workflows.ci import ownership
 
 if TYPE_CHECKING:
     from orchestrator.workflows.ci.build import Build
@@ -54,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shard", metavar="I/N", help="for the shard step (default: Buildkite's parallel job)")
 
 
+@ownership.checkout_trusted()
 def execute(arguments: argparse.Namespace) -> int:
     from orchestrator.workflows.ci import announcing, build, forks
 
@@ -105,6 +107,7 @@ def _measure(arguments: argparse.Namespace, build: "Build", flags: "Flags") -> i
 
 def _flags(text: str, accepted: list[str]) -> "Flags":
     """Refuses a mistake now, and not on the first pull request that needs `ab`."""
+    from orchestrator.workflows import options
     from orchestrator.workflows.ci.measuring import Flags
 
     try:
@@ -126,7 +129,7 @@ def _flags(text: str, accepted: list[str]) -> "Flags":
         run=judging.parse_known_args(words)[1] + ["--quick"] * parsed.quick,
         ab=words,
         ab_unfiltered=filters.parse_known_args(words)[1],
-        policy=verdict_options.policy_from(parsed),
+        policy=options.policy(vars(parsed)),
     )
 
 

@@ -1,10 +1,13 @@
 // The page's data, its state, and the making of text and elements.
 "use strict";
 
-const { runs, rows, sweeps, contests } = JSON.parse(document.getElementById("content").textContent);
+const byId = (id) => document.getElementById(id);
+const { runs, rows, sweeps, contests, tieWithin } = JSON.parse(byId("content").textContent);
+const narrow = matchMedia("(max-width: 900px)"); // as in page.css
 
 const latestSeconds = (row) => row.seconds.at(-1);
-const outcome = (row) => row.verdict?.outcome ?? "older";
+const outcome = (row) => row.verdict?.outcome ?? "unmeasured";
+const outcomeName = (name) => (name === "unmeasured" ? "not measured" : name);
 const unique = (values) => [...new Set(values)];
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const joined = (...parts) => parts.filter(Boolean).join(" · ");
@@ -12,9 +15,20 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 const OWN = "code under test";
 const tagged = (row) => row.benchmark + (row.baseline === null ? "" : ` @${row.baseline}`);
-const fullName = (row) => joined(tagged(row), row.params, row.measure !== "steady" && row.measure);
+const fullName = (row) =>
+  joined(tagged(row), row.params, row.measure !== "steady" && row.measure, row.distinction);
+const byMachine = (items, rowOf = (row) => row) =>
+  [...Map.groupBy(items, (item) => rowOf(item).machine)].sort(([a], [b]) => byName(a, b));
 const day = (run) => run.started.slice(0, 10);
+const moment = (run) => run.started.replace("T", " ").replace("Z", " UTC");
 const shortCommit = (run) => (run.commit ? run.commit.slice(0, 8) + (run.dirty ? "+" : "") : "");
+
+// By date where the commits do not tell the two runs apart.
+function commitRange({ since, until }) {
+  const ends = [runs[since], runs[until]];
+  const [from, to] = ends.map(shortCommit);
+  return from && to && from !== to ? `${from}..${to}` : ends.map(moment).join(" to ");
+}
 
 function scaled(value, units) {
   const rounded = Number(value.toPrecision(3));
@@ -39,7 +53,16 @@ const PREFIXES = [
 const duration = (seconds) =>
   seconds >= 999.5 ? `${Math.round(seconds)} s` : scaled(seconds, TIME_UNITS);
 const rate = (value, unit) => scaled(value, PREFIXES) + unit;
+const errorText = (error) => (error === null ? "" : error === 0 ? "0" : error.toExponential(1));
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+function memory(bytes) {
+  if (bytes === null) return "";
+  const power = [4, 3, 2, 1].find((each) => bytes >= 1024 ** each);
+  if (!power) return `${bytes} B`;
+  const size = bytes / 1024 ** power;
+  return `${size.toFixed(size < 10 ? 2 : size < 100 ? 1 : 0)} ${"KMGT"[power - 1]}iB`;
+}
 
 function change(ratio) {
   if (!Number.isFinite(ratio)) return "";
@@ -59,13 +82,27 @@ function element(selector, properties, ...children) {
 const card = (title, caption, ...body) =>
   element("section.card", {}, element("h2", {}, title), element("p.faint", {}, caption), ...body);
 const empty = (text) => element("p.empty", {}, text);
+const link = (href, text) => element("a", { href }, text);
+
+// A narrow screen has no room for a table's headings, so there each cell names its own column.
+const columnName = (name) => element("span.column", {}, `${name} `);
+
+function figureTable(kind, headings, lines) {
+  const cells = headings.map((name) => element("th.figure", {}, name));
+  const heading = element("tr.headings", {}, cells);
+  return element("div.scroll", {}, element(`table.${kind}`, {}, heading, lines));
+}
 
 // The state lives in the address, so that a view can be linked to and Back works.
 function readState() {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 }
 
-const addressWith = (changes) => `#${new URLSearchParams({ ...readState(), ...changes })}`;
+// A change to undefined takes that key out.
+function addressWith(changes) {
+  const state = Object.entries({ ...readState(), ...changes });
+  return `#${new URLSearchParams(state.filter(([, value]) => value !== undefined))}`;
+}
 
 // Two rows share an id if they were measured under different conditions.
 const timesSeen = new Map();
@@ -75,4 +112,5 @@ for (const row of rows.toSorted((a, b) => a.runs[0] - b.runs[0])) {
   row.key = count === 1 ? row.id : `${row.id} ${count}`;
   row.searched = [row.id, row.group, fullName(row), row.measure].join(" ").toLowerCase();
 }
+const rowWithKey = (key) => rows.find((row) => row.key === key);
 const addressOf = (row) => addressWith({ view: "history", row: row.key });

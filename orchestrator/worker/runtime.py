@@ -1,0 +1,92 @@
+"""The device, the random numbers and the other ranks that a benchmark is given."""
+
+import sys
+from collections.abc import Callable
+
+from orchestrator.light_typing import Any
+from orchestrator.protocol.cases import Setup
+from orchestrator.worker import devices, spans
+from orchestrator.worker.loading import imports
+
+_SEEDERS = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
+
+
+class Runtime:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.rank = setup.rank.number if setup.rank else 0
+        self.world_size = setup.rank.world_size if setup.rank else 1
+        self.draw_of_body = 0
+        self.reshape_draw: Callable[[Any], None] | None = None  # under --thorough
+        self._unstressed: set[int] = set()
+        self._device: Any = None
+        self._peers: Any = None  # a gloo group of the harness's own
+        for name in _SEEDERS:
+            imports.after(name, self._seed_module)
+
+    def device(self) -> Any:
+        if self._device is None:
+            import torch
+
+            self._device = devices.current.start(torch)
+        return self._device
+
+    def randn(self, shape: tuple[Any, ...], dtype: Any, number: int, stress: bool) -> Any:
+        import torch
+
+        with torch.inference_mode(False):  # or it would not count its changes
+            tensor = torch.empty(*shape or [()], dtype=dtype, device=self.device())
+        if not (tensor.is_floating_point() or tensor.is_complex()):
+            from orchestrator.authoring.validation import AuthoringError
+
+            raise AuthoringError(f"b.randn cannot draw {dtype}. Use b.input(torch.randint(...)).")
+        (self._unstressed.discard if stress else self._unstressed.add)(number)
+        self.draw(tensor, number, self.draw_of_body)
+        return tensor
+
+    def draw(self, tensor: Any, number: int, draw: int) -> None:
+        """Fills the body's input of this number. `data` hides the change from autograd."""
+        import torch
+
+        generator = torch.Generator(tensor.device)
+        generator.manual_seed(hash((self.setup.seed, self.rank, number, draw)) % 2**63)
+        if tensor.element_size() > 1:
+            tensor.data.normal_(generator=generator)
+            if self.reshape_draw and number not in self._unstressed:
+                self.reshape_draw(tensor.data)
+        else:  # float8 has no normal_
+            wider = torch.empty_like(tensor, dtype=torch.float16)
+            tensor.data.copy_(wider.normal_(generator=generator))
+
+    def reseed(self, offset: int = 0) -> None:
+        for name in _SEEDERS:
+            if module := sys.modules.get(name):
+                self._seed_module(module, offset)
+
+    def join_ranks(self) -> None:
+        if self.setup.rank and self._peers is None:
+            from orchestrator.worker.devices import process_group
+
+            join = spans.timed("process_group", process_group.join)
+            self._peers = join(self.setup.rank, self.device())
+
+    def barrier(self) -> None:
+        if self._peers is not None:
+            devices.synchronize()
+            sys.modules["torch.distributed"].barrier(self._peers)
+
+    def most_of_any_rank(self, number: int) -> int:
+        """Ranks must make the same calls, so they agree on whatever steers a loop."""
+        if self._peers is None:
+            return number
+        distributed = sys.modules["torch.distributed"]
+        largest = sys.modules["torch"].tensor([number], device="cpu")
+        distributed.all_reduce(largest, distributed.ReduceOp.MAX, self._peers)
+        return int(largest)
+
+    def on_any_rank(self, condition: bool) -> bool:
+        return bool(self.most_of_any_rank(int(condition)))
+
+    def _seed_module(self, module: Any, offset: int = 0) -> None:
+        seed = self.setup.seed + offset
+        getattr(module, _SEEDERS[module.__name__])(seed % 2**32)
