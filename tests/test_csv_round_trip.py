@@ -153,6 +153,7 @@ RICH = make_run(
         "params": {"rows": 1024, "scale": 2.0},
         "checked_params": {"rows": 8},
         "error": 3.5e-7,
+        "output_errors": {"result[1].grad": {"error": 3.5e-7, "floor": 1e-7}},
         "counts": {"peak_bytes": 2**40, "syncs": 0, "graph_breaks": 1},
         "kernel_details": [{"name": '=k<"a", b>', "grid": [8, 1, 1], "seconds": 2.5e-6}],
         "work": {"bytes": 4096},

@@ -30,6 +30,7 @@ TIMES = {
     "mean_seconds",
     "process_means",
     "error",
+    "output_errors",
     "kernel_details",
 }
 KERNEL = {
@@ -87,7 +88,8 @@ def main() -> int:
             row["seconds"] = row["mean_seconds"] = row["wall_seconds"] = 2e-6
             row["stats"] = summarise([each / 50 for process in row["samples"] for each in process])
             row["process_means"] = [2e-6] * len(row["samples"])
-            row.update(cast(Any, {"error": 3e-4, "kernel_details": [KERNEL, KERNEL]}))
+            row["error"], row["output_errors"] = 3e-4, {"result": {"error": 3e-4, "floor": 1e-7}}
+            row.update(cast(Any, {"kernel_details": [KERNEL, KERNEL]}))
     runs = arguments.rows // ROWS_PER_RUN
     if runs < SHARDS:
         parser.error(f"--rows must be at least {SHARDS * ROWS_PER_RUN}")

@@ -93,8 +93,8 @@ def _cells(values: list[Any], types: set[type]) -> list[str]:
     if types <= {str, int, NoneType} or types == {bool}:  # apart, since True == 1 in a set
         cells = {value: _scalar_cell(value) for value in set(values)}
         return list(map(cells.__getitem__, values))
-    if types == {list}:
-        return ["" if value is _ABSENT else _list_cell(value) for value in values]
+    if types <= {list, dict}:
+        return ["" if value is _ABSENT else _json_cell(value) for value in values]
     return ["" if value is _ABSENT else cell(value) for value in values]
 
 
@@ -111,8 +111,9 @@ def _number_cells(values: list[Any]) -> list[str]:
     ]
 
 
-def _list_cell(value: list[Any]) -> str:
-    return quoted(msgspec.json.format(orjson.dumps(value), indent=0).decode()) if value else "[]"
+def _json_cell(value: list[Any] | dict[str, Any]) -> str:
+    text = msgspec.json.format(orjson.dumps(value), indent=0).decode()
+    return quoted(text) if value else text
 
 
 @lru_cache(maxsize=2**14, typed=True)

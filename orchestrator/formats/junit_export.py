@@ -28,7 +28,7 @@ _REFERENCES = {
 _LEFT_OUT = {
     *("id", "group", "benchmark", "measure", "baseline", "seconds", "notes"),
     *("format", "run", "run_rows", "shard", "started", "run_failures"),
-    *("samples", "stats", "process_means", "phases", "environment", "source"),
+    *("samples", "stats", "process_means", "phases", "environment", "source", "output_errors"),
 }
 
 
