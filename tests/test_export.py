@@ -14,8 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sample_rows import as_lines, make_row, make_run, write_runs
 
-from orchestrator.formats import csv_export, junit_export, modular_export
+from orchestrator.formats import csv_export, github_export, junit_export, modular_export
 from orchestrator.formats.github_history import parse_history
+from orchestrator.store import spool
+from orchestrator.store.reading import latest_without_samples
 
 OLDER = make_run({"benchmark": "gone"})
 LATEST = make_run(
@@ -79,14 +81,16 @@ def test_junit_has_a_suite_for_each_group_and_a_case_for_each_row(results):
 
 
 def test_junit_of_a_run_that_kept_only_its_passing_rows_is_not_green():
-    root = ElementTree.fromstring(junit_export.render(make_run(run_failures=2)))
+    root = ElementTree.fromstring("".join(junit_export.render(make_run(run_failures=2))))
     assert root.get("failures") == "1"
     assert root.find(".//failure").get("message").startswith("2 case(s) failed")
 
 
 def test_junit_spells_out_the_characters_that_xml_cannot_hold():
     name = "\x1b[1m\0\uffff\"'<]]>&"
-    root = ElementTree.fromstring(junit_export.render([make_row(benchmark=name, subject=name)]))
+    root = ElementTree.fromstring(
+        "".join(junit_export.render([make_row(benchmark=name, subject=name)]))
+    )
     assert root.find(".//testcase").get("classname") == "operators.\\x1b[1m\\x00\\uffff\"'<]]>&"
 
 
@@ -96,7 +100,7 @@ def test_no_text_reaches_a_spreadsheet_as_a_formula(start, rest):
     text = start + rest
     row = make_row(id=text, benchmark=text, params={text: text}, subject=text) | {text: 1}
     for render in (csv_export.render, modular_export.render):
-        header, line = csv.reader(io.StringIO(render([row]), newline=""))
+        header, line = csv.reader(io.StringIO("".join(render([row])), newline=""))
         assert len(header) == len(line)
         assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in header + line)
 
@@ -147,9 +151,32 @@ def test_a_dash_is_standard_output(results):
 
 def test_a_name_that_looks_like_a_date_stays_text():
     row = make_row(benchmark="Mar-1", group="2 sep", subject="marker-1")
-    (cells,) = csv.DictReader(io.StringIO(csv_export.render([row])))
+    (cells,) = csv.DictReader(io.StringIO("".join(csv_export.render([row]))))
     assert [cells[name] for name in ("benchmark", "group", "subject")] == [
         "'Mar-1",
         "'2 sep",
         "marker-1",
     ]
+
+
+def test_a_new_field_reaches_junit_and_github_with_no_change_to_them():
+    fields = {"error": 2.5e-4, "kernel_details": [{"name": "k<1>"}], "later": {"a": 1}}
+    rows = [make_row(counts={"peak_bytes": 512, "syncs": 0}, **fields)]
+    lines = ElementTree.fromstring("".join(junit_export.render(rows))).findtext(".//system-out")
+    wanted = {"error=0.00025", 'kernel_details=[{"name":"k<1>"}]', "later.a=1", "counts.syncs=0"}
+    assert wanted <= set(lines.splitlines())
+    (entry,) = json.loads("".join(github_export.render(rows)))
+    assert {"error=0.00025", "peak_bytes=512"} <= set(entry["extra"].splitlines())
+
+
+def test_an_output_with_a_compressed_name_is_refused(results):
+    assert "Leave out .gz" in export(results, "csv", "--output", "x.csv.gz", expect=2).stderr
+    assert list(results.parent.iterdir()) == [results]
+
+
+@pytest.mark.parametrize("render", [csv_export.render, junit_export.render])
+def test_a_run_that_is_too_large_for_memory_gives_the_same_export(results, monkeypatch, render):
+    in_memory = "".join(render(latest_without_samples(results)))
+    monkeypatch.setattr(spool, "_MOST_IN_MEMORY", 10)
+    assert "".join(render(latest_without_samples(results))) == in_memory
+    assert LATEST[1]["id"] in in_memory

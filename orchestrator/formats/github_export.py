@@ -1,17 +1,23 @@
 """The JSON that github-action-benchmark reads with `tool: customSmallerIsBetter`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from orchestrator.protocol.row import Row
 
 
-def render(rows: Iterable[Row]) -> str:
-    return json.dumps([_entry(row) for row in rows], indent=2, ensure_ascii=False) + "\n"
+def render(rows: Iterable[Row]) -> Iterator[str]:
+    encoder = json.JSONEncoder(indent=2, ensure_ascii=False)
+    yield from encoder.iterencode([_entry(row) for row in rows])
+    yield "\n"
 
 
 def _entry(row: Row) -> dict[str, str | float]:
     details = {"timer": row["timer"], "checked": row["checked"], **row["counts"]}
+    # Only numbers, since the action keeps this text for every run in one file.
+    for name, value in row.items():
+        if type(value) is float and name not in Row.__required_keys__:
+            details[name] = f"{value:.6g}"
     return {
         "name": row["id"],
         # The action divides one run's value by another's, so the unit must never change.
