@@ -41,6 +41,22 @@ def do_bench(calls: Calls) -> list[float]:
     return [triton.testing.do_bench(call, return_mode="median") / 1e3 for call in calls.values()]
 
 
+def do_bench_proton(calls: Calls) -> list[float]:
+    """It adds up a call's kernels, and leaves out copies and the gaps between kernels."""
+    timer = triton.testing.do_bench_proton
+    return [timer(call, return_mode="median") / 1e3 for call in calls.values()]
+
+
+def why_no_proton(call: Callable[[], Any]) -> str | None:
+    if not hasattr(triton.testing, "do_bench_proton"):
+        return f"Triton {triton.__version__} does not have it"
+    try:
+        triton.testing.do_bench_proton(call, warmup=1, rep=1)
+    except (ImportError, RuntimeError) as error:  # a build without Proton, or no CUPTI for it
+        return f"{type(error).__name__}: {error}"
+    return None
+
+
 def torch_timer(calls: Calls) -> list[float]:
     timers = (Timer("call()", globals={"call": call}) for call in calls.values())
     return [timer.blocked_autorange().median for timer in timers]
@@ -70,13 +86,21 @@ def nvbench(calls: Calls) -> list[float]:
     ]
 
 
-PEERS = {"do_bench": do_bench, "Timer": torch_timer, "NVBench": nvbench}
+PEERS = {
+    "do_bench": do_bench,
+    "do_bench_proton": do_bench_proton,
+    "Timer": torch_timer,
+    "NVBench": nvbench,
+}
 
 
 def main() -> None:
     peer, output = sys.argv[1:]
     calls = warm_calls()
     triton.testing.do_bench(calls["spin/us=2"], warmup=1, rep=1)  # loads its own kernels
+    if peer == "do_bench_proton" and (why := why_no_proton(calls["spin/us=2"])):
+        Path(output).write_text(json.dumps({"skipped": why}))
+        return
     start = time.monotonic()
     readings = dict(zip(calls, PEERS[peer](calls), strict=True))
     Path(output).write_text(json.dumps({"readings": readings, "took": time.monotonic() - start}))

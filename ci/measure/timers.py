@@ -1,6 +1,7 @@
-"""Sets our timer beside do_bench, torch's Timer and NVBench: python -m ci.measure.timers
+"""Sets our timer beside Triton's two, torch's Timer and NVBench: python -m ci.measure.timers
 
-Needs a GPU and the cuda-bench package. Exits 1 if a target is missed.
+Needs a GPU and the cuda-bench package. Exits 1 if a target is missed. do_bench_proton is left out,
+with the reason, where Triton lacks it or Proton cannot start.
 """
 
 import json
@@ -20,7 +21,7 @@ from orchestrator.runner.measures.repeated import RepeatedMeasure
 from orchestrator.runner.sampling import effort, turns
 from orchestrator.runner.workers.pool import WorkerPool
 
-PEERS = ("do_bench", "Timer", "NVBench")
+PEERS = ("do_bench", "do_bench_proton", "Timer", "NVBench")
 SINGLE_SPINS = ("spin/", "spin_behind_python/", "spin_on_second_stream/")
 
 
@@ -62,16 +63,19 @@ def of_peer(peer: str) -> dict[str, Any]:
 def main() -> int:
     readings, took = ours()
     peers = {peer: of_peer(peer) for peer in PEERS}
+    for peer in PEERS:
+        if "skipped" in peers[peer]:
+            print(f"{peer} is skipped: {peers.pop(peer)['skipped']}")
     misses = []
-    print(f"| workload | ours | {' | '.join(PEERS)} |\n|---|{'---|' * (1 + len(PEERS))}")
+    print(f"| workload | ours | {' | '.join(peers)} |\n|---|{'---|' * (1 + len(peers))}")
     for name, seconds in readings.items():
-        row = [seconds * 1e6, *(peers[peer]["readings"][name] * 1e6 for peer in PEERS)]
+        row = [seconds * 1e6, *(peers[peer]["readings"][name] * 1e6 for peer in peers)]
         print(f"| {name} | {' | '.join(f'{reading:.2f}' for reading in row)} |")
         if name.startswith(SINGLE_SPINS):
             error, *others = (abs(reading - int(name.partition("=")[2])) for reading in row)
             if error > min(1, *others):
                 misses.append(f"{name} is {error:.2f} us from its spin")
-    times = [took["take_samples"], *(peers[peer]["took"] for peer in PEERS)]
+    times = [took["take_samples"], *(peers[peer]["took"] for peer in peers)]
     print(f"| seconds for all | {' | '.join(f'{seconds:.2f}' for seconds in times)} |")
     gates = took["visit"] - took["take_samples"] - took["with_file"]
     print(f"Set-up, compiling, references and gates took {gates:.2f} s more.")

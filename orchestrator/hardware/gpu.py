@@ -1,23 +1,21 @@
-"""Finds the GPU to use, queues for it, and reads its state through NVML. Changes no setting."""
+"""The parent's side of a device: choosing a card, queueing for it and reading its state.
+
+The module that catalog.DEVICES names for a device defines `find()`, which returns its cards and why
+there are none if so, and `VISIBILITY_VARIABLE`, which lists the UUIDs that a process may see.
+"""
 
 import contextlib
 import os
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from orchestrator.errors import Error, UsageError
+from orchestrator.hardware import amd
+from orchestrator.protocol.catalog import DEVICES, implementation
 from orchestrator.protocol.row import Environment
 
-_THROTTLE_REASONS = {
-    0x04: "power cap",
-    0x08: "hardware slowdown",
-    0x20: "software thermal slowdown",
-    0x40: "hardware thermal slowdown",
-    0x80: "power brake",
-}
+UNWATCHED = "clocks, throttling and other processes on the GPU are not recorded"
 
 
 class Clocks(NamedTuple):
@@ -25,48 +23,39 @@ class Clocks(NamedTuple):
     throttled: tuple[str, ...]
 
 
+class Problem(NamedTuple):
+    what: str  # follows the card's name
+    fix: str
+    is_fatal: bool = False
+
+
 class Gpu:
-    def __init__(self, uuid: str, card_uuid: str) -> None:
-        """The two differ for a MIG instance."""
-        import pynvml
+    """One card. These answers are right for one that cannot be watched. None changes a setting."""
 
-        self.uuid = uuid
-        self.nvml = pynvml
-        try:
-            pynvml.nvmlInit()
-            self._handle = pynvml.nvmlDeviceGetHandleByUUID(card_uuid)
-        except pynvml.NVMLError as error:
-            raise Error(f"NVML cannot open {card_uuid}: {error}") from None
-
-    def query(self, name: str, *arguments: Any) -> Any:
-        """The answer of nvmlDeviceGet<name>, or None where the card or container withholds it."""
-        try:
-            return getattr(self.nvml, f"nvmlDeviceGet{name}")(self._handle, *arguments)
-        except self.nvml.NVMLError:
-            return None
+    device: str  # its key in catalog.DEVICES
+    uuid: str
 
     def description(self) -> Environment:
-        name = self.query("Name") + (" (MIG)" if self.uuid.startswith("MIG") else "")
-        described = Environment(gpu=name, driver=self.nvml.nvmlSystemGetDriverVersion())
-        if memory := self.query("MemoryInfo"):
-            described["gpu_memory"] = memory.total
-        rated = {
-            "max_sm_mhz": self.query("MaxClockInfo", self.nvml.NVML_CLOCK_SM),
-            "memory_mhz": self.query("MaxClockInfo", self.nvml.NVML_CLOCK_MEM),
-        }
-        described["clocks"] = {name: mhz for name, mhz in rated.items() if mhz}
-        return described
+        """Its `gpu` must differ between any two cards whose times may not be compared."""
+        raise NotImplementedError
+
+    def query(self, name: str, *arguments: Any) -> Any:
+        """An answer of its management library, or None."""
+        return None
 
     def clocks(self) -> Clocks | None:
-        if not (sm_mhz := self.query("ClockInfo", self.nvml.NVML_CLOCK_SM)):
-            return None
-        mask = self.query("CurrentClocksThrottleReasons") or 0
-        return Clocks(sm_mhz, tuple(why for bit, why in _THROTTLE_REASONS.items() if mask & bit))
+        return None
 
-    def process_count(self) -> int:
-        """Inside a container NVML's ids are the host's, so they can be counted but not matched."""
-        kinds = ("ComputeRunningProcesses", "GraphicsRunningProcesses")
-        return max(len(self.query(kind) or ()) for kind in kinds)
+    def process_count(self) -> int | None:
+        return None
+
+    def why_unwatched(self) -> str | None:
+        """Why its clocks and processes cannot be read, where they usually can."""
+        return None
+
+    def problems(self) -> Iterator[Problem]:
+        """Its settings that are bad for measuring."""
+        return iter(())
 
     @contextlib.contextmanager
     def reserved(self, say: Callable[[str], None] | None) -> Iterator[None]:
@@ -97,25 +86,59 @@ class Gpu:
             os.close(handle)
 
 
-def visible() -> tuple[list[list[str]], str]:
-    """The UUIDs of each GPU, and why there are none if so."""
-    probe = [sys.executable, "-I", "-S", str(Path(__file__).with_name("gpu_probe.py"))]
-    done = subprocess.run(probe, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    return [line.split() for line in done.stdout.splitlines()], done.stderr.strip()
+def devices_with_cards() -> list[str]:
+    """In the order in which `auto` tries them."""
+    return [name for name, entry in DEVICES.items() if entry.hardware]
 
 
-def choose(device: str, say: Callable[[str], None]) -> Gpu | None:
-    """`device` is auto, cpu, cuda or cuda:N."""
-    if device == "cpu":
+def visible(device: str = "auto") -> tuple[list[Gpu], str]:
+    """The cards of the first device that has any, and why there are none if so."""
+    reasons = []
+    for name in devices_with_cards() if device == "auto" else [device]:
+        found, why_none = _module(name).find()
+        if found:
+            return found, ""
+        reasons.append(why_none)
+    if target := amd.target():
+        reasons.append(f"this machine's AMD GPU ({target}) is not supported")
+    return [], ", and ".join(reasons)
+
+
+def visibility(device: str, uuids: list[str]) -> dict[str, str]:
+    """The variables that show a process these cards, in this order, and hide all others."""
+    variables = {_module(name).VISIBILITY_VARIABLE: "" for name in devices_with_cards()}
+    if uuids:
+        variables[_module(device).VISIBILITY_VARIABLE] = ",".join(uuids)
+    return variables
+
+
+def choose(
+    device: str, say: Callable[[str], None], local_rank: int = 0, runs_code: bool = True
+) -> Gpu | None:
+    """`device` is a value of --device. Local rank N takes the Nth card after the one it names.
+
+    With too few it takes that one itself, as a launcher may show each process only its own.
+    """
+    name, _, number = device.partition(":")
+    if name != "auto" and not DEVICES[name].hardware:
         return None
-    found, why_none = visible()
+    found, why_none = visible(name)
     if not found:
-        if device != "auto":
+        if name != "auto":
             raise UsageError(f"--device {device} needs a GPU, but {why_none}")
+        # Many a laptop has AMD graphics, but only someone who means to use them installs ROCm.
+        if runs_code and amd.target() and amd.torch_is_built_for_it():
+            raise UsageError(f"{why_none}. Pass --device cpu to measure on the CPU.")
         say(f"running on the CPU: {why_none}")
         return None
-    index = int(device.partition(":")[2] or 0)
-    if index >= len(found):
-        choices = ", ".join(f"cuda:{each}" for each in range(len(found)))
+    if (first := int(number or 0)) >= len(found):
+        choices = ", ".join(f"{name}:{each}" for each in range(len(found)))
         raise UsageError(f"there is no GPU {device}. This machine has: {choices}.")
-    return Gpu(*found[index])
+    card = found[first + local_rank if first + local_rank < len(found) else first]
+    if runs_code and (why := card.why_unwatched()):
+        say(f"warning: {why}, so {UNWATCHED}")
+    return card
+
+
+def _module(device: str) -> Any:
+    return implementation("hardware", str(DEVICES[device].hardware))

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import psutil
 
+from orchestrator.hardware import cpu_name
 from orchestrator.protocol.row import Environment
 
 _CGROUPS = Path("/sys/fs/cgroup")
+_CPUINFO = Path("/proc/cpuinfo")
 _LOAD_SAMPLE_SECONDS = 0.05
 _SHARE_OF_MEMORY = 0.9
 
@@ -59,13 +61,15 @@ def default_max_memory() -> int:
     return int(_SHARE_OF_MEMORY * min([psutil.virtual_memory().available, *limits]))
 
 
+def kinds_of_core() -> list[str]:
+    return cpu_name.kinds(_CPUINFO.read_text(), os.sched_getaffinity(0))
+
+
 def description() -> Environment:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return Environment(
         host=platform.node(),
         os=f"{platform.system()} {platform.release()}",
-        cpu=next(models, platform.machine()),
+        cpu=" + ".join(kinds_of_core()),
         cores=usable_cores(),
     )
 

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from orchestrator.errors import UsageError, suggestion
+from orchestrator.hardware import gpu
 from orchestrator.hardware.targets import TARGETS
 from orchestrator.protocol.catalog import MEASURES
 
@@ -47,8 +48,10 @@ def seed(text: str) -> int:
 
 
 def device(text: str) -> str:
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", text):
-        raise UsageError(f"{text} is not auto, cpu, cuda or cuda:N")
+    with_cards = gpu.devices_with_cards()
+    if not re.fullmatch(rf"auto|cpu|({'|'.join(with_cards)})(:\d+)?", text):
+        choices = ", ".join(f"{name} or {name}:N" for name in with_cards)
+        raise UsageError(f"{text} is not auto, cpu, {choices}")
     return text
 
 

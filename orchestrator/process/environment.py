@@ -4,8 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
+from orchestrator.hardware import gpu
 from orchestrator.process import private_home
-from orchestrator.protocol.cases import Rank
+from orchestrator.protocol.cases import CARD_VARIABLE, Rank
 
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
@@ -70,8 +71,10 @@ def dropped_variables() -> list[str]:
     return [name for name in _DROPPED if os.environ.get(name, "0") not in ("", "0")]
 
 
-def for_worker(threads: int, caches: Path, gpus: list[str], is_warm: bool) -> dict[str, str]:
-    """Makes the cache folders. `gpus` are the UUIDs that the worker may see, its own first."""
+def for_worker(
+    threads: int, caches: Path, gpus: list[str], is_warm: bool, device: str = "cuda"
+) -> dict[str, str]:
+    """Makes the cache folders. `gpus` are the UUIDs that the worker may see."""
     variables = {name: value for name, value in os.environ.items() if name not in _DROPPED}
     for name, folder in _CACHE_FOLDERS.items():
         (caches / folder).mkdir(parents=True, exist_ok=True)
@@ -83,12 +86,20 @@ def for_worker(threads: int, caches: Path, gpus: list[str], is_warm: bool) -> di
     if is_warm:
         variables = _STEADY_ALLOCATOR | variables
         variables[_PREBUILT] = os.environ.get(_PREBUILT) or variables[_PREBUILT]
-    return variables | fixed | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
+    return variables | fixed | gpu.visibility(device, gpus)
 
 
 def for_rank(rank: Rank) -> dict[str, str]:
-    numbers = {"RANK": rank.number, "LOCAL_RANK": rank.local_number, "WORLD_SIZE": rank.world_size}
-    variables = {name: str(number) for name, number in numbers.items()}
+    """Makes the temporary folder, where torch's symmetric memory looks for its peers' sockets."""
+    numbers = {
+        "RANK": rank.number,
+        "LOCAL_RANK": rank.card if rank.cards else rank.local_number,  # libraries pick a card by it
+        "WORLD_SIZE": rank.world_size,
+        "LOCAL_WORLD_SIZE": rank.local_size,
+        CARD_VARIABLE: rank.card,
+    }
+    Path(rank.temporary).mkdir(parents=True, exist_ok=True)
+    variables = {name: str(number) for name, number in numbers.items()} | {"TMPDIR": rank.temporary}
     # torch's record of the last 2,000 collectives would look like a leak while it fills.
     variables["TORCH_FR_BUFFER_SIZE"] = os.environ.get("TORCH_FR_BUFFER_SIZE", "0")
     if rank.address.startswith("127."):  # or gloo would look the host's name up, and listen there

@@ -9,6 +9,7 @@ from orchestrator.light_typing import Any, NamedTuple
 CACHES = ("cold", "warm")
 CHECKOUT_VARIABLE = "ORCHESTRATOR_CHECKOUT"  # tells a worker which checkout it measures
 WORKING_TREE_VARIABLE = "ORCHESTRATOR_WORKING_TREE"  # and where an unbuilt one's extensions are
+CARD_VARIABLE = "ORCHESTRATOR_CARD"  # which of the visible cards is a rank's own
 
 Tag = str | None  # names an implementation: a baseline's tag, or None for the code under test
 
@@ -19,6 +20,10 @@ class Rank(NamedTuple):
     world_size: int
     address: str  # where rank 0 listens
     port: int
+    local_size: int
+    cards: tuple[str, ...]  # the UUIDs that it may see
+    card: int  # the index of its own among them
+    temporary: str  # the TMPDIR of the ranks on its machine
 
 
 class Setup(NamedTuple):

@@ -40,6 +40,13 @@ class CounterEntry(NamedTuple):
     uses_profiler: bool = False
 
 
+class DeviceEntry(NamedTuple):
+    """The worker's half is worker/devices/NAME.py."""
+
+    collectives: str  # torch.distributed's backend
+    hardware: str | None = None  # the module in hardware/ that finds its cards
+
+
 # The stages of a gate's probe. One of the last stage may leave its instance unfit for checks.
 BEFORE_SAMPLING, AFTER_SAMPLING, LAST = "before sampling", "after sampling", "last"
 
@@ -79,8 +86,7 @@ COUNTERS = {
     "allocations": CounterEntry(judged=("allocations",), uses_profiler=True),
 }
 
-# Each has worker/devices/NAME.py, and all but the CPU a module in hardware/ that finds its cards.
-DEVICES = {"cpu": None, "cuda": "gpu"}
+DEVICES = {"cpu": DeviceEntry("gloo"), "cuda": DeviceEntry("nccl", hardware="cuda")}
 
 REPEATED = tuple(name for name, entry in MEASURES.items() if not entry.first_call)
 SELECTABLE_TIMERS = tuple(name for name, entry in TIMERS.items() if entry.is_selectable)

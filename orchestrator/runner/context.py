@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.errors import Error
+from orchestrator.hardware import gpu
 from orchestrator.process import environment, scratch, signals
 from orchestrator.process.distributed.launcher import Placement
-from orchestrator.process.distributed.ranks import Ranks, choose_card
+from orchestrator.process.distributed.ranks import Ranks
 from orchestrator.runner.clock import Clock
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.diagnostics import Diagnostics
@@ -50,18 +51,19 @@ def open_run(
     def say(text: str) -> None:
         emit(Message(text))
 
-    card = choose_card(conditions.device, placement, say)
+    card = gpu.choose(conditions.device, say, placement.local_rank if placement else 0, runs_code)
     for name in environment.dropped_variables():
         say(f"warning: ignoring {name}={os.environ[name]}, which changes what is measured")
     stack, diagnostics = contextlib.ExitStack(), None
     try:
-        if card and runs_code:
+        if card and runs_code and not (placement and placement.rank):  # rank 0 tells those when
             stack.enter_context(card.reserved(say))
         with signals.postponed():
             folder = stack.enter_context(scratch.scratch_folder())
             logs = stack.enter_context(scratch.diagnostics_folder(conditions.diagnostics))
             diagnostics = stack.enter_context(contextlib.closing(Diagnostics(logs, folder, emit)))
-        resources = Resources(ranks := Ranks(card, placement, stack))
+        ranks = Ranks(card, conditions.device, placement, stack, say)
+        resources = Resources(ranks)
         stack.callback(lambda: ranks.dismiss_followers(diagnostics.is_kept))
         factory = WorkerFactory(conditions, resources, folder, logs)
         stack.callback(factory.stop_all)

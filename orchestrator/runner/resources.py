@@ -8,7 +8,7 @@ from orchestrator.protocol.cases import Case
 class Resources:
     def __init__(self, ranks: Ranks) -> None:
         self.ranks, self.gpu = ranks, ranks.card
-        self.device = "cuda" if self.gpu else "cpu"
+        self.device = ranks.device
         self.cpus = machine.cpus_by_preference()
         if ranks.placement:  # the launcher's other processes must come to the same order
             self.cpus.sort()
@@ -20,9 +20,7 @@ class Resources:
         if case.threads > len(self.cpus):
             return f"needs {case.threads} CPUs, and this run may use {len(self.cpus)}"
         options = case.spec.options
-        if options.needs_gpu and not self.ranks.gpus(options.ranks):
-            return f"needs a free GPU for each of its {options.ranks} ranks"
-        return self.ranks.shortage(options.ranks)
+        return self.ranks.shortage(options.ranks, options.needs_gpu)
 
     def has_gpu_for(self, case: Case) -> bool:
         return bool(self.ranks.gpus(case.spec.options.ranks))

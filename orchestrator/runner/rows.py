@@ -9,7 +9,7 @@ from statistics import median
 from orchestrator.analysis.stats.summary import summarise
 from orchestrator.hardware import machine
 from orchestrator.planning import project
-from orchestrator.protocol.catalog import MEASURES
+from orchestrator.protocol.catalog import DEVICES, MEASURES
 from orchestrator.protocol.row import FORMAT, Environment, Row, Source
 from orchestrator.runner import row_notes
 from orchestrator.runner.measurement import Measurement
@@ -34,6 +34,7 @@ class RowMaker:
         self._machine = machine.description()
         self._gpu = resources.gpu.description() if resources.gpu else Environment()
         self._has_gpu_for = resources.has_gpu_for
+        self._device = resources.device
 
     def rows(self, measurements: list[Measurement]) -> list[Row]:
         """Of those that have passed every gate."""
@@ -103,9 +104,9 @@ class RowMaker:
         environment = self._machine.copy()
         on_gpu = self._has_gpu_for(measurement.case)
         environment.update(self._gpu if on_gpu else Environment())
-        environment["device"] = "cuda" if on_gpu else "cpu"
+        environment["device"] = self._device if on_gpu else "cpu"
         if measurement.case.spec.options.ranks > 1:
-            environment["backend"] = "nccl" if on_gpu else "gloo"
+            environment["backend"] = DEVICES[environment["device"]].collectives
         environment["versions"] = software.versions
         environment["threads"] = measurement.case.threads
         environment["ranks"] = measurement.case.spec.options.ranks

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-from orchestrator.hardware import gpu, machine
+from orchestrator.hardware import amd, gpu, machine
 from orchestrator.process import environment, scratch
 
 FINE, NOISY, UNFIT = "ok", "noisy", "unfit"
@@ -52,6 +52,9 @@ def _software() -> Iterator[Finding]:
 def _cpu() -> Iterator[Finding]:
     cores = machine.usable_cores()
     yield Finding(FINE, f"{machine.description()['cpu']}, {cores} usable core(s)")
+    if len(machine.kinds_of_core()) > 1:
+        fix = "Keep to one kind with taskset -c. lscpu -e lists the cores."
+        yield Finding(NOISY, "a worker may land on a big core or on a little one", fix)
     if cores < 2:
         yield Finding(NOISY, "the parent shares the only core with its worker", "Allow two cores.")
     times = psutil.cpu_times_percent(0.5, percpu=True)
@@ -91,28 +94,21 @@ def _memory_and_disk() -> Iterator[Finding]:
 def _gpus() -> Iterator[Finding]:
     found, why_none = gpu.visible()
     if not found:
-        yield Finding(
-            FINE, f"no GPU ({why_none}): Triton kernels are compiled and checked, not run"
-        )
-    for index, uuids in enumerate(found):
-        card = gpu.Gpu(*uuids)
-        described, name = card.description(), f"cuda:{index}"
-        yield Finding(FINE, f"{name} is {described['gpu']}, driver {described['driver']}")
-        if others := card.process_count():
-            fix = "End them (nvidia-smi lists them), or choose another with --device cuda:N."
-            yield Finding(NOISY, f"{others} other process(es) are on {name}", fix)
+        what = f"no GPU ({why_none}): Triton kernels are compiled and checked, not run"
+        if amd.target() and amd.torch_is_built_for_it():
+            yield Finding(UNFIT, what, "Pass --device cpu, or use an NVIDIA GPU.")
+        else:
+            yield Finding(FINE, what)
+    for index, card in enumerate(found):
+        described, name = card.description(), f"{card.device}:{index}"
+        driver = f", driver {described['driver']}" if "driver" in described else ""
+        yield Finding(FINE, f"{name} is {described['gpu']}{driver}")
+        if why := card.why_unwatched():
+            fix = "Keep the GPU otherwise idle and cool, or compare with `ab`."
+            yield Finding(NOISY, f"{name}: {why}, so {gpu.UNWATCHED}", fix)
         if (clocks := card.clocks()) and clocks.throttled:
             fix = "Let it cool, and check its airflow and power supply."
             yield Finding(NOISY, f"{name} is throttled: {', '.join(clocks.throttled)}", fix)
-        limit, usual = card.query("EnforcedPowerLimit"), card.query("PowerManagementDefaultLimit")
-        if limit and usual and limit < usual:
-            fix = f"sudo nvidia-smi --id={uuids[1]} --power-limit={usual // 1000}"
-            yield Finding(NOISY, f"{name} is limited to {limit // 1000} W", fix)
-        if card.query("PersistenceMode") == 0:
-            fix = f"sudo nvidia-smi --id={uuids[1]} --persistence-mode=1"
-            yield Finding(NOISY, f"{name} has persistence mode off, which slows each start", fix)
-        if card.query("ComputeMode"):
-            fix = f"sudo nvidia-smi --id={uuids[1]} --compute-mode=DEFAULT"
-            yield Finding(UNFIT, f"{name} admits one process, and workers take turns on it", fix)
-        if card.query("DisplayActive"):
-            yield Finding(NOISY, f"{name} drives a display", "Move the display to another card.")
+        for problem in card.problems():
+            level = UNFIT if problem.is_fatal else NOISY
+            yield Finding(level, f"{name} {problem.what}", problem.fix)

@@ -1,52 +1,79 @@
 """What the orchestrator does on every rank but 0 under a launcher: it runs workers for rank 0."""
 
+import contextlib
+import functools
 import threading
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from orchestrator.errors import OK, Error
-from orchestrator.process import signals
-from orchestrator.process.distributed import launcher, remote_worker
+from orchestrator.process import scratch, signals
+from orchestrator.process.distributed import launcher, layout, remote_worker
 from orchestrator.process.distributed.launcher import Meeting, Placement
 from orchestrator.runner.conditions import Conditions
-from orchestrator.runner.context import open_run
-from orchestrator.runner.events import Listener
+from orchestrator.runner.context import RunContext, open_run
+from orchestrator.runner.events import Event, Listener, Message
 from orchestrator.runner.side import Side
-from orchestrator.runner.workers.factory import WorkerFactory, WorkerKey
+from orchestrator.runner.workers.factory import WorkerKey
 
 
 def follow(placement: Placement, conditions: Conditions, side: Side, emit: Listener) -> int:
     """The verdict is rank 0's to give. A failing exit here would have the launcher kill it."""
-    meeting = launcher.meeting(placement)
-    with (
-        remote_worker.dial(meeting) as control,  # closes last, to tell rank 0 that all is tidy
-        open_run(conditions, emit, placement=placement) as context,
-    ):
-        cards = context.resources.ranks.gpus(1)
-        remote_worker.send(control, (placement.rank, placement.local_rank, bool(cards)))
-        farewell = _obey(control, meeting, context.factory, cards, side)
-        if farewell is None:
-            raise Error(f"rank {placement.rank}: rank 0's orchestrator has gone")
-        if farewell:
-            context.diagnostics.keep()
+
+    def emit_named(event: Event) -> None:
+        if isinstance(event, Message):
+            event = event._replace(text=f"rank {placement.rank}: {event.text}")
+        emit(event)
+
+    try:
+        meeting = launcher.meeting(placement)
+        with remote_worker.dial(meeting) as control:  # its closing tells rank 0 that all is tidy
+            remote_worker.send(control, placement.rank)
+            try:
+                with open_run(conditions, emit_named, placement=placement) as context:
+                    _serve(control, meeting, context, side)
+            except Error as error:
+                remote_worker.send(control, (error.exit_code, str(error)))
+                raise
+    except Error as error:
+        error.args = (f"rank {placement.rank}: {error}",)
+        raise
     return OK
 
 
-def _obey(
-    control: Connection, meeting: Meeting, factory: WorkerFactory, cards: list[str], side: Side
-) -> bool | None:
+def _serve(control: Connection, meeting: Meeting, context: RunContext, side: Side) -> None:
+    card = context.resources.gpu
+    remote_worker.send(control, tuple(layout.here(card, context.scratch)))
+    # Only rank 0 knows whether the card is another rank's, for which this one would wait for ever.
+    owns_card = remote_worker.receive(control)
+    with card.reserved(context.say) if card and owns_card else contextlib.nullcontext():
+        remote_worker.send(control, True)
+        farewell = _obey(control, meeting, context, side)
+    if farewell is None:
+        raise Error("rank 0's orchestrator has gone")
+    if farewell:
+        context.diagnostics.keep()
+
+
+def _obey(control: Connection, meeting: Meeting, context: RunContext, side: Side) -> bool | None:
     """Starts a worker for each order. Returns rank 0's last word: whether to keep the logs."""
     relays: dict[threading.Thread, Connection] = {}
     known_caches: set[str] = set()
+    say_once = functools.cache(context.say)
     try:
         while isinstance(order := remote_worker.receive(control), tuple):
-            key, caches, caches_in_use, on_gpu, rank, pass_number = order
-            factory.begin_pass(pass_number)
+            key, caches, caches_in_use, rank, pass_number = order
+            context.factory.begin_pass(pass_number)
             for name in known_caches - caches_in_use:
-                factory.caches.discard(name)
+                scratch.remove(context.scratch / name)
             known_caches = caches_in_use
-            gpus = cards if on_gpu else []
-            folder = factory.caches[caches]
-            worker = factory.start_member(WorkerKey(side, *key), folder, gpus, rank)
+            folder = context.scratch / caches / str(rank.number)
+            if not Path(rank.temporary).parents[1].exists():  # as in a container of its own
+                say_once("warning: it cannot share a TMPDIR with the other ranks on its machine")
+                rank = rank._replace(temporary=str(folder / "tmp"))
+            worker = context.factory.start_member(
+                WorkerKey(side, *key), folder, list(rank.cards), rank
+            )
             line = remote_worker.dial(meeting)
             relays = {thread: each for thread, each in relays.items() if thread.is_alive()}
             with signals.postponed():

@@ -4,13 +4,16 @@ from orchestrator.protocol.row import Row
 
 _HARDWARE = ("device", "cpu", "gpu")
 _SETTINGS = (*_HARDWARE, "target", "cache", "bytecode", "threads", "ranks")
+# What older rows have in place of a model's name and of a MIG slice's size.
+_UNNAMED_CPUS = ("aarch64", "ARMv", "ppc64", "riscv64")
+_UNNAMED_SLICE = " (MIG)"
 
 Conditions = tuple[object, ...]
 
 
 def conditions(row: Row) -> Conditions:
     """Equal for two rows exactly when they may be compared."""
-    return (row["timer"], *map(row["environment"].get, _SETTINGS))
+    return (row["timer"], *map(row["environment"].get, _SETTINGS), _known_only_within(row))
 
 
 def hardware(row: Row) -> Conditions:
@@ -21,11 +24,27 @@ def hardware(row: Row) -> Conditions:
 
 
 def why_not_comparable(base: Row, new: Row) -> str | None:
+    *befores, base_scope = conditions(base)
+    *afters, new_scope = conditions(new)
     differences = [
         f"{name} differs ({before or 'not recorded'} -> {after or 'not recorded'})"
-        for name, before, after in zip(
-            ("timer", *_SETTINGS), conditions(base), conditions(new), strict=True
-        )
+        for name, before, after in zip(("timer", *_SETTINGS), befores, afters, strict=True)
         if before != after
     ]
+    if not differences and base_scope != new_scope:
+        what = "the MIG slice's size" if _is_of_unnamed_slice(new) else "the CPU's model"
+        differences = [f"{what} was not recorded, and may differ ({base_scope} -> {new_scope})"]
     return f"not compared: {', '.join(differences)}" if differences else None
+
+
+def _known_only_within(row: Row) -> str | None:
+    """A host keeps its CPU, but may give each run another slice of its GPU."""
+    if _is_of_unnamed_slice(row):
+        return f"run {row['run']}"
+    if str(row["environment"].get("cpu")).startswith(_UNNAMED_CPUS):
+        return f"host {row['environment'].get('host')}"
+    return None
+
+
+def _is_of_unnamed_slice(row: Row) -> bool:
+    return str(row["environment"].get("gpu")).endswith(_UNNAMED_SLICE)

@@ -1,4 +1,4 @@
-"""Finds out whether torchrun or mpirun started this process, and where its peers will meet."""
+"""Finds out whether torchrun, mpirun or srun started this process, and where its peers meet."""
 
 import os
 import secrets
@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.errors import Error, UsageError
+from orchestrator.process.distributed import slurm
 
 _VARIABLES = (
     ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"),
     tuple(f"OMPI_COMM_WORLD_{name}" for name in ("RANK", "LOCAL_RANK", "SIZE", "LOCAL_SIZE")),
 )
-VARIABLE_NAMES = frozenset(name for names in _VARIABLES for name in names)
+VARIABLE_NAMES = frozenset(name for names in (*_VARIABLES, slurm.VARIABLE_NAMES) for name in names)
 # Together these are known to the processes of one job alone.
 _JOB_SECRETS = ("OMPI_MCA_orte_precondition_transports", "PMIX_NAMESPACE", "TORCHELASTIC_RUN_ID")
+_USERS_SECRET = "ORCHESTRATOR_JOB_SECRET"  # Slurm has none: anybody can list a job's ids
 
 
 class Placement(NamedTuple):
@@ -25,6 +27,7 @@ class Placement(NamedTuple):
     local_rank: int
     world_size: int
     local_size: int
+    is_by_srun: bool = False
 
 
 class Meeting(NamedTuple):
@@ -37,27 +40,33 @@ class Meeting(NamedTuple):
 
 def detect() -> Placement | None:
     for names in _VARIABLES:
-        texts = [os.environ.get(name, "") for name in names]
-        texts[3] = texts[3] or texts[2]
-        if all(text.isdecimal() for text in texts) and int(texts[2]) > 1:
-            if int(texts[0]) >= int(texts[2]):
-                raise UsageError(f"{names[0]}={texts[0]} must be less than {names[2]}={texts[2]}")
-            return Placement(*map(int, texts))
+        if placement := _placement(names, [os.environ.get(name, "") for name in names]):
+            return placement
+    # Another launcher may run inside a step of Slurm's, and then it alone says what the ranks are.
+    if any(os.environ.get(names[2]) == "1" for names in _VARIABLES):
+        return None
+    if (texts := slurm.numbers()) and (placement := _placement(slurm.VARIABLE_NAMES, texts)):
+        return placement._replace(is_by_srun=True)
     return None
 
 
+def _placement(names: tuple[str, ...], texts: list[str]) -> Placement | None:
+    texts = [*texts[:3], texts[3] or texts[2]]
+    if not all(text.isdecimal() for text in texts) or int(texts[2]) < 2:
+        return None
+    rank, local_rank, world_size, local_size = map(int, texts)
+    if rank >= world_size:
+        raise UsageError(f"{names[0]}={rank} must be less than {names[2]}={world_size}")
+    return Placement(rank, local_rank, world_size, local_size)
+
+
 def meeting(placement: Placement) -> Meeting:
-    on_one_machine = placement.local_size == placement.world_size
-    if not (name := os.environ.get("MASTER_ADDR", "127.0.0.1" if on_one_machine else "")):
-        raise UsageError("the ranks are on several machines, so MASTER_ADDR must name rank 0's")
-    key = " ".join(os.environ.get(name, "-") for name in _JOB_SECRETS).encode()
+    address = _address(placement)
+    job = (*_JOB_SECRETS, _USERS_SECRET, *(slurm.STEP_NAMES if placement.is_by_srun else ()))
+    key = " ".join(os.environ.get(name, "-") for name in job).encode()
     port = os.environ.get("MASTER_PORT") or str(20000 + zlib.crc32(key) % 10000)
     if not port.strip().isdecimal() or not 0 < int(port) < 2**16:
         raise UsageError(f"MASTER_PORT={port} is not a port from 1 to 65535")
-    try:
-        address = socket.gethostbyname(name)
-    except (OSError, UnicodeError) as error:
-        raise UsageError(f"MASTER_ADDR={name} has no IPv4 address: {error}") from None
     if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":
         return Meeting(address, int(port), key)
 
@@ -71,6 +80,26 @@ def meeting(placement: Placement) -> Meeting:
         raise Error(f"cannot reach torchrun's store: {done.stderr.strip()[-300:]}")
     posted_port, posted_key = done.stdout.split()
     return Meeting(address, int(posted_port), posted_key.encode())
+
+
+def _address(placement: Placement) -> str:
+    if given := os.environ.get("MASTER_ADDR"):
+        return _resolved(given, f"MASTER_ADDR={given}")
+    if placement.local_size == placement.world_size:
+        return "127.0.0.1"
+    advice = "the ranks are on several machines, so MASTER_ADDR must name rank 0's"
+    if not (placement.is_by_srun and (host := slurm.first_host())):
+        raise UsageError(advice)
+    if (address := _resolved(host, f"Slurm's first node, {host},")).startswith("127."):
+        raise UsageError(f"{host} is {address} here, and {advice}")  # as in Debian's /etc/hosts
+    return address
+
+
+def _resolved(name: str, described: str) -> str:
+    try:
+        return socket.gethostbyname(name)
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"{described} has no IPv4 address: {error}") from None
 
 
 def free_port(address: str) -> int:

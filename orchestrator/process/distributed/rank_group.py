@@ -6,7 +6,7 @@ from typing import Any
 
 import psutil
 
-from orchestrator.process.distributed import merging
+from orchestrator.process.distributed import merging, remote_worker
 from orchestrator.process.worker import Member, Worker, WorkerFailed
 from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.requests import CloseCase, ListSoftware, Request
@@ -101,8 +101,7 @@ def _blame(suspects: dict[int, WorkerFailed]) -> WorkerFailed:
     """Several are suspect if each hangs, or each waits for another."""
     first = max(suspects.values(), key=lambda failure: failure.timed_out)
     ranks = sorted(suspects)
-    who, places = f"rank {ranks[0]}", first.traceback
+    who, places = remote_worker.named(ranks), first.traceback
     if len(ranks) > 1:
-        who = f"ranks {', '.join(map(str, ranks))}"
         places = "\n".join(f"rank {n} was at:\n{suspects[n].traceback.rstrip()}" for n in ranks)
     return WorkerFailed(f"{who}: {first}", places, first.log, first.timed_out)

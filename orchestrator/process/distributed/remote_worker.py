@@ -14,7 +14,7 @@ from multiprocessing.connection import Client, Connection, answer_challenge, del
 from pathlib import Path
 from typing import Any
 
-from orchestrator.errors import Error
+from orchestrator.errors import Error, UsageError
 from orchestrator.process.distributed.launcher import Meeting
 from orchestrator.process.worker import Member, WorkerFailed, records_from
 from orchestrator.protocol.requests import Request
@@ -22,6 +22,10 @@ from orchestrator.protocol.requests import Request
 _SECONDS_TO_MEET = 300
 _SECONDS_TO_PROVE_MEMBERSHIP = 5
 _SECONDS_OF_GRACE = 20  # the far end enforces the timeout, and this is for when it has gone quiet
+
+
+def named(ranks: list[int]) -> str:
+    return f"rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks))}"
 
 
 def send(line: Connection, message: Any) -> None:
@@ -74,7 +78,7 @@ class Listener:
             place = f"{meeting.address}:{meeting.port}"
             raise Error(f"cannot listen at {place}: {error}. Set MASTER_PORT.") from None
 
-    def accept(self, watched: dict[int, Connection]) -> Connection:
+    def accept(self, watched: dict[int, Connection], awaited: list[int]) -> Connection:
         """`watched` are lines to other ranks, on which nothing comes unless they close."""
         deadline = time.monotonic() + _SECONDS_TO_MEET
         while (seconds := deadline - time.monotonic()) > 0:
@@ -83,7 +87,7 @@ class Listener:
                 raise Error(f"rank {gone[0]}: its orchestrator has gone")
             if ready and (line := self._answer()):
                 return line
-        raise Error(f"a rank did not call within {_SECONDS_TO_MEET} s")
+        raise Error(f"{named(awaited)} did not call within {_SECONDS_TO_MEET} s")
 
     def _answer(self) -> Connection | None:
         line = Connection(self._listener.accept()[0].detach())
@@ -151,6 +155,9 @@ def relay(line: Connection, worker: Member) -> None:
         send(line, (False, (*account, failure.timed_out, failure.was_waiting)))
         worker.stop()
         receive(line)  # to close with rank 0's last message unread could discard this one
+    except UsageError as error:  # rank 0's worker did not meet it, so this machine is at fault
+        send(line, (False, (str(error), "", str(worker.launch.log), False, False)))
+        receive(line)
     finally:
         worker.stop()
         line.close()

@@ -51,21 +51,13 @@ class WorkerFactory:
         if key.ranks == 1:
             return self.start_member(key, caches, self._ranks.gpus(1), None)
         members: list[Member] = []
-        gpus = self._ranks.gpus(key.ranks)
-        for rank in self._ranks.places(key.ranks):
+        for rank in self._ranks.places(key.ranks, caches):
             if follower := self._ranks.follower(rank):
-                order = (
-                    key[1:],
-                    caches.name,
-                    self.caches.names(),
-                    bool(gpus),
-                    rank,
-                    self._hash_seed,
-                )
+                order = (key[1:], caches.name, self.caches.names(), rank, self._hash_seed)
                 members.append(follower.start(order))
             else:
-                own_first = gpus[rank.number :] + gpus[: rank.number]
-                members.append(self.start_member(key, caches / str(rank.number), own_first, rank))
+                gpus = list(rank.cards)
+                members.append(self.start_member(key, caches / str(rank.number), gpus, rank))
         self._workers.append(group := RankGroup(members))
         return group
 
@@ -77,7 +69,7 @@ class WorkerFactory:
         setup = Setup(
             project=str(project.root),
             suite=str(project.suite),
-            device="cuda" if gpus else "cpu",
+            device=self._ranks.device if gpus else "cpu",
             target=self._conditions.target,
             threads=key.threads,
             seed=self._conditions.seed,
@@ -87,7 +79,7 @@ class WorkerFactory:
         # The same on both sides of a pass, and different from pass to pass.
         variables = {"PYTHONHASHSEED": str(self._hash_seed + 1)}
         is_warm = key.kind in WARM_KINDS
-        variables |= environment.for_worker(key.threads, caches, gpus, is_warm)
+        variables |= environment.for_worker(key.threads, caches, gpus, is_warm, setup.device)
         if key.has_private_home:
             variables |= private_home.make(caches)
         if self._ranks.placement and not rank:  # or a library might wait for the launcher's others

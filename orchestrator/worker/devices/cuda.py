@@ -1,9 +1,12 @@
 """An NVIDIA GPU."""
 
+import os
 import sys
 from collections.abc import Callable
 
 from orchestrator.light_typing import Any
+from orchestrator.protocol.cases import CARD_VARIABLE
+from orchestrator.protocol.catalog import DEVICES
 from orchestrator.worker import spans
 from orchestrator.worker.devices import Device
 from orchestrator.worker.loading import imports
@@ -12,7 +15,7 @@ clocks: dict[str, Any] = {}  # as torch's import left them, before a library cou
 
 
 class Cuda(Device):
-    collectives = "nccl"
+    collectives = DEVICES["cuda"].collectives
 
     def __init__(self) -> None:
         self._larger_than_l2: Any = None
@@ -97,4 +100,6 @@ def _make_context(torch: Any) -> None:
             f"this machine has a GPU, but torch {torch.__version__} cannot use it. "
             "Install a CUDA build that suits the driver, or pass --device cpu."
         )
+    if card := int(os.environ.get(CARD_VARIABLE, 0)):
+        torch.cuda.set_device(card)
     torch.cuda.synchronize()

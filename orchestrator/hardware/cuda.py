@@ -1,0 +1,146 @@
+"""NVIDIA's GPUs: found through CUDA, and watched through NVML where there is one."""
+
+import json
+import math
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from orchestrator.hardware.gpu import Clocks, Gpu, Problem
+from orchestrator.protocol.row import Environment
+
+VISIBILITY_VARIABLE = "CUDA_VISIBLE_DEVICES"
+
+_CLOCK_SM, _CLOCK_MEMORY = 1, 2  # of nvmlClockType_t
+_THROTTLE_REASONS = {
+    0x04: "power cap",
+    0x08: "hardware slowdown",
+    0x20: "software thermal slowdown",
+    0x40: "hardware thermal slowdown",
+    0x80: "power brake",
+}
+_PROCESS_LISTS = ("ComputeRunningProcesses", "GraphicsRunningProcesses")
+_OF_THE_SLICE = ("MemoryInfo", *_PROCESS_LISTS)  # under MIG, all else is the whole card's
+
+
+class _Probed(NamedTuple):
+    uuid: str
+    card_uuid: str  # differs from uuid for a MIG slice
+    name: str
+    memory: int
+    sms: int
+    is_integrated: bool
+
+
+def find() -> tuple[list[Gpu], str]:
+    probe = [sys.executable, "-I", "-S", str(Path(__file__).with_name("cuda_probe.py"))]
+    done = subprocess.run(probe, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    probed = (_Probed(**json.loads(line)) for line in done.stdout.splitlines())
+    return [CudaGpu(each) for each in probed], done.stderr.strip()
+
+
+class _Nvml:
+    """Every answer is None where there is no NVML, as on a Jetson."""
+
+    def __init__(self, probed: _Probed) -> None:
+        self.why_absent = ""
+        self.card = self.slice = self._module = None
+        try:
+            import pynvml
+        except ImportError:
+            self.why_absent = "nvidia-ml-py is not installed"
+            return
+        try:
+            pynvml.nvmlInit()
+            self._module = pynvml
+            self.card = pynvml.nvmlDeviceGetHandleByUUID(probed.card_uuid)
+        except pynvml.NVMLError as error:
+            self.why_absent = str(error)
+        self.slice = self.call("DeviceGetHandleByUUID", probed.uuid)
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        """The bindings and the driver may each be too old or too new to have the function."""
+        if not (self._module and (function := getattr(self._module, f"nvml{name}", None))):
+            return None
+        try:
+            return function(*arguments)
+        except self._module.NVMLError:
+            return None
+
+
+class CudaGpu(Gpu):
+    device = "cuda"
+
+    def __init__(self, probed: _Probed) -> None:
+        self.uuid, self._probed = probed.uuid, probed
+
+    @cached_property
+    def _nvml(self) -> _Nvml:
+        return _Nvml(self._probed)
+
+    def query(self, name: str, *arguments: Any) -> Any:
+        """The answer of nvmlDeviceGet<name>, or None where the card or container withholds it."""
+        handle = self._nvml.slice if name in _OF_THE_SLICE else self._nvml.card
+        return None if handle is None else self._nvml.call(f"DeviceGet{name}", handle, *arguments)
+
+    def description(self) -> Environment:
+        memory = self.query("MemoryInfo")
+        described = Environment(
+            gpu=self._name(), gpu_memory=memory.total if memory else self._probed.memory
+        )
+        if driver := self._nvml.call("SystemGetDriverVersion"):
+            described["driver"] = driver
+        rated = {
+            "max_sm_mhz": self.query("MaxClockInfo", _CLOCK_SM),
+            "memory_mhz": self.query("MaxClockInfo", _CLOCK_MEMORY),
+        }
+        described["clocks"] = {name: mhz for name, mhz in rated.items() if mhz}
+        return described
+
+    def _name(self) -> str:
+        """Rows are compared by it, so it has the size wherever one model comes in several."""
+        probed = self._probed
+        if probed.is_integrated:  # every Jetson Orin is "Orin". The system keeps some memory.
+            fitted = 2 ** math.ceil(math.log2(probed.memory / 2**30))
+            return f"{probed.name} ({probed.sms} SMs, {fitted} GiB)"
+        if probed.uuid == probed.card_uuid:
+            return str(self.query("Name") or probed.name)
+        if " MIG " in probed.name:  # its profile follows, such as 1g.10gb
+            return probed.name
+        return f"{probed.name} MIG ({probed.sms} SMs, {probed.memory / 2**30:.0f} GiB)"
+
+    def clocks(self) -> Clocks | None:
+        if not (sm_mhz := self.query("ClockInfo", _CLOCK_SM)):
+            return None
+        if (mask := self.query("CurrentClocksEventReasons")) is None:
+            mask = self.query("CurrentClocksThrottleReasons") or 0  # its name in older drivers
+        return Clocks(sm_mhz, tuple(why for bit, why in _THROTTLE_REASONS.items() if mask & bit))
+
+    def process_count(self) -> int | None:
+        """Inside a container NVML's ids are the host's, so they can be counted but not matched."""
+        lists = map(self.query, _PROCESS_LISTS)
+        return max((len(each) for each in lists if each is not None), default=None)
+
+    def why_unwatched(self) -> str | None:
+        return f"NVML cannot be used ({why})" if (why := self._nvml.why_absent) else None
+
+    def problems(self) -> Iterator[Problem]:
+        change = f"sudo nvidia-smi --id={self._probed.card_uuid}"
+        if others := self.process_count():
+            fix = "End them (nvidia-smi lists them), or choose another with --device cuda:N."
+            yield Problem(f"is used by {others} other process(es)", fix)
+        limit, usual = self.query("EnforcedPowerLimit"), self.query("PowerManagementDefaultLimit")
+        if limit and usual and limit < usual:
+            fix = f"{change} --power-limit={usual // 1000}"
+            yield Problem(f"is limited to {limit // 1000} W", fix)
+        if self.query("PersistenceMode") == 0:
+            fix = f"{change} --persistence-mode=1"
+            yield Problem("has persistence mode off, which slows each start", fix)
+        if self.query("ComputeMode"):
+            fix = f"{change} --compute-mode=DEFAULT"
+            yield Problem("admits one process, and workers take turns on it", fix, is_fatal=True)
+        if self.query("DisplayActive"):
+            yield Problem("drives a display", "Move the display to another card.")
