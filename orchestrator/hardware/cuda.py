@@ -65,9 +65,11 @@ class _Nvml:
         """The bindings and the driver may each be too old or too new to have the function."""
         if not (self._module and (function := getattr(self._module, f"nvml{name}", None))):
             return None
+        # Some functions raise this, which is no NVMLError, if the driver lacks their version.
+        mismatch = getattr(self._module, "NVMLLibraryMismatchError", self._module.NVMLError)
         try:
             return function(*arguments)
-        except self._module.NVMLError:
+        except (self._module.NVMLError, mismatch):
             return None
 
 
