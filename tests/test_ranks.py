@@ -5,6 +5,7 @@ one run, and the faults are shared out among those runs.
 """
 
 import json
+import re
 import shutil
 import signal
 import socket
@@ -225,7 +226,7 @@ def test_ranks_form_one_group_and_write_one_set_of_rows(run):
     assert (row["environment"]["ranks"], row["environment"]["backend"]) == (2, "gloo")
     assert row_of(run, "alone")["environment"]["ranks"] == 1
     assert {(each["run"], each["run_rows"]) for each in run.rows} == {(row["run"], len(run.rows))}
-    assert run.stdout.count("median") == 1
+    assert len(re.findall(r"^id +median", run.stdout, re.M)) == 1
     for rank in (0, 1):
         seen = seen_by(run, rank)
         assert (seen["RANK"], seen["LOCAL_RANK"], seen["WORLD_SIZE"]) == (str(rank), str(rank), "2")
