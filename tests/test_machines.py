@@ -11,7 +11,7 @@ import pynvml
 import pytest
 from launchers import placed
 from sample_rows import make_row
-from sandboxes import Sandbox
+from sandboxes import Sandbox, mounted
 
 from orchestrator.analysis.verdicts.comparability import conditions, why_not_comparable
 from orchestrator.errors import UsageError
@@ -291,3 +291,11 @@ def test_rank_0_reports_why_another_rank_could_not_start(ranks_on):
     run = ranks_on("cuda", "0", "")
     assert run.exit_code == 2
     assert "rank 1: --device cuda needs a GPU, but CUDA sees no GPU" in run.stderr
+
+
+def test_a_rank_in_a_container_of_its_own_says_that_it_cannot_share_a_tmpdir(tmp_path):
+    sandbox, port = Sandbox(tmp_path, g=ON_CARDS), free_port("127.0.0.1")
+    second = sandbox.start(env=placed(1, port), through=mounted(sandbox.temporary, "size=1g"))
+    sandbox.start(env=placed(0, port)).communicate(timeout=120)
+    assert "rank 1: warning: it cannot share a TMPDIR" in sandbox.finish(second).stderr
+    assert json.loads((sandbox.project / "rank1.json").read_text()) == ON_THE_CPU[1]
