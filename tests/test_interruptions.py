@@ -190,8 +190,8 @@ def on_a_terminal(sandbox, kind):
 
 
 def test_progress_on_a_terminal_is_one_line_that_fits_and_is_wiped(sandbox):
-    _, *drawn, last = on_a_terminal(sandbox, "xterm").split("\r\x1b[K")
-    assert [line[7:] for line in drawn] == ["importing a", "1/1 a/healthy/steady ("]
+    _, *drawn, last = on_a_terminal(sandbox, "xterm").split("\r\x1b[0K")
+    assert [line[7:] for line in drawn] == ["importing a", "1/1 a/healthy/steady …"]
     assert last == "1 row(s) appended to results.jsonl\r\n"
 
 
