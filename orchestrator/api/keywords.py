@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from orchestrator.errors import UsageError, suggestion
 from orchestrator.planning import option_values
@@ -22,10 +22,14 @@ class _Conditions(TypedDict, total=False):
     timeout: float
     max_memory: int | str | None
     diagnostics: FilePath | None
+    cache: FilePath | None
 
 
 class _Selection(TypedDict, total=False):
     group: Texts
+    script: Texts
+    baseline: Texts
+    autotune: Literal["base", "each"] | None
     filter: Texts
     param: Mapping[str, Any] | Texts
     measure: Texts
@@ -35,6 +39,7 @@ class _Selection(TypedDict, total=False):
 class _Judging(TypedDict, total=False):
     threshold: float | str  # in percent
     accept: Texts
+    causes: int
     budget: float | None
     same_suite: bool
     build: str | None
@@ -47,6 +52,9 @@ class RunKeywords(_Conditions, _Selection, total=False):
 class AbKeywords(_Conditions, _Selection, _Judging, total=False):
     base_python: FilePath | None
     new_python: FilePath | None
+    base_with: Texts
+    new_with: Texts
+    explain: FilePath | None
 
 
 class CompareKeywords(_Conditions, _Judging, total=False):
@@ -120,7 +128,11 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "base_python": _by_text(option_values.interpreter),
     "new_python": _by_text(option_values.interpreter),
     "build": str,
-    "group": _texts,
+    **dict.fromkeys(("group", "script", "baseline", "base_with", "new_with"), _texts),
+    "explain": path,
+    "cache": lambda value: option_values.cache_folder(str(path(value))),
+    "causes": _by_text(option_values.count),
+    "autotune": _by_text(option_values.autotune),
     "filter": _texts,
     "accept": _texts,
     "param": _params,

@@ -9,6 +9,7 @@ import sys
 from typing import NoReturn
 
 from orchestrator import __version__
+from orchestrator.cli.commands.selecting import joined_modules
 from orchestrator.errors import BAD_USAGE, FAILED, Error, Interrupted, suggestion
 from orchestrator.process import signals, streams
 
@@ -20,12 +21,13 @@ COMMANDS = {
     "doctor": "report what makes this machine noisy or unfit",
     "compare": "judge stored results against a run or a history",
     "ab": "measure two revisions or environments side by side, and judge the change",
+    "watch": "judge the working tree against a revision each time that a file is saved",
     "profile": "measure this machine's ceilings of bandwidth and arithmetic, for the roofline",
     "report": "write one HTML page of changes, histories and charts",
     "repro": "measure one stored row again, and list what differs here",
-    "bisect": "find the commit that made a row slow",
+    "bisect": "find the commit, or the release of a package, that made a row slow",
     "export": "print results in another tool's format",
-    "import": "add github-action-benchmark's data.js, or an exported CSV, to a results file",
+    "import": "add the results of another tool, or an exported CSV, to a results file",
     "merge": "join the shards of a run",
     "ci": "publish main, or judge a pull request, in GitHub Actions or Buildkite",
 }
@@ -56,7 +58,7 @@ def _execute(argv: list[str]) -> int:
     command = importlib.import_module(f"orchestrator.cli.commands.{name}_command")
     parser = _parser(name) if named else _front_parser()
     command.add_arguments(parser)
-    arguments = parser.parse_args(argv[1:] if named else argv)
+    arguments = parser.parse_args(joined_modules(argv[1:] if named else argv))
 
     try:
         exit_code: int = command.execute(arguments)

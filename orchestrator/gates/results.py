@@ -32,6 +32,7 @@ _PHRASES: dict[Moment, str] = {
     "new inputs": "on new inputs",
     "many calls": "after {calls:,} calls",
     "graph replay": "on a graph replay",
+    "against base": "with BASE's output as the reference",
     "other config": "with this config",
     "repeated call": "on only some of the calls with the same inputs",
 }
@@ -39,6 +40,7 @@ _ADVICE_IF_RIGHT_AT_FIRST: dict[Moment, str] = {
     "second call": _STATE_ADVICE,
     "new inputs": f"{_STATE_ADVICE}\n{_REDRAW_ADVICE}",
     "many calls": _STATE_ADVICE,
+    "against base": "If the result is meant to change, name the row with --accept.",
     "repeated call": "That is how a race shows, between programs or between the warps of one.",
 }
 
@@ -62,7 +64,12 @@ def judge(checks: Sequence[Check], expected: Expected) -> Judgement:
             return
     if not expected.is_baseline:
         for fault in rounding.faults(checks, rounding.USUAL_MULTIPLE, rounding.USUAL_BIAS):
-            yield located(fault, "on the usual inputs", checks[-1].kernels)
+            when = (
+                _PHRASES["against base"]
+                if checks[0].moment == "against base"
+                else "on the usual inputs"
+            )
+            yield located(fault, when, checks[-1].kernels)
 
 
 def located(fault: Fault, when: str, kernels: Sequence[str]) -> Fault:

@@ -99,3 +99,9 @@ def cache_folder(text: str) -> Path:
     if not text or (folder.exists() and not folder.is_dir()):
         raise UsageError(f"{text!r} is not a folder")
     return folder
+
+
+def autotune(text: str) -> str:
+    if text not in ("base", "each"):
+        raise UsageError(f"{text} is neither base nor each")
+    return text

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
-from urllib.parse import quote
 
 from orchestrator.errors import UsageError, suggestion
+from orchestrator.protocol import ids
 from orchestrator.protocol.cases import Case, Point, Spec, Tag
 from orchestrator.protocol.catalog import MEASURES
 from orchestrator.protocol.globs import names_case, names_implementation
@@ -17,10 +17,12 @@ class Selection(NamedTuple):
     params: Mapping[str, list[str]] = MappingProxyType({})
     measures: tuple[str, ...] = ()
     shard: tuple[int, int] | None = None  # which, from 1, of how many
+    scripts: tuple[str, ...] = ()  # each a file or `-m MODULE`, with its arguments
+    baselines: tuple[str, ...] = ()  # lines of a script's perf_report
 
 
 def row_id(case: Case, tag: Tag) -> str:
-    return case.id if tag is None else f"{case.id}@{_safe(tag)}"
+    return case.id if tag is None else f"{case.id}@{ids.safe(tag)}"
 
 
 def choose_groups(known: Iterable[str], selection: Selection) -> list[str]:
@@ -32,8 +34,8 @@ def choose_groups(known: Iterable[str], selection: Selection) -> list[str]:
     chosen = list(dict.fromkeys(selection.groups)) or known
     # A filter that spells its group out rules the others out.
     starts = {pattern.partition("/")[0] if "/" in pattern else "" for pattern in selection.filters}
-    if starts and starts <= set(map(_safe, chosen)):
-        return [group for group in chosen if _safe(group) in starts]
+    if starts and starts <= set(map(ids.safe, chosen)):
+        return [group for group in chosen if ids.safe(group) in starts]
     return chosen
 
 
@@ -90,11 +92,6 @@ def _matches(case: Case, pattern: str) -> bool:
 
 
 def _stem(group: str, spec: Spec, point: Point, threads: int) -> str:
-    parts = [_safe(group), _safe(spec.name)]
-    parts += [f"{_safe(name)}={_safe(text)}" for name, text in point.texts.items()]
+    parts = [ids.stem(group, spec.name, point.texts)]
     counts = {"threads": threads, "ranks": spec.options.ranks}
     return "/".join(parts + [f"{name}={count}" for name, count in counts.items() if count != 1])
-
-
-def _safe(text: str) -> str:
-    return quote(text, safe=",+").replace("~", "%7E")

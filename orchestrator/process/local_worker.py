@@ -108,7 +108,9 @@ class LocalWorker(Member):
         if not self.is_alive:  # its descriptors' numbers may be another file's by now
             raise WorkerFailed("the worker had been stopped", "", self.launch.log)
         with contextlib.suppress(BrokenPipeError):  # waiting for the reply will say why
-            os.write(self._requests, pickle.dumps(message, protocol=5))
+            unsent = memoryview(pickle.dumps(message, protocol=5))
+            while unsent:
+                unsent = unsent[os.write(self._requests, unsent) :]
 
     def _receive(self, size: int) -> bytes:
         received = b""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
-from orchestrator.protocol import cases, comparisons, findings, hazards, replies, requests
+from orchestrator.protocol import cases, comparisons, findings, hazards, replies, requests, scripts
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.requests import Request
 
@@ -18,7 +18,7 @@ Reply = TypeVar("Reply")
 
 _PLAIN_CLASSES = {("builtins", "complex"): complex} | {
     (module.__name__, name): value
-    for module in (cases, comparisons, findings, hazards, replies, requests)
+    for module in (cases, comparisons, findings, hazards, replies, requests, scripts)
     for name, value in vars(module).items()
     if isinstance(value, type) and (hasattr(value, "_fields") or issubclass(value, Request))
 }

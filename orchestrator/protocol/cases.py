@@ -39,6 +39,7 @@ class Setup(NamedTuple):
     rank: Rank | None = None
     is_thorough: bool = False
     script: tuple[str, ...] = ()  # with its arguments, if the group is one
+    artifacts: str = ""  # the folder for what --explain shows of this side
     # The rest are for workers that time nothing cold.
     compile_cores: tuple[int, ...] = ()  # on which the configs of an autotuner are compiled
     own_choices: str = ""  # the folder of the autotuners' choices on this side
@@ -89,6 +90,9 @@ class Case(NamedTuple):
     point: Point
     measure: str
     threads: int
+    config: tuple[str, str] | None = (
+        None  # under --autotune each: a kernel, and the one it must use
+    )
 
 
 class Compiles(NamedTuple):

@@ -13,6 +13,7 @@ Moment = Literal[
     "other draw",
     "other config",
     "repeated call",
+    "against base",
 ]
 MismatchKind = Literal[
     "custom",

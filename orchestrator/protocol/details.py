@@ -18,6 +18,7 @@ class KernelDetail(TypedDict, total=False):
     op: str  # the torch op that launched it
     # The rest are of Triton's kernels, inductor's among them.
     spill_bytes: int
+    compile_seconds: float  # 0 if a cache served it
     num_warps: int
     num_stages: int
     constexprs: dict[str, str]

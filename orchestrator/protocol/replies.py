@@ -57,6 +57,7 @@ class Evidence(NamedTuple):
     wall: Wall | None = None  # of a call that was timed on the device
     details: Details | None = None
     result_digest: str | None = None  # of the result of the last check
+    output_digests: dict[str, str] | None = None  # of what the first call returned or wrote
 
     def of(self, gate: str) -> list[Any]:
         """One value for each rank that has any."""

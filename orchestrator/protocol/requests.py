@@ -78,6 +78,18 @@ class TakeFirstCall(Request["FirstCall | Skipped"]):
     compilers: tuple[str, ...] = ()  # that an earlier try saw the call load for itself
 
 
+class ImportAhead(Request[bool]):
+    """Libraries that an earlier worker needed. The reply is as `LoadFile`'s."""
+
+    modules: tuple[str, ...]
+
+
+class ListConfigs(Request["list[tuple[str, str]] | Skipped"]):
+    """Each config of each autotuned kernel that the code under test launches."""
+
+    case: Case
+
+
 class Interpret(Request["Interpreted | Skipped"]):
     case: Case
     tag: Tag
@@ -106,6 +118,19 @@ class OpenCase(Request["Declarations | Skipped"]):
 class Prepare(Request["Evidence | Skipped"]):
     tag: Tag
     is_first_process: bool
+    keeps_outputs: bool = False  # of its first call, since the other side's are the reference
+
+
+class SaveOutputs(Request["dict[str, str]"]):
+    """On BASE. The reply says why not, of each output that cannot serve as a reference."""
+
+    tag: Tag
+    file: str
+
+
+class CompareOutputs(Request["Evidence | Skipped"]):
+    tag: Tag
+    file: str
 
 
 class Inspect(Request["Inspection | RecordsLost"]):

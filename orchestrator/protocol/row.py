@@ -53,6 +53,13 @@ class OutputError(TypedDict):
     floor: float  # what another order of summation could give
 
 
+class Reported(TypedDict):
+    """What a script's perf_report made of the time."""
+
+    value: float
+    label: str
+
+
 class Row(TypedDict):
     format: int
     run: str
@@ -99,4 +106,8 @@ class Row(TypedDict):
     autotune: NotRequired[dict[str, str]]  # kernel name to the config that was chosen
     seed: NotRequired[int]
     source: NotRequired[Source]
+    script: NotRequired[str]  # as --script takes it, from the project's root
+    line_param: NotRequired[str]  # the parameter that tells a sweep's implementations apart
+    reported: NotRequired[Reported]
+    run_untimed: NotRequired[list[str]]  # on a run's first row: the ids that were only compiled
     run_failures: NotRequired[int]  # how many cases failed in a run that kept its passing rows

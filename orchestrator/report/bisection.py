@@ -28,6 +28,7 @@ class Search(NamedTuple):
     steps: list[Step]  # the first is BAD against GOOD
     candidates: list[Commit]  # oldest first; several if some could not be measured
     last: Step | None  # the last candidate against the last good commit
+    package: str | None = None  # whose releases stand for the commits
 
     @property
     def verdict(self) -> Verdict:
@@ -63,7 +64,11 @@ def _conclusion(search: Search) -> list[str]:
     named = [f"{each.hash} {wording.one_line(each.subject)}" for each in search.candidates]
     if not named:
         return ["BAD was not found to be slower than GOOD, so there is nothing to bisect."]
-    lines = [f"first slow commit: {named[0]}"]
+    lines = [
+        f"first slow release: {search.candidates[0].subject}"
+        if search.package
+        else f"first slow commit: {named[0]}"
+    ]
     if len(named) > 1:
         opening = "Commits that could not be measured leave it ambiguous. The first slow is one of:"
         lines = [opening, *(f"  {each}" for each in named)]

@@ -6,6 +6,7 @@ import textwrap
 from orchestrator.runner.events import FailureSeen
 
 KEEP_PASSING_HINT = " (--keep-passing writes the rest)"
+UNTIMED_HINT = ". With no GPU, `ab` can still compare the machine code of these kernels."
 _MOST_KERNELS = 12
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey them
 

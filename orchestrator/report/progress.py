@@ -25,7 +25,7 @@ class Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._wipe()
+        self.wipe()
 
     def __call__(self, event: events.Event) -> None:
         match event:
@@ -67,10 +67,10 @@ class Progress:
             print(text, file=sys.stderr)
 
     def _say(self, text: str) -> None:
-        self._wipe()
+        self.wipe()
         print(text, file=sys.stderr)
 
-    def _wipe(self) -> None:
+    def wipe(self) -> None:
         if self._line:
             self._line.wipe()
 

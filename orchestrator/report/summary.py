@@ -1,6 +1,8 @@
 """The table that ends a run."""
 
+import re
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 from orchestrator.analysis.roofline import placement
 from orchestrator.analysis.roofline.profile import Profile
@@ -10,30 +12,51 @@ from orchestrator.report import units
 from orchestrator.report.columns import aligned_lines
 from orchestrator.report.standing import standing
 
-_HEADINGS = ("median", "p99", "spread", "throughput", "allocs", "timer", "checked")
-_RIGHT_ALIGNED = {"median", "p99", "spread", "allocs"}
-_MOST_REPEATS = 5
+_HEADINGS = ("median", "p99", "spread", "throughput", "allocs", "peak", "timer", "checked", "error")
+_RIGHT_ALIGNED = {"median", "p99", "spread", "allocs", "peak", "error"}
+_MOST_REPEATS, _MOST_SKIPS = 5, 40
 
 
-def table(rows: list[Row], skips: dict[str, str], profile: Profile | None = None) -> str:
+def table(
+    rows: list[Row],
+    skips: dict[str, str],
+    profile: Profile | None = None,
+    unlisted: Sequence[Row] = (),
+) -> str:
     """Plain text, since ids must stay whole to be copied, however narrow the terminal."""
-    ratios = _against_baselines(rows)
+    ratios, left_out = _against_baselines(rows), {row["id"] for row in unlisted}
     places = {row["id"]: placement.place(row, profile) if profile else None for row in rows}
     cells = [
         [row["id"], *_figures(row), placement.cell(places[row["id"]]), ratios.get(row["id"], "")]
         for row in rows
+        if row["id"] not in left_out
     ]
     headings = ("id", *_HEADINGS, "roofline", "vs baselines")
     columns = [column for column in zip(headings, *cells, strict=True) if any(column[1:])]
     figures = [position for position, column in enumerate(columns) if column[0] in _RIGHT_ALIGNED]
     lines = aligned_lines(list(zip(*columns, strict=True)), right_aligned=figures)
 
-    unchecked = [row for row in rows if "unchecked_reason" in row]
-    remarks = [f"note: {row['id']}: not checked: {row['unchecked_reason']}" for row in unchecked]
-    remarks += note_lines(rows)
+    remarks = note_lines(rows)
     remarks += [f"note: {name}: {at.warning}" for name, at in places.items() if at and at.warning]
-    remarks += [f"skipped: {name}: {reason}" for name, reason in skips.items()]
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for name, reason in skips.items():
+        by_reason[reason].append(name)
+    remarks += [
+        f"skipped: {name}: {reason}"
+        for reason, ids in by_reason.items()
+        for name in (ids if len(ids) <= _MOST_SKIPS else [f"{ids[0]} and {len(ids) - 1} more"])
+    ]
     return "\n\n".join("\n".join(part) for part in (lines, remarks) if part)
+
+
+def by_speed_of_config(rows: list[Row]) -> Callable[[Row], tuple[int, float]]:
+    """A sort key that ranks the configs of a case, and leaves all else in its order."""
+    cases = {
+        row["id"]: re.sub(r"/config=[^/]*", "", row["id"]) if "autotune" in row else row["id"]
+        for row in rows
+    }
+    places = {case: place for place, case in enumerate(dict.fromkeys(cases.values()))}
+    return lambda row: (places[cases[row["id"]]], row["seconds"])
 
 
 def _figures(row: Row) -> list[str]:
@@ -44,8 +67,10 @@ def _figures(row: Row) -> list[str]:
         f"{stats['spread']:.1%}" if stats["count"] > 1 else "-",
         ", ".join(units.rates(row["throughput"])),
         str(row["counts"].get("allocations", "")),
+        units.size(peak) if (peak := row["counts"].get("peak_bytes")) else "",
         row["timer"] + (", host-bound" if row.get("host_bound") else ""),
         row["checked"],
+        f"{error:.1e}" if (error := row.get("error")) else "",
     ]
 
 
@@ -53,7 +78,8 @@ def note_lines(rows: list[Row]) -> list[str]:
     """A note on the whole machine would otherwise be repeated for every row."""
     ids_by_note: dict[str, list[str]] = defaultdict(list)
     for row in rows:
-        for note in row.get("notes", ()):
+        reason = row.get("unchecked_reason")
+        for note in [f"not checked: {reason}"] * bool(reason) + row.get("notes", []):
             ids_by_note[note].append(row["id"])
     return [
         f"note: {name}: {note}"

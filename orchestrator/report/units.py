@@ -9,6 +9,10 @@ def duration(seconds: float) -> str:
     return _scaled(seconds, _TIME_UNITS)
 
 
+def size(count: int) -> str:
+    return _scaled(count, _PREFIXES) + "B"
+
+
 def rates(throughput: dict[str, float]) -> list[str]:
     return [
         _scaled(throughput[kind], _PREFIXES) + unit

@@ -40,7 +40,7 @@ def _regression(verdict: Verdict) -> str:
         figures.append(f"{wording.headings([verdict])[2]} {precision}")
     parts = [f"**{label}** {_code(verdict.id)}: {', '.join(filter(None, figures))}"]
     if story := wording.story(verdict):
-        parts.append("\n".join(f"- {_text(line)}" for line in story))
+        parts.append("\n".join(f"- {as_text(line)}" for line in story))
     if verdict.command:
         fence = _fence(verdict.command, 3)
         parts.append(f"{fence}sh\n{wording.one_line(verdict.command)}\n{fence}")
@@ -50,7 +50,7 @@ def _regression(verdict: Verdict) -> str:
 def _table(verdicts: list[Verdict]) -> str:
     rows = [("id", *wording.headings(verdicts), "why"), (":--", ":--", *["--:"] * 5, ":--")]
     for verdict in verdicts:
-        why = [_text(line) for line in wording.story(verdict)]
+        why = [as_text(line) for line in wording.story(verdict)]
         if verdict.command:
             why.append(_code(verdict.command))
         rows.append((_code(verdict.id), *wording.cells(verdict), "<br>".join(why)))
@@ -69,7 +69,7 @@ def _fence(text: str, shortest: int) -> str:
     return "`" * max([shortest, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
 
 
-def _text(line: str) -> str:
+def as_text(line: str) -> str:
     """A line that GitHub could take for markup, a link or a mention is set as code.
 
     Backslashes would not do, since they stop neither `@name` nor a bare address.

@@ -14,7 +14,9 @@ _MOST_COUNTED_PASSES = 4
 class CaseRun:
     """The cases with one id, one from each side that has it."""
 
-    def __init__(self, cases: dict[Side, Case], wants: Callable[[Case, Tag], bool]) -> None:
+    def __init__(
+        self, cases: dict[Side, Case], wants: Callable[[Case, Tag], bool], tag: Tag = None
+    ) -> None:
         self.cases = cases
         self.case = list(cases.values())[-1]  # the newest side's options steer the sampling
         self.sides = list(cases)
@@ -24,7 +26,7 @@ class CaseRun:
         self._wants = wants
         # Baselines are known only once a body has run, so these stand for all until then.
         self._measurements: dict[tuple[Side, Tag], Measurement] = {
-            (side, None): Measurement(side, case, None) for side, case in cases.items()
+            (side, tag): Measurement(side, case, tag) for side, case in cases.items()
         }
         self._declared: set[Side] = set()
 

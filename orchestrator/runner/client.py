@@ -57,6 +57,7 @@ class WorkerClient:
         self.measurement, self.worker, self.tag = measurement, worker, measurement.tag
         self.is_first_process = not measurement.processes
         self.uses_torch = False
+        self.output_digests: dict[str, str] | None = None
         self.record = measurement.latest.successor()
         self._compiling, self._times_the_work = compiling, times_the_work
 
@@ -86,6 +87,8 @@ class WorkerClient:
         self.refuse([_with_causes(fault, causes) for fault in ruling.faults])
         self.caveat(*ruling.notes)
         self.uses_torch |= evidence.uses_torch
+        if evidence.output_digests is not None:
+            self.output_digests = evidence.output_digests
         record = self.record
         if record.check.by == "none":
             self.update(check=_status(evidence.of("results"), record.check))

@@ -1,5 +1,6 @@
 """What the flags fix for every worker of a run."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ class Conditions(NamedTuple):
     thorough: bool = False
     cache: Path | None = None
     autotune: str | None = None  # "base" or "each"
+    accept: Sequence[str] = ()  # rows whose output may differ from BASE's
+    explain: Path | None = None
 
     def timeout_for(self, case: Case) -> float:
         return case.spec.options.timeout or self.timeout

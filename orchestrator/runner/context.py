@@ -46,6 +46,7 @@ def open_run(
     runs_code: bool = True,
     placement: Placement | None = None,
     repeat_flags: Sequence[str] = (),
+    reserves_gpu: bool = True,
 ) -> Iterator[RunContext]:
     """`placement` is where a launcher such as torchrun has put this process."""
 
@@ -62,7 +63,8 @@ def open_run(
             raise UsageError(f"cannot make {conditions.cache}: {error.strerror}") from None
     stack, diagnostics = contextlib.ExitStack(), None
     try:
-        if card and runs_code and not (placement and placement.rank):  # rank 0 tells those when
+        is_follower = placement and placement.rank  # rank 0 tells those when
+        if card and runs_code and reserves_gpu and not is_follower:
             stack.enter_context(card.reserved(say))
         with signals.postponed():
             folder = stack.enter_context(scratch.scratch_folder())

@@ -1,5 +1,6 @@
 """Has workers import the selected groups, and turns what they find into cases to measure."""
 
+import contextlib
 import functools
 import hashlib
 from collections.abc import Iterator
@@ -13,10 +14,12 @@ from orchestrator.planning import selection as plan
 from orchestrator.planning.needed_files import narrowed
 from orchestrator.planning.selection import Selection
 from orchestrator.process.worker import WorkerFailed
-from orchestrator.protocol.cases import Case, Spec, Tag
+from orchestrator.protocol.cases import Case, Skipped, Spec, Tag
+from orchestrator.protocol.catalog import REPEATED
 from orchestrator.protocol.globs import names_case
-from orchestrator.protocol.requests import DescribeFile
+from orchestrator.protocol.requests import DescribeFile, ListConfigs
 from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.configs import cases_for, without_config
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Activity, Failure
 from orchestrator.runner.renamed_cases import pair_renamed
@@ -38,7 +41,12 @@ class Discovery:
 
         A baseline is then taken only if it is named, and an id need not be among those declared.
         """
-        self._selection, self._exactly = selection, exactly
+        self._selection, self._exactly, self._conditions = selection, exactly, context.conditions
+        self._config_filters = selection.filters
+        if context.conditions.autotune == "each":
+            self._selection = selection._replace(
+                filters=tuple(map(without_config, selection.filters))
+            )
         self._pool, self._resources = context.pool, context.resources
         self._emit, self._say, self._diagnostics = context.emit, context.say, context.diagnostics
         self._preloader = Preloader(
@@ -46,12 +54,17 @@ class Discovery:
         )
         self._broken: list[str] = []
 
-    def find(self, sides: list[Side], will_measure: bool = True) -> Discovered:
+    def find(
+        self, sides: list[Side], will_measure: bool = True, may_match_nothing: bool = False
+    ) -> Discovered:
+        """A filter `may_match_nothing` here if it could be meant for a script."""
         cases, selection = self._cases(sides, will_measure), self._selection
         if len(sides) == 2:
             selection = pair_renamed(cases, sides[0], sides[1], selection)
         every = [list(by_side.values())[-1] for by_side in cases.values()]
-        if not self._broken:  # what seems mistyped may be in a file that did not import
+        if not (
+            self._broken or may_match_nothing
+        ):  # what seems mistyped may be in a file that did not import
             plan.refuse_mistyped(every, selection)
         wants = _wants_exactly if self._exactly else plan.wants
         case_runs = [
@@ -60,7 +73,26 @@ class Discovery:
         ]
         for each in (each for case_run in case_runs for each in case_run.measurements()):
             each.skip_because(each.case.spec.unmet_need or self._resources.lacks(each.case))
+        if self._conditions.autotune == "each":
+            case_runs = [each for case_run in case_runs for each in self._by_config(case_run)]
         return Discovered(case_runs, self._broken)
+
+    def _by_config(self, case_run: CaseRun) -> list[CaseRun]:
+        by_id: dict[str, dict[Side, Case]] = {}
+        for side, case in case_run.cases.items():
+            if case.measure in REPEATED and case_run.due(side) and case.spec.options.ranks == 1:
+                with contextlib.suppress(WorkerFailed):  # measuring it meets that again
+                    worker = self._pool.with_file(self._key(side, case.group), case.spec.file)
+                    worker.allow(self._conditions.timeout_for(case))
+                    configs = worker.ask(ListConfigs(case))
+                    for each in cases_for(case, [] if isinstance(configs, Skipped) else configs):
+                        by_id.setdefault(each.id, {})[side] = each
+        filters = [each for each in self._config_filters if "config=" in each]
+        wanted = (
+            name for name in by_id if not filters or any(names_case(f, name, "") for f in filters)
+        )
+        runs = [CaseRun(by_id[name], lambda _, tag: tag is None) for name in wanted]
+        return runs if by_id else [case_run]
 
     def _cases(self, sides: list[Side], will_measure: bool) -> dict[str, dict[Side, Case]]:
         suites = {side: side.project.suite for side in sides}

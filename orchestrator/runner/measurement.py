@@ -1,7 +1,7 @@
 """One implementation of one case on one side, and what each of its processes found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from orchestrator.analysis.verdicts.counts import Counts as JudgedCounts
@@ -84,6 +84,7 @@ class Measurement:
         self.id = selection.row_id(case, tag)
         self.declarations = Declarations({tag: Promises(None, None, None)}, {}, False)
         self.processes: tuple[ProcessRecord, ...] = ()
+        self.script_fields: dict[str, Any] = {}  # for its row, if it comes from a script
         self.skip: str | None = None
         self.failure: Failure | None = None
 
@@ -93,6 +94,13 @@ class Measurement:
 
     def add(self, record: ProcessRecord) -> None:
         self.processes += (record,)
+
+    def add_notes(self, notes: tuple[str, ...]) -> None:
+        if self.processes:
+            self.processes = (
+                *self.processes[:-1],
+                replace(self.latest, notes=self.latest.notes + notes),
+            )
 
     def skip_because(self, reason: str | None) -> None:
         self.skip = reason
@@ -107,6 +115,11 @@ class Measurement:
     @property
     def is_live(self) -> bool:
         return self.skip is None and self.failure is None
+
+    @property
+    def is_untimed(self) -> bool:
+        """It passed its gates, and its kernels were compiled and not run."""
+        return self.latest.compile_only and not self.timings and not self.failure
 
     @property
     def latest(self) -> ProcessRecord:

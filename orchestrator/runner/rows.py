@@ -5,6 +5,7 @@ import uuid
 from collections import ChainMap
 from datetime import UTC, datetime
 from statistics import median
+from typing import cast
 
 from orchestrator.analysis.stats.summary import medians_by_name, summarise
 from orchestrator.hardware import machine
@@ -117,6 +118,7 @@ class RowMaker:
             row["kernel_details"] = kernels
         if host := row_details.host(measurement):
             row["host_details"] = host
+        row.update(cast(Row, measurement.script_fields))
         if self._keeps_kernels and case.measure in REPEATED:
             row["kept_kernels"] = True
         if notes := row_notes.of(row, measurement):
@@ -155,7 +157,9 @@ class RowMaker:
         root, suite, _ = self._side.project
         spec = measurement.case.spec
         is_own = suite.is_relative_to(root) and "site-packages" not in suite.parts
-        is_shipped = suite == project.SHIPPED_SUITE and not is_own
+        is_shipped = bool(measurement.script_fields) or (
+            suite == project.SHIPPED_SUITE and not is_own
+        )
         return Source(
             suite=None if is_shipped else str(suite.relative_to(root) if is_own else suite),
             file=spec.file,

@@ -1,5 +1,6 @@
 """What is measured: one version of the code, in one environment."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.planning.project import Project
@@ -14,3 +15,4 @@ class Side(NamedTuple):
     lacks_ignored_files: bool = False  # it is a checkout, and nothing was built in it
     checkout: Checkout | None = None
     has_lent_suite: bool = False  # its benchmarks are the other side's
+    overlay: Path | None = None  # packages that are laid over its environment

@@ -23,7 +23,7 @@ _refuse_unknown_fields = msgspec.json.Decoder(
     )
 ).decode
 _SKIMMED = Row.__required_keys__ - {"samples", "stats"}
-_WANTED_OF_EVERY_ROW = {"mean_seconds", "run_failures"}
+_WANTED_OF_EVERY_ROW = {"mean_seconds", "run_failures", "error"}
 
 
 class LazyRow(Mapping[str, Any]):

@@ -21,7 +21,7 @@ class CheckoutFailed(UsageError):
     """The user's clone lacks something that the revision needs."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Checkout:
     folder: Path
     is_working_tree: bool

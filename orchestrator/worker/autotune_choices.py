@@ -19,7 +19,9 @@ _FINALISTS, _NEAR = 3, 1.1  # those within this factor of the best are timed in 
 def choose(setup: Setup, tuning: Tuning) -> Any:
     names = {config_name(config): config for config in tuning.configs}
     identity = _digest(tuning.module, tuning.kernel, tuning.key)
-    if (own := _read(setup.own_choices, identity)) and own["among"] == _digest(*names):
+    if (own := _read(setup.own_choices, identity)) and own["among"] == _digest(
+        tuning.source_key, *names
+    ):
         return names[own["name"]]
     if held := _read(setup.held_choices, identity):
         config = names.get(held["name"]) or sys.modules["triton"].Config(
@@ -42,7 +44,7 @@ def choose(setup: Setup, tuning: Tuning) -> Any:
                 config for config, kernel in zip(tuning.configs, compiled, strict=True) if kernel
             ]
             config = _fastest(tuning, fit or tuning.configs[:1])
-        choice = _as_stored(config, _digest(*names))
+        choice = _as_stored(config, _digest(tuning.source_key, *names))
         _write(setup.shared_choices, code, choice)
     _write(setup.own_choices, identity, choice)
     return config

@@ -8,6 +8,7 @@ import traceback
 from orchestrator.authoring.validation import AuthoringError
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Broken
+from orchestrator.worker import user_code
 from orchestrator.worker.compat.launches import launching
 from orchestrator.worker.loading.params import BadOverride
 
@@ -49,6 +50,11 @@ def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
         frame
         for frame in frames
         if frame.filename.startswith(setup.suite)
+        or (
+            setup.script
+            and user_code.is_users(frame.filename)
+            and "-packages/" not in frame.filename
+        )
         or (frame.filename.startswith(setup.project) and "-packages/" not in frame.filename)
     ]
     if isinstance(error, Refusal):
@@ -62,7 +68,16 @@ def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
     # Otherwise the launch that raises is only the first one after the fault.
     if os.environ.get("CUDA_LAUNCH_BLOCKING") == "1" and (kernel := launching(error.__traceback__)):
         message = f"in the kernel {kernel}: {message}"
-    lines = "".join(traceback.format_list((own or frames)[-_MAX_FRAMES:]))
+    # The line that raised may be a library's, and is then what says most.
+    last = [
+        frame
+        for frame in frames[-1:]
+        if own
+        and frame not in own
+        and "-packages/" in frame.filename
+        and user_code.is_users(frame.filename)
+    ]
+    lines = "".join(traceback.format_list([*(own or frames), *last][-_MAX_FRAMES:]))
     if setup.device == "cpu" and isinstance(error, _ERRORS_FROM_BAD_VALUES):
         lines += _advice_with_no_gpu(
             message + "".join(f.line or "" for f in frames[-1:]), only_compiled

@@ -17,6 +17,7 @@ class Runtime:
         self.rank = setup.rank.number if setup.rank else 0
         self.world_size = setup.rank.world_size if setup.rank else 1
         self.draw_of_body = 0
+        self.case_id = ""  # of the one whose body runs
         self.reshape_draw: Callable[[Any], None] | None = None  # under --thorough
         self._unstressed: set[int] = set()
         self._device: Any = None

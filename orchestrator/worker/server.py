@@ -14,35 +14,55 @@ from orchestrator.worker.session import Session
 
 
 def serve(request_pipe: int, reply_pipe: int, spawned: float, booted: float) -> None:
-    os.set_inheritable(request_pipe, False)
-    os.set_inheritable(reply_pipe, False)
-    worker_id = os.getpid()
-    pipes = {pipe: _identity(pipe) for pipe in (request_pipe, reply_pipe)}
-    with open(request_pipe, "rb") as requests, open(reply_pipe, "wb") as replies:
-        setup: Setup = pickle.load(requests)
-        stack_file = os.open(setup.stack_file, os.O_WRONLY | os.O_CREAT, 0o666)
-        faulthandler.enable(stack_file)
-        faulthandler.register(SIGUSR1, stack_file)
-        session = Session(setup, spawned, booted)
-        while requests.peek(1):
-            request = pickle.load(requests)
-            answer = None
-            if isinstance(request, Fork):
-                from orchestrator.worker.measures import forking
+    channel = _Channel(request_pipe, reply_pipe)
+    setup: Setup = channel.receive()
+    stack_file = os.open(setup.stack_file, os.O_WRONLY | os.O_CREAT, 0o666)
+    faulthandler.enable(stack_file)
+    faulthandler.register(SIGUSR1, stack_file)
 
-                forking.lend_pipes_to_child(stack_file)
-                worker_id = os.getpid()
-            elif isinstance(request, LeaveFork):
-                forking.leave()
-            else:
-                answer = _answer(session, request)
-            reply = pickle.dumps(answer)
-            if os.getpid() != worker_id:  # the benchmark forked, and its child returned
-                os._exit(0)
-            if any(_identity(pipe) != identity for pipe, identity in pipes.items()):
-                _give_up_on_closed_pipes()
-            replies.write(len(reply).to_bytes(8, "big") + reply)
-            replies.flush()
+    def answer_until(reply: Any, awaited: type) -> Any:
+        """For a request that is not over when it has been answered, as a script's run is not."""
+        channel.send(reply)
+        while not isinstance(request := channel.receive(), awaited):
+            channel.send(_answer(session, request))
+        return request
+
+    session = Session(setup, spawned, booted, answer_until)
+    while True:
+        request, answer = channel.receive(), None
+        if isinstance(request, Fork):
+            from orchestrator.worker.measures import forking
+
+            forking.lend_pipes_to_child(stack_file)
+            channel.owner = os.getpid()
+        elif isinstance(request, LeaveFork):
+            forking.leave()
+        else:
+            answer = _answer(session, request)
+        channel.send(answer)
+
+
+class _Channel:
+    def __init__(self, request_pipe: int, reply_pipe: int) -> None:
+        self.owner = os.getpid()
+        self._pipes = {pipe: _identity(pipe) for pipe in (request_pipe, reply_pipe)}
+        for pipe in self._pipes:
+            os.set_inheritable(pipe, False)
+        self._requests, self._replies = os.fdopen(request_pipe, "rb"), os.fdopen(reply_pipe, "wb")
+
+    def receive(self) -> Any:
+        if not self._requests.peek(1):  # the parent is done with this worker
+            os._exit(0)
+        return pickle.load(self._requests)
+
+    def send(self, answer: Any) -> None:
+        reply = pickle.dumps(answer)
+        if os.getpid() != self.owner:  # the benchmark forked, and its child returned
+            os._exit(0)
+        if any(_identity(pipe) != identity for pipe, identity in self._pipes.items()):
+            _give_up_on_closed_pipes()
+        self._replies.write(len(reply).to_bytes(8, "big") + reply)
+        self._replies.flush()
 
 
 def _answer(session: Session, request: Request[Any]) -> Any:

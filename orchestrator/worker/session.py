@@ -25,10 +25,13 @@ if TYPE_CHECKING:
         Software,
     )
     from orchestrator.worker.measures.held_case import HeldCase
+    from orchestrator.worker.scripts.runner import ScriptRunner
 
 
 class Session:
-    def __init__(self, setup: Setup, spawned: float, booted: float) -> None:
+    def __init__(
+        self, setup: Setup, spawned: float, booted: float, answer_until: Callable[[Any, type], Any]
+    ) -> None:
         self.setup = setup
         self._started = spawned, booted
         user_code.project[0] = setup.project
@@ -53,6 +56,11 @@ class Session:
         self._runtime = Runtime(setup)
         self._suite = Suite(setup)
         self._held: HeldCase | None = None
+        self._script: ScriptRunner | None = None
+        if setup.script:
+            from orchestrator.worker.scripts import runner
+
+            self._script = runner.ScriptRunner(self._runtime, answer_until)
 
     def answer(self, request: requests.Request[Any]) -> Any:
         handlers: dict[type, Callable[[Any], Any]] = {
@@ -65,9 +73,13 @@ class Session:
             requests.Interpret: self._interpret,
             requests.CheckThoroughly: self._check_thoroughly,
             requests.CallUnchecked: self._call_unchecked,
+            requests.ImportAhead: self._import_ahead,
+            requests.ListConfigs: self._list_configs,
             requests.OpenCase: self._open,
             requests.CloseCase: self._close,
         }
+        if self._script:
+            handlers[self._script.request_type] = self._script.run
         handler = handlers.get(type(request))
         handler = handler or self._ask_held_case
         may_be_concurrent = (requests.OpenCase, requests.Prepare, requests.Inspect, requests.Finish)
@@ -87,6 +99,8 @@ class Session:
         assert self._held
         handlers: dict[type, Callable[[Any], Any]] = {
             requests.Prepare: self._held.prepare,
+            requests.SaveOutputs: self._held.save_outputs,
+            requests.CompareOutputs: self._held.compare_outputs,
             requests.Inspect: self._held.inspect,
             requests.ChooseTimer: self._held.choose_timer,
             requests.TakeSamples: self._held.take_samples,
@@ -105,6 +119,17 @@ class Session:
         if request.warms_triton and "triton" in sys.modules:
             compilers.hash_triton()
         return bool(settings.changed_since(before))
+
+    def _import_ahead(self, request: requests.ImportAhead) -> bool:
+        from orchestrator.worker.loading import ahead
+
+        ahead.import_libraries(request.modules, self._runtime)
+        return False
+
+    def _list_configs(self, request: requests.ListConfigs) -> list[tuple[str, str]]:
+        from orchestrator.worker import every_config
+
+        return every_config.listed(self._body(request.case))
 
     def _describe(self, request: requests.DescribeFile) -> list[Spec]:
         device = self.setup.device
@@ -167,14 +192,24 @@ class Session:
         return self._held.declarations
 
     def _close(self, _: requests.CloseCase) -> None:
+        if self._held:
+            self._held.close()
         self._held = None
-        compilers.forget_graphs()  # or the next case's shapes would make them dynamic
-        devices.current.release_free_memory()
+        if not self._script:
+            compilers.forget_graphs()  # or the next case's shapes would make them dynamic
+            devices.current.release_free_memory()
 
     def _body(self, case: Case, for_interpreter: bool = False) -> Body:
+        self._runtime.case_id = case.id
+        if case.config or "orchestrator.worker.every_config" in sys.modules:
+            from orchestrator.worker import every_config
+
+            every_config.force(case.config)
+        if self._script:
+            return self._script.body()
         definition = self._suite.definitions(case.spec.file)[case.spec.name]
         self._runtime.join_ranks()
-        values = params.values(definition, case.point)
+        values = params.values(definition, case.point, but=("config",) * bool(case.config))
         if for_interpreter:
             values |= {
                 name: definition.check_params[name]

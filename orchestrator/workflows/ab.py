@@ -12,7 +12,7 @@ from orchestrator.runner.side import Side
 from orchestrator.vcs import repository
 from orchestrator.vcs.repository import Commit
 from orchestrator.workflows.judged import Judged
-from orchestrator.workflows.live import sides
+from orchestrator.workflows.live import explaining, overlays, sides
 from orchestrator.workflows.live.commands import with_command
 from orchestrator.workflows.live.comparison import Comparison
 from orchestrator.workflows.options import LiveOptions, Scope
@@ -27,12 +27,14 @@ def ab(
     output: Path | None = None,
 ) -> Judged:
     """A revision of None stands for the working tree."""
-    if not (revisions[0] or live.base_python or live.new_python):
+    if not (revisions[0] or live.base_python or live.new_python or live.base_with or live.new_with):
         raise UsageError("name a revision to compare with, such as `ab main`, or a --base-python")
     if output:
         if scope.selection.shard:
             raise UsageError("--output cannot keep a shard of a comparison; use `run --shard`")
         store.ensure_writable(output)
+    if scope.conditions.explain:
+        explaining.ensure_writable(scope.conditions.explain)
     workspace = None
     commits: list[Commit | None] = [None, None]
     if any(revisions) or live.build:
@@ -44,7 +46,15 @@ def ab(
         if workspace:
             made = list(map(sides.SideMaker(context, workspace).make, commits, pythons))
         else:
-            made = [only_side(scope.suite)._replace(name=each, python=each) for each in pythons]
+            made = [
+                only_side(scope.suite)._replace(
+                    name=each if any((live.base_python, live.new_python)) else "this environment",
+                    python=each,
+                )
+                for each in pythons
+            ]
+        laid = zip(made, (live.base_with, live.new_with), strict=True)
+        made = [overlays.laid_over(side, each, context.scratch, emit) for side, each in laid]
         pair = _as_pair(made, live.same_suite, emit)
         found = Comparison(context, pair, scope.selection, live, workspace).run()
         if output and not found.failed:

@@ -2,12 +2,15 @@
 
 import contextlib
 import math
+import re
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 
 from orchestrator.analysis.paired.bisection import narrow
+from orchestrator.analysis.paired.untimed import NOT_TIMED
 from orchestrator.analysis.verdicts.verdict import Verdict
-from orchestrator.errors import Error, UsageError
+from orchestrator.errors import Error, Interrupted, UsageError, suggestion
 from orchestrator.planning.selection import Selection
 from orchestrator.process.building import BuildFailed
 from orchestrator.report import verdicts_wording as wording
@@ -18,38 +21,83 @@ from orchestrator.runner.side import Side
 from orchestrator.vcs import repository
 from orchestrator.vcs.checkouts import CheckoutFailed
 from orchestrator.vcs.repository import Commit
-from orchestrator.workflows.live import sides
+from orchestrator.workflows.live import explaining, overlays, sides
 from orchestrator.workflows.live.commands import with_command
 from orchestrator.workflows.live.comparison import Comparison, Findings
 from orchestrator.workflows.live.import_guard import SuiteDoesNotFit
+from orchestrator.workflows.live.overlays import InstallFailed
 from orchestrator.workflows.live.sides import Workspace
 from orchestrator.workflows.options import LiveOptions, Scope
+from orchestrator.workflows.run import only_side
 
 
 def bisect(
-    ends: tuple[str, str], scope: Scope, live: LiveOptions, emit: Listener
+    ends: tuple[str, str],
+    scope: Scope,
+    live: LiveOptions,
+    emit: Listener,
+    package: str | None = None,
 ) -> tuple[Search, Verdict]:
-    """With the search's verdict, and in it the command that reproduces it."""
+    """With the search's verdict, and in it the command that reproduces it.
+
+    With a `package`, the ends are versions of it, and each of its releases stands for a commit.
+    """
     if not scope.selection.filters:
         raise UsageError("name the row to follow with --filter ID; `list` shows the ids")
-    workspace = sides.find_workspace(scope.suite, live.build)
+    if scope.conditions.explain:
+        explaining.ensure_writable(scope.conditions.explain)
+    workspace = None if package else sides.find_workspace(scope.suite, live.build)
+    line = _commits(workspace, ends) if workspace else _releases(str(package), ends)
+    with open_run(scope.conditions, emit) as context:
+
+        def make_side(commit: Commit) -> Side:
+            if workspace:
+                return sides.SideMaker(context, workspace).make(commit)
+            return overlays.laid_over(
+                only_side(scope.suite), [commit.subject], context.scratch, emit
+            )
+
+        search = _Bisector(context, make_side, workspace, scope.selection, live).search(line)
+    shown = search.last if search.last and search.last.verdict else search.steps[0]
+    if package:
+        live = live._replace(base_with=[shown.base.subject], new_with=[shown.commit.subject])
+        return search._replace(package=package), with_command(search.verdict, [], scope, live)
+    return search, with_command(search.verdict, [shown.base, shown.commit], scope, live)
+
+
+def _commits(workspace: Workspace, ends: tuple[str, str]) -> list[Commit]:
     good, bad = (repository.resolve(workspace.top, end) for end in ends)
     if good == bad:
         raise UsageError(f"GOOD and BAD are the same commit, {good.short}")
-    line = repository.line_between(workspace.top, good, bad)
-    with open_run(scope.conditions, emit) as context:
-        search = _Bisector(context, workspace, scope.selection, live).search(line)
-    shown = search.last if search.last and search.last.verdict else search.steps[0]
-    return search, with_command(search.verdict, [shown.base, shown.commit], scope, live)
+    return repository.line_between(workspace.top, good, bad)
+
+
+def _releases(package: str, ends: tuple[str, str]) -> list[Commit]:
+    versions = overlays.released_versions(sys.executable, package)
+    plain = [re.sub(r"(\.0)+$", "", each.removeprefix("v")) for each in (*ends, *versions)]
+    for end, typed in zip(plain[:2], ends, strict=True):
+        if end not in plain[2:]:
+            raise UsageError(
+                f"{package} has no release {typed} here. {suggestion(typed, versions)}"
+            )
+    good, bad = (plain[2:].index(end) for end in plain[:2])
+    if good == bad:
+        raise UsageError(f"GOOD and BAD are the same release, {versions[good]}")
+    line = versions[good : bad + 1] if good < bad else versions[bad : good + 1][::-1]
+    return [Commit(version, (), f"{package}=={version}") for version in line]
 
 
 class _Bisector:
     def __init__(
-        self, context: RunContext, workspace: Workspace, selection: Selection, live: LiveOptions
+        self,
+        context: RunContext,
+        make_side: Callable[[Commit], Side],
+        workspace: Workspace | None,
+        selection: Selection,
+        live: LiveOptions,
     ) -> None:
-        self._context, self._workspace = context, workspace
+        self._context, self._make_side, self._workspace = context, make_side, workspace
         self._selection, self._live = selection, live
-        self._side_maker = sides.SideMaker(context, workspace)
         self._repeats = 1
         self._kept: dict[Commit, Side] = {}
         self._suite_owner: Side | None = None
@@ -58,8 +106,9 @@ class _Bisector:
     def search(self, line: list[Commit]) -> Search:
         good, bad = line[0], line[-1]
         for commit in (good, bad):
-            self._kept[commit] = self._side_maker.make(commit)
+            self._kept[commit] = self._make_side(commit)
         self._suite_owner = self._kept[bad] if self._live.same_suite else None
+        self._context.factory.sides_with_lasting_caches.add(self._lent(self._kept[good]))
 
         whole = self._choose_row(self._compare(good, bad))
         self._note(Step(good, bad, whole.verdict == "regressed", whole))
@@ -70,7 +119,11 @@ class _Bisector:
         return self._search_line(line, self._steps[0])
 
     def _search_line(self, line: list[Commit], whole: Step) -> Search:
-        fast, slow = narrow(len(line), lambda index: self._step(line[0], line[index], whole).slow)
+        try:
+            fast, slow = narrow(len(line), lambda n: self._step(line[0], line[n], whole).slow)
+        except Interrupted:
+            self._say_candidates(line)
+            raise
         # A wrong turn, or a slowdown spread over many commits, shows in the last step alone.
         last = self._step(line[fast], line[slow], whole)
         found = Search(self._steps, line[fast + 1 : slow + 1], last)
@@ -80,8 +133,24 @@ class _Bisector:
                 return self._search_line(branch, tip)
         return found
 
+    def _say_candidates(self, line: list[Commit]) -> None:
+        known = {
+            line.index(s.commit): s.slow
+            for s in self._steps
+            if s.base == line[0] and s.commit in line
+        }
+        slow = min((n for n in known if known[n]), default=len(line) - 1)
+        fast = max((n for n in known if known[n] is False and n < slow), default=0)
+        listed = [
+            f"  {each.short} {wording.one_line(each.subject)}" for each in line[fast + 1 : slow + 1]
+        ]
+        resume = f"To go on, bisect from {line[fast].short} to {line[slow].short}."
+        self._context.say("\n".join(["The first slow one is among:", *listed, resume]))
+
     def _merged_line(self, merge: Commit, fast_parent: Commit) -> list[Commit] | None:
         """The commits that a merge of two parents brought in, from where their branch forked."""
+        if not self._workspace:
+            return None
         top, others = self._workspace.top, set(merge.parents) - {fast_parent.hash}
         if len(others) != 1 or not (tip := repository.find_commit(top, others.pop())):
             return None
@@ -89,12 +158,12 @@ class _Bisector:
         return repository.line_between(top, fork, tip) if fork and fork != tip else None
 
     def _choose_row(self, found: Findings) -> Verdict:
-        judged = [verdict for verdict in found.verdicts if verdict.ratio]
+        judged = [verdict for verdict in found.verdicts if _is_judged(verdict)]
         if not judged:
             cause = _why_unjudged(found)
             lend = " --same-suite lends GOOD the benchmarks of BAD." * (cause == "added")
             raise Error(f"GOOD and BAD cannot be compared: {cause}.{lend}")
-        worst = max(judged, key=lambda each: (each.verdict == "regressed", each.ratio))
+        worst = max(judged, key=lambda each: (each.verdict == "regressed", each.ratio or 0))
         if len(found.verdicts) > 1:
             self._context.say(f"of {len(found.verdicts)} rows, the worst is {worst.id}")
         return worst
@@ -109,15 +178,19 @@ class _Bisector:
             self._context.say(str(error))
             what = "build" if isinstance(error, BuildFailed) else "checkout"
             return self._note(Step(base, commit, None, None, f"its {what} failed"))
+        except InstallFailed as error:
+            self._context.say(str(error))
+            return self._note(Step(base, commit, None, None, "it cannot be installed"))
         except SuiteDoesNotFit as error:
             self._context.say(str(error))
             return self._note(Step(base, commit, None, None, "the lent suite does not fit it"))
-        verdict = next((each for each in found.verdicts if each.ratio), None)
+        verdict = next((each for each in found.verdicts if _is_judged(each)), None)
         if verdict is None:
             return self._note(Step(base, commit, None, None, _why_unjudged(found)))
-        if verdict.verdict != "inconclusive":
+        if verdict.verdict != "inconclusive" or not (
+            verdict.ratio and whole.verdict and whole.verdict.ratio
+        ):
             return self._note(Step(base, commit, verdict.verdict == "regressed", verdict))
-        assert verdict.ratio and whole.verdict and whole.verdict.ratio
         is_nearer_bad = verdict.ratio > max(
             math.sqrt(whole.verdict.ratio), 1 + self._live.policy.threshold
         )
@@ -143,11 +216,24 @@ class _Bisector:
     @contextlib.contextmanager
     def _side(self, commit: Commit) -> Iterator[Side]:
         """Only the two ends stay on disk."""
-        side = self._kept.get(commit) or self._side_maker.make(commit)
-        yield sides.with_suite_of(self._suite_owner, side) if self._suite_owner else side
-        if commit not in self._kept and side.checkout:
-            self._context.pool.retire_all()
-            shutil.rmtree(side.checkout.folder, ignore_errors=True)
+        side = self._kept.get(commit) or self._make_side(commit)
+        yield self._lent(side)
+        self._context.pool.retire_all()
+        folder = side.checkout.folder if side.checkout else side.overlay
+        if commit not in self._kept and folder:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _lent(self, side: Side) -> Side:
+        return sides.with_suite_of(self._suite_owner, side) if self._suite_owner else side
+
+
+def _is_judged(verdict: Verdict) -> bool:
+    """With no GPU a kernel has no ratio, but a count or its error can still have risen."""
+    return (
+        bool(verdict.ratio)
+        or verdict.verdict in ("regressed", "unchanged")
+        or NOT_TIMED in verdict.reason
+    )
 
 
 def _why_unjudged(found: Findings) -> str:

@@ -25,6 +25,11 @@ class Scope(NamedTuple):
         for name in ("device", "target", "seed"):
             if (value := getattr(self.conditions, name)) != getattr(Conditions(), name):
                 words += [f"--{name}", str(value)]
+        words += [f"--script={each}" for each in self.selection.scripts]
+        words += [f"--baseline={each}" for each in self.selection.baselines]
+        words += (
+            ["--autotune", self.conditions.autotune] if self.conditions.autotune == "each" else []
+        )
         for name, texts in self.selection.params.items():
             words += ["--param", f"{name}={','.join(texts)}"]
         switches = {
@@ -46,7 +51,6 @@ class LiveOptions(NamedTuple):
     new_python: str | None = None
     base_with: Sequence[str] = ()  # requirements to lay over that side's environment
     new_with: Sequence[str] = ()
-    explain: Path | None = None
     is_provisional: bool = False  # one pair must do, as under `watch`
 
 
@@ -61,7 +65,8 @@ def selection(options: Options) -> Selection:
     # Tab completion adds the slash and the suffix.
     groups = tuple(group.rstrip("/").removesuffix(".py") for group in options.get("group", ()))
     filters, measures = (tuple(options.get(name, ())) for name in ("filter", "measure"))
-    return Selection(groups, filters, params, measures, options.get("shard"))
+    scripts, baselines = (tuple(options.get(name, ())) for name in ("script", "baseline"))
+    return Selection(groups, filters, params, measures, options.get("shard"), scripts, baselines)
 
 
 def conditions(options: Options, stored: Row | None = None) -> Conditions:

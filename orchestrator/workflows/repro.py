@@ -1,6 +1,7 @@
 """Measures a stored row again, the way that it was measured then."""
 
 import os
+import shlex
 from pathlib import Path
 
 from orchestrator.errors import Error, UsageError
@@ -15,13 +16,13 @@ from orchestrator.runner.discovery import Discovery
 from orchestrator.runner.events import Listener
 from orchestrator.runner.loop import Loop
 from orchestrator.runner.rows import RowMaker
-from orchestrator.runner.sampling.effort import Effort
-from orchestrator.workflows.run import only_side
+from orchestrator.runner.sampling.effort import SCRIPT, Effort
+from orchestrator.workflows.run import measure, only_side
 
 
 def suite_of(row: Row) -> Path | None:
     """Where the row's benchmark is from here. None leaves it to the usual search."""
-    if "source" not in row:
+    if "source" not in row or "script" in row:
         return None
     here = Path.cwd()
     if (suite := row["source"]["suite"]) is None:
@@ -41,6 +42,14 @@ def replay(
 ) -> Row:
     if stored["timer"] == "imported":
         raise UsageError(f"{stored['id']} was imported, so there is no benchmark here to run")
+    if "script" in stored:
+        return _replay_script(stored, conditions, emit)
+    if (
+        "config" in stored["params"]
+        and stored["id"].split("/")[-2].startswith("config=")
+        and stored.get("autotune")
+    ):
+        conditions = conditions._replace(autotune="each")
     side = only_side(suite or suite_of(stored))
     selection = Selection(groups=(stored["group"],), filters=(stored["id"],))
     with open_run(conditions, emit) as context:
@@ -56,6 +65,23 @@ def replay(
             return row
     causes = (each.skip or "it failed" for each in measurements)
     raise Error(f"{stored['id']} could not be measured: {next(causes, 'it is gone')}")
+
+
+def _replay_script(stored: Row, conditions: Conditions, emit: Listener) -> Row:
+    side = only_side(None)
+    first, *rest = shlex.split(stored["script"])
+    file = first if first == "-m" else str(side.project.root / first)
+    baselines = (stored["baseline"],) if stored["baseline"] else ()
+    selection = Selection(
+        filters=(stored["id"],), scripts=(shlex.join([file, *rest]),), baselines=baselines
+    )
+    with open_run(conditions, emit) as context:
+        outcome = measure(context, side, selection, SCRIPT)
+    for row in outcome.rows:
+        if row["id"] == stored["id"]:
+            return row
+    cause = "it failed" if outcome.failed else next(iter(outcome.skips.values()), "it is gone")
+    raise Error(f"{stored['id']} could not be measured: {cause}")
 
 
 def _as_stored(case: Case, stored: Row, has_gpu: bool) -> Case:

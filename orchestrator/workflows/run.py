@@ -6,18 +6,20 @@ from typing import NamedTuple
 
 from orchestrator import store
 from orchestrator.errors import UsageError, suggestion
-from orchestrator.planning import project
+from orchestrator.planning import project, scripts
 from orchestrator.planning.selection import Selection
 from orchestrator.process.distributed.launcher import Placement
 from orchestrator.protocol.row import Row
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext, open_run
-from orchestrator.runner.discovery import Discovered, Discovery
 from orchestrator.runner.events import FailureSeen, Listener
 from orchestrator.runner.loop import Loop
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.rows import RowMaker
-from orchestrator.runner.sampling.effort import Effort
+from orchestrator.runner.sampling.effort import SCRIPT, Effort
+from orchestrator.runner.schedule import Schedule
+from orchestrator.runner.scripts import compile_rows
+from orchestrator.runner.selected import Selected
 from orchestrator.runner.side import Side
 from orchestrator.workflows.options import Scope
 
@@ -37,10 +39,15 @@ def only_side(suite: Path | None) -> Side:
     return Side("", project.find(suite, Path.cwd()), sys.executable)
 
 
-def list_cases(scope: Scope, emit: Listener) -> Discovered:
+def list_cases(scope: Scope, emit: Listener) -> Selected:
     side = only_side(scope.suite)
-    with open_run(scope.conditions, emit, runs_code=False) as context:
-        return Discovery(context, scope.selection).find([side], will_measure=False)
+    # Only the script itself knows its calls, so it is run, though nothing in it is timed.
+    runs_code = bool(scripts.plan(side.project, scope.selection, Path.cwd()).scripts)
+    with open_run(scope.conditions, emit, runs_code) as context:
+        selected = Selected(context, [side], side.project, scope.selection)
+        selected.find_in_suite(will_measure=False)
+        selected.run_scripts(None, Schedule(SCRIPT))
+    return selected
 
 
 def run(
@@ -52,6 +59,8 @@ def run(
     placement: Placement | None = None,
 ) -> Outcome:
     """With `placement`, the other processes of a launcher such as torchrun work for this one."""
+    if scope.conditions.autotune == "base":
+        raise UsageError("--autotune base needs a BASE, so it belongs to ab")
     side = only_side(scope.suite)
     if output:
         store.ensure_writable(output)
@@ -69,23 +78,45 @@ def run(
 
 def measure(context: RunContext, side: Side, selection: Selection, effort: Effort) -> Outcome:
     maker = RowMaker(context.resources, context.conditions, side, selection.shard)
-    case_runs, broken = Discovery(context, selection).find([side])
-    Loop(context, effort).measure(case_runs)
+    selected = Selected(context, [side], side.project, selection)
+    Loop(context, effort).measure(selected.find_in_suite())
+    of_scripts = SCRIPT._replace(is_timed=effort.is_timed)
+    selected.run_scripts(of_scripts, Schedule(of_scripts))
+    case_runs, broken = selected.case_runs, selected.broken
     measurements = [each for case_run in case_runs for each in case_run.measurements()]
+    untimed = [each.id for each in measurements if each.is_untimed]
+    if effort.is_timed:
+        measurements = [row for each in measurements for row in _with_compile(each, selection)]
+    rows = maker.rows(measurements)
+    if rows and untimed:
+        rows[0]["run_untimed"] = untimed
     if not measurements and not broken:
         _refuse_empty_selection(case_runs, selection)
     return Outcome(
         measurements,
-        maker.rows(measurements),
+        rows,
         {each.id: each.skip for each in measurements if each.skip and not each.failure},
         broken + [each.id for each in measurements if each.failure],
         context.diagnostics.failures,
     )
 
 
+def _with_compile(measurement: Measurement, selection: Selection) -> list[Measurement]:
+    """A script's call also gives a compile row if that is asked for, or is all there can be."""
+    if not measurement.script_fields:
+        return [measurement]
+    asked = {*selection.measures} | {
+        "compile" for each in selection.filters if each.endswith("/compile")
+    }
+    wants_compile = "compile" in asked or (not asked and measurement.is_untimed)
+    compiled = compile_rows.of(measurement) if wants_compile else None
+    is_kept = not asked or "steady" in asked or measurement.failure
+    return [measurement] * bool(is_kept) + ([compiled] if compiled else [])
+
+
 def _refuse_empty_selection(case_runs: list[CaseRun], selection: Selection) -> None:
     """Baselines are known only once the bodies have run."""
-    if case_runs:
+    if case_runs and any("@" in each for each in selection.filters):
         tag = next(each.partition("@")[2] for each in selection.filters if "@" in each)
         known = {name for case_run in case_runs for name in case_run.declared_baselines}
         raise UsageError(f"no selected benchmark has a baseline {tag}. {suggestion(tag, known)}")

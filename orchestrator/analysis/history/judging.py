@@ -74,6 +74,9 @@ def judge_row(history: History, new: Row, policy: Policy, results: Path) -> Verd
     else:
         return verdict_without_ratio(new, "inconclusive", "the base has no run before this one")
 
+    if "script" in new and new["measure"] == "compile" and (verdict.suspect or verdict.fails):
+        reason = f"{verdict.reason}; but that is one reading, which ab cannot confirm"
+        verdict = replace(verdict, verdict="inconclusive", suspect=False, reason=reason)
     verdict = with_regression(
         with_accuracy(verdict, base, new, policy), lost_check(base, new), policy
     )

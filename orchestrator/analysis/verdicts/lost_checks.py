@@ -7,7 +7,14 @@ UNCHECKED, STAND_IN, CHECKED = range(3)
 
 def strength(checked: str, has_checked_params: bool) -> int:
     """A stand-in is a check of other parameters than the row's, such as another dtype."""
-    return CHECKED if checked != "none" else STAND_IN if has_checked_params else UNCHECKED
+    # One against BASE's output holds only within that comparison.
+    return (
+        CHECKED
+        if checked not in ("none", "base")
+        else STAND_IN
+        if has_checked_params
+        else UNCHECKED
+    )
 
 
 def lost_check_phrase(unchecked_reason: str) -> str:

@@ -126,6 +126,8 @@ def reproducing_command(base_commit: str | None, new: Row, results: Path) -> str
         words = ["ab", base_commit, new["commit"], "--filter", new["id"]]
         if "source" in new and (suite := new["source"]["suite"]) and suite != "benchgroups":
             words += ["--suite", suite]
+        if "script" in new:
+            words += [f"--script={new['script']}"]
     else:
         words = ["repro", str(results), new["id"]]
         if any(word.startswith("-") for word in words):

@@ -20,6 +20,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="PYTHON",
             help=f"the interpreter or virtual environment for {side.upper()} (default: this one)",
         )
+        add(
+            f"--{side}-with",
+            action="append",
+            default=[],
+            metavar="REQ",
+            help=f"a package to lay over {side.upper()}'s environment, such as triton==3.7.1",
+        )
+    live_options.add_explain_argument(parser)
     add("--output", type=Path, metavar="FILE", help="a results file to append NEW's rows to")
     verdict_options.add_verdict_arguments(parser)
     live_options.add_live_arguments(parser, "NEW")

@@ -11,6 +11,10 @@ from orchestrator.report.verdicts import RENDERERS
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("good", metavar="GOOD", help="a git revision where the row is fast")
     parser.add_argument("bad", metavar="BAD", help="a later one where it is slow")
+    parser.add_argument(
+        "--package", metavar="NAME", help="GOOD and BAD are released versions of this"
+    )
+    live_options.add_explain_argument(parser)
     verdict_options.add_threshold_argument(parser)
     parser.add_argument("--format", choices=RENDERERS, default="table", help="(default: table)")
     live_options.add_live_arguments(parser, "BAD")
@@ -25,6 +29,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
     scope, live = options.scope(vars(arguments)), options.live(vars(arguments))
     with Progress() as progress:
-        search, verdict = bisect.bisect((arguments.good, arguments.bad), scope, live, progress)
+        search, verdict = bisect.bisect(
+            (arguments.good, arguments.bad), scope, live, progress, arguments.package
+        )
     sys.stdout.write(render(search, verdict, arguments.format))
     return REGRESSION if search.candidates else OK

@@ -51,6 +51,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="on origin (default: benchmark-history)",
     )
     where("--history-folder", type=Path, metavar="DIR", help="keep the history here instead")
+    add("--thorough", action="store_true", help="also run check --thorough")
+    add(
+        "--explain",
+        type=Path,
+        metavar="DIR",
+        help="for diffs and traces (default: among the artifacts)",
+    )
     add("--main-branch", metavar="BRANCH", help="the one that publishes (default: the service's)")
     add("--shard", metavar="I/N", help="for the shard step (default: Buildkite's parallel job)")
 
@@ -96,6 +103,11 @@ def _measure(arguments: argparse.Namespace, build: "Build", flags: "Flags") -> i
             if arguments.history_folder
             else history.Branch(build.top, arguments.history_branch, name, Path(scratch))
         )
+        explain = f"--explain={arguments.explain or folder / 'explanations'}"
+        flags = flags._replace(
+            ab=[*flags.ab, explain], ab_unfiltered=[*flags.ab_unfiltered, explain]
+        )
+        flags = flags._replace(is_thorough=flags.is_thorough or arguments.thorough)
         job = steps.Job(build, name, flags, folder, kept)
         if arguments.step == "shard":
             return steps.shard(job, *_shard(arguments.shard))
@@ -114,6 +126,8 @@ def _flags(text: str, accepted: list[str]) -> "Flags":
         words = [*shlex.split(text), *(f"--accept={glob}" for glob in accepted)]
     except ValueError as error:
         raise UsageError(f"cannot read --flags: {error}") from None
+    is_thorough = "--thorough" in words
+    words = selecting.joined_modules([word for word in words if word != "--thorough"])
     everything = _parser()
     selecting.add_selection_arguments(everything)
     selecting.add_condition_arguments(everything)
@@ -125,8 +139,12 @@ def _flags(text: str, accepted: list[str]) -> "Flags":
     judging, filters = _parser(), _parser()
     _add_judging_arguments(judging)
     filters.add_argument("--filter")
+    if parsed.autotune == "base":
+        judging.add_argument("--autotune")
+    of_one_side = judging.parse_known_args(words)[1]
     return Flags(
-        run=judging.parse_known_args(words)[1] + ["--quick"] * parsed.quick,
+        is_thorough=is_thorough,
+        run=of_one_side + ["--quick"] * parsed.quick,
         ab=words,
         ab_unfiltered=filters.parse_known_args(words)[1],
         policy=options.policy(vars(parsed)),

@@ -8,6 +8,7 @@ from orchestrator import store
 from orchestrator.errors import OK, UsageError
 from orchestrator.formats import csv_export, github_export, junit_export, modular_export
 from orchestrator.formats.files import write_pieces
+from orchestrator.report import sweeps
 from orchestrator.store.reading import latest_without_samples, rows_without_samples
 
 # What each takes from the file, and how it writes that. Only the plain CSV can tell runs apart.
@@ -17,6 +18,11 @@ _FORMATS = {
     "github": (latest_without_samples, github_export.render),
     "junit": (latest_without_samples, junit_export.render),
 }
+_SWEEPS = {
+    "sweep": sweeps.as_table,
+    "sweep-markdown": sweeps.as_markdown,
+    "sweep-csv": sweeps.as_csv,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,9 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--format",
-        choices=_FORMATS,
+        choices=[*_FORMATS, *_SWEEPS],
         default="csv",
         help="csv (the default) holds every run, and the others the latest",
+    )
+    parser.add_argument(
+        "--sweep",
+        choices=sweeps.QUANTITIES,
+        default="time",
+        help="what a sweep's table holds (default: time)",
     )
     parser.add_argument(
         "--output", type=Path, metavar="FILE", help="replace this file instead of printing"
@@ -35,9 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    read, render = _FORMATS[arguments.format]
     if arguments.output and store.holds_results(arguments.output):
         raise UsageError(f"will not replace {arguments.output}: it is a results file")
     gc.disable()  # rows hold no cycles, and searching them for some slows the reading
-    write_pieces(arguments.output, render(read(arguments.results)))
+    if arguments.format in _SWEEPS:
+        rows = store.latest_run(arguments.results)
+        write_pieces(arguments.output, [_SWEEPS[arguments.format](rows, arguments.sweep)])
+    else:
+        read, render = _FORMATS[arguments.format]
+        write_pieces(arguments.output, render(read(arguments.results)))
     return OK

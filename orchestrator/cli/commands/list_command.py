@@ -16,7 +16,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from orchestrator.workflows import options, run
 
     with Progress() as progress:
-        case_runs, broken = run.list_cases(options.scope(vars(arguments)), progress)
-    for each in (each for case_run in case_runs for each in case_run.measurements()):
+        selected = run.list_cases(options.scope(vars(arguments)), progress)
+    for each in (each for case_run in selected.case_runs for each in case_run.measurements()):
         print(f"{each.id}  (skipped: {each.skip})" if each.skip else each.id)
-    return FAILED if broken else OK
+    return FAILED if selected.broken else OK

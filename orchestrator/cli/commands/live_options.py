@@ -1,6 +1,7 @@
 """The flags of the commands that measure something again."""
 
 import argparse
+from pathlib import Path
 
 from orchestrator.cli.commands import selecting
 from orchestrator.planning import option_values
@@ -12,7 +13,7 @@ def add_live_arguments(parser: argparse.ArgumentParser, suite_owner: str) -> Non
         "--budget",
         type=selecting.parsed_by(option_values.seconds),
         metavar="SECONDS",
-        help="for the sampling of one comparison; a row that is still unclear is inconclusive "
+        help="for one whole comparison; a row that is then still unclear is inconclusive "
         "(default: 12 for each row, or as long as 16 process pairs take)",
     )
     add(
@@ -23,6 +24,15 @@ def add_live_arguments(parser: argparse.ArgumentParser, suite_owner: str) -> Non
         "--build",
         metavar="COMMAND",
         help="a shell command that builds the project in place; it is run in each checkout",
+    )
+
+
+def add_explain_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--explain",
+        type=Path,
+        metavar="DIR",
+        help="for each changed row, write the diffs of its IR and machine code, and both traces",
     )
 
 

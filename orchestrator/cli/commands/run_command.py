@@ -15,6 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--quick", action="store_true", help="fewer samples, from one process; every gate")
     add("--keep-passing", action="store_true", help="write the rows that passed, if others fail")
     add(
+        "--sweep",
+        nargs="?",
+        const="time",
+        choices=("time", "rate"),
+        help="print a line for each shape and a column for each implementation",
+    )
+    add(
         "--profile",
         type=Path,
         metavar="FILE",
@@ -35,7 +42,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from orchestrator.cli.commands import launched
     from orchestrator.formats import profile as profiles
     from orchestrator.process.distributed import launcher
-    from orchestrator.report import failures, summary
+    from orchestrator.report import failures, summary, sweeps
     from orchestrator.report.progress import Progress
     from orchestrator.runner.sampling import effort
     from orchestrator.workflows import options, run
@@ -54,7 +61,15 @@ def execute(arguments: argparse.Namespace) -> int:
         store.warn(f"{arguments.profile} is of other hardware")
     if outcome.rows and "gpu" in outcome.rows[0]["environment"]:  # a CPU's name says too little
         profile = profile or profiles.shipped_for(outcome.rows[0])
-    if table := summary.table(outcome.rows, outcome.skips, profile):
+    rows = sorted(outcome.rows, key=summary.by_speed_of_config(outcome.rows))
+    is_swept = [
+        bool(arguments.sweep) or ("line_param" in row and "config" not in row["params"])
+        for row in rows
+    ]
+    swept = [row for row, is_so in zip(rows, is_swept, strict=True) if is_so]
+    if swept:
+        print(sweeps.as_table(swept, arguments.sweep or "time"))
+    if table := summary.table(rows, outcome.skips, profile, unlisted=swept):
         print(table, flush=True)
     count = outcome.written
     written = f"{count} row(s) appended to {arguments.output}" if count else "nothing was written"
@@ -63,6 +78,9 @@ def execute(arguments: argparse.Namespace) -> int:
         print(f"{run.failure_count(outcome)}; {written}{hint}", file=sys.stderr)
         return FAILED
     if not count:
-        raise Error(f"nothing that was selected could run; {written}")
+        has_untimed = any(each.is_untimed for each in outcome.measurements)
+        raise Error(
+            f"nothing that was selected could run; {written}{failures.UNTIMED_HINT * has_untimed}"
+        )
     print(written, file=sys.stderr)
     return OK

@@ -17,6 +17,25 @@ def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
     add("--suite", type=Path, metavar="DIR", help="the folder of benchmark groups")
     add("--group", action="append", default=[], metavar="G", help="a group; may be repeated")
     add(
+        "--script",
+        action="append",
+        default=[],
+        metavar="'FILE ARGS'",
+        help="an existing benchmark script, or '-m MODULE ARGS', as a group; may be repeated",
+    )
+    add(
+        "--baseline",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a line of a script's perf_report that is not the code under test; may be repeated",
+    )
+    add(
+        "--autotune",
+        choices=("base", "each"),
+        help="hold BASE's chosen configs on both sides, or make a row of each config",
+    )
+    add(
         "--filter",
         action="append",
         default=[],
@@ -104,3 +123,14 @@ def parsed_by(read: Callable[[str], Value]) -> Callable[[str], Value]:
             raise argparse.ArgumentTypeError(str(error)) from None
 
     return parse
+
+
+def joined_modules(words: list[str]) -> list[str]:
+    """argparse would take the value of `--script '-m MODULE'` for a flag."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["--script"] and word.startswith("-m "):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
+from orchestrator.analysis.verdicts.verdict import names_row
 from orchestrator.process.together import OutOfMemoryTogether, ask_together
 from orchestrator.process.worker import Worker
 from orchestrator.protocol.cases import Case, Skipped, Tag
@@ -20,7 +21,7 @@ from orchestrator.protocol.requests import (
     Prepare,
     Request,
 )
-from orchestrator.runner import memory_estimate
+from orchestrator.runner import base_outputs, memory_estimate
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.context import RunContext
@@ -41,6 +42,7 @@ class RepeatedMeasure(Measure):
     def __init__(self, context: RunContext, checks: ResultChecks) -> None:
         super().__init__(context, checks)
         self._clock, self._say = context.clock, context.say
+        self._scratch = context.scratch
         self._max_memory = context.factory.max_memory
         self._cores = preload.nearby(context.resources.cpus)
 
@@ -91,7 +93,11 @@ class RepeatedMeasure(Measure):
         return is_small and len(self._cores) > 1 and self._conditions.autotune != "base"
 
     def _ask_ahead(self, case_run: CaseRun, asked: list[tuple[Worker, Request[Any]]]) -> None:
-        if len(asked) > 1 and self._works_at_once(case_run):
+        if self._works_at_once(case_run):
+            self._ask_at_once(asked)
+
+    def _ask_at_once(self, asked: list[tuple[Worker, Request[Any]]]) -> None:
+        if len(asked) > 1 and len(self._cores) > 1 and self._conditions.autotune != "base":
             for (worker, _), core in zip(asked, self._cores, strict=False):
                 worker.move_to([core])
             ask_together(asked, self._max_memory)
@@ -175,7 +181,10 @@ class RepeatedMeasure(Measure):
         self, case_run: CaseRun, clients: list[WorkerClient], is_recount: bool
     ) -> list[WorkerClient]:
         """Of one implementation on each side. Returns those that can go on."""
-        requests = {each: Prepare(each.tag, each.is_first_process) for each in clients}
+        keeps_outputs = self._rests_on_base(clients)
+        requests = {
+            each: Prepare(each.tag, each.is_first_process, keeps_outputs) for each in clients
+        }
         self._ask_ahead(case_run, [(each.worker, requests[each]) for each in clients])
         for client in clients:
             evidence: Evidence | Skipped = client.ask(requests[client])
@@ -186,11 +195,27 @@ class RepeatedMeasure(Measure):
                 probed = probed_gates([BEFORE_SAMPLING], client.is_first_process)
                 client.admit(evidence, "results", "settings", *probed)
                 self._checks.complete(client)
+        if keeps_outputs and all(c.measurement.is_live for c in clients):
+            base, new = sorted(
+                clients, key=lambda each: case_run.sides.index(each.measurement.side)
+            )
+            with self._going_on_if_refused():
+                base_outputs.check(base, new, self._scratch / "outputs")
         live = [each for each in clients if each.measurement.is_live]
         if self._resources.has_gpu_for(case_run.case):
             uncounted = (each for each in live if each.is_first_process or is_recount)
             self._inspect(case_run, [each for each in uncounted if each.uses_torch], is_recount)
         return _unfailed(live)
+
+    def _rests_on_base(self, clients: list[WorkerClient]) -> bool:
+        measurement = clients[0].measurement
+        is_excused = any(
+            names_row(glob, measurement.id, measurement.case.spec.name)
+            for glob in self._conditions.accept
+        )
+        is_checkable = any(each.measurement.declarations.is_checkable for each in clients)
+        is_pair = len(clients) == 2 and measurement.case.spec.options.ranks == 1
+        return is_pair and clients[0].is_first_process and not (is_checkable or is_excused)
 
     def _inspect(self, case_run: CaseRun, clients: list[WorkerClient], is_recount: bool) -> None:
         """Only a traced worker may run a profiler, so it stands in for a plain one."""

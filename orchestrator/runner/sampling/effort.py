@@ -50,4 +50,6 @@ PAIRED = Effort(
     is_open_ended=True,
     second_stall_seconds=0.2,
 )
+# One process, as the script alone has, and less time for a row than its own timer would take.
+SCRIPT = Effort(1, 1, 10, 100, 0.03, 0.005, 0.01, 0.03)
 GATES_ONLY = QUICK._replace(is_timed=False)

@@ -28,6 +28,7 @@ class WorkerKey(NamedTuple):
     kind: str  # one of WARM_KINDS or _CHECKING_KINDS, "compile" (it forks) or "fresh" (one sample)
     ranks: int = 1
     has_private_home: bool = False
+    script: tuple[str, ...] = ()
 
 
 WARM_KINDS = ("plain", "traced")  # apart, because a profiler slows a process's later launches
@@ -54,6 +55,9 @@ class WorkerFactory:
         self.held_side: Side | None = None  # whose autotune choices hold for the other too
         self._numbers = itertools.count(1)
         self._workers: list[Worker] = []
+
+    def artifacts(self, side: Side) -> Path:
+        return self.caches["artifacts", side]
 
     def begin_pass(self, number: int) -> None:
         self._hash_seed = number
@@ -84,7 +88,9 @@ class WorkerFactory:
         core: int | None = None,
         passes_ahead: int = 0,
     ) -> Member:
-        name = f"{next(self._numbers):04}-{key.group}" + (f"-rank{rank.number}" if rank else "")
+        name = f"{next(self._numbers):04}-{key.group[:100]}" + (
+            f"-rank{rank.number}" if rank else ""
+        )
         project = key.side.project
         setup = Setup(
             project=str(project.root),
@@ -96,6 +102,8 @@ class WorkerFactory:
             stack_file=str(self._scratch / f"{name}.stack"),
             rank=rank,
             is_thorough=self._conditions.thorough,
+            script=key.script,
+            artifacts=str(self.artifacts(key.side)) if self._conditions.explain else "",
             **(self._for_warm_compilers(key, caches) if key.kind in _TUNING_KINDS else {}),
         )
         # The same on both sides of a pass, and different from pass to pass.

@@ -1,11 +1,12 @@
 """The workers that stay for a pass, so that its cases share their imports, and the next passes'."""
 
 import contextlib
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.process.worker import Worker, WorkerFailed
-from orchestrator.protocol.requests import ForgetSuite, LoadFile
+from orchestrator.protocol.requests import ForgetSuite, ImportAhead, LoadFile
 from orchestrator.runner.side import Side
 from orchestrator.runner.workers.factory import WARM_KINDS, WorkerFactory, WorkerKey
 
@@ -31,6 +32,7 @@ class WorkerPool:
         self._by_key: dict[WorkerKey, _Pooled] = {}
         self._spares: dict[WorkerKey, list[_Pooled]] = {}
         self.lasting_side: Side | None = None  # whose workers outlive their pass
+        self.last_used: list[WorkerKey] = []  # by the other side
 
     def __contains__(self, key: WorkerKey) -> bool:
         return key in self._by_key
@@ -76,9 +78,13 @@ class WorkerPool:
         else:
             self.retire(key)
 
-    def adopt(self, key: WorkerKey, worker: Worker) -> None:
-        """One that has imported none of the suite."""
-        self._by_key[key] = _Pooled(worker, set())
+    def import_ahead(self, key: WorkerKey, modules: tuple[str, ...], core: int) -> None:
+        """Readies a worker that has imported none of the project."""
+        self.retire(key)
+        worker = self._factory.start(key, self.caches(key), core)
+        worker.allow(math.inf)  # its answer may not be read for hours
+        worker.tell(ImportAhead(modules))
+        self._by_key[key] = _Pooled(worker, set(), is_importing=True)
 
     def promote_spare(self, key: WorkerKey) -> None:
         if key not in self and key.kind in WARM_KINDS and self._spares.get(_any_warm(key)):
@@ -100,7 +106,11 @@ class WorkerPool:
             pooled.worker.stop()
 
     def end_pass(self) -> None:
-        self._retire([key for key in self._by_key if key.side != self.lasting_side], [])
+        self.last_used = [key for key in self._by_key if key.side != self.lasting_side]
+        self._retire(self.last_used, [])
+
+    def retire_side(self, side: Side) -> None:
+        self._retire([key for key in self._by_key if key.side == side], [])
 
     def retire_all(self, kinds: tuple[str, ...] | None = None) -> None:
         """The spares too."""

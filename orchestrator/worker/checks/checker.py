@@ -52,7 +52,7 @@ class Checker:
             self.references.compute()
 
     def first_checks(self, instance: Instance) -> tuple[Check, ...]:
-        existing = None if instance.can_redraw else _tensor_addresses()
+        existing = None if instance.can_redraw or not self.has_reference else _tensor_addresses()
         first, result = self._checked_call(instance, instance.call, FIRST_DRAW, "first call")
         if existing is not None and first.compared and first.agrees():
             # With no new inputs to give, spoiling the result is what exposes a remembered one.

@@ -30,7 +30,7 @@ def compare(found: Any, expected: Any, call: Circumstances) -> tuple[Comparison,
         return (Mismatch("result", "no reference", "", _kind(expected)),)
     kept: list[Comparison] = []
     if call.jittered:  # from here on, by place
-        moved = dict(_numeric_places(call.jittered.result, "result"))
+        moved = dict(numeric_places(call.jittered.result, "result"))
         call = call._replace(jittered=call.jittered._replace(result=moved))
     for place, each in _comparisons(found, expected, call, "result"):
         if each and not each.agrees() and not (call.goes_on and isinstance(each, Deviation)):
@@ -51,13 +51,13 @@ def are_both_empty(found: Any, expected: Any) -> bool:
     return bool(theirs) and ours == theirs and _is_empty(expected)
 
 
-def _numeric_places(value: Any, place: str) -> Iterator[tuple[str, Any]]:
+def numeric_places(value: Any, place: str) -> Iterator[tuple[str, Any]]:
     value = _alike(value, value)[0]
     if values.is_numeric(value):
         yield place, value
     elif isinstance(value, list | tuple | Mapping):
         for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _numeric_places(part, f"{place}[{key!r}]")
+            yield from numeric_places(part, f"{place}[{key!r}]")
 
 
 def _is_empty(expected: Any) -> bool:

@@ -14,10 +14,12 @@ from orchestrator.worker import devices
 _M_PERTURB = -6
 _FILL_WITH_FF = 0x100  # glibc fills new blocks with the complement of this value's low byte
 
+is_pointless = False  # in a script whose kernels are not run, and whose tensors are sized for a GPU
+
 
 @contextlib.contextmanager
 def poisoned(on_gpu: bool = True) -> Iterator[None]:
-    if "torch" not in sys.modules and "numpy" not in sys.modules:
+    if is_pointless or ("torch" not in sys.modules and "numpy" not in sys.modules):
         yield
         return
     if on_gpu:

@@ -53,7 +53,11 @@ def _launched_after_return(instance: Instance) -> _Found:
     def pause() -> None:
         clock.sleep(_PAUSE_BESIDE_THREADS if threading.active_count() > 1 else _PAUSE_SECONDS)
 
-    return _joined(cupti.tracer().trace_calls(cupti.after_each(call, _TRIES), pause))
+    return _joined(
+        cupti.tracer().trace_calls(
+            cupti.after_each(call, 1 if instance.is_brief else _TRIES), pause
+        )
+    )
 
 
 def _run_during_capture(instance: Instance) -> _Found:

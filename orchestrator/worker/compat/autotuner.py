@@ -7,6 +7,7 @@ import contextlib
 import functools
 import os
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -23,6 +24,14 @@ class Tuning:
         self._positional = dict(lookup(tuner, "nargs"))
         function = launches.source_function(tuner)
         self.kernel, self.module = function.__name__, function.__module__
+
+    @property
+    def source_key(self) -> str:
+        """Of the kernel's source and of all that it calls."""
+        kernel = self._tuner
+        while not hasattr(kernel, "cache_key"):
+            kernel = lookup(kernel, "fn")
+        return str(kernel.cache_key)
 
     @property
     def key(self) -> str:
@@ -90,12 +99,13 @@ Chooser = Callable[[Tuning], Any]
 
 _original: dict[str, Any] = {}
 _choosers: list[Chooser] = []
+_tuners: weakref.WeakSet[Any] = weakref.WeakSet()
 _decided: set[int] = set()  # autotuners that have just been given their config
 
 
-def choose_with(triton: Any, chooser: Chooser | None) -> None:
+def choose_with(triton: Any, chooser: Chooser) -> None:
     """From now on."""
-    _choosers.extend([chooser] if chooser else [])
+    _choosers.extend([chooser] * (chooser not in _choosers))
     if _original:
         return
     kind = lookup(triton, "runtime.Autotuner")
@@ -105,6 +115,7 @@ def choose_with(triton: Any, chooser: Chooser | None) -> None:
         configs = _original["prune_configs"](tuner, named)
         if not _choosers or "grid" not in named or sys._getframe(1).f_code.co_name != "run":
             return configs
+        _tuners.add(tuner)
         chosen = _choosers[-1](Tuning(tuner, configs, named))
         _decided.add(id(tuner))
         return [chosen]
@@ -116,6 +127,18 @@ def choose_with(triton: Any, chooser: Chooser | None) -> None:
         return [0.0, 0.0, 0.0]
 
     kind.prune_configs, kind._bench = prune_configs, bench
+
+
+def usual_choice(tuning: Tuning, but: Chooser) -> Any:
+    """What would be chosen if `but` had no say."""
+    others = [each for each in _choosers if each is not but]
+    return others[-1](tuning) if others else tuning.configs[0]
+
+
+def forget_choices(kernel: str) -> None:
+    for tuner in _tuners:
+        if launches.source_function(tuner).__name__ == kernel:
+            lookup(tuner, "cache").clear()
 
 
 @contextlib.contextmanager

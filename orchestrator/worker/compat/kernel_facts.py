@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.protocol.details import KernelDetail
 from orchestrator.worker import values
-from orchestrator.worker.compat import machine_code, resources
+from orchestrator.worker.compat import compilers, machine_code, resources
 from orchestrator.worker.compat.private import lookup
 
 _LONGEST_VALUE = 60
@@ -71,6 +71,7 @@ def _describe(code: Code) -> KernelDetail:
             spill_bytes=spill_bytes,
             shared_bytes=int(metadata["shared"]),
             digest=machine_code.digest(code.asm),
+            compile_seconds=round(compilers.compile_seconds.get(metadata["hash"], 0.0), 4),
             num_warps=metadata["num_warps"],
             num_stages=metadata["num_stages"],
             constexprs=code.constexprs,

@@ -28,6 +28,7 @@ def _tune_inductor_alone(benchmarking: Any) -> None:
     benchmarker = lookup(benchmarking, "benchmarker")
     benchmark = lookup(benchmarker, "benchmark_gpu")
 
+    @functools.wraps(benchmark)
     def benchmark_alone(*arguments: Any, **named: Any) -> Any:
         with device_lock.changed_to(device_lock.ALONE):
             return benchmark(*arguments, **named)

@@ -28,7 +28,7 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
     with torch.autograd.profiler.profile(
         use_device=device, use_kineto=True, profile_memory=True, record_shapes=True
     ) as profile:
-        for _ in itertools.islice(calls, 2):  # the first warms the profiler up
+        for _ in itertools.islice(calls, 1 if instance.is_brief else 2):  # the first warms it up
             lines.follow(instance)
     events = profiler_events(profile)
     return Counted([], details=_Timeline(events, lines, torch.autograd.DeviceType.CPU).details())

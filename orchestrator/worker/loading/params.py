@@ -32,8 +32,8 @@ def points(definition: Definition, overrides: dict[str, list[str]], device: str)
     found: dict[tuple[tuple[str, str], ...], Point] = {}
     for grid in grids:
         for values in itertools.product(*grid.values()):
-            labels = {name: _label(value) for name, value in zip(grid, values, strict=True)}
-            point = Point(labels, {name: _text(label) for name, label in labels.items()})
+            labels = {name: label_of(value) for name, value in zip(grid, values, strict=True)}
+            point = Point(labels, {name: text_of(label) for name, label in labels.items()})
             key = tuple(point.texts.items())
             if any(" at 0x" in text for text in point.texts.values()):
                 raise AuthoringError(
@@ -49,7 +49,7 @@ def points(definition: Definition, overrides: dict[str, list[str]], device: str)
     return list(found.values())
 
 
-def values(definition: Definition, point: Point) -> dict[str, Any]:
+def values(definition: Definition, point: Point, but: tuple[str, ...] = ()) -> dict[str, Any]:
     """Two values can have one text, as lambdas do, so they come from the grid that fits best."""
 
     def found_in(grid: Grid) -> dict[str, Any]:
@@ -57,19 +57,20 @@ def values(definition: Definition, point: Point) -> dict[str, Any]:
             name: value
             for name, text in point.texts.items()
             for value in grid.get(name, ())
-            if _text(_label(value)) == text
+            if text_of(label_of(value)) == text
         }
 
     found = max(map(found_in, definition.grids), key=len)
     return {
         name: found[name] if name in found else _value(definition, name, text)
         for name, text in point.texts.items()
+        if name not in but
     }
 
 
 def replaced_for_checks(definition: Definition, point: Point) -> dict[str, Any]:
     """The labels of those check_params that differ from the point's own."""
-    labels = {name: _label(value) for name, value in definition.check_params.items()}
+    labels = {name: label_of(value) for name, value in definition.check_params.items()}
     return {n: label for n, label in labels.items() if point.labels.get(n, label) != label}
 
 
@@ -77,7 +78,7 @@ def is_size(label: Any) -> bool:
     return all(map(is_size, label)) if type(label) is list else type(label) in (int, float)
 
 
-def _label(value: Any) -> Any:
+def label_of(value: Any) -> Any:
     if _is_enum(value):
         return value.name
     if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
@@ -89,19 +90,19 @@ def _label(value: Any) -> Any:
     if type(value) in (int, float):
         return value if abs(value) < 2**63 else str(value)  # JSON has no inf or nan
     if isinstance(value, list | tuple):
-        return [_label(part) for part in value]
+        return [label_of(part) for part in value]
     if isinstance(value, set | frozenset):  # whose order differs from process to process
-        return sorted(map(_label, value), key=_text)
+        return sorted(map(label_of, value), key=text_of)
     if isinstance(value, dict):
-        return {str(key): _label(part) for key, part in value.items()}
+        return {str(key): label_of(part) for key, part in value.items()}
     return str(getattr(value, "__name__", value)).removeprefix("torch.")
 
 
-def _text(label: Any) -> str:
+def text_of(label: Any) -> str:
     if isinstance(label, list):
-        return "x".join(map(_text, label))
+        return "x".join(map(text_of, label))
     if isinstance(label, dict):
-        return "+".join(f"{key}-{_text(part)}" for key, part in label.items())
+        return "+".join(f"{key}-{text_of(part)}" for key, part in label.items())
     return str(label)
 
 
@@ -111,14 +112,14 @@ def _value(definition: Definition, name: str, text: str) -> Any:
     if name in definition.cpu_params:
         declared.append(definition.cpu_params[name])
     for value in declared:
-        if _text(_label(value)) == text:
+        if text_of(label_of(value)) == text:
             return value
     for example in declared:
         try:
             return _parsed(text, example)
         except ValueError:
             continue
-    examples = ", ".join(dict.fromkeys(_text(_label(value)) for value in declared[:8]))
+    examples = ", ".join(dict.fromkeys(text_of(label_of(value)) for value in declared[:8]))
     raise BadOverride(
         f"--param {name}={text} does not suit {definition.function.__name__}, "
         f"whose values are like: {examples}"

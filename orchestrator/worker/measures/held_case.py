@@ -26,6 +26,7 @@ from orchestrator.protocol.replies import (
 from orchestrator.worker import clock, counters, device_lock, devices
 from orchestrator.worker.checks import probes, settings, untimed_work
 from orchestrator.worker.checks.checker import Checker
+from orchestrator.worker.checks.outputs import Outputs
 from orchestrator.worker.checks.references import FIRST_DRAW
 from orchestrator.worker.compat import compilers, no_gpu
 from orchestrator.worker.instance import Instance
@@ -46,6 +47,7 @@ class HeldCase:
         self.declarations = self._checker.declarations
         self._instances: dict[Tag, Instance] = {}
         self._timers: dict[Tag, Timer] = {}
+        self._outputs: dict[Tag, Outputs] = {}
         self._timed_on_device: set[Tag] = set()
         self._calls: Counter[Tag] = Counter()
         self._compiles: dict[Tag, Compiles] = {}  # since warm-up
@@ -59,6 +61,8 @@ class HeldCase:
             checker.compute_reference()
         instance = self._instances[tag] = checker.instance(tag)
         self._compiles[tag] = Compiles()
+        if request.keeps_outputs:
+            self._outputs[tag] = Outputs(instance)
         if request.is_first_process:
             checks = checker.first_checks(instance)
         else:  # its result is checked at the end
@@ -71,10 +75,22 @@ class HeldCase:
             (Finding("results", checks), *found, self._changed_settings()),
             compile_only=no_gpu.launches > launches,
             uses_torch="torch" in sys.modules,
+            output_digests=self._outputs[tag].digests() if request.keeps_outputs else None,
         )
         if any(evidence.of("memory_growth")):  # compiling is a likely cause of that
             return evidence.plus(Finding("compiling", compilers.since(earlier)))
         return evidence
+
+    def save_outputs(self, request: requests.SaveOutputs) -> dict[str, str]:
+        return self._outputs[request.tag].save(request.file)
+
+    def compare_outputs(self, request: requests.CompareOutputs) -> Evidence:
+        check = self._outputs[request.tag].compare(request.file)
+        return Evidence((Finding("results", (check, check)),))  # a bias takes two checks to show
+
+    def close(self) -> None:
+        for outputs in self._outputs.values():
+            outputs.restore()
 
     def inspect(self, request: requests.Inspect) -> Inspection | RecordsLost:
         if (tag := request.tag) not in self._instances:

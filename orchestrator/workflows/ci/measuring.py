@@ -33,6 +33,7 @@ class Flags(NamedTuple):
     ab: list[str]
     ab_unfiltered: list[str]
     policy: Policy
+    is_thorough: bool = False
 
 
 class MeasuringFailed(Error):
@@ -48,7 +49,14 @@ class _Verdicts(msgspec.Struct):
 
 
 def run(flags: Flags, results: Path, shard: str | None = None) -> None:
+    check(flags, shard)
     _orchestrator("run", *flags.run, f"--output={results}", *([f"--shard={shard}"] * bool(shard)))
+
+
+def check(flags: Flags, shard: str | None = None) -> None:
+    if flags.is_thorough:
+        words = [word for word in flags.run if word != "--quick"]
+        _orchestrator("check", "--thorough", *words, *([f"--shard={shard}"] * bool(shard)))
 
 
 def ab(flags: Flags, base: str, ids: Sequence[str] = ()) -> list[Verdict]:

@@ -15,12 +15,13 @@ from orchestrator.formats.files import write_text
 from orchestrator.planning import search_paths
 from orchestrator.protocol.row import Row
 from orchestrator.report import page
+from orchestrator.report.failures import UNTIMED_HINT
 from orchestrator.report.page import content, sources, timeline
 from orchestrator.vcs import repository
 from orchestrator.workflows.ci import measuring, shards
 from orchestrator.workflows.ci.build import Build
 from orchestrator.workflows.ci.history import Branch, Folder
-from orchestrator.workflows.ci.measuring import Flags, MeasuringFailed
+from orchestrator.workflows.ci.measuring import Flags, MeasuringFailed, NothingToMeasure
 from orchestrator.workflows.ci.outcome import Basis, Outcome
 
 
@@ -66,8 +67,16 @@ def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
     basis: Basis = "main" if build.is_main else "history" if past else "ab"
     try:
         if basis == "ab":
+            measuring.check(job.flags)
             return Outcome(basis=basis, base=base, verdicts=measuring.ab(job.flags, base))
-        produce_results()
+        try:
+            produce_results()
+        except NothingToMeasure as nothing:
+            if UNTIMED_HINT not in str(nothing):
+                raise
+            # Every row is a kernel that needs a GPU to be timed, so there is nothing to publish.
+            verdicts = [] if build.is_main else measuring.ab(job.flags, base)
+            return Outcome(basis=basis if build.is_main else "ab", base=base, verdicts=verdicts)
         rows = store.latest_run(job.results)
         if rows[0]["commit"] != head:
             raise Error(f"the results are of {rows[0]['commit']}, and this build of {head}")
@@ -75,7 +84,9 @@ def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
         if build.is_main:
             job.history.publish(job.results, rows[0])
         else:
-            verdicts = _confirmed(job, base, verdicts)
+            verdicts = _confirmed(
+                job, base, verdicts, [i for row in rows for i in row.get("run_untimed", ())]
+            )
     except Error as error:
         if not isinstance(error, MeasuringFailed):  # whose log has been shown
             print(f"error: {error}", file=sys.stderr)
@@ -94,15 +105,17 @@ def _judged(job: Job, past: list[Path], rows: list[Row]) -> list[Verdict]:
     return with_prefix(verdicts, search_paths.shell_prefix())
 
 
-def _confirmed(job: Job, base: str, verdicts: list[Verdict]) -> list[Verdict]:
-    """The question is what the pull request did, so the live comparison has no blind spot."""
+def _confirmed(job: Job, base: str, verdicts: list[Verdict], untimed: list[str]) -> list[Verdict]:
+    """The question is what the pull request did, so the live comparison has no blind spot.
+
+    Rows that are `untimed` have no history, and get the verdict of their machine code.
+    """
     doubtful = [each.id for each in verdicts if confirmation.needs_confirming(each)]
-    if not doubtful:
+    if not (doubtful or untimed):
         return verdicts
-    live = {each.id: each for each in measuring.ab(job.flags, base, doubtful)}
-    return with_unpaired_explained(
-        [confirmation.settle(v, live.get(v.id)) if v.id in doubtful else v for v in verdicts]
-    )
+    live = {each.id: each for each in measuring.ab(job.flags, base, [*doubtful, *untimed])}
+    settled = [confirmation.settle(v, live.get(v.id)) if v.id in doubtful else v for v in verdicts]
+    return with_unpaired_explained(settled + [live[each] for each in untimed if each in live])
 
 
 def _write_report(job: Job, past: list[Path], verdicts: list[Verdict]) -> None:

@@ -10,7 +10,16 @@ from orchestrator.runner.conditions import Conditions
 from orchestrator.vcs.repository import Commit
 from orchestrator.workflows.options import LiveOptions, Scope
 
-_REPEATED_FLAGS = ("suite", "build", "base_python", "new_python", "device", "target", "seed")
+_REPEATED_FLAGS = (
+    "suite",
+    "build",
+    "base_python",
+    "new_python",
+    "device",
+    "target",
+    "seed",
+    "autotune",
+)
 
 
 def with_command(
@@ -25,6 +34,13 @@ def with_command(
     for name in _REPEATED_FLAGS:
         if given[name] not in (None, getattr(usual, name, None)):
             words += [f"--{name.replace('_', '-')}", str(given[name])]
+    for name, texts in (
+        ("script", scope.selection.scripts),
+        ("baseline", scope.selection.baselines),
+        ("base-with", live.base_with),
+        ("new-with", live.new_with),
+    ):
+        words += [f"--{name}={text}" for text in texts]
     if live.policy.threshold != Policy().threshold:
         words += ["--threshold", f"{100 * live.policy.threshold:g}%"]
     prefix = search_paths.shell_prefix(scope.suite)

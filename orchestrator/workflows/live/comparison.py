@@ -22,19 +22,20 @@ from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.row import Row
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext
-from orchestrator.runner.discovery import Discovery
 from orchestrator.runner.loop import Loop
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.rows import RowMaker
 from orchestrator.runner.sampling import effort
+from orchestrator.runner.selected import Selected
 from orchestrator.runner.side import Side
-from orchestrator.workflows.live import import_guard
+from orchestrator.workflows.live import explaining, import_guard, overlays
 from orchestrator.workflows.live.pair_judge import Pair, PairJudge, live_pairs
-from orchestrator.workflows.live.sides import Workspace
+from orchestrator.workflows.live.sides import Workspace, lend_scripts
 from orchestrator.workflows.live.verdict_schedule import VerdictSchedule
 from orchestrator.workflows.options import LiveOptions
 
 _USUAL_SECONDS_A_CASE, _USUAL_FEWEST_PAIRS = 12.0, 16
+_ASSUMED_ROWS_OF_SCRIPTS = 100
 
 
 class Findings(NamedTuple):
@@ -66,7 +67,11 @@ class Comparison:
         self._say, self._clock = context.say, context.clock
         self._factory, self._pool = context.factory, context.pool
         self._factory.held_side = sides[0] if context.conditions.autotune == "base" else None
-        self._discovery = Discovery(context, selection, exactly=True)
+        own = workspace.project if workspace else sides[1].project
+        self._selected = Selected(context, list(sides), own, selection, exactly=True)
+        self._explain_to = context.conditions.explain
+        if options.same_suite:
+            lend_scripts(sides[1], sides[0], self._selected.scripts)
         self._loop = Loop(context, effort.PAIRED)
         self._makers = {s: RowMaker(context.resources, context.conditions, s) for s in sides}
         self._guard = workspace and import_guard.ImportGuard(workspace.top, *sides, context.say)
@@ -76,10 +81,10 @@ class Comparison:
         self._case_runs: list[CaseRun] = []
 
     def run(self) -> Findings:
-        broken: list[str] = []
         with self._within_budget() as end:
-            self._case_runs, broken = self._discovery.find(list(self._sides))
-            self._measure(end)
+            self._measure(self._selected.find_in_suite(), end)
+            self._measure_scripts(end)
+        self._case_runs, broken = self._selected.case_runs, self._selected.broken
         self._refuse_wrong_code()
         verdicts = [
             verdict
@@ -91,6 +96,12 @@ class Comparison:
         failed = [each.id for each in measurements if each.failure and not self._excuses(each)]
         new_rows = self._makers[self._sides[1]].rows(measurements)
         failed = list(dict.fromkeys(broken + failed))
+        if self._explain_to:
+            folders = (
+                self._factory.artifacts(self._sides[0]),
+                self._factory.artifacts(self._sides[1]),
+            )
+            explaining.write(self._explain_to, verdicts, self._case_runs, folders, self._say)
         return Findings(with_unpaired_explained(verdicts), new_rows, failed, self._case_runs)
 
     @contextlib.contextmanager
@@ -116,9 +127,9 @@ class Comparison:
         finally:
             self._factory.watchdog = earlier
 
-    def _measure(self, end: float) -> None:
+    def _measure(self, case_runs: list[CaseRun], end: float) -> None:
         """Groups are measured in turn, so each gets its share of the time that is left."""
-        runnable = [each for each in self._case_runs if each.due(self._sides[1])]
+        runnable = [each for each in case_runs if each.due(self._sides[1])]
         left, fewest = len(runnable), 0 if self._options.budget else _USUAL_FEWEST_PAIRS
         self._schedule.claims = (
             max(sum(len(each.sides) == 2 for each in runnable), 1) * self._repeats
@@ -137,6 +148,16 @@ class Comparison:
             self._loop.measure(group, self._schedule)
             left -= len(group)
 
+    def _measure_scripts(self, end: float) -> None:
+        """A pass runs the whole script, and how many rows share the error rate shows only then."""
+        self._schedule.claims += (
+            _ASSUMED_ROWS_OF_SCRIPTS * self._repeats * bool(self._selected.scripts)
+        )
+        self._schedule.has_time = lambda run: (
+            run.passes < _USUAL_FEWEST_PAIRS and self._clock.monotonic() < end
+        )
+        self._selected.run_scripts(effort.PAIRED, self._schedule)
+
     def _check_pair(self, pair: Pair) -> None:
         if self._guard:
             self._guard.check(*pair)
@@ -148,6 +169,7 @@ class Comparison:
         timed = (pair for each in self._case_runs for pair in live_pairs(each).values())
         pairs = [pair for pair in (*timed, *untimed) if all(each.processes for each in pair)]
         import_guard.refuse_like_environments(pairs)
+        overlays.refuse_unused(pairs)
         if self._guard and not pairs and not self._options.policy.accept:
             new = (m for each in self._case_runs for m in each.measurements(self._sides[1]))
             self._guard.explain_failure([each for each in new if each.latest.software])
@@ -169,7 +191,7 @@ class Comparison:
         elif pair:
             reason = UNMEASURED
         elif all(each.skip for each in present) and not (
-            len(present) == 1 and _is_untimed(present[0])
+            len(present) == 1 and present[0].is_untimed
         ):
             self._say(f"skipped: {present[-1].id}: {present[-1].skip}")
             return None
@@ -203,17 +225,11 @@ class Comparison:
         return self._judge.row(measurement)["seconds"] if measurement and is_measured else None
 
 
-def _is_untimed(measurement: Measurement) -> bool:
-    """It passed its gates, and its kernels were compiled and not run."""
-    is_unrun = measurement.latest.compile_only and not measurement.timings
-    return is_unrun and not measurement.failure
-
-
 def _untimed_pairs(case_run: CaseRun) -> dict[Tag, Pair]:
     if len(case_run.sides) < 2:
         return {}
     base, new = (
-        {m.tag: m for m in case_run.measurements(s) if _is_untimed(m)} for s in case_run.sides
+        {m.tag: m for m in case_run.measurements(s) if m.is_untimed} for s in case_run.sides
     )
     return {tag: (base[tag], new[tag]) for tag in new if tag in base}
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from orchestrator.errors import UsageError
 from orchestrator.planning import project, search_paths
 from orchestrator.planning.project import Project
+from orchestrator.planning.scripts import Script
 from orchestrator.process import building
 from orchestrator.protocol.cases import CHECKOUT_VARIABLE, WORKING_TREE_VARIABLE
 from orchestrator.runner.context import RunContext
@@ -63,6 +64,21 @@ class SideMaker:
         root = folder / workspace.project.root.relative_to(workspace.top)
         root.mkdir(parents=True, exist_ok=True)
 
+        self.build(name, folder, root, python)
+        symlinks.restore_unbuilt(workspace.top, turned)
+
+        places = frozenset(file.relative_to(folder) for file in files)
+        checkout = Checkout(
+            folder, not commit, places, symlinks.outward(workspace.top, folder, links)
+        )
+        variables = search_paths.for_checkout(workspace.top, folder, must_exist=True)
+        variables[CHECKOUT_VARIABLE] = str(folder)
+        variables[WORKING_TREE_VARIABLE] = "" if workspace.build else str(workspace.top)
+        copied = workspace.project._replace(root=root, suite=_suite(workspace, folder, root))
+        return Side(name, copied, python, tuple(variables.items()), not workspace.build, checkout)
+
+    def build(self, name: str, folder: Path, root: Path, python: str) -> None:
+        workspace = self._workspace
         if workspace.build:
             self._emit(Activity(f"building {name}"))
             variables = search_paths.for_checkout(workspace.top, folder, must_exist=False) | {
@@ -75,17 +91,6 @@ class SideMaker:
             except building.BuildFailed:
                 self._diagnostics.keep()
                 raise
-        symlinks.restore_unbuilt(workspace.top, turned)
-
-        places = frozenset(file.relative_to(folder) for file in files)
-        checkout = Checkout(
-            folder, not commit, places, symlinks.outward(workspace.top, folder, links)
-        )
-        variables = search_paths.for_checkout(workspace.top, folder, must_exist=True)
-        variables[CHECKOUT_VARIABLE] = str(folder)
-        variables[WORKING_TREE_VARIABLE] = "" if workspace.build else str(workspace.top)
-        copied = workspace.project._replace(root=root, suite=_suite(workspace, folder, root))
-        return Side(name, copied, python, tuple(variables.items()), not workspace.build, checkout)
 
 
 def with_suite_of(other: Side, side: Side) -> Side:
@@ -99,6 +104,15 @@ def with_suite_of(other: Side, side: Side) -> Side:
         suite = side.checkout.folder / suite.relative_to(other.checkout.folder)
         _copy_suite(other.project.suite, suite, side.checkout.folder)
     return side._replace(project=side.project._replace(suite=suite), has_lent_suite=True)
+
+
+def lend_scripts(owner: Side, side: Side, scripts: list[Script]) -> None:
+    for script in scripts if side.checkout else ():
+        source, copy = (script.file_in(each.project.root) for each in (owner, side))
+        if source and copy and source != copy and source.is_file():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.unlink(missing_ok=True)  # never write through a link
+            shutil.copy(source, copy)
 
 
 def _holds_the_projects_code(side: Side) -> bool:

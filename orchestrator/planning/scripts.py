@@ -1,0 +1,110 @@
+"""Which existing scripts a command is to run, beside or in place of the suite's groups."""
+
+import glob
+import os
+import shlex
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.errors import UsageError
+from orchestrator.planning import project
+from orchestrator.planning.project import Project
+from orchestrator.planning.selection import Selection
+from orchestrator.protocol import ids
+
+
+class Script(NamedTuple):
+    group: str
+    words: tuple[str, ...]  # a file, relative to the project's root if it is inside, or -m MODULE
+    folder: Path  # to run in, relative to that root
+    baselines: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return shlex.join(self.words)
+
+    def file_in(self, root: Path) -> Path | None:
+        return None if self.words[0] == "-m" else root / self.words[0]
+
+
+class Plan(NamedTuple):
+    scripts: list[Script]
+    of_suite: Selection | None  # None if the suite has no part
+
+
+def plan(own: Project, selection: Selection, here: Path) -> Plan:
+    """`own` is the user's project, and not a checkout of it."""
+    here = here.resolve()
+    root = root_of(own, here)
+    settings = project.configured(root)
+    baselines = (*selection.baselines, *settings.get("baselines", ()))
+    folder = here if selection.scripts and here.is_relative_to(root) else root
+    texts = selection.scripts or settings.get("scripts", ())
+    commands = list(
+        dict.fromkeys(words for text in texts for words in _commands(text, folder, root))
+    )
+    names = _group_names(commands)
+    scripts = [
+        Script(n, words, folder.relative_to(root), baselines)
+        for n, words in zip(names, commands, strict=True)
+    ]
+    if selection.baselines and not scripts:
+        raise UsageError("--baseline names a line of a script's perf_report, so it needs --script")
+    if not scripts:
+        return Plan([], selection)
+
+    groups = tuple(each for each in selection.groups if each not in names)
+    if selection.groups and not selection.scripts:
+        scripts = [each for each in scripts if each.group in selection.groups]
+    has_suite = bool(groups) or (own.has_own_suite and not (selection.scripts or selection.groups))
+    # A filter that spells its group out rules the others out.
+    starts = [each.partition("/")[0] for each in selection.filters]
+    own_groups = set(map(ids.safe, names))
+    of_suite = tuple(
+        f for f, start in zip(selection.filters, starts, strict=True) if start not in own_groups
+    )
+    known = own_groups | set(map(ids.safe, project.groups(own.suite) if has_suite else ()))
+    if starts and set(starts) <= known:
+        scripts = [each for each in scripts if ids.safe(each.group) in starts]
+    has_suite &= bool(of_suite or not starts)
+    return Plan(scripts, selection._replace(groups=groups, filters=of_suite) if has_suite else None)
+
+
+def root_of(own: Project, here: Path) -> Path:
+    return own.root if own.has_own_suite else project.root_above(here) or here
+
+
+def _commands(text: str, folder: Path, root: Path) -> list[tuple[str, ...]]:
+    try:
+        words = [text] if (folder / text).is_file() else shlex.split(text)
+    except (ValueError, OSError) as error:
+        raise UsageError(f"cannot read the script {text!r}: {error}") from None
+    if words[:1] and Path(words[0]).name.rstrip("0123456789.") == "python":
+        del words[0]
+    if not words or words == ["-m"]:
+        raise UsageError("--script needs a file, or -m MODULE")
+    if words[0] == "-m":
+        return [tuple(words)]
+    first = os.path.expanduser(words[0])  # noqa: PTH111
+    found = (
+        [first] if (folder / first).is_file() else glob.glob(first, root_dir=folder, recursive=True)  # noqa: PTH207
+    )
+    files = sorted(path for each in found if (path := (folder / each).resolve()).is_file())
+    if not files:
+        raise UsageError(f"there is no script {words[0]}")
+    return [
+        (str(file.relative_to(root) if file.is_relative_to(root) else file), *words[1:])
+        for file in files
+    ]
+
+
+def _group_names(commands: list[tuple[str, ...]]) -> list[str]:
+    """The file's name, and as much more as it takes to tell scripts apart."""
+    short = [w[1].rpartition(".")[2] if w[0] == "-m" else Path(w[0]).stem for w in commands]
+    counts = Counter(short)
+    long = [
+        "-".join(w).removeprefix("-m-").replace(".py", "").replace("/", ".").replace("---", "-")
+        for w in commands
+    ]
+    return [name if counts[name] == 1 else whole for name, whole in zip(short, long, strict=True)]

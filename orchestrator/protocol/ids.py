@@ -1,0 +1,24 @@
+"""How the id of a row is spelled."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from urllib.parse import quote
+
+
+def stem(group: str, benchmark: str, texts: Mapping[str, str]) -> str:
+    """All of an id but its measure and its baseline."""
+    return "/".join(
+        [safe(group), safe(benchmark), *(f"{safe(n)}={safe(t)}" for n, t in texts.items())]
+    )
+
+
+def safe(text: str) -> str:
+    return quote(text, safe=",+").replace("~", "%7E")
+
+
+def folder_name(case_id: str, tag: str | None) -> str:
+    """Readable, short enough for any file system, and free of what CI's uploads refuse."""
+    row_id = case_id if tag is None else f"{case_id}@{safe(tag)}"
+    readable = re.sub(r"[^\w.=,+@-]+", "_", row_id)[:120].lstrip(".")
+    return f"{readable}-{zlib.crc32(row_id.encode()):08x}"

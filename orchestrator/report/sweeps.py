@@ -1,0 +1,136 @@
+"""A sweep as perf_report prints it: a line for each shape, and a column for each implementation."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from orchestrator.analysis.stats import stalls
+from orchestrator.formats import cells
+from orchestrator.protocol.row import Row
+from orchestrator.report.columns import aligned_lines
+from orchestrator.report.verdicts_markdown import as_text
+from orchestrator.report.verdicts_wording import one_line
+
+QUANTITIES = ("time", "rate")
+_RATES = {"flops": (1e12, "TFLOP/s"), "bytes": (1e9, "GB/s"), "elements": (1e9, "Gelem/s")}
+_OURS = "ours"
+
+
+class Sweep(NamedTuple):
+    title: str
+    axes: list[str]
+    by_shape: dict[tuple[str, ...], dict[str, Row]]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for line in self.by_shape.values() for row in line.values()]
+
+    @property
+    def columns(self) -> list[str]:
+        """The code under test comes first."""
+        named = {name: row for line in self.by_shape.values() for name, row in line.items()}
+        return sorted(named, key=lambda name: named[name]["baseline"] is not None)
+
+
+def sweeps(rows: Iterable[Row]) -> list[Sweep]:
+    found: dict[tuple[object, ...], Sweep] = {}
+    for row in rows:
+        line = (
+            "config" if "config" in row["params"] and "autotune" in row else row.get("line_param")
+        )
+        shape = {name: _text(value) for name, value in row["params"].items() if name != line}
+        shape |= {
+            name: str(n)
+            for name in ("threads", "ranks")
+            if (n := row["environment"].get(name, 1)) != 1
+        }
+        column = row["baseline"] or (_text(row["params"][line]) if line else _OURS)
+        title = f"{row['group']}/{row['benchmark']}/{row['measure']}"
+        sweep = found.setdefault((title, *shape), Sweep(title, list(shape), {}))
+        sweep.by_shape.setdefault(tuple(shape.values()), {})[column] = row
+    return list(found.values())
+
+
+def as_table(rows: Iterable[Row], quantity: str) -> str:
+    tables = []
+    for sweep in sweeps(rows):
+        table = [list(map(one_line, line)) for line in _table(sweep, quantity)]
+        lines = aligned_lines(table, right_aligned=range(len(table[0])))
+        tables.append("\n".join([f"{one_line(sweep.title)}:", *lines, ""]))
+    return "\n".join(tables)
+
+
+def as_markdown(rows: Iterable[Row], quantity: str) -> str:
+    tables = []
+    for sweep in sweeps(rows):
+        heads, *body = (
+            [as_text(c).replace("|", r"\|") for c in line] for line in _table(sweep, quantity)
+        )
+        lines = ["| " + " | ".join(line) + " |" for line in (heads, ["--:"] * len(heads), *body)]
+        tables.append("\n".join([f"**{as_text(sweep.title)}**", "", *lines, ""]))
+    return "\n".join(tables)
+
+
+def as_csv(rows: Iterable[Row], quantity: str) -> str:
+    """One table, with the columns of every sweep."""
+    records = []
+    for sweep in sweeps(rows):
+        heads, *body = _table(sweep, quantity, as_numbers=True)
+        records += [{"sweep": sweep.title} | dict(zip(heads, line, strict=True)) for line in body]
+    heads, text = list(dict.fromkeys(name for each in records for name in each)), io.StringIO()
+    lines = [heads, *([each.get(name, "") for name in heads] for each in records)]
+    csv.writer(text).writerows([_for_spreadsheet(cell) for cell in line] for line in lines)
+    return text.getvalue()
+
+
+def _for_spreadsheet(cell: str) -> str:
+    return cell if cells.as_number(cell, ".") is not None else cells.marked(cell)
+
+
+def _table(sweep: Sweep, quantity: str, as_numbers: bool = False) -> Iterator[list[str]]:
+    unit, values = _figures(sweep.rows, quantity)
+    ours, *rivals = sweep.columns
+    yield [
+        *sweep.axes,
+        *(f"{name} ({unit})" for name in sweep.columns),
+        *(f"speed-up over {name}" for name in rivals),
+    ]
+    for shape, line in sweep.by_shape.items():
+        shown = [
+            f"{values[line[name]['id']]:.{6 if as_numbers else 4}g}" if name in line else ""
+            for name in sweep.columns
+        ]
+        gains = [
+            f"{stalls.call_cost(line[name]) / stalls.call_cost(line[ours]):.2f}"
+            + "x" * (not as_numbers)
+            if name in line
+            and ours in line
+            and line[ours]["seconds"]
+            and _are_alike(line[name], line[ours])
+            else ""
+            for name in rivals
+        ]
+        yield [*shape, *shown, *gains]
+
+
+def _are_alike(one: Row, other: Row) -> bool:
+    return (one["timer"] == "compile-only") == (other["timer"] == "compile-only")
+
+
+def _figures(rows: list[Row], quantity: str) -> tuple[str, dict[str, float]]:
+    """Their unit, and each row's. A sweep that has no rate is given in time, as its unit says."""
+    if quantity == "rate" and all("reported" in row for row in rows):
+        label = rows[0]["reported"]["label"] or "as reported"
+        return label, {row["id"]: row["reported"]["value"] for row in rows}
+    for kind, (scale, unit) in _RATES.items() if quantity == "rate" else ():
+        if all(kind in row["throughput"] for row in rows):
+            return unit, {row["id"]: row["throughput"][kind] / scale for row in rows}
+    is_long = min(row["seconds"] for row in rows) >= 1e-3
+    return "ms" if is_long else "us", {
+        row["id"]: row["seconds"] * (1e3 if is_long else 1e6) for row in rows
+    }
+
+
+def _text(value: object) -> str:
+    return "x".join(map(_text, value)) if isinstance(value, list) else str(value)

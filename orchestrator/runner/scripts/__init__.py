@@ -1,0 +1,1 @@
+"""Steps through existing benchmark scripts, and measures each call of a timer in them."""

@@ -1,0 +1,26 @@
+"""A `compile` row for a script's call: what Triton spent on the kernels that it launches."""
+
+from dataclasses import replace
+
+from orchestrator.protocol.replies import Method
+from orchestrator.runner.measurement import Measurement, Timing
+
+_NOTE = "the time that Triton reported for compiling its kernels, in the script's one process"
+
+
+def of(steady: Measurement) -> Measurement | None:
+    record = steady.latest
+    seconds = [each.get("compile_seconds", 0.0) for each in record.details.get("compiled", [])]
+    if steady.failure or not seconds or not all(seconds):  # a cache may have served some
+        return None
+    case_id = f"{steady.case.id.rpartition('/')[0]}/compile"
+    compiled = Measurement(
+        steady.side, steady.case._replace(id=case_id, measure="compile"), steady.tag
+    )
+    method = Method("compile-only" if record.compile_only else "wall", "cold", False)
+    timing = Timing(method, [sum(seconds)], phases={})
+    compiled.add(
+        replace(record, timing=timing, wall=None, notes=(*record.notes, _NOTE), caveats=())
+    )
+    compiled.script_fields = {k: v for k, v in steady.script_fields.items() if k != "reported"}
+    return compiled

@@ -1,0 +1,95 @@
+"""Finds and measures all that a selection names: the suite's groups, and then the scripts."""
+
+from pathlib import Path
+
+from orchestrator.errors import UsageError, suggestion
+from orchestrator.planning import scripts
+from orchestrator.planning.project import Project
+from orchestrator.planning.selection import Selection
+from orchestrator.protocol.globs import names_case
+from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.context import RunContext
+from orchestrator.runner.discovery import Discovery
+from orchestrator.runner.sampling.effort import Effort
+from orchestrator.runner.schedule import Schedule
+from orchestrator.runner.scripts.loop import ScriptLoop
+from orchestrator.runner.side import Side
+
+
+class Selected:
+    def __init__(
+        self,
+        context: RunContext,
+        sides: list[Side],
+        own: Project,
+        selection: Selection,
+        exactly: bool = False,
+    ) -> None:
+        """`own` is the user's project, of which the sides may be checkouts."""
+        self._context, self._sides, self._selection, self._exactly = (
+            context,
+            sides,
+            selection,
+            exactly,
+        )
+        self.scripts, self._of_suite = scripts.plan(own, selection, Path.cwd())
+        if (
+            self.scripts
+            and selection.measures
+            and not {"steady", "compile"} & {*selection.measures}
+        ):
+            if not self._of_suite:
+                raise UsageError("a script's rows have the measures steady and compile")
+            self.scripts = []
+        if self.scripts and context.conditions.thorough:
+            context.say(
+                "warning: --thorough needs a benchmark's inputs, so scripts get the usual gates"
+            )
+        self._in_suite: list[CaseRun] = []
+        self._loops: list[ScriptLoop] = []
+        self._broken_files: list[str] = []
+
+    @property
+    def case_runs(self) -> list[CaseRun]:
+        return [*self._in_suite, *(each for loop in self._loops for each in loop.case_runs)]
+
+    @property
+    def broken(self) -> list[str]:
+        """Files that did not import, and scripts that did not reach their end."""
+        loops = zip(self.scripts, self._loops, strict=False)
+        return self._broken_files + [script.text for script, loop in loops if loop.is_broken]
+
+    def find_in_suite(self, will_measure: bool = True) -> list[CaseRun]:
+        if self._of_suite:
+            discovery = Discovery(self._context, self._of_suite, self._exactly)
+            found = discovery.find(self._sides, will_measure, may_match_nothing=bool(self.scripts))
+            self._in_suite, self._broken_files = found
+        return self._in_suite
+
+    def run_scripts(self, effort: Effort | None, schedule: Schedule) -> None:
+        for script in self.scripts:
+            self._context.pool.retire_all()
+            self._loops.append(
+                ScriptLoop(self._context, script, self._sides, self._selection, effort)
+            )
+            self._loops[-1].measure(schedule)
+        if self.scripts and not self.broken:
+            self._refuse_mistyped()
+
+    def _refuse_mistyped(self) -> None:
+        cases = [each.case for each in self.case_runs]
+        others = [name for loop in self._loops for name in loop.passed_over]
+        for pattern in () if self._selection.shard else self._selection.filters:
+            spellings = (pattern, pattern.replace("/compile", "/steady"))
+            if not any(names_case(each, c.id, c.spec.name) for c in cases for each in spellings):
+                known = [*others, *(c.id for c in cases), *(name.split("/")[1] for name in others)]
+                raise UsageError(f"no benchmark matches {pattern}. {suggestion(pattern, known)}")
+        axes = {name for case in cases for name in case.point.texts}
+        for name in self._selection.params.keys() - axes:
+            raise UsageError(
+                f"no selected row has such a parameter {name}. {suggestion(name, axes)}"
+            )
+        tags = {each.tag for case_run in self.case_runs for each in case_run.measurements()}
+        if self._selection.baselines and not (tags - {None} or any("@" in each for each in others)):
+            names = ", ".join(self._selection.baselines)
+            raise UsageError(f"--baseline {names} names no line of a script's perf_report")

@@ -1,0 +1,97 @@
+"""Writes what --explain shows of one side: its kernels' code, and a trace of a few calls."""
+
+import itertools
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from orchestrator.protocol.ids import folder_name
+from orchestrator.worker import clock, devices
+from orchestrator.worker.compat import kernel_facts
+from orchestrator.worker.counters import Counted, calls
+from orchestrator.worker.instance import Instance
+
+_TEXTS = ("ttir", "ttgir", "ptx", "amdgcn")
+_TRACED_CALLS, _MOST_EVENTS = 3, 200_000
+# Paths and line numbers, which would make every line differ.
+_LOCATIONS = re.compile(
+    r"^#loc.*\n| loc\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+    r"|^\s*\.(?:loc|file)\s.*\n|^\$L__tmp\d+:\n"
+    r"|[ \t]*// \S+:\d+:\d+.*|^\s*\.section\s+\.debug[\s\S]*",
+    re.MULTILINE,
+)
+
+
+def count(instance: Instance, turns: Iterator[None]) -> Counted:
+    if not (parent := instance.runtime.setup.artifacts):
+        return Counted([])
+    if instance.runtime.rank:
+        return _keep_step(instance, turns)
+    folder = os.path.join(parent, folder_name(instance.runtime.case_id, instance.tag))
+    os.makedirs(folder, exist_ok=True)
+    next(turns)
+    _write_kernels(calls.traced(instance).launches, folder)
+    trace = _torch_trace if "torch" in sys.modules else _python_trace
+    trace(instance, itertools.islice(turns, _TRACED_CALLS), os.path.join(folder, "trace.json"))
+    return Counted([])
+
+
+def _keep_step(instance: Instance, turns: Iterator[None]) -> Counted:
+    """Every rank must make the calls that rank 0 does."""
+    for _ in itertools.islice(turns, 1 + _TRACED_CALLS):
+        instance.call()
+    return Counted([])
+
+
+def _write_kernels(launches: list[kernel_facts.Launch], folder: str) -> None:
+    codes = filter(
+        None, map(kernel_facts.code_of, {id(e.kernel): e.kernel for e in launches}.values())
+    )
+    names: list[str] = []
+    for code in codes:
+        names.append(name := code.metadata["name"][:150])
+        stem = os.path.join(folder, name + f"-{names.count(name)}" * (names.count(name) > 1))
+        for kind in (each for each in _TEXTS if each in code.asm):
+            with open(f"{stem}.{kind}", "w") as text:
+                text.write(_LOCATIONS.sub("", code.asm[kind]))
+        if "cubin" in code.asm:  # disassembled later, and only if the row has changed
+            with open(f"{stem}.cubin", "wb") as binary:
+                binary.write(code.asm["cubin"])
+            with open(os.path.join(folder, "disassembler"), "w") as program:
+                program.write(sys.modules["triton"].knobs.nvidia.nvdisasm.path)
+
+
+def _torch_trace(instance: Instance, turns: Iterator[None], file: str) -> None:
+    profiler = sys.modules["torch"].autograd.profiler
+    device = "cuda" if devices.current.is_in_use() else None
+    with profiler.profile(use_device=device, use_kineto=True, record_shapes=True) as profile:
+        for _ in turns:
+            with profiler.record_function("call"):
+                instance.call()
+        devices.synchronize()
+    profile.export_chrome_trace(file)
+
+
+def _python_trace(instance: Instance, turns: Iterator[None], file: str) -> None:
+    events: list[dict[str, Any]] = []
+
+    def note(frame: FrameType, event: str, argument: Any) -> None:
+        if len(events) < _MOST_EVENTS and argument is not sys.setprofile:
+            name = argument.__qualname__ if event.startswith("c_") else frame.f_code.co_qualname
+            phase = "B" if event.endswith("call") else "E"
+            events.append(
+                {"name": name, "ph": phase, "ts": clock.perf_counter() * 1e6, "pid": 1, "tid": 1}
+            )
+
+    for _ in turns:
+        sys.setprofile(note)
+        try:
+            instance.call()
+        finally:
+            sys.setprofile(None)
+    with open(file, "w") as trace:
+        json.dump({"traceEvents": events}, trace)

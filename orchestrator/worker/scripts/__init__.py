@@ -1,0 +1,1 @@
+"""Runs an existing benchmark script, and turns each of its calls of a timer into a row."""

@@ -1,0 +1,139 @@
+"""Names a call of a timer from what it times and from the values of the loops around it.
+
+No line number goes into a name, so it survives lines that are added above the call.
+"""
+
+import ast
+import dataclasses
+import functools
+import linecache
+import re
+from types import FrameType, FunctionType
+from typing import Any
+
+from orchestrator.worker import user_code, values
+from orchestrator.worker.loading.params import label_of, text_of
+
+_LONGEST_TEXT = 48
+_LOOPS = (ast.For, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+def timed_function(function: Any) -> tuple[str, str | None]:
+    """A short name, and for a lambda a longer one that tells it from others of that name."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    if type(function) is not FunctionType or function.__name__ != "<lambda>":
+        return slug(getattr(function, "__name__", type(function).__name__)), None
+    if not (body := _lambda_body(function)):
+        return "call", None
+    callee = body.func if isinstance(body, ast.Call) else None
+    while isinstance(callee, ast.Subscript):  # a kernel's grid
+        callee = callee.value
+    name = getattr(callee, "attr", None) or getattr(callee, "id", "call")
+    code = function.__code__
+    if name in code.co_freevars and function.__closure__:  # as in a helper that is given a function
+        given = function.__closure__[code.co_freevars.index(name)].cell_contents
+        name = getattr(given, "__name__", name)
+    return slug(name), slug(ast.unparse(body))
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^\w.+-]+", "_", text, flags=re.ASCII).strip("_")[:_LONGEST_TEXT] or "call"
+
+
+def labels(named: dict[str, Any]) -> dict[str, Any]:
+    """Of those that have a short name which is the same in every run."""
+    found: dict[str, Any] = {}
+    for name, value in named.items():
+        fields = (
+            vars(value)
+            if dataclasses.is_dataclass(type(value)) and hasattr(value, "__dict__")
+            else value
+        )
+        if isinstance(fields, dict) and all(type(key) is str for key in fields):
+            found |= labels(fields)
+        elif values.is_numeric(value):
+            found[name] = list(value.shape)
+        elif not any(map(values.is_numeric, values.numeric_parts(value))):
+            text = text_of(label := label_of(value))
+            if " at 0x" not in text and "/" not in text and len(text) <= _LONGEST_TEXT:
+                found[name] = label
+    return found
+
+
+def loop_values(frame: FrameType | None, script: str) -> dict[str, Any]:
+    """Outermost first. In the script itself, the plain arguments of its functions count too."""
+    frames: list[FrameType] = []
+    while frame := user_code.nearest(frame):
+        frames.insert(0, frame)
+        frame = frame.f_back
+    found: dict[str, Any] = {}
+    for each in frames:
+        code, variables = each.f_code, each.f_locals
+        arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        if code.co_filename == script:
+            found |= {n: variables[n] for n in arguments if _is_setting(variables.get(n))}
+        names = _loop_names(code.co_filename, each.f_lineno or 0, code.co_firstlineno)
+        found |= {name: variables[name] for name in names if name in variables and name != "_"}
+    return labels(found)
+
+
+def _is_setting(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(type(each) is int for each in value)
+    return type(value) in (bool, int, str) or type(value).__name__ == "dtype"
+
+
+@functools.cache
+def _loop_names(file: str, line: int, first_line: int) -> list[str]:
+    names: list[str] = []
+    for loop in (node for node in _nodes(file) if isinstance(node, _LOOPS)):
+        if first_line <= loop.lineno <= line <= (loop.end_lineno or 0):
+            targets = (
+                [loop.target] if isinstance(loop, ast.For) else [g.target for g in loop.generators]
+            )
+            counter = _counter(loop)
+            found = (
+                node.id
+                for target in targets
+                for node in ast.walk(target)
+                if isinstance(node, ast.Name)
+            )
+            names += [name for name in found if name != counter]
+    return names
+
+
+def _counter(loop: ast.AST) -> str | None:
+    """The index that `enumerate` gives, which would change whenever a value was put in."""
+    match loop:
+        case ast.For(
+            target=ast.Tuple([ast.Name(name), *_]), iter=ast.Call(func=ast.Name("enumerate"))
+        ):
+            return name
+    return None
+
+
+def _lambda_body(function: FunctionType) -> ast.expr | None:
+    code = function.__code__
+    spans = [(line, column or 0) for line, _, column, end in code.co_positions() if line and end]
+    lambdas = (node for node in _nodes(code.co_filename) if isinstance(node, ast.Lambda))
+    holding = [
+        node.body
+        for node in lambdas
+        if node.lineno == code.co_firstlineno
+        and any(_start(node.body) <= span < _end(node.body) for span in spans[-2:])
+    ]
+    return holding[-1] if holding else None
+
+
+def _start(node: ast.expr) -> tuple[int, int]:
+    return node.lineno, node.col_offset
+
+
+def _end(node: ast.expr) -> tuple[int, int]:
+    return node.end_lineno or 0, node.end_col_offset or 0
+
+
+@functools.cache
+def _nodes(file: str) -> list[ast.AST]:
+    return list(ast.walk(ast.parse("".join(linecache.getlines(file)))))

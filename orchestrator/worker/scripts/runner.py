@@ -1,0 +1,310 @@
+"""Runs the script as `__main__`, and stops in each call of a timer for the parent to measure it."""
+
+import contextlib
+import math
+import os
+import runpy
+import sys
+import traceback
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from orchestrator.authoring.context import Context, Skip
+from orchestrator.authoring.definition import Definition
+from orchestrator.protocol import ids
+from orchestrator.protocol.cases import Point, Tag
+from orchestrator.protocol.globs import names_case, names_implementation
+from orchestrator.protocol.scripts import ResumeScript, RunScript, ScriptCall, ScriptEnded
+from orchestrator.worker import clock, device_lock, devices, user_code
+from orchestrator.worker.compat import compilers, no_gpu, script_timers
+from orchestrator.worker.compat.script_timers import Timed
+from orchestrator.worker.loading import imports
+from orchestrator.worker.loading.body import Body
+from orchestrator.worker.loading.params import text_of
+from orchestrator.worker.runtime import Runtime
+from orchestrator.worker.scripts import naming, unrun_kernels
+from orchestrator.worker.scripts.overlay import Overlay
+
+_TUNERS = ("autotun", "/_inductor/")  # in the path of code whose calls of a timer are its own
+_NOT_MEASURED = [math.nan]
+
+
+class _Name(NamedTuple):
+    benchmark: str
+    labels: dict[str, Any]
+    tag: Tag = None
+    line_param: str | None = None
+    stand_for: dict[str, Any] | None = None  # a baseline's id has the line that it competes with
+
+
+class ScriptRunner:
+    request_type = RunScript
+
+    def __init__(self, runtime: Runtime, answer_until: Callable[[Any, type], Any]) -> None:
+        self._runtime, self._answer_until, self._setup = runtime, answer_until, runtime.setup
+        self._paused: tuple[Timed, Tag] | None = None
+        self._is_busy, self._process = False, os.getpid()
+        self._point: _Name | None = None
+        self._point_ids: list[str] = []
+        self._families: Counter[str] = Counter()
+        self._passed_over: list[str] = []
+        self._reported: dict[str, tuple[float, str]] = {}
+
+    def run(self, request: RunScript) -> ScriptEnded:
+        self._request, place = request, ""
+        self._set_up()
+        lock = self._setup.device_lock
+        try:
+            with (
+                device_lock.holding(lock, device_lock.SHARED) if lock else contextlib.nullcontext()
+            ):
+                self._run_as_main(*self._setup.script)
+        except SystemExit as leaving:
+            if leaving.code not in (None, 0):
+                raise
+            frames = traceback.extract_tb(leaving.__traceback__)
+            own = [each for each in frames if user_code.is_users(each.filename)][-1:]
+            place = "".join(f"{user_code.short(each.filename)}:{each.lineno}" for each in own)
+        return ScriptEnded(place, tuple(self._passed_over), self._reported)
+
+    def _set_up(self) -> None:
+        os.environ["MPLBACKEND"] = "Agg"  # so that plots do not block
+        os.chdir(self._request.folder)
+        self._file = "" if self._setup.script[0] == "-m" else os.path.abspath(self._setup.script[0])
+        trees = [self._setup.project, *filter(None, [os.path.dirname(self._file)])]
+        Overlay(trees, f"{self._setup.stack_file}.written").install()
+        if self._request.pretends_gpu:
+            from orchestrator.worker.compat import cuda_on_cpu
+
+            cuda_on_cpu.install(self._setup.target)
+        if self._setup.device == "cpu":
+            unrun_kernels.install(self._request.pretends_gpu)
+        script_timers.install(self)
+        imports.after("triton", lambda _: compilers.hash_triton())
+
+    def _run_as_main(self, first: str, *arguments: str) -> None:
+        if first == "-m":
+            sys.argv[:] = arguments
+            sys.path.insert(0, os.getcwd())
+            runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
+        else:
+            sys.argv[:] = [self._file, *arguments]
+            sys.path.insert(0, os.path.dirname(self._file))
+            runpy.run_path(self._file, run_name="__main__")
+
+    def body(self) -> Body:
+        assert self._paused
+        timed, tag = self._paused
+        if self._has_stood_in():
+            self._skip_unless_triton(timed, tag)
+
+        tensors = timed.grad_to_none
+
+        def clear_gradients() -> None:
+            for tensor in tensors:
+                tensor.grad = None
+
+        def declare(b: Context) -> None:
+            b.timed(timed.call)
+            if tag is not None:
+                b.baseline(tag)(timed.call)
+            if tensors:
+                b.before_each(clear_gradients)
+
+        definition: Any = Definition(declare, 0, *[None] * 6)  # type: ignore[arg-type]
+        return Body(definition, {}, self._runtime)
+
+    def _skip_unless_triton(self, timed: Timed, tag: Tag) -> None:
+        earlier = no_gpu.launches
+        if tag is None:
+            timed.call()
+        if no_gpu.launches == earlier:
+            raise Skip("needs a GPU: its tensors only stand in for that one's, on the CPU")
+
+    def _has_stood_in(self) -> bool:
+        stand_in = sys.modules.get("orchestrator.worker.compat.cuda_on_cpu")
+        return bool(stand_in and stand_in.stood_in)
+
+    def is_scripts_call(self) -> bool:
+        frame: Any = sys._getframe(1)
+        while frame and frame.f_code.co_filename != __file__:
+            file = frame.f_code.co_filename
+            is_library = not user_code.is_users(file) or "-packages/" in file
+            if is_library and any(sign in file.rpartition("-packages")[2] for sign in _TUNERS):
+                return False
+            frame = frame.f_back
+        return not self._is_busy and os.getpid() == self._process
+
+    def run_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Any:
+        """One value of perf_report's x, on one of its lines."""
+        name = self._name_point(function, benchmark, given)
+        row_id, stem = self._row_id(name), self._stem(name)
+        is_named = any(each.startswith(f"{stem}/call=") for each in self._request.filters)
+        if not (is_named or self._is_selected(name)):
+            self._passed_over.append(row_id)
+            return math.nan
+        if row_id in self._request.settled_points:
+            return math.nan
+        self._point, self._point_ids = name, []
+        self._reseed(row_id)
+        try:
+            value = function(**given)
+        finally:
+            self._point = None
+        first = value[0] if isinstance(value, list | tuple) and value else value
+        if len(self._point_ids) == 1 and isinstance(first, int | float) and math.isfinite(first):
+            self._reported[self._point_ids[0]] = float(first), str(benchmark.ylabel)
+        return value
+
+    def _name_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> _Name:
+        line = benchmark.line_arg
+        fixed = naming.labels({name: given[name] for name in benchmark.args})
+        axes = naming.labels({name: given[name] for name in benchmark.x_names})
+        names = map(str, benchmark.line_names)
+        lines = [
+            (naming.labels({line: value}).get(line, name), name)
+            for value, name in zip(benchmark.line_vals, names, strict=False)
+        ]
+        own = lines[next(n for n, value in enumerate(benchmark.line_vals) if value is given[line])][
+            0
+        ]
+        rivals = [
+            label
+            for label, name in lines
+            if any(
+                fnmatchcase(text, glob)
+                for text in (text_of(label), name)
+                for glob in self._request.baselines
+            )
+        ]
+        name = _Name(
+            naming.slug(getattr(function, "__name__", "report")),
+            fixed | axes | {line: own},
+            None,
+            line,
+        )
+        tested = [label for label, _ in lines if label not in rivals]
+        if own not in rivals:
+            return name
+        return name._replace(tag=text_of(own), stand_for={line: (tested or [own])[0]})
+
+    def samples_of(self, timed: Timed) -> list[float]:
+        name, label, family = self._name_call(timed)
+        row_id, samples = self._row_id(name), None
+        self._point_ids.append(row_id)
+        self._is_busy = True
+        try:
+            if not self._is_selected(name):
+                self._passed_over.append(row_id)
+            elif row_id in self._request.settled:
+                samples = self._request.settled[row_id]
+            else:
+                samples = self._pause(timed, name, label, family)
+                if samples:
+                    return samples
+            once = self._call_once(timed) if self._request.calls_the_rest else None
+            return samples or once or _NOT_MEASURED
+        finally:
+            self._is_busy = False
+            self._reseed(row_id)  # however many calls were made, what follows is the same
+
+    def _pause(self, timed: Timed, name: _Name, label: str, family: str) -> list[float] | None:
+        point = Point(name.labels, {key: text_of(each) for key, each in name.labels.items()})
+        case_id, notes = self._row_id(name).partition("@")[0], self._notes(timed)
+        call = ScriptCall(
+            case_id,
+            name.tag,
+            name.benchmark,
+            point,
+            self._line(),
+            label,
+            family,
+            timed.timer,
+            timed.cache,
+            name.line_param,
+            notes,
+        )
+        self._paused = timed, name.tag
+        self._reseed(case_id)
+        devices.synchronize()
+        with device_lock.changed_to(device_lock.NOT_HELD):
+            resume: ResumeScript = self._answer_until(call, ResumeScript)
+        self._paused = None
+        return resume.samples
+
+    def _notes(self, timed: Timed) -> tuple[str, ...]:
+        notes, torch, threads = [], sys.modules.get("torch"), self._setup.threads
+        if torch and (torch.get_num_threads() != threads or "num_threads" in (timed.named or {})):
+            torch.set_num_threads(threads)
+            notes.append(f"timed with {threads} thread, whatever the script asked for")
+        if self._has_stood_in():
+            notes.append(
+                f"there is no GPU: tensors on the CPU stood in for those of {self._setup.target}"
+            )
+        if unrun_kernels.waived_checks:
+            notes.append("the script's own comparisons were waived, since its kernels were not run")
+        return tuple(notes)
+
+    def _call_once(self, timed: Timed) -> list[float]:
+        devices.synchronize()
+        start = clock.perf_counter()
+        timed.call()
+        devices.synchronize()
+        return [clock.perf_counter() - start]
+
+    def _name_call(self, timed: Timed) -> tuple[_Name, str, str]:
+        """With its label and its family."""
+        short, long = (
+            (naming.slug(timed.name), None) if timed.name else naming.timed_function(timed.call)
+        )
+        label = long or short
+        if not (name := self._point):
+            named = naming.loop_values(sys._getframe(), self._file) | naming.labels(
+                timed.named or {}
+            )
+            name = _Name(short, ({"call": long} if long else {}) | named)
+        family = self._row_id(name)
+        if family in self._request.labelled:
+            name = name._replace(labels=name.labels | {"call": label})
+        self._families[key := self._row_id(name)] += 1
+        if (count := self._families[key]) > 1:
+            name = name._replace(
+                labels=name.labels | {"repeat" if "call" in name.labels else "call": count}
+            )
+        return name, label, family
+
+    def _stem(self, name: _Name) -> str:
+        texts = {
+            key: text_of(label) for key, label in (name.labels | (name.stand_for or {})).items()
+        }
+        return ids.stem(self._request.group, name.benchmark, texts)
+
+    def _row_id(self, name: _Name) -> str:
+        return f"{self._stem(name)}/steady" + ("" if name.tag is None else f"@{ids.safe(name.tag)}")
+
+    def _is_selected(self, name: _Name) -> bool:
+        request, row_id = self._request, self._row_id(name)
+        texts = {key: text_of(label) for key, label in name.labels.items()}
+        if any(key in texts and texts[key] not in listed for key, listed in request.params.items()):
+            return False
+        stem = self._stem(self._point or name)
+        if request.shard and zlib.crc32(stem.encode()) % request.shard[1] != request.shard[0] - 1:
+            return False
+        case_ids = [f"{self._stem(name)}/{measure}" for measure in ("steady", "compile")]
+        return not request.filters or any(
+            names_case(glob, case_id, name.benchmark) and names_implementation(glob, row_id)
+            for glob in request.filters
+            for case_id in case_ids
+        )
+
+    def _line(self) -> int:
+        frame: Any = sys._getframe()
+        while frame and frame.f_code.co_filename != self._file:
+            frame = frame.f_back
+        return int(frame.f_lineno) if frame else 1
+
+    def _reseed(self, name: str) -> None:
+        self._runtime.reseed(zlib.crc32(name.encode()))

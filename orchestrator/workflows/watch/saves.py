@@ -1,0 +1,42 @@
+"""Notices saved files, by their status. That also sees an editor which saves by renaming."""
+
+import contextlib
+import os
+import re
+import time
+from pathlib import Path
+
+from orchestrator.vcs.repository import git
+
+_RELIST_SECONDS = 1.0
+_NO_SOURCE = re.compile(
+    r"(^|/)(\.#|#|4913$|\.goutputstream)|(~|\.(sw[a-px]|tmp|jsonl|log|pyc|md|rst)|___jb_\w+___)$"
+)
+
+Snapshot = dict[str, tuple[int, int, int, int]]
+
+
+class Sources:
+    def __init__(self, top: Path) -> None:
+        self._top = top
+        self._names: list[str] = []
+        self._listed_at = -_RELIST_SECONDS
+
+    def snapshot(self, relist: bool = False) -> Snapshot:
+        """Of the files that git tracks or would."""
+        if relist or time.monotonic() > self._listed_at + _RELIST_SECONDS:
+            listing = git(self._top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+            self._names = [
+                each for each in listing.split("\0") if each and not _NO_SOURCE.search(each)
+            ]
+            self._listed_at = time.monotonic()
+        found = {}
+        for name in self._names:
+            with contextlib.suppress(OSError):
+                status = os.stat(f"{self._top}/{name}")  # noqa: PTH116
+                found[name] = status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+        return found
+
+
+def changed(before: Snapshot, after: Snapshot) -> list[str]:
+    return sorted(name for name in before | after if before.get(name) != after.get(name))

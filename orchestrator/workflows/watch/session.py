@@ -1,0 +1,187 @@
+"""Keeps BASE warm and a fresh worker ready, and compares the working tree after each save."""
+
+import contextlib
+import glob
+import shutil
+import time
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.errors import Error, UsageError
+from orchestrator.process.worker import CutShort
+from orchestrator.runner.context import RunContext, open_run
+from orchestrator.runner.events import Activity, Listener
+from orchestrator.runner.side import Side
+from orchestrator.runner.workers import preload
+from orchestrator.runner.workers.factory import WARM_KINDS
+from orchestrator.vcs import repository
+from orchestrator.vcs.repository import Commit
+from orchestrator.workflows.judged import Judged
+from orchestrator.workflows.live import sides
+from orchestrator.workflows.live.comparison import Comparison, Findings
+from orchestrator.workflows.live.sides import Workspace
+from orchestrator.workflows.options import LiveOptions, Scope
+from orchestrator.workflows.watch import saves
+
+_POLL_SECONDS, _SETTLING_SECONDS, _POLL_WHILE_MEASURING = 0.03, 0.03, 0.5
+_LATE_LIBRARIES = ("torch._dynamo", "torch._inductor.compile_fx", "triton.testing")
+
+
+class Round(NamedTuple):
+    saved: list[str]  # none in the first
+    seconds: float  # since the save
+    judged: Judged
+    error: str = ""
+
+
+class _SavedAgain(CutShort):
+    pass
+
+
+def watch(
+    revision: str, scope: Scope, live: LiveOptions, emit: Listener
+) -> Generator[Round, None, None]:
+    """Goes on until it is closed or interrupted."""
+    workspace = sides.find_workspace(scope.suite, live.build)
+    commit = repository.resolve(workspace.top, revision)
+    with open_run(
+        scope.conditions, emit, reserves_gpu=False, repeat_flags=scope.flags()
+    ) as context:
+        yield from _Watcher(
+            context, workspace, commit, scope, live._replace(is_provisional=True)
+        ).rounds()
+
+
+class _Watcher:
+    def __init__(
+        self,
+        context: RunContext,
+        workspace: Workspace,
+        commit: Commit,
+        scope: Scope,
+        live: LiveOptions,
+    ) -> None:
+        self._context, self._workspace, self._scope, self._live = context, workspace, scope, live
+        self._sources, self._maker = (
+            saves.Sources(workspace.top),
+            sides.SideMaker(context, workspace),
+        )
+        self._copied = self._sources.snapshot()
+        self._base, self._new = (
+            (side := self._maker.make(each))._replace(name=f"{role} ({side.name})")
+            for role, each in (("base", commit), ("new", None))
+        )
+        self._libraries: tuple[str, ...] = ()
+        self._next_poll = 0.0
+
+    def rounds(self) -> Iterator[Round]:
+        saved: list[str] = []
+        began, is_first = time.monotonic(), True
+        while True:
+            with contextlib.suppress(_SavedAgain):
+                judged, error = self._try_round(saved, is_first)
+                yield Round(saved, time.monotonic() - began, judged, error)
+            self._ready_workers()
+            self._context.emit(Activity("waiting for a file to be saved"))
+            while not saves.changed(self._copied, self._sources.snapshot()):
+                time.sleep(_POLL_SECONDS)
+            began, is_first = time.monotonic(), False
+            time.sleep(_SETTLING_SECONDS)  # for an editor's write and rename, or several files
+            now = self._sources.snapshot(relist=True)
+            saved, self._copied = saves.changed(self._copied, now), now
+
+    def _try_round(self, saved: list[str], is_first: bool) -> tuple[Judged, str]:
+        failures = self._context.diagnostics.failures
+        failures.clear()
+        try:
+            self._copy(saved)
+            found = self._compare(saved)
+        except Error as error:
+            if is_first and isinstance(error, UsageError):  # as a mistyped filter is
+                raise
+            self._context.pool.retire_all()
+            return Judged([], []), str(error)
+        self._note_libraries(found)
+        lack = "" if found.verdicts or found.failed else "nothing that was selected could run"
+        return Judged(found.verdicts, found.new_rows, found.failed, list(failures)), lack
+
+    def _copy(self, saved: list[str]) -> None:
+        checkout = self._new.checkout
+        assert checkout
+        for name in saved:
+            source, copy = self._workspace.top / name, checkout.folder / name
+            if copy.parent.resolve().is_relative_to(checkout.folder) and not source.is_dir():
+                copy.unlink(missing_ok=True)
+                with contextlib.suppress(FileNotFoundError):
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(source, copy)
+            # Python's own test for stale bytecode misses an edit within the same second.
+            bytecode = Path(f"{self._context.scratch / 'bytecode'}{copy.parent}")
+            for stale in bytecode.glob(f"{glob.escape(copy.stem)}.*.pyc"):
+                stale.unlink()
+        present = {Path(name) for name in saved if (checkout.folder / name).exists()}
+        checkout.places = checkout.places - set(map(Path, saved)) | present
+        if saved:
+            self._maker.build(
+                self._new.name, checkout.folder, self._new.project.root, self._new.python
+            )
+
+    def _compare(self, saved: list[str]) -> Findings:
+        context, base = self._context, self._base
+        if self._live.same_suite:
+            base = sides.with_suite_of(self._new, base)
+            if self._touch_the_suite(saved, self._new):
+                context.pool.retire_all()
+                shutil.rmtree(
+                    f"{context.scratch / 'bytecode'}{base.project.suite}", ignore_errors=True
+                )
+        context.pool.lasting_side = base
+        context.factory.sides_with_lasting_caches = {base, self._new}
+        context.factory.watchdog = self._stop_if_saved
+        gpu = context.resources.gpu
+        try:
+            with gpu.reserved(context.say) if gpu else contextlib.nullcontext():
+                pair = base, self._new
+                return Comparison(
+                    context, pair, self._scope.selection, self._live, self._workspace
+                ).run()
+        except _SavedAgain:
+            context.pool.retire_all()
+            context.factory.stop_all()
+            raise
+        finally:
+            context.factory.watchdog = lambda: None
+            context.pool.retire_side(self._new)
+
+    def _touch_the_suite(self, saved: list[str], side: Side) -> bool:
+        assert side.checkout
+        return any(
+            (side.checkout.folder / name).is_relative_to(side.project.suite) for name in saved
+        )
+
+    def _stop_if_saved(self) -> None:
+        """A call that hangs would otherwise keep its cure waiting until the timeout."""
+        if time.monotonic() > self._next_poll:
+            self._next_poll = time.monotonic() + _POLL_WHILE_MEASURING
+            if saves.changed(self._copied, self._sources.snapshot()):
+                raise _SavedAgain
+
+    def _note_libraries(self, found: Findings) -> None:
+        loaded = (
+            m.latest.software for each in found.case_runs for m in each.measurements(self._new)
+        )
+        modules = {name: file for each in loaded if each for name, file in each.modules.items()}
+        installed = [name for name, file in modules.items() if "-packages/" in file]
+        wanted = (
+            n for n in installed if n in _LATE_LIBRARIES or not ("." in n or n.startswith("_"))
+        )
+        self._libraries = (
+            tuple(name for name in wanted if name != "orchestrator") or self._libraries
+        )
+
+    def _ready_workers(self) -> None:
+        pool, cores = self._context.pool, preload.nearby(self._context.resources.cpus)
+        used = [key for key in pool.last_used if key.kind in (*WARM_KINDS, "interpreter")]
+        for number, key in enumerate(each for each in used if each.threads == each.ranks == 1):
+            pool.import_ahead(key, self._libraries, cores[(number + 1) % len(cores)])
