@@ -44,7 +44,7 @@ def matmul_kernel(
 @benchmark(
     params={"size": [4096], "dtype": [torch.bfloat16]},
     cpu_params={"size": 256},
-    check_params={"size": 300, "dtype": torch.float16},
+    check_params={"size": 300},
 )
 def matmul(b: Context, size: int, dtype: torch.dtype) -> None:
     """Tensor cores, fed by a pipeline of three tiles in shared memory."""

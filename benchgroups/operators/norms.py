@@ -15,7 +15,7 @@ EPSILON = 1e-6
 ACTIVATIONS: dict[str, Any] = {
     "params": {"rows": [1024, 16384], "hidden": [4096], "dtype": [torch.bfloat16]},
     "cpu_params": {"rows": 64},
-    "check_params": {"rows": 5, "hidden": 300, "dtype": torch.float16},
+    "check_params": {"rows": 5, "hidden": 300},
 }
 
 

@@ -17,7 +17,7 @@ QUERY_HEADS, KEY_HEADS = 32, 8
 TOKENS: dict[str, Any] = {
     "params": {"tokens": [16384], "dtype": [torch.bfloat16]},
     "cpu_params": {"tokens": 64},
-    "check_params": {"tokens": 7, "dtype": torch.float16},
+    "check_params": {"tokens": 7},
 }
 
 

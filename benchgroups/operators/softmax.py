@@ -22,7 +22,7 @@ def softmax_kernel(x, out, columns, WIDTH: tl.constexpr):
 @benchmark(
     params={"rows": [16384], "columns": [4096], "dtype": [torch.bfloat16]},
     cpu_params={"rows": 64},
-    check_params={"rows": 5, "columns": 300, "dtype": torch.float16},
+    check_params={"rows": 5, "columns": 300},
 )
 def softmax(b: Context, rows: int, columns: int, dtype: torch.dtype) -> None:
     """Two dependent reductions over a row that is read from memory once."""

@@ -1,6 +1,5 @@
 """Checks Triton kernels with no GPU, in a process that was started with TRITON_INTERPRET=1."""
 
-import functools
 import math
 from typing import Any
 
@@ -9,7 +8,6 @@ from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.replies import Evidence
 from orchestrator.worker.checks import stored_answers
 from orchestrator.worker.checks.checker import Checker
-from orchestrator.worker.compat import interpreter_gaps
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 
@@ -52,74 +50,24 @@ def check(subject: Body, tag: Tag) -> Evidence:
 
 
 def _patch(_triton: Any) -> None:
-    from triton.runtime import interpreter
+    from orchestrator.worker.compat import interpreter_setup  # it imports numpy
 
-    interpreter_gaps.fill()
-    _watch_values(interpreter.TensorHandle)
-    _give_up_when_slow(interpreter.interpreter_builder)
-    _return_handles(interpreter.InterpretedFunction)
+    interpreter_setup.install(on_value=_count_work, on_program=_give_up_when_slow)
 
 
-def _watch_values(handle_type: Any) -> None:
-    initialise = handle_type.__init__
-
-    def checked(handle: Any, *arguments: Any, **options: Any) -> None:
-        initialise(handle, *arguments, **options)
-        name = str(getattr(handle.dtype, "scalar", handle.dtype))
-        if name.startswith(("bf16", "fp8")):
-            raise Skip(f"Triton's interpreter computes {name} wrongly")
-        work = _WORK_A_VALUE + _WORK_AN_ELEMENT * handle.data.size
-        _work["launch"] += work
-        _work["check"] += work
-        if _work["launch"] > _MOST_WORK_A_LAUNCH or _work["check"] > _MOST_WORK_A_CHECK:
-            _work["launch"] = 0.0
-            raise Skip(_TOO_SLOW)
-
-    handle_type.__init__ = checked
+def _count_work(elements: int) -> None:
+    work = _WORK_A_VALUE + _WORK_AN_ELEMENT * elements
+    _work["launch"] += work
+    _work["check"] += work
+    if _work["launch"] > _MOST_WORK_A_LAUNCH or _work["check"] > _MOST_WORK_A_CHECK:
+        _work["launch"] = 0.0
+        raise Skip(_TOO_SLOW)
 
 
-def _give_up_when_slow(builder: Any) -> None:
-    set_program = builder.set_grid_idx
-
-    def watched(x: int, y: int, z: int) -> None:
-        width, height, depth = builder.grid_dim
-        if not (done := (x * height + y) * depth + z):
-            _work["launch"] = 0.0
-        elif _work["launch"] > _FIRST_ESTIMATE_AFTER and (
-            _work["launch"] * width * height * depth / done > _MOST_WORK_A_LAUNCH
-        ):
-            raise Skip(_TOO_SLOW)
-        set_program(x, y, z)
-
-    builder.set_grid_idx = watched
-
-
-def _return_handles(function_type: Any) -> None:
-    """A launch or a warmup gives a compiled kernel to launch again, as it does on a GPU."""
-
-    class Handle:
-        def __init__(self, function: Any) -> None:
-            self._function = function
-
-        def __getitem__(self, grid: Any) -> Any:
-            return lambda *arguments, stream=None: self._function[tuple(grid)](*arguments)
-
-        def __getattr__(self, name: str) -> Any:
-            raise Skip(f"Triton's interpreter has no compiled kernel to give `{name}`")
-
-    def run_and_return(function: Any, *arguments: Any, **options: Any) -> Handle:
-        run(function, *arguments, **options)
-        return Handle(function)
-
-    def launcher(function: Any, grid: Any) -> Any:
-        return functools.partial(run_and_return, function, grid=grid, warmup=False)
-
-    def run_on_instance(function: Any, *arguments: Any, **options: Any) -> None:
-        function.run(*arguments, **options)
-
-    run = getattr(function_type, "run", run_on_instance)
-    if run is run_on_instance:  # Triton 3.4, which has no warmup either
-        function_type.__getitem__ = launcher
-        function_type.warmup = lambda function, *_, **__: Handle(function)
-    else:
-        function_type.run = run_and_return
+def _give_up_when_slow(done: int, programs: int) -> None:
+    if not done:
+        _work["launch"] = 0.0
+    elif _work["launch"] > _FIRST_ESTIMATE_AFTER and (
+        _work["launch"] * programs / done > _MOST_WORK_A_LAUNCH
+    ):
+        raise Skip(_TOO_SLOW)

@@ -1,0 +1,77 @@
+"""Replaces names in Triton's interpreter: all that are asked for, or none of them."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, NoReturn
+
+from orchestrator.authoring.context import Skip
+
+_MODULE = "triton.runtime.interpreter"
+_ABSENT = object()
+
+
+class Patch(NamedTuple):
+    path: str  # in the interpreter's module, such as "InterpreterBuilder.create_dot"
+    replace: Callable[[Any], Any]  # gives the new value, from the old one
+    # Most names must exist. "optional" is an operation that only some versions of the language
+    # have, and "new" is one that the interpreter may lack, whose old value is then None.
+    presence: str = "required"
+
+
+def find(path: str) -> Any:
+    """Raises Skip if this version of Triton has no such name."""
+    if (found := _look_up(path)) is _ABSENT:
+        import triton
+
+        name = f"{_MODULE}.{path}".rstrip(".")
+        raise Skip(f"Triton {triton.__version__} lacks {name}, which checking with no GPU needs")
+    return found
+
+
+def apply(patches: Iterable[Patch], uses: Iterable[str] = ()) -> Callable[[], None]:
+    """Gives the function that undoes them. `uses` has the names that they only read."""
+    patches = list(patches)
+    for path in uses:
+        find(path)
+    for patch in patches:
+        find(patch.path if patch.presence == "required" else patch.path.rpartition(".")[0])
+
+    replaced = []
+    for patch in patches:
+        old = _look_up(patch.path)
+        if old is _ABSENT and patch.presence == "optional":
+            continue
+        parent, _, name = patch.path.rpartition(".")
+        owner = find(parent)
+        setattr(owner, name, patch.replace(None if old is _ABSENT else old))
+        replaced.append((owner, name, old))
+
+    def undo() -> None:
+        for owner, name, old in reversed(replaced):
+            if old is _ABSENT:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, old)
+
+    return undo
+
+
+def skip_every_launch(reason: str) -> None:
+    """For an interpreter that could not be patched, and whose answers so prove nothing."""
+    from triton.runtime import KernelInterface
+
+    def skip(*_: Any, **__: Any) -> NoReturn:
+        raise Skip(reason)
+
+    for kind in (KernelInterface, *KernelInterface.__subclasses__()):
+        kind.__getitem__ = lambda *_: skip
+        kind.run = skip
+
+
+def _look_up(path: str) -> Any:
+    try:
+        found: Any = __import__(_MODULE, fromlist=["*"])
+    except ImportError:
+        return _ABSENT
+    for name in filter(None, path.split(".")):
+        found = getattr(found, name, _ABSENT)
+    return found
