@@ -25,9 +25,14 @@ def watch() -> None:
     imports.after("triton", _patch)
 
 
+def reset_work() -> None:
+    """Starts the count of a check's work again."""
+    _work["check"] = 0.0
+
+
 def check(subject: Body, tag: Tag) -> Evidence:
     """Raises Skip with the reason when the interpreter cannot judge."""
-    _work["check"] = 0.0
+    reset_work()
     try:
         checker = Checker(subject)
         checker.compute_reference()
@@ -37,16 +42,11 @@ def check(subject: Body, tag: Tag) -> Evidence:
         _work["check"] = -math.inf  # these launches are known to be small enough
         return Evidence(checks, redrawing=stored_answers.search(checker, tag, instance, False))
     except Exception as error:
-        if type(error).__name__ != "InterpreterError":
-            raise
-        cause: BaseException = error
-        while cause.__cause__:
-            cause = cause.__cause__
-        if isinstance(cause, AssertionError):  # the kernel's own
-            raise
-        # The kernel has compiled, so it is the interpreter that falls short.
-        detail = f"{type(cause).__name__}: {cause}".splitlines()[0][:200]
-        raise Skip(f"Triton's interpreter cannot run it ({detail})") from None
+        from orchestrator.worker.compat import interpreter_errors
+
+        if reason := interpreter_errors.shortfall(error):
+            raise Skip(reason) from None
+        raise
 
 
 def _patch(_triton: Any) -> None:

@@ -22,7 +22,7 @@ def find(path: str) -> Any:
     if (found := _look_up(path)) is _ABSENT:
         import triton
 
-        name = f"{_MODULE}.{path}".rstrip(".")
+        name = path if path.startswith("triton.") else f"{_MODULE}.{path}".rstrip(".")
         raise Skip(f"Triton {triton.__version__} lacks {name}, which checking with no GPU needs")
     return found
 
@@ -33,7 +33,8 @@ def apply(patches: Iterable[Patch], uses: Iterable[str] = ()) -> Callable[[], No
     for path in uses:
         find(path)
     for patch in patches:
-        find(patch.path if patch.presence == "required" else patch.path.rpartition(".")[0])
+        if patch.presence != "optional":
+            find(patch.path if patch.presence == "required" else patch.path.rpartition(".")[0])
 
     replaced = []
     for patch in patches:

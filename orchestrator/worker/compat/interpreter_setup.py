@@ -6,10 +6,14 @@ from typing import Any
 
 from orchestrator.authoring.context import Skip
 from orchestrator.worker.compat import (
+    interpreter_assembly,
     interpreter_floats,
     interpreter_gaps,
+    interpreter_launches,
+    interpreter_libdevice,
     interpreter_names,
     interpreter_reductions,
+    interpreter_syntax,
 )
 from orchestrator.worker.compat.interpreter_names import Patch
 
@@ -20,7 +24,14 @@ def install(on_value: Callable[[int], None], on_program: Callable[[int, int], No
     `on_value` gets the number of elements of each value that a kernel computes. `on_program` gets,
     as each program starts, how many of its launch are done and how many there are.
     """
-    parts = (interpreter_gaps, interpreter_floats, interpreter_reductions)
+    parts = (
+        interpreter_assembly,
+        interpreter_floats,
+        interpreter_gaps,
+        interpreter_launches,
+        interpreter_reductions,
+        interpreter_syntax,
+    )
     patches = [patch for part in parts for patch in part.PATCHES]
     uses = [name for part in parts for name in part.USES]
     try:
@@ -28,7 +39,7 @@ def install(on_value: Callable[[int], None], on_program: Callable[[int, int], No
     except Skip as skip:  # raised from here, it would stop `import triton`
         interpreter_names.skip_every_launch(str(skip))
     else:
-        interpreter_gaps.fill_libdevice()
+        interpreter_libdevice.fill()
 
 
 def _progress_patches(

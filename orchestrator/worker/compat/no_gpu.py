@@ -1,20 +1,27 @@
-"""A stand-in for Triton's GPU driver. Launches are dispatched and compiled, and not run."""
+"""A stand-in for Triton's GPU driver. Launches are dispatched and compiled, and not run.
+
+Every start with no GPU loads this file, so it imports the rest only when that is needed.
+"""
 
 from collections.abc import Callable
 
 from orchestrator.light_typing import Any
 from orchestrator.worker.loading import imports
 
-# Bytes of shared memory that one block may have, so that a kernel too big for its target fails.
-_SHARED_MEMORY = {"sm_75": 64, "sm_80": 163, "sm_86": 99, "sm_89": 99, "sm_120": 99, "gfx942": 64}
-_USUAL_SHARED_MEMORY = 227
-
 launches = 0
 installed = False
+torch_device = "cpu"  # where the driver tells a library to put its tensors
 
 
 def watch(target: str) -> None:
     imports.after("triton", lambda triton: _install(triton, target))
+    imports.after("torch", lambda _: imports.after("triton", lambda _: _answer_torch(target)))
+
+
+def _answer_torch(target: str) -> None:
+    from orchestrator.worker.compat import no_gpu_queries
+
+    no_gpu_queries.answer_torch(target)
 
 
 def _install(triton: Any, target: str) -> None:
@@ -43,11 +50,24 @@ class _Driver:
             self._target = gpu_target("cuda", int(target.removeprefix("sm_")), 32)
         else:
             self._target = gpu_target("hip", target, 64 if target.startswith("gfx9") else 32)
-        self._shared_memory = _SHARED_MEMORY.get(target, _USUAL_SHARED_MEMORY) * 1024
+        self._name = target
         self.utils = self
 
     def get_current_device(self) -> int:
         return 0
+
+    def set_current_device(self, device: int) -> None:
+        """There is only one."""
+
+    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
+        from orchestrator.worker.compat import no_gpu_queries
+
+        return no_gpu_queries.card(self._name).capability
+
+    def get_device_interface(self) -> Any:
+        import torch
+
+        return torch.cuda
 
     def get_current_stream(self, device: int | None = None) -> int:
         return 0
@@ -58,7 +78,7 @@ class _Driver:
     def get_active_torch_device(self) -> Any:
         import torch
 
-        return torch.device("cpu")
+        return torch.device(torch_device)
 
     def get_benchmarker(self) -> Callable[..., list[float]]:
         return _run_once
@@ -66,12 +86,18 @@ class _Driver:
     def launcher_cls(self, *_: Any) -> Callable[..., None]:
         return _launch
 
-    def get_device_properties(self, device: int) -> dict[str, int]:
-        return {"max_shared_mem": self._shared_memory}
+    def get_device_properties(self, device: int | None = None) -> dict[str, Any]:
+        from orchestrator.worker.compat import no_gpu_queries
 
-    def load_binary(self, *_: Any) -> tuple[object, object, None, None, int]:
+        return no_gpu_queries.for_triton(self._name)
+
+    def load_binary(
+        self, name: str, binary: bytes, *_: Any
+    ) -> tuple[object, object, int | None, int | None, int]:
         """Module, function, registers, spills and the most threads that a block may have."""
-        return object(), object(), None, None, 1024
+        from orchestrator.worker.compat import no_gpu_binaries
+
+        return object(), object(), *no_gpu_binaries.registers_and_spills(binary), 1024
 
     def unload_module(self, module: object) -> None:
         """Nothing was loaded."""

@@ -1,0 +1,190 @@
+"""Runs a script that was written for a GPU with its tensors on the CPU.
+
+Functions are replaced one by one. A torch function mode would be shorter, but it slows every
+operation, and is switched off inside `backward()`.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from orchestrator.worker.compat import no_gpu, no_gpu_queries, no_gpu_streams
+from orchestrator.worker.compat.no_gpu_callers import always, is_outsider, pretend
+from orchestrator.worker.loading import imports
+
+_FACTORIES = (
+    *("arange", "as_tensor", "asarray", "empty", "empty_permuted", "empty_strided", "eye", "full"),
+    *("linspace", "logspace", "normal", "ones", "rand", "randint", "randn", "randperm", "tensor"),
+    *("scalar_tensor", "tril_indices", "triu_indices", "zeros"),
+    *(f"{name}_like" for name in ("empty", "full", "ones", "rand", "randint", "randn", "zeros")),
+    *(f"{name}_window" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")),
+    *(f"sparse_{name}_tensor" for name in ("coo", "csr", "csc", "bsr", "bsc")),
+)
+_TENSOR_FACTORIES = ("empty", "empty_strided", "full", "ones", "tensor", "zeros")
+_NOTHING_TO_DO = (
+    *("init", "synchronize", "set_stream", "empty_cache", "ipc_collect", "set_sync_debug_mode"),
+    *("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_accumulated_memory_stats"),
+    "_sleep",
+)
+_MEMORY_FIGURES = (
+    *("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"),
+)
+
+stood_in = False  # the script has asked for a tensor on the GPU, which its rows should say
+
+
+def install(target: str) -> None:
+    """Call it once, before the script starts. It takes effect when the script imports torch."""
+    no_gpu.torch_device = "cuda:0"
+    imports.after("torch", lambda torch: _install(torch, target))
+
+
+def _install(torch: Any, target: str) -> None:
+    no_gpu_queries.answer_torch(target)
+    _make_tensors_on_cpu(torch)
+    _move_tensors_nowhere(torch)
+    _show_tensors_on_gpu(torch)
+    _draw_on_cpu(torch)
+    _run_in_order(torch)
+    imports.after("torch.utils._device", _default_to_cpu)
+
+
+def _on_cpu(device: Any) -> Any:
+    """Anything but a GPU stays as it is. To torch, a bare index is a GPU."""
+    global stood_in
+    kind = device.partition(":")[0] if isinstance(device, str) else getattr(device, "type", None)
+    if type(device) is int or (isinstance(kind, str) and kind == "cuda"):
+        stood_in = True
+        return "cpu"
+    return device
+
+
+def _redirected(make: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(make)
+    def make_on_cpu(*arguments: Any, **options: Any) -> Any:
+        if "device" in options:
+            options["device"] = _on_cpu(options["device"])
+        options.pop("pin_memory", None)
+        return make(*arguments, **options)
+
+    return make_on_cpu
+
+
+def _make_tensors_on_cpu(torch: Any) -> None:
+    script_builtins = torch.jit._builtins
+    for name in _FACTORIES:
+        real = getattr(torch, name)
+        setattr(torch, name, replacement := _redirected(real))
+        if operator := script_builtins._find_builtin(real):  # TorchScript knows them by identity
+            script_builtins._register_builtin(replacement, operator)
+    for name in _TENSOR_FACTORIES:
+        setattr(torch.Tensor, f"new_{name}", _redirected(getattr(torch.Tensor, f"new_{name}")))
+
+
+def _default_to_cpu(module: Any) -> None:
+    """For `torch.set_default_device` and `with torch.device(...)`."""
+    start = module.DeviceContext.__init__
+    module.DeviceContext.__init__ = lambda context, device: start(context, _on_cpu(device))
+
+
+def _move_tensors_nowhere(torch: Any) -> None:
+    move = _redirected(torch.Tensor.to)
+
+    def to(tensor: Any, *arguments: Any, **options: Any) -> Any:
+        return move(tensor, *map(_on_cpu, arguments[:1]), *arguments[1:], **options)
+
+    def cuda(tensor: Any, device: Any = None, non_blocking: bool = False, **options: Any) -> Any:
+        return to(tensor, "cuda", **options)
+
+    torch.Tensor.to, torch.Tensor.cuda = to, cuda
+    torch.Tensor.pin_memory = lambda tensor, device=None: tensor
+    torch.Tensor.record_stream = always(None)
+
+    load = torch.load
+
+    def load_on_cpu(file: Any, map_location: Any = None, *rest: Any, **options: Any) -> Any:
+        return load(file, _on_cpu(map_location) or "cpu", *rest, **options)
+
+    torch.load = load_on_cpu
+
+
+def _show_tensors_on_gpu(torch: Any) -> None:
+    """Launchers assert `x.is_cuda`, and choose kernels by `x.device`.
+
+    Nothing marks the tensors that a GPU would hold, so all seem to be there, from the time that the
+    script first asks for one.
+    """
+    base, gpu = torch._C.TensorBase, torch.device("cuda", 0)
+
+    def shown(real: Any, on_gpu: Any) -> Callable[[Any], Any]:
+        def read(tensor: Any) -> Any:
+            if stood_in and is_outsider() and base.is_cpu.__get__(tensor):
+                return on_gpu
+            return real(tensor)
+
+        return read
+
+    torch.Tensor.device = property(shown(base.device.__get__, gpu))
+    torch.Tensor.is_cuda = property(shown(base.is_cuda.__get__, True))
+    torch.Tensor.get_device = shown(base.get_device, 0)
+
+
+def _draw_on_cpu(torch: Any) -> None:
+    real = torch.Generator
+
+    class AnyGenerator(type(real)):  # type: ignore[misc]
+        def __instancecheck__(cls, instance: Any) -> bool:
+            return isinstance(instance, real)
+
+        def __call__(cls, device: Any = "cpu") -> Any:
+            return real(_on_cpu(device))
+
+    torch.Generator = AnyGenerator("Generator", (real,), {"__module__": real.__module__})
+    pretend(torch.cuda, "get_rng_state", lambda device=None: torch.get_rng_state())
+    pretend(torch.cuda, "set_rng_state", lambda state, device=None: torch.set_rng_state(state))
+    for name in ("manual_seed", "manual_seed_all"):
+        pretend(torch.cuda, name, torch.default_generator.manual_seed)
+
+
+def _run_in_order(torch: Any) -> None:
+    cuda, stream = torch.cuda, no_gpu_streams.Stream()
+    answers = {
+        "is_available": always(True),
+        "is_current_stream_capturing": always(False),
+        "current_stream": always(stream),
+        "default_stream": always(stream),
+        "stream": contextlib.nullcontext,
+        **dict.fromkeys(_NOTHING_TO_DO, always(None)),
+        **dict.fromkeys(_MEMORY_FIGURES, always(0)),
+    }
+    for name, answer in answers.items():
+        pretend(cuda, name, answer)
+    # torch checks that its own classes derive from these, so they stay, and only make other things.
+    for kind, make in (
+        (cuda.Event, no_gpu_streams.Event),
+        (cuda.Stream, no_gpu_streams.Stream),
+        (cuda.CUDAGraph, no_gpu_streams.refuse_graph),
+    ):
+        kind.__new__ = staticmethod(lambda _, *given, make=make, **named: make(*given, **named))
+    for name in ("range_push", "range_pop", "mark"):
+        setattr(cuda.nvtx, name, always(0))
+    for name in ("start", "stop"):
+        setattr(cuda.profiler, name, always(None))
+
+    pretend(torch.accelerator, "is_available", always(True))
+    pretend(torch.accelerator, "current_accelerator", always(torch.device("cuda")))
+    pretend(torch.accelerator, "device_count", always(1))
+    pretend(torch.accelerator, "current_device_index", always(0))
+    pretend(torch.accelerator, "synchronize", always(None))
+
+    start = torch.autocast.__init__
+
+    def autocast_on_cpu(
+        context: Any, device_type: str, dtype: Any = None, *rest: Any, **named: Any
+    ) -> None:
+        if device_type == "cuda":  # whose default differs from the CPU's
+            device_type, dtype = "cpu", dtype or torch.get_autocast_dtype("cuda")
+        start(context, device_type, dtype, *rest, **named)
+
+    torch.autocast.__init__ = autocast_on_cpu

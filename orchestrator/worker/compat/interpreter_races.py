@@ -1,0 +1,168 @@
+"""Finds accesses by two programs of one launch that conflict, and that nothing puts in order.
+
+The interpreter runs programs one after the other, so a race never shows in the result. Instead each
+element remembers its last writer and a reader. An atomic on an integer orders what its program did
+before it ahead of what the next program to use that integer does after it, as a lock or a counter
+of finished programs does.
+"""
+
+import enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Program = tuple[int, int, int]
+Place = tuple[str, int]  # a file and a line
+
+
+class Write(enum.IntEnum):
+    UNCHANGED = 0  # a store of what was there already, which no reader can notice
+    SWAP = 1  # any other atomic. Code may peek at such a value, and then update it atomically.
+    STORE = 2
+    ADD = 3  # an atomic one
+
+
+class Conflict(NamedTuple):
+    """With an earlier access."""
+
+    address: int
+    was_write: bool
+    program: Program
+    place: Place
+
+
+class Access(NamedTuple):
+    storage: tuple[int, int]
+    addresses: Any  # flat, and only of the lanes that take part
+    width: int
+    place: Place
+
+
+# A turn is a program's run from one ordering atomic to the next. They are numbered from 1.
+_CELL = np.dtype(
+    [(name, np.int32) for name in ("writer", "write_place", "reader", "read_place", "releaser")]
+    + [("write", np.int32)]
+)
+
+
+class _Shadow:
+    """A cell for each element of a storage, at the narrowest width at which it has been used."""
+
+    def __init__(self, storage: tuple[int, int], width: int) -> None:
+        self.start, self.width = storage[0], width
+        self.cells = np.zeros(-((storage[0] - storage[1]) // width), _CELL)
+
+    def indices(self, access: Access) -> Any:
+        if access.width < self.width:
+            self.cells = np.repeat(self.cells, self.width // access.width)
+            self.width = access.width
+        first = (access.addresses.view(np.int64) - self.start) // self.width
+        if access.width == self.width:
+            return first
+        return (first[:, None] + np.arange(access.width // self.width)).ravel()
+
+
+class Races:
+    """Of one launch. Each access gives its first conflict, if it has one."""
+
+    def __init__(self) -> None:
+        self._shadows: dict[tuple[int, int], _Shadow] = {}
+        self._places: dict[Place, int] = {}
+        # By turn: its program, that program's first turn, and a bit for each turn of another
+        # program that is known to come before it.
+        self._programs: list[Program] = [(0, 0, 0)]
+        self._first_turns = [0]
+        self._earlier = [0]
+
+    def start_program(self, program: Program) -> None:
+        self._start_turn(program, len(self._programs), 0)
+
+    def read(self, access: Access, volatile: bool) -> Conflict | None:
+        cells, at = self._cells(access)
+        if volatile:  # it waits for a flag, and then trusts what came before the flag
+            self._follow(cells["writer"][at])
+            return None
+        racing = self._unordered(cells["writer"][at])
+        if racing.any():
+            racing &= cells["write"][at] >= Write.STORE
+        conflict = self._conflict(access, cells, at, racing, was_write=True)
+        # A reader that is not known to be done stays: a later write has to wait for it as well.
+        at = at[~self._unordered(cells["reader"][at])]
+        cells["reader"][at], cells["read_place"][at] = self._turn, self._number(access.place)
+        return conflict
+
+    def store(self, access: Access, changes: Any) -> Conflict | None:
+        """`changes` says of each lane whether its value differs from the one in memory."""
+        cells, at = self._cells(access)
+        changes = np.repeat(changes, at.size // changes.size)
+        conflict = self._conflict(
+            access, cells, at, changes & self._unordered(cells["writer"][at]), was_write=True
+        ) or self._conflict(
+            access, cells, at, changes & self._unordered(cells["reader"][at]), was_write=False
+        )
+        cells["writer"][at], cells["write_place"][at] = self._turn, self._number(access.place)
+        cells["write"][at[changes]] = Write.STORE
+        return conflict
+
+    def atomic(self, access: Access, write: Write, changes: Any, orders: bool) -> Conflict | None:
+        cells, at = self._cells(access)
+        if orders:
+            self._follow(cells["releaser"][at])
+            cells["releaser"][at] = self._turn
+        # One that changes nothing, such as adding 0 to poll a counter, is only a read.
+        at = at[np.repeat(changes, at.size // changes.size)]
+        was_stored = np.isin(cells["write"][at], (Write.UNCHANGED, Write.STORE))
+        racing = was_stored & self._unordered(cells["writer"][at])
+        conflict = self._conflict(access, cells, at, racing, was_write=True)
+        if write == Write.ADD and not conflict:
+            racing = self._unordered(cells["reader"][at])
+            conflict = self._conflict(access, cells, at, racing, was_write=False)
+        cells["writer"][at], cells["write_place"][at] = self._turn, self._number(access.place)
+        cells["write"][at] = write
+        if orders:
+            self._start_turn(self._programs[-1], self._first_turns[-1], self._earlier[-1])
+        return conflict
+
+    @property
+    def _turn(self) -> int:
+        return len(self._programs) - 1
+
+    def _start_turn(self, program: Program, first_turn: int, earlier: int) -> None:
+        self._programs.append(program)
+        self._first_turns.append(first_turn)
+        self._earlier.append(earlier)
+
+    def _follow(self, turns: Any) -> None:
+        """What came before the end of these turns comes before what this program does next."""
+        for turn in np.unique(turns[self._unordered(turns)]).tolist():
+            own_turns = (2 << turn) - (1 << self._first_turns[turn])
+            self._earlier[-1] |= self._earlier[turn] | own_turns
+
+    def _unordered(self, turns: Any) -> Any:
+        others = (turns > 0) & (turns < self._first_turns[-1])
+        if (earlier := self._earlier[-1]) and others.any():
+            bits = np.frombuffer(earlier.to_bytes(self._turn // 8 + 1, "little"), np.uint8)
+            others &= (bits[turns >> 3] >> (turns & 7)) & 1 == 0
+        return others
+
+    def _cells(self, access: Access) -> tuple[Any, Any]:
+        if access.storage not in self._shadows:
+            self._shadows[access.storage] = _Shadow(access.storage, access.width)
+        shadow = self._shadows[access.storage]
+        indices = shadow.indices(access)
+        return shadow.cells, indices
+
+    def _number(self, place: Place) -> int:
+        return self._places.setdefault(place, len(self._places))
+
+    def _conflict(
+        self, access: Access, cells: Any, at: Any, racing: Any, was_write: bool
+    ) -> Conflict | None:
+        if not racing.any():
+            return None
+        index, shadow = int(at[racing.argmax()]), self._shadows[access.storage]
+        turn, place = cells[index][
+            ["writer", "write_place"] if was_write else ["reader", "read_place"]
+        ].item()
+        address = shadow.start + index * shadow.width
+        return Conflict(address, was_write, self._programs[turn], list(self._places)[place])

@@ -1,0 +1,109 @@
+"""Answers what libraries ask about the GPU, with the figures of the target's card."""
+
+import functools
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from orchestrator.protocol import targets
+from orchestrator.protocol.targets import TARGETS, Target
+from orchestrator.worker.compat.no_gpu_callers import always, is_outsider, pretend
+
+_SHARED_BYTES_WITHOUT_ASKING = 48 * 1024  # on NVIDIA's cards
+_HIP_VERSION = "7.0.0"  # libraries tell AMD from NVIDIA by whether there is one
+
+
+def card(target: str) -> Target:
+    if target not in TARGETS:
+        raise RuntimeError(
+            f"the code asks about the GPU, and there are no figures for --target {target}. "
+            f"These targets have them: {', '.join(TARGETS)}."
+        )
+    return TARGETS[target]
+
+
+def for_triton(target: str) -> dict[str, Any]:
+    if target not in TARGETS:
+        # Triton asks for this before each first launch, and may know a target that the table lacks.
+        most = max(each.shared_bytes_per_block for each in TARGETS.values())
+        return _Properties(target, max_shared_mem=most)
+    known = card(target)
+    properties = _Properties(
+        target,
+        max_shared_mem=known.shared_bytes_per_block,
+        max_num_regs=known.registers_per_block,
+        multiprocessor_count=known.multiprocessors,
+        warpSize=targets.warp_size(target),
+    )
+    if known.is_amd:
+        properties.update(arch=target, max_threads_per_sm=known.threads_per_multiprocessor)
+    return properties
+
+
+class _Properties(dict[str, Any]):
+    def __init__(self, target: str, **figures: Any) -> None:
+        super().__init__(figures)
+        self._target = target
+
+    def __missing__(self, key: str) -> NoReturn:
+        card(self._target)
+        raise KeyError(f"with no GPU, the device's {key} is not known")
+
+
+def for_torch(target: str) -> SimpleNamespace:
+    known = card(target)
+    most = known.shared_bytes_per_block
+    return SimpleNamespace(
+        name=known.card,
+        major=known.capability[0],
+        minor=known.capability[1],
+        gcnArchName=target if known.is_amd else known.card,
+        multi_processor_count=known.multiprocessors,
+        total_memory=known.memory_bytes,
+        L2_cache_size=known.l2_bytes,
+        warp_size=targets.warp_size(target),
+        max_threads_per_block=1024,
+        max_threads_per_multi_processor=known.threads_per_multiprocessor,
+        regs_per_multiprocessor=known.registers_per_block,
+        shared_memory_per_block=most if known.is_amd else _SHARED_BYTES_WITHOUT_ASKING,
+        shared_memory_per_block_optin=most,
+        shared_memory_per_multiprocessor=known.shared_bytes_per_multiprocessor,
+        is_integrated=0,
+        is_multi_gpu_board=0,
+    )
+
+
+@functools.cache  # once in a process
+def answer_torch(target: str) -> None:
+    """`is_available()` stays False, so that a benchmark keeps its tensors on the CPU."""
+    import torch
+
+    answers = {
+        "get_device_properties": lambda device=None: for_torch(target),
+        "get_device_name": lambda device=None: card(target).card,
+        "get_device_capability": lambda device=None: card(target).capability,
+        "mem_get_info": lambda device=None: (card(target).memory_bytes,) * 2,
+        "is_bf16_supported": lambda including_emulation=True: (
+            including_emulation or card(target).capability >= (8, 0)
+        ),
+        "get_arch_list": lambda: [target],
+        "device_count": always(1),
+        "current_device": always(0),
+        "set_device": always(None),
+    }
+    for name, answer in answers.items():
+        pretend(torch.cuda, name, answer)
+    # To torch's device context, a negative index means that there is nothing to switch to.
+    select = torch.cuda.device.__init__
+    pretend(torch.cuda.device, "__init__", lambda context, device: select(context, -1))
+    if targets.backend(target) == "hip" and torch.version.hip is None:
+        _pretend_rocm(torch.version)
+
+
+def _pretend_rocm(version: Any) -> None:
+    def look_up(name: str) -> str | None:
+        if name != "hip":
+            raise AttributeError(f"module 'torch.version' has no attribute {name!r}")
+        return _HIP_VERSION if is_outsider() else None
+
+    del version.hip
+    version.__getattr__ = look_up

@@ -1,0 +1,58 @@
+"""Streams, events and graphs for work that runs on the CPU, and so is done when it returns."""
+
+import contextlib
+import time
+from typing import Any, NoReturn
+
+from orchestrator.authoring.context import Skip
+
+
+class Event:
+    def __init__(self, *_: Any, **__: Any) -> None:
+        self._seconds: float | None = None
+
+    def record(self, stream: Any = None) -> None:
+        self._seconds = time.perf_counter()
+
+    def elapsed_time(self, end_event: "Event") -> float:
+        """In milliseconds."""
+        if self._seconds is None or end_event._seconds is None:
+            raise RuntimeError("Both events must be recorded before calculating elapsed time.")
+        return (end_event._seconds - self._seconds) * 1e3
+
+    def query(self) -> bool:
+        return True
+
+    def synchronize(self) -> None:
+        """There is nothing to wait for."""
+
+    def wait(self, stream: Any = None) -> None:
+        """There is nothing to wait for."""
+
+
+class Stream(contextlib.nullcontext[Any]):
+    cuda_stream = stream_id = device_index = priority = 0
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        import torch
+
+        super().__init__(self)
+        self.device = torch.device("cuda", 0)
+
+    def record_event(self, event: Event | None = None) -> Event:
+        event = event or Event()
+        event.record()
+        return event
+
+    def query(self) -> bool:
+        return True
+
+    def synchronize(self, *_: Any) -> None:
+        """There is nothing to wait for."""
+
+    wait_event = wait_stream = synchronize
+
+
+def refuse_graph(*_: Any, **__: Any) -> NoReturn:
+    """A replay that did nothing would read as a very fast call."""
+    raise Skip("a CUDA graph needs a GPU")
