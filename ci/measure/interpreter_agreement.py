@@ -25,6 +25,12 @@ sys.path.insert(0, str(ROOT))
 
 from orchestrator.authoring.context import Skip  # noqa: E402
 from orchestrator.protocol.cases import Setup  # noqa: E402
+from orchestrator.worker.checks import interpreter  # noqa: E402
+from orchestrator.worker.compat import no_gpu  # noqa: E402
+from orchestrator.worker.devices.runtime import Runtime  # noqa: E402
+from orchestrator.worker.instance import Instance  # noqa: E402
+from orchestrator.worker.loading import imports, params  # noqa: E402
+from orchestrator.worker.loading.body import Body  # noqa: E402
 from orchestrator.worker.loading.suite import Suite, unmet_need  # noqa: E402
 
 MOST_LAUNCHES_OF_A_KERNEL = 2  # in one case
@@ -55,31 +61,38 @@ def main() -> None:
 
 
 def record(setup: Setup, wanted: str, folder: Path) -> None:
-    from orchestrator.worker.checks import interpreter
-    from orchestrator.worker.compat import no_gpu
-    from orchestrator.worker.devices.runtime import Runtime
-    from orchestrator.worker.instance import Instance
-    from orchestrator.worker.loading import imports
-    from orchestrator.worker.loading.body import Body
-
-    imports.watch()
-    no_gpu.watch(setup.target)
-    interpreter.watch()
-    host, recorder = Runtime(setup), Recorder(folder)
-    for file, case, definition, values in cases(setup, wanted):
+    instances = interpreted_instances(setup, wanted)
+    recorder = Recorder(folder)
+    for file, case, instance in instances:
         recorder.start(file, case)
         try:
-            declared = Body(definition, values, host).run_body()
-            instance = Instance(declared, declared.implementations[None], host)
             instance.prelude_to_check(0)
             instance.call()
         except Skip as skip:
             print(f"skipped {case}: {skip}", file=sys.stderr)
 
 
-def cases(setup: Setup, wanted: str) -> Iterator[tuple[str, str, Any, dict[str, Any]]]:
-    from orchestrator.worker.loading import params
+def interpreted_instances(setup: Setup, wanted: str) -> Iterator[tuple[str, str, Instance]]:
+    """Sets this process up as the worker that interprets, before Triton is imported."""
+    imports.watch()
+    no_gpu.watch(setup.target)
+    interpreter.watch()
+    host = Runtime(setup)
 
+    def instances() -> Iterator[tuple[str, str, Instance]]:
+        for file, case, definition, values in cases(setup, wanted):
+            interpreter.reset_work()
+            try:
+                declared = Body(definition, values, host).run_body()
+            except Skip as skip:
+                print(f"skipped {case}: {skip}", file=sys.stderr)
+            else:
+                yield file, case, Instance(declared, declared.implementations[None], host)
+
+    return instances()
+
+
+def cases(setup: Setup, wanted: str) -> Iterator[tuple[str, str, Any, dict[str, Any]]]:
     suite = Suite(setup)
     for path in sorted(Path(setup.suite).rglob("[!_]*.py")):
         file = str(path.relative_to(setup.suite))
@@ -102,8 +115,6 @@ class Recorder:
         import torch
         from triton.runtime.interpreter import InterpretedFunction
 
-        from orchestrator.worker.checks import interpreter
-
         self._file = self._case = ""
         self._launched: list[str] = []
         self._saved = 0
@@ -119,7 +130,6 @@ class Recorder:
             grid = grid(named) if callable(grid) else grid
             launch = self._file, self._case, kernel.fn.__module__, name, grid
             torch.save((launch, named), folder / f"{self._saved:05}.before")
-            interpreter.reset_work()
             compiled = run(kernel, grid=grid, warmup=False, **named)
             torch.save(named, folder / f"{self._saved:05}.after")
             return compiled

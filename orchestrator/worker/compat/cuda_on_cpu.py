@@ -149,7 +149,7 @@ def _draw_on_cpu(torch: Any) -> None:
 
 def _run_in_order(torch: Any) -> None:
     cuda, stream = torch.cuda, no_gpu_streams.Stream()
-    answers = {
+    answers: dict[str, Any] = {
         "is_available": always(True),
         "is_current_stream_capturing": always(False),
         "current_stream": always(stream),

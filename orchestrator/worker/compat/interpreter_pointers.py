@@ -3,7 +3,6 @@
 An address alone would not do: one that has run off its own tensor often lands in the next.
 """
 
-import functools
 import gc
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -28,7 +27,7 @@ class Extent(NamedTuple):
     steps: tuple[tuple[int, int], ...] = ()  # if it has gaps: (bytes, count), the longest first
 
     def holds(self, addresses: Any, width: int, in_gaps: bool) -> Any:
-        inside = (addresses >= self.start) & (addresses <= max(self.end - width, 0))
+        inside = (addresses >= self.start) & (addresses < max(self.end - width + 1, 0))
         if self.steps and not in_gaps:
             rest = addresses - np.uint64(self.start)
             for step, count in self.steps:
@@ -152,10 +151,9 @@ def _live_storages() -> list[tuple[int, int]]:
     """The largest first, since one made by `from_numpy` or `from_blob` can lie within another."""
     import torch
 
-    is_tensor = functools.cache(lambda kind: issubclass(kind, torch.Tensor))
     spans = set()
     for each in gc.get_objects():
-        if is_tensor(type(each)):
+        if issubclass(type(each), torch.Tensor):  # isinstance would wake lazy objects
             try:
                 storage = each.untyped_storage()
                 if storage.device.type == "cpu":

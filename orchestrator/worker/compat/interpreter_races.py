@@ -39,10 +39,10 @@ class Access(NamedTuple):
 
 
 # A turn is a program's run from one ordering atomic to the next. They are numbered from 1.
-_CELL = np.dtype(
-    [(name, np.int32) for name in ("writer", "write_place", "reader", "read_place", "releaser")]
-    + [("write", np.int32)]
-)
+# The writer is the last of any kind, and the storer the last that was not atomic.
+_ROLES = ("reader", "writer", "storer")
+_FIELDS = (*_ROLES, *(f"{role}_place" for role in _ROLES), "releaser", "write")
+_CELL = np.dtype([(name, np.int32) for name in _FIELDS])
 
 
 class _Shadow:
@@ -82,26 +82,20 @@ class Races:
         if volatile:  # it waits for a flag, and then trusts what came before the flag
             self._follow(cells["writer"][at])
             return None
-        racing = self._unordered(cells["writer"][at])
-        if racing.any():
-            racing &= cells["write"][at] >= Write.STORE
-        conflict = self._conflict(access, cells, at, racing, was_write=True)
+        conflict = self._conflict(access, at, "writer", cells["write"][at] >= Write.STORE)
         # A reader that is not known to be done stays: a later write has to wait for it as well.
-        at = at[~self._unordered(cells["reader"][at])]
-        cells["reader"][at], cells["read_place"][at] = self._turn, self._number(access.place)
+        self._note(access, at[~self._unordered(cells["reader"][at])], "reader")
         return conflict
 
     def store(self, access: Access, changes: Any) -> Conflict | None:
         """`changes` says of each lane whether its value differs from the one in memory."""
         cells, at = self._cells(access)
-        changes = np.repeat(changes, at.size // changes.size)
-        conflict = self._conflict(
-            access, cells, at, changes & self._unordered(cells["writer"][at]), was_write=True
-        ) or self._conflict(
-            access, cells, at, changes & self._unordered(cells["reader"][at]), was_write=False
-        )
-        cells["writer"][at], cells["write_place"][at] = self._turn, self._number(access.place)
-        cells["write"][at[changes]] = Write.STORE
+        changed = at[np.repeat(changes, at.size // changes.size)]
+        conflict = self._conflict(access, changed, "writer")
+        conflict = conflict or self._conflict(access, changed, "reader")
+        self._note(access, at, "writer")
+        self._note(access, at, "storer")
+        cells["write"][changed] = Write.STORE
         return conflict
 
     def atomic(self, access: Access, write: Write, changes: Any, orders: bool) -> Conflict | None:
@@ -110,15 +104,12 @@ class Races:
             self._follow(cells["releaser"][at])
             cells["releaser"][at] = self._turn
         # One that changes nothing, such as adding 0 to poll a counter, is only a read.
-        at = at[np.repeat(changes, at.size // changes.size)]
-        was_stored = np.isin(cells["write"][at], (Write.UNCHANGED, Write.STORE))
-        racing = was_stored & self._unordered(cells["writer"][at])
-        conflict = self._conflict(access, cells, at, racing, was_write=True)
-        if write == Write.ADD and not conflict:
-            racing = self._unordered(cells["reader"][at])
-            conflict = self._conflict(access, cells, at, racing, was_write=False)
-        cells["writer"][at], cells["write_place"][at] = self._turn, self._number(access.place)
-        cells["write"][at] = write
+        changed = at[np.repeat(changes, at.size // changes.size)]
+        conflict = self._conflict(access, changed, "storer")
+        if write == Write.ADD:
+            conflict = conflict or self._conflict(access, changed, "reader")
+        self._note(access, changed, "writer")
+        cells["write"][changed] = write
         if orders:
             self._start_turn(self._programs[-1], self._first_turns[-1], self._earlier[-1])
         return conflict
@@ -152,17 +143,17 @@ class Races:
         indices = shadow.indices(access)
         return shadow.cells, indices
 
-    def _number(self, place: Place) -> int:
-        return self._places.setdefault(place, len(self._places))
+    def _note(self, access: Access, at: Any, role: str) -> None:
+        cells = self._shadows[access.storage].cells
+        cells[role][at] = self._turn
+        cells[f"{role}_place"][at] = self._places.setdefault(access.place, len(self._places))
 
-    def _conflict(
-        self, access: Access, cells: Any, at: Any, racing: Any, was_write: bool
-    ) -> Conflict | None:
-        if not racing.any():
+    def _conflict(self, access: Access, at: Any, role: str, among: Any = True) -> Conflict | None:
+        shadow = self._shadows[access.storage]
+        if not (racing := self._unordered(shadow.cells[role][at]) & among).any():
             return None
-        index, shadow = int(at[racing.argmax()]), self._shadows[access.storage]
-        turn, place = cells[index][
-            ["writer", "write_place"] if was_write else ["reader", "read_place"]
-        ].item()
+        index = int(at[racing.argmax()])
+        cell = shadow.cells[index]
+        place = list(self._places)[cell[f"{role}_place"]]
         address = shadow.start + index * shadow.width
-        return Conflict(address, was_write, self._programs[turn], list(self._places)[place])
+        return Conflict(address, role != "reader", self._programs[cell[role]], place)

@@ -97,7 +97,8 @@ class _Driver:
         """Module, function, registers, spills and the most threads that a block may have."""
         from orchestrator.worker.compat import no_gpu_binaries
 
-        return object(), object(), *no_gpu_binaries.registers_and_spills(binary), 1024
+        registers, spills = no_gpu_binaries.registers_and_spills(binary)
+        return object(), object(), registers, spills, 1024
 
     def unload_module(self, module: object) -> None:
         """Nothing was loaded."""

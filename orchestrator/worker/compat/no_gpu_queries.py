@@ -77,7 +77,7 @@ def answer_torch(target: str) -> None:
     """`is_available()` stays False, so that a benchmark keeps its tensors on the CPU."""
     import torch
 
-    answers = {
+    answers: dict[str, Any] = {
         "get_device_properties": lambda device=None: for_torch(target),
         "get_device_name": lambda device=None: card(target).card,
         "get_device_capability": lambda device=None: card(target).capability,

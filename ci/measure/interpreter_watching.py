@@ -1,0 +1,65 @@
+"""What it costs to watch memory in Triton's interpreter, and what that finds in a suite.
+
+    python -m ci.measure.interpreter_watching [--filter TEXT] [--suite DIR]
+
+Each case is called at its `check_params` with no watching, with bounds, and with races too, in
+turns. The least processor time of three rounds counts.
+"""
+
+import argparse
+import contextlib
+import os
+import statistics
+import time
+from pathlib import Path
+
+from ci.measure.interpreter_agreement import ROOT, interpreted_instances
+from orchestrator.authoring.context import Skip
+from orchestrator.protocol.cases import Setup
+from orchestrator.protocol.hazards import Hazard
+from orchestrator.worker.checks import interpreter
+from orchestrator.worker.compat.interpreter_memory import watching
+from orchestrator.worker.instance import Instance
+
+MODES = ("none", "bounds", "races")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--suite", type=Path, default=ROOT / "benchgroups")
+    parser.add_argument("--filter", default="", help="only the files whose path has this text")
+    options = parser.parse_args()
+    suite = options.suite.resolve()
+    setup = Setup(str(suite.parent), str(suite), "cpu", "sm_90", 1, 0, os.devnull)
+    os.environ.update(TRITON_INTERPRET="1", CUDA_VISIBLE_DEVICES="", OMP_NUM_THREADS="1")
+
+    timings = []
+    for _, case, instance in interpreted_instances(setup, options.filter):
+        try:
+            rounds = [{mode: call(instance, mode) for mode in MODES} for _ in range(3)]
+        except Skip as skip:
+            print(f"skipped {case}: {skip}")
+            continue
+        timings.append({mode: min(each[mode][0] for each in rounds) for mode in MODES})
+        for hazard in rounds[0]["races"][1]:
+            print(f"{case}: {hazard.kind} at {hazard.file}:{hazard.line}: {hazard.detail}")
+
+    print(f"\n| {len(timings)} cases | seconds in all | median ratio | largest ratio |")
+    print("|---|--:|--:|--:|")
+    for mode in MODES:
+        ratios = [each[mode] / each["none"] for each in timings]
+        total = sum(each[mode] for each in timings)
+        print(f"| {mode} | {total:.2f} | {statistics.median(ratios):.2f} | {max(ratios):.2f} |")
+
+
+def call(instance: Instance, mode: str) -> tuple[float, list[Hazard]]:
+    interpreter.reset_work()
+    instance.prelude_to_check(0)
+    start = time.process_time()
+    with contextlib.nullcontext([]) if mode == "none" else watching(mode == "races") as found:
+        instance.call()
+    return time.process_time() - start, found
+
+
+if __name__ == "__main__":
+    main()

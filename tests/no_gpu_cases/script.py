@@ -1,0 +1,99 @@
+"""What scripts that were written for a GPU do."""
+
+from orchestrator.authoring.context import Skip
+from orchestrator.worker.compat import cuda_on_cpu, no_gpu, no_gpu_comparisons
+
+cuda_on_cpu.install("sm_90")
+no_gpu_comparisons.waive()
+
+import pytest  # noqa: E402
+import torch  # noqa: E402
+import triton  # noqa: E402
+import triton.language as tl  # noqa: E402
+
+
+def case_a_script_on_cpu_tensors_is_left_alone():
+    assert torch.ones(1).device.type == "cpu" and not cuda_on_cpu.stood_in
+
+
+def case_every_way_to_ask_for_the_gpu_gives_a_cpu_tensor_that_seems_to_be_there():
+    device, x = triton.runtime.driver.active.get_active_torch_device(), torch.ones(2)
+    with torch.device("cuda"):
+        by_default = torch.ones(2)
+    made = [
+        *(torch.ones(2, device=each) for each in ("cuda", "cuda:0", 0, device)),
+        *(x.cuda(), x.to("cuda", torch.half), x.to(device=device), x.to(x), x.pin_memory()),
+        *(torch.ones_like(x, device=x.device), x.new_ones(2, device="cuda"), by_default),
+    ]
+    for each in made:
+        assert each.is_cuda and each.device == device and each.numpy().tolist() == [1, 1]
+    assert torch.cuda.is_available() and cuda_on_cpu.stood_in
+    assert torch.ones(1, device="meta").device.type == "meta"
+
+
+def case_a_model_trains():
+    model = torch.nn.Linear(4, 4, device="cuda").cuda().to("cuda")
+    before = model.weight.clone()
+    with torch.autocast("cuda", dtype=torch.bfloat16):
+        out = model(torch.randn(2, 4, device="cuda"))
+    out.sum().backward()
+    torch.optim.AdamW(model.parameters()).step()
+    assert out.dtype == torch.bfloat16 and (model.weight != before).all()
+
+
+def case_backward_may_allocate_on_the_gpu():
+    class Twice(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: 2 * x)
+        backward = staticmethod(lambda ctx, grad: torch.full((1,), 2.0, device=grad.device))
+
+    x = torch.ones(1, device="cuda", requires_grad=True)
+    Twice.apply(x).backward()
+    assert x.grad == 2
+
+
+def case_torch_compile_traces_the_replaced_functions():
+    def function(x):
+        return x.to(torch.float64) + torch.ones(2, device=x.device) + torch.ones(2, device="cuda")
+
+    compiled = torch.compile(function, backend="aot_eager", fullgraph=True)
+    assert compiled(torch.ones(2, device="cuda")).tolist() == [3, 3]
+
+
+def case_generators_and_seeds_repeat():
+    def draws():
+        generator = torch.Generator(device="cuda").manual_seed(1)
+        assert isinstance(generator, torch.Generator)
+        torch.cuda.manual_seed(2)
+        return [torch.rand(1, device="cuda", generator=each).item() for each in (generator, None)]
+
+    assert draws() == draws()
+
+
+def case_events_time_work_on_a_stream():
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.device(0), torch.cuda.stream(stream), torch.cuda.nvtx.range("work"):
+        start.record()
+        torch.randn(1000, device="cuda")
+        end.record()
+    torch.cuda.synchronize()
+    assert start.elapsed_time(end) > 0
+
+
+def case_a_graph_is_refused():
+    with pytest.raises(Skip, match="needs a GPU"):
+        torch.cuda.CUDAGraph()
+
+
+def case_comparisons_are_waived_only_after_a_launch_that_did_not_run():
+    @triton.jit
+    def fill(out):
+        tl.store(out, 1.0)
+
+    out, expected = torch.zeros(1, device="cuda"), torch.ones(1, device="cuda")
+    assert not torch.allclose(out, expected)
+    fill[(1,)](out)
+    torch.testing.assert_close(out, expected)
+    assert torch.allclose(out, expected)
+    assert (no_gpu.launches, no_gpu_comparisons.waived) == (1, 2)

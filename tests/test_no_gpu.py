@@ -1,0 +1,71 @@
+"""The stand-ins for a GPU. The cases themselves are in no_gpu_cases/, a process for each file."""
+
+import functools
+import subprocess
+import sys
+
+import in_worker
+import pytest
+from harness import environment
+
+from orchestrator.protocol.targets import TARGETS
+
+
+@pytest.fixture(scope="module")
+def failure(tmp_path_factory):
+    outcomes = functools.cache(in_worker.outcomes)
+    cache = tmp_path_factory.mktemp("triton")
+    return lambda file, case, **options: outcomes(file, cache, **options)[case]
+
+
+@pytest.mark.parametrize("case", in_worker.names("language.py"))
+def test_the_interpreter_computes_as_a_gpu_does(failure, case):
+    assert not (found := failure("language.py", case, interprets=True)), found
+
+
+@pytest.mark.parametrize("case", in_worker.names("memory.py"))
+def test_the_interpreter_finds_hazards_and_only_those(failure, case):
+    assert not (found := failure("memory.py", case, interprets=True)), found
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+@pytest.mark.parametrize("case", in_worker.names("queries.py"))
+def test_device_queries_are_answered_for_the_target(failure, case, target):
+    assert not (found := failure("queries.py", case, target=target)), found
+
+
+@pytest.mark.parametrize("case", in_worker.names("script.py"))
+def test_a_script_for_a_gpu_runs_on_the_cpu(failure, case):
+    assert not (found := failure("script.py", case)), found
+
+
+@pytest.mark.parametrize(
+    ("name", "kibibytes", "capability"),
+    [
+        ("sm_75", 64, (7, 5)),
+        ("sm_90", 227, (9, 0)),
+        ("sm_121", 99, (12, 1)),
+        ("gfx90a", 64, (9, 0)),
+        ("gfx950", 160, (9, 5)),
+        ("gfx1100", 64, (11, 0)),
+    ],
+)
+def test_a_target_has_its_makers_figures(name, kibibytes, capability):
+    assert TARGETS[name].shared_bytes_per_block == kibibytes * 1024
+    assert TARGETS[name].capability == capability
+
+
+def test_a_start_without_torch_loads_no_more_of_the_harness():
+    code = """
+import sys
+from orchestrator.worker.compat import no_gpu
+from orchestrator.worker.loading import imports
+imports.watch()
+before = set(sys.modules)
+no_gpu.watch("sm_90")
+assert set(sys.modules) == before
+import triton
+print(no_gpu.installed, [m for m in sys.modules.keys() - before if m.startswith(("orch", "torch"))])
+"""
+    shown = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True)
+    assert shown == "True []\n"
