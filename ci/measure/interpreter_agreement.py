@@ -1,6 +1,6 @@
 """How closely Triton's interpreter, as the check with no GPU runs it, agrees with a GPU.
 
-    python ci/measure/interpreter_agreement.py [--filter TEXT] [--suite DIR]
+    python -m ci.measure.interpreter_agreement [--filter TEXT] [--suite DIR]
 
 Each shipped benchmark runs at its `check_params` in the interpreter, and the arguments of every
 distinct launch are kept, from before and after it. A second process repeats each launch on the GPU,
@@ -20,19 +20,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from orchestrator.authoring.context import Skip
+from orchestrator.protocol.cases import Setup
+from orchestrator.worker.checks import interpreter
+from orchestrator.worker.compat import no_gpu
+from orchestrator.worker.devices.runtime import Runtime
+from orchestrator.worker.instance import Instance
+from orchestrator.worker.loading import imports, params
+from orchestrator.worker.loading.body import Body
+from orchestrator.worker.loading.suite import Suite, unmet_need
+
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT))
-
-from orchestrator.authoring.context import Skip  # noqa: E402
-from orchestrator.protocol.cases import Setup  # noqa: E402
-from orchestrator.worker.checks import interpreter  # noqa: E402
-from orchestrator.worker.compat import no_gpu  # noqa: E402
-from orchestrator.worker.devices.runtime import Runtime  # noqa: E402
-from orchestrator.worker.instance import Instance  # noqa: E402
-from orchestrator.worker.loading import imports, params  # noqa: E402
-from orchestrator.worker.loading.body import Body  # noqa: E402
-from orchestrator.worker.loading.suite import Suite, unmet_need  # noqa: E402
-
 MOST_LAUNCHES_OF_A_KERNEL = 2  # in one case
 
 
@@ -55,7 +53,8 @@ def main() -> None:
         steps = {"record": interpreted, "repeat": {} if options.against == "gpu" else interpreted}
         with tempfile.TemporaryDirectory() as folder:
             for step, variables in steps.items():
-                command = [sys.executable, *sys.argv, "--step", step, "--folder", folder]
+                command = [sys.executable, "-m", "ci.measure.interpreter_agreement", *sys.argv[1:]]
+                command += ["--step", step, "--folder", folder]
                 if code := subprocess.call(command, env=os.environ | variables):
                     sys.exit(code)
 

@@ -36,20 +36,25 @@ def main() -> None:
     timings = []
     for _, case, instance in interpreted_instances(setup, options.filter):
         try:
+            for hazard in (found := call(instance, "races")[1]):
+                print(f"{case}: {hazard.kind} at {hazard.file}:{hazard.line}: {hazard.detail}")
+            if found:  # unwatched, it might spoil this process's memory
+                continue
             rounds = [{mode: call(instance, mode) for mode in MODES} for _ in range(3)]
         except Skip as skip:
             print(f"skipped {case}: {skip}")
             continue
         timings.append({mode: min(each[mode][0] for each in rounds) for mode in MODES})
-        for hazard in rounds[0]["races"][1]:
-            print(f"{case}: {hazard.kind} at {hazard.file}:{hazard.line}: {hazard.detail}")
+    if not timings:
+        return
 
-    print(f"\n| {len(timings)} cases | seconds in all | median ratio | largest ratio |")
+    print(f"\n| {len(timings)} cases | seconds in all | median ratio | most seconds added |")
     print("|---|--:|--:|--:|")
     for mode in MODES:
         ratios = [each[mode] / each["none"] for each in timings]
         total = sum(each[mode] for each in timings)
-        print(f"| {mode} | {total:.2f} | {statistics.median(ratios):.2f} | {max(ratios):.2f} |")
+        added = max(each[mode] - each["none"] for each in timings)
+        print(f"| {mode} | {total:.2f} | {statistics.median(ratios):.2f} | {added:.3f} |")
 
 
 def call(instance: Instance, mode: str) -> tuple[float, list[Hazard]]:

@@ -79,6 +79,7 @@ def case_events_time_work_on_a_stream():
         end.record()
     torch.cuda.synchronize()
     assert start.elapsed_time(end) > 0
+    assert triton.testing.do_bench(lambda: torch.ones(9, device="cuda"), warmup=1, rep=1) > 0
 
 
 def case_a_graph_is_refused():

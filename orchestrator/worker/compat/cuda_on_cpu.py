@@ -47,6 +47,8 @@ def _install(torch: Any, target: str) -> None:
     _show_tensors_on_gpu(torch)
     _draw_on_cpu(torch)
     _run_in_order(torch)
+    _be_the_accelerator(torch)
+    _autocast_on_cpu(torch)
     imports.after("torch.utils._device", _default_to_cpu)
 
 
@@ -78,6 +80,8 @@ def _make_tensors_on_cpu(torch: Any) -> None:
         setattr(torch, name, replacement := _redirected(real))
         if operator := script_builtins._find_builtin(real):  # TorchScript knows them by identity
             script_builtins._register_builtin(replacement, operator)
+    for name in ("fftfreq", "rfftfreq"):
+        setattr(torch.fft, name, _redirected(getattr(torch.fft, name)))
     for name in _TENSOR_FACTORIES:
         setattr(torch.Tensor, f"new_{name}", _redirected(getattr(torch.Tensor, f"new_{name}")))
 
@@ -172,12 +176,18 @@ def _run_in_order(torch: Any) -> None:
     for name in ("start", "stop"):
         setattr(cuda.profiler, name, always(None))
 
+
+def _be_the_accelerator(torch: Any) -> None:
+    module_of = torch.get_device_module
+    pretend(torch, "get_device_module", lambda device=None: module_of(device or "cuda"))
     pretend(torch.accelerator, "is_available", always(True))
     pretend(torch.accelerator, "current_accelerator", always(torch.device("cuda")))
     pretend(torch.accelerator, "device_count", always(1))
     pretend(torch.accelerator, "current_device_index", always(0))
     pretend(torch.accelerator, "synchronize", always(None))
 
+
+def _autocast_on_cpu(torch: Any) -> None:
     start = torch.autocast.__init__
 
     def autocast_on_cpu(

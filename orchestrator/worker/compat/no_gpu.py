@@ -83,6 +83,12 @@ class _Driver:
     def get_benchmarker(self) -> Callable[..., list[float]]:
         return _run_once
 
+    def get_empty_cache_for_benchmark(self) -> None:
+        """There is no L2 to flush."""
+
+    def clear_cache(self, cache: None) -> None:
+        """There is no L2 to flush."""
+
     def launcher_cls(self, *_: Any) -> Callable[..., None]:
         return _launch
 
