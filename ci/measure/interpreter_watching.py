@@ -61,7 +61,8 @@ def call(instance: Instance, mode: str) -> tuple[float, list[Hazard]]:
     interpreter.reset_work()
     instance.prelude_to_check(0)
     start = time.process_time()
-    with contextlib.nullcontext([]) if mode == "none" else watching(mode == "races") as found:
+    with contextlib.ExitStack() as stack:
+        found = [] if mode == "none" else stack.enter_context(watching(mode == "races"))
         instance.call()
     return time.process_time() - start, found
 
