@@ -69,9 +69,9 @@ TIMERS = {
 
 # Faults are reported in this order, and the probes of a stage run in it.
 GATES = {
+    "hazards": GateEntry(),
     "results": GateEntry(),
     "guard_bands": GateEntry(AFTER_SAMPLING),
-    "hazards": GateEntry(),
     "stored_answers": GateEntry(LAST),
     "leftover_work": GateEntry(BEFORE_SAMPLING),
     "untimed_work": GateEntry(),

@@ -166,12 +166,20 @@ class Session:
 
     def _interpret(self, request: requests.Interpret) -> "Interpreted":
         from orchestrator.protocol.replies import Interpreted
-        from orchestrator.worker.checks import interpreter
+        from orchestrator.worker.checks import interpreter, shrinking
 
         case = request.case
         definition = self._suite.definitions(case.spec.file)[case.spec.name]
         replaced = params.replaced_for_checks(definition, case.point)
-        evidence = interpreter.check(self._body(case, for_interpreter=True), request.tag)
+        body = self._body(case, for_interpreter=True)
+
+        def check(smaller: dict[str, Any]) -> "Evidence":
+            return interpreter.check(body.with_params(smaller), request.tag, request.is_thorough)
+
+        evidence, smaller = shrinking.checked(
+            body.params if case.spec.options.ranks == 1 else {}, check
+        )
+        replaced |= {name: params.label_of(value) for name, value in smaller.items()}
         return Interpreted(evidence, replaced, not all(map(params.is_size, replaced.values())))
 
     def _check_thoroughly(self, request: requests.CheckThoroughly) -> "Evidence":

@@ -1,71 +1,113 @@
 """Gives Triton's interpreter what compiled kernels have, and that libraries rely on."""
 
+import dataclasses
+import functools
+import sys
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from orchestrator.authoring.context import Skip
+import numpy as np
 
-# libdevice's functions of floats, by the name that torch has for each.
-_SAME_NAME = (
-    "abs acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc erfinv exp exp2 "
-    "expm1 floor fmod hypot lgamma log log10 log1p log2 pow rsqrt sin sinh sqrt tan tanh trunc"
-)
-_TORCH_NAMES = (
-    {name: name for name in _SAME_NAME.split()}
-    | {f"fast_{name}f": name for name in ("cos", "exp", "log", "log2", "pow", "sin", "tanh")}
-    | {"div_rn": "div", "fast_dividef": "div", "rint": "round", "sqrt_rn": "sqrt"}
-)
+from orchestrator.worker.compat.interpreter_floats import handle_of
+from orchestrator.worker.compat.interpreter_names import Patch, find
 
 
-def fill() -> None:
-    """Must come before a kernel's module imports names from libdevice."""
-    from triton.language.extra import libdevice
-    from triton.runtime import interpreter
-
-    for name, value in list(vars(libdevice).items()):
-        if isinstance(value, FunctionType):  # an empty one, which the compiler would replace
-            setattr(libdevice, name, _computed_by_torch(name))
-
-    convert = interpreter._implicit_cvt
-    interpreter._implicit_cvt = lambda each: _Float(each) if type(each) is float else convert(each)
-
-    patch_tensor = interpreter._patch_lang_tensor
-
-    def patch_with_index(tensor: Any, *scope: Any) -> None:
+def _allow_run_time_ranges(patch_tensor: Any) -> Any:
+    def replacement(tensor: Any, *scope: Any) -> None:
         patch_tensor(tensor, *scope)
-        # For range(). Triton 3.6 takes int() of the array, which numpy 2.4 refuses.
+        # Triton 3.6 takes int() of the array, which numpy 2.4 refuses.
         tensor.__index__ = lambda scalar: int(scalar.handle.data.item())
 
-    interpreter._patch_lang_tensor = patch_with_index
+    return replacement
 
 
-class _Float(float):
-    """A compiled kernel gets a float argument as a tensor, and may convert it."""
+def _ignoring_nan(operation: Any) -> Callable[[Any], Any]:
+    return lambda _: lambda builder, left, right: builder.binary_op(left, right, operation)
 
-    def to(self, dtype: Any) -> Any:
+
+def _reduce_into_descriptor(builder: Any, kind: Any, block: Any, value: Any, offsets: Any) -> None:
+    name, dtype = kind.name, value.dtype.scalar
+    if name == "ADD" and dtype.is_floating():
+        name = "FADD"
+    elif name in ("MIN", "MAX") and dtype.is_int_unsigned():
+        name = f"U{name}"
+    pointers, inside = block.materialize_pointers(offsets)
+    mask = handle_of(np.asarray(inside.data), builder.get_int1_ty())
+    order = find("_ir.MEM_SEMANTIC.RELAXED"), find("_ir.MEM_SYNC_SCOPE.GPU")
+    builder.create_atomic_rmw(find(f"_ir.ATOMIC_OP.{name}"), pointers, value, mask, *order)
+
+
+def _as_compiled_options(options: Any) -> Any:
+    # With no `debug`, the tests for overflow are computed and then ignored.
+    return dataclasses.replace(
+        options,
+        sanitize_overflow=options.debug,
+        allowed_dot_input_precisions=(*options.allowed_dot_input_precisions, "bf16x3", "bf16x6"),
+    )
+
+
+def _patch_language_once(patch_language: Any) -> Any:
+    """Triton patches all of it again for each call of a jit function, such as `tl.sum`."""
+    scope: Any = None  # while a launch runs
+    modules: set[str] = set()
+
+    def replacement(function: Any) -> Any:
+        nonlocal scope
         import triton.language as tl
 
-        return tl.full((), float(self), dtype)
+        if scope is None:
+            scope = patch_language(SimpleNamespace(__globals__={"tl": tl, "core": tl.core}))
+            if scope is None:  # before 3.6 the patches stay, and no launch's end is known
+                return None
+            scope.restore = functools.partial(end_launch, scope.restore)
+            _patch_aliases(tl.extra.cuda, scope)
+        if function.__module__ not in modules and function.__module__ in sys.modules:
+            modules.add(function.__module__)
+            if not function.__module__.startswith("triton.language."):
+                _patch_aliases(sys.modules[function.__module__], scope)
+        return scope
 
-    cast = to
+    def end_launch(restore: Callable[[], None]) -> None:
+        nonlocal scope
+        scope = None
+        modules.clear()
+        restore()
+
+    return replacement
 
 
-def _computed_by_torch(name: str) -> Callable[..., Any]:
-    def compute(*operands: Any) -> Any:
-        import torch
-        import triton.language as tl
-        from triton.runtime.interpreter import TensorHandle
+def _patch_aliases(module: Any, scope: Any) -> None:
+    """Triton patches `tl.exp`, and misses the `exp` of `from triton.language import exp`."""
+    import triton.language as tl
 
-        if name not in _TORCH_NAMES:
-            raise Skip(f"Triton's interpreter lacks libdevice.{name}")
-        tensors = [x if isinstance(x, tl.tensor) else tl.cast(x, tl.float32) for x in operands]
-        if len(tensors) == 2:
-            tensors = tl.broadcast(*tensors)
-        first = tensors[0]
-        function = getattr(torch, _TORCH_NAMES[name])
-        result = function(*(torch.tensor(each.handle.data) for each in tensors)).numpy()
-        handle = TensorHandle(result.astype(first.handle.data.dtype), first.dtype)
-        return tl.tensor(handle, first.type)
+    for name, value in list(vars(module).items()):
+        if _is_builtin(value):
+            if value.__module__ in ("triton.language.core", "triton.language.math"):
+                patched = getattr(tl, value.__name__, value)
+                if patched is not value:
+                    scope.set_attr(module, name, patched)
+                    continue
+            find("_patch_attr")(module, name, value, find("interpreter_builder"), scope)
 
-    return compute
+
+def _is_builtin(value: Any) -> bool:
+    if type(value) is type:
+        return (value.__module__, value.__name__) == ("triton.language.core", "static_range")
+    return type(value) is FunctionType and bool(find("tl.core.is_builtin")(value))
+
+
+PATCHES = [
+    Patch("interpreter_builder.options", _as_compiled_options),
+    Patch("_patch_lang", _patch_language_once),
+    Patch("_patch_lang_tensor", _allow_run_time_ranges),
+    Patch("InterpreterBuilder.create_minnumf", _ignoring_nan(np.fmin)),
+    Patch("InterpreterBuilder.create_maxnumf", _ignoring_nan(np.fmax)),
+    Patch("InterpreterBuilder.create_descriptor_reduce", lambda _: _reduce_into_descriptor, "new"),
+]
+USES = [
+    "_patch_attr",
+    "interpreter_builder.options.allowed_dot_input_precisions",
+    "interpreter_builder.options.sanitize_overflow",
+    "tl.core.is_builtin",
+]

@@ -15,7 +15,10 @@ class Body:
     def __init__(self, definition: Definition, params: dict[str, Any], runtime: Runtime) -> None:
         self.runtime = runtime
         self._definition = definition
-        self._params = params
+        self.params = params
+
+    def with_params(self, replaced: dict[str, Any]) -> "Body":
+        return Body(self._definition, self.params | replaced, self.runtime)
 
     def run(self, draw: int = 0, reseeds: bool = False) -> Declared:
         """`b.randn` gives the values of `draw`. With `reseeds`, so do the global generators."""
@@ -24,11 +27,11 @@ class Body:
         self.runtime.draw_of_body = draw
         code = self._definition.code
         try:
-            self._definition.function(Context(self.runtime, declared), **_fresh(self._params))
+            self._definition.function(Context(self.runtime, declared), **_fresh(self.params))
         except TypeError as error:
             if error.__traceback__ and error.__traceback__.tb_next:
                 raise
-            signature = ", ".join(["b", *self._params])
+            signature = ", ".join(["b", *self.params])
             raise AuthoringError(f"{error}. Write def {code.co_name}({signature}).", code) from None
         if None not in declared.implementations:
             raise AuthoringError(

@@ -19,7 +19,7 @@ from orchestrator.protocol.cases import Point, Tag
 from orchestrator.protocol.globs import names_case, names_implementation
 from orchestrator.protocol.scripts import ResumeScript, RunScript, ScriptCall, ScriptEnded
 from orchestrator.worker import clock, device_lock, devices, user_code
-from orchestrator.worker.compat import compilers, no_gpu, script_timers
+from orchestrator.worker.compat import compilers, no_gpu, no_gpu_comparisons, script_timers
 from orchestrator.worker.compat.script_timers import Timed
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
@@ -244,7 +244,7 @@ class ScriptRunner:
             notes.append(
                 f"there is no GPU: tensors on the CPU stood in for those of {self._setup.target}"
             )
-        if unrun_kernels.waived_checks:
+        if no_gpu_comparisons.waived:
             notes.append("the script's own comparisons were waived, since its kernels were not run")
         return tuple(notes)
 

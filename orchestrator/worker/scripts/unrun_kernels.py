@@ -1,50 +1,26 @@
 """Lets a script go on with no GPU, where its Triton kernels are compiled and write nothing."""
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.worker import user_code
 from orchestrator.worker.checks import fresh_memory
-from orchestrator.worker.compat import no_gpu
+from orchestrator.worker.compat import no_gpu_comparisons
 from orchestrator.worker.loading import imports
 
 _LARGEST_DRAWN = 2**20  # elements
-
-waived_checks = False
 
 
 def install(pretends_gpu: bool) -> None:
     fresh_memory.is_pointless = pretends_gpu
     imports.after("torch", functools.partial(_set_up_torch, pretends_gpu))
-    imports.after("triton.testing", lambda testing: _waive(testing, "assert_close", None))
+    no_gpu_comparisons.waive()
 
 
 def _set_up_torch(pretends_gpu: bool, torch: Any) -> None:
-    for owner, name, answer in (
-        (torch, "allclose", True),
-        (torch, "equal", True),
-        (torch.testing, "assert_close", None),
-    ):
-        _waive(owner, name, answer)
     for name in ("randn", "rand", "randn_like", "rand_like") if pretends_gpu else ():
         empty = torch.empty_like if name.endswith("like") else torch.empty
         setattr(torch, name, _undrawn_if_large(getattr(torch, name), empty))
-
-
-def _waive(owner: Any, name: str, answer: Any) -> None:
-    check = getattr(owner, name)
-
-    @functools.wraps(check)
-    def waived(*arguments: Any, **named: Any) -> Any:
-        global waived_checks
-        if not no_gpu.launches or user_code.nearest(caller := sys._getframe(1)) is not caller:
-            return check(*arguments, **named)
-        waived_checks = True
-        return answer
-
-    setattr(owner, name, waived)
 
 
 def _undrawn_if_large(draw: Callable[..., Any], empty: Callable[..., Any]) -> Callable[..., Any]:
