@@ -30,7 +30,7 @@ KERNELS = [
         "digest": None,
     },
     {"name": "<img src=x>", "calls": 1, "shared_bytes": 49152, "digest": "0123456789abcdef"},
-    dict.fromkeys(["name", "calls", "seconds", "grid", "block", "occupancy", "digest"]),
+    {"name": "unrun"} | dict.fromkeys(["seconds", "grid", "block", "occupancy", "digest"]),
 ]
 
 

@@ -20,8 +20,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from orchestrator.worker.devices.runtime import Runtime
-
 from orchestrator.authoring.context import Skip
 from orchestrator.protocol.cases import Setup
 from orchestrator.worker.checks import interpreter
@@ -30,6 +28,7 @@ from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading import imports, params
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.suite import Suite, unmet_need
+from orchestrator.worker.runtime import Runtime
 
 ROOT = Path(__file__).resolve().parents[2]
 MOST_LAUNCHES_OF_A_KERNEL = 2  # in one case
@@ -74,7 +73,7 @@ def record(setup: Setup, wanted: str, folder: Path) -> None:
 
 def interpreted_instances(setup: Setup, wanted: str) -> Iterator[tuple[str, str, Instance]]:
     """Sets this process up as the worker that interprets, before Triton is imported."""
-    imports.watch()
+    imports.watch("")
     no_gpu.watch(setup.target)
     interpreter.watch()
     host = Runtime(setup)
@@ -83,7 +82,7 @@ def interpreted_instances(setup: Setup, wanted: str) -> Iterator[tuple[str, str,
         for file, case, definition, values in cases(setup, wanted):
             interpreter.reset_work()
             try:
-                declared = Body(definition, values, host).run_body()
+                declared = Body(definition, values, host).run()
             except Skip as skip:
                 print(f"skipped {case}: {skip}", file=sys.stderr)
             else:

@@ -27,6 +27,10 @@ class Sweep(NamedTuple):
         return [row for line in self.by_shape.values() for row in line.values()]
 
     @property
+    def timers(self) -> str:
+        return ", ".join(dict.fromkeys(row["timer"] for row in self.rows))
+
+    @property
     def columns(self) -> list[str]:
         """The code under test comes first."""
         named = {name: row for line in self.by_shape.values() for name, row in line.items()}
@@ -57,7 +61,7 @@ def as_table(rows: Iterable[Row], quantity: str) -> str:
     for sweep in sweeps(rows):
         table = [list(map(one_line, line)) for line in _table(sweep, quantity)]
         lines = aligned_lines(table, right_aligned=range(len(table[0])))
-        tables.append("\n".join([f"{one_line(sweep.title)}:", *lines, ""]))
+        tables.append("\n".join([f"{one_line(sweep.title)} (timer: {sweep.timers})", *lines, ""]))
     return "\n".join(tables)
 
 

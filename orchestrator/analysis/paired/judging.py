@@ -29,6 +29,7 @@ from orchestrator.protocol.row import Row
 _INDIFFERENCE, _MEAN_INDIFFERENCE = 0.01, 0.05
 _MEAN_SHARE = 0.2  # of a row's error rate; stalls that matter are large, and need little
 _FEWEST_FOR_STALLS, _FEWEST_FOR_SAME_CODE = 4, 3  # pairs, before a change is believed
+_MOST_PHASES_NAMED = 3
 _MOST_NOISE_OF_SAME_CODE = 0.05
 _WIDEST_LOG_RATIO = math.log(1000)  # an interval that is wider says nothing
 
@@ -88,7 +89,10 @@ def _judge_comparable(pairs: Pairs, policy: Policy, rows: int) -> Verdict:
         reasons = ["the same code ran on both sides"]
 
     phases = dict(_risen_phases(pairs, policy.threshold, claims))
-    proven = [_phase_phrase(name, rise, base) for name, rise in phases.items() if rise.low > 0]
+    risen = sorted(
+        (name for name in phases if phases[name].low > 0), key=lambda n: -phases[n].centre
+    )
+    proven = [_phase_phrase(name, phases[name], base) for name in risen[:_MOST_PHASES_NAMED]]
     counts = moves_in_every_pair(pairs.counts or [(counts_of(base), counts_of(new))])
     if rises := counts.rises + proven:
         outcome, reasons = "regressed", rises + (reasons if outcome == "regressed" else [])
@@ -155,7 +159,7 @@ def _judge_median(pairs: Pairs, minded: float, claims: float) -> _Finding:
     outcome, change = _clear_change(ratios, minded, claims, prior)
     is_early = bool(prior and prior.looks_early)
     fewest = 1 if is_early else min(LOOKS)
-    if len(ratios) < (max(fewest, _FEWEST_FOR_SAME_CODE) if pairs.is_same_code else fewest):
+    if pairs.is_same_code and len(ratios) < max(fewest, _FEWEST_FOR_SAME_CODE):
         outcome = "inconclusive"
     # These verdicts raise no alarm, so they are not widened for the other rows and looks.
     alone = plain_estimate(ratios, prior=prior)

@@ -97,6 +97,8 @@ class Checker:
         if not self.references.by_draw or self.references.is_only_compiled:
             return None
         first, second = self.references.by_draw
+        if comparison.are_both_empty(first, second):
+            return None
         if first is second:
             return [False]
         pairs = zip(values.numeric_parts(first), values.numeric_parts(second), strict=False)

@@ -27,6 +27,10 @@ def watch() -> None:
     imports.after("triton", _patch)
 
 
+def reset_work() -> None:
+    _work["check"] = 0.0
+
+
 def check(body: Body, tag: Tag, is_thorough: bool) -> Evidence:
     """Raises Skip with the reason when the interpreter cannot judge."""
     from orchestrator.worker.compat import interpreter_errors, interpreter_memory
@@ -41,7 +45,7 @@ def check(body: Body, tag: Tag, is_thorough: bool) -> Evidence:
 
 
 def _check(body: Body, tag: Tag, is_thorough: bool, hazards: list[Hazard]) -> Evidence:
-    _work["check"] = 0.0
+    reset_work()
     checker = Checker(body)
     checker.compute_reference()
     hazards.clear()  # a reference's kernels are not under test

@@ -198,7 +198,11 @@ def recompilations() -> list[str]:
             )
     if dynamo := sys.modules.get("torch._dynamo.utils"):
         for code, failures in lookup(dynamo, "guard_failures").items():
-            cause = str(failures[-1].reason).strip().splitlines()[0][:160] if failures else ""
+            cause = (
+                str(getattr(failures[-1], "reason", failures[-1])).strip().splitlines()[0][:160]
+                if failures
+                else ""
+            )
             found += [f"torch.compile compiled {code.co_name} again: {cause}"] * bool(cause)
     return found[:8]
 

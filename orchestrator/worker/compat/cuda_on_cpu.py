@@ -163,7 +163,8 @@ def _run_in_order(torch: Any) -> None:
         **dict.fromkeys(_MEMORY_FIGURES, always(0)),
     }
     for name, answer in answers.items():
-        pretend(cuda, name, answer)
+        for owner in (each for each in (cuda, cuda.memory) if hasattr(each, name)):
+            pretend(owner, name, answer)
     # torch checks that its own classes derive from these, so they stay, and only make other things.
     for kind, make in (
         (cuda.Event, no_gpu_streams.Event),

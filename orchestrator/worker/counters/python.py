@@ -128,4 +128,6 @@ class _Profile:
 def _readable(name: str) -> str:
     if name.startswith("KernelInterface.__getitem__"):
         return "a Triton launch"
+    if name.startswith(("DisableContext.", "_disable_dynamo.", "_TorchDynamoContext.")):
+        return "compiled code"
     return name.replace("_VariableFunctionsClass.", "torch.").replace("TensorBase.", "Tensor.")

@@ -36,6 +36,8 @@ from orchestrator.workflows.options import LiveOptions
 
 _USUAL_SECONDS_A_CASE, _USUAL_FEWEST_PAIRS = 12.0, 16
 _ASSUMED_ROWS_OF_SCRIPTS = 100
+# No worker even starts in less, so such a budget asks for as few pairs as can give a verdict.
+_LEAST_BUDGET, _FEWEST_PAIRS = 1.0, 2
 
 
 class Findings(NamedTuple):
@@ -77,6 +79,11 @@ class Comparison:
         self._guard = workspace and import_guard.ImportGuard(workspace.top, *sides, context.say)
         self._judge = PairJudge(self._makers, options.policy, options.is_provisional)
         most_pairs = 1 if options.is_provisional else (min if options.quick else max)(LOOKS)
+        if options.budget and options.budget < _LEAST_BUDGET:
+            most_pairs, self._options = (
+                min(most_pairs, _FEWEST_PAIRS),
+                options._replace(budget=None),
+            )
         self._schedule = VerdictSchedule(self._judge, self._check_pair, context.emit, most_pairs)
         self._case_runs: list[CaseRun] = []
 

@@ -1,0 +1,50 @@
+"""Looks for false refusals: checks real kernels, forward and backward, on several seeds.
+
+    TRITON_TUTORIALS=FOLDER python -m ci.measure.right_kernels [GROUP...] [--seeds 5] [--usual]
+
+The groups are in real_kernels/, and need their libraries installed. `shipped:GROUP` is one of the
+shipped suite's. Exits 1 if anything is refused.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from ci.measure import in_parallel, planting
+
+SUITE = Path(__file__).with_name("real_kernels")
+
+
+def check(flags: list[str]) -> tuple[int, str]:
+    done, seconds = planting.timed_command(planting.ROOT, "check", *flags)
+    said = [line for line in done.stderr.splitlines() if not line.startswith("[")]
+    notes = [line for line in done.stdout.splitlines() if not line.startswith("passed")]
+    heading = f"{' '.join(flags[:4])}: {done.stdout.count('passed: ')} passed in {seconds:.0f} s"
+    return done.returncode, "\n".join([heading, *said, *notes])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=["liger", "linear_attention", "tutorials"])
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--usual", action="store_true", help="without --thorough")
+    arguments, exit_code = parser.parse_args(), 0
+    with tempfile.TemporaryDirectory() as cache:
+        jobs = [
+            [
+                *("--group", group.removeprefix("shipped:"), "--seed", str(seed), "--cache", cache),
+                *([] if group.startswith("shipped:") else ["--suite", str(SUITE)]),
+                *([] if arguments.usual else ["--thorough"]),
+            ]
+            for seed in range(arguments.seeds)
+            for group in arguments.groups
+        ]
+        for code, text in in_parallel.results(check, jobs):
+            print(text, flush=True)
+            exit_code |= bool(code)
+    return exit_code
+
+
+if __name__ == "__main__":
+    sys.exit(main())
