@@ -168,7 +168,7 @@ def main() -> int:
     total = caught + tally["survived"]
     print(dict(tally))
     print(
-        f"{caught} of {total} caught ({caught / total:.1%}); by default {tally[CAUGHT[0]] / total:.1%}"
+        f"{caught} of {total} caught ({caught / total:.1%}), {tally[CAUGHT[0]]} by the default gate"
     )
     return int(caught < LEAST_CAUGHT * total)
 

@@ -60,7 +60,7 @@ def _faults(node: ast.AST) -> Iterator[tuple[str, str]]:
             yield "bound", ast.unparse(ast.Compare(left, [_BOUNDS[type(operator)]()], [right]))
             if isinstance(operator, ast.Lt):
                 yield "bound", f"{ast.unparse(node)} - 1"
-        case ast.Constant(value) if type(value) in (int, float) and value > 1:
+        case ast.Constant(int(value) | float(value)) if value > 1:
             yield "constant", str(value + 1)
         case ast.Attribute(ast.Name("tl"), "float32"):
             yield "dtype", "tl.bfloat16"

@@ -81,13 +81,13 @@ def no_pipeline(b):
 
 @benchmark
 def no_tensor_cores(b):
-    """tensor core instructions \\d+ -> 0"""
+    """tensor core instructions [0-9]+ -> 0"""
     multiplied(b, torch.float32, "ieee" if AFTER else "tf32")
 
 
 @benchmark
 def spills(b):
-    """spill_bytes \\d+ -> \\d+"""
+    """spill_bytes [0-9]+ -> [0-9]+"""
     multiplied(b, torch.float32, "ieee", maxnreg=32 if AFTER else None)
 
 
@@ -105,7 +105,7 @@ def wave_in_float64(x, out):
 
 @benchmark
 def float64_arithmetic(b):
-    """float64 instructions \\d+ -> \\d+"""
+    """float64 instructions [0-9]+ -> [0-9]+"""
     x, kernel = b.randn(2**22), wave_in_float64 if AFTER else wave_in_float32
     out = b.output(torch.empty_like(x))
     b.timed(lambda: (kernel[(2**12,)](x, out), out)[1])
@@ -132,7 +132,7 @@ def lost_config(b):
 
 @benchmark
 def needless_copy(b):
-    """new (kernel|op) .*aten::(contiguous|clone) at .*plants.py:\\d+"""
+    """new (kernel|op) .*aten::(contiguous|clone) at .*plants.py:[0-9]+"""
     x = b.randn(2048, 2048).T
     b.timed(lambda: (x.contiguous() if AFTER else x).sum())
     b.reference(lambda: x.sum())
@@ -140,7 +140,7 @@ def needless_copy(b):
 
 @benchmark
 def needless_zeroing(b):
-    """new (kernel|op) .*aten::zeros_like at .*plants.py:\\d+"""
+    """new (kernel|op) .*aten::zeros_like at .*plants.py:[0-9]+"""
     x = b.randn(2**22)
     b.timed(lambda: torch.mul(x, 2, out=(torch.zeros_like if AFTER else torch.empty_like)(x)))
     b.reference(lambda: x * 2)
@@ -194,7 +194,7 @@ def slower_wrapper(b):
 
 @benchmark(measure="launch")
 def copied_settings(b):
-    """deepcopy, called by .* at .*plants.py:\\d+"""
+    """deepcopy, called by .* at .*plants.py:[0-9]+"""
     x, settings = b.randn(64), {str(number): [number] for number in range(50)}
     b.timed(lambda: (copy.deepcopy(settings) if AFTER else None, x + 1)[1])
     b.reference(lambda: x + 1)
@@ -204,13 +204,19 @@ def copied_settings(b):
 def sleeps(b):
     """sleep, called by"""
     x = b.randn(64)
-    b.timed(lambda: (time.sleep(1e-4) if AFTER else None, x + 1)[1])
+
+    @b.timed
+    def call():
+        if AFTER:
+            time.sleep(1e-4)
+        return x + 1
+
     b.reference(lambda: x + 1)
 
 
 @benchmark(measure="launch", needs="gpu")
 def hidden_sync(b):
-    """syncs 0 -> 1: .*plants.py:\\d+"""
+    """syncs 0 -> 1: .*plants.py:[0-9]+"""
     x = b.randn(2**20)
 
     @b.timed
@@ -237,7 +243,7 @@ def compiled_for_each_length(b):
 
 @benchmark
 def higher_peak(b):
-    """peak_bytes .*plants.py:\\d+"""
+    """peak_bytes .*plants.py:[0-9]+"""
     x, weight = b.randn(8, 64, 128), b.randn(128, 1024)
 
     @b.timed
@@ -257,7 +263,7 @@ def two_steps(x):
 
 @benchmark
 def graph_break(b):
-    """graph_breaks 0 -> 1: .*plants.py:\\d+"""
+    """graph_breaks 0 -> 1: .*plants.py:[0-9]+"""
     x, compiled = b.randn(2**16), torch.compile(two_steps, backend="eager")
     b.timed(lambda: compiled(x))
     b.reference(lambda: x.tanh() * 2)

@@ -168,8 +168,9 @@ def _judge_median(pairs: Pairs, minded: float, claims: float) -> _Finding:
         outcome, change = "unchanged", alone
     elif outcome == "inconclusive" and pairs.is_same_code and len(ratios) >= (1 if is_early else 2):
         # Its time need only bear that out: no change beyond the threshold may be likely.
-        margin = min(alone.high - alone.centre, _MOST_NOISE_OF_SAME_CODE)
-        if abs(alone.centre) <= minded + margin:
+        margin = alone.high - alone.centre
+        is_known = is_early or len(ratios) >= fewest or margin < _MOST_NOISE_OF_SAME_CODE / 2
+        if is_known and abs(alone.centre) <= minded + min(margin, _MOST_NOISE_OF_SAME_CODE):
             outcome, change = "unchanged", alone
     return _Finding("time", outcome, change, pairs.base["seconds"])
 
@@ -196,7 +197,9 @@ def _risen_phases(pairs: Pairs, threshold: float, claims: int) -> Iterator[tuple
 
 
 def _time_phrase(time: _Finding, count: int) -> str:
-    change = f"{abs(math.expm1(time.change.centre)):.1%} over {count} process pairs"
+    change = f"{abs(math.expm1(time.change.centre)):.1%} over {count} process pair" + "s" * (
+        count > 1
+    )
     subject = f"{time.what} is " * (time.what == stalls.MEAN_COST)
     return {
         "regressed": f"{time.what} rose {change}",
