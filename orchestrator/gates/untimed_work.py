@@ -15,6 +15,10 @@ _EXPECTED_AND_ADVICE = {
         'Their stream is not joined to the capturing one with wait_stream. timer="cupti" sees '
         "every stream.",
     ),
+    "unrecorded": (
+        "CUPTI to record all that a CUDA graph runs, with no long gap after these kernels",
+        'It has no records from inside a conditional node. timer="events" includes that time.',
+    ),
     "other stream": (
         "all of the call's kernels between the two events",
         'Their stream is not joined to the current one with wait_stream. timer="cupti" sees '

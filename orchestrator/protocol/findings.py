@@ -47,7 +47,7 @@ class Leftover(NamedTuple):
 class UntimedWork(NamedTuple):
     """Work on the GPU that a timer would not see."""
 
-    kind: Literal["late", "uncaptured", "other stream"]
+    kind: Literal["late", "uncaptured", "other stream", "unrecorded"]
     names: tuple[str, ...]
 
 

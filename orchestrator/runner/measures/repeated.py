@@ -222,7 +222,7 @@ class RepeatedMeasure(Measure):
         requests, tracers = {}, {}
         for client in clients:
             side, case = client.measurement.side, client.measurement.case
-            timer = case.spec.options.timer if self.times_the_work else None
+            timer = case.spec.options.timer if self.times_the_work else "launch"
             requests[client], tracers[client] = (
                 Inspect(client.tag, timer, is_recount),
                 client.worker,

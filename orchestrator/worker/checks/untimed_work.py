@@ -16,7 +16,7 @@ from orchestrator.worker.timers.cupti import Record
 _TRIES = 3
 _PAUSE_SECONDS, _PAUSE_BESIDE_THREADS = 0.001, 0.02
 _HEAD_START_CYCLES = 4_000_000  # about 2 ms, in which the host can issue the whole call
-_SLACK_NS = 5000
+_SLACK_NS, _LEAST_GAP_NS = 5000, 50_000
 
 _Found = list[Record] | RecordsLost
 
@@ -27,6 +27,8 @@ def find(instance: Instance, timer: str | None) -> tuple[UntimedWork, ...] | Rec
         searches["uncaptured"] = _run_during_capture
     elif timer == "events":
         searches["other stream"] = _outside_the_events
+    elif timer in (None, "cupti") and cupti.tracer().saw_graph_launch:
+        searches["unrecorded"] = _before_a_gap
     found = []
     for kind, search in searches.items():
         records = search(instance)
@@ -72,13 +74,42 @@ def _run_during_capture(instance: Instance) -> _Found:
     return _joined(tracer.trace_marked(lambda: graph.capture(instance, marked_call), False))
 
 
-def _outside_the_events(instance: Instance) -> _Found:
+def before_a_gap(records: list[Record]) -> list[Record]:
+    """The last record before a stretch, of over half of the call's time, that no record covers.
+
+    The first and the last that were launched enclose the call, which was queued before it began.
+    """
+    ordered = sorted(records, key=lambda record: record.start_ns)
+    span = records[-1].start_ns - records[0].end_ns
+    reached = itertools.accumulate((each.end_ns for each in ordered), max)
+    gaps = zip(ordered, reached, ordered[1:], strict=False)
+    return [
+        each for each, end, after in gaps if after.start_ns - end > max(span / 2, _LEAST_GAP_NS)
+    ]
+
+
+def _before_a_gap(instance: Instance) -> _Found:
+    """CUPTI has no records of the kernels inside a graph's conditional node."""
+    by_call = _enclosed_calls(instance)
+    if isinstance(by_call, RecordsLost):
+        return by_call
+    if any(cupti.tracer().waits_by_call):  # then the gap is the host's
+        return []
+    found = list(map(before_a_gap, by_call))
+    return found[0] if all(found) else []
+
+
+def _enclosed_calls(instance: Instance) -> list[list[Record]] | RecordsLost:
     def call() -> None:
         spin_gpu(_HEAD_START_CYCLES)
         instance.call()
         spin_gpu(1)
 
-    by_call = cupti.tracer().trace_calls(cupti.after_each(instance.prelude, _TRIES), call)
+    return cupti.tracer().trace_calls(cupti.after_each(instance.prelude, _TRIES), call)
+
+
+def _outside_the_events(instance: Instance) -> _Found:
+    by_call = _enclosed_calls(instance)
     if isinstance(by_call, RecordsLost):
         return by_call
     return _joined(list(map(outside_the_span, by_call)))

@@ -1,7 +1,6 @@
 """What the worker needs of torch that torch has no public name for."""
 
 import contextlib
-import json
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -33,10 +32,3 @@ def subclass_code_off() -> Iterator[None]:
 def profiler_events(profile: Any) -> list[Any]:
     """Kineto's own. The public ones take far longer to build."""
     return list(lookup(profile, "kineto_results.events")())
-
-
-def event_metadata(event: Any) -> dict[str, Any]:
-    """What a Chrome trace would show as its arguments."""
-    fields = lookup(event, "metadata_json")().strip().strip(",")
-    metadata: dict[str, Any] = json.loads(fields if fields.startswith("{") else f"{{{fields}}}")
-    return metadata

@@ -9,8 +9,11 @@ import bisect
 import functools
 import hashlib
 import itertools
+import json
 import math
+import os
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from statistics import median
@@ -19,7 +22,7 @@ from typing import Any, NamedTuple
 from orchestrator.protocol.details import KernelDetail
 from orchestrator.protocol.replies import Counts, DeviceWork, RecordsLost, Samples
 from orchestrator.worker import clock, devices
-from orchestrator.worker.compat.torch_internals import event_metadata, profiler_events
+from orchestrator.worker.compat.torch_internals import profiler_events
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.base import Timer
 
@@ -34,7 +37,6 @@ class Record(NamedTuple):
     stream: int
     start_ns: int
     end_ns: int
-    event: Any = None  # the profiler's own, which knows the launch's configuration
 
 
 class Trace(NamedTuple):
@@ -64,7 +66,8 @@ def device_work(
     counted = {"kernels": kernels, "syncs": tracer().waits_by_call}
     least = {name: min(each) for name, each in counted.items() if min(each) < max(each)}
     counts = Counts({name: max(each) for name, each in counted.items()}, least)
-    details = _details(max(reversed(by_call), key=len), _seconds_by_name(by_call))
+    busiest = max(reversed(by_call), key=len)
+    details = _details(busiest, tracer().configurations(), _seconds_by_name(by_call))
     return DeviceWork(names_of(itertools.chain(*by_call)), details), counts
 
 
@@ -76,10 +79,14 @@ def _seconds_by_name(by_call: list[list[Record]]) -> dict[str, float]:
     return {name: median(each) for name, each in totals.items()}
 
 
-def _details(records: list[Record], seconds: dict[str, float]) -> tuple[KernelDetail, ...]:
+def _details(
+    records: list[Record], exported: dict[tuple[int, str], Any], seconds: dict[str, float]
+) -> tuple[KernelDetail, ...]:
     configurations: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for record in records:
-        configurations[short_name(record.name)].append(event_metadata(record.event))
+        configurations[short_name(record.name)].append(
+            exported.get((record.correlation, record.name), {})
+        )
     details = []
     for name, launches in configurations.items():
         shapes = repr([[each.get(key) for key in ("grid", "block", "bytes")] for each in launches])
@@ -160,6 +167,8 @@ class _Tracer:
         self._scratch = self._torch.zeros(1, dtype=self._torch.int8, device="cuda")
         self._marker: tuple[str, int] | None = None
         self._marks = 0
+        self._profile: Any = None
+        self.saw_graph_launch = False  # in the last trace
         self.waits_by_call: list[int] = []  # in the last trace
         # The profiler drops records that a skewed device clock puts outside the trace.
         self._margin_seconds = 0.0002
@@ -199,6 +208,15 @@ class _Tracer:
             self._margin_seconds = min(8 * self._margin_seconds, 0.05)
         return by_call
 
+    def configurations(self) -> dict[tuple[int, str], dict[str, Any]]:
+        """Of the last trace's launches, by correlation and name. Only its export has them."""
+        with tempfile.TemporaryDirectory() as folder:
+            self._profile.export_chrome_trace(file := os.path.join(folder, "trace.json"))
+            with open(file, encoding="utf-8", errors="replace") as exported:
+                events = json.load(exported, strict=False)["traceEvents"]
+        launched = (each for each in events if "correlation" in each.get("args", ()))
+        return {(each["args"]["correlation"], each["name"]): each["args"] for each in launched}
+
     def mark(self) -> None:
         self._marks += 1
         with self._torch.cuda.stream(self.stream):
@@ -222,18 +240,19 @@ class _Tracer:
             action()
             synchronize()
             clock.sleep(self._margin_seconds)
-        trace, waits = Trace([], []), []
+        trace, waits, self._profile = Trace([], []), [], profile
+        self.saw_graph_launch = False
         for event in profiler_events(profile):
             if event.device_type() != autograd.DeviceType.CUDA:
                 if event.name().startswith(("cudaLaunchKernel", "cuLaunchKernel")):
                     trace.launches.append(event.correlation_id())
+                elif "GraphLaunch" in event.name():
+                    self.saw_graph_launch = True
                 elif is_wait(event.name()):
                     waits.append(event.correlation_id())
             elif not event.is_user_annotation():
                 stream, times = event.device_resource_id(), (event.start_ns(), event.end_ns())
-                trace.records.append(
-                    Record(event.correlation_id(), event.name(), stream, *times, event)
-                )
+                trace.records.append(Record(event.correlation_id(), event.name(), stream, *times))
         return trace._replace(waits=tuple(waits))
 
 
