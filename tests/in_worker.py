@@ -44,7 +44,7 @@ def main(file, target):
     from orchestrator.worker.compat import no_gpu
     from orchestrator.worker.loading import imports
 
-    imports.watch()
+    imports.watch(str(FOLDER))
     no_gpu.watch(target)
     if "TRITON_INTERPRET" in os.environ:
         interpreter.watch()

@@ -285,7 +285,7 @@ def test_warmup_fixes_how_many_calls_come_before_the_samples(plain):
 
 def test_a_missing_reference_is_unchecked_with_its_reason(plain):
     assert plain.rows["g/ordered/steady"]["checked"] == "none"
-    assert re.search(r"note: g/ordered/steady: not checked: .*reference", plain.stdout)
+    assert re.search(r"note: g/\S+ and \d+ more: not checked: .*reference", plain.stdout)
 
 
 def test_baselines_take_turns_with_the_code_under_test(plain):

@@ -216,15 +216,17 @@ def test_a_changed_row_is_explained_by_what_else_moved(compare):
             }
         )
 
-    assert compare([run(1)], run(2), expect=1)["add"]["explanations"] == [
+    every = compare([run(1)], run(2), "--causes", "20", expect=1)["add"]["explanations"]
+    assert compare([run(1)], run(2), expect=1)["add"]["explanations"] == every[:3]
+    assert every == [
         "phase ptxas: 500 ms -> 1000 ms",
+        "version of triton: 3.1 -> 3.2",
+        "autotune choice of norm: BLOCK=64 -> BLOCK=128",
         "python_calls: 71 -> 72",
         "registers: 32 -> 64",
-        "autotune choice of norm: BLOCK=64 -> BLOCK=128",
         f"kernels added: {'gemm2' * 24}...",
         "kernels gone: gemm1",
         "the benchmark's own source changed: add.py",
-        "version of triton: 3.1 -> 3.2",
     ]
 
 

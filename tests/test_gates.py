@@ -152,6 +152,7 @@ def test_a_triton_row_says_how_it_was_timed_and_checked(kernels, device):
 @pytest.mark.parametrize(
     "name",
     [
+        "bfloat16/launch",
         "library_functions/kind=right/launch",
         "given_by_a_kernel/launch",
         "given_by_a_kernel/cold_start",
@@ -181,7 +182,6 @@ def test_only_a_gpu_times_a_triton_kernel(kernels, device):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("bfloat16", "bf16"),
         ("too_slow_to_interpret", "check_params"),
         ("library_functions/kind=rare", "libdevice.j0"),
     ],

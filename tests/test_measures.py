@@ -177,10 +177,10 @@ def test_interpreter_time_is_never_reported_as_speed(example):
     assert "not run" in example.skips[f"{CASE}/steady"]
 
 
-def test_what_the_interpreter_cannot_judge_is_unchecked_with_the_reason(example):
+def test_bfloat16_is_checked_with_no_gpu(example):
     row = example.rows["example/fused_add_norm/rows=4/dtype=bfloat16/launch"]
-    assert row["checked"] == "none"
-    assert "bf16" in row["unchecked_reason"]
+    assert row["checked"] == "interpreter"
+    assert row["error"] < 2**-8
 
 
 @pytest.mark.parametrize("measure", ["cold_start", "warm_start"])

@@ -60,7 +60,7 @@ def test_a_start_without_torch_loads_no_more_of_the_harness():
 import sys
 from orchestrator.worker.compat import no_gpu
 from orchestrator.worker.loading import imports
-imports.watch()
+imports.watch(".")
 before = set(sys.modules)
 no_gpu.watch("sm_90")
 assert set(sys.modules) == before

@@ -82,4 +82,4 @@ def test_a_note_that_many_rows_share_is_printed_once(tmp_path):
     run = Run(write_suite(tmp_path, g=source), "--quick")
     assert run.stdout.count('cache="cold" is for a GPU') == 1
     assert "note: g/f/n=0/steady and 7 more: " in run.stdout
-    assert run.stdout.count("not checked") == 8
+    assert run.stdout.count("not checked") == 1

@@ -52,7 +52,7 @@ def test_files_and_folders_are_joined_by_time_and_machines_are_kept_apart(tmp_pa
     ("arguments", "message"),
     [
         (["absent.jsonl"], "cannot read absent.jsonl"),
-        (["empty"], "there is no whole run in empty"),
+        (["empty"], "the folder empty holds no .jsonl file"),
         (["h.jsonl", "notes.txt"], "notes.txt:1: expected a row of JSON"),
         (["h.jsonl", "--profile", "notes.txt"], "notes.txt is not a profile"),
         (["empty", "--output", "h.jsonl"], "will not replace h.jsonl"),

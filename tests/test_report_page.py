@@ -326,7 +326,7 @@ def test_a_row_shows_its_error_over_time_its_counts_and_its_kernels(reports):
         "2 4.50 µs 128×1×1 256×1×1 32 0 B 50%",  # noqa: RUF001
         "<img src=x>",
         "1 48.0 KiB 01234567",
-        "unnamed",
+        "unrun",
         "",
     ]
 

@@ -68,15 +68,18 @@ def test_a_fork_has_its_own_pages_before_the_clock_starts(looks):
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
 def test_a_worker_that_imported_on_a_spare_core_is_measured_on_the_usual_one(tmp_path):
     source = f"""
-        import os
+        import os, traceback
 
         IMPORTED_ON = os.sched_getaffinity(0)
 
         @benchmark
         def where(b):
-            with open({str(tmp_path / "notes")!r}, "a") as file:
-                print(*IMPORTED_ON, *os.sched_getaffinity(0), file=file)
-            b.timed(lambda: 1)
+            @b.timed
+            def call():
+                frames = traceback.walk_stack(None)
+                if any(frame.f_code.co_name == "take_samples" for frame, _ in frames):
+                    with open({str(tmp_path / "notes")!r}, "a") as file:
+                        print(*IMPORTED_ON, *os.sched_getaffinity(0), file=file)
     """
     project = write_suite(tmp_path / "project", g=source)
     commit(project, {})

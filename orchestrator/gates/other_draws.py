@@ -14,7 +14,7 @@ from orchestrator.protocol.comparisons import (
     Mismatch,
     ScalarDeviation,
 )
-from orchestrator.protocol.draws import DESCRIPTIONS, USUAL
+from orchestrator.protocol.draws import DESCRIPTIONS, HEAVY_ROW, USUAL
 from orchestrator.protocol.findings import DrawCheck
 
 _MULTIPLE, _MOST_BIAS = 5.0, 0.55  # of the yardstick, and of epsilon
@@ -34,6 +34,8 @@ def judge(draws: Sequence[DrawCheck], expected: Expected) -> Judgement:
     for draw, checks, error, why_not in (each for each in draws if each.draw != USUAL):
         when = f"on the {draw} draw: {DESCRIPTIONS[draw]}"
         when += ", in the interpreter" * expected.is_interpreted
+        if draw == HEAVY_ROW:
+            checks = tuple(map(_only_totals, checks))
         if error:
             yield results.located(Fault("other draw", "a result", error, _ADVICE), when, ())
             return
@@ -44,6 +46,13 @@ def judge(draws: Sequence[DrawCheck], expected: Expected) -> Judgement:
             fault = faults[0]._replace(advice=f"{faults[0].advice}\n{_ADVICE}".strip())
             yield results.located(fault, when, checks[0].kernels)
             return
+
+
+def _only_totals(check: Check) -> Check:
+    """Such values are far from any real input, and may overflow inside right code."""
+    seen = (each for each in check.comparisons if isinstance(each, Deviation))
+    totals = (each for each in seen if each.size == 1 and not each.wrongly_non_finite)
+    return check._replace(comparisons=tuple(totals))
 
 
 def _overflows(check: Check) -> bool:

@@ -1,6 +1,6 @@
 """The ways in which --thorough draws the inputs of `b.randn`."""
 
-USUAL = "usual"
+USUAL, HEAVY_ROW = "usual", "heavy row"
 DESCRIPTIONS = {
     USUAL: "the usual inputs",
     "large": "inputs times 32",
@@ -8,4 +8,5 @@ DESCRIPTIONS = {
     "raised": "inputs plus 4",
     "lowered": "inputs minus 4",
     "edges": "inputs whose first and last rows and columns are times 16",
+    HEAVY_ROW: "inputs whose last row outweighs all the others",
 }

@@ -129,7 +129,7 @@ def _append_or_restore(file: FileIO, lines: Iterable[bytes]) -> None:
         _drain(pending, file)
         os.fsync(file.fileno())  # some file systems report a full disk only now
     except BaseException:
-        file.truncate(size_before)
+        os.ftruncate(file.fileno(), size_before)
         raise
 
 

@@ -40,9 +40,7 @@ def case_a_loaded_kernel_has_the_figures_that_the_tools_give():
     limit = {"waves_per_eu": 8} if TARGET.is_amd else {"maxnreg": 24}
     kernel = hungry[(1,)](torch.empty(4096), num_warps=1, **limit)
     figures = kernel.n_regs, 4 * kernel.n_spills
-    kernel.n_regs = None  # so that they are taken from the assembly, or from cuobjdump
-    used = resources.of_kernels([kernel])
-    assert figures == (used["registers"], used["spill_bytes"]) and all(figures)
+    assert figures == resources.registers_and_spills(None, kernel.asm) and all(figures)
 
 
 def case_a_target_with_no_figures_compiles_and_says_so_when_asked():

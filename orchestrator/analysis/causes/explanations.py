@@ -29,12 +29,15 @@ def explain(base: Row, new: Row, ratio: float | None = None) -> tuple[str, ...]:
         {n: v for n, v in each.get("versions", {}).items() if n in _PLATFORM}
         for each in (before, after)
     ]
+    is_slower = (ratio or new["seconds"] / (base["seconds"] or 1)) > 1
+    stalls_explain = is_slower == (stalls.stall_factor(new) > stalls.stall_factor(base))
     return (
-        *_stalls(base, new),
+        *(_stalls(base, new) if stalls_explain else ()),
         *causes[:1],
         *_changed(platform[0], platform[1], prefix="version of "),
         *_changed(base.get("autotune", {}), new.get("autotune", {}), "autotune choice of "),
         *causes[1:],
+        *(() if stalls_explain else _stalls(base, new)),
         *_fastest_sample(base, new),
         *_counts(base["counts"], new["counts"], _OF_KERNELS if has_details else ()),
         *(() if has_details else _kernel_names(base, new)),

@@ -21,12 +21,12 @@ def operations(
 ) -> Iterator[Cause]:
     """`seconds` are the two rows' own. Times under the profiler are scaled down to fit them."""
     before, after = base.get("operations", []), new.get("operations", [])
-    scales = [
-        min(1, row / (_total(ops) or 1)) for row, ops in zip(seconds, (before, after), strict=True)
-    ]
+    # One scale for both, or the ops would seem to gain the time that the code around them did.
+    sides = zip(seconds, (before, after), strict=True)
+    scale = min([1, *(row / _total(ops) for row, ops in sides if _total(ops))])
     for name in dict.fromkeys(each["name"] for each in (*after, *before)):
         old, now = ([each for each in ops if each["name"] == name] for ops in (before, after))
-        old_seconds, now_seconds = _total(old) * scales[0], _total(now) * scales[1]
+        old_seconds, now_seconds = _total(old) * scale, _total(now) * scale
         gain, calls = now_seconds - old_seconds, (_calls(old), _calls(now))
         op = _most_changed(now, old) if calls[1] >= calls[0] else _most_changed(old, now)
         where = f"{name}{at(op['place'])}"

@@ -89,9 +89,8 @@ def _judge_comparable(pairs: Pairs, policy: Policy, rows: int) -> Verdict:
         reasons = ["the same code ran on both sides"]
 
     phases = dict(_risen_phases(pairs, policy.threshold, claims))
-    risen = sorted(
-        (name for name in phases if phases[name].low > 0), key=lambda n: -phases[n].centre
-    )
+    risen = [name for name in phases if phases[name].low > 0]
+    risen.sort(key=lambda name: (name.count("."), -phases[name].centre))  # a whole before its parts
     proven = [_phase_phrase(name, phases[name], base) for name in risen[:_MOST_PHASES_NAMED]]
     counts = moves_in_every_pair(pairs.counts or [(counts_of(base), counts_of(new))])
     if rises := counts.rises + proven:
@@ -136,7 +135,8 @@ def _judge_time(pairs: Pairs, minded: float, claims: int) -> tuple[_Finding, flo
 
     gap = change.centre - typical.change.centre
     if outcome == typical.outcome:
-        stands = abs(gap) > _MEAN_INDIFFERENCE and stalls.stalls_differ(base, new)
+        is_larger = abs(change.centre) - abs(typical.change.centre) > _MEAN_INDIFFERENCE
+        stands = is_larger and stalls.stalls_differ(base, new)
     elif outcome != "inconclusive":
         stands = abs(gap) > _INDIFFERENCE
     elif typical.outcome == "regressed":  # unless stalls may have been spread over every call

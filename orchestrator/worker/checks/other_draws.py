@@ -1,13 +1,14 @@
 """Checks the code under test on large, small and shifted inputs."""
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from orchestrator.authoring.context import Skip
-from orchestrator.protocol.draws import DESCRIPTIONS
+from orchestrator.protocol.draws import DESCRIPTIONS, HEAVY_ROW
 from orchestrator.protocol.findings import DrawCheck
-from orchestrator.worker import devices
+from orchestrator.worker import devices, values
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.references import FIRST_DRAW, SECOND_DRAW
 from orchestrator.worker.instance import Instance
@@ -28,6 +29,12 @@ def _weigh_edges(tensor: Any) -> None:
         edge.copy_(heavier)
 
 
+def _weigh_last_row(tensor: Any) -> None:
+    """In a mean over thousands of rows, errors of either sign cancel."""
+    if tensor.dim() > 1 and tensor.numel():
+        tensor[(-1,) * (tensor.dim() - 1)] *= tensor.numel() // tensor.shape[-1]
+
+
 _RESHAPERS: dict[str, Callable[[Any], Any] | None] = {
     "usual": None,
     "large": lambda tensor: tensor.mul_(32),
@@ -35,6 +42,7 @@ _RESHAPERS: dict[str, Callable[[Any], Any] | None] = {
     "raised": lambda tensor: tensor.add_(4),
     "lowered": lambda tensor: tensor.sub_(4),
     "edges": _weigh_edges,
+    HEAVY_ROW: _weigh_last_row,
 }
 
 
@@ -43,12 +51,19 @@ def probe(checker: Checker, instance: Instance) -> tuple[DrawCheck, ...] | None:
         return None
     runtime, found = instance.runtime, []
     for draw in DESCRIPTIONS if instance.has_draws else ():
+        if draw == HEAVY_ROW and not _has_total(checker):
+            continue
         runtime.reshape_draw = _RESHAPERS[draw]
         try:
             found.append(_check(checker, draw))
         finally:
             runtime.reshape_draw = None
     return tuple(found)
+
+
+def _has_total(checker: Checker) -> bool:
+    parts = values.numeric_parts(checker.references.by_draw[:1])
+    return any(values.is_inexact(each) and math.prod(each.shape) == 1 for each in parts)
 
 
 def _check(usual: Checker, draw: str) -> DrawCheck:

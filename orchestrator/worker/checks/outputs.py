@@ -52,8 +52,8 @@ class Outputs:
 
     def save(self, file: str) -> dict[str, str]:
         """Leaves out, and gives the reason for, each output that differs from BASE's own."""
-        inputs = self._inputs()
         repeated = self._again(seed=_OTHER_SEED)
+        inputs = self._inputs()
         random = {
             name: "it is random, or differs from call to call"
             for name, value in self.outputs.items()
@@ -80,6 +80,7 @@ class Outputs:
             found = comparison.compare(self.outputs[name], base.outputs[name], call)
             seen += (each._replace(place=name) for each in found)
         check = Check("against base", True, tuple(seen), kernels=tuple(self._kernels.values()))
+        self._instance.prelude_to_check(FIRST_DRAW)
         inputs = self._inputs()
         differing = [name for name in inputs if base.inputs.get(name, inputs[name]) != inputs[name]]
         if differing and not check.agrees():
@@ -110,7 +111,7 @@ class Outputs:
 
     def _again(self, seed: int, epsilons: list[float] | None = None) -> dict[str, Any]:
         self._set(self._before, self._gradients)
-        self._instance.prelude()
+        self._instance.prelude_to_check(FIRST_DRAW)
         if epsilons is not None:
             epsilons.append(rounding.jitter(self._held[name] for name in self._input_names()))
         self._instance.runtime.reseed(seed)

@@ -2,11 +2,12 @@
 
 import weakref
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from orchestrator.authoring.context import Declared, Skip
 from orchestrator.worker import devices, reachable, values
-from orchestrator.worker.checks import rounding
+from orchestrator.worker.checks import narrow_products, rounding
 from orchestrator.worker.compat import no_gpu
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.runtime import Runtime
@@ -48,7 +49,13 @@ class References:
         if draw not in self._jittered:
             self._jittered = {}  # one result's memory at a time
             epsilons = [0.0]
-            result = self.with_changed(lambda own, _: epsilons.append(rounding.jitter(own)), draw)
+            with ExitStack() as narrowing:
+
+                def move(own: list[Any], _: Instance) -> None:
+                    epsilons.append(rounding.jitter(own))
+                    narrowing.enter_context(narrow_products.rounded(own))
+
+                result = self.with_changed(move, draw)
             is_moved = result is not None and epsilons[-1]
             self._jittered[draw] = Jittered(result, epsilons[-1]) if is_moved else None
         return self._jittered[draw]

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from orchestrator.worker.compat import launches
+from orchestrator.worker.compat import compilers, launches
 from orchestrator.worker.compat.private import lookup
 
 
@@ -124,6 +124,7 @@ def choose_with(triton: Any, chooser: Chooser) -> None:
         if id(tuner) not in _decided:
             return _original["_bench"](tuner, *arguments, **named)
         _decided.remove(id(tuner))
+        compilers.note_autotune_trial()  # a call that tunes anew each time must still be refused
         return [0.0, 0.0, 0.0]
 
     kind.prune_configs, kind._bench = prune_configs, bench

@@ -75,6 +75,10 @@ def since(earlier: Compiles) -> Compiles:
     return Compiles(*(max(now - then, 0) for now, then in zip(so_far(), earlier, strict=True)))
 
 
+def note_autotune_trial() -> None:
+    _tally["autotune_trials"] += 1
+
+
 def drain_phases() -> dict[str, float]:
     """The finer phases since the last call, torch.compile's stages among them."""
     phases = spans.drain()
@@ -137,7 +141,7 @@ def _watch_triton(triton: Any) -> None:
     try_config = lookup(autotuner, "_bench")
 
     def noted_trial(*arguments: Any, **options: Any) -> Any:
-        _tally["autotune_trials"] += 1
+        note_autotune_trial()
         return try_config(*arguments, **options)
 
     autotuner._bench = noted_trial

@@ -23,7 +23,7 @@ function kernelTable({ kernels }) {
       element(
         "td.whole",
         { colSpan: columns.length },
-        element("code", {}, kernel.name ?? "unnamed"),
+        element("code", {}, kernel.name),
       ),
     ),
     element(
