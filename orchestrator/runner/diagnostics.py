@@ -24,7 +24,10 @@ class Diagnostics:
         self._flags = flags
         self.folder, self._scratch, self._emit = folder, scratch_folder, emit
         self.failures: list[FailureSeen] = []
-        self.is_kept = False
+        self.is_kept, self._may_be_kept = False, True
+
+    def never_keep(self) -> None:
+        self._may_be_kept = False
 
     def keep(self) -> None:
         self.is_kept = True
@@ -64,7 +67,7 @@ class Diagnostics:
         self.is_kept |= any(self.folder.glob("*.jsonl"))
 
     def close(self) -> None:
-        if self.is_kept:
+        if self.is_kept and self._may_be_kept:
             loss = " (its disk is full, so some may be missing)" * scratch.is_full(self.folder)
             self._emit(Message(f"logs and unpublished samples are in {self.folder}{loss}"))
         else:

@@ -1,5 +1,6 @@
 """What a call with no reference returns or writes, so that BASE's can be NEW's reference."""
 
+import itertools
 import pickle
 import re
 import sys
@@ -140,9 +141,9 @@ def _held_tensors(instance: Instance) -> dict[str, Any]:
     room = _MOST_BYTES
     for path, value in reachable.numeric(instance.functions).items():
         names = [step for step in path if type(step) is str]
-        name = "".join(
-            f".{step}" if type(step) is str else f"[{step}]" for step in path[1:]
-        ).lstrip(".")
+        steps = itertools.dropwhile(lambda step: type(step) is not str, path)
+        name = "".join(f".{step}" if type(step) is str else f"[{step}]" for step in steps)[1:]
+        name = name or f"argument {path[-1]}"
         is_own = len(names) <= _MOST_NAMES and not _SCRATCH.search(name)
         is_writable = all(value.stride()) if values.is_tensor(value) else value.flags.writeable
         if (

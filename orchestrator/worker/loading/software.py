@@ -24,7 +24,8 @@ def loaded(setup: Setup) -> Software:
             continue
         version = attributes.get("__version__")
         if not isinstance(version, str) and isinstance(file, str):
-            version = _installed(os.path.dirname(os.path.dirname(file))).get(name.lower())
+            place = os.path.dirname(file) if "__path__" in attributes else file
+            version = _installed(os.path.dirname(place)).get(name.lower())
         if isinstance(version, str):
             versions[name] = "".join(version)  # torch's is a subclass of str
 

@@ -101,17 +101,17 @@ class ScriptRunner:
         if self._has_stood_in():
             self._skip_unless_triton(timed, tag)
 
-        tensors = timed.grad_to_none
+        grad_to_none = timed.grad_to_none
 
         def clear_gradients() -> None:
-            for tensor in tensors:
+            for tensor in grad_to_none:
                 tensor.grad = None
 
         def declare(b: Context) -> None:
             b.timed(timed.call)
             if tag is not None:
                 b.baseline(tag)(timed.call)
-            if tensors:
+            if grad_to_none:
                 b.before_each(clear_gradients)
 
         definition: Any = Definition(declare, 0, *[None] * 6)  # type: ignore[arg-type]

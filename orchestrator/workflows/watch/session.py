@@ -48,9 +48,10 @@ def watch(
     with open_run(
         scope.conditions, emit, reserves_gpu=False, repeat_flags=scope.flags()
     ) as context:
-        yield from _Watcher(
-            context, workspace, commit, scope, live._replace(is_provisional=True)
-        ).rounds()
+        if not scope.conditions.diagnostics:
+            context.diagnostics.never_keep()  # each failure was shown, and an interrupt is the end
+        provisional = live._replace(is_provisional=True)
+        yield from _Watcher(context, workspace, commit, scope, provisional).rounds()
 
 
 class _Watcher:

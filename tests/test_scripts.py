@@ -1,0 +1,221 @@
+"""Scripts that were written for other timers, as groups."""
+
+import csv
+import io
+import shutil
+import textwrap
+from pathlib import Path
+
+import pytest
+from harness import orchestrator, read_rows
+from repositories import COARSE, commit, git, verdicts, write
+
+SCRIPTS = Path(__file__).with_name("scripts")
+HEADER = "import time\nfrom triton.testing import do_bench\n"
+
+
+def run(project, *arguments, **options):
+    done = orchestrator("run", "--device", "cpu", *arguments, cwd=project, **options)
+    return {row["id"]: row for row in read_rows(project / "results.jsonl")}, done
+
+
+def test_every_timer_gives_rows_and_the_script_a_true_answer(tmp_path):
+    commit(tmp_path, {"bench.py": (SCRIPTS / "every_timer.py").read_text()})
+    rows, _ = run(tmp_path, "--script", "bench.py --label 'two words'")
+
+    assert [name.split("/", 1)[1] for name in rows] == [
+        "nap/steady",
+        "nap/call=2/steady",
+        "backward/width=8/steady",
+        "backward/width=16/steady",
+        "timer/description=naps/steady",
+    ]
+    assert {row["timer"] for row in rows.values()} == {"wall"}
+    assert git(tmp_path, "status", "--short") == "?? results.jsonl"
+
+
+@pytest.mark.xdist_group("sweep")
+class TestSweep:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def swept(cls, tmp_path_factory):
+        pytest.importorskip("matplotlib", reason="perf_report imports it")
+        project, log = tmp_path_factory.mktemp("sweep"), tmp_path_factory.mktemp("log") / "log"
+        shutil.copy(SCRIPTS / "sweep.py", project)
+        write(project, {"pyproject.toml": "[tool.orchestrator]\nscripts = ['sw*.py']\n"})
+        chosen = ("--baseline", "Theirs", "--filter", "*size=[12]/*")
+        return project, log, *run(project, *chosen, env={"SET_UP_LOG": log})
+
+    def test_perf_report_gives_the_parameters_and_the_baseline(self, swept):
+        _, _, rows, _ = swept
+        assert list(rows) == [
+            f"sweep/naps/size={size}/provider=ours/steady{tag}"
+            for size in (1, 2)
+            for tag in ("", "@theirs")
+        ]
+
+    def test_a_filter_skips_the_set_up_too_and_the_plot_is_not_written(self, swept):
+        project, log, _, _ = swept
+        assert log.read_text().splitlines() == ["1 ours", "1 theirs", "2 ours", "2 theirs"]
+        names = {each.name for each in project.iterdir()}
+        assert names == {"sweep.py", "pyproject.toml", "results.jsonl"}
+
+    def test_it_prints_and_exports_as_a_line_for_each_shape(self, swept):
+        project, _, rows, done = swept
+        assert "speed-up over theirs" in done.stdout
+        exported = orchestrator("export", "results.jsonl", "--format", "sweep-csv", cwd=project)
+        table = list(csv.DictReader(io.StringIO(exported.stdout)))
+        assert [line["size"] for line in table] == ["1", "2"]
+        ours, theirs = (row["seconds"] for row in list(rows.values())[:2])
+        assert float(table[0]["speed-up over theirs"]) == pytest.approx(theirs / ours, rel=0.02)
+
+
+def test_sides_that_make_other_calls_are_paired_by_name_alone(tmp_path):
+    def script(**naps):
+        defined = (f"def {name}():\n    time.sleep({ms / 1000})\n" for name, ms in naps.items())
+        return HEADER + "".join(defined) + "".join(f"do_bench({name})\n" for name in naps)
+
+    commit(tmp_path, {"bench.py": script(gone=1, same=1, slower=1)})
+    write(tmp_path, {"bench.py": "# a line above\n" + script(same=1, fresh=5, slower=5)})
+    rows, _ = verdicts("ab", "HEAD", "--script", "bench.py", *COARSE, cwd=tmp_path, expect=1)
+
+    assert {row["benchmark"]: row["verdict"] for row in rows.values()} == {
+        "gone": "removed",
+        "same": "unchanged",
+        "fresh": "added",
+        "slower": "regressed",
+    }
+    assert "--script=bench.py" in rows["bench/slower/steady"]["command"]
+
+
+def test_a_module_is_listed_without_being_timed(tmp_path):
+    source = HEADER + "for n in (1, 2):\n    do_bench(lambda: 1 / 0)\n"
+    write(tmp_path, {"benchmarks/__init__.py": "", "benchmarks/naps.py": source})
+    listed = orchestrator("list", "--script", "-m benchmarks.naps", cwd=tmp_path).stdout
+    assert [line.split("/")[-2] for line in listed.splitlines()] == ["n=1", "n=2"]
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("x = 1\nraise KeyError('no such shape')", ["KeyError", 'bench.py", line 2']),
+        ("import sys\nsys.exit()", ["timed nothing", "exited at bench.py:2"]),
+        ("import sys\nsys.exit(4)", ["4", 'bench.py", line 2']),
+        ("print('hello')", ["timed nothing", "do_bench"]),
+        ("import time\ntime.sleep(99)", ["timed out", 'bench.py", line 2']),
+    ],
+)
+def test_a_script_that_gives_no_row_is_told_its_own_line(tmp_path, source, words):
+    write(tmp_path, {"bench.py": source})
+    done = orchestrator("run", "--script", "bench.py", "--timeout", 2, cwd=tmp_path, expect=3)
+    assert [each for each in words if each not in done.stderr] == [], done.stderr
+    assert not (tmp_path / "results.jsonl").exists()
+
+
+def test_a_script_that_is_not_there_is_bad_input(tmp_path):
+    write(tmp_path, {"bench.py": ""})
+    assert "bnch.py" in orchestrator("run", "--script", "bnch.py", cwd=tmp_path, expect=2).stderr
+
+
+LIBRARY = """
+    import torch
+
+    def reordered(x):
+        return {summed}
+
+    def wrong(x):
+        return x * {factor}
+
+    def wrong_in_place(x, out):
+        out.copy_(x * {factor})
+
+    class WrongBackward(torch.autograd.Function):
+        forward = staticmethod(lambda context, x: x * 2)
+        backward = staticmethod(lambda context, gradient: gradient * {factor})
+
+    def random(x):
+        return x + torch.rand(1).item() * {factor}
+"""
+OUTPUTS = """
+    import sys, torch, library
+    from triton.testing import do_bench
+
+    x = torch.randn(64, 512, device=sys.argv[1])
+    out, leaf = torch.empty_like(x), x.clone().requires_grad_()
+    y = library.WrongBackward.apply(leaf)
+    do_bench(lambda: library.reordered(x))
+    do_bench(lambda: library.wrong(x))
+    do_bench(lambda: library.wrong_in_place(x, out))
+    do_bench(lambda: y.backward(x, retain_graph=True), grad_to_none=[leaf])
+    do_bench(lambda: library.random(x))
+    do_bench(lambda: x.numel() and None)
+"""
+SUITE = """
+    import library
+    from orchestrator import benchmark
+
+    @benchmark(params={"name": ["reordered", "wrong"]})
+    def unreferenced(b, name):
+        x = b.randn(64, 512)
+        b.timed(lambda: getattr(library, name)(x))
+"""
+
+
+@pytest.mark.xdist_group("base outputs")
+class TestOutputsOfBase:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def compared(cls, tmp_path_factory, device):
+        project, library = tmp_path_factory.mktemp("outputs"), textwrap.dedent(LIBRARY)
+        files = {"bench.py": OUTPUTS, "benchgroups/g.py": SUITE}
+        commit(project, {name: textwrap.dedent(text) for name, text in files.items()})
+        commit(project, {"library.py": library.format(summed="x.sum(1)", factor=2)})
+        write(project, {"library.py": library.format(summed="x.flip(1).sum(1)", factor=2.1)})
+        chosen = ("--script", f"bench.py {device}", "--group", "g")
+        flags = ("--device", device, "--budget", "0.01")
+        done = orchestrator("ab", "HEAD", *chosen, *flags, cwd=project, expect=3)
+        blocks = (block.partition("\n") for block in done.stderr.split("FAILED ")[1:])
+        return {name: text for name, _, text in blocks}, done
+
+    def test_what_a_call_returns_writes_or_leaves_as_a_gradient_is_checked(self, compared):
+        failures, _ = compared
+        assert len(failures) == 4, failures.keys()
+        for name, place in {
+            "/wrong/": "result",
+            "/wrong_in_place/": "out",
+            "/backward/": "grad_to_none[0].grad",
+            "name=wrong/": "result",
+        }.items():
+            (text,) = (text for failed, text in failures.items() if name in failed)
+            assert f"expected: {place} within" in text
+
+    def test_it_says_where_nothing_could_be_compared(self, compared):
+        _, done = compared
+        notes = [line for line in done.stderr.splitlines() if "not checked" in line]
+        assert len(notes) == 2, notes
+        assert "it is random" in notes[0] and "returns and writes no tensor" in notes[1]
+
+
+KERNEL = """
+    import torch, triton, triton.language as tl
+
+    @triton.jit{options}
+    def double(x, out, n, BLOCK: tl.constexpr):
+        at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(out + at, tl.load(x + at, at < n) * 2, at < n)
+
+    assert "H100" in torch.cuda.get_device_name()
+    x = torch.randn(4096, device="cuda")
+    out = torch.empty_like(x)
+    triton.testing.do_bench(lambda: double[(4,)](x, out, 4096, 1024))
+"""
+
+
+def test_with_no_gpu_a_script_for_one_gets_a_verdict_on_its_machine_code(tmp_path):
+    script = textwrap.dedent(KERNEL)
+    commit(tmp_path, {"bench.py": script.format(options="")})
+    write(tmp_path, {"bench.py": script.format(options="(do_not_specialize=['n'])")})
+    flags = ("--script", "bench.py", "--target", "sm_90", "--measure", "steady")
+    (row,) = verdicts("ab", "HEAD", *flags, cwd=tmp_path)[0].values()
+    assert row["verdict"] == "inconclusive" and "changed, but not timed" in row["reason"]
+    assert "n lost its divisibility by 16" in row["explanations"][0]
