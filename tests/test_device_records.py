@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.protocol.replies import RecordsLost
+from orchestrator.worker.checks.untimed_work import before_a_gap
 from orchestrator.worker.timers.cupti import Record, Trace, busy_seconds, split_by_call
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -54,3 +55,13 @@ def test_a_lost_record_is_noticed_unless_it_is_outside_every_call(calls, data):
 def test_a_record_with_no_times_counts_as_lost():
     trace, _ = traced([[(0, 0)]])
     assert isinstance(split_by_call(trace, MARKER, 1), RecordsLost)
+
+
+def test_a_long_stretch_with_no_record_is_put_down_to_the_kernel_before_it():
+    def call(*spans):
+        return [Record(n, f"kernel {n}", 0, *span) for n, span in enumerate(spans)]
+
+    enclosed = call((0, 2_000_000), (2_001_000, 2_003_000), (2_500_000, 2_501_000))
+    assert [each.name for each in before_a_gap(enclosed)] == ["kernel 1"]
+    assert not before_a_gap(call((0, 2_000_000), (2_001_000, 2_400_000), (2_500_000, 2_501_000)))
+    assert not before_a_gap(call((0, 2_000_000), (2_001_000, 2_003_000), (2_020_000, 2_021_000)))

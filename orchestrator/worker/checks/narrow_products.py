@@ -23,7 +23,7 @@ def rounded(inputs: list[Any]) -> Iterator[None]:
         return
     (dtype,) = kinds
 
-    class Rounding(torch.overrides.TorchFunctionMode):  # type: ignore[misc,name-defined]
+    class Rounding(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(
             self, function: Any, _types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
