@@ -2,17 +2,18 @@
 
 import contextlib
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Unpack
 
 from orchestrator import store
+from orchestrator.analysis.verdicts.verdict import names_row
 from orchestrator.api import keywords as parsing
 from orchestrator.api.keywords import AbKeywords, CompareKeywords, FilePath, RunKeywords
 from orchestrator.api.results import Failure, Results, Verdicts
-from orchestrator.errors import Error, Interrupted
+from orchestrator.errors import Error, Interrupted, suggestion
 from orchestrator.process import signals
-from orchestrator.report import failures
+from orchestrator.report import failures, summary
 from orchestrator.report.progress import Progress
 from orchestrator.runner.events import FailureSeen
 from orchestrator.workflows import options
@@ -56,9 +57,11 @@ def ab(
     from orchestrator.workflows import ab as workflow
 
     given = parsing.read(keywords, AbKeywords)
+    revisions = _revision("base", base), _revision("new", new)
     with _running(progress) as emit:
         scope, live = options.scope(given), options.live(given)
-        return _verdicts(workflow.ab((base, new), scope, live, emit, _optional(output)))
+        judged = workflow.ab(revisions, scope, live, emit, _optional(output))
+    return _verdicts(judged, given, summary.note_lines(judged.new_rows))
 
 
 def compare(
@@ -68,13 +71,15 @@ def compare(
     from orchestrator.workflows import compare as workflow
 
     given = parsing.read(keywords, CompareKeywords)
+    paths = parsing.named("base", parsing.path, base), parsing.named("new", parsing.path, new)
     with _running(progress) as emit:
-        return _verdicts(workflow.compare(parsing.path(base), parsing.path(new), given, emit))
+        return _verdicts(workflow.compare(*paths, given, emit), given)
 
 
 @contextlib.contextmanager
 def _running(shows_progress: bool) -> Iterator[Progress]:
     """A signal stops the workers first, and then goes to the caller's own handler."""
+    shows_progress = parsing.named("progress", parsing.flag, shows_progress)
     try:
         with signals.as_exceptions(), Progress(shows_progress) as progress:
             yield progress
@@ -86,7 +91,11 @@ def _running(shows_progress: bool) -> Iterator[Progress]:
 
 
 def _optional(output: FilePath | None) -> Path | None:
-    return None if output is None else parsing.path(output)
+    return None if output is None else parsing.named("output", parsing.path, output)
+
+
+def _revision(name: str, value: str | None) -> str | None:
+    return None if value is None else parsing.named(name, parsing.text, value)
 
 
 def _failure(seen: FailureSeen) -> Failure:
@@ -94,6 +103,11 @@ def _failure(seen: FailureSeen) -> Failure:
     return Failure(seen.name, failures.message(seen), gates)
 
 
-def _verdicts(judged: Judged) -> Verdicts:
+def _verdicts(judged: Judged, given: options.Options, notes: Sequence[str] = ()) -> Verdicts:
+    for glob in given.get("accept", ()):
+        if not any(names_row(glob, each.id, each.benchmark) for each in judged.verdicts):
+            names = (name for each in judged.verdicts for name in (each.id, each.benchmark))
+            store.warn(f"accept={glob!r} matches no row. {suggestion(glob, names)}")
     failed = [_failure(each) for each in judged.failures if each.name in judged.failed]
-    return Verdicts(judged.verdicts, failed + [Failure("", each) for each in judged.objections])
+    failed += [Failure("", each) for each in judged.objections]
+    return Verdicts(judged.verdicts, failed, notes)

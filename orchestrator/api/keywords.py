@@ -1,15 +1,18 @@
 """The keywords of the API's functions. Each takes its flag's text, or the plain Python value."""
 
 import os
+import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeVar
 
+from orchestrator import store
 from orchestrator.errors import UsageError, suggestion
 from orchestrator.planning import option_values
 
 FilePath = str | os.PathLike[str]
 Texts = str | Sequence[str]
+Value = TypeVar("Value")
 
 
 class _Conditions(TypedDict, total=False):
@@ -67,32 +70,78 @@ def read(keywords: Mapping[str, Any], known: type) -> dict[str, Any]:
     for name, value in keywords.items():
         if name not in names:
             raise UsageError(f"there is no keyword {name}. {suggestion(name, names)}")
-        try:
-            if value is not None:
-                options[name] = _flag(value) if names[name] is bool else _READERS[name](value)
-        except UsageError as error:
-            raise UsageError(f"{name}: {error}") from None
+        if value is not None:
+            options[name] = named(name, flag if names[name] is bool else _READERS[name], value)
     return options
 
 
+def named(name: str, reader: Callable[[Any], Value], value: Any) -> Value:
+    """Reads one argument. An error says which."""
+    try:
+        return reader(value)
+    except UsageError as error:
+        raise UsageError(f"{name}: {error}") from None
+
+
 def path(value: Any) -> Path:
-    if not isinstance(value, str | os.PathLike):
-        raise UsageError(f"{value!r} is not a path")
-    return Path(value).expanduser()
+    if not isinstance(value, str | os.PathLike) or value == "":
+        raise UsageError(f"{_brief(value)} is not a path")
+    try:
+        return Path(text(value)).expanduser()
+    except RuntimeError:
+        raise UsageError(f"the home folder of {value} is not known") from None
 
 
-def _flag(value: Any) -> bool:
-    if value not in (True, False):
-        raise UsageError(f"{value!r} is neither True nor False")
+def text(value: Any) -> str:
+    """Only what a command line could hold."""
+    spelled = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(spelled, str):
+        raise UsageError(f"{_brief(value)} is not a string")
+    if "\0" in spelled:
+        raise UsageError(f"{_brief(value)} holds a null character")
+    return spelled
+
+
+def flag(value: Any) -> bool:
+    if getattr(value, "ndim", 0) or value not in (True, False):
+        raise UsageError(f"{_brief(value)} is neither True nor False")
     return bool(value)
 
 
+def _brief(value: Any) -> str:
+    is_a_table = "\n" in repr(value)
+    return f"a {type(value).__name__} object" if is_a_table else reprlib.repr(value)
+
+
 def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    is_single = isinstance(value, str | bytes | Mapping) or getattr(value, "ndim", None) == 0
+    return list(value) if isinstance(value, Iterable) and not is_single else [value]
 
 
 def _texts(value: Any) -> list[str]:
-    return list(map(str, _listed(value)))
+    return list(map(text, _listed(value)))
+
+
+def _measures(value: Any) -> list[str]:
+    return [name for each in _texts(value) for name in option_values.measures(each)]
+
+
+def _threshold(value: Any) -> float:
+    fraction = option_values.percentage(str(value))
+    if 0 < fraction < 0.01 and "%" not in str(value):
+        advice = f'If it is a fraction, write "{10_000 * fraction:g}%".'
+        store.warn(f"threshold={value} is read as {100 * fraction:g}%. {advice}")
+    return fraction
+
+
+def _seconds(value: Any) -> float:
+    """A flag takes no exponent, which a small float prints with."""
+    return option_values.seconds(f"{value:.9f}" if isinstance(value, float) else str(value))
+
+
+def _interpreter(value: Any) -> str:
+    spelled = text(value)  # as a path, ./python would become a name to look for on the PATH
+    return option_values.interpreter(str(path(value)) if spelled.startswith("~") else spelled)
 
 
 def _params(value: Any) -> list[tuple[str, list[str]]]:
@@ -121,13 +170,13 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "device": _by_text(option_values.device),
     "target": _by_text(option_values.target),
     "seed": _by_text(option_values.seed),
-    "timeout": _by_text(option_values.seconds),
-    "budget": _by_text(option_values.seconds),
+    "timeout": _seconds,
+    "budget": _seconds,
     "max_memory": _by_text(option_values.size),
-    "threshold": _by_text(option_values.percentage),
-    "base_python": _by_text(option_values.interpreter),
-    "new_python": _by_text(option_values.interpreter),
-    "build": str,
+    "threshold": _threshold,
+    "base_python": _interpreter,
+    "new_python": _interpreter,
+    "build": text,
     **dict.fromkeys(("group", "script", "baseline", "base_with", "new_with"), _texts),
     "explain": path,
     "cache": lambda value: option_values.cache_folder(str(path(value))),
@@ -136,6 +185,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "filter": _texts,
     "accept": _texts,
     "param": _params,
-    "measure": lambda value: option_values.measures(",".join(_texts(value))),
-    "shard": lambda value: option_values.shard("/".join(_texts(value))),
+    "measure": _measures,
+    "shard": lambda value: option_values.shard("/".join(map(str, _listed(value)))),
 }

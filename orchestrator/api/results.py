@@ -1,6 +1,7 @@
 """What the API's functions return."""
 
 import html
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -24,7 +25,24 @@ class Failure(NamedTuple):
     gates: tuple[str, ...] = ()  # those that refused it; none if it broke
 
 
-class Results:
+class _Outcome(ABC):
+    @property
+    @abstractmethod
+    def passed(self) -> bool:
+        """Whether the command would exit with 0."""
+
+    def __bool__(self) -> bool:
+        """Or `assert orchestrator.ab("main")` would be a check that cannot fail."""
+        return self.passed
+
+    def assert_passed(self) -> None:
+        """For a test. Its error holds the whole table, which pytest cuts short in an `assert`."""
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError(f"the benchmarks did not pass\n{self!r}")
+
+
+class Results(_Outcome):
     """`rows` are the documented dicts, of the cases that passed. `skips` has reasons by id."""
 
     def __init__(
@@ -34,6 +52,11 @@ class Results:
         skips: Mapping[str, str] | None = None,
     ) -> None:
         self.rows, self.failures, self.skips = rows, list(failures), dict(skips or {})
+
+    @property
+    def passed(self) -> bool:
+        """Something was measured, and nothing failed."""
+        return bool(self.rows) and not self.failures
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A nested field becomes a column such as `params.n` or `stats.p99`."""
@@ -54,7 +77,7 @@ class Results:
                 f"{row['stats']['spread']:.1%}",
                 row["timer"],
                 row["checked"],
-                "; ".join(row.get("notes", ())),
+                "; ".join(filter(None, (row.get("unchecked_reason"), *row.get("notes", ())))),
             )
             for row in self.rows[-_MOST_ROWS_SHOWN:]
         ]
@@ -63,11 +86,13 @@ class Results:
         return _html(("id", "time", "spread", "timer", "checked", "notes"), cells, remarks)
 
 
-class Verdicts:
-    """`rows` are the dicts of `--format json`."""
+class Verdicts(_Outcome):
+    """`rows` are the dicts of `--format json`. `notes` say what limits the new side's readings."""
 
-    def __init__(self, verdicts: list[Verdict], failures: Sequence[Failure] = ()) -> None:
-        self._verdicts, self.failures = verdicts, list(failures)
+    def __init__(
+        self, verdicts: list[Verdict], failures: Sequence[Failure] = (), notes: Sequence[str] = ()
+    ) -> None:
+        self._verdicts, self.failures, self.notes = verdicts, list(failures), list(notes)
         self.rows: list[dict[str, Any]] = orjson.loads(orjson.dumps(verdicts))
 
     @property
@@ -77,12 +102,8 @@ class Verdicts:
 
     @property
     def passed(self) -> bool:
-        """Whether the command would exit with 0."""
+        """Nothing regressed or failed. An inconclusive row does neither."""
         return not (self.regressions or self.failures)
-
-    def __bool__(self) -> bool:
-        """Or `assert orchestrator.ab("main")` would be a check that cannot fail."""
-        return self.passed
 
     def to_pandas(self) -> "pandas.DataFrame":
         return _frame(self.rows)
@@ -92,7 +113,7 @@ class Verdicts:
 
     def __repr__(self) -> str:
         table = RENDERERS["table"](self._verdicts).rstrip()
-        return "\n".join([table, *(each.message for each in self.failures)])
+        return "\n".join([table, *self.notes, *(each.message for each in self.failures)])
 
     def _repr_html_(self) -> str:
         cells = [
@@ -108,7 +129,7 @@ class Verdicts:
             )
             for each in self._verdicts
         ]
-        messages = [each.message for each in self.failures]
+        messages = self.notes + [each.message for each in self.failures]
         return _html(("id", "verdict", "change", "base", "new", "why"), cells, messages)
 
 
