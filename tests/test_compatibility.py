@@ -1,10 +1,16 @@
 """What a release stored or accepted still works. Files in released/ are added to, never changed."""
 
+import inspect
+import re
+import typing
 from pathlib import Path
 
 import pytest
 from harness import orchestrator, read_rows
 from repositories import verdicts
+
+import orchestrator as package
+from orchestrator.cli import main as cli
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -24,9 +30,38 @@ def test_stored_results_open_whole(tmp_path, stored):
     assert [row["id"] for row in rows if row["id"] not in page] == []
 
 
-@pytest.mark.parametrize(
-    "line", (RELEASED / "flags.txt").read_text().splitlines(), ids=lambda line: line.split()[0]
-)
-def test_a_command_keeps_its_flags(tmp_path, line):
-    command, *flags = line.split()
-    assert set(flags) <= set(orchestrator(command, "--help", cwd=tmp_path).stdout.split())
+def released_names(pattern):
+    """Each line has a command, a function or a class, and then the names that it takes or has."""
+    names = {}
+    for path in sorted(RELEASED.glob(pattern)):
+        for owner, *own in map(str.split, path.read_text().splitlines()):
+            names.setdefault(owner, set()).update(own)
+    return names
+
+
+FLAGS, API_NAMES = released_names("flags*.txt"), released_names("api*.txt")
+
+
+def flags_of(command, capsys):
+    with pytest.raises(SystemExit):
+        cli.main([command, "--help"])
+    lines = capsys.readouterr().out.splitlines()
+    return {flag for line in lines for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", line)}
+
+
+def names_of(owner):
+    found = package if owner == "orchestrator" else getattr(package, owner)
+    if inspect.isfunction(found):
+        keywords = typing.get_args(found.__annotations__.get("keywords"))
+        return {*inspect.signature(found).parameters}.union(*(k.__annotations__ for k in keywords))
+    return set(dir(found([]) if owner in ("Results", "Verdicts") else found))
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_a_command_keeps_its_flags(capsys, command):
+    assert FLAGS[command] <= flags_of(command, capsys)
+
+
+@pytest.mark.parametrize("owner", API_NAMES)
+def test_the_api_keeps_its_names(owner):
+    assert API_NAMES[owner] <= names_of(owner)

@@ -7,14 +7,27 @@ import subprocess
 import sys
 
 import pytest
-from harness import COMMAND, ROOT, read_rows
+from harness import ROOT, read_rows
 from python_images import sources
 from repositories import BRIEF, ROW, commit, library, napping_project, write
 from suite_runs import write_suite
 
-pytestmark = pytest.mark.skipif(
-    not importlib.util.find_spec("hatchling"), reason="hatchling is not installed"
-)
+pytestmark = [
+    pytest.mark.skipif(
+        not importlib.util.find_spec("hatchling"), reason="hatchling is not installed"
+    ),
+    pytest.mark.xdist_group("installing"),
+]
+
+USE_OF_THE_API = """
+import json, orchestrator
+
+assert orchestrator.run(quick=True, device="cpu").rows == orchestrator.load("results.jsonl").rows
+live = orchestrator.ab("HEAD", budget=0.01, threshold=50, device="cpu", output="results.jsonl")
+stored = orchestrator.compare("results.jsonl", "results.jsonl")
+ids = [[row["id"] for row in rows] for rows in (live.regressions, stored.rows)]
+print(json.dumps([*orchestrator.__path__, *ids, list(live.to_pandas()["id"])]))
+"""
 
 
 def pip(command, *arguments):
@@ -22,31 +35,31 @@ def pip(command, *arguments):
     subprocess.run([sys.executable, "-m", "pip", command, *offline, *arguments], check=True)
 
 
-def wheel(folder):
-    pip("wheel", "--wheel-dir", folder / "dist", sources(folder))
-    (built,) = folder.glob("dist/*.whl")
-    return built
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Where the wheel is installed."""
+    folder = tmp_path_factory.mktemp("wheel")
+    pip("wheel", "--wheel-dir", folder / "dist", sources(folder / "source"))
+    pip("install", "--target", folder / "site-packages", *folder.glob("dist/*.whl"))
+    return folder / "site-packages"
 
 
-def git_url(folder):
-    commit(sources(folder), {})
-    return f"git+{folder.as_uri()}"
-
-
-@pytest.mark.parametrize("origin", [wheel, git_url])
-def test_an_installed_copy_measures_reports_and_finds_a_slowdown(tmp_path, origin):
-    site, project = tmp_path / "site-packages", tmp_path / "project"
-    pip("install", "--target", site, origin(tmp_path / "source"))
-    project.mkdir()
+@pytest.fixture
+def run(site, tmp_path):
+    """Runs the installed `orchestrator` command, or Python, with the checkout out of reach."""
     others = [each for each in os.getenv("PYTHONPATH", "").split(os.pathsep) if each != str(ROOT)]
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [str(site), *others]))}
 
-    def run(*arguments, cwd=project, expect=0):
-        variables = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *others])}
-        command = [*COMMAND, *arguments]
-        done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True)
+    def run(*arguments, expect=0, program=site / "bin/orchestrator"):
+        command = [program, *arguments]
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
         assert done.returncode == expect, done.stdout + done.stderr
         return done.stdout.strip()
 
+    return run
+
+
+def test_an_installed_copy_measures_and_reports(site, run, tmp_path):
     run("--group", "latency", "--filter", "python_startup", "--quick")
     mine = f"""
         import orchestrator
@@ -56,18 +69,33 @@ def test_an_installed_copy_measures_reports_and_finds_a_slowdown(tmp_path, origi
             b.timed(lambda: orchestrator.__path__[0])
             b.reference(lambda: {str(site / "orchestrator")!r})
     """
-    write_suite(project, mine=mine)
-    run("--quick")
+    write_suite(tmp_path, mine=mine)
+    run("-m", "orchestrator", "--quick", program=sys.executable)
     run("report", "results.jsonl", "--output", "report.html")
 
-    ids = [row["id"] for row in read_rows(project / "results.jsonl")]
+    ids = [row["id"] for row in read_rows(tmp_path / "results.jsonl")]
     assert ids == ["latency/python_startup/cold_start", "mine/where/steady"]
     assert (site / f"kernel_bench_orchestrator-{run('--version')}.dist-info").exists()
     assert (site / "orchestrator/py.typed").exists()
     assert (site / "orchestrator/profiles/nvidia-h200.yaml").exists()
-    assert "mine/where/steady" in (project / "report.html").read_text()
+    assert "mine/where/steady" in (tmp_path / "report.html").read_text()
 
-    napping_project(napping := tmp_path / "napping")
-    write(napping, {"library.py": library(20)})
-    (row,) = json.loads(run("ab", "HEAD", *BRIEF, "--format=json", cwd=napping, expect=1))["rows"]
+
+def test_its_command_and_its_api_find_a_slowdown(site, run, tmp_path):
+    napping_project(tmp_path)
+    write(tmp_path, {"library.py": library(6)})
+    (row,) = json.loads(run("ab", "HEAD", *BRIEF, "--format=json", expect=1))["rows"]
     assert (row["id"], row["verdict"]) == (ROW, "regressed")
+
+    printed = run("-c", USE_OF_THE_API, program=sys.executable)
+    assert json.loads(printed) == [str(site / "orchestrator"), [ROW], [ROW], [ROW]]
+
+
+def test_a_git_url_installs_the_same_files_as_the_wheel(site, tmp_path):
+    def files(folder):
+        found = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+        return {path.relative_to(folder) for path in found}
+
+    commit(sources(source := tmp_path / "source"), {})
+    pip("install", "--no-compile", "--target", tmp_path / "site", f"git+{source.as_uri()}")
+    assert files(tmp_path / "site") == files(site)
