@@ -17,7 +17,7 @@ from orchestrator.analysis.stats.student_t import upper_quantile
 from orchestrator.analysis.verdicts.verdict import Policy
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=50)
-DEVICE_NOISE, HOST_NOISE = 0.003, 0.02  # of one pair's ratio
+DEVICE_NOISE, HOST_NOISE = 0.005, 0.02  # of one pair's ratio
 STEADY = make_row(samples=[[1e-3] * 10])
 
 
@@ -59,10 +59,10 @@ def test_at_most_one_of_200_untouched_device_rows_is_flagged():
     assert verdicts.count("unchanged") >= 199
 
 
-def test_two_percent_of_device_time_is_found_in_a_pair_or_two():
+def test_two_percent_of_device_time_is_found_in_a_few_pairs():
     verdicts, pairs = trials(100, DEVICE_NOISE, 0.02, of_device, rows=18)
     assert verdicts.count("regressed") >= 95
-    assert pairs <= 2
+    assert pairs <= 4
 
 
 @pytest.mark.parametrize("is_same_code", [False, True])
@@ -76,6 +76,11 @@ def test_three_percent_on_the_host_is_found_18_times_in_20_and_sooner_with_neigh
     verdicts, pairs = trials(100, HOST_NOISE, 0.03, of_neighbours(HOST_NOISE), rows=12)
     assert verdicts.count("regressed") >= 90
     assert pairs < trials(100, HOST_NOISE, 0.03, lambda _: None, rows=12)[1]
+
+
+def test_a_noisy_row_among_calm_ones_seldom_raises_a_false_alarm():
+    verdicts, _ = trials(200, 8 * 0.005, 0.0, of_neighbours(0.005), rows=12)
+    assert verdicts.count("regressed") <= 3
 
 
 def test_ten_percent_is_found_even_if_the_code_looks_the_same():

@@ -81,7 +81,7 @@ def _running(shows_progress: bool) -> Iterator[Progress]:
     """A signal stops the workers first, and then goes to the caller's own handler."""
     shows_progress = parsing.named("progress", parsing.flag, shows_progress)
     try:
-        with signals.as_exceptions(), Progress(shows_progress) as progress:
+        with signals.as_exceptions(for_caller=True), Progress(shows_progress) as progress:
             yield progress
         return
     except Interrupted as interruption:

@@ -16,16 +16,19 @@ _postponing: list[int] = []  # the threads that are inside `postponed`
 
 
 @contextlib.contextmanager
-def as_exceptions(then_ignore: bool = False) -> Iterator[None]:
-    """For a whole command. Only the main thread gets signals, so another changes nothing."""
+def as_exceptions(then_ignore: bool = False, for_caller: bool = False) -> Iterator[None]:
+    """For a whole command. Only the main thread gets signals, so another changes nothing.
+
+    A shell has its background jobs ignore SIGINT unasked. A program that calls the API means it.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     hook, sys.unraisablehook = sys.unraisablehook, _report_unraisable
     earlier = {number: signal.getsignal(number) for number in _SIGNALS}
     for number, handler in earlier.items():
-        is_nohup = number == signal.SIGHUP and handler == signal.SIG_IGN
-        if handler is not None and not is_nohup:  # one that C code set could not be put back
+        stays_ignored = (for_caller or number == signal.SIGHUP) and handler == signal.SIG_IGN
+        if handler is not None and not stays_ignored:  # one that C code set could not be put back
             signal.signal(number, _receive)
     try:
         yield

@@ -23,6 +23,7 @@ class TimerEntry(NamedTuple):
     on_device: bool
     uses_profiler: bool = False
     is_selectable: bool = True  # with @benchmark(timer=...)
+    sees_only_kernels: bool = False  # so its readings repeat from one process to the next
 
 
 class GateEntry(NamedTuple):
@@ -60,7 +61,7 @@ MEASURES = {
 }
 
 TIMERS = {
-    "cupti": TimerEntry(on_device=True, uses_profiler=True),
+    "cupti": TimerEntry(on_device=True, uses_profiler=True, sees_only_kernels=True),
     "events": TimerEntry(on_device=True),
     "graph": TimerEntry(on_device=True),
     "wall": TimerEntry(on_device=False),

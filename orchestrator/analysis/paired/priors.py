@@ -9,9 +9,9 @@ from orchestrator.analysis.stats.summary import median_interval
 from orchestrator.protocol.row import Row
 
 # Of the ratio between two processes that run the same kernels; docs/figures.md has the measurement.
-_DEVICE_DEVIATION, _DEVICE_SECONDS, _DEVICE_WEIGHT = 0.006, 20e-9, 30
+_DEVICE_DEVIATION, _DEVICE_SECONDS, _DEVICE_WEIGHT = 0.007, 20e-9, 12
 _HOST_DEVIATION, _HOST_WEIGHT = 0.015, 8  # for a verdict that cannot wait for more pairs
-_FEWEST_NEIGHBOURS, _MOST_NEIGHBOUR_WEIGHT = 3, 6
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOUR_WEIGHT = 3, 3
 
 
 def of_device(base: Row, new: Row) -> Prior:

@@ -17,6 +17,7 @@ LOOKS = {4: 0.2, 6: 0.2, 8: 0.15, 12: 0.15, 16: 0.1, 24: 0.05, 32: 0.05, 48: 0.0
 EARLY_LOOKS = {1: 0.3, 2: 0.2, 3: 0.1, 4: 0.1, 6: 0.1, 8: 0.05, 12: 0.05, 16: 0.05, 64: 0.05}
 # On a shared machine about one pair in twenty is 5% off, where the rest agree within 1%.
 _PAIRS_PER_OUTLIER = 8  # at each end
+_UNLIKE_THE_PRIOR = 3  # times its variance; such a row is judged by its own noise alone
 
 
 class Estimate(NamedTuple):
@@ -54,7 +55,10 @@ def plain_estimate(
     cut = count // _PAIRS_PER_OUTLIER
     kept = sorted(values)[cut : count - cut]
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
-    squares, freedom = pvariance(winsorised) * count + weight * deviation**2, len(kept) - 1 + weight
+    own = pvariance(winsorised) * count
+    if count > 2 and own / (count - 1) > _UNLIKE_THE_PRIOR * deviation**2:
+        weight = 0
+    squares, freedom = own + weight * deviation**2, len(kept) - 1 + weight
     margin = math.sqrt(squares / freedom / len(kept)) * upper_quantile(
         error_rate / 2, degrees=int(freedom)
     )

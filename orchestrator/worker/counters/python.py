@@ -1,12 +1,13 @@
 """Where a call's time goes among the user's functions, and a digest of the Python that it runs."""
 
+import dataclasses
 import hashlib
 import itertools
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from statistics import median
-from types import CodeType, FrameType
+from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
 
 from orchestrator.protocol.details import Details, Function
@@ -17,7 +18,7 @@ from orchestrator.worker.instance import Instance
 
 _MOST_STEPS, _MOST_FUNCTIONS, _LEAST_SHARE = 200_000, 12, 0.01
 _MOST_TIMED_CALLS, _SECONDS = 9, 0.01
-_PLAIN = (bool, int, float, str, type(None))
+_PLAIN, _MOST_PARTS = (bool, int, float, str, type(None)), 64
 
 
 def count(instance: Instance, calls: Iterator[None]) -> Counted:
@@ -77,8 +78,20 @@ def _contents(frame: FrameType) -> str:
         vars(each) for name in code.co_names if type(each := frame.f_globals.get(name)) is type(sys)
     ]
     read = [scope[name] for scope in scopes for name in code.co_names if name in scope]
-    plain = [each for each in (*given.values(), *read) if type(each) in _PLAIN]
-    return repr((code.co_code, constants, code.co_names, plain))
+    settings = [_plain_parts(each, depth=2) for each in (*given.values(), *read)]
+    return repr((code.co_code, constants, code.co_names, settings))
+
+
+def _plain_parts(value: Any, depth: int) -> Any:
+    """A size or a flag is often kept in a dict or an object of settings."""
+    if type(value) in _PLAIN:
+        return value
+    if dataclasses.is_dataclass(type(value)) or type(value) is SimpleNamespace:
+        value = getattr(value, "__dict__", None)
+    parts = list(value.values()) if type(value) is dict and len(value) <= _MOST_PARTS else value
+    if depth and isinstance(parts, list | tuple):
+        return [_plain_parts(each, depth - 1) for each in parts[:_MOST_PARTS]]
+    return None
 
 
 def _layout(value: Any) -> str:

@@ -9,7 +9,7 @@ from orchestrator.analysis.paired.untimed import judge_machine_code
 from orchestrator.analysis.stats.sequential import Prior
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.cases import Tag
-from orchestrator.protocol.catalog import REPEATED
+from orchestrator.protocol.catalog import REPEATED, TIMERS
 from orchestrator.protocol.row import Row
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.measurement import Measurement
@@ -53,7 +53,7 @@ class PairJudge:
         return judge_machine_code(self.row(pair[0]), self.row(pair[1]), self._policy)
 
     def looks_early(self, measurement: Measurement) -> bool:
-        return self._is_provisional or self.row(measurement)["timer"] == "cupti"
+        return self._is_provisional or _is_kernel_time(self.row(measurement))
 
     def _pairs(self, case_run: CaseRun, pair: Pair) -> Pairs:
         base, new = map(self.row, pair)
@@ -71,10 +71,10 @@ class PairJudge:
         others[new["id"]] = log_ratios(pairs), mean_log_ratios(base, new)
         if self.looks_early(pair[1]):
             prior = (
-                priors.of_device(base, new) if new["timer"] == "cupti" else priors.assumed_of_host()
+                priors.of_device(base, new) if _is_kernel_time(new) else priors.assumed_of_host()
             )
             mean_prior = Prior(min(_MEAN_OVER_MEDIAN * prior.deviation, 0.02), prior.weight, True)
-        is_same = new["timer"] == "cupti" and sameness.on_device(base, new)
+        is_same = _is_kernel_time(new) and sameness.on_device(base, new)
         is_same |= sameness.on_host(base, new) and _load_the_same_binaries(pair)
         return pairs._replace(
             prior=prior,
@@ -86,6 +86,10 @@ class PairJudge:
         """One that Triton did not compile is known only by its name, and may be the project's."""
         kernels = self.row(pair[1]).get("kernel_details", [])
         return any(not each.get("digest") for each in kernels) and not _load_the_same_binaries(pair)
+
+
+def _is_kernel_time(row: Row) -> bool:
+    return row["timer"] in TIMERS and TIMERS[row["timer"]].sees_only_kernels
 
 
 def _load_the_same_binaries(pair: Pair) -> bool:
