@@ -157,18 +157,19 @@ def liger_project(folder):
     return write(folder, {"benchgroups/liger.py": example})
 
 
-def test_the_worked_example_checks_a_bfloat16_layer_with_no_gpu(tmp_path):
-    row = "liger/swiglu/direction=backward/rows=16/dtype=bfloat16/launch"
-    done = orchestrator("check", "--filter", row, cwd=liger_project(tmp_path))
-    assert f"passed: {row}: checked by interpreter" in done.stdout
+def test_the_worked_example_declares_every_layer_both_ways(tmp_path):
+    listed = orchestrator("list", "--measure", "launch", cwd=liger_project(tmp_path)).stdout
+    assert len(re.findall(r"^liger/\w+/direction=", listed, re.M)) == 6
 
 
-@pytest.mark.gpu
-def test_the_worked_example_checks_every_layer_both_ways(tmp_path):
-    run = Run(liger_project(tmp_path), "--quick", "--measure", "launch", device="cuda")
+@pytest.mark.gpu  # also for the CPU, where it takes half a minute
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_worked_example_checks_every_layer_both_ways(tmp_path, device):
+    run = Run(liger_project(tmp_path), "--quick", "--measure", "launch", device=device)
     ours = [row for row in run.rows.values() if not row["baseline"]]
     assert len(ours) == 6 and len(run.rows) == 12
-    assert all(row["checked"] == "reference" and row["counts"]["registers"] for row in ours)
+    assert {row["checked"] for row in ours} == {"reference" if device == "cuda" else "interpreter"}
+    assert all(row["counts"]["registers"] for row in ours)
 
 
 @pytest.mark.parametrize("page", PAGES)
