@@ -150,22 +150,14 @@ def test_the_pytest_example_fails_on_a_regression(tmp_path):
     assert "1 regressed" in done.stderr.partition("AssertionError")[2], done.stderr
 
 
-def liger_project(folder):
-    if not importlib.util.find_spec("liger_kernel"):
-        pytest.skip("liger-kernel is not installed")
-    (example,) = blocks("docs/example.md", "python")
-    return write(folder, {"benchgroups/liger.py": example})
-
-
-def test_the_worked_example_declares_every_layer_both_ways(tmp_path):
-    listed = orchestrator("list", "--measure", "launch", cwd=liger_project(tmp_path)).stdout
-    assert len(re.findall(r"^liger/\w+/direction=", listed, re.M)) == 6
-
-
 @pytest.mark.gpu  # also for the CPU, where it takes half a minute
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_the_worked_example_checks_every_layer_both_ways(tmp_path, device):
-    run = Run(liger_project(tmp_path), "--quick", "--measure", "launch", device=device)
+    if not importlib.util.find_spec("liger_kernel"):
+        pytest.skip("liger-kernel is not installed")
+    (example,) = blocks("docs/example.md", "python")
+    write(tmp_path, {"benchgroups/liger.py": example})
+    run = Run(tmp_path, "--quick", "--measure", "launch", device=device)
     ours = [row for row in run.rows.values() if not row["baseline"]]
     assert len(ours) == 6 and len(run.rows) == 12
     assert {row["checked"] for row in ours} == {"reference" if device == "cuda" else "interpreter"}
