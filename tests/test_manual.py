@@ -57,16 +57,16 @@ from orchestrator import benchmark
 def total(b):
     b.timed(lambda: sum(range({steps})))
 """
-# One cheap benchmark of each shipped group. calibration has none that runs without a GPU, and the
+# A few cheap rows of each shipped group. calibration has none that runs without a GPU, and the
 # tests of ranks run collectives.
 SAMPLES = {
-    "applications": "stencil_time_loop",
+    "applications": "stencil_time_loop*@torch-ref",
     "calibration": None,
     "collectives": None,
-    "hardware": "cpu_gemm",
-    "latency": "launch_torch_op",
-    "operators": "fft",
-    "performance": "zeros",
+    "hardware": "cpu_gemm*/precision=fp32",
+    "latency": "launch_torch_op*",
+    "operators": "fft*",
+    "performance": "zeros*",
 }
 
 
@@ -217,11 +217,11 @@ def check_on_one_core(folder, *arguments):
 def test_every_shipped_group_imports_and_a_benchmark_of_each_passes_check(tmp_path):
     assert SAMPLES.keys() == groups(SHIPPED_SUITE).keys()
     # Plain names would spare the groups and files that cannot hold them. Globs import all.
-    filters = [f"--filter=*{group}/{name}*" for group, name in SAMPLES.items() if name]
+    filters = [f"--filter=*{group}/{glob}" for group, glob in SAMPLES.items() if glob]
     done = check_on_one_core(tmp_path, "--device", "cpu", *filters)
     for group, name in SAMPLES.items():
         assert f"importing {group}" in done.stderr
-        assert not name or re.search(rf"^passed: {group}/{name}/.*: checked by", done.stdout, re.M)
+        assert not name or re.search(rf"^passed: {group}/.*: checked by", done.stdout, re.M)
     assert "checked by interpreter" in done.stdout
 
 
