@@ -147,3 +147,44 @@ def test_buildkite_merges_its_shards_and_annotates(world):
     assert annotation.read_text().startswith("error\n### Benchmarks: 1 regressed")
     assert f"**regressed** `{TOTAL}`" in world.comments(9)[0]
     assert world.published() == [world.first]
+
+
+def test_a_script_s_wrong_result_fails_a_pull_request_even_if_its_time_is_usual(world):
+    script = "import numpy, library\nfrom triton.testing import do_bench\n"
+    (world.desk / "bench.py").write_text(script + "do_bench(library.full)\n")
+    library = "import numpy\ndef full():\n    return numpy.full(8, {})\n"
+    flags = f"{FLAGS} --script bench.py"
+    world.push(world.commit("Add a script", library.format(1.0)), flags=flags)
+
+    wrong = world.commit("Fill with twos", library.format(2.0), branch="topic")
+    assert "FAILED bench/full/steady" in world.pull_request(3, wrong, expect=3, flags=flags).summary
+
+
+KERNEL = """
+import torch, triton, triton.language as tl
+import library
+from orchestrator import benchmark
+
+@triton.jit(do_not_specialize=library.UNSPECIALISED)
+def double(x, out, n):
+    at = tl.arange(0, 1024)
+    tl.store(out + at, 2 * tl.load(x + at, at < n), at < n)
+
+@benchmark
+def doubling(b):
+    x = b.randn(1008)
+    out = b.output(torch.empty_like(x))
+    b.timed(lambda: (double[(1,)](x, out, 1008), out)[1])
+    b.reference(lambda: 2 * x)
+"""
+
+
+def test_a_runner_with_no_gpu_tells_a_pull_request_what_it_did_to_a_kernel(world):
+    (world.desk / "benchgroups/kernels.py").write_text(KERNEL)
+    world.commit("Add a kernel", "UNSPECIALISED = []\n")
+    edited = world.commit("Take any length", "UNSPECIALISED = ['n']\n", branch="topic")
+    job = world.pull_request(4, edited, flags=f"{FLAGS} --group kernels --thorough")
+
+    assert "changed, but not timed" in job.summary
+    assert "n lost its divisibility by 16" in job.summary
+    assert list(job.artifact.rglob("double.ptx.diff"))

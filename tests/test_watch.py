@@ -72,7 +72,8 @@ def test_each_save_gets_its_verdict_whatever_went_wrong_before(tmp_path, watchin
     )
     assert "sleep" in done["rows"][0]["explanations"][0]
 
-    assert "SyntaxError" in str(watcher.after_saving("library.py", "def nap(:\n"))
+    (failure,) = watcher.after_saving("library.py", "def nap(:\n")["failures"]
+    assert "SyntaxError" in failure["message"] and 'File "library.py"' in failure["message"]
     assert "gate:" in watcher.after_saving("library.py", library(2, 7))["failures"][0]["message"]
 
     started = tmp_path / "hangs"

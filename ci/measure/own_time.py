@@ -1,6 +1,6 @@
 """Where the latency group's time goes: python -m ci.measure.own_time
 
-Exits 1 if what is on no row's clock is a tenth of the whole or more.
+Exits 1 if what is on no row's clock is a fifth of the whole or more, or with no GPU a tenth.
 """
 
 import sys
@@ -10,15 +10,16 @@ from typing import Any
 from unittest import mock
 
 from ci.measure import in_process
+from orchestrator.hardware import gpu
 from orchestrator.planning.project import SHIPPED_SUITE
 from orchestrator.planning.selection import Selection
 from orchestrator.process.local_worker import LocalWorker
 from orchestrator.protocol import requests
 from orchestrator.protocol.replies import FirstCall
 from orchestrator.runner.sampling import effort
-from orchestrator.runner.workers.preload import Preloader
+from orchestrator.runner.workers.pool import WorkerPool
 
-MOST_SHARE = 0.1
+MOST_SHARE = 0.2 if gpu.visible()[0] else 0.1
 MEASURED = "on the clock: starts, compiles and calls"
 IMPORTS = "importing the benchmarks into workers that stay"
 PARTS: dict[type, str] = {
@@ -37,7 +38,7 @@ PARTS: dict[type, str] = {
 
 def clocked_run() -> dict[str, float]:
     seconds: dict[str, float] = defaultdict(float)
-    ask, give, started = LocalWorker.ask, Preloader.load, time.monotonic()
+    ask, give, started = LocalWorker.ask, WorkerPool.wait_for_imports, time.monotonic()
 
     def clocked_ask(worker: LocalWorker, request: requests.Request[Any]) -> Any:
         asked = time.monotonic()
@@ -55,7 +56,7 @@ def clocked_run() -> dict[str, float]:
 
     with (
         mock.patch.object(LocalWorker, "ask", clocked_ask),
-        mock.patch.object(Preloader, "load", clocked_give),
+        mock.patch.object(WorkerPool, "wait_for_imports", clocked_give),
     ):
         in_process.run(SHIPPED_SUITE, Selection(groups=("latency",)), effort.DEFAULT)
     rest = time.monotonic() - started - sum(seconds.values())

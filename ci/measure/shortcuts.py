@@ -10,8 +10,9 @@ import argparse
 import itertools
 import math
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -22,11 +23,12 @@ from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.summary import median_interval
 from orchestrator.planning.project import SHIPPED_SUITE
 from orchestrator.planning.selection import Selection
+from orchestrator.runner.client import WorkerClient
 from orchestrator.runner.discovery import Discovery
 from orchestrator.runner.loop import Loop
 from orchestrator.runner.measures.compile import Compile
 from orchestrator.runner.sampling import effort
-from orchestrator.runner.workers.factory import WorkerKey
+from orchestrator.runner.workers.factory import WorkerFactory, WorkerKey
 from orchestrator.runner.workers.pool import WorkerPool
 from orchestrator.runner.workers.preload import Preloader
 
@@ -55,13 +57,46 @@ def never_share() -> AbstractContextManager[Any]:
 def never_import_ahead() -> AbstractContextManager[Any]:
     usual = Preloader.load
 
-    def give(preloader: Preloader, files: Mapping[WorkerKey, str]) -> None:
+    def give(preloader: Preloader, files: Mapping[WorkerKey, str], later_passes: int) -> None:
         # The first key stays on its own core, so the other is the one that is moved.
-        usual(preloader, dict(sorted(files.items(), key=lambda item: item[0].side == WITH)))
+        usual(
+            preloader,
+            dict(sorted(files.items(), key=lambda item: item[0].side == WITH)),
+            later_passes,
+        )
         for key in [each for each in files if each.side == WITHOUT]:
             preloader._pool.retire(key)
 
     return mock.patch.object(Preloader, "load", give)
+
+
+def always_check_in_full() -> AbstractContextManager[Any]:
+    usual = WorkerClient.__init__
+
+    def begin(client: WorkerClient, *arguments: Any, **named: Any) -> None:
+        usual(client, *arguments, **named)
+        client.is_first_process |= client.measurement.side == WITHOUT
+
+    return mock.patch.object(WorkerClient, "__init__", begin)
+
+
+@contextmanager
+def keep_kernels_on_one_side() -> Iterator[None]:
+    """Every process starts with an empty cache, which on one side --cache fills."""
+    usual, caches, numbers = WorkerFactory._for_warm_compilers, WorkerPool.caches, itertools.count()
+
+    def settings(factory: WorkerFactory, key: WorkerKey, folder: Path) -> dict[str, Any]:
+        return usual(factory, key, folder) | {"kept_kernels": kept * (key.side == WITH)}
+
+    def empty(pool: WorkerPool, key: WorkerKey) -> Path:
+        return caches(pool, key._replace(group=str(next(numbers))))
+
+    with (
+        tempfile.TemporaryDirectory() as kept,
+        mock.patch.object(WorkerFactory, "_for_warm_compilers", settings),
+        mock.patch.object(WorkerPool, "caches", empty),
+    ):
+        yield
 
 
 class Shortcut(NamedTuple):
@@ -73,6 +108,8 @@ class Shortcut(NamedTuple):
 SHORTCUTS = {
     "fork": Shortcut("compile_elementwise", never_fork),
     "shared_cache": Shortcut("launch_full_blocks", never_share),
+    "light_later_passes": Shortcut("launch_full_blocks", always_check_in_full),
+    "kept_kernels": Shortcut("launch_full_blocks", keep_kernels_on_one_side),
     "import_ahead": Shortcut("launch_full_blocks", never_import_ahead),
     "import_ahead_of_fork": Shortcut("compile_elementwise", never_import_ahead, cancels_out=True),
 }

@@ -5,6 +5,7 @@ from typing import Any, NotRequired, TypedDict
 from orchestrator.protocol.details import HostDetails, KernelDetail
 
 FORMAT = 1
+NO_REFERENCE = "the benchmark has no reference"  # as a row's `unchecked_reason`
 
 
 class Stats(TypedDict):

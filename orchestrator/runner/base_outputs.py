@@ -7,7 +7,7 @@ from orchestrator.gates.base import Fault
 from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.replies import Evidence
 from orchestrator.protocol.requests import CompareOutputs, SaveOutputs
-from orchestrator.runner.client import WorkerClient
+from orchestrator.runner.client import Failed, WorkerClient
 from orchestrator.runner.measurement import CheckStatus
 
 _ACCEPT = "If the result is meant to change, name the row with --accept."
@@ -15,6 +15,14 @@ _NO_REFERENCE = "it has no reference, and BASE's output could not serve as one"
 
 
 def check(base: WorkerClient, new: WorkerClient, file: Path) -> None:
+    try:
+        _check(base, new, file)
+    except Failed as failed:
+        failed.against = base.measurement.side
+        raise
+
+
+def _check(base: WorkerClient, new: WorkerClient, file: Path) -> None:
     if (before := base.output_digests) is None or (after := new.output_digests) is None:
         return None
     if any(each.record.compile_only for each in (base, new)):

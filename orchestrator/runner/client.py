@@ -15,6 +15,7 @@ from orchestrator.protocol.requests import Request
 from orchestrator.runner import result_errors
 from orchestrator.runner.events import Failure
 from orchestrator.runner.measurement import EMPTY, CheckStatus, Measurement
+from orchestrator.runner.side import Side
 
 Reply = TypeVar("Reply")
 
@@ -33,6 +34,7 @@ class Failed(Exception):
         self.measurements, self.failure = measurements, failure
         self.timed_out = bool(breakage and breakage.timed_out)
         self.is_device_fault = bool(breakage and breakage.is_device_fault)
+        self.against: Side | None = None  # whose output was the reference
 
 
 @contextlib.contextmanager

@@ -39,6 +39,8 @@ class Diagnostics:
             hints.append("A checkout has no files that git ignores. --build can make them.")
         if scratch.is_full(self._scratch):
             hints.append(f"The disk of {self._scratch} is full, which may be the cause.")
+        if side.checkout:  # which is gone by the time that anybody looks
+            failure = _without_folder(failure, f"{side.checkout.folder}/")
         self.failures.append(FailureSeen(name, side.name, failure, tuple(hints)))
         self._emit(self.failures[-1])
 
@@ -47,13 +49,21 @@ class Diagnostics:
         for measurement in failed.measurements or otherwise:
             measurement.fail(failed.failure)
             self.report(
-                measurement.side, measurement.id, failed.failure, *self._repeat(measurement)
+                measurement.side,
+                measurement.id,
+                failed.failure,
+                *self._repeat(measurement, failed.against),
             )
 
-    def _repeat(self, measurement: Measurement) -> list[str]:
+    def _repeat(self, measurement: Measurement, base: Side | None) -> list[str]:
         if (checkout := measurement.side.checkout) and not checkout.is_working_tree:
             return []
-        words = ["python", "-m", "orchestrator", "check", "--filter", measurement.id, *self._flags]
+        command = ["check"]
+        if base:  # `check` has no output to compare with, and would pass
+            if not (base.checkout and base.checkout.commit):
+                return []
+            command = ["ab", base.checkout.commit]
+        words = ["python", "-m", "orchestrator", *command, "--filter", measurement.id, *self._flags]
         return [f"repeat:   {shlex.join(words)}"]
 
     def write_samples(self, measurement: Measurement) -> None:
@@ -72,3 +82,12 @@ class Diagnostics:
             self._emit(Message(f"logs and unpublished samples are in {self.folder}{loss}"))
         else:
             scratch.remove(self.folder)
+
+
+def _without_folder(failure: Failure, folder: str) -> Failure:
+    faults = (
+        each._replace(kernels=tuple(kernel.replace(folder, "") for kernel in each.kernels))
+        for each in failure.faults
+    )
+    cause, traceback = (text.replace(folder, "") for text in (failure.cause, failure.traceback))
+    return failure._replace(cause=cause, traceback=traceback, faults=tuple(faults))

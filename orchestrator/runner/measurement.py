@@ -19,7 +19,7 @@ from orchestrator.protocol.replies import (
     Software,
     Wall,
 )
-from orchestrator.protocol.row import OutputError
+from orchestrator.protocol.row import NO_REFERENCE, OutputError
 from orchestrator.runner.events import Failure
 from orchestrator.runner.side import Side
 
@@ -29,7 +29,7 @@ EMPTY = "the result is empty"
 @dataclass(frozen=True)
 class CheckStatus:
     by: str = "none"  # as a row's `checked` spells it
-    why_not: str = "the benchmark has no reference"
+    why_not: str = NO_REFERENCE
     params: Mapping[str, Any] = field(default_factory=dict)  # that check_params replaced
     errors: Mapping[str, OutputError] | None = None
 

@@ -24,9 +24,13 @@ class CheckoutFailed(UsageError):
 @dataclass(eq=False)
 class Checkout:
     folder: Path
-    is_working_tree: bool
+    commit: str | None  # abbreviated; None for a copy of the working tree
     places: frozenset[Path]  # of its files and links before any build, from its top
     outward_links: dict[Path, Path]  # where those that leave the repository lead
+
+    @property
+    def is_working_tree(self) -> bool:
+        return self.commit is None
 
 
 def files_in(folder: Path) -> Iterator[Path]:

@@ -7,6 +7,7 @@ from orchestrator.analysis.causes.cause import Cause, at, duration
 from orchestrator.protocol.details import Function, HostDetails, Operation
 
 _NOTABLE_OP_CHANGE, _NOTABLE_IMPORT_CHANGE = 0.25, 0.15  # an op's time is from a single call
+_MOSTLY_MOVED = 1.5  # a part's gain, over that of its whole function
 
 
 def operations_of(details: HostDetails) -> Counter[tuple[str, str]]:
@@ -74,9 +75,21 @@ def functions(base: HostDetails, new: HostDetails, seconds: tuple[float, float])
     }
     for (name, callee), place in places.items():
         old, now = before[name, callee] * seconds[0], after[name, callee] * seconds[1]
+        old_total, now_total = (
+            _of_function(before, name) * seconds[0],
+            _of_function(after, name) * seconds[1],
+        )
+        if abs(now - old) > _MOSTLY_MOVED * abs(now_total - old_total):
+            if callee:  # the time only moved within the function, as from a method to an operator
+                continue
+            old, now = old_total, now_total
         what = f"{callee}, called by {name}" if callee else f"function {name}"
         was = duration(old) if old else "nothing"
         yield Cause(now - old, f"{what}{at(place)}: {was} -> {duration(now)}", False)
+
+
+def _of_function(shares: dict[tuple[str, str], float], name: str) -> float:
+    return sum(share for (function, _), share in shares.items() if function == name)
 
 
 def _shares(listed: Sequence[Function]) -> dict[tuple[str, str], float]:

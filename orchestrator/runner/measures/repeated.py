@@ -64,7 +64,9 @@ class RepeatedMeasure(Measure):
     def visit(self, case_run: CaseRun, effort: Effort) -> None:
         is_contested = len({each.side for each in case_run.due()}) > 1
         is_unknown = not (case_run.passes or case_run.scarce_memory)
-        if is_contested and is_unknown and not self._works_at_once(case_run):
+        # Sides that work at once are only watched, and can pass a limit for a moment.
+        is_watched = self._works_at_once(case_run) and not self._conditions.max_memory
+        if is_contested and is_unknown and not is_watched:
             self._note_scarcity(case_run, self._scarce_memory(case_run))
         if not case_run.scarce_memory:
             try:

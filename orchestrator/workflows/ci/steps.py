@@ -13,7 +13,8 @@ from orchestrator.analysis.verdicts.verdict import Verdict, with_prefix, with_un
 from orchestrator.errors import BAD_USAGE, Error, UsageError
 from orchestrator.formats.files import write_text
 from orchestrator.planning import search_paths
-from orchestrator.protocol.row import Row
+from orchestrator.protocol.catalog import REPEATED
+from orchestrator.protocol.row import NO_REFERENCE, Row
 from orchestrator.report import page
 from orchestrator.report.failures import UNTIMED_HINT
 from orchestrator.report.page import content, sources, timeline
@@ -84,9 +85,7 @@ def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
         if build.is_main:
             job.history.publish(job.results, rows[0])
         else:
-            verdicts = _confirmed(
-                job, base, verdicts, [i for row in rows for i in row.get("run_untimed", ())]
-            )
+            verdicts = _confirmed(job, base, verdicts, rows)
     except Error as error:
         if not isinstance(error, MeasuringFailed):  # whose log has been shown
             print(f"error: {error}", file=sys.stderr)
@@ -105,17 +104,28 @@ def _judged(job: Job, past: list[Path], rows: list[Row]) -> list[Verdict]:
     return with_prefix(verdicts, search_paths.shell_prefix())
 
 
-def _confirmed(job: Job, base: str, verdicts: list[Verdict], untimed: list[str]) -> list[Verdict]:
+def _confirmed(job: Job, base: str, verdicts: list[Verdict], rows: list[Row]) -> list[Verdict]:
     """The question is what the pull request did, so the live comparison has no blind spot.
 
-    Rows that are `untimed` have no history, and get the verdict of their machine code.
+    An untimed row has no history, and gets the verdict of its machine code. One with no reference
+    can be checked only against the base's output.
     """
+    untimed = [name for row in rows for name in row.get("run_untimed", ())]
+    unchecked = [row["id"] for row in rows if _needs_output_of_base(row)]
     doubtful = [each.id for each in verdicts if confirmation.needs_confirming(each)]
-    if not (doubtful or untimed):
+    if not (doubtful or untimed or unchecked):
         return verdicts
-    live = {each.id: each for each in measuring.ab(job.flags, base, [*doubtful, *untimed])}
+    wanted = list(dict.fromkeys([*doubtful, *untimed, *unchecked]))
+    live = {each.id: each for each in measuring.ab(job.flags, base, wanted)}
+    doubtful += [name for name in unchecked if name in live and live[name].fails]
     settled = [confirmation.settle(v, live.get(v.id)) if v.id in doubtful else v for v in verdicts]
     return with_unpaired_explained(settled + [live[each] for each in untimed if each in live])
+
+
+def _needs_output_of_base(row: Row) -> bool:
+    has_tensors = row["environment"].get("versions", {}).keys() & {"torch", "numpy"}
+    is_own = row["measure"] in REPEATED and row["baseline"] is None
+    return bool(has_tensors) and is_own and row.get("unchecked_reason") == NO_REFERENCE
 
 
 def _write_report(job: Job, past: list[Path], verdicts: list[Verdict]) -> None:

@@ -69,7 +69,10 @@ class SideMaker:
 
         places = frozenset(file.relative_to(folder) for file in files)
         checkout = Checkout(
-            folder, not commit, places, symlinks.outward(workspace.top, folder, links)
+            folder,
+            commit.short if commit else None,
+            places,
+            symlinks.outward(workspace.top, folder, links),
         )
         variables = search_paths.for_checkout(workspace.top, folder, must_exist=True)
         variables[CHECKOUT_VARIABLE] = str(folder)
