@@ -11,11 +11,24 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
 
-def pytest_collection_modifyitems(items):
-    if not gpu.visible()[0]:
-        for item in items:
-            if item.get_closest_marker("gpu"):
+QUICK_FILES = ()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    has_gpu = gpu.visible()[0]
+    for item in items:
+        if item.path.stem.removeprefix("test_") in QUICK_FILES:
+            item.add_marker(pytest.mark.quick)
+        if item.get_closest_marker("gpu"):
+            if not has_gpu:
                 item.add_marker(pytest.mark.skip(reason="needs a CUDA GPU"))
+        elif item.get_closest_marker("slow") and not config.getoption("--slow"):
+            item.add_marker(pytest.mark.skip(reason="slow; --slow runs it"))
 
 
 @pytest.hookimpl(wrapper=True)

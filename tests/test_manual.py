@@ -150,8 +150,7 @@ def test_the_pytest_example_fails_on_a_regression(tmp_path):
     assert "1 regressed" in done.stderr.partition("AssertionError")[2], done.stderr
 
 
-@pytest.mark.gpu  # also for the CPU, where it takes half a minute
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.slow
 def test_the_worked_example_checks_every_layer_both_ways(tmp_path, device):
     if not importlib.util.find_spec("liger_kernel"):
         pytest.skip("liger-kernel is not installed")
@@ -225,8 +224,7 @@ def test_every_shipped_group_imports_and_a_benchmark_of_each_passes_check(tmp_pa
     assert "checked by interpreter" in done.stdout
 
 
-@pytest.mark.gpu  # also for the CPU, where it takes minutes
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.slow
 @pytest.mark.parametrize("group", [group for group, name in SAMPLES.items() if name])
 def test_a_whole_shipped_group_passes_check(tmp_path, group, device):
     done = check_on_one_core(tmp_path, "--group", group, "--device", device)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from orchestrator.analysis.causes.ranking import ranked
 from orchestrator.analysis.stats import stalls
-from orchestrator.analysis.stats.noise import hindrance
+from orchestrator.analysis.stats.noise import hindrance, log_ratio
 from orchestrator.protocol.catalog import JUDGED_COUNTS
 from orchestrator.protocol.row import Row
 
@@ -29,8 +29,7 @@ def explain(base: Row, new: Row, ratio: float | None = None) -> tuple[str, ...]:
         {n: v for n, v in each.get("versions", {}).items() if n in _PLATFORM}
         for each in (before, after)
     ]
-    is_slower = (ratio or new["seconds"] / (base["seconds"] or 1)) > 1
-    stalls_explain = is_slower == (stalls.stall_factor(new) > stalls.stall_factor(base))
+    stalls_explain = _stalls_are_most_of_it(base, new)
     return (
         *(_stalls(base, new) if stalls_explain else ()),
         *causes[:1],
@@ -52,6 +51,11 @@ def explain(base: Row, new: Row, ratio: float | None = None) -> tuple[str, ...]:
 def explain_uncompared(base: Row, new: Row) -> tuple[str, ...]:
     """For rows whose times cannot be compared: all that their counts say."""
     return (*_changed(base["counts"], new["counts"]), *_kernel_names(base, new))
+
+
+def _stalls_are_most_of_it(base: Row, new: Row) -> bool:
+    by_stalls = log_ratio(stalls.stall_factor(base), stalls.stall_factor(new))
+    return abs(by_stalls) > abs(log_ratio(base["seconds"], new["seconds"])) / 2
 
 
 def _stalls(base: Row, new: Row) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.analysis.causes import host, kernels
 from orchestrator.analysis.causes.cause import Cause
-from orchestrator.protocol.catalog import REPEATED, TIMERS
+from orchestrator.protocol.catalog import JUDGED_COUNTS, REPEATED, TIMERS
 from orchestrator.protocol.details import HostDetails
 from orchestrator.protocol.row import Row
 
@@ -25,10 +25,15 @@ def ranked(base: Row, new: Row, ratio: float | None) -> list[str]:
     change = seconds[1] - seconds[0]
     has_moved = abs(change) > _LEAST_CHANGE * seconds[0]
     timed = list(_timed(base, new, seconds))
-    counted = list(_counted(base, new, change, timed))
+    # A count that rose fails the row, so its cause comes first even if the time fell.
+    has_risen = any(
+        new["counts"].get(n, 0) > base["counts"].get(n, math.inf) for n in JUDGED_COUNTS
+    )
+    direction = 1 if has_risen else math.copysign(1, change)
+    counted = list(_counted(base, new, direction, timed))
 
     def weight(cause: Cause) -> float:
-        return cause.seconds * math.copysign(1, change)
+        return cause.seconds * direction
 
     def is_notable(cause: Cause) -> bool:
         return cause.is_structural or (has_moved and weight(cause) > _LEAST_SHARE * abs(change))
@@ -64,10 +69,10 @@ def _timed(base: Row, new: Row, seconds: tuple[float, float]) -> Iterator[Cause]
     yield from (cause._replace(seconds=cause.seconds / 2) for cause in _phases(base, new))
 
 
-def _counted(base: Row, new: Row, change: float, timed: list[Cause]) -> Iterator[Cause]:
+def _counted(base: Row, new: Row, direction: float, timed: list[Cause]) -> Iterator[Cause]:
     """A new wait, break or compilation comes before any time."""
     before, after = _details(base), _details(new)
-    whole = math.copysign(math.inf, change)
+    whole = math.inf * direction
     for text in after.get("recompilations", []) if before else ():
         if text not in before.get("recompilations", []):
             yield Cause(whole, text)

@@ -27,6 +27,14 @@ _mallinfo.restype = _MallocInfo
 
 
 def probe(_: Checker, instance: Instance) -> tuple[Growth, ...]:
+    gc.freeze()  # so that a collection walks what the calls made, and not all of torch
+    try:
+        return _growth(instance)
+    finally:
+        gc.unfreeze()
+
+
+def _growth(instance: Instance) -> tuple[Growth, ...]:
     """Doubles the calls for as long as some memory has grown in every round."""
     growing = dict.fromkeys(_LEAST_BYTES, 0)
     calls, total_calls, total_bytes = 1, 0, 0
@@ -64,6 +72,9 @@ def _live_bytes(collect: bool) -> dict[str, int]:
     devices.synchronize()
     if collect:
         gc.collect()
-    gpu = devices.current.held_bytes()
+    return {"GPU": devices.current.held_bytes(), "host": _host_bytes()}
+
+
+def _host_bytes() -> int:
     info = _mallinfo()
-    return {"host": info.field_4 + info.field_7, "GPU": gpu}  # mapped blocks, and heap in use
+    return int(info.field_4 + info.field_7)  # mapped blocks, and heap in use
