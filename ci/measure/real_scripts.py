@@ -1,0 +1,172 @@
+"""Runs published benchmark scripts unedited, with a slowdown and a wrong result planted in a copy.
+
+    python -m ci.measure.real_scripts FOLDER [NAME...] [--part run same slow wrong] [--device cpu]
+
+FOLDER holds `tutorials` (Triton's python/tutorials), `flash-linear-attention` and `Liger-Kernel`.
+With --device cpu the parts are `same` and `slow`, judged by machine code. Exits 1 on any miss.
+"""
+
+import argparse
+import ast
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ci.measure import planting
+
+SLOWDOWN = 0.05
+# In the program that starts last, so that little of the delay hides behind the others.
+_DELAY = """
+    if tl.program_id(0) == tl.num_programs(0) - 1:
+        began = tl.extra.cuda.globaltimer()
+        now = began
+        while now - began < {nanoseconds}:
+            now = tl.extra.cuda.globaltimer()
+"""
+
+
+class Subject(NamedTuple):
+    folder: str
+    script: str
+    points: int  # the calls of a timer that its own lists of sizes and lines make
+    row: str  # the one in which faults are planted
+    file: str
+    kernel: str
+    wrong: tuple[str, str]  # only at a size that the script's own assertions do not try
+    lines: tuple[str, str] | None = None  # a filter, and a statement that has it alone do the same
+
+
+SUBJECTS = {
+    "01": Subject(
+        *("tutorials", "01-vector-add.py", 32, "*size=16777216/provider=triton/*"),
+        *("01-vector-add.py", "add_kernel", ("output = x + y", "output = x + y * 1.01")),
+    ),
+    "02": Subject(
+        *("tutorials", "02-fused-softmax.py", 294, "*N=8192/provider=triton/*"),
+        *("02-fused-softmax.py", "softmax_kernel"),
+        ("/ denominator\n", "/ (denominator * (1 + 0.1 * (n_cols > 1000)))\n"),
+    ),
+    "05": Subject(
+        *("tutorials", "05-layer-norm.py", 60, "*N=4096/provider=triton/*"),
+        *("05-layer-norm.py", "_layer_norm_bwd_dwdb"),
+        ("sum_db = tl.sum(db, axis=0)", "sum_db = tl.sum(db, axis=0) * (1 + 0.1 * (N < 8192))"),
+    ),
+    "l2norm": Subject(
+        *("flash-linear-attention", "benchmarks/modules/benchmark_l2norm.py", 105),
+        *("*T=2048/H=1/*provider=fused/*", "fla/modules/l2norm.py", "l2norm_fwd_kernel1"),
+        ("tl.store(y + cols, b_y,", "tl.store(y + cols, b_y * 1.05,"),
+        (
+            "*provider=fused*",
+            "benchmark.benchmarks.line_vals = benchmark.benchmarks.line_names = "
+            "['fused', 'fused_bwd']",
+        ),
+    ),
+    "softmax": Subject(
+        *("Liger-Kernel", "benchmark/scripts/benchmark_softmax.py", 24),
+        *("*mode=forward/kernel_provider=liger/x=8192/*", "src/liger_kernel/ops/softmax.py"),
+        *("_softmax_single_block_forward_kernel", ("+ offs, y, mask", "+ offs, y * 1.05, mask")),
+    ),
+}
+
+
+class Trial:
+    def __init__(self, subject: Subject, folder: Path, device: str) -> None:
+        self._subject, self._folder, self._has_gpu = subject, folder, device != "cpu"
+        self._flags = ["--script", subject.script, "--device", device]
+        self._source = (folder / subject.file).read_text()
+        self._row_seconds = 1e-4
+
+    def run(self) -> tuple[bool, str]:
+        subject, output = self._subject, self._folder.parent / "rows.jsonl"
+        filters = ["--filter", subject.lines[0]] if subject.lines else []
+        done, seconds = planting.timed_command(
+            self._folder, "run", *self._flags, *filters, "--output", str(output)
+        )
+        if done.returncode:
+            return False, done.stderr[-2000:]
+        rows, alone = len(output.read_text().splitlines()), self._seconds_alone()
+        found = f"{rows} rows for {subject.points} points in {seconds:.1f} s; alone {alone:.1f} s"
+        return rows == subject.points and seconds <= alone, found
+
+    def _seconds_alone(self) -> float:
+        copy = Path(shutil.copytree(self._folder, self._folder.parent / "alone"))
+        if self._subject.lines:
+            script, start = copy / self._subject.script, "if __name__ =="
+            edited = script.read_text().replace(start, f"{self._subject.lines[1]}\n{start}")
+            script.write_text(edited)
+        variables = {"TRITON_CACHE_DIR": str(copy / "cache"), "MPLBACKEND": "Agg"}
+        variables["PYTHONPATH"] = os.pathsep.join([str(copy), str(copy / "src"), *sys.path[1:]])
+        began = time.monotonic()
+        command = [sys.executable, self._subject.script]
+        subprocess.run(
+            command, cwd=copy, env=os.environ | variables, capture_output=True, check=True
+        )
+        return time.monotonic() - began
+
+    def same(self) -> tuple[bool, str]:
+        code, rows, said = self._ab(self._source)
+        self._row_seconds = (rows and rows[0]["base_seconds"]) or self._row_seconds
+        return code == 0 and set(Counter(row["verdict"] for row in rows)) == {"unchanged"}, said
+
+    def slow(self) -> tuple[bool, str]:
+        nodes, lines = ast.parse(self._source).body, self._source.splitlines(keepends=True)
+        (kernel,) = (each for each in nodes if getattr(each, "name", "") == self._subject.kernel)
+        delay = _DELAY.format(nanoseconds=round(SLOWDOWN * self._row_seconds * 1e9))
+        lines.insert(kernel.end_lineno or 0, delay)
+        _, rows, said = self._ab("".join(lines))
+        expected = "regressed" if self._has_gpu else "inconclusive"
+        return bool(rows) and rows[0]["verdict"] == expected, said
+
+    def wrong(self) -> tuple[bool, str]:
+        assert self._source.count(self._subject.wrong[0]) == 1
+        code, _, said = self._ab(self._source.replace(*self._subject.wrong))
+        return code == 3 and "gate: " in said, said
+
+    def _ab(self, source: str) -> tuple[int, list[dict[str, Any]], str]:
+        (self._folder / self._subject.file).write_text(source)
+        flags = [*self._flags, "--filter", self._subject.row, "--measure", "steady"]
+        done, seconds = planting.timed_command(self._folder, "ab", "HEAD", *flags, "--format=json")
+        (self._folder / self._subject.file).write_text(self._source)
+        rows = json.loads(done.stdout)["rows"] if done.stdout else []
+        said = [f"{seconds:.0f} s", *map(planting.describe, rows)]
+        said += [line for row in rows for line in row["explanations"][:1]]
+        said += [line for line in done.stderr.splitlines() if not line.startswith("[")][:8]
+        return done.returncode, rows, "\n    ".join(said)
+
+
+PARTS: dict[str, Callable[[Trial], tuple[bool, str]]] = {
+    each.__name__: each for each in (Trial.run, Trial.same, Trial.slow, Trial.wrong)
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SUBJECTS))
+    parser.add_argument("--part", nargs="+", choices=PARTS)
+    parser.add_argument("--device", default="cuda")
+    arguments, missed = parser.parse_args(), False
+    parts = arguments.part or (["same", "slow"] if arguments.device == "cpu" else PARTS)
+    for name in arguments.names or SUBJECTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            source, copy = arguments.folder / SUBJECTS[name].folder, Path(scratch, "project")
+            shutil.copytree(source, copy, ignore=shutil.ignore_patterns(".git"))
+            planting.commit(copy, {})
+            trial = Trial(SUBJECTS[name], copy, arguments.device)
+            for part in parts:
+                is_met, found = PARTS[part](trial)
+                print(f"{'met   ' if is_met else 'MISSED'} {name} {part}: {found}", flush=True)
+                missed |= not is_met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
