@@ -39,6 +39,7 @@ def thorough(tmp_path_factory, device):
         ("kernels/wrong_in_a_losing_config/launch", ["double", "BLOCK=64"]),
         ("operations/softmax_with_no_maximum/stress=True/steady", ["NaN", "large draw"]),
         ("operations/mean_loss/shift=1/steady", ["accuracy", "draw"]),
+        ("operations/no_tiny_epsilon/steady", ["bias", "small draw"]),
         ("operations/dropout/kept=0.5/steady", ["custom check", "too many were dropped"]),
         ("operations/tied_indices/steady", ["@b.check"]),
         ("operations/one_step_apart/atol=None/steady", ["@b.reference(atol=1)"]),

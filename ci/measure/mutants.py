@@ -44,7 +44,7 @@ SUBJECTS = {
         "operators/norms.py", ("rms_norm_kernel",), {"rows": 64, "hidden": 4000}
     ),
     "matmul": Subject("operators/matmul.py", ("matmul_kernel",), {"size": 1000}),
-    "rope_neox": Subject("operators/rope.py", ("rotate_heads", "rope_kernel"), {"tokens": 67}),
+    "rope_neox": Subject("operators/rope.py", ("rotate_heads", "rope_kernel"), {"tokens": 167}),
     "average_pool": Subject(
         "operators/pooling.py", ("pool_kernel",), {"batch": 3, "edge": 29, "channels": 50}
     ),
@@ -103,7 +103,7 @@ def outcomes(job: Job) -> list[tuple[str, str]]:
         def checked(chosen: list[str], thorough: bool) -> dict[str, Measurement]:
             sizes = {name: [str(size)] for name, size in subject.sizes.items()}
             conditions = Conditions(
-                job.device, timeout=90, thorough=thorough, diagnostics=Path(folder)
+                job.device, timeout=60, thorough=thorough, diagnostics=Path(folder)
             )
             scope = Scope(group.parent, Selection(filters=tuple(chosen), params=sizes), conditions)
             found = run.run(scope, GATES_ONLY, lambda _: None).measurements

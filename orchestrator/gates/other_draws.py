@@ -4,6 +4,7 @@ Such inputs can make an operation ill-conditioned, so single elements prove noth
 error is set beside what rounding explains on that same draw.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 from orchestrator.gates import deviations, results, rounding
@@ -14,10 +15,11 @@ from orchestrator.protocol.comparisons import (
     Mismatch,
     ScalarDeviation,
 )
-from orchestrator.protocol.draws import DESCRIPTIONS, HEAVY_ROW, USUAL
+from orchestrator.protocol.draws import DESCRIPTIONS, HEAVY_ROW, SMALL, USUAL
 from orchestrator.protocol.findings import DrawCheck
 
 _MULTIPLE, _MOST_BIAS = 5.0, 0.55  # of the yardstick, and of epsilon
+_MOST_BIAS_WHEN_SMALL = 1.5  # results that are all alike round alike
 _MULTIPLE_OF_WIDE_TYPES = 64  # the order of a float32 sum matters more than its inputs' rounding
 _MULTIPLE_OF_USUAL = 8  # for a result that was allowed more than rounding to begin with
 _ADVICE = "If the kernel is not meant for such values of an input, draw it with stress=False."
@@ -41,11 +43,22 @@ def judge(draws: Sequence[DrawCheck], expected: Expected) -> Judgement:
             return
         if why_not or any(map(_overflows, checks)):
             yield f"the {draw} draw was skipped: {why_not or 'the reference overflows on it'}"
-        # Where the operation jumps, one draw of the two can be unlucky.
-        elif all(faults := [next(_faults(check, usual), None) for check in checks]) and faults[0]:
-            fault = faults[0]._replace(advice=f"{faults[0].advice}\n{_ADVICE}".strip())
+        elif found := _fault_of_both(checks, usual) or _bias_when_small(draw, checks):
+            fault = found._replace(advice=f"{found.advice}\n{_ADVICE}".strip())
             yield results.located(fault, when, checks[0].kernels)
             return
+
+
+def _fault_of_both(checks: Sequence[Check], usual: Sequence[Check]) -> Fault | None:
+    """Where the operation jumps, one draw of the two can be unlucky."""
+    faults = [next(_faults(check, usual), None) for check in checks]
+    return faults[0] if all(faults) else None
+
+
+def _bias_when_small(draw: str, checks: Sequence[Check]) -> Fault | None:
+    """As a missing epsilon gives. On the other draws, right code can be biased too."""
+    found = rounding.faults(checks, math.inf, _MOST_BIAS_WHEN_SMALL) if draw == SMALL else iter(())
+    return next(found, None)
 
 
 def _only_totals(check: Check) -> Check:

@@ -1,10 +1,10 @@
 """The ways in which --thorough draws the inputs of `b.randn`."""
 
-USUAL, HEAVY_ROW = "usual", "heavy row"
+USUAL, SMALL, HEAVY_ROW = "usual", "small", "heavy row"
 DESCRIPTIONS = {
     USUAL: "the usual inputs",
     "large": "inputs times 32",
-    "small": "inputs over 256, or over 64 in float16",
+    SMALL: "inputs over 256, or over 64 in float16",
     "raised": "inputs plus 4",
     "lowered": "inputs minus 4",
     "edges": "inputs whose first and last rows and columns are times 16",

@@ -22,6 +22,13 @@ def mean_loss(b, shift):
 
 
 @benchmark
+def no_tiny_epsilon(b):
+    x = b.randn(8, 512, dtype=torch.bfloat16)
+    b.timed(lambda: F.rms_norm(x.float(), (512,), eps=0).to(x.dtype))
+    b.reference(lambda: F.rms_norm(x.float(), (512,), eps=5e-7).to(x.dtype))
+
+
+@benchmark
 def logits_in_bfloat16(b):
     x, weight = b.randn(64, 512, dtype=torch.bfloat16), b.randn(96, 512, dtype=torch.bfloat16)
     b.timed(lambda: ((x @ weight.T).float() / 32).softmax(1).to(x.dtype))
