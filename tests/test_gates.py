@@ -140,6 +140,10 @@ def test_wrong_triton_kernels_are_refused(kernels, name, gate, words):
     assert_refused(kernels, f"kernels/{name}/launch", gate, words)
 
 
+def test_a_fault_that_does_not_come_again_still_names_the_call_s_kernels(kernels):
+    assert "launched: double at " in kernels.failures["kernels/faults_only_once/launch"]
+
+
 def test_a_triton_row_says_how_it_was_timed_and_checked(kernels, device):
     row = kernels.rows["kernels/right/size=1048576/launch"]
     expected = ("wall", "reference") if device == "cuda" else ("compile-only", "interpreter")

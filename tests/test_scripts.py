@@ -189,6 +189,7 @@ class TestOutputsOfBase:
             (text,) = (text for failed, text in failures.items() if name in failed)
             assert f"expected: {place} within" in text
             assert "repeat:   python -m orchestrator ab " in text
+            assert "--accept" in text and "@b.reference" not in text
 
     def test_it_says_where_nothing_could_be_compared(self, compared):
         _, done = compared

@@ -121,7 +121,9 @@ def outcomes(job: Job) -> list[tuple[str, str]]:
 
 def _by_default(original: Measurement, mutant: Measurement) -> tuple[str, str] | None:
     if mutant.failure:
-        is_invalid = re.search("CompilationError|OutOfResources", mutant.failure.cause)
+        is_invalid = re.search(
+            "CompilationError|OutOfResources|during parsing", mutant.failure.cause
+        )
         return "does not compile" if is_invalid else CAUGHT[0], _cause(mutant)
     digests = [
         [k["digest"] for k in each.latest.details.get("compiled", [])]

@@ -59,17 +59,20 @@ def judge(checks: Sequence[Check], expected: Expected) -> Judgement:
             elif fault.gate in _GATES_OF_VALUES and check.moment in _ADVICE_IF_RIGHT_AT_FIRST:
                 advice = f"{_ADVICE_IF_RIGHT_AT_FIRST[check.moment]}\n{fault.advice}"
                 fault = fault._replace(advice=advice.rstrip())
-            yield located(fault, when, check.kernels)
+            yield located(_for_moment(fault, check.moment), when, check.kernels)
         if faults:
             return
     if not expected.is_baseline:
         for fault in rounding.faults(checks, rounding.USUAL_MULTIPLE, rounding.USUAL_BIAS):
-            when = (
-                _PHRASES["against base"]
-                if checks[0].moment == "against base"
-                else "on the usual inputs"
-            )
-            yield located(fault, when, checks[-1].kernels)
+            moment = checks[0].moment
+            when = _PHRASES[moment] if moment == "against base" else "on the usual inputs"
+            yield located(_for_moment(fault, moment), when, checks[-1].kernels)
+
+
+def _for_moment(fault: Fault, moment: Moment) -> Fault:
+    """Where BASE's output is the reference, there is no @b.reference to loosen."""
+    is_against_base = moment == "against base"
+    return fault._replace(advice=_ADVICE_IF_RIGHT_AT_FIRST[moment]) if is_against_base else fault
 
 
 def located(fault: Fault, when: str, kernels: Sequence[str]) -> Fault:

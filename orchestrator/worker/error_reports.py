@@ -9,7 +9,7 @@ from orchestrator.authoring.validation import AuthoringError
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Broken
 from orchestrator.worker import user_code
-from orchestrator.worker.compat.launches import launching
+from orchestrator.worker.compat.launches import launching, of_this_case
 from orchestrator.worker.loading.params import BadOverride
 
 _HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -83,6 +83,8 @@ def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
             message + "".join(f.line or "" for f in frames[-1:]), only_compiled
         )
     is_device_fault = any(sign in message for sign in _SIGNS_OF_A_DEVICE_FAULT)
+    if is_device_fault:  # it may depend on where tensors lie, and not come again in a new process
+        lines += "".join(f"launched: {each}\n" for each in of_this_case.values())
     return Broken(_printable(message), _printable(lines), is_device_fault=is_device_fault)
 
 

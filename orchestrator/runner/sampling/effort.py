@@ -51,5 +51,5 @@ PAIRED = Effort(
     second_stall_seconds=0.2,
 )
 # One process, as the script alone has, and less time for a row than its own timer would take.
-SCRIPT = Effort(1, 1, 10, 100, 0.03, 0.005, 0.01, 0.1)
+SCRIPT = Effort(1, 1, 10, 50, 0.03, 0.005, 0.01, 0.1, second_stall_seconds=0)
 GATES_ONLY = QUICK._replace(is_timed=False)

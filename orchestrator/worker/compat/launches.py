@@ -8,6 +8,8 @@ from typing import Any
 
 from orchestrator.worker.compat.private import lookup
 
+of_this_case: dict[str, str] = {}  # all that `recorded` has seen, for a fault that shows only later
+
 
 @contextlib.contextmanager
 def wrapped(owner: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
@@ -33,6 +35,7 @@ def recorded() -> Iterator[dict[str, str]]:
         result = run(kernel, *arguments, **named)
         config = getattr(kernel, "best_config", None)
         found[source_function(kernel).__name__] = describe(kernel, config)
+        of_this_case.update(found)
         return result
 
     with contextlib.ExitStack() as stack:

@@ -12,6 +12,19 @@ from orchestrator.worker.loading import failed_lookups
 
 
 def loaded(setup: Setup) -> Software:
+    versions, modules = _versions_and_files(tuple(sys.modules))
+    versions = versions | devices.current.versions()
+    target = devices.current.target()
+    if setup.device == "cpu" and "triton" in sys.modules:
+        target = setup.target
+    search_path = tuple(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
+    missed = tuple(failed_lookups.modules), tuple(failed_lookups.paths)
+    precision = settings.precision()
+    return Software(versions, modules, _libraries(), search_path, *missed, precision, target)
+
+
+@functools.lru_cache(maxsize=1)  # each row asks, and most import nothing new
+def _versions_and_files(_names: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
     versions, modules = {"python": sys.version.split()[0]}, {}
     for name, module in sorted(sys.modules.copy().items()):
         attributes = _attributes(module)
@@ -28,15 +41,7 @@ def loaded(setup: Setup) -> Software:
             version = _installed(os.path.dirname(place)).get(name.lower())
         if isinstance(version, str):
             versions[name] = "".join(version)  # torch's is a subclass of str
-
-    versions |= devices.current.versions()
-    target = devices.current.target()
-    if setup.device == "cpu" and "triton" in sys.modules:
-        target = setup.target
-    search_path = tuple(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
-    missed = tuple(failed_lookups.modules), tuple(failed_lookups.paths)
-    precision = settings.precision()
-    return Software(versions, modules, _libraries(), search_path, *missed, precision, target)
+    return versions, modules
 
 
 def _attributes(module: object) -> dict[str, object]:

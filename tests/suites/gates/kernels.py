@@ -1,6 +1,7 @@
 """Triton kernels, right and wrong. With no GPU the interpreter has to tell them apart."""
 
 import itertools
+import os
 
 import torch
 import triton
@@ -91,6 +92,17 @@ def autotunes_again_and_again(b):
         kernel.cache.clear()
         kernel[(2,)](x, out, 256)
         return out
+
+
+@benchmark(measure="launch")
+def faults_only_once(b):
+    """As a GPU does whose fault depends on where the tensors lie."""
+    launch = doubling(b, 256, 2)
+
+    @b.timed
+    def faulting():
+        if launch() is not None and "CUDA_LAUNCH_BLOCKING" not in os.environ:
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
 
 @triton.jit
