@@ -156,6 +156,7 @@ def test_a_triton_row_says_how_it_was_timed_and_checked(kernels, device):
 @pytest.mark.parametrize(
     "name",
     [
+        "after_a_large_product/launch",
         "bfloat16/launch",
         "library_functions/kind=right/launch",
         "given_by_a_kernel/launch",

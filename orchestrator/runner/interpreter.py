@@ -1,14 +1,14 @@
 """Has a kernel that could only be compiled checked by Triton's interpreter, in another process."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from orchestrator.gates import judge
 from orchestrator.gates.base import Expected
-from orchestrator.process.worker import WorkerFailed
+from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.replies import Interpreted
-from orchestrator.protocol.requests import Interpret
+from orchestrator.protocol.requests import Interpret, Request
 from orchestrator.runner import result_errors
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.conditions import Conditions
@@ -30,16 +30,31 @@ class InterpreterChecks:
         self._pool, self._conditions = pool, conditions
         self._outcomes: dict[Hashable, _Outcome | Failure] = {}
 
+    def due(self, clients: list[WorkerClient]) -> list[tuple[Worker, Request[Any]]]:
+        """What `check_if_unchecked` will ask for these, so that the sides can answer at once."""
+        wanted = (each.measurement for each in clients if self._is_wanted(each))
+        return [self._request(each) for each in wanted if _identity(each) not in self._outcomes]
+
+    def _is_wanted(self, client: WorkerClient) -> bool:
+        record = client.record
+        is_thorough = self._conditions.thorough and client.tag is None and record.compile_only
+        is_unchecked = record.check.by == "none" and client.measurement.declarations.is_checkable
+        return (is_unchecked or is_thorough) and record.check.why_not != EMPTY
+
+    def _request(self, measurement: Measurement) -> tuple[Worker, Interpret]:
+        case = measurement.case
+        key = WorkerKey(measurement.side, case.group, 1, "interpreter", case.spec.options.ranks)
+        with on_behalf_of([measurement]):
+            worker = self._pool.with_file(key, case.spec.file)
+        worker.allow(self._conditions.timeout_for(case))
+        is_thorough = self._conditions.thorough and measurement.tag is None
+        return worker, Interpret(case, measurement.tag, is_thorough)
+
     def check_if_unchecked(self, client: WorkerClient) -> None:
-        measurement, case = client.measurement, client.measurement.case
-        is_thorough = (
-            self._conditions.thorough and client.tag is None and client.record.compile_only
-        )
-        is_wanted = client.record.check.by == "none" and measurement.declarations.is_checkable
-        if not (is_wanted or is_thorough) or client.record.check.why_not == EMPTY:
+        if not self._is_wanted(client):
             return
-        key = measurement.side, case.group, case.spec.name, str(case.point.texts), client.tag
-        if key not in self._outcomes:
+        measurement = client.measurement
+        if (key := _identity(measurement)) not in self._outcomes:
             try:
                 self._outcomes[key] = self._interpret(measurement)
             except Failed as failed:
@@ -51,14 +66,10 @@ class InterpreterChecks:
 
     def _interpret(self, measurement: Measurement) -> _Outcome:
         """Running out of time fails, or the machine's load would decide what gets checked."""
-        case = measurement.case
-        is_thorough = self._conditions.thorough and measurement.tag is None
-        key = WorkerKey(measurement.side, case.group, 1, "interpreter", case.spec.options.ranks)
+        worker, request = self._request(measurement)
         with on_behalf_of([measurement]):
-            worker = self._pool.with_file(key, case.spec.file)
-            worker.allow(self._conditions.timeout_for(case))
             try:
-                reply = worker.ask(Interpret(case, measurement.tag, is_thorough))
+                reply = worker.ask(request)
             except WorkerFailed as error:
                 advice = " Smaller sizes in check_params are quicker to check." * error.timed_out
                 error.args = (f"in Triton's interpreter: {error}{advice}",)
@@ -74,6 +85,11 @@ class InterpreterChecks:
         ruling = judge.judge(reply.evidence, expected, ["results"])
         WorkerClient(measurement, worker).refuse(ruling.faults)
         return _Outcome(_status(reply), tuple(ruling.notes))
+
+
+def _identity(measurement: Measurement) -> Hashable:
+    case = measurement.case
+    return measurement.side, case.group, case.spec.name, str(case.point.texts), measurement.tag
 
 
 def _status(reply: Interpreted) -> CheckStatus:

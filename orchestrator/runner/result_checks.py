@@ -1,7 +1,9 @@
 """The checks of a result that need a worker of their own."""
 
-from orchestrator.process.worker import WorkerFailed
-from orchestrator.protocol.requests import CallUnchecked
+from typing import Any
+
+from orchestrator.process.worker import Worker, WorkerFailed
+from orchestrator.protocol.requests import CallUnchecked, Request
 from orchestrator.runner.client import Failed, WorkerClient
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Failure
@@ -15,6 +17,9 @@ class ResultChecks:
         self._pool, self._conditions = context.pool, context.conditions
         self._interpreter = InterpreterChecks(context.pool, context.conditions)
         self._thorough = ThoroughChecks(context.pool, context.conditions, context.resources)
+
+    def due_in_interpreter(self, clients: list[WorkerClient]) -> list[tuple[Worker, Request[Any]]]:
+        return self._interpreter.due(clients)
 
     def complete(self, client: WorkerClient) -> None:
         self._interpreter.check_if_unchecked(client)

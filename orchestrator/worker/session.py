@@ -109,7 +109,8 @@ class Session:
         makes_first_call = isinstance(request, requests.Prepare | requests.Inspect)
         failed_lookups.enable(makes_first_call)
         try:
-            return handlers[type(request)](request)
+            with self._held.answering_for(getattr(request, "tag", None)):
+                return handlers[type(request)](request)
         finally:
             failed_lookups.enable(True)
 

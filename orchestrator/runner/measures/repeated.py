@@ -196,6 +196,11 @@ class RepeatedMeasure(Measure):
             with self._going_on_if_refused():
                 probed = probed_gates([BEFORE_SAMPLING], client.is_first_process)
                 client.admit(evidence, "results", "settings", *probed)
+        admitted = [each for each in clients if each.measurement.is_live]
+        if len(admitted) > 1:
+            self._ask_ahead(case_run, self._checks.due_in_interpreter(admitted))
+        for client in admitted:
+            with self._going_on_if_refused():
                 self._checks.complete(client)
         if keeps_outputs and all(c.measurement.is_live for c in clients):
             base, new = sorted(

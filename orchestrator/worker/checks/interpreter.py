@@ -33,10 +33,10 @@ def reset_work() -> None:
 
 def check(body: Body, tag: Tag, is_thorough: bool) -> Evidence:
     """Raises Skip with the reason when the interpreter cannot judge."""
-    from orchestrator.worker.compat import interpreter_errors, interpreter_memory
+    from orchestrator.worker.compat import interpreter_errors, interpreter_memory, wide_products
 
     try:
-        with interpreter_memory.watching(races=is_thorough) as hazards:
+        with wide_products.standing_in(), interpreter_memory.watching(is_thorough) as hazards:
             return _check(body, tag, is_thorough, hazards)
     except Exception as error:
         if reason := interpreter_errors.shortfall(error):

@@ -1,5 +1,6 @@
 """A case that is held open, so that the parent can take samples from it in turns."""
 
+import contextlib
 import gc
 import sys
 from collections import Counter
@@ -28,7 +29,7 @@ from orchestrator.worker.checks import probes, settings, untimed_work
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.outputs import Outputs
 from orchestrator.worker.checks.references import FIRST_DRAW
-from orchestrator.worker.compat import compilers, no_gpu
+from orchestrator.worker.compat import compilers, no_gpu, wide_products
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.timers import cupti
@@ -43,7 +44,9 @@ _CALLS_BEFORE_INSPECTION, _SECONDS_BEFORE_INSPECTION = 20, 0.01
 class HeldCase:
     def __init__(self, body: Body, is_first_process: bool) -> None:
         self._settings = settings.current()
-        self._checker = Checker(body)
+        with _widening_if(no_gpu.installed):
+            self._checker = Checker(body)
+        self._widened: set[Tag] = set()  # with large products, and kernels that are only compiled
         self.declarations = self._checker.declarations
         self._instances: dict[Tag, Instance] = {}
         self._timers: dict[Tag, Timer] = {}
@@ -55,7 +58,22 @@ class HeldCase:
         if is_first_process and not no_gpu.installed:
             self._checker.compute_reference()
 
+    def answering_for(self, tag: Tag) -> contextlib.AbstractContextManager[None]:
+        return _widening_if(tag in self._widened)
+
     def prepare(self, request: requests.Prepare) -> Evidence:
+        """Only its calls show whether it is timed here, or launches kernels that are not run."""
+        products = wide_products.products
+        with _widening_if(no_gpu.installed):
+            evidence = self._prepare(request)
+        if wide_products.products == products:
+            return evidence
+        if not evidence.compile_only:
+            return self._prepare(request)
+        self._widened.add(request.tag)
+        return evidence
+
+    def _prepare(self, request: requests.Prepare) -> Evidence:
         tag, checker = request.tag, self._checker
         if tag is not None and request.is_first_process:
             checker.compute_reference()
@@ -188,3 +206,7 @@ class HeldCase:
     def _count_compiles(self, tag: Tag, earlier: Compiles) -> None:
         pairs = zip(self._compiles[tag], compilers.since(earlier), strict=True)
         self._compiles[tag] = Compiles(*map(sum, pairs))
+
+
+def _widening_if(condition: bool) -> contextlib.AbstractContextManager[None]:
+    return wide_products.standing_in() if condition else contextlib.nullcontext()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from orchestrator.worker.checks import fresh_memory
-from orchestrator.worker.compat import no_gpu_comparisons
+from orchestrator.worker.compat import no_gpu_comparisons, wide_products
 from orchestrator.worker.loading import imports
 
 _LARGEST_DRAWN = 2**20  # elements
@@ -18,6 +18,8 @@ def install(pretends_gpu: bool) -> None:
 
 
 def _set_up_torch(pretends_gpu: bool, torch: Any) -> None:
+    if pretends_gpu:
+        wide_products.install(torch)
     for name in ("randn", "rand", "randn_like", "rand_like") if pretends_gpu else ():
         empty = torch.empty_like if name.endswith("like") else torch.empty
         setattr(torch, name, _undrawn_if_large(getattr(torch, name), empty))

@@ -105,6 +105,15 @@ def faults_only_once(b):
             raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
 
+@benchmark(measure="launch")
+def after_a_large_product(b):
+    """Without bfloat16 instructions, a CPU would take minutes over the calls of this one."""
+    x, w = b.randn(2048, 1024, dtype=torch.bfloat16), b.randn(1024, 512, dtype=torch.bfloat16)
+    out = b.output(torch.empty(256, dtype=x.dtype, device=b.device))
+    b.timed(allocations=1)(lambda: (double[(2,)](x @ w, out, 256, BLOCK=128), out)[1])
+    b.reference(lambda: 2 * (x[0].float() @ w.float())[:256].to(x.dtype))
+
+
 @triton.jit
 def with_libdevice(x, out, scale, KIND: tl.constexpr):
     offsets = tl.arange(0, 128)
