@@ -35,6 +35,8 @@ from orchestrator.runner.side import Side
 from orchestrator.runner.workers import preload
 from orchestrator.runner.workers.factory import WorkerKey
 
+_ROOMY_BYTES = 8 * 2**30
+
 
 class RepeatedMeasure(Measure):
     times_the_work = False  # and not only the launch of it
@@ -64,8 +66,8 @@ class RepeatedMeasure(Measure):
     def visit(self, case_run: CaseRun, effort: Effort) -> None:
         is_contested = len({each.side for each in case_run.due()}) > 1
         is_unknown = not (case_run.passes or case_run.scarce_memory)
-        # Sides that work at once are only watched, and can pass a limit for a moment.
-        is_watched = self._works_at_once(case_run) and not self._conditions.max_memory
+        # Sides that work at once are only watched, and would overrun a small limit between two looks.
+        is_watched = self._works_at_once(case_run) and self._max_memory >= _ROOMY_BYTES
         if is_contested and is_unknown and not is_watched:
             self._note_scarcity(case_run, self._scarce_memory(case_run))
         if not case_run.scarce_memory:
