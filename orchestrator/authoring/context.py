@@ -1,11 +1,19 @@
 """The context `b`. It notes what a benchmark's body declares, for the worker to act on."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from orchestrator.authoring import validation
 from orchestrator.authoring.validation import AuthoringError
-from orchestrator.light_typing import Any, NamedTuple, NoReturn, Protocol, TypeVar, overload
+from orchestrator.light_typing import (
+    Any,
+    Callable,
+    NamedTuple,
+    NoReturn,
+    Protocol,
+    TypeVar,
+    overload,
+)
 from orchestrator.protocol.cases import Tag
 
 Call = TypeVar("Call", bound=Callable[[], Any])

@@ -1,12 +1,12 @@
 """The @benchmark decorator. It checks its arguments and records them, and runs nothing."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import CodeType
 
 from orchestrator.authoring import validation
 from orchestrator.authoring.validation import AuthoringError
-from orchestrator.light_typing import Any, NamedTuple, TypeVar, overload
+from orchestrator.light_typing import Any, Callable, NamedTuple, TypeVar, overload
 from orchestrator.protocol.cases import CACHES, Options
 from orchestrator.protocol.catalog import MEASURES, SELECTABLE_TIMERS
 

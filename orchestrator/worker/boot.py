@@ -1,5 +1,6 @@
 """The worker's entry point, run by path: boot.py BYTECODE PROJECT REQUESTS REPLIES SPAWNED."""
 
+import gc
 import os
 import sys
 import time
@@ -29,17 +30,40 @@ def keep_bytecode(private: str, project: str) -> None:
     sys.dont_write_bytecode = False
 
 
+class OwnModules:
+    """Finds the harness by its place, in half of the time that a search takes.
+
+    The folder around it may be another environment's site-packages, so it cannot go on the path.
+    """
+
+    _FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+
+    @classmethod
+    def find_spec(cls, name: str, *_: object) -> object:
+        if name.partition(".")[0] != "orchestrator":
+            return None
+        importer = sys.modules["_frozen_importlib_external"]
+        place = f"{cls._FOLDER}/{name.replace('.', '/')}"
+        for file, inside in ((f"{place}.py", None), (f"{place}/__init__.py", [place])):
+            if os.access(file, os.F_OK):
+                loader = importer.SourceFileLoader(name, file)
+                return importer.spec_from_file_location(
+                    name, file, loader=loader, submodule_search_locations=inside
+                )
+        return None
+
+
 def main() -> None:
     booted = time.monotonic()
     bytecode, project, requests, replies, spawned = sys.argv[1:]
     del sys.argv[1:]
     keep_bytecode(bytecode, project)
-
-    # The folder around the package may be another environment's site-packages, so it cannot stay.
-    sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+    sys.meta_path.insert(0, OwnModules)  # type: ignore[arg-type]
+    gc.disable()  # these imports make no garbage, and looking for it would be on a start's clock
     from orchestrator.worker import server
 
-    del sys.path[0]
+    gc.freeze()
+    gc.enable()
     server.serve(int(requests), int(replies), float(spawned), booted)
 
 

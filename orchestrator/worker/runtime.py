@@ -1,9 +1,8 @@
 """The device, the random numbers and the other ranks that a benchmark is given."""
 
 import sys
-from collections.abc import Callable
 
-from orchestrator.light_typing import Any
+from orchestrator.light_typing import Any, Callable
 from orchestrator.protocol.cases import Setup
 from orchestrator.worker import devices, spans
 from orchestrator.worker.loading import imports

@@ -2,14 +2,12 @@
 
 import os
 import sys
-from collections.abc import Callable
 
-from orchestrator.light_typing import TYPE_CHECKING, Any
+from orchestrator.light_typing import TYPE_CHECKING, Any, Callable
 from orchestrator.protocol import requests
 from orchestrator.protocol.cases import CHECKOUT_VARIABLE, Case, Setup, Spec
 from orchestrator.protocol.catalog import MEASURES, implementation
-from orchestrator.worker import devices, user_code
-from orchestrator.worker.checks import settings
+from orchestrator.worker import devices, settings
 from orchestrator.worker.compat import compilers, no_gpu
 from orchestrator.worker.loading import imports, params
 from orchestrator.worker.loading.body import Body
@@ -34,7 +32,6 @@ class Session:
     ) -> None:
         self.setup = setup
         self._started = spawned, booted
-        user_code.project[0] = setup.project
         imports.watch(setup.project)
         if CHECKOUT_VARIABLE in os.environ:
             from orchestrator.worker.loading import failed_lookups

@@ -1,8 +1,6 @@
 """Collects the finer phases of a sample from wherever they happen."""
 
-from collections.abc import Callable
-
-from orchestrator.light_typing import Any
+from orchestrator.light_typing import Any, Callable
 from orchestrator.worker import clock
 
 _seconds: dict[str, float] = {}

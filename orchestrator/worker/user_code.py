@@ -5,11 +5,11 @@ import os
 import sys
 from types import FrameType
 
+from orchestrator.worker.loading import imports
+
 _HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _PLATFORM = tuple(f"-packages/{name}/" for name in ("torch", "triton", "numpy", "torchgen"))
-
-project = [""]  # its root, which the session sets
 
 
 @functools.cache
@@ -39,7 +39,7 @@ def short(file: str) -> str:
     file = os.path.abspath(file)
     # Relative, so that a file has one name on both sides of a comparison.
     folders = (
-        project[0],
+        imports.project_root,
         _STANDARD,
         *sorted(map(str, filter(None, sys.path)), key=len, reverse=True),
     )

@@ -66,7 +66,7 @@ class RepeatedMeasure(Measure):
     def visit(self, case_run: CaseRun, effort: Effort) -> None:
         is_contested = len({each.side for each in case_run.due()}) > 1
         is_unknown = not (case_run.passes or case_run.scarce_memory)
-        # Sides that work at once are only watched, and would overrun a small limit between two looks.
+        # Sides that work at once are only watched, and could overrun a small limit unseen.
         is_watched = self._works_at_once(case_run) and self._max_memory >= _ROOMY_BYTES
         if is_contested and is_unknown and not is_watched:
             self._note_scarcity(case_run, self._scarce_memory(case_run))

@@ -6,7 +6,7 @@ from collections import Counter
 
 from orchestrator.light_typing import Any
 from orchestrator.protocol.cases import Compiles
-from orchestrator.worker import clock, spans, user_code
+from orchestrator.worker import clock, spans
 from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.loading import imports
 
@@ -93,6 +93,8 @@ def drain_phases() -> dict[str, float]:
 
 
 def _watch_dynamo(converter: Any) -> None:
+    from orchestrator.worker import user_code
+
     compile_frame = lookup(converter, "_compile")
 
     def noted_compile(code: Any, *arguments: Any, **options: Any) -> Any:

@@ -3,9 +3,7 @@
 Every start with no GPU loads this file, so it imports the rest only when that is needed.
 """
 
-from collections.abc import Callable
-
-from orchestrator.light_typing import Any
+from orchestrator.light_typing import Any, Callable
 from orchestrator.worker.loading import imports
 
 launches = 0

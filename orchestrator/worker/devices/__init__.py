@@ -1,8 +1,6 @@
 """What differs from one kind of device to the next, and the one that this process was given."""
 
-from collections.abc import Callable
-
-from orchestrator.light_typing import Any
+from orchestrator.light_typing import Any, Callable
 from orchestrator.protocol.catalog import implementation
 
 

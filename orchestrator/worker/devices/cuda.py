@@ -2,9 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable
 
-from orchestrator.light_typing import Any
+from orchestrator.light_typing import Any, Callable
 from orchestrator.protocol.cases import CARD_VARIABLE
 from orchestrator.protocol.catalog import DEVICES
 from orchestrator.worker import spans

@@ -1,11 +1,9 @@
 """A benchmark at one point of its sweep, whose body can be run again and again."""
 
-from collections.abc import Callable
-
 from orchestrator.authoring.context import Context, Declared, Implementation
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.validation import AuthoringError
-from orchestrator.light_typing import Any, NamedTuple
+from orchestrator.light_typing import Any, Callable, NamedTuple
 from orchestrator.worker.runtime import Runtime
 
 _SEEDS_APART = 1000  # from those that calls are given

@@ -2,15 +2,15 @@
 
 import sys
 from _thread import get_ident
-from collections.abc import Callable
 
-from orchestrator.light_typing import Any
+from orchestrator.light_typing import Any, Callable
 from orchestrator.worker import clock, spans
 
 _SLOW_SECONDS = 0.001
 
 _hooks: dict[str, list[Callable[[Any], None]]] = {}
 slow: dict[str, tuple[float, str, int]] = {}  # own seconds, and the importing file and line
+project_root = ""
 bytecode_seconds = 0.0  # spent compiling modules that had no usable bytecode
 
 
@@ -24,6 +24,8 @@ def after(name: str, hook: Callable[[Any], None]) -> None:
 
 def watch(project: str) -> None:
     """Starts running hooks, and timing each package apart from the packages that it imports."""
+    global project_root
+    project_root = project
     machinery: Any = sys.modules["_frozen_importlib"]
     find_and_load = machinery._find_and_load
     main_thread = get_ident()

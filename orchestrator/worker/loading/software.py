@@ -6,8 +6,7 @@ import sys
 
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Software
-from orchestrator.worker import devices
-from orchestrator.worker.checks import settings
+from orchestrator.worker import devices, settings
 from orchestrator.worker.loading import failed_lookups
 
 

@@ -4,8 +4,7 @@ from orchestrator.authoring.context import Declared
 from orchestrator.light_typing import TYPE_CHECKING, Any
 from orchestrator.protocol.cases import Compiles, Tag
 from orchestrator.protocol.catalog import AFTER_SAMPLING, BEFORE_SAMPLING, COUNTERS, LAST
-from orchestrator.worker import clock, devices, user_code
-from orchestrator.worker.checks import settings
+from orchestrator.worker import clock, devices, settings
 from orchestrator.worker.compat import compilers, no_gpu
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body, steps_of
@@ -67,6 +66,7 @@ class Sample:
         slow_imports = dict(imports.slow)
         incidental = bytecode_seconds + _incidental_seconds()
         from orchestrator.protocol.replies import Counts, Evidence, Finding, FirstCall
+        from orchestrator.worker import user_code
         from orchestrator.worker.checks.checker import Checker
 
         details: Details = {"recompilations": compilers.recompilations()}

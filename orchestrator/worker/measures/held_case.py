@@ -24,8 +24,8 @@ from orchestrator.protocol.replies import (
     RecordsLost,
     Samples,
 )
-from orchestrator.worker import clock, counters, device_lock, devices
-from orchestrator.worker.checks import probes, settings, untimed_work
+from orchestrator.worker import clock, counters, device_lock, devices, settings
+from orchestrator.worker.checks import probes, untimed_work
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.outputs import Outputs
 from orchestrator.worker.checks.references import FIRST_DRAW

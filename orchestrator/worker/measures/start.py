@@ -1,9 +1,8 @@
 """cold_start and warm_start: from the process's birth to the end of its first call."""
 
 import sys
-from collections.abc import Callable
 
-from orchestrator.light_typing import TYPE_CHECKING
+from orchestrator.light_typing import TYPE_CHECKING, Callable
 from orchestrator.protocol.requests import TakeFirstCall
 from orchestrator.worker.compat import compilers
 from orchestrator.worker.loading.body import Body
