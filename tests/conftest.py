@@ -11,7 +11,40 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
 
-QUICK_FILES = ()
+# For `-m quick`: the method, the statistics, the store and the formats, with few real workers.
+QUICK_FILES = [
+    "argument_parsing",
+    "columns",
+    "compatibility",
+    "csv_round_trip",
+    "device_records",
+    "export",
+    "import_guard_provenance",
+    "import_history",
+    "import_other_tools",
+    "isolation",
+    "layers",
+    "locks",
+    "loop_passes",
+    "loop_sampling",
+    "loop_shortcuts",
+    "loop_verdicts",
+    "merge",
+    "paired_statistics",
+    "priors",
+    "protocol",
+    "repro",
+    "roofline",
+    "row_schema",
+    "sample_statistics",
+    "series",
+    "stalls_and_renames",
+    "store_appending",
+    "store_folders",
+    "store_other_tools",
+    "store_reading",
+    "verdict_rendering",
+]
 
 
 def pytest_addoption(parser):

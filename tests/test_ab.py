@@ -98,6 +98,7 @@ def test_same_suite_lends_a_benchmark_to_a_revision_that_had_none(tmp_path):
     assert rows[ROW]["ratio"] > 2
 
 
+@pytest.mark.slow
 def test_a_slow_import_is_named_even_when_the_whole_start_is_no_slower(tmp_path):
     def suite(importing, setting_up):
         body = f"time.sleep({setting_up})"

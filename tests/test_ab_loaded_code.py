@@ -22,7 +22,10 @@ from repositories import (
 )
 from sample_rows import make_run, write_runs
 
-pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler"),
+]
 
 # Declared by hand, since Python.h may not be installed and takes longer to compile than the rest.
 EXTENSION = """\

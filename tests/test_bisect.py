@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from harness import orchestrator
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -32,6 +33,7 @@ def test_the_answer_brackets_the_culprit_with_only_broken_commits_between(data, 
     assert broken or len(asked) <= (count - 1).bit_length()
 
 
+@pytest.mark.slow
 def test_bisect_steps_over_a_broken_commit_and_into_a_merged_branch(tmp_path):
     good = napping_project(tmp_path)
     git(tmp_path, "switch", "--create", "feature")

@@ -7,7 +7,7 @@ import pytest
 from harness import read_rows
 from repositories import commit, verdicts, write
 
-pytestmark = pytest.mark.xdist_group("causes")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("causes")]
 
 PLANTS = """\
     import time, torch, triton, triton.language as tl

@@ -6,6 +6,8 @@ import pytest
 from ci_world import World
 from python_images import NGC, image, offline_index, origins, sources
 
+pytestmark = pytest.mark.slow
+
 ROCM = {"torch": ("2.11.0+rocm7.1", "torch"), "triton-rocm": ("3.6.0", "triton")}
 NIGHTLY = {"torch": ("2.11.0.dev20260101+cu130", "torch"), "triton": ("3.6.0rc1", "triton")}
 OLD_NUMPY = {"numpy": ("1.26.4", "numpy")}

@@ -11,6 +11,8 @@ import yaml
 from ci_world import FLAGS, FORK, PATIENT, SLOW, TOTAL, WRONG, World, git
 from harness import ROOT, orchestrator
 
+pytestmark = pytest.mark.slow
+
 ONLY_TOTAL = f"{PATIENT} --filter {TOTAL}"
 
 

@@ -13,6 +13,7 @@ from repositories import BRIEF, ROW, commit, library, napping_project, write
 from suite_runs import write_suite
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(
         not importlib.util.find_spec("hatchling"), reason="hatchling is not installed"
     ),

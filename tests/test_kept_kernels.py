@@ -8,6 +8,8 @@ from harness import read_rows
 from repositories import commit, verdicts, write
 from suite_runs import Run, write_suite
 
+pytestmark = pytest.mark.slow
+
 SCALING = """
     import os, torch, triton, triton.language as tl
     import _constants

@@ -111,6 +111,7 @@ def test_the_readme_opens_with_a_command_that_catches_a_slower_script(tmp_path):
     assert "1 regressed" in orchestrator(*arguments, cwd=tmp_path, expect=1).stdout
 
 
+@pytest.mark.slow
 def test_the_readme_benchmark_runs_in_all_five_measures(tmp_path, device):
     (example,) = blocks("README.md", "python")
     write(tmp_path, {"benchgroups/vectors.py": example, "src/mylib.py": LIBRARY})
@@ -213,6 +214,7 @@ def check_on_one_core(folder, *arguments):
     )
 
 
+@pytest.mark.slow
 def test_every_shipped_group_imports_and_a_benchmark_of_each_passes_check(tmp_path):
     assert SAMPLES.keys() == groups(SHIPPED_SUITE).keys()
     # Plain names would spare the groups and files that cannot hold them. Globs import all.

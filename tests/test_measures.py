@@ -201,6 +201,7 @@ def test_compile_has_a_phase_for_each_stage_and_none_for_loading_the_compiler(ex
     assert row["counts"]["registers"] > 0
 
 
+@pytest.mark.slow
 def test_an_amd_target_has_its_own_stages(project):
     arguments = ("--quick", "--target", "gfx942", "--filter", "caches/lazy")
     row = Run(project, *arguments).rows["caches/lazy/compile"]
@@ -211,11 +212,13 @@ def test_an_amd_target_has_its_own_stages(project):
     assert "key_hash" not in row["phases"]
 
 
+@pytest.mark.slow
 def test_a_warm_start_that_compiles_fails(project):
     failures = Run(project, "--quick", "--filter", "caches/new_key", expect=3).failures
     assert "warm cache" in failures["caches/new_key/warm_start"]
 
 
+@pytest.mark.slow
 def test_a_cold_start_that_a_disk_cache_serves_fails(project):
     variables = {"OWN_CACHE": project / "own"}
     run = Run(project, "--filter", "caches/own_cache", expect=3, env=variables)
@@ -229,11 +232,13 @@ def on_the_cpu(project):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.slow
 def test_the_order_is_restore_poison_before_each_call(on_the_cpu, dtype):
     row = on_the_cpu.rows[f"cpu/ordered/dtype={dtype}/steady"]
     assert (row["timer"], row["checked"]) == ("wall", "reference")
 
 
+@pytest.mark.slow
 def test_each_call_is_given_a_new_value_of_its_own_off_the_clock(on_the_cpu):
     for tag in ("", "@product"):
         start = on_the_cpu.rows[f"cpu/single_use/cold_start{tag}"]
@@ -243,6 +248,7 @@ def test_each_call_is_given_a_new_value_of_its_own_off_the_clock(on_the_cpu):
     assert "8 of 8 elements wrong" in on_the_cpu.failures["cpu/single_use/steady@wrong"]
 
 
+@pytest.mark.slow
 def test_a_baseline_that_cannot_be_compiled_whole_fails(on_the_cpu):
     assert sorted(on_the_cpu.failures) == [
         "cpu/broken_graph/steady@compiled",
@@ -252,5 +258,6 @@ def test_a_baseline_that_cannot_be_compiled_whole_fails(on_the_cpu):
     assert "graph_break" in on_the_cpu.failures["cpu/broken_graph/steady@compiled"]
 
 
+@pytest.mark.slow
 def test_a_baseline_with_compile_runs_under_the_compiler(on_the_cpu):
     assert on_the_cpu.rows["cpu/whole_graph/steady@compiled"]["checked"] == "reference"

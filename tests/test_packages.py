@@ -8,6 +8,8 @@ import pytest
 from harness import orchestrator
 from repositories import BRIEF, COARSE, ROW, SUITE, commit, library, verdicts
 
+pytestmark = pytest.mark.slow
+
 RELEASES = {
     "1.0": library(1),
     "1.1": library(1),
@@ -47,7 +49,6 @@ def test_a_release_that_does_not_exist_is_bad_input(index):
 
 def test_bisect_steps_over_a_broken_release(index):
     search = ("bisect", "--package", "napping", "1.0", "2.0", "--filter", "nap", *COARSE)
-    done = orchestrator(*search, "--format", "json", **index, expect=None)
-    print(done.stdout, done.returncode)
+    done = orchestrator(*search, "--format", "json", **index, expect=1)
     assert json.loads(done.stdout)["first_slow"] == "2.0"
     assert "a broken release" in done.stderr

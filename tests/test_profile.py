@@ -116,6 +116,7 @@ def test_an_unfit_output_is_refused_before_anything_is_measured(tmp_path, output
     assert (tmp_path / "rows.jsonl").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_it_measures_the_cpu_from_a_project_with_a_hardware_group_of_its_own(tmp_path):
     (tmp_path / "benchgroups").mkdir()
     (tmp_path / "benchgroups/hardware.py").write_text("raise SystemExit('the wrong suite')")

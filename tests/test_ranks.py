@@ -19,6 +19,8 @@ from sandboxes import HEALTHY, Sandbox, log_of, wait_until
 
 from orchestrator.process.distributed.launcher import free_port
 
+pytestmark = pytest.mark.slow
+
 BENCHMARKS = """
 import contextlib, functools, glob, json, os, socket, time
 import psutil

@@ -8,7 +8,7 @@ from report_histories import KERNELS, LONG_NAME, history
 
 from ci.browser import CHROMIUM, chromium, settle
 
-pytestmark = pytest.mark.xdist_group("report")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 
 VIEWS = ("history", "recent", "phases", "scaling", "baselines", "roofline", "distributions")
 CPU, GPU = "Test CPU", "Test GPU on Host CPU"

@@ -162,6 +162,7 @@ SUITE = """
 
 
 @pytest.mark.xdist_group("base outputs")
+@pytest.mark.slow
 class TestOutputsOfBase:
     @pytest.fixture(scope="class")
     @classmethod
@@ -213,6 +214,7 @@ KERNEL = """
 """
 
 
+@pytest.mark.slow
 def test_with_no_gpu_a_script_for_one_gets_a_verdict_on_its_machine_code(tmp_path):
     script = textwrap.dedent(KERNEL)
     commit(tmp_path, {"bench.py": script.format(options="")})

@@ -4,7 +4,10 @@ import re
 import shlex
 import subprocess
 
+import pytest
 from harness import ROOT, environment, orchestrator
+
+pytestmark = pytest.mark.slow
 
 PAGE = (ROOT / "docs" / "tutorial.md").read_text()
 IDENTITY = {

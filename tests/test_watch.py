@@ -119,6 +119,7 @@ def constants(factor=2, offset=0):
     )
 
 
+@pytest.mark.slow
 def test_a_constant_in_another_file_is_never_stale(tmp_path, watching, device):
     files = {"benchgroups/g.py": textwrap.dedent(KERNEL), "constants.py": constants()}
     commit(tmp_path / "project", files)

@@ -1,5 +1,7 @@
 """A benchmark at one point of its sweep, whose body can be run again and again."""
 
+import os
+
 from orchestrator.authoring.context import Context, Declared, Implementation
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.validation import AuthoringError
@@ -23,7 +25,7 @@ class Body:
         declared = Declared()
         self.runtime.reseed(draw * reseeds * _SEEDS_APART)
         self.runtime.draw_of_body = draw
-        code = self._definition.code
+        code, process = self._definition.code, os.getpid()
         try:
             self._definition.function(Context(self.runtime, declared), **_fresh(self.params))
         except TypeError as error:
@@ -31,6 +33,8 @@ class Body:
                 raise
             signature = ", ".join(["b", *self.params])
             raise AuthoringError(f"{error}. Write def {code.co_name}({signature}).", code) from None
+        if os.getpid() != process:  # the set-up forked, and its child must not go on as a worker
+            os._exit(0)
         if None not in declared.implementations:
             raise AuthoringError(
                 f"{code.co_name} has no timed function. Put the code to measure in a function "
