@@ -41,7 +41,7 @@ class Subject(NamedTuple):
     file: str
     kernel: str
     wrong: tuple[str, str]  # only at a size that the script's own assertions do not try
-    lines: tuple[str, str] | None = None  # a filter, and a statement that has it alone do the same
+    lines: tuple[str, str] | None = None  # a filter, and a statement that does as much without us
 
 
 SUBJECTS = {

@@ -1,0 +1,60 @@
+"""A `run` of flash-linear-attention's chunk_gla, against a plain first call of it.
+
+    python -m ci.measure.autotuned_first_call
+
+Both start with empty caches and tune every config. Needs a GPU, and the library installed. Exits 1
+if the run takes over half as long.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from ci.measure import planting
+
+MOST_RATIO = 0.5
+_CALL = """\
+import torch
+import torch.nn.functional as F
+from fla.ops.gla import chunk_gla
+
+def make(randn):
+    q, k, v, gate = (randn(4, 2048, 8, 128, dtype=torch.bfloat16) for _ in range(4))
+    gate = F.logsigmoid(gate) / 16
+    return lambda: chunk_gla(q, k, v, gate)[0]
+
+if __name__ == "__main__":
+    make(lambda *shape, dtype: torch.randn(shape, dtype=dtype, device="cuda"))()
+    torch.cuda.synchronize()
+"""
+_GROUP = """\
+import call
+from orchestrator import benchmark
+
+@benchmark(needs="gpu", timeout=900)
+def chunk_gla(b):
+    b.timed(call.make(b.randn))
+"""
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        planting.commit(folder, {"call.py": _CALL, "benchgroups/g.py": _GROUP})
+        subprocess.run([sys.executable, "-c", "import call"], cwd=folder, check=True)  # bytecode
+        done, ours = planting.timed_command(folder, "run")
+        print(done.stdout, done.stderr[-2000:] * bool(done.returncode), flush=True)
+        variables, start = {"TRITON_CACHE_DIR": str(folder / "cache")}, time.monotonic()
+        subprocess.run(
+            [sys.executable, "call.py"], cwd=folder, env=os.environ | variables, check=True
+        )
+        plain = time.monotonic() - start
+    print(f"run {ours:.1f} s, a plain first call {plain:.1f} s: {ours / plain:.2f}x")
+    return int(bool(done.returncode) or ours > MOST_RATIO * plain)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
