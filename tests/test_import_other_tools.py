@@ -370,3 +370,14 @@ def test_a_damaged_file_gives_valid_rows_or_a_message(text, junk, at):
         rows = [orjson.loads(orjson.dumps(row)) for run in runs for row in run]
         assert not any(map(fault, rows))
         assert all(row["seconds"] > 0 for row in rows)
+
+
+def test_a_size_in_full_width_digits_is_that_number():
+    plain = "N,Triton\n4096.0,8.5\n"
+    typed = plain.replace("4096.0", "\uff14\uff10\uff19\uff16\uff0e\uff10")
+    assert times_of(typed, unit="us") == times_of(plain, unit="us")
+
+
+def test_columns_that_seem_to_have_been_reversed_are_not_guessed():
+    with pytest.raises(UsageError, match="--params"):
+        times_of("Torch,Triton,N\n9.1,8.5,4096.0\n18.0,17.25,8192.0\n", unit="us")

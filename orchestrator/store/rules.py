@@ -46,6 +46,8 @@ def value_fault(struct: Any) -> str | None:
         return _other_format(struct.format)
     if struct.run_rows < 1:
         return f"`run_rows` is {struct.run_rows}, but a run has at least one row"
+    if struct.measure != struct.measure.strip():
+        return f"`measure` has spaces around it: {struct.measure!r}"
     if struct.seconds < 0:
         return f"`seconds` is negative: {struct.seconds}"
     try:

@@ -5,6 +5,7 @@ says neither its unit nor where its parameters end.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,7 +95,8 @@ def _parameters(table: Table, mark: str, source: Source) -> list[str]:
 def _count_by_values(table: Table, mark: str) -> int:
     """Parameters are text or whole numbers, and measured values have fractions. 0 if in doubt."""
     decimals = [_decimals(table, column, mark) for column in table.header]
-    if (decimals[0] or 0) >= _MEASURED_DECIMALS:
+    seems_reversed = decimals[0] and decimals[-1] == 0
+    if seems_reversed or (decimals[0] or 0) >= _MEASURED_DECIMALS:
         return 0
     if len(decimals) == 2:
         return 1
@@ -156,7 +158,7 @@ def _parameter(cell: str | None, mark: str) -> Any:
     if cell is None:
         return None
     text = as_text(cell)
-    number = as_number(text, mark)
+    number = as_number(unicodedata.normalize("NFKC", text), mark)
     return _BOOLEANS.get(text.lower(), text) if number is None else number
 
 
