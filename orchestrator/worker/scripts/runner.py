@@ -7,16 +7,12 @@ import runpy
 import sys
 import traceback
 import zlib
-from collections import Counter
 from collections.abc import Callable
-from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
 
 from orchestrator.authoring.context import Context, Skip
 from orchestrator.authoring.definition import Definition
-from orchestrator.protocol import ids
 from orchestrator.protocol.cases import Point, Tag
-from orchestrator.protocol.globs import names_case, names_implementation
 from orchestrator.protocol.scripts import ResumeScript, RunScript, ScriptCall, ScriptEnded
 from orchestrator.worker import clock, device_lock, devices, user_code
 from orchestrator.worker.compat import compilers, no_gpu, no_gpu_comparisons, script_timers
@@ -25,19 +21,12 @@ from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.params import text_of
 from orchestrator.worker.runtime import Runtime
-from orchestrator.worker.scripts import naming, unrun_kernels
+from orchestrator.worker.scripts import unrun_kernels
 from orchestrator.worker.scripts.overlay import Overlay
+from orchestrator.worker.scripts.row_names import Name, RowNames
 
 _TUNERS = ("autotun", "/_inductor/")  # in the path of code whose calls of a timer are its own
 _NOT_MEASURED = [math.nan]
-
-
-class _Name(NamedTuple):
-    benchmark: str
-    labels: dict[str, Any]
-    tag: Tag = None
-    line_param: str | None = None
-    stand_for: dict[str, Any] | None = None  # a baseline's id has the line that it competes with
 
 
 class ScriptRunner:
@@ -47,9 +36,8 @@ class ScriptRunner:
         self._runtime, self._answer_until, self._setup = runtime, answer_until, runtime.setup
         self._paused: tuple[Timed, Tag] | None = None
         self._is_busy, self._process = False, os.getpid()
-        self._point: _Name | None = None
+        self._point: Name | None = None
         self._point_ids: list[str] = []
-        self._families: Counter[str] = Counter()
         self._passed_over: list[str] = []
         self._reported: dict[str, tuple[float, str]] = {}
 
@@ -74,6 +62,7 @@ class ScriptRunner:
         os.environ["MPLBACKEND"] = "Agg"  # so that plots do not block
         os.chdir(self._request.folder)
         self._file = "" if self._setup.script[0] == "-m" else os.path.abspath(self._setup.script[0])
+        self._names = RowNames(self._request, self._file)
         trees = [self._setup.project, *filter(None, [os.path.dirname(self._file)])]
         Overlay(trees, f"{self._setup.stack_file}.written").install()
         if self._request.pretends_gpu:
@@ -140,10 +129,10 @@ class ScriptRunner:
 
     def run_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Any:
         """One value of perf_report's x, on one of its lines."""
-        name = self._name_point(function, benchmark, given)
-        row_id, stem = self._row_id(name), self._stem(name)
+        name = self._names.of_point(function, benchmark, given)
+        row_id, stem = self._names.row_id(name), self._names.stem(name)
         is_named = any(each.startswith(f"{stem}/call=") for each in self._request.filters)
-        if not (is_named or self._is_selected(name)):
+        if not (is_named or self._names.is_selected(name)):
             self._passed_over.append(row_id)
             return math.nan
         if row_id in self._request.settled_points:
@@ -159,45 +148,13 @@ class ScriptRunner:
             self._reported[self._point_ids[0]] = float(first), str(benchmark.ylabel)
         return value
 
-    def _name_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> _Name:
-        line = benchmark.line_arg
-        fixed = naming.labels({name: given[name] for name in benchmark.args})
-        axes = naming.labels({name: given[name] for name in benchmark.x_names})
-        names = map(str, benchmark.line_names)
-        lines = [
-            (naming.labels({line: value}).get(line, name), name)
-            for value, name in zip(benchmark.line_vals, names, strict=False)
-        ]
-        own = lines[next(n for n, value in enumerate(benchmark.line_vals) if value is given[line])][
-            0
-        ]
-        rivals = [
-            label
-            for label, name in lines
-            if any(
-                fnmatchcase(text, glob)
-                for text in (text_of(label), name)
-                for glob in self._request.baselines
-            )
-        ]
-        name = _Name(
-            naming.slug(getattr(function, "__name__", "report")),
-            fixed | axes | {line: own},
-            None,
-            line,
-        )
-        tested = [label for label, _ in lines if label not in rivals]
-        if own not in rivals:
-            return name
-        return name._replace(tag=text_of(own), stand_for={line: (tested or [own])[0]})
-
     def samples_of(self, timed: Timed) -> list[float]:
-        name, label, family = self._name_call(timed)
-        row_id, samples = self._row_id(name), None
+        name, label, family = self._names.of_call(timed, self._point)
+        row_id, samples = self._names.row_id(name), None
         self._point_ids.append(row_id)
         self._is_busy = True
         try:
-            if not self._is_selected(name):
+            if not self._names.is_selected(name, self._point):
                 self._passed_over.append(row_id)
             elif row_id in self._request.settled:
                 samples = self._request.settled[row_id]
@@ -211,9 +168,9 @@ class ScriptRunner:
             self._is_busy = False
             self._reseed(row_id)  # however many calls were made, what follows is the same
 
-    def _pause(self, timed: Timed, name: _Name, label: str, family: str) -> list[float] | None:
+    def _pause(self, timed: Timed, name: Name, label: str, family: str) -> list[float] | None:
         point = Point(name.labels, {key: text_of(each) for key, each in name.labels.items()})
-        case_id, notes = self._row_id(name).partition("@")[0], self._notes(timed)
+        case_id, notes = self._names.row_id(name).partition("@")[0], self._notes(timed)
         call = ScriptCall(
             case_id,
             name.tag,
@@ -254,51 +211,6 @@ class ScriptRunner:
         timed.call()
         devices.synchronize()
         return [clock.perf_counter() - start]
-
-    def _name_call(self, timed: Timed) -> tuple[_Name, str, str]:
-        """With its label and its family."""
-        short, long = (
-            (naming.slug(timed.name), None) if timed.name else naming.timed_function(timed.call)
-        )
-        label = long or short
-        if not (name := self._point):
-            named = naming.loop_values(sys._getframe(), self._file) | naming.labels(
-                timed.named or {}
-            )
-            name = _Name(short, ({"call": long} if long else {}) | named)
-        family = self._row_id(name)
-        if family in self._request.labelled:
-            name = name._replace(labels=name.labels | {"call": label})
-        self._families[key := self._row_id(name)] += 1
-        if (count := self._families[key]) > 1:
-            name = name._replace(
-                labels=name.labels | {"repeat" if "call" in name.labels else "call": count}
-            )
-        return name, label, family
-
-    def _stem(self, name: _Name) -> str:
-        texts = {
-            key: text_of(label) for key, label in (name.labels | (name.stand_for or {})).items()
-        }
-        return ids.stem(self._request.group, name.benchmark, texts)
-
-    def _row_id(self, name: _Name) -> str:
-        return f"{self._stem(name)}/steady" + ("" if name.tag is None else f"@{ids.safe(name.tag)}")
-
-    def _is_selected(self, name: _Name) -> bool:
-        request, row_id = self._request, self._row_id(name)
-        texts = {key: text_of(label) for key, label in name.labels.items()}
-        if any(key in texts and texts[key] not in listed for key, listed in request.params.items()):
-            return False
-        stem = self._stem(self._point or name)
-        if request.shard and zlib.crc32(stem.encode()) % request.shard[1] != request.shard[0] - 1:
-            return False
-        case_ids = [f"{self._stem(name)}/{measure}" for measure in ("steady", "compile")]
-        return not request.filters or any(
-            names_case(glob, case_id, name.benchmark) and names_implementation(glob, row_id)
-            for glob in request.filters
-            for case_id in case_ids
-        )
 
     def _line(self) -> int:
         frame: Any = sys._getframe()
