@@ -400,3 +400,11 @@ def test_a_base_that_is_not_results_is_a_usage_error(tmp_path, content, message)
         (tmp_path / "bad").write_bytes(content)
     new = write_runs(tmp_path / "new.jsonl", make_run())
     assert message in orchestrator("compare", "bad", new, cwd=tmp_path, expect=2).stderr
+
+
+def test_the_output_is_utf_8_in_any_locale(tmp_path):
+    write_runs(tmp_path / "base.jsonl", make_run(*named(größe={})))
+    write_runs(tmp_path / "new.jsonl", make_run(*named(größe={})))
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0}
+    arguments = ("compare", "base.jsonl", "new.jsonl", "--format", "json")
+    assert "größe" in by_benchmark(orchestrator(*arguments, cwd=tmp_path, env=ascii_only))

@@ -88,6 +88,15 @@ def test_sides_that_make_other_calls_are_paired_by_name_alone(tmp_path):
     assert "--script=bench.py" in rows["bench/slower/steady"]["command"]
 
 
+def test_a_glob_selects_the_second_call_of_a_point(tmp_path):
+    pytest.importorskip("matplotlib", reason="perf_report imports it")
+    twice = "    triton.testing.do_bench(time.time)\n    return 1000"
+    write(tmp_path, {"s.py": (SCRIPTS / "sweep.py").read_text().replace("    return 1000", twice)})
+    flags = ("--script", "s.py", "--filter", "*size=2/provider=ours/call=2/*")
+    listed = orchestrator("list", *flags, cwd=tmp_path, env={"SET_UP_LOG": tmp_path / "log"})
+    assert listed.stdout == "s/naps/size=2/provider=ours/call=2/steady\n"
+
+
 def test_a_module_is_listed_without_being_timed(tmp_path):
     source = HEADER + "for n in (1, 2):\n    do_bench(lambda: 1 / 0)\n"
     write(tmp_path, {"benchmarks/__init__.py": "", "benchmarks/naps.py": source})
@@ -211,15 +220,25 @@ KERNEL = """
     x = torch.randn(4096, device="cuda")
     out = torch.empty_like(x)
     triton.testing.do_bench(lambda: double[(4,)](x, out, 4096, 1024))
+
+    @triton.jit
+    def clear(out, length):
+        for at in range(tl.load(length)):
+            tl.store(out + at, 0.0)
+
+    length = torch.tensor([{length}], device="cuda")
+    triton.testing.do_bench(lambda: clear[(1,)](out, length))
 """
 
 
 @pytest.mark.slow
 def test_with_no_gpu_a_script_for_one_gets_a_verdict_on_its_machine_code(tmp_path):
     script = textwrap.dedent(KERNEL)
-    commit(tmp_path, {"bench.py": script.format(options="")})
-    write(tmp_path, {"bench.py": script.format(options="(do_not_specialize=['n'])")})
+    commit(tmp_path, {"bench.py": script.format(options="", length=8)})
+    write(tmp_path, {"bench.py": script.format(options="(do_not_specialize=['n'])", length=9)})
     flags = ("--script", "bench.py", "--target", "sm_90", "--measure", "steady")
-    (row,) = verdicts("ab", "HEAD", *flags, cwd=tmp_path)[0].values()
+    row, resized = verdicts("ab", "HEAD", *flags, cwd=tmp_path)[0].values()
+    assert resized["verdict"] == "inconclusive"
+    assert "holds other values" in resized["explanations"][0]
     assert row["verdict"] == "inconclusive" and "changed, but not timed" in row["reason"]
     assert "n lost its divisibility by 16" in row["explanations"][0]

@@ -73,7 +73,7 @@ BREAKS = [
     Break("groups share the budget", _COMPARISON, " * len(group) / left", ""),
     Break("rows share the error rate", _SCHEDULE, "pair, self.claims)", "pair, 1)"),
     Break("the same code needs fewer pairs", _JUDGE, "=is_same and", "=False and"),
-    Break("device time needs fewer pairs", _JUDGE, '(measurement)["timer"] ==', "(measurement) =="),
+    Break("device time needs fewer pairs", _JUDGE, " or _is_kernel_time(self", " and (self"),
     Break("a later pass is light", _REPEATED, "each.record.result_digest", "None"),
     Break(
         "a light pass needs the same digest",

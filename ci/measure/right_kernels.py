@@ -16,34 +16,35 @@ from ci.measure import in_parallel, planting
 SUITE = Path(__file__).with_name("real_kernels")
 
 
-def check(flags: list[str]) -> tuple[int, str]:
+def check(flags: list[str]) -> int:
     done, seconds = planting.timed_command(planting.ROOT, "check", *flags)
     said = [line for line in done.stderr.splitlines() if not line.startswith("[")]
     notes = [line for line in done.stdout.splitlines() if not line.startswith("passed")]
-    heading = f"{' '.join(flags[:4])}: {done.stdout.count('passed: ')} passed in {seconds:.0f} s"
-    return done.returncode, "\n".join([heading, *said, *notes])
+    heading = f"{' '.join(flags[:6])}: {done.stdout.count('passed: ')} passed in {seconds:.0f} s"
+    print("\n".join([heading, *said, *notes]), flush=True)
+    return done.returncode
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=["liger", "linear_attention", "tutorials"])
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--shards", type=int, default=1, help="of each group, to use more cores")
     parser.add_argument("--usual", action="store_true", help="without --thorough")
-    arguments, exit_code = parser.parse_args(), 0
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:
         jobs = [
             [
-                *("--group", group.removeprefix("shipped:"), "--seed", str(seed), "--cache", cache),
+                *("--group", group.removeprefix("shipped:"), "--seed", str(seed)),
+                *("--shard", f"{shard + 1}/{arguments.shards}", "--cache", cache),
                 *([] if group.startswith("shipped:") else ["--suite", str(SUITE)]),
                 *([] if arguments.usual else ["--thorough"]),
             ]
             for seed in range(arguments.seeds)
             for group in arguments.groups
+            for shard in range(arguments.shards)
         ]
-        for code, text in in_parallel.results(check, jobs):
-            print(text, flush=True)
-            exit_code |= bool(code)
-    return exit_code
+        return int(any(list(in_parallel.results(check, jobs))))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ def secure() -> None:
         os.set_inheritable(spare, True)
     os.close(spare)
     sys.stdout = sys.stdout or io.TextIOWrapper(_Lossy(1, "w", closefd=False))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON, CSV and Markdown are, in any locale
     encoding = sys.stderr.encoding if sys.stderr else None
     sys.stderr = io.TextIOWrapper(
         _Lossy(2, "w", closefd=False), encoding, "backslashreplace", line_buffering=True

@@ -55,6 +55,7 @@ class HostDetails(TypedDict, total=False):
     recompilations: list[str]
     digest: str  # of the Python that a call runs, the values that it reads, and its tensors' layout
     other_configs: str  # with no GPU: a digest of the code of every autotune config
+    index_tensors: str  # with no GPU: a digest of the small integer tensors that the call holds
 
 
 class Details(HostDetails, total=False):

@@ -15,6 +15,7 @@ from orchestrator.worker.loading.params import BadOverride
 _HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _MAX_MESSAGE = 3000
 _MAX_FRAMES = 12
+_STOOD_IN = "There is no GPU: torch ran on the CPU, and Triton kernels were compiled and not run."
 _ERRORS_FROM_BAD_VALUES = (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError)
 _SIGNS_OF_A_DEVICE_FAULT = (
     *("illegal memory access", "illegal instruction", "misaligned address"),
@@ -78,7 +79,9 @@ def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
         and user_code.is_users(frame.filename)
     ]
     lines = "".join(traceback.format_list([*(own or frames), *last][-_MAX_FRAMES:]))
-    if setup.device == "cpu" and isinstance(error, _ERRORS_FROM_BAD_VALUES):
+    if setup.device == "cpu" and setup.script:
+        lines += _STOOD_IN * (only_compiled or "cuda" in message.lower())
+    elif setup.device == "cpu" and isinstance(error, _ERRORS_FROM_BAD_VALUES):
         lines += _advice_with_no_gpu(
             message + "".join(f.line or "" for f in frames[-1:]), only_compiled
         )

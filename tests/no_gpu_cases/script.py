@@ -82,6 +82,19 @@ def case_events_time_work_on_a_stream():
     assert triton.testing.do_bench(lambda: torch.ones(9, device="cuda"), warmup=1, rep=1) > 0
 
 
+def case_an_operator_gets_its_implementation_for_the_gpu():
+    torch.library.define("cases::one", "(Tensor x) -> Tensor")
+    torch.library.impl("cases::one", "cpu", lambda x: x + 2)
+    torch.library.impl("cases::one", "CUDA", lambda x: x + 1)
+
+    @torch.library.custom_op("cases::three", mutates_args=(), device_types="cuda")
+    def three(x: torch.Tensor) -> torch.Tensor:
+        return x + 3
+
+    x = torch.zeros(1, device="cuda")
+    assert (torch.ops.cases.one(x).item(), three(x).item()) == (1, 3)
+
+
 def case_a_graph_is_refused():
     with pytest.raises(Skip, match="needs a GPU"):
         torch.cuda.CUDAGraph()

@@ -6,8 +6,12 @@ from orchestrator.protocol.row import Row
 
 def on_device(base: Row, new: Row) -> bool:
     before, after = (row.get("kernel_details", []) for row in (base, new))
-    configs = {row.get("host_details", {}).get("other_configs") for row in (base, new)}
-    return kernels.are_same(before, after) and len(configs) == 1 and _same_ops(base, new)
+    has_other_work = any(differ_in(key, base, new) for key in ("other_configs", "index_tensors"))
+    return kernels.are_same(before, after) and not has_other_work and _same_ops(base, new)
+
+
+def differ_in(detail: str, base: Row, new: Row) -> bool:
+    return base.get("host_details", {}).get(detail) != new.get("host_details", {}).get(detail)
 
 
 def on_host(base: Row, new: Row) -> bool:

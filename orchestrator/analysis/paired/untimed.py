@@ -10,6 +10,10 @@ from orchestrator.analysis.verdicts.verdict import Policy, Verdict, concluded, w
 from orchestrator.protocol.row import Row
 
 NOT_TIMED = "changed, but not timed"
+_OTHER_WORK = {
+    "index_tensors": "a small tensor of integers, such as sizes or offsets, holds other values",
+    "other_configs": "the autotune configs differ, or their machine code or launches do",
+}
 
 
 def judge_machine_code(base: Row, new: Row, policy: Policy) -> Verdict:
@@ -34,7 +38,6 @@ def judge_machine_code(base: Row, new: Row, policy: Policy) -> Verdict:
 
 
 def _differences(base: Row, new: Row) -> tuple[str, ...]:
-    configs = {row.get("host_details", {}).get("other_configs") for row in (base, new)}
     causes = ranked(base, new, None)
-    others = ["the autotune configs, or their machine code, differ"] * (len(configs) > 1)
+    others = [text for key, text in _OTHER_WORK.items() if sameness.differ_in(key, base, new)]
     return tuple(dict.fromkeys((*causes[:1], *others, *explain(base, new))))

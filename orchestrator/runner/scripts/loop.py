@@ -29,6 +29,7 @@ _NO_TIMER = (
     "the script timed nothing: it made no call of triton.testing's do_bench, do_bench_cudagraph "
     "or do_bench_proton, of torch's Timer, or of inductor's benchmarker"
 )
+_SLOW_STAND_IN = " There is no GPU, so the script's torch operations run on the CPU."
 _SIGN_OF_NO_GPU = re.compile("cuda|gpu|nvidia", re.IGNORECASE)
 
 
@@ -195,7 +196,8 @@ class ScriptLoop:
             try:
                 reply = workers[side].ask(request)
             except WorkerFailed as error:
-                failure = Failure(str(error), error.traceback, error.log)
+                hint = _SLOW_STAND_IN * (error.timed_out and self._manner.pretends_gpu)
+                failure = Failure(f"{error}{hint}", error.traceback, error.log)
                 raise _ScriptBroke(side, failure, not error.timed_out) from None
             if isinstance(reply, ScriptEnded):
                 self._note_end(side, reply, is_at_once=isinstance(request, RunScript))

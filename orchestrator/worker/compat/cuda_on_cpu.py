@@ -49,7 +49,23 @@ def _install(torch: Any, target: str) -> None:
     _run_in_order(torch)
     _be_the_accelerator(torch)
     _autocast_on_cpu(torch)
+    _dispatch_to_gpu_operators(torch)
     imports.after("torch.utils._device", _default_to_cpu)
+
+
+def _dispatch_to_gpu_operators(torch: Any) -> None:
+    """A library's own operator gets its "CUDA" implementation, which launches the kernel."""
+    register, for_gpu = torch.library.Library.impl, set()
+
+    def impl(library: Any, name: Any, fn: Any, dispatch_key: str = "", **options: Any) -> Any:
+        operator = library.ns, str(name)
+        if dispatch_key == "CUDA" and library.ns != "aten" and not operator[0].startswith("_"):
+            for_gpu.add(operator)
+            register(library, name, fn, "CPU", **options | {"allow_override": True})
+        if dispatch_key != "CPU" or operator not in for_gpu:
+            register(library, name, fn, dispatch_key, **options)
+
+    torch.library.Library.impl = impl
 
 
 def _on_cpu(device: Any) -> Any:

@@ -8,11 +8,13 @@ from typing import Any
 
 from orchestrator.protocol.details import Details, KernelDetail
 from orchestrator.protocol.replies import Finding
-from orchestrator.worker import devices, every_config
+from orchestrator.worker import devices, every_config, reachable, values
 from orchestrator.worker.compat import compilers, kernel_facts, no_gpu
 from orchestrator.worker.compat.call_tracer import CallTracer
 from orchestrator.worker.counters import Counted
 from orchestrator.worker.instance import Instance
+
+_LARGEST_INDEX_TENSOR = 4096
 
 
 def count(instance: Instance, calls: Iterator[None]) -> Counted:
@@ -31,6 +33,8 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
     if tracer.enters_dynamo:
         usual["graph_breaks"] = len(tracer.graph_breaks)
         details["places"] = {"graph_breaks": list(tracer.graph_breaks)}
+    if any(launches):
+        details["index_tensors"] = _digest_of_index_tensors(instance)
     if any(launches) and tracer.autotune:
         details["other_configs"] = _digest_of_every_config(instance)
     by_call = [usual | ({"kernels": each} if any(launches) else {}) for each in launches]
@@ -60,6 +64,19 @@ def _resources(kernels: list[KernelDetail]) -> dict[str, int]:
         "spill_bytes": sum(each["spill_bytes"] for each in kernels),
         "shared_bytes": max(each["shared_bytes"] or 0 for each in kernels),
     }
+
+
+def _digest_of_index_tensors(instance: Instance) -> str:
+    """Such as sequence lengths, which set a kernel's work as its arguments do."""
+    torch, written = sys.modules.get("torch"), instance.outputs + instance.mutated
+    contents = [
+        each.flatten().tolist()
+        for each in reachable.numeric(instance.functions).values()
+        if torch and values.is_tensor(each) and each.dtype in (torch.int32, torch.int64)
+        if each.numel() <= _LARGEST_INDEX_TENSOR and not values.overlaps(each, written)
+    ]
+    not_addresses = [each for each in contents if max(map(abs, each), default=0) < 2**32]
+    return hashlib.sha256(repr(not_addresses).encode()).hexdigest()[:16]
 
 
 def _digest_of_every_config(instance: Instance) -> str:

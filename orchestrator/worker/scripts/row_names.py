@@ -1,5 +1,6 @@
 """Gives each point and call of a script its row's id, and says whether that row was selected."""
 
+import re
 import sys
 import zlib
 from collections import Counter
@@ -13,6 +14,8 @@ from orchestrator.protocol.scripts import RunScript
 from orchestrator.worker.compat.script_timers import Timed
 from orchestrator.worker.loading.params import text_of
 from orchestrator.worker.scripts import naming
+
+_WHICH_CALL = re.compile(r"/(call|repeat)=[^/]*")
 
 
 class Name(NamedTuple):
@@ -90,7 +93,15 @@ class RowNames:
     def row_id(self, name: Name) -> str:
         return f"{self.stem(name)}/steady" + ("" if name.tag is None else f"@{ids.safe(name.tag)}")
 
+    def has_selected_call(self, point: Name) -> bool:
+        """Which calls a point makes shows only once it runs."""
+        filters = tuple(_WHICH_CALL.sub("", glob) for glob in self._request.filters)
+        return self.is_selected(point) or self._matches(point, None, filters)
+
     def is_selected(self, name: Name, point: Name | None = None) -> bool:
+        return self._matches(name, point, self._request.filters)
+
+    def _matches(self, name: Name, point: Name | None, filters: tuple[str, ...]) -> bool:
         request, row_id = self._request, self.row_id(name)
         texts = {key: text_of(label) for key, label in name.labels.items()}
         if any(key in texts and texts[key] not in listed for key, listed in request.params.items()):
@@ -99,8 +110,8 @@ class RowNames:
         if request.shard and zlib.crc32(stem.encode()) % request.shard[1] != request.shard[0] - 1:
             return False
         case_ids = [f"{self.stem(name)}/{measure}" for measure in ("steady", "compile")]
-        return not request.filters or any(
+        return not filters or any(
             names_case(glob, case_id, name.benchmark) and names_implementation(glob, row_id)
-            for glob in request.filters
+            for glob in filters
             for case_id in case_ids
         )

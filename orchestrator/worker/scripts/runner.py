@@ -111,7 +111,7 @@ class ScriptRunner:
         if tag is None:
             timed.call()
         if no_gpu.launches == earlier:
-            raise Skip("needs a GPU: its tensors only stand in for that one's, on the CPU")
+            raise Skip("needs a GPU: it launches no Triton kernel, and its tensors only stand in")
 
     def _has_stood_in(self) -> bool:
         stand_in = sys.modules.get("orchestrator.worker.compat.cuda_on_cpu")
@@ -130,9 +130,8 @@ class ScriptRunner:
     def run_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Any:
         """One value of perf_report's x, on one of its lines."""
         name = self._names.of_point(function, benchmark, given)
-        row_id, stem = self._names.row_id(name), self._names.stem(name)
-        is_named = any(each.startswith(f"{stem}/call=") for each in self._request.filters)
-        if not (is_named or self._names.is_selected(name)):
+        row_id = self._names.row_id(name)
+        if not self._names.has_selected_call(name):
             self._passed_over.append(row_id)
             return math.nan
         if row_id in self._request.settled_points:

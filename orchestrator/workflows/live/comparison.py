@@ -197,12 +197,11 @@ class Comparison:
             reason = f"its file does not import on {self._sides[bool(base)].name}"
         elif pair:
             reason = UNMEASURED
-        elif all(each.skip for each in present) and not (
-            len(present) == 1 and present[0].is_untimed
-        ):
+        elif all(each.skip and not each.is_untimed for each in present):
             self._say(f"skipped: {present[-1].id}: {present[-1].skip}")
             return None
         elif len(present) == 2 and (skipped := [each for each in present if each.skip]):
+            skipped.sort(key=lambda each: each.is_untimed)  # the side that has lost its kernel
             reason = f"skipped on {skipped[0].side.name}: {skipped[0].skip}"
         else:
             outcome, reason = "removed" if base else "added", ""
