@@ -135,16 +135,9 @@ def test_a_device_row_that_is_harder_to_read_is_trusted_less(doubtful):
 
 KERNEL = {"name": "add", "digest": "1", "calls": 1, "launches": "1", "grid": [8, 1, 1]}
 KERNEL |= {"block": [128, 1, 1], "shared_bytes": 0, "seconds": 1e-3, "place": "a.py:1"}
-OPERATION = {
-    "name": "aten::add",
-    "inputs": "f32[8]",
-    "calls": 1,
-    "seconds": 1e-6,
-    "place": "a.py:1",
-}
 DETAILED = make_row(
     kernel_details=[KERNEL],
-    host_details={"digest": "1", "other_configs": "1", "operations": [OPERATION]},
+    host_details={"digest": "1", "other_configs": "1", "operations_digest": "1"},
     environment={"versions": {"torch": "2.11"}},
 )
 
@@ -165,7 +158,7 @@ def edited(path, value):
         ("kernel_details.0.seconds", 2e-3, True, True),
         ("kernel_details.0.name", "renamed", True, True),
         ("kernel_details.0.place", "b.py:9", True, True),
-        ("host_details.operations.0.place", "b.py:9", True, True),
+        ("host_details.operations", [], True, True),
         ("host_details.digest", "2", True, False),
         ("kernel_details", [], False, False),
         ("kernel_details", [KERNEL, KERNEL], False, False),
@@ -176,8 +169,8 @@ def edited(path, value):
         ("kernel_details.0.block", [64, 1, 1], False, False),
         ("kernel_details.0.shared_bytes", 1024, False, False),
         ("host_details.other_configs", "2", False, False),
-        ("host_details.operations.0.inputs", "f64[8]", False, False),
-        ("host_details.operations.0.calls", 2, False, False),
+        ("host_details.operations_digest", "2", False, False),
+        ("host_details.index_tensors", "2", False, False),
         ("environment.versions.torch", "2.12", False, False),
     ],
 )

@@ -228,6 +228,18 @@ KERNEL = """
 
     length = torch.tensor([{length}], device="cuda")
     triton.testing.do_bench(lambda: clear[(1,)](out, length))
+
+    def scan():
+        clear[(1,)](x.view(64, 64).cumsum({length} - 8), x.int())
+
+    triton.testing.do_bench(scan)
+
+    class Tuner(triton.runtime.Autotuner):
+        def run(self, *arguments, **options):
+            return super().run(*arguments, **options)
+
+    tuned = Tuner(clear, clear.arg_names, [triton.Config({{}}, {length} - 7)], [], [], [])
+    triton.testing.do_bench(lambda: tuned[(1,)](out, x.int()))
 """
 
 
@@ -237,8 +249,10 @@ def test_with_no_gpu_a_script_for_one_gets_a_verdict_on_its_machine_code(tmp_pat
     commit(tmp_path, {"bench.py": script.format(options="", length=8)})
     write(tmp_path, {"bench.py": script.format(options="(do_not_specialize=['n'])", length=9)})
     flags = ("--script", "bench.py", "--target", "sm_90", "--measure", "steady")
-    row, resized = verdicts("ab", "HEAD", *flags, cwd=tmp_path)[0].values()
-    assert resized["verdict"] == "inconclusive"
+    row, resized, turned, tuned = verdicts("ab", "HEAD", *flags, cwd=tmp_path)[0].values()
+    assert {each["verdict"] for each in (resized, turned, tuned)} == {"inconclusive"}
+    assert turned["explanations"][0] == "a torch op gets other arguments"
+    assert f"bench.py:{len(script.splitlines())}" in tuned["explanations"][0]
     assert "holds other values" in resized["explanations"][0]
     assert row["verdict"] == "inconclusive" and "changed, but not timed" in row["reason"]
     assert "n lost its divisibility by 16" in row["explanations"][0]

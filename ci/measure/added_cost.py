@@ -56,8 +56,8 @@ for name in {names!r}:
 def main() -> int:
     seconds: dict[str, float] = defaultdict(float)
     with tempfile.TemporaryDirectory() as folder:
-        log, names = Path(folder, "log"), [name for part in PARTS.values() for name in part]
-        Path(folder, "sitecustomize.py").write_text(_CLOCKS.format(log=str(log), names=names))
+        log, clocked = Path(folder, "log"), [name for part in PARTS.values() for name in part]
+        Path(folder, "sitecustomize.py").write_text(_CLOCKS.format(log=str(log), names=clocked))
         log.touch()
         paths = filter(None, [folder, os.environ.get("PYTHONPATH")])
         os.environ["PYTHONPATH"] = os.pathsep.join(paths)

@@ -49,6 +49,7 @@ class Import(TypedDict):
 
 class HostDetails(TypedDict, total=False):
     operations: list[Operation]
+    operations_digest: str  # of every op, with its tensors' shapes and its other arguments
     functions: list[Function]
     imports: dict[str, Import]
     places: dict[str, list[str]]  # the lines responsible, by the name of a count

@@ -20,8 +20,15 @@ def is_users(file: str) -> bool:
     return not file.startswith(caches) and ("-packages/" in file or not file.startswith(_STANDARD))
 
 
+def is_users_frame(frame: FrameType) -> bool:
+    """A library's own autotuner launches all its kernels, so its line would name none of them."""
+    owner = type(frame.f_locals.get("self")) if frame.f_code.co_name == "run" else object
+    wraps_kernel = any(each.__name__ == "KernelInterface" for each in owner.__mro__)
+    return is_users(frame.f_code.co_filename) and not wraps_kernel
+
+
 def nearest(frame: FrameType | None) -> FrameType | None:
-    while frame and not is_users(frame.f_code.co_filename):
+    while frame and not is_users_frame(frame):
         frame = frame.f_back
     return frame
 

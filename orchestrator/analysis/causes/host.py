@@ -1,6 +1,6 @@
 """Which ops, functions and imports on the host came, went or took longer."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from orchestrator.analysis.causes.cause import Cause, at, duration
@@ -8,13 +8,6 @@ from orchestrator.protocol.details import Function, HostDetails, Operation
 
 _NOTABLE_OP_CHANGE, _NOTABLE_IMPORT_CHANGE = 0.25, 0.15  # an op's time is from a single call
 _MOSTLY_MOVED = 1.5  # a part's gain, over that of its whole function
-
-
-def operations_of(details: HostDetails) -> Counter[tuple[str, str]]:
-    counted: Counter[tuple[str, str]] = Counter()
-    for each in details.get("operations", ()):
-        counted[each["name"], each["inputs"]] += each["calls"]
-    return counted
 
 
 def operations(

@@ -40,4 +40,6 @@ def judge_machine_code(base: Row, new: Row, policy: Policy) -> Verdict:
 def _differences(base: Row, new: Row) -> tuple[str, ...]:
     causes = ranked(base, new, None)
     others = [text for key, text in _OTHER_WORK.items() if sameness.differ_in(key, base, new)]
+    if not causes and sameness.differ_in("operations_digest", base, new):
+        others.append("a torch op gets other arguments")
     return tuple(dict.fromkeys((*causes[:1], *others, *explain(base, new))))

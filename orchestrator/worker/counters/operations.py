@@ -1,6 +1,7 @@
 """The torch ops of a call, and the user's line behind each op, kernel, wait and peak of memory."""
 
 import bisect
+import hashlib
 import itertools
 import linecache
 import sys
@@ -58,7 +59,7 @@ class _Lines:
         if len(self.marked) - self.first > _MOST_MARKS:
             return sys.settrace(None)
         if event == "call":
-            return self._note if user_code.is_users(frame.f_code.co_filename) else None
+            return self._note if user_code.is_users_frame(frame) else None
         self._mark(user_code.nearest(frame.f_back) if event == "return" else frame)
         return self._note
 
@@ -66,6 +67,11 @@ class _Lines:
         code = frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
         with self._record_function(f"{_MARK}{len(self.marked)}"):
             self.marked.append((user_code.place(frame), (code or "").strip()[:_LONGEST_CODE]))
+
+
+def _is_op(event: Any) -> bool:
+    name = event.name()
+    return "::" in name and not name.startswith(("autograd::", "torch::", "profiler::"))
 
 
 class _Timeline:
@@ -81,11 +87,8 @@ class _Timeline:
         inside = (e for e in on_host if self._starts[0] <= e.start_ns() <= self._starts[-1])
         self._events = sorted(inside, key=lambda event: (event.start_ns(), -event.end_ns()))
         self._ops: list[Any] = []  # the outermost
-        for event in (each for each in self._events if "::" in each.name()):
-            is_inner = self._ops and event.start_ns() < self._ops[-1].end_ns()
-            if not is_inner and not event.name().startswith(
-                ("autograd::", "torch::", "profiler::")
-            ):
+        for event in filter(_is_op, self._events):
+            if not self._ops or event.start_ns() >= self._ops[-1].end_ns():
                 self._ops.append(event)
 
     def details(self) -> Details:
@@ -94,6 +97,7 @@ class _Timeline:
         distinct = {name: [*filter(None, dict.fromkeys(each))] for name, each in places.items()}
         return Details(
             operations=self._operations(),
+            operations_digest=self._operations_digest(),
             places={name: each[:_MOST_PLACES] for name, each in distinct.items() if each},
             origins=self._origins(),
         )
@@ -120,6 +124,14 @@ class _Timeline:
             operation["calls"] += 1
             operation["seconds"] = round(operation["seconds"] + op.duration_ns() / 1e9, 7)
         return sorted(found.values(), key=lambda each: -each["seconds"])[:_MOST_OPERATIONS]
+
+    def _operations_digest(self) -> str:
+        """Inner ops count too, since they show a copy that an input's strides call for."""
+        calls = sorted(
+            repr((op.name(), op.dtypes(), op.shapes(), op.concrete_inputs()))
+            for op in filter(_is_op, self._events)
+        )
+        return hashlib.sha256(repr(calls).encode()).hexdigest()[:16]
 
     def _places_of_peak(self) -> list[str]:
         """The lines that made what is held at the peak, the largest first."""

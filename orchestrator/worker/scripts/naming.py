@@ -56,7 +56,8 @@ def labels(named: dict[str, Any]) -> dict[str, Any]:
             found[name] = list(value.shape)
         elif not any(map(values.is_numeric, values.numeric_parts(value))):
             text = text_of(label := label_of(value))
-            if " at 0x" not in text and "/" not in text and len(text) <= _LONGEST_TEXT:
+            is_named = " at 0x" not in text and "<lambda>" not in text
+            if is_named and "/" not in text and len(text) <= _LONGEST_TEXT:
                 found[name] = label
     return found
 
