@@ -14,6 +14,7 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
 # For `-m quick`: the method, the statistics, the store and the formats, with few real workers.
 QUICK_FILES = [
     "argument_parsing",
+    "cause_ranking",
     "columns",
     "compatibility",
     "csv_round_trip",

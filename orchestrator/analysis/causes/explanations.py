@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from orchestrator.analysis.causes.ranking import ranked
+from orchestrator.analysis.causes.ranking import has_higher_count, ranked
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.noise import hindrance, log_ratio
 from orchestrator.protocol.catalog import JUDGED_COUNTS
@@ -10,7 +10,7 @@ from orchestrator.protocol.row import Row
 
 _MOST_NAMES = 6
 _LONGEST_NAME = 120  # that of a C++ template can fill a screen
-_OTHER_STORY = 0.1
+_OTHER_STORY, _SAME_MEDIAN = 0.1, 0.03
 _PLATFORM = ("python", "torch", "triton", "cuda")
 _OF_KERNELS = ("registers", "shared_bytes")
 _NEWER_THAN_SOME_ROWS = ("peak_bytes", "syncs", "graph_breaks")
@@ -55,7 +55,10 @@ def explain_uncompared(base: Row, new: Row) -> tuple[str, ...]:
 
 def _stalls_are_most_of_it(base: Row, new: Row) -> bool:
     by_stalls = log_ratio(stalls.stall_factor(base), stalls.stall_factor(new))
-    return abs(by_stalls) > abs(log_ratio(base["seconds"], new["seconds"])) / 2
+    by_median = log_ratio(base["seconds"], new["seconds"])
+    if (by_stalls < 0 and by_median > _SAME_MEDIAN) or has_higher_count(base, new):
+        return False  # the row got worse by something else
+    return abs(by_stalls) > abs(by_median) / 2
 
 
 def _stalls(base: Row, new: Row) -> Iterator[str]:

@@ -25,8 +25,10 @@ def operations(
         op = _most_changed(now, old) if calls[1] >= calls[0] else _most_changed(old, now)
         where = f"{name}{at(op['place'])}"
         if not old:
+            gain = max(gain, _share_of_calls(new, now) * seconds[1])
             yield Cause(gain, f"new op {where}" + f", {calls[1]} times" * (calls[1] > 1))
         elif not now:
+            gain = min(gain, -_share_of_calls(base, old) * seconds[0])
             yield Cause(gain, f"op {where} is gone")
         elif calls[0] != calls[1]:
             yield Cause(gain, f"op {where}: calls {calls[0]} -> {calls[1]}")
@@ -43,6 +45,16 @@ def operations(
 
 def _total(ops: Sequence[Operation]) -> float:
     return sum(each["seconds"] for each in ops)
+
+
+def _share_of_calls(details: HostDetails, ops: Sequence[Operation]) -> float:
+    """That of the methods named like the ops, which is timed over several calls and not one."""
+    wanted = {(each["name"].rpartition("::")[2], each["place"]) for each in ops}
+    return sum(
+        each["share"]
+        for each in details.get("functions", ())
+        if (each["callee"].rpartition(".")[2], each["place"]) in wanted
+    )
 
 
 def _calls(ops: Sequence[Operation]) -> int:

@@ -26,10 +26,7 @@ def ranked(base: Row, new: Row, ratio: float | None) -> list[str]:
     has_moved = abs(change) > _LEAST_CHANGE * seconds[0]
     timed = list(_timed(base, new, seconds))
     # A count that rose fails the row, so its cause comes first even if the time fell.
-    has_risen = any(
-        new["counts"].get(n, 0) > base["counts"].get(n, math.inf) for n in JUDGED_COUNTS
-    )
-    direction = 1 if has_risen else math.copysign(1, change)
+    direction = 1 if has_higher_count(base, new) else math.copysign(1, change)
     counted = list(_counted(base, new, direction, timed))
 
     def weight(cause: Cause) -> float:
@@ -42,6 +39,10 @@ def ranked(base: Row, new: Row, ratio: float | None) -> list[str]:
     # A function's time holds that of its ops, so an op that accounts for most says it better.
     causes.sort(key=lambda cause: -weight(cause) * (2 if cause.is_structural else 1))
     return [cause.text for cause in causes]
+
+
+def has_higher_count(base: Row, new: Row) -> bool:
+    return any(new["counts"].get(n, 0) > base["counts"].get(n, math.inf) for n in JUDGED_COUNTS)
 
 
 def _details(row: Row) -> HostDetails:
