@@ -60,8 +60,8 @@ def test_a_shard_whose_cases_all_skip_fails_no_build_but_a_lost_one_does(world):
     head = world.commit("Add a benchmark for another card")
     jobs, flags = Shards(world, head), f"--filter {TOTAL} --filter on_a_card"
 
-    assert "shard 2/2 has nothing to measure" in jobs.shard(2, flags).stdout
-    assert "no shard had anything that could run" in jobs.step("finish", flags, expect=3).summary
+    assert "shard 2/2 has nothing to measure" in jobs.shard(2, flags).stderr
+    assert "missing shard(s) 1/2" in jobs.step("finish", flags, expect=3).summary
     finished = jobs.shard(1, flags)
     jobs.step("finish", flags)
     assert world.published() == [head]
@@ -70,5 +70,6 @@ def test_a_shard_whose_cases_all_skip_fails_no_build_but_a_lost_one_does(world):
     note.write_text(note.read_text().replace(head, world.first))
     assert f"is of {world.first}" in jobs.step("finish", flags, expect=3).summary
     note.unlink()
+    note.with_suffix(".jsonl").unlink()
     assert "missing shard(s) 2/2" in jobs.step("finish", flags, expect=3).summary
     assert world.published() == [head]

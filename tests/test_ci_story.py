@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from ci_world import FLAGS, FORK, PATIENT, SLOW, TOTAL, WRONG, World, git
+from ci_world import FINE, FLAGS, FORK, PATIENT, SLOW, TOTAL, WRONG, World, git
 from harness import ROOT, orchestrator
 
 pytestmark = pytest.mark.slow
@@ -190,3 +190,20 @@ def test_a_runner_with_no_gpu_tells_a_pull_request_what_it_did_to_a_kernel(world
     assert "changed, but not timed" in job.summary
     assert "n lost its divisibility by 16" in job.summary
     assert list(job.artifact.rglob("double.ptx.diff"))
+
+
+@pytest.mark.parametrize("others", ["", f"--filter {TOTAL}"])
+def test_a_kernel_alone_in_its_shard_gets_that_verdict_too(world, others):
+    (world.desk / "benchgroups/kernels.py").write_text(KERNEL)
+    world.push(world.commit("Add a kernel", "UNSPECIALISED = []\n" + FINE), flags=ONLY_TOTAL)
+    edited = world.commit("Take any length", "UNSPECIALISED = ['n']\n" + FINE, branch="topic")
+    folder, event = world.checkout(edited), world.pull_request_event(4, edited)
+    common = {"ref": "refs/pull/4/merge", "flags": f"{PATIENT} --filter doubling {others}"}
+    for number in (1, 2):
+        world.on_github(
+            folder, "pull_request", event, step="shard", shard=number, shards=2, **common
+        )
+
+    job = world.on_github(folder, "pull_request", event, step="finish", **common)
+
+    assert "n lost its divisibility by 16" in job.summary

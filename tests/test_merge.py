@@ -5,6 +5,7 @@ from harness import orchestrator, read_rows
 from sample_rows import as_lines, make_run, write_runs
 
 from orchestrator.store import read_runs
+from orchestrator.store.empty_shard import EmptyShard
 
 EARLIER = make_run()
 
@@ -78,3 +79,49 @@ def test_the_output_may_not_be_a_part(tmp_path):
     part = write_runs(tmp_path / "part.jsonl", shard("1/1", "a"))
     done = orchestrator("merge", part, "--output", "part.jsonl", cwd=tmp_path, expect=2)
     assert "is one of the parts" in done.stderr
+
+
+def test_a_shard_whose_cases_all_skip_passes_and_counts_as_present(tmp_path):
+    (tmp_path / "benchgroups").mkdir()
+    (tmp_path / "benchgroups/g.py").write_text(
+        "from orchestrator import benchmark\n"
+        "@benchmark\ndef a(b):\n    b.timed(lambda: sum(range(99)))\n"
+        "@benchmark\ndef b(b):\n    b.skip('needs another card')\n"
+    )
+    for number in (1, 2):
+        flags = ("--quick", "--shard", f"{number}/2", "--output", f"{number}.jsonl")
+        done = orchestrator("run", *flags, cwd=tmp_path)
+    assert "shard 2/2 has nothing to measure" in done.stderr
+
+    orchestrator("merge", "1.jsonl", "2.jsonl", "--output", "all.jsonl", cwd=tmp_path)
+
+    assert [row["id"] for row in read_rows(tmp_path / "all.jsonl")] == ["g/a/steady"]
+
+
+def empty(label, *untimed, commit=EARLIER[0]["commit"]):
+    return EmptyShard(label, commit, [*untimed]).as_line()
+
+
+def test_an_empty_shard_hands_on_its_untimed_rows(tmp_path):
+    merge(tmp_path, as_lines(shard("1/2", "a", run_untimed=["x"])) + empty("2/2", "y"))
+    assert read_rows(tmp_path / "all.jsonl")[0]["run_untimed"] == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        (empty("1/2"), "no shard had anything that could run"),
+        (as_lines(shard("1/2", "a", commit="abc")), "different commits"),
+        (as_lines(shard("1/3", "a")), "different numbers of shards"),
+        (as_lines(shard("1/2", "a"), shard("2/2", "b")), "duplicate"),
+    ],
+)
+def test_an_empty_shard_must_belong_with_the_others(tmp_path, other, cause):
+    assert cause in merge(tmp_path, other, empty("2/2"), expect=2).stderr
+
+
+def test_an_earlier_run_does_not_pass_for_an_empty_shard(tmp_path):
+    write_runs(tmp_path / "old.jsonl", EARLIER)
+    (tmp_path / "part.jsonl").write_bytes(as_lines(shard("2/2", "a")) + empty("2/2"))
+    done = orchestrator("compare", "old.jsonl", "part.jsonl", cwd=tmp_path, expect=2)
+    assert "shard 2/2 had nothing to measure" in done.stderr

@@ -12,6 +12,7 @@ import orjson
 
 from orchestrator.errors import Error, UsageError
 from orchestrator.protocol.row import Row
+from orchestrator.store.empty_shard import EmptyShard
 from orchestrator.store.lines import first_row
 from orchestrator.store.locking import locked_for_append
 from orchestrator.store.rules import MAX_LINE_BYTES, fault, run_identity
@@ -54,6 +55,12 @@ def append(path: Path, rows: Sequence[Row]) -> None:
     if lines := [_line(row) for row in rows]:
         _refuse_partial_runs(rows)
         append_lines(path, lines)
+
+
+def append_empty_shard(
+    path: Path, shard: tuple[int, int], commit: str | None, untimed: Sequence[str] = ()
+) -> None:
+    append_lines(path, [EmptyShard(f"{shard[0]}/{shard[1]}", commit, [*untimed]).as_line()])
 
 
 def append_lines(path: Path, lines: Iterable[bytes]) -> None:

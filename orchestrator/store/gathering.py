@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from orchestrator.protocol.row import Row
+from orchestrator.store.empty_shard import EmptyShard
 from orchestrator.store.lines import FRAGMENT, numbered_rows
 from orchestrator.store.rules import run_identity
 
@@ -27,6 +28,7 @@ class WholeRun(NamedTuple, Generic[C]):
 class Damage(NamedTuple):
     first: Row | None  # of the torn run, or else the row before the damage
     message: str
+    empty: EmptyShard | None = None  # which is damage to any reader but `merge`
 
 
 def gather(path: Path, collector: Callable[[], C], lazy: bool) -> Iterator[WholeRun[C] | Damage]:
@@ -42,6 +44,9 @@ def gather(path: Path, collector: Callable[[], C], lazy: bool) -> Iterator[Whole
     for number, row in numbered_rows(path, lazy):
         if row is FRAGMENT:
             yield Damage(first, f"{path}:{number}: a row is cut off or is not valid JSON")
+            continue
+        if type(row) is EmptyShard:
+            yield Damage(first, f"{path}:{number}: shard {row.shard} had nothing to measure", row)
             continue
         row_id, its_run = row["id"], run_identity(row)
         # An id comes twice when a torn copy of a run is followed by a whole one.

@@ -8,12 +8,13 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
 from orchestrator.errors import UsageError
 from orchestrator.protocol.row import Row
+from orchestrator.store import empty_shard
 from orchestrator.store.lazy_row import lazy_row
 from orchestrator.store.locking import settled_size
 from orchestrator.store.retyping import retyped
@@ -28,7 +29,7 @@ _OBJECT_START = re.compile(r'\{\s*"')
 
 
 def numbered_rows(path: Path, lazy: bool = False) -> Iterator[tuple[int, Any]]:
-    """Each row, or FRAGMENT, with its line number. Raises UsageError at anything else."""
+    """Each row, EmptyShard or FRAGMENT, with its line number. Anything else is a UsageError."""
     try:
         with path.open("rb", buffering=2**20) as file:
             is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
@@ -51,7 +52,8 @@ def numbered_rows(path: Path, lazy: bool = False) -> Iterator[tuple[int, Any]]:
 
 def first_row(path: Path) -> Row | None:
     """Shows what kind of file this is, at a cost that does not grow with the history."""
-    return next((row for _, row in numbered_rows(path) if row is not FRAGMENT), None)
+    rows = (row for _, row in numbered_rows(path) if isinstance(row, dict))
+    return cast(Row | None, next(rows, None))
 
 
 def _values(line: bytes, place: str) -> Iterator[Any]:
@@ -64,10 +66,15 @@ def _values(line: bytes, place: str) -> Iterator[Any]:
         values = _salvage(line, place)
     for value in values:
         if value is not FRAGMENT and fault(value):
-            value = retyped(value) if isinstance(value, dict) else value
-            if cause := fault(value):
-                raise UsageError(f"{place}: {why_not_json_lines(line) or cause}")
+            value = empty_shard.parsed(value) or _repaired(value, line, place)
         yield value
+
+
+def _repaired(value: Any, line: bytes, place: str) -> Any:
+    value = retyped(value) if isinstance(value, dict) else value
+    if cause := fault(value):
+        raise UsageError(f"{place}: {why_not_json_lines(line) or cause}")
+    return value
 
 
 def _salvage(line: bytes, place: str) -> Iterator[Any]:

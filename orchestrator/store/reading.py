@@ -9,6 +9,7 @@ from typing import cast
 
 from orchestrator.errors import UsageError
 from orchestrator.protocol.row import Row
+from orchestrator.store.empty_shard import EmptyShard
 from orchestrator.store.folders import by_time, results_files
 from orchestrator.store.gathering import C, Damage, WholeRun, gather
 from orchestrator.store.lines import first_row
@@ -56,14 +57,20 @@ def latest_without_samples(path: Path) -> Iterable[Row]:
 
 
 def collected_runs(
-    path: Path, collector: Callable[[], C], on_torn: Callable[[str], None], lazy: bool
+    path: Path,
+    collector: Callable[[], C],
+    on_torn: Callable[[str], None],
+    lazy: bool,
+    on_empty: Callable[[EmptyShard], None] | None = None,
 ) -> Iterator[WholeRun[C]]:
     """Each whole run once, with its rows in a new collector."""
     seen: set[int] = set()
     repeats = 0
     read = partial(gather, collector=collector, lazy=lazy)
     for found in by_time(results_files(path), read, attrgetter("first")):
-        if isinstance(found, Damage):
+        if isinstance(found, Damage) and found.empty and on_empty:
+            on_empty(found.empty)
+        elif isinstance(found, Damage):
             on_torn(found.message)
         elif found.fingerprint in seen:
             repeats += 1

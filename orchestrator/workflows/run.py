@@ -70,7 +70,10 @@ def run(
         outcome = measure(context, side, scope.selection, effort)
         for row in outcome.rows if outcome.failed else ():
             row["run_failures"] = len(outcome.failed)
-        if output and (keep_passing or not outcome.failed):
+        if output and (shard := scope.selection.shard) and not (outcome.rows or outcome.failed):
+            untimed = [each.id for each in outcome.measurements if each.is_untimed]
+            store.append_empty_shard(output, shard, project.revision(side.project).commit, untimed)
+        elif output and (keep_passing or not outcome.failed):
             store.append(output, outcome.rows)  # if this fails, the samples are left behind
             return outcome._replace(written=len(outcome.rows))
     return outcome

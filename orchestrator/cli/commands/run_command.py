@@ -77,6 +77,10 @@ def execute(arguments: argparse.Namespace) -> int:
         hint = failures.KEEP_PASSING_HINT if outcome.rows and not count else ""
         print(f"{run.failure_count(outcome)}; {written}{hint}", file=sys.stderr)
         return FAILED
+    if not count and (shard := scope.selection.shard):
+        noted = f"{arguments.output} says so, for merge"
+        print(f"shard {shard[0]}/{shard[1]} has nothing to measure; {noted}", file=sys.stderr)
+        return OK
     if not count:
         has_untimed = any(each.is_untimed for each in outcome.measurements)
         raise Error(

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,7 +50,8 @@ class _Verdicts(msgspec.Struct):
 
 
 def run(flags: Flags, results: Path, shard: str | None = None) -> None:
-    check(flags, shard)
+    with suppress(NothingToMeasure):  # `run` then says so, and names the rows that need a GPU
+        check(flags, shard)
     _orchestrator("run", *flags.run, f"--output={results}", *([f"--shard={shard}"] * bool(shard)))
 
 

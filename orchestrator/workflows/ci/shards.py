@@ -4,10 +4,12 @@ from pathlib import Path
 
 import msgspec
 
+from orchestrator import store
 from orchestrator.errors import FAILED, OK, Error, UsageError
 from orchestrator.formats.files import read_text, write_text
 from orchestrator.protocol.row import Row
-from orchestrator.store.shards import merge_shards
+from orchestrator.report.failures import UNTIMED_HINT
+from orchestrator.store.shards import AllShardsEmpty, merge_shards
 from orchestrator.workflows.ci import measuring
 from orchestrator.workflows.ci.measuring import Flags, MeasuringFailed, NothingToMeasure
 
@@ -19,7 +21,7 @@ class ShardsFailed(Error):
 
 
 class _Note(msgspec.Struct):
-    """How a shard ended. It tells one with nothing to measure from one that was lost.
+    """How a shard ended.
 
     One that passed leaves it too, to replace an earlier attempt's where uploads are merged.
     """
@@ -29,7 +31,6 @@ class _Note(msgspec.Struct):
     commit: str
     exit_code: int = OK
     log: str = ""
-    is_empty: bool = False
 
 
 def measure(flags: Flags, folder: Path, commit: str, index: int, count: int) -> int:
@@ -41,7 +42,7 @@ def measure(flags: Flags, folder: Path, commit: str, index: int, count: int) -> 
         measuring.run(flags, rows_file, f"{index}/{count}")
     except NothingToMeasure:
         print(f"shard {index}/{count} has nothing to measure, which fails no build")
-        note.is_empty = True
+        store.append_empty_shard(rows_file, (index, count), commit)
     except MeasuringFailed as error:
         note.exit_code, note.log = error.exit_code, str(error)
     write_text(note_file, msgspec.json.encode(note).decode())
@@ -53,12 +54,12 @@ def join(folder: Path, commit: str) -> list[Row]:
     if failed := [note for note in notes if note.exit_code != OK]:
         logs = "".join(f"shard {note.index}/{note.count}:\n{note.log}\n" for note in failed)
         raise ShardsFailed(logs, max(note.exit_code for note in failed))
-    empty = [(note.index, note.count) for note in notes if note.is_empty]
     if not (parts := sorted(folder.glob("shard-*.jsonl"))):
-        cause = "had anything that could run" if empty else f"left its results in {folder}"
-        raise ShardsFailed(f"no shard {cause}")
+        raise ShardsFailed(f"no shard left its results in {folder}")
     try:
-        return merge_shards(parts, empty)
+        return merge_shards(parts)
+    except AllShardsEmpty as error:
+        raise NothingToMeasure(f"{error}{UNTIMED_HINT * bool(error.untimed)}") from None
     except UsageError as error:  # a lost shard is a broken build, and no mistake in its flags
         raise ShardsFailed(str(error)) from None
 
