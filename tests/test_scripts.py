@@ -110,6 +110,7 @@ def test_a_module_is_listed_without_being_timed(tmp_path):
         ("x = 1\nraise KeyError('no such shape')", ["KeyError", 'bench.py", line 2']),
         ("import sys\nsys.exit()", ["timed nothing", "exited at bench.py:2"]),
         ("import sys\nsys.exit(4)", ["4", 'bench.py", line 2']),
+        ("import argparse\nargparse.ArgumentParser().error('no --size')", ["error: no --size"]),
         ("print('hello')", ["timed nothing", "do_bench"]),
         ("import time\ntime.sleep(99)", ["timed out", 'bench.py", line 2']),
     ],
@@ -256,3 +257,54 @@ def test_with_no_gpu_a_script_for_one_gets_a_verdict_on_its_machine_code(tmp_pat
     assert "holds other values" in resized["explanations"][0]
     assert row["verdict"] == "inconclusive" and "changed, but not timed" in row["reason"]
     assert "n lost its divisibility by 16" in row["explanations"][0]
+
+
+def test_a_tuple_of_tensors_in_a_loop_names_its_rows_by_their_shapes(tmp_path):
+    loop = "for given in [(np.ones((2, n)), np.ones(n), 7) for n in (3, 4)]:\n    do_bench(print)\n"
+    write(tmp_path, {"bench.py": f"{HEADER}import numpy as np\n{loop}"})
+    assert orchestrator("list", "--script", "bench.py", cwd=tmp_path).stdout.split() == [
+        "bench/print/given=2x3+3/steady",
+        "bench/print/given=2x4+4/steady",
+    ]
+
+
+GRAPH = """
+    import torch, triton, triton.language as tl
+
+    @triton.jit
+    def fill(out):
+        tl.store(out, 1.0)
+
+    out, graph = torch.empty(1, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out.zero_()
+    graph.replay()
+
+    def replayed():
+        graph.replay()
+        fill[(1,)](out)
+
+    triton.testing.do_bench(replayed)
+    triton.testing.do_bench(lambda: fill[(1,)](out))
+"""
+
+
+@pytest.mark.slow
+def test_with_no_gpu_a_graph_costs_only_the_rows_that_replay_it(tmp_path):
+    write(tmp_path, {"bench.py": textwrap.dedent(GRAPH)})
+    done = orchestrator("run", "--script", "bench.py", cwd=tmp_path)
+    assert "bench/replayed/steady: needs a GPU: it replays a CUDA graph" in done.stdout
+    assert [row["benchmark"] for row in read_rows(tmp_path / "results.jsonl")] == ["fill"]
+
+
+@pytest.mark.parametrize("command", ["test_naps.py", "-m test_naps", "-m pytest test_naps.py"])
+def test_arguments_name_the_rows_however_the_file_is_started(tmp_path, command):
+    source = (
+        "import pytest\n@pytest.mark.parametrize('n', [1, 2])\n"
+        "def test_nap(n):\n    do_bench(print)\n"
+        "if __name__ == '__main__':\n    test_nap(1), test_nap(2)\n"
+    )
+    write(tmp_path, {"test_naps.py": HEADER + source})
+    listed = orchestrator("list", "--script", command, cwd=tmp_path).stdout.split()
+    stem = "pytest/print/test=test_nap" if "pytest" in command else "test_naps/print"
+    assert listed == [f"{stem}/n=1/steady", f"{stem}/n=2/steady"]

@@ -81,7 +81,10 @@ class LocalWorker(Member):
             self.stop()
             if reply.bad_usage:
                 raise UsageError(reply.message)
-            failure = WorkerFailed(reply.message, reply.traceback, self.launch.log)
+            printed = self._last_output() if reply.has_exited else ""
+            self._add_to_log(reply.traceback * reply.has_exited)
+            place = reply.traceback.rstrip() + f"\nit printed last:\n{printed}" * bool(printed)
+            failure = WorkerFailed(reply.message, place, self.launch.log)
             failure.is_device_fault = reply.is_device_fault
             raise failure
         return reply
@@ -173,16 +176,22 @@ class LocalWorker(Member):
             cause = f"the worker was killed by {name} ({signal.strsignal(-exit_code)})"
             if -exit_code == signal.SIGKILL:
                 cause += ", perhaps because the machine ran out of memory"
-        last_output = _text(self.launch.log).splitlines()[-_LAST_LINES:]
-        place = stacks.own_lines(self._logged_dump())
-        place = place or "\n".join(f"  {line[:300]}" for line in last_output)
+        printed = self._last_output()  # before the dump is added to the log
+        place = stacks.own_lines(self._logged_dump()) or printed
         return WorkerFailed(cause, place, self.launch.log)
+
+    def _last_output(self) -> str:
+        lines = _text(self.launch.log).rstrip().splitlines()[-_LAST_LINES:]
+        return "\n".join(f"  {line[:300]}" for line in lines)
 
     def _logged_dump(self) -> str:
         dump = _text(Path(self.launch.setup.stack_file))
-        with contextlib.suppress(OSError), self.launch.log.open("a") as log:
-            log.write(dump)
+        self._add_to_log(dump)
         return dump
+
+    def _add_to_log(self, text: str) -> None:
+        with contextlib.suppress(OSError), self.launch.log.open("a") as log:
+            log.write(text)
 
 
 def _text(path: Path) -> str:

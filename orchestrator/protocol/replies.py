@@ -123,6 +123,7 @@ class Broken(NamedTuple):
     traceback: str
     bad_usage: bool = False  # the command line is at fault, not the benchmark
     is_device_fault: bool = False  # which a later call than the faulty one reports
+    has_exited: bool = False  # so what it printed last may say why
 
 
 class RecordsLost(NamedTuple):

@@ -32,7 +32,8 @@ def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
     with contextlib.suppress(OSError, ValueError):  # the benchmark may have closed these
         print(end="", flush=True, file=sys.__stdout__)
     with contextlib.suppress(OSError, ValueError):
-        traceback.print_exception(error, file=sys.__stderr__)  # the log has all of it
+        if not isinstance(error, SystemExit):  # whose last output is read from the log
+            traceback.print_exception(error, file=sys.__stderr__)  # the log has all of it
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
@@ -88,7 +89,8 @@ def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
     is_device_fault = any(sign in message for sign in _SIGNS_OF_A_DEVICE_FAULT)
     if is_device_fault:  # it may depend on where tensors lie, and not come again in a new process
         lines += "".join(f"launched: {each}\n" for each in of_this_case.values())
-    return Broken(_printable(message), _printable(lines), is_device_fault=is_device_fault)
+    has_exited = isinstance(error, SystemExit)
+    return Broken(_printable(message), _printable(lines), False, is_device_fault, has_exited)
 
 
 def _advice_with_no_gpu(complaint: str, only_compiled: bool) -> str:

@@ -1,12 +1,10 @@
 """What scripts that were written for a GPU do."""
 
-from orchestrator.authoring.context import Skip
 from orchestrator.worker.compat import cuda_on_cpu, no_gpu, no_gpu_comparisons
 
 cuda_on_cpu.install("sm_90")
 no_gpu_comparisons.waive()
 
-import pytest  # noqa: E402
 import torch  # noqa: E402
 import triton  # noqa: E402
 import triton.language as tl  # noqa: E402
@@ -93,11 +91,6 @@ def case_an_operator_gets_its_implementation_for_the_gpu():
 
     x = torch.zeros(1, device="cuda")
     assert (torch.ops.cases.one(x).item(), three(x).item()) == (1, 3)
-
-
-def case_a_graph_is_refused():
-    with pytest.raises(Skip, match="needs a GPU"):
-        torch.cuda.CUDAGraph()
 
 
 def case_comparisons_are_waived_only_after_a_launch_that_did_not_run():

@@ -199,6 +199,9 @@ class ScriptLoop:
                 hint = _SLOW_STAND_IN * (error.timed_out and self._manner.pretends_gpu)
                 failure = Failure(f"{error}{hint}", error.traceback, error.log)
                 raise _ScriptBroke(side, failure, not error.timed_out) from None
+            if isinstance(reply, Skipped):  # its later calls would be lost without a word
+                cause = f"the script cannot go on here: {reply.reason}"
+                raise _ScriptBroke(side, Failure(cause, log=workers[side].launch.log))
             if isinstance(reply, ScriptEnded):
                 self._note_end(side, reply, is_at_once=isinstance(request, RunScript))
             else:

@@ -175,6 +175,8 @@ def _run_in_order(torch: Any) -> None:
         "current_stream": always(stream),
         "default_stream": always(stream),
         "stream": contextlib.nullcontext,
+        "graph": always(contextlib.nullcontext()),
+        "graph_pool_handle": always(None),
         **dict.fromkeys(_NOTHING_TO_DO, always(None)),
         **dict.fromkeys(_MEMORY_FIGURES, always(0)),
     }
@@ -185,7 +187,7 @@ def _run_in_order(torch: Any) -> None:
     for kind, make in (
         (cuda.Event, no_gpu_streams.Event),
         (cuda.Stream, no_gpu_streams.Stream),
-        (cuda.CUDAGraph, no_gpu_streams.refuse_graph),
+        (cuda.CUDAGraph, no_gpu_streams.Graph),
     ):
         kind.__new__ = staticmethod(lambda _, *given, make=make, **named: make(*given, **named))
     for name in ("range_push", "range_pop", "mark"):

@@ -2,9 +2,7 @@
 
 import contextlib
 import time
-from typing import Any, NoReturn
-
-from orchestrator.authoring.context import Skip
+from typing import Any
 
 
 class Event:
@@ -53,6 +51,15 @@ class Stream(contextlib.nullcontext[Any]):
     wait_event = wait_stream = synchronize
 
 
-def refuse_graph(*_: Any, **__: Any) -> NoReturn:
-    """A replay that did nothing would read as a very fast call."""
-    raise Skip("a CUDA graph needs a GPU")
+class Graph:
+    """The work is done once, as it is captured. Replays do nothing, so none may be timed."""
+
+    replays = 0
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        """There is nothing to make."""
+
+    def replay(self) -> None:
+        Graph.replays += 1
+
+    capture_begin = capture_end = instantiate = pool = reset = __init__

@@ -54,7 +54,11 @@ def labels(named: dict[str, Any]) -> dict[str, Any]:
             found |= labels(fields)
         elif values.is_numeric(value):
             found[name] = list(value.shape)
-        elif not any(map(values.is_numeric, values.numeric_parts(value))):
+        elif tensors := list(values.numeric_parts(value)):  # such as a tuple of arguments
+            text = "+".join(dict.fromkeys(text_of(list(each.shape)) for each in tensors))
+            if 0 < len(text) <= _LONGEST_TEXT:
+                found[name] = text
+        else:
             text = text_of(label := label_of(value))
             is_named = " at 0x" not in text and "<lambda>" not in text
             if is_named and "/" not in text and len(text) <= _LONGEST_TEXT:
@@ -62,17 +66,22 @@ def labels(named: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
-def loop_values(frame: FrameType | None, script: str) -> dict[str, Any]:
-    """Outermost first. In the script itself, the plain arguments of its functions count too."""
+def loop_values(frame: FrameType | None) -> dict[str, Any]:
+    """Outermost first. Plain arguments count too, of the script's own functions and of tests."""
     frames: list[FrameType] = []
+    found: dict[str, Any] = {}
+    test = None
     while frame := user_code.nearest(frame):
+        if frames and frame.f_globals.get("__package__") == "_pytest":  # whose loops say nothing
+            test = frames[0]
+            found["test"] = test.f_code.co_name
+            break
         frames.insert(0, frame)
         frame = frame.f_back
-    found: dict[str, Any] = {}
     for each in frames:
         code, variables = each.f_code, each.f_locals
         arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        if code.co_filename == script:
+        if each.f_globals.get("__name__") == "__main__" or each is test:
             found |= {n: variables[n] for n in arguments if _is_setting(variables.get(n))}
         names = _loop_names(code.co_filename, each.f_lineno or 0, code.co_firstlineno)
         found |= {name: variables[name] for name in names if name in variables and name != "_"}

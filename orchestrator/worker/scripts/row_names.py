@@ -27,8 +27,8 @@ class Name(NamedTuple):
 
 
 class RowNames:
-    def __init__(self, request: RunScript, file: str) -> None:
-        self._request, self._file = request, file
+    def __init__(self, request: RunScript) -> None:
+        self._request = request
         self._families: Counter[str] = Counter()
 
     def of_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Name:
@@ -70,9 +70,7 @@ class RowNames:
         )
         label = long or short
         if not (name := point):
-            named = naming.loop_values(sys._getframe(), self._file) | naming.labels(
-                timed.named or {}
-            )
+            named = naming.loop_values(sys._getframe()) | naming.labels(timed.named or {})
             name = Name(short, ({"call": long} if long else {}) | named)
         family = self.row_id(name)
         if family in self._request.labelled:

@@ -16,6 +16,7 @@ from orchestrator.protocol.cases import Point, Tag
 from orchestrator.protocol.scripts import ResumeScript, RunScript, ScriptCall, ScriptEnded
 from orchestrator.worker import clock, device_lock, devices, user_code
 from orchestrator.worker.compat import compilers, no_gpu, no_gpu_comparisons, script_timers
+from orchestrator.worker.compat.no_gpu_streams import Graph
 from orchestrator.worker.compat.script_timers import Timed
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
@@ -62,7 +63,7 @@ class ScriptRunner:
         os.environ["MPLBACKEND"] = "Agg"  # so that plots do not block
         os.chdir(self._request.folder)
         self._file = "" if self._setup.script[0] == "-m" else os.path.abspath(self._setup.script[0])
-        self._names = RowNames(self._request, self._file)
+        self._names = RowNames(self._request)
         trees = [self._setup.project, *filter(None, [os.path.dirname(self._file)])]
         Overlay(trees, f"{self._setup.stack_file}.written").install()
         if self._request.pretends_gpu:
@@ -107,9 +108,11 @@ class ScriptRunner:
         return Body(definition, {}, self._runtime)
 
     def _skip_unless_triton(self, timed: Timed, tag: Tag) -> None:
-        earlier = no_gpu.launches
+        earlier, replays = no_gpu.launches, Graph.replays
         if tag is None:
             timed.call()
+        if Graph.replays > replays:
+            raise Skip("needs a GPU: it replays a CUDA graph")
         if no_gpu.launches == earlier:
             raise Skip("needs a GPU: it launches no Triton kernel, and its tensors only stand in")
 
