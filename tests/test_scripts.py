@@ -308,3 +308,34 @@ def test_arguments_name_the_rows_however_the_file_is_started(tmp_path, command):
     listed = orchestrator("list", "--script", command, cwd=tmp_path).stdout.split()
     stem = "pytest/print/test=test_nap" if "pytest" in command else "test_naps/print"
     assert listed == [f"{stem}/n=1/steady", f"{stem}/n=2/steady"]
+
+
+REPLACING = """
+    import functools, sys, torch
+    from triton.testing import do_bench
+
+    def negated(x):
+        return torch.mul(x, {factor})
+
+    def refused(*arguments, **named):
+        raise AssertionError("the harness ran a kernel of the library")
+
+    x = torch.randn(64, 512, device=sys.argv[1])
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("neg", negated, sys.argv[1].upper())
+    for name in ("abs", "sub.Tensor", "add.Tensor", "isfinite", "max", "equal", "zero_", "sum"):
+        library.impl(name, refused, sys.argv[1].upper())
+    do_bench(lambda: x.neg())
+    do_bench(functools.partial(torch.neg, x))
+"""
+
+
+@pytest.mark.slow
+def test_a_library_that_replaces_torchs_kernels_does_not_check_itself(tmp_path, device):
+    script = textwrap.dedent(REPLACING)
+    commit(tmp_path, {"bench.py": script.format(factor=-1)})
+    write(tmp_path, {"bench.py": script.format(factor=-1.1)})
+    (tmp_path / "benchgroups").mkdir()  # which git does not track, and a script does not need
+    flags = ("--script", f"bench.py {device}", "--device", device, "--budget", "0.01")
+    done = orchestrator("ab", "HEAD", *flags, cwd=tmp_path, expect=3)
+    assert done.stderr.count("gate:     result") == done.stderr.count("FAILED") == 2

@@ -40,6 +40,7 @@ class Session:
         devices.select(setup.device)
         settings.watch(setup.threads)
         compilers.watch()
+        imports.after("torch", _watch_replaced_operators)
         if setup.device == "cpu":
             no_gpu.watch(setup.target)
         if setup.own_choices:
@@ -222,3 +223,9 @@ class Session:
                 for name in values.keys() & definition.check_params
             }
         return Body(definition, values, self._runtime)
+
+
+def _watch_replaced_operators(torch: Any) -> None:
+    from orchestrator.worker.compat import replaced_operators
+
+    replaced_operators.watch(torch, Session.answer)

@@ -6,6 +6,7 @@ from pathlib import Path
 from orchestrator import store
 from orchestrator.analysis.verdicts.verdict import UNMEASURED
 from orchestrator.errors import Error, UsageError
+from orchestrator.planning.selection import Selection
 from orchestrator.runner.context import open_run
 from orchestrator.runner.events import Listener, Message
 from orchestrator.runner.side import Side
@@ -55,7 +56,7 @@ def ab(
             ]
         laid = zip(made, (live.base_with, live.new_with), strict=True)
         made = [overlays.laid_over(side, each, context.scratch, emit) for side, each in laid]
-        pair = _as_pair(made, live.same_suite, emit)
+        pair = _as_pair(made, live.same_suite, scope.selection, emit)
         found = Comparison(context, pair, scope.selection, live, workspace).run()
         if output and not found.failed:
             store.append(output, found.new_rows)
@@ -67,13 +68,16 @@ def ab(
     return Judged(verdicts, found.new_rows, found.failed, context.diagnostics.failures)
 
 
-def _as_pair(made: list[Side], same_suite: bool, emit: Listener) -> tuple[Side, Side]:
+def _as_pair(
+    made: list[Side], same_suite: bool, selection: Selection, emit: Listener
+) -> tuple[Side, Side]:
     roles = zip(("base", "new"), made, strict=True)
     base, new = (side._replace(name=f"{role} ({side.name})") for role, side in roles)
-    if not new.project.suite.is_dir():
+    needs_suite = bool(selection.groups or not selection.scripts)
+    if needs_suite and not new.project.suite.is_dir():
         raise UsageError(f"{new.name} has no suite {new.project.suite.name}; does git ignore it?")
     if same_suite:
         return sides.with_suite_of(new, base), new
-    if not base.project.suite.is_dir():
+    if needs_suite and not base.project.suite.is_dir():
         emit(Message(f"warning: {base.name} has no suite. --same-suite would lend it NEW's."))
     return base, new

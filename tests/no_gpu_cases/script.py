@@ -93,6 +93,12 @@ def case_an_operator_gets_its_implementation_for_the_gpu():
     assert (torch.ops.cases.one(x).item(), three(x).item()) == (1, 3)
 
 
+def case_a_replacement_of_torchs_own_gpu_kernel_is_called():
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("sinc", lambda x: x + 7, "CUDA")
+    assert torch.zeros(1, device="cuda").sinc().item() == 7
+
+
 def case_comparisons_are_waived_only_after_a_launch_that_did_not_run():
     @triton.jit
     def fill(out):

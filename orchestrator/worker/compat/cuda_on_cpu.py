@@ -59,7 +59,8 @@ def _dispatch_to_gpu_operators(torch: Any) -> None:
 
     def impl(library: Any, name: Any, fn: Any, dispatch_key: str = "", **options: Any) -> Any:
         operator = library.ns, str(name)
-        if dispatch_key == "CUDA" and library.ns != "aten" and not operator[0].startswith("_"):
+        is_torchs = operator[0].startswith("_") or (library.ns == "aten" and not is_outsider())
+        if dispatch_key == "CUDA" and not is_torchs:
             for_gpu.add(operator)
             register(library, name, fn, "CPU", **options | {"allow_override": True})
         if dispatch_key != "CPU" or operator not in for_gpu:

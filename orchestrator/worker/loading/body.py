@@ -1,6 +1,7 @@
 """A benchmark at one point of its sweep, whose body can be run again and again."""
 
 import os
+import sys
 
 from orchestrator.authoring.context import Context, Declared, Implementation
 from orchestrator.authoring.definition import Definition
@@ -58,6 +59,8 @@ class Steps(NamedTuple):
 
 def steps_of(declared: Declared, implementation: Implementation) -> Steps:
     function, given = _compiled_if_asked(implementation), implementation.given
+    if replaced := sys.modules.get("orchestrator.worker.compat.replaced_operators"):
+        function = replaced.as_users(function)
     if not given:
         return Steps(declared.before_each, function)
     argument = None
