@@ -99,6 +99,17 @@ def case_a_replacement_of_torchs_own_gpu_kernel_is_called():
     assert torch.zeros(1, device="cuda").sinc().item() == 7
 
 
+def case_large_floats_get_their_layout_and_no_values_but_integers_are_computed():
+    large = torch.empty(2048, 1024, device="cuda", dtype=torch.bfloat16, requires_grad=True)
+    result = (large.t() * 2 + 1).softmax(0) @ large
+    result.sum().backward()
+    assert (large.t() * 2).stride() == (1, 1024) and large.grad.shape == large.shape
+    assert (result.shape, result.dtype) == ((1024, 1024), torch.bfloat16)
+    assert (large.detach() * 0).sum().item() == 1  # where computing would give 0 or NaN
+    assert torch.full((2**21,), 3, device="cuda").sum().item() == 3 * 2**21
+    assert (torch.ones(4, device="cuda") * 2 + 1).sum().item() == 12
+
+
 def case_comparisons_are_waived_only_after_a_launch_that_did_not_run():
     @triton.jit
     def fill(out):

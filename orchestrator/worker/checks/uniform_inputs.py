@@ -13,6 +13,8 @@ _LEAST_SHARE = 0.2  # of the bytes of all inputs: a bias of zeros changes nothin
 
 def probe(_checker: Checker, instance: Instance) -> dict[str, float]:
     """The one value of each, by the name of its variable."""
+    if instance.is_only_compiled:  # so no clock matters
+        return {}
     instance.prelude()
     written = [*instance.outputs, *values.numeric_parts(instance.call())]
     inputs = {

@@ -6,10 +6,11 @@ operation, and is switched off inside `backward()`.
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.worker.compat import no_gpu, no_gpu_queries, no_gpu_streams
+from orchestrator.worker.compat import no_gpu, no_gpu_queries, no_gpu_streams, uncomputed_ops
 from orchestrator.worker.compat.no_gpu_callers import always, is_outsider, pretend
 from orchestrator.worker.loading import imports
 
@@ -74,7 +75,9 @@ def _on_cpu(device: Any) -> Any:
     global stood_in
     kind = device.partition(":")[0] if isinstance(device, str) else getattr(device, "type", None)
     if type(device) is int or (isinstance(kind, str) and kind == "cuda"):
-        stood_in = True
+        stood_in, torch = True, sys.modules["torch"]
+        if not torch.compiler.is_compiling():
+            uncomputed_ops.install(torch)
         return "cpu"
     return device
 

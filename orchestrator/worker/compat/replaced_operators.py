@@ -22,12 +22,12 @@ def watch(torch: Any, entry: Callable[..., Any]) -> None:
     def impl(library: Any, op_name: Any, fn: Any, dispatch_key: str = "", **options: Any) -> Any:
         key = dispatch_key or library.dispatch_key
         caller: Any = sys._getframe(1)
-        while caller.f_globals.get("__package__") == __package__:  # another wrapper of this
+        while caller.f_code.co_name == "impl":  # another wrapper of this
             caller = caller.f_back
         is_users = user_code.is_users(caller.f_code.co_filename)
         if is_users and library.ns == "aten" and key.endswith(("CPU", "CUDA")):
             name = (op_name if type(op_name) is str else op_name.name()).removeprefix("aten::")
-            if own := _own_kernel(torch, name, key):
+            if own := own_kernel(torch, name, key):
                 fn = _either(own, fn, options.get("with_keyset", False), entry.__code__)
                 options["with_keyset"] = True
                 _replaced.add(name)
@@ -45,7 +45,7 @@ def _users_call(call: Callable[..., Any], *given: Any) -> Any:
     return call(*given)
 
 
-def _own_kernel(torch: Any, name: str, key: str) -> Callable[..., Any] | None:
+def own_kernel(torch: Any, name: str, key: str) -> Callable[..., Any] | None:
     packet, _, overload = name.partition(".")
     try:
         operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
