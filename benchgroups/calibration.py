@@ -78,7 +78,9 @@ def spin_on_second_stream(b: Context, us: int) -> None:
     def launch_elsewhere():
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
-            return launch()
+            out = launch()
+        torch.cuda.current_stream().wait_stream(stream)
+        return out
 
 
 @benchmark(params={"us": [20]}, needs="gpu")

@@ -46,7 +46,8 @@ def main() -> int:
         planting.commit(folder, {"call.py": _CALL, "benchgroups/g.py": _GROUP})
         subprocess.run([sys.executable, "-c", "import call"], cwd=folder, check=True)  # bytecode
         done, ours = planting.timed_command(folder, "run")
-        print(done.stdout, done.stderr[-2000:] * bool(done.returncode), flush=True)
+        print(done.stdout, done.stderr[-2000:] * bool(done.returncode), end="")
+        print(f"run took {ours:.1f} s", flush=True)
         variables, start = {"TRITON_CACHE_DIR": str(folder / "cache")}, time.monotonic()
         subprocess.run(
             [sys.executable, "call.py"], cwd=folder, env=os.environ | variables, check=True

@@ -14,6 +14,7 @@ from pathlib import Path
 from ci.measure import in_parallel, planting
 
 SUITE = Path(__file__).with_name("real_kernels")
+CORES_EACH = 2  # a job holds up to 8 GB of the GPU, so sixteen at once run an H100 out of memory
 
 
 def check(flags: list[str]) -> int:
@@ -44,7 +45,7 @@ def main() -> int:
             for group in arguments.groups
             for shard in range(arguments.shards)
         ]
-        return int(any(list(in_parallel.results(check, jobs))))
+        return int(any(list(in_parallel.results(check, jobs, CORES_EACH))))
 
 
 if __name__ == "__main__":

@@ -8,8 +8,19 @@ from orchestrator import Context, benchmark
 benchmark(params={"us": [2, 5, 20, 200]})(calibration.spin)
 benchmark(params={"us": [5]})(calibration.spin_behind_python)
 benchmark(params={"us": [5]})(calibration.two_spins_around_python)
-benchmark(params={"us": [200]})(calibration.spin_on_second_stream)
 benchmark(params={"us": [20]})(calibration.spin_then_item)
+
+
+@benchmark(params={"us": [200]})
+def spin_on_second_stream(b: Context, us: int) -> None:
+    """Unlike the calibration group's, it is never joined, so an event timer cannot see it."""
+    launch, stream = calibration.spinner(b, us), torch.cuda.Stream()
+
+    @b.timed(allocations=0)
+    def launch_elsewhere() -> object:
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            return launch()
 
 
 @benchmark(params={"size": [2**20, 2**26]})
