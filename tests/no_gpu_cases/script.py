@@ -5,6 +5,7 @@ from orchestrator.worker.compat import cuda_on_cpu, no_gpu, no_gpu_comparisons
 cuda_on_cpu.install("sm_90")
 no_gpu_comparisons.waive()
 
+import pytest  # noqa: E402
 import torch  # noqa: E402
 import triton  # noqa: E402
 import triton.language as tl  # noqa: E402
@@ -108,6 +109,30 @@ def case_large_floats_get_their_layout_and_no_values_but_integers_are_computed()
     assert (large.detach() * 0).sum().item() == 1  # where computing would give 0 or NaN
     assert torch.full((2**21,), 3, device="cuda").sum().item() == 3 * 2**21
     assert (torch.ones(4, device="cuda") * 2 + 1).sum().item() == 12
+
+
+def case_ops_that_only_a_gpu_has_give_shapes_and_dtypes():
+    left, right, total = (torch.ones(2, *size, device="cuda") for size in ((3, 4), (4, 5), (3, 5)))
+    left, right, wide = left.bfloat16(), right.bfloat16(), {"out_dtype": torch.float32}
+    for result, like in (
+        (torch.mm(left[0], right[0], **wide), total[0]),
+        (torch.addmm(total[0], left[0], right[0], **wide), total[0]),
+        (torch.bmm(left, right, **wide), total),
+        (torch.baddbmm(total, left, right, **wide, beta=2), total),
+    ):
+        assert (result.shape, result.dtype) == (like.shape, like.dtype)
+    assert torch.baddbmm(total, left, right, **wide, out=total) is total
+    query = torch.ones(1, 2, 16, 64, device="cuda", dtype=torch.bfloat16, requires_grad=True)
+    attended, *_ = torch.ops.aten._scaled_dot_product_flash_attention(query, query, query)
+    attended.sum().backward()
+    assert attended.shape == query.grad.shape == query.shape
+    with pytest.raises(RuntimeError, match="same reduction dim"):
+        torch.mm(left[0], left[0], **wide)
+
+
+def case_a_sweep_can_be_sized_by_the_peak_of_memory():
+    used = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+    assert torch.cuda.get_device_properties(0).total_memory // (used // 1024) > 8192
 
 
 def case_comparisons_are_waived_only_after_a_launch_that_did_not_run():

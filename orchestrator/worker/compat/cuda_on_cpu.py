@@ -28,9 +28,8 @@ _NOTHING_TO_DO = (
     *("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_accumulated_memory_stats"),
     "_sleep",
 )
-_MEMORY_FIGURES = (
-    *("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"),
-)
+# Scripts divide by a peak to size their sweeps. It is fixed, so that both sides sweep alike.
+_PEAK_BYTES = 2**26
 
 stood_in = False  # the script has asked for a tensor on the GPU, which its rows should say
 
@@ -182,7 +181,8 @@ def _run_in_order(torch: Any) -> None:
         "graph": always(contextlib.nullcontext()),
         "graph_pool_handle": always(None),
         **dict.fromkeys(_NOTHING_TO_DO, always(None)),
-        **dict.fromkeys(_MEMORY_FIGURES, always(0)),
+        **dict.fromkeys(("memory_allocated", "memory_reserved"), always(0)),
+        **dict.fromkeys(("max_memory_allocated", "max_memory_reserved"), always(_PEAK_BYTES)),
     }
     for name, answer in answers.items():
         for owner in (each for each in (cuda, cuda.memory) if hasattr(each, name)):

@@ -1,7 +1,8 @@
 """Gives torch's ops on large floats the right shapes and no values, where the CPU only stands in.
 
 Nothing is timed or checked there, and a CPU takes minutes over the set-up that a GPU does at once.
-Integers are computed, since they hold lengths and indices.
+Integers are computed, since they hold lengths and indices. An op that only a GPU has, such as
+`mm` with `out_dtype`, gets shapes alone at any size.
 """
 
 import functools
@@ -25,6 +26,7 @@ _NAMES = (
     *("gelu_backward", "silu_backward", "_scaled_dot_product_flash_attention_for_cpu"),
     "_scaled_dot_product_flash_attention_for_cpu_backward",
 )
+_CPU_KEYS = ("CPU", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 
 
 @functools.cache  # once, and the cache keeps the library alive
@@ -32,22 +34,45 @@ def install(torch: Any) -> Any:
     library = torch.library.Library("aten", "IMPL")
     with warnings.catch_warnings(action="ignore"):  # that a kernel is overridden
         for name, operator in _operators(torch):
-            if own := own_kernel(torch, name, "CPU"):
+            if _is_gpu_only(torch, name, operator):
+                library.impl(name, functools.partial(_gpu_only_kernel, torch, operator), "CPU")
+            elif _is_slow(torch, name, operator) and (own := own_kernel(torch, name, "CPU")):
                 kernel = functools.partial(_kernel, torch, operator, own)
                 library.impl(name, kernel, "CPU", with_keyset=True)
     return library
 
 
 def _operators(torch: Any) -> Iterator[tuple[str, Any]]:
-    has_kernel = lookup(torch, "_C._dispatch_has_kernel_for_dispatch_key")
     for full_name in lookup(torch, "_C._dispatch_get_all_op_names")():
         library, _, name = full_name.partition("::")
         packet, _, overload = name.partition(".")
-        is_composite = has_kernel(full_name, "CompositeImplicitAutograd")
-        if library == "aten" and not is_composite:
-            operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
-            if packet.removesuffix("_") in _NAMES or torch.Tag.pointwise in operator.tags:
-                yield name, operator
+        if library == "aten" and not _has_kernel(torch, name, "CompositeImplicitAutograd"):
+            yield name, getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+def _has_kernel(torch: Any, name: str, key: str) -> bool:
+    return bool(lookup(torch, "_C._dispatch_has_kernel_for_dispatch_key")(f"aten::{name}", key))
+
+
+def _is_slow(torch: Any, name: str, operator: Any) -> bool:
+    packet = name.partition(".")[0]
+    return packet.removesuffix("_") in _NAMES or torch.Tag.pointwise in operator.tags
+
+
+def _is_gpu_only(torch: Any, name: str, operator: Any) -> bool:
+    if lookup(operator, "_schema").is_mutable and not name.endswith(".dtype_out"):
+        return False  # such as a resize, whose effect would be lost
+    # A build of torch without CUDA lists no CUDA kernels, but it does know their shapes.
+    is_on_cpu = any(_has_kernel(torch, name, key) for key in _CPU_KEYS)
+    return not is_on_cpu and _has_kernel(torch, name, "Meta")
+
+
+def _gpu_only_kernel(torch: Any, operator: Any, *arguments: Any, **named: Any) -> Any:
+    if operator is torch.ops.aten.baddbmm.dtype:  # torch's rule takes its dtype for a scale
+        operator, arguments, named = torch.ops.aten.bmm.dtype, arguments[1:], {}
+    if "out" in named:
+        return named["out"]
+    return _blank(torch, _shapes(torch, operator, arguments, named))
 
 
 def _kernel(
@@ -61,18 +86,29 @@ def _kernel(
         written = [each for each in named.values() if isinstance(each, torch.Tensor)] or tensors[:1]
         is_left = len(written) == 1 and written[0].is_floating_point() and written[0].numel()
         return written[0] if is_left else own(keys, *arguments, **named)
-
-    def like(device: str, tensor: Any) -> Any:
-        return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=device)
-
-    def made(shape: Any) -> Any:
-        # A small one, such as a norm, may be printed or divided by.
-        return (
-            like("cpu", shape) if shape.numel() > LARGEST_COMPUTED else like("cpu", shape).fill_(1)
-        )
-
-    on_meta = pytree.tree_map_only(torch.Tensor, functools.partial(like, "meta"), arguments)
-    shapes = operator(*on_meta, **named)
+    shapes = _shapes(torch, operator, arguments, named)
     if all(each is None or each.is_floating_point() for each in pytree.tree_leaves(shapes)):
-        return pytree.tree_map_only(torch.Tensor, made, shapes)
+        return _blank(torch, shapes)
     return own(keys, *arguments, **named)
+
+
+def _shapes(torch: Any, operator: Any, arguments: Any, named: dict[str, Any]) -> Any:
+    arguments, named = lookup(torch, "utils._pytree").tree_map_only(
+        torch.Tensor, functools.partial(_like, torch, "meta"), (arguments, named)
+    )
+    return operator(*arguments, **named)
+
+
+def _blank(torch: Any, shapes: Any) -> Any:
+    def made(shape: Any) -> Any:
+        tensor = _like(torch, "cpu", shape)
+        if not tensor.is_floating_point():
+            return tensor.zero_()
+        # A small one, such as a norm, may be printed or divided by.
+        return tensor if tensor.numel() > LARGEST_COMPUTED else tensor.fill_(1)
+
+    return lookup(torch, "utils._pytree").tree_map_only(torch.Tensor, made, shapes)
+
+
+def _like(torch: Any, device: str, tensor: Any) -> Any:
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=device)
