@@ -135,6 +135,16 @@ def case_a_sweep_can_be_sized_by_the_peak_of_memory():
     assert torch.cuda.get_device_properties(0).total_memory // (used // 1024) > 8192
 
 
+def case_integers_that_a_kernel_should_write_can_be_read_back_as_sizes():
+    for dtype in (torch.int64, torch.int32, torch.uint8, torch.bool):
+        like = torch.zeros(129, device="cuda", dtype=dtype)
+        made = torch.empty(129, device="cuda", dtype=dtype), torch.empty_like(like)
+        for unwritten in (*made, like.new_empty(129), like.new_empty_strided((129,), (2,))):
+            assert unwritten.tolist() == [1] * 129
+    assert torch.empty(0, device="cuda", dtype=torch.int32).numel() == 0
+    assert torch.empty(3, device="meta", dtype=torch.int32).is_meta
+
+
 def case_comparisons_are_waived_only_after_a_launch_that_did_not_run():
     @triton.jit
     def fill(out):

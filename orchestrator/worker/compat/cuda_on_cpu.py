@@ -10,7 +10,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.worker.compat import no_gpu, no_gpu_queries, no_gpu_streams, uncomputed_ops
+from orchestrator.worker.compat import (
+    no_gpu,
+    no_gpu_queries,
+    no_gpu_streams,
+    uncomputed_ops,
+    unwritten_integers,
+)
 from orchestrator.worker.compat.no_gpu_callers import always, is_outsider, pretend
 from orchestrator.worker.loading import imports
 
@@ -82,12 +88,17 @@ def _on_cpu(device: Any) -> Any:
 
 
 def _redirected(make: Callable[..., Any]) -> Callable[..., Any]:
+    is_empty = "empty" in make.__name__
+
     @functools.wraps(make)
     def make_on_cpu(*arguments: Any, **options: Any) -> Any:
         if "device" in options:
             options["device"] = _on_cpu(options["device"])
         options.pop("pin_memory", None)
-        return make(*arguments, **options)
+        tensor = make(*arguments, **options)
+        if is_empty and stood_in and "out" not in options:
+            unwritten_integers.fill(sys.modules["torch"], tensor)
+        return tensor
 
     return make_on_cpu
 
