@@ -22,9 +22,10 @@ def is_users(file: str) -> bool:
 
 def is_users_frame(frame: FrameType) -> bool:
     """A library's own autotuner launches all its kernels, so its line would name none of them."""
+    if not is_users(frame.f_code.co_filename):
+        return False
     owner = type(frame.f_locals.get("self")) if frame.f_code.co_name == "run" else object
-    wraps_kernel = any(each.__name__ == "KernelInterface" for each in owner.__mro__)
-    return is_users(frame.f_code.co_filename) and not wraps_kernel
+    return not any(each.__name__ == "KernelInterface" for each in owner.__mro__)
 
 
 def nearest(frame: FrameType | None) -> FrameType | None:
