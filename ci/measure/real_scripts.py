@@ -23,9 +23,9 @@ from typing import Any, NamedTuple
 from ci.measure import planting
 
 SLOWDOWN = 0.05
-# In the program that starts last, so that little of the delay hides behind the others.
+# In the program that ends last, so that little of the delay hides behind the others.
 _DELAY = """
-    if tl.program_id(0) == tl.num_programs(0) - 1:
+    if {programs}:
         began = tl.extra.cuda.globaltimer()
         now = began
         while now - began < {nanoseconds}:
@@ -42,6 +42,7 @@ class Subject(NamedTuple):
     kernel: str
     wrong: tuple[str, str]  # only at a size that the script's own assertions do not try
     lines: tuple[str, str] | None = None  # a filter, and a statement that does as much without us
+    is_persistent: bool = False  # all programs start at once, and the last has the least to do
 
 
 SUBJECTS = {
@@ -53,6 +54,7 @@ SUBJECTS = {
         *("tutorials", "02-fused-softmax.py", 294, "*N=8192/provider=triton/*"),
         *("02-fused-softmax.py", "softmax_kernel"),
         ("/ denominator\n", "/ (denominator * (1 + 0.1 * (n_cols > 1000)))\n"),
+        is_persistent=True,
     ),
     "05": Subject(
         *("tutorials", "05-layer-norm.py", 60, "*N=4096/provider=triton/*"),
@@ -119,7 +121,11 @@ class Trial:
     def slow(self) -> tuple[bool, str]:
         nodes, lines = ast.parse(self._source).body, self._source.splitlines(keepends=True)
         (kernel,) = (each for each in nodes if getattr(each, "name", "") == self._subject.kernel)
-        delay = _DELAY.format(nanoseconds=round(SLOWDOWN * self._row_seconds * 1e9))
+        last = "tl.program_id(0) == tl.num_programs(0) - 1"
+        delay = _DELAY.format(
+            programs="True" if self._subject.is_persistent else last,
+            nanoseconds=round(SLOWDOWN * self._row_seconds * 1e9),
+        )
         lines.insert(kernel.end_lineno or 0, delay)
         _, rows, said = self._ab("".join(lines))
         expected = "regressed" if self._has_gpu else "inconclusive"
