@@ -41,7 +41,8 @@ class Subject(NamedTuple):
     file: str
     kernel: str
     wrong: tuple[str, str]  # only at a size that the script's own assertions do not try
-    lines: tuple[str, str] | None = None  # a filter, and a statement that does as much without us
+    # Filters, and a statement that does as much without us.
+    part: tuple[tuple[str, ...], str] | None = None
     is_persistent: bool = False  # all programs start at once, and the last has the least to do
 
 
@@ -62,13 +63,14 @@ SUBJECTS = {
         ("sum_db = tl.sum(db, axis=0)", "sum_db = tl.sum(db, axis=0) * (1 + 0.1 * (N < 8192))"),
     ),
     "l2norm": Subject(
-        *("flash-linear-attention", "benchmarks/modules/benchmark_l2norm.py", 105),
+        *("flash-linear-attention", "benchmarks/modules/benchmark_l2norm.py", 42),
         *("*T=2048/H=1/*provider=fused/*", "fla/modules/l2norm.py", "l2norm_fwd_kernel1"),
         ("tl.store(y + cols, b_y,", "tl.store(y + cols, b_y * 1.05,"),
-        (
-            "*provider=fused*",
-            "benchmark.benchmarks.line_vals = benchmark.benchmarks.line_names = "
-            "['fused', 'fused_bwd']",
+        (  # with more heads it tunes 450 configs, of which some compile for over a minute
+            ("*/H=1/*provider=fused*", "*/H=2/*provider=fused*"),
+            "sweep = benchmark.benchmarks\n"
+            "sweep.line_vals = sweep.line_names = ['fused', 'fused_bwd']\n"
+            "sweep.x_vals = [x for x in sweep.x_vals if x[2] <= 2]",
         ),
     ),
     "softmax": Subject(
@@ -88,7 +90,10 @@ class Trial:
 
     def run(self) -> tuple[bool, str]:
         subject, output = self._subject, self._folder.parent / "rows.jsonl"
-        filters = ["--filter", subject.lines[0]] if subject.lines else []
+        filters = [f"--filter={each}" for each in subject.part[0]] if subject.part else []
+        # Or whichever ran first would compile the libraries' bytecode for the other.
+        first = Path(shutil.copytree(self._folder, self._folder.parent / "first"))
+        planting.timed_command(first, "list", *self._flags, "--filter", subject.row)
         done, seconds = planting.timed_command(
             self._folder, "run", *self._flags, *filters, "--output", str(output)
         )
@@ -100,9 +105,9 @@ class Trial:
 
     def _seconds_alone(self) -> float:
         copy = Path(shutil.copytree(self._folder, self._folder.parent / "alone"))
-        if self._subject.lines:
+        if self._subject.part:
             script, start = copy / self._subject.script, "if __name__ =="
-            edited = script.read_text().replace(start, f"{self._subject.lines[1]}\n{start}")
+            edited = script.read_text().replace(start, f"{self._subject.part[1]}\n{start}")
             script.write_text(edited)
         variables = {"TRITON_CACHE_DIR": str(copy / "cache"), "MPLBACKEND": "Agg"}
         variables["PYTHONPATH"] = os.pathsep.join([str(copy), str(copy / "src"), *sys.path[1:]])

@@ -7,7 +7,7 @@ from orchestrator.protocol.cases import Setup
 from orchestrator.worker import devices, spans
 from orchestrator.worker.loading import imports
 
-_SEEDERS = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
+_SEEDED_MODULES = "random", "numpy.random", "torch"
 
 
 class Runtime:
@@ -21,7 +21,7 @@ class Runtime:
         self._unstressed: set[int] = set()
         self._device: Any = None
         self._peers: Any = None  # a gloo group of the harness's own
-        for name in _SEEDERS:
+        for name in _SEEDED_MODULES:
             imports.after(name, self._seed_module)
 
     def device(self) -> Any:
@@ -59,7 +59,7 @@ class Runtime:
             tensor.data.copy_(wider.normal_(generator=generator))
 
     def reseed(self, offset: int = 0) -> None:
-        for name in _SEEDERS:
+        for name in _SEEDED_MODULES:
             if module := sys.modules.get(name):
                 self._seed_module(module, offset)
 
@@ -88,5 +88,11 @@ class Runtime:
         return bool(self.most_of_any_rank(int(condition)))
 
     def _seed_module(self, module: Any, offset: int = 0) -> None:
-        seed = self.setup.seed + offset
-        getattr(module, _SEEDERS[module.__name__])(seed % 2**32)
+        seed = (self.setup.seed + offset) % 2**32
+        if module.__name__ != "torch":
+            module.seed(seed)
+            return
+        # torch.manual_seed takes a millisecond, to format a stack for each device not in use.
+        module.default_generator.manual_seed(seed)
+        if self.setup.device != "cpu":
+            getattr(module, self.setup.device).manual_seed_all(seed)

@@ -53,6 +53,8 @@ class _TurnPlan:
         self._is_costly_pair = (
             is_pair and samplers[0].client.uses_torch and not samplers[0].is_traced
         )
+        if samplers[0].is_traced and len(samplers) == 1:  # nothing to pair with, so spare a trace
+            self._turn = samplers[0].samples_a_turn(stalls.RAREST_STALL)
         if samplers[0].is_traced and effort.is_open_ended:
             self._effort = effort._replace(
                 fewest_samples=2 * self._turn, tightness=_DEVICE_TIGHTNESS

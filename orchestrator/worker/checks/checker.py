@@ -139,7 +139,8 @@ class Checker:
         instance.prelude_to_check(draw)
         before = [values.fingerprint(each.value) for each in instance.guarded]
         compiles = compilers.so_far()
-        with fresh_memory.poisoned(), launches.recorded() as kernels:
+        poisoned = fresh_memory.poisoned(on_gpu=self.declarations.is_checkable)
+        with poisoned, launches.recorded() as kernels:
             result = call()
         devices.synchronize()
         autotuned = compilers.since(compiles).autotune_trials > 0
@@ -201,7 +202,8 @@ class Checker:
         return declared or self._run_body()
 
     def _run_body(self) -> Declared:
-        with fresh_memory.poisoned():
+        # A script's body allocates nothing, and its sweep leaves gigabytes of free blocks to fill.
+        with fresh_memory.poisoned(on_gpu=not self.body.runtime.setup.script):
             return self.body.run()
 
     def _note_tensors(self, declared: Declared) -> None:

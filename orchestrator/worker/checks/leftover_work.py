@@ -25,7 +25,7 @@ def probe(_: Checker, instance: Instance) -> tuple[Leftover, ...]:
     for _attempt in range(_ATTEMPTS):
         instance.prelude_to_check(SECOND_DRAW)
         helpers = _Helpers()
-        was_quiet = helpers.busy_seconds_until_quiet() is not None
+        was_quiet = not helpers.exist or helpers.busy_seconds_until_quiet() is not None
         with fresh_memory.poisoned(on_gpu=False):
             start = clock.perf_counter()
             result = instance.call()
@@ -52,6 +52,7 @@ class _Helpers:
         self._python_threads = set(threading.enumerate())
         self._pools = _threads() - {each.native_id for each in self._python_threads}
         self._children = _children()
+        self.exist = len(self._python_threads) > 1 or bool(self._children)  # before the call
         self.were_seen = False
 
     def busy_seconds_until_quiet(self) -> float | None:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import sys
 
 from orchestrator.protocol.cases import Setup
@@ -55,10 +56,8 @@ def _attributes(module: object) -> dict[str, object]:
 def _libraries() -> tuple[str, ...]:
     """However they came: by import, ctypes, torch.ops.load_library or another's DT_NEEDED."""
     with open("/proc/self/maps", "rb") as maps:
-        mappings = [line.rstrip(b"\n").split(maxsplit=5) for line in maps]
-    files = {each[5] for each in mappings if len(each) == 6 and b"x" in each[1]}
-    paths = (os.fsdecode(file).removesuffix(" (deleted)") for file in files)
-    return tuple(sorted(path for path in paths if path.startswith(os.sep)))
+        files = set(re.findall(rb"x[ps] \S+ \S+ \d+ +(/.*)", maps.read()))  # executable mappings
+    return tuple(sorted(os.fsdecode(file).removesuffix(" (deleted)") for file in files))
 
 
 @functools.cache

@@ -37,6 +37,8 @@ class WallTimer(Timer):
         if self.instance.runtime.on_any_rank(once > _TYPICAL_BLOCK_SECONDS):
             return once
         calls = min(int(_TYPICAL_BLOCK_SECONDS / once), 50) if self.in_blocks else 1
+        if self.instance.is_brief:
+            return min(once, *self.take(calls, 1).seconds)
         return sorted(self.take(calls, 3).seconds)[1]
 
 
