@@ -268,6 +268,8 @@ class FakeWorker(Member):
 
     def _answer_Inspect(self, _):
         kernel = {"name": "kernel", "calls": 1, "digest": self._benchmark.code or self.side}
+        seconds = self._benchmark.seconds
+        kernel["seconds"] = None if callable(seconds) else seconds
         return replies.Inspection(replies.DeviceWork(("kernel",), (kernel,)), self._evidence(True))
 
     def _answer_ChooseTimer(self, request):

@@ -161,7 +161,7 @@ def test_a_card_that_stays_throttled_gets_longer_rests_and_then_the_row_says_so(
 def test_the_card_rests_only_after_heavy_work_that_is_timed(fake, seconds, measure, rests):
     fake.gpu = FakeGpu()
     fake.run({"a": Benchmark(seconds, measure, on_gpu=True)}, EFFORT)
-    assert len(fake.clock.sleeps) == rests * len(fake.turns())
+    assert len(fake.clock.sleeps) == rests * (len(fake.turns()) - 1)
 
 
 def test_a_trace_that_lost_records_is_taken_again(fake):

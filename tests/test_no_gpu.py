@@ -8,7 +8,7 @@ import in_worker
 import pytest
 from harness import environment
 
-from orchestrator.protocol.targets import TARGETS
+from orchestrator.protocol.targets import SPEEDS, TARGETS
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +53,15 @@ def test_a_script_for_a_gpu_runs_on_the_cpu(failure, case):
 def test_a_target_has_its_makers_figures(name, kibibytes, capability):
     assert TARGETS[name].shared_bytes_per_block == kibibytes * 1024
     assert TARGETS[name].capability == capability
+
+
+@pytest.mark.parametrize(
+    ("name", "gigabytes"),
+    [("sm_70", 900), ("sm_75", 320), ("sm_80", 2039), ("sm_89", 1008), ("sm_100", 7700)],
+)
+def test_a_target_s_memory_clock_and_bus_give_its_published_bandwidth(name, gigabytes):
+    _, mhz, bits = SPEEDS[name]
+    assert 2 * mhz * bits / 8000 == pytest.approx(gigabytes, rel=0.01)
 
 
 def test_a_start_without_torch_loads_no_more_of_the_harness():

@@ -259,6 +259,66 @@ def test_with_no_gpu_a_script_for_one_gets_a_verdict_on_its_machine_code(tmp_pat
     assert "n lost its divisibility by 16" in row["explanations"][0]
 
 
+def test_a_sweep_that_a_filter_passes_over_may_take_longer_than_the_timeout(tmp_path):
+    loop = "for n in range(30):\n    time.sleep(0.2)\n    do_bench(lambda: None)\n"
+    write(tmp_path, {"bench.py": HEADER + loop})
+    rows, done = run(tmp_path, "--script", "bench.py", "--filter", "*n=29/*", "--timeout", 4)
+    assert len(rows) == 1 and "passing over" in done.stderr
+
+
+OWN_TIMERS = {
+    "library/__init__.py": "",
+    "library/timing.py": """
+        import triton.testing
+
+        def do_bench(fn, warmup=25, rep=100, quantiles=None):
+            return _between_events(fn)
+
+        def _between_events(fn):
+            return [start.elapsed_time(end) for start, end in needs_a_gpu(fn)]
+
+        def do_bench_cudagraph(fn, rep=20):
+            return needs_a_gpu(fn).elapsed_time()
+
+        def do_bench_in_seconds(fn, rep=100):
+            return triton.testing.do_bench(fn, rep=rep) / 1000
+    """,
+    "bench.py": """
+        import time
+        from library.timing import do_bench, do_bench_cudagraph, do_bench_in_seconds
+
+        def nap():
+            time.sleep(0.002)
+
+        low, high = do_bench(nap, quantiles=[0.2, 0.8])
+        assert 2 <= low <= high
+        assert 2 <= do_bench_cudagraph(nap)
+        assert 0.002 <= do_bench_in_seconds(nap) < 2
+    """,
+}
+
+
+def test_a_library_s_copy_of_do_bench_gives_rows_and_its_wrapper_keeps_its_unit(tmp_path):
+    write(tmp_path, {name: textwrap.dedent(text) for name, text in OWN_TIMERS.items()})
+    rows, _ = run(tmp_path, "--script", "bench.py")
+    assert list(rows) == ["bench/nap/steady", "bench/nap/call=2/steady", "bench/nap/call=3/steady"]
+
+
+def test_the_calls_of_the_project_s_own_autotuner_are_not_rows(tmp_path):
+    tuner = (
+        "import triton.testing\n"
+        "def tune():\n"
+        "    try:\n"
+        "        triton.testing.do_bench(dict)\n"
+        "    except Exception:  # Triton's own needs a GPU\n"
+        "        pass\n"
+    )
+    script = f"{HEADER}from library.autotuner import tune\ntune()\ndo_bench(list)\n"
+    write(tmp_path, {"library/autotuner.py": tuner, "autotune.py": script})
+    listed = orchestrator("list", "--script", "autotune.py", cwd=tmp_path).stdout.split()
+    assert listed == ["autotune/list/steady"]
+
+
 def test_a_tuple_of_tensors_in_a_loop_names_its_rows_by_their_shapes(tmp_path):
     loop = "for given in [(np.ones((2, n)), np.ones(n), 7) for n in (3, 4)]:\n    do_bench(print)\n"
     write(tmp_path, {"bench.py": f"{HEADER}import numpy as np\n{loop}"})

@@ -22,13 +22,19 @@ class ScriptCall(NamedTuple):
     notes: tuple[str, ...]
 
 
+class ScriptPassing(NamedTuple):
+    """The script is getting on through calls that are not measured, so it has not hung."""
+
+    passed_over: str  # the id of the latest
+
+
 class ScriptEnded(NamedTuple):
     place: str  # of its call of sys.exit, if it made one
     passed_over: tuple[str, ...]  # the ids of the calls and points that were not selected
     reported: dict[str, tuple[float, str]]  # by id: what perf_report's function gave, and its label
 
 
-class RunScript(Request["ScriptCall | ScriptEnded"]):
+class RunScript(Request["ScriptCall | ScriptPassing | ScriptEnded"]):
     group: str
     folder: str  # to run in
     filters: tuple[str, ...]
@@ -40,7 +46,8 @@ class RunScript(Request["ScriptCall | ScriptEnded"]):
     labelled: frozenset[str]  # families whose calls are named by their labels, and not numbered
     calls_the_rest: bool  # once each, since the script needs what they write
     pretends_gpu: bool
+    seconds_between_signs: float  # the least time from one stop to the next `ScriptPassing`
 
 
-class ResumeScript(Request["ScriptCall | ScriptEnded"]):
+class ResumeScript(Request["ScriptCall | ScriptPassing | ScriptEnded"]):
     samples: list[float] | None  # for the script to summarise; None if the call was not measured

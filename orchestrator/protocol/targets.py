@@ -81,3 +81,27 @@ TARGETS = {
         _amd("gfx1101", "AMD Radeon RX 7800 XT", 30, 4, 16, 64),
     )
 }
+
+
+class Speeds(NamedTuple):
+    """Nominal, and only for the models by which libraries prune their configs."""
+
+    sm_mhz: int
+    memory_mhz: int  # as CUDA gives it, with two transfers a cycle
+    bus_bits: int
+
+
+SPEEDS = {
+    "sm_70": Speeds(1530, 877, 4096),
+    "sm_75": Speeds(1590, 5001, 256),
+    "sm_80": Speeds(1410, 1593, 5120),
+    "sm_86": Speeds(1695, 9751, 384),
+    "sm_87": Speeds(1300, 3200, 256),
+    "sm_89": Speeds(2520, 10501, 384),
+    "sm_90": Speeds(1980, 2619, 5120),
+    "sm_100": Speeds(1965, 3996, 7680),
+    "sm_103": Speeds(2032, 3996, 7680),
+    "sm_110": Speeds(1575, 4266, 256),
+    "sm_120": Speeds(2407, 14001, 512),
+    "sm_121": Speeds(2418, 4266, 256),
+}

@@ -26,6 +26,19 @@ def case_triton_and_torch_describe_one_card():
         assert torch.cuda.current_device() < torch.cuda.device_count()
 
 
+def case_a_performance_model_gets_the_published_rates_or_the_reason():
+    if TARGET.is_amd:
+        with pytest.raises(KeyError, match="mem_clock_rate is not known"):
+            triton.testing.get_dram_gbps()
+        return
+    assert triton.testing.get_dram_gbps() == pytest.approx(3350, rel=0.01)
+    (mhz,) = triton.testing.nvsmi(["clocks.max.sm"])
+    assert 1000 * mhz == torch.cuda.get_device_properties().clock_rate
+    assert triton.testing.get_max_simd_tflops(torch.float32, 1000 * mhz) == pytest.approx(
+        33.5, 0.01
+    )
+
+
 def case_no_gpu_is_available_and_torch_sees_none():
     assert not torch.cuda.is_available()
     assert torch.cuda.get_rng_state_all() == []  # one for each device that torch counts

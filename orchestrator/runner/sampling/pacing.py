@@ -14,18 +14,25 @@ class Pacer:
         self._gpu, self._clock, self._may_rest = gpu, clock, may_rest
         self._rests = list(_RESTS_AFTER_THROTTLING)
         self._rest_per_busy_second = _REST_PER_BUSY_SECOND
+        self._rest_due = 0.0
+
+    def rest(self) -> None:
+        """Before a turn, so that none is spent after the last."""
+        if self._rest_due:
+            self._clock.sleep(self._rest_due)
+        self._rest_due = 0.0
 
     def clocks(self) -> Clocks | None:
         return self._gpu.clocks() if self._gpu else None
 
     def accepts(self, clocks: Clocks, busy_seconds: float, seconds_a_call: float) -> bool:
-        """Whether the turn just taken counts. Rests the card."""
+        """Whether the turn just taken counts. Decides on the rest before the next."""
         if not self._may_rest or seconds_a_call >= _LONGEST_PACEABLE_CALL:
             return True
         if clocks.throttled and self._rests:
-            self._clock.sleep(self._rests.pop(0))
+            self._rest_due = self._rests.pop(0)
             self._rest_per_busy_second *= 2
             return False
         if busy_seconds > _HEAVY_TURN_SECONDS:
-            self._clock.sleep(self._rest_per_busy_second * busy_seconds)
+            self._rest_due = self._rest_per_busy_second * busy_seconds
         return True

@@ -39,7 +39,11 @@ class Sampler:
 
     def warm_up(self, fixed_calls: int | None, most_seconds: float) -> None:
         """Finds how many calls make a block, and goes on until two turns in a row agree."""
-        deadline = self._clock.monotonic() + most_seconds
+        deadline, work = self._clock.monotonic() + most_seconds, self.client.record.device_work
+        if self.is_traced and fixed_calls is None and self.client.is_first_process and work:
+            # Its inspection has just traced such calls, and another trace costs milliseconds.
+            self._seconds_a_call = max(sum(each["seconds"] or 0 for each in work.kernels), 1e-9)
+            return
         self._take(1, 3 if self.is_traced and fixed_calls is None else 1)
         if calls_left := max((fixed_calls or 0) - 1, 0):
             self._take(*((calls_left, 1) if self._method.in_blocks else (1, calls_left)))
@@ -60,6 +64,7 @@ class Sampler:
     def take_turn(self, count: int, pacer: Pacer) -> None:
         work = self.client.record.device_work
         while True:
+            pacer.rest()
             start = self._clock.monotonic()
             taken = self._take(self.calls, count, is_warm_up=False)
             self.spent += self._clock.monotonic() - start

@@ -12,7 +12,13 @@ from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.process.worker import WorkerFailed
 from orchestrator.protocol.cases import Case, Options, Skipped, Spec
 from orchestrator.protocol.requests import ListConfigs, Request
-from orchestrator.protocol.scripts import ResumeScript, RunScript, ScriptCall, ScriptEnded
+from orchestrator.protocol.scripts import (
+    ResumeScript,
+    RunScript,
+    ScriptCall,
+    ScriptEnded,
+    ScriptPassing,
+)
 from orchestrator.runner import configs
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed, on_behalf_of
@@ -185,28 +191,40 @@ class ScriptLoop:
             labelled=self._alignment.labelled,
             calls_the_rest=self._manner.calls_the_rest,
             pretends_gpu=self._manner.pretends_gpu,
+            seconds_between_signs=self._conditions.timeout / 10,
         )
 
     def _advance(self, requests: dict[Side, Request[Any]]) -> dict[Side, ScriptCall]:
+        """Until each side has ended, or has stopped in a call that may be measured."""
         workers, stopped = self._measure.workers, {}
-        for side in requests:
-            workers[side].allow(self._conditions.timeout)
-        self._measure.ask_ahead([(workers[side], request) for side, request in requests.items()])
-        for side, request in requests.items():
-            try:
-                reply = workers[side].ask(request)
-            except WorkerFailed as error:
-                hint = _SLOW_STAND_IN * (error.timed_out and self._manner.pretends_gpu)
-                failure = Failure(f"{error}{hint}", error.traceback, error.log)
-                raise _ScriptBroke(side, failure, not error.timed_out) from None
-            if isinstance(reply, Skipped):  # its later calls would be lost without a word
-                cause = f"the script cannot go on here: {reply.reason}"
-                raise _ScriptBroke(side, Failure(cause, log=workers[side].launch.log))
-            if isinstance(reply, ScriptEnded):
-                self._note_end(side, reply, is_at_once=isinstance(request, RunScript))
-            else:
-                stopped[side] = reply
-        return stopped
+        while requests:
+            for side in requests:
+                workers[side].allow(self._conditions.timeout)
+            self._measure.ask_ahead([(workers[side], each) for side, each in requests.items()])
+            asked, requests = requests, {}
+            for side, request in asked.items():
+                reply = self._reply(side, request)
+                if isinstance(reply, ScriptEnded):
+                    self._note_end(side, reply, is_at_once=isinstance(request, RunScript))
+                elif isinstance(reply, ScriptPassing):
+                    self._emit(Activity(f"passing over {reply.passed_over}"))
+                    requests[side] = ResumeScript(None)
+                else:
+                    stopped[side] = reply
+        return {side: stopped[side] for side in self._sides if side in stopped}
+
+    def _reply(self, side: Side, request: Request[Any]) -> Any:
+        worker = self._measure.workers[side]
+        try:
+            reply = worker.ask(request)
+        except WorkerFailed as error:
+            hint = _SLOW_STAND_IN * (error.timed_out and self._manner.pretends_gpu)
+            failure = Failure(f"{error}{hint}", error.traceback, error.log)
+            raise _ScriptBroke(side, failure, not error.timed_out) from None
+        if isinstance(reply, Skipped):  # its later calls would be lost without a word
+            cause = f"the script cannot go on here: {reply.reason}"
+            raise _ScriptBroke(side, Failure(cause, log=worker.launch.log))
+        return reply
 
     def _note_end(self, side: Side, end: ScriptEnded, is_at_once: bool) -> None:
         self.passed_over = list(dict.fromkeys([*self.passed_over, *end.passed_over]))

@@ -25,7 +25,8 @@ def _answer_torch(target: str) -> None:
 def _install(triton: Any, target: str) -> None:
     global installed
     installed = True
-    triton.runtime.driver.set_active(_Driver(triton, target))
+    triton.runtime.driver.set_active(driver := _Driver(triton, target))
+    triton.testing.nvsmi = driver.query_nvidia_smi
     # A property, to win over a benchmarker that the author passed: it would need a GPU.
     triton.runtime.Autotuner.do_bench = property(lambda _: _run_once, lambda *_: None)
 
@@ -94,6 +95,11 @@ class _Driver:
         from orchestrator.worker.compat import no_gpu_queries
 
         return no_gpu_queries.for_triton(self._name)
+
+    def query_nvidia_smi(self, attrs: list[str]) -> list[int]:
+        from orchestrator.worker.compat import no_gpu_queries
+
+        return no_gpu_queries.for_nvidia_smi(self._name, attrs)
 
     def load_binary(
         self, name: str, binary: bytes, *_: Any

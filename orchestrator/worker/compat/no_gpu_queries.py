@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from orchestrator.protocol import targets
-from orchestrator.protocol.targets import TARGETS, Target
+from orchestrator.protocol.targets import SPEEDS, TARGETS, Target
 from orchestrator.worker.compat.no_gpu_callers import always, is_outsider, pretend
 
 _SHARED_BYTES_WITHOUT_ASKING = 48 * 1024  # on NVIDIA's cards
@@ -36,7 +36,22 @@ def for_triton(target: str) -> dict[str, Any]:
     )
     if known.is_amd:
         properties.update(arch=target, max_threads_per_sm=known.threads_per_multiprocessor)
+    if speeds := SPEEDS.get(target):
+        properties.update(
+            sm_clock_rate=speeds.sm_mhz * 1000,
+            mem_clock_rate=speeds.memory_mhz * 1000,
+            mem_bus_width=speeds.bus_bits,
+        )
     return properties
+
+
+def for_nvidia_smi(target: str, fields: list[str]) -> list[int]:
+    known = _Properties(target)
+    if speeds := SPEEDS.get(target):
+        for form in ("clocks.{}", "clocks.max.{}", "clocks.current.{}"):
+            known |= {form.format(name): speeds.sm_mhz for name in ("sm", "graphics")}
+            known |= {form.format(name): speeds.memory_mhz for name in ("mem", "memory")}
+    return [known[each] for each in fields]
 
 
 class _Properties(dict[str, Any]):
@@ -69,7 +84,17 @@ def for_torch(target: str) -> SimpleNamespace:
         shared_memory_per_multiprocessor=known.shared_bytes_per_multiprocessor,
         is_integrated=0,
         is_multi_gpu_board=0,
+        **(_speeds_for_torch(target) if target in SPEEDS else {}),
     )
+
+
+def _speeds_for_torch(target: str) -> dict[str, int]:
+    sm_mhz, memory_mhz, bus_bits = SPEEDS[target]
+    return {
+        "clock_rate": sm_mhz * 1000,
+        "memory_clock_rate": memory_mhz * 1000,
+        "memory_bus_width": bus_bits,
+    }
 
 
 @functools.cache  # once in a process

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from orchestrator.worker.compat import copied_timers
 from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.loading import imports
 
@@ -32,8 +33,10 @@ def install(recipient: Recipient) -> None:
         ("torch.utils.benchmark.utils.timer", _replace_timer),
         ("torch._inductor.runtime.benchmarking", _replace_inductor),
         ("torch._inductor.utils", _replace_inductor_profiler),
+        ("helion.autotuner.benchmarking", _replace_helion),
     ):
         imports.after(module, functools.partial(replace, recipient))
+    imports.after_each.append(functools.partial(_replace_copies, recipient))
 
 
 def _replace(recipient: Recipient, owner: Any, name: str, stand_in: Callable[..., Any]) -> None:
@@ -74,14 +77,34 @@ def _milliseconds(samples: list[float], quantiles: Sequence[float] | None, mode:
     return summaries[mode](times)
 
 
-def _replace_triton(recipient: Recipient, testing: Any) -> None:
-    def bench(cache: str | None, given: dict[str, Any]) -> Any:
-        timed = Timed(given["fn"], tuple(given.get("grad_to_none") or ()), cache=cache)
-        return _milliseconds(recipient.samples_of(timed), given["quantiles"], given["return_mode"])
-
-    for name in ("do_bench", "do_bench_proton", "do_bench_cudagraph", "do_bench_cudagraph_proton"):
+def _replace_do_bench(recipient: Recipient, module: Any, name: str) -> None:
+    def bench(given: dict[str, Any]) -> Any:
         cache = "warm" if "cudagraph" in name else None  # as those leave it
-        _replace(recipient, testing, name, functools.partial(bench, cache))
+        timed = Timed(given["fn"], tuple(given.get("grad_to_none") or ()), cache=cache)
+        quantiles = given.get("quantiles", given.get("percentiles")) or None  # before Triton 2.1
+        return _milliseconds(
+            recipient.samples_of(timed), quantiles, given.get("return_mode", "mean")
+        )
+
+    _replace(recipient, module, name, bench)
+
+
+def _replace_copies(recipient: Recipient, module: Any) -> None:
+    for name in copied_timers.names_in(module):
+        _replace_do_bench(recipient, module, name)
+
+
+def _replace_helion(recipient: Recipient, module: Any) -> None:
+    def bench(given: dict[str, Any]) -> Any:
+        by_function = (recipient.samples_of(Timed(each)) for each in given["fns"])
+        return [_milliseconds(samples, None, "median") for samples in by_function]
+
+    _replace(recipient, module, "interleaved_bench", bench)
+
+
+def _replace_triton(recipient: Recipient, testing: Any) -> None:
+    for name in ("do_bench", "do_bench_proton", "do_bench_cudagraph", "do_bench_cudagraph_proton"):
+        _replace_do_bench(recipient, testing, name)
 
     run = lookup(testing, "Mark._run")
 

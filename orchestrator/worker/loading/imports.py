@@ -9,6 +9,7 @@ from orchestrator.worker import clock, spans
 _SLOW_SECONDS = 0.001
 
 _hooks: dict[str, list[Callable[[Any], None]]] = {}
+after_each: list[Callable[[Any], None]] = []  # called with every module that is newly imported
 slow: dict[str, tuple[float, str, int]] = {}  # own seconds, and the importing file and line
 project_root = ""
 bytecode_seconds = 0.0  # spent compiling modules that had no usable bytecode
@@ -40,7 +41,7 @@ def watch(project: str) -> None:
             _note_slow(
                 name, seconds - sum(each[0] for each in list(slow.values())[noted:]), project
             )
-        for hook in _hooks.pop(name, ()) if is_new else ():
+        for hook in (*_hooks.pop(name, ()), *after_each) if is_new else ():
             hook(module)
         return module
 

@@ -13,7 +13,13 @@ from typing import Any
 from orchestrator.authoring.context import Context, Skip
 from orchestrator.authoring.definition import Definition
 from orchestrator.protocol.cases import Point, Tag
-from orchestrator.protocol.scripts import ResumeScript, RunScript, ScriptCall, ScriptEnded
+from orchestrator.protocol.scripts import (
+    ResumeScript,
+    RunScript,
+    ScriptCall,
+    ScriptEnded,
+    ScriptPassing,
+)
 from orchestrator.worker import clock, device_lock, devices, user_code
 from orchestrator.worker.compat import compilers, no_gpu, no_gpu_comparisons, script_timers
 from orchestrator.worker.compat.no_gpu_streams import Graph
@@ -27,6 +33,7 @@ from orchestrator.worker.scripts.overlay import Overlay
 from orchestrator.worker.scripts.row_names import Name, RowNames
 
 _TUNERS = ("autotun", "/_inductor/")  # in the path of code whose calls of a timer are its own
+_TUNER_MODULES = {"autotune", "autotuner", "autotuning"}  # the same, in the project itself
 _NOT_MEASURED = [math.nan]
 
 
@@ -44,6 +51,7 @@ class ScriptRunner:
 
     def run(self, request: RunScript) -> ScriptEnded:
         self._request, place = request, ""
+        self._resumed = clock.monotonic()
         self._set_up()
         lock = self._setup.device_lock
         try:
@@ -123,12 +131,16 @@ class ScriptRunner:
     def is_scripts_call(self) -> bool:
         frame: Any = sys._getframe(1)
         while frame and frame.f_code.co_filename != __file__:
-            file = frame.f_code.co_filename
-            is_library = not user_code.is_users(file) or "-packages/" in file
-            if is_library and any(sign in file.rpartition("-packages")[2] for sign in _TUNERS):
+            if self._is_tuners(frame.f_code.co_filename, frame.f_globals.get("__name__", "")):
                 return False
             frame = frame.f_back
         return not self._is_busy and os.getpid() == self._process
+
+    def _is_tuners(self, file: str, module: str) -> bool:
+        if not user_code.is_users(file) or "-packages/" in file:
+            return any(sign in file.rpartition("-packages")[2] for sign in _TUNERS)
+        package, *inner = module.split(".")
+        return "bench" not in package and not _TUNER_MODULES.isdisjoint(inner)
 
     def run_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Any:
         """One value of perf_report's x, on one of its lines."""
@@ -164,6 +176,8 @@ class ScriptRunner:
                 samples = self._pause(timed, name, label, family)
                 if samples:
                     return samples
+            if clock.monotonic() - self._resumed > self._request.seconds_between_signs:
+                self._stop_at(ScriptPassing(row_id))
             once = self._call_once(timed) if self._request.calls_the_rest else None
             return samples or once or _NOT_MEASURED
         finally:
@@ -188,11 +202,16 @@ class ScriptRunner:
         )
         self._paused = timed, name.tag
         self._reseed(case_id)
-        devices.synchronize()
-        with device_lock.changed_to(device_lock.NOT_HELD):
-            resume: ResumeScript = self._answer_until(call, ResumeScript)
+        resume = self._stop_at(call)
         self._paused = None
         return resume.samples
+
+    def _stop_at(self, reply: ScriptCall | ScriptPassing) -> ResumeScript:
+        devices.synchronize()
+        with device_lock.changed_to(device_lock.NOT_HELD):
+            resume: ResumeScript = self._answer_until(reply, ResumeScript)
+        self._resumed = clock.monotonic()
+        return resume
 
     def _notes(self, timed: Timed) -> tuple[str, ...]:
         notes, torch, threads = [], sys.modules.get("torch"), self._setup.threads
