@@ -122,6 +122,23 @@ def test_a_script_that_gives_no_row_is_told_its_own_line(tmp_path, source, words
     assert not (tmp_path / "results.jsonl").exists()
 
 
+@pytest.mark.slow
+def test_a_hang_shows_its_line_after_triton_has_compiled(tmp_path):
+    source = """\
+        import time, triton
+
+        @triton.jit
+        def nothing():
+            pass
+
+        nothing[(1,)]()
+        time.sleep(999)
+    """
+    write(tmp_path, {"bench.py": textwrap.dedent(source)})
+    flags = ("--script", "bench.py", "--device", "cpu", "--timeout", 15)
+    assert 'bench.py", line 8' in orchestrator("run", *flags, cwd=tmp_path, expect=3).stderr
+
+
 def test_a_script_that_is_not_there_is_bad_input(tmp_path):
     write(tmp_path, {"bench.py": ""})
     assert "bnch.py" in orchestrator("run", "--script", "bnch.py", cwd=tmp_path, expect=2).stderr

@@ -12,7 +12,7 @@ import os
 import select
 import sys
 import time
-from _signal import SIGKILL, SIGUSR1
+from _signal import SIGKILL, SIGRTMAX
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _LOG_HEAD_BYTES, _LOG_TAIL_BYTES = 2**20, 2**18
@@ -89,7 +89,7 @@ def watch(worker: int, lifeline: int, output: int, log: CappedLog) -> int | None
         ready = select.select(sources, [], [], 0.25 if output in sources else 0.01)[0]
         if lifeline in ready:
             if os.read(lifeline, 1):  # the parent wants to know where it is stuck
-                os.kill(worker, SIGUSR1)
+                os.kill(worker, SIGRTMAX)
                 time.sleep(_STACK_DUMP_SECONDS)
             os.kill(worker, SIGKILL)
             os.waitpid(worker, 0)

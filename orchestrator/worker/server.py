@@ -3,7 +3,7 @@
 import _pickle as pickle  # pickle itself imports re, which takes 4 ms
 import faulthandler
 import os
-from _signal import SIGUSR1  # type: ignore[import-not-found]  # signal takes a millisecond
+from _signal import SIGRTMAX  # type: ignore[import-not-found]  # signal takes a millisecond
 
 from orchestrator.authoring.context import Skip
 from orchestrator.light_typing import Any
@@ -18,7 +18,7 @@ def serve(request_pipe: int, reply_pipe: int, spawned: float, booted: float) -> 
     setup: Setup = channel.receive()
     stack_file = os.open(setup.stack_file, os.O_WRONLY | os.O_CREAT, 0o666)
     faulthandler.enable(stack_file)
-    faulthandler.register(SIGUSR1, stack_file)
+    faulthandler.register(SIGRTMAX, stack_file)  # LLVM takes SIGUSR1 and 2 once Triton compiles
 
     def answer_until(reply: Any, awaited: type) -> Any:
         """For a request that is not over when it has been answered, as a script's run is not."""

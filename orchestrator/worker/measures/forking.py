@@ -19,8 +19,8 @@ def lend_pipes_to_child(stack_file: int) -> None:
     if not (child := os.fork()):
         _copy_heaps()
         return
-    faulthandler.unregister(signal.SIGUSR1)
-    signal.signal(signal.SIGUSR1, lambda number, _: os.kill(child, number))
+    faulthandler.unregister(signal.SIGRTMAX)
+    signal.signal(signal.SIGRTMAX, lambda number, _: os.kill(child, number))
     exit_code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if exit_code < 0:
         faulthandler.disable()
@@ -29,7 +29,7 @@ def lend_pipes_to_child(stack_file: int) -> None:
         os.kill(os.getpid(), -exit_code)
     if not _was_told_to_leave[0]:
         os._exit(exit_code)
-    faulthandler.register(signal.SIGUSR1, stack_file)
+    faulthandler.register(signal.SIGRTMAX, stack_file)
 
 
 def leave() -> None:
