@@ -17,7 +17,7 @@ from orchestrator.process.local_worker import LocalWorker
 from orchestrator.protocol import requests
 from orchestrator.protocol.replies import FirstCall
 from orchestrator.runner.sampling import effort
-from orchestrator.runner.workers.pool import WorkerPool
+from orchestrator.runner.workers.pool import _Pooled
 
 MOST_SHARE = 0.2 if gpu.visible()[0] else 0.1
 MEASURED = "on the clock: starts, compiles and calls"
@@ -38,7 +38,7 @@ PARTS: dict[type, str] = {
 
 def clocked_run() -> dict[str, float]:
     seconds: dict[str, float] = defaultdict(float)
-    ask, give, started = LocalWorker.ask, WorkerPool.wait_for_imports, time.monotonic()
+    ask, wait, started = LocalWorker.ask, _Pooled.wait, time.monotonic()
 
     def clocked_ask(worker: LocalWorker, request: requests.Request[Any]) -> Any:
         asked = time.monotonic()
@@ -49,14 +49,14 @@ def clocked_run() -> dict[str, float]:
             seconds[part] += time.monotonic() - asked - sample
         return answer
 
-    def clocked_give(*arguments: Any) -> None:
+    def clocked_wait(*arguments: Any) -> None:
         asked = time.monotonic()
-        give(*arguments)
+        wait(*arguments)
         seconds[IMPORTS] += time.monotonic() - asked
 
     with (
         mock.patch.object(LocalWorker, "ask", clocked_ask),
-        mock.patch.object(WorkerPool, "wait_for_imports", clocked_give),
+        mock.patch.object(_Pooled, "wait", clocked_wait),
     ):
         in_process.run(SHIPPED_SUITE, Selection(groups=("latency",)), effort.DEFAULT)
     rest = time.monotonic() - started - sum(seconds.values())

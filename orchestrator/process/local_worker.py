@@ -16,12 +16,13 @@ import psutil
 
 from orchestrator.errors import UsageError
 from orchestrator.process import signals, stacks
-from orchestrator.process.worker import Launch, Member, WorkerFailed, records_from
+from orchestrator.process.worker import Launch, Member, WorkerFailed, records_from, resident_bytes
 from orchestrator.protocol.replies import Broken
 from orchestrator.protocol.requests import Request
 
 _PACKAGE = Path(__file__).absolute().parent.parent
 _POLL_SECONDS = 0.1
+_SEARCH_SECONDS = 0.5  # a search for new descendants reads all of /proc, which takes milliseconds
 _LONGEST_REPLY = 2**30
 _LAST_LINES = 3
 
@@ -33,6 +34,8 @@ class LocalWorker(Member):
         self._halted_because = ""
         self._timed_out = False
         self._next_poll = time.monotonic() + _POLL_SECONDS
+        self._watched: list[psutil.Process] = []
+        self._next_search = 0.0
         lifeline, self._lifeline = os.pipe()
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
@@ -135,8 +138,10 @@ class LocalWorker(Member):
             self._halt(f"timed out after {self.allowance:g} s. {advice}", timed_out=True)
         if self._halted_because or time.monotonic() < self._next_poll:
             return
+        if not self._watched or time.monotonic() > self._next_search:
+            self._watched, self._next_search = self.processes(), time.monotonic() + _SEARCH_SECONDS
         limit = self.launch.max_memory
-        if self.resident_bytes() > limit and (used := self._proportional_bytes()) > limit:
+        if resident_bytes(self._watched) > limit and (used := self._proportional_bytes()) > limit:
             self._halt(
                 f"used {used / 2**20:,.0f} MiB of memory, over the limit of "
                 f"{limit / 2**20:,.0f} MiB. Raise it with --max-memory."

@@ -58,6 +58,7 @@ class Worker(ABC):
     launch: Launch
     is_alive = True
     skews: tuple[float, ...] = ()  # between the slowest rank and the fastest, in the last samples
+    modules: dict[str, str] | None = None  # as it last listed them
     early_answer: tuple[Any] | None = None
     _cores_now: list[int] | None = None
 
@@ -104,11 +105,7 @@ class Worker(ABC):
         return []
 
     def resident_bytes(self) -> int:
-        total = 0
-        for process in self.processes():
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
-        return total
+        return resident_bytes(self.processes())
 
 
 class Member(Worker):
@@ -126,6 +123,14 @@ class Member(Worker):
     @abstractmethod
     def enforce_limits(self) -> None:
         """To be called while waiting. A breach is raised here, or by the next `reply`."""
+
+
+def resident_bytes(processes: list[psutil.Process]) -> int:
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total
 
 
 def records_from(message: bytes) -> Any:

@@ -58,6 +58,8 @@ class ForgetSuite(Request[None]):
 class ListSoftware(Request["Software"]):
     """What this process has loaded."""
 
+    remembers_modules: bool = False  # so they are left out, if the last answer had the same
+
 
 class CanFork(Request[bool]):
     """Whether a fork of this process would be safe."""

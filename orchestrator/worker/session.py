@@ -54,6 +54,7 @@ class Session:
         self._runtime = Runtime(setup)
         self._suite = Suite(setup)
         self._held: HeldCase | None = None
+        self._listed_modules: dict[str, str] = {}
         self._script: ScriptRunner | None = None
         if setup.script:
             from orchestrator.worker.scripts import runner
@@ -146,10 +147,13 @@ class Session:
             for name, each in self._suite.definitions(request.file).items()
         ]
 
-    def _list_software(self, _: requests.ListSoftware) -> "Software":
+    def _list_software(self, request: requests.ListSoftware) -> "Software":
         from orchestrator.worker.loading import software
 
-        return software.loaded(self.setup)
+        loaded = software.loaded(self.setup)
+        is_known = request.remembers_modules and loaded.modules == self._listed_modules
+        self._listed_modules = loaded.modules
+        return loaded._replace(modules={}) if is_known else loaded
 
     def _can_fork(self, _: requests.CanFork) -> bool:
         """A child of a process with other threads, as CUDA starts, could hang."""

@@ -293,10 +293,18 @@ class RepeatedMeasure(Measure):
             with self._going_on_if_refused():
                 client.admit(client.ask(request), "results", "settings", "compiling", *required)
                 self._require_check(case_run, client)
-        unknown = [each for each in _unfailed(clients) if not each.record.software]
-        self._ask_ahead(case_run, [(each.worker, ListSoftware()) for each in unknown])
-        for client in unknown:
-            client.update(software=client.ask(ListSoftware()))
+        self._list_software(case_run, [c for c in _unfailed(clients) if not c.record.software])
+
+    def _list_software(self, case_run: CaseRun, clients: list[WorkerClient]) -> None:
+        """The rows of one worker share its list of modules, which has thousands."""
+        requests = {each: ListSoftware(bool(each.worker.modules)) for each in clients}
+        self._ask_ahead(case_run, [(each.worker, requests[each]) for each in clients])
+        for client, request in requests.items():
+            software = client.ask(request)
+            modules = software.modules or client.worker.modules or {}
+            client.update(software=software._replace(modules=modules))
+            if case_run.case.spec.options.ranks == 1:  # the lists of several ranks are merged
+                client.worker.modules = modules
 
 
 def _unfailed(clients: list[WorkerClient]) -> list[WorkerClient]:
