@@ -336,6 +336,24 @@ def test_the_calls_of_the_project_s_own_autotuner_are_not_rows(tmp_path):
     assert listed == ["autotune/list/steady"]
 
 
+def test_a_helper_s_row_is_named_by_the_custom_op_and_not_by_the_timer_s_options(tmp_path):
+    source = """
+        import torch
+
+        @torch.library.custom_op("mine::double", mutates_args=())
+        def double(x: torch.Tensor) -> torch.Tensor:
+            return 2 * x
+
+        def microseconds(f, *args, rep=100):
+            return 1e3 * do_bench(lambda: f(*args), rep=rep)
+
+        microseconds(double, torch.ones(2))
+    """
+    write(tmp_path, {"bench.py": HEADER + textwrap.dedent(source)})
+    listed = orchestrator("list", "--script", "bench.py", cwd=tmp_path).stdout.split()
+    assert listed == ["bench/double/call=f_args/steady"]
+
+
 def test_a_tuple_of_tensors_in_a_loop_names_its_rows_by_their_shapes(tmp_path):
     loop = "for given in [(np.ones((2, n)), np.ones(n), 7) for n in (3, 4)]:\n    do_bench(print)\n"
     write(tmp_path, {"bench.py": f"{HEADER}import numpy as np\n{loop}"})
@@ -361,16 +379,22 @@ GRAPH = """
         graph.replay()
         fill[(1,)](out)
 
+    @torch.compile
+    def compiled():
+        fill[(1,)](out.sin())
+
     triton.testing.do_bench(replayed)
+    triton.testing.do_bench(compiled)
     triton.testing.do_bench(lambda: fill[(1,)](out))
 """
 
 
 @pytest.mark.slow
-def test_with_no_gpu_a_graph_costs_only_the_rows_that_replay_it(tmp_path):
+def test_with_no_gpu_a_graph_or_compiled_code_costs_only_the_rows_that_use_it(tmp_path):
     write(tmp_path, {"bench.py": textwrap.dedent(GRAPH)})
     done = orchestrator("run", "--script", "bench.py", cwd=tmp_path)
     assert "bench/replayed/steady: needs a GPU: it replays a CUDA graph" in done.stdout
+    assert "bench/compiled/steady: needs a GPU: it calls code under torch.compile" in done.stdout
     assert [row["benchmark"] for row in read_rows(tmp_path / "results.jsonl")] == ["fill"]
 
 

@@ -50,12 +50,29 @@ def case_backward_may_allocate_on_the_gpu():
     assert x.grad == 2
 
 
-def case_torch_compile_traces_the_replaced_functions():
+def case_compiled_code_runs_as_it_is_written():
     def function(x):
         return x.to(torch.float64) + torch.ones(2, device=x.device) + torch.ones(2, device="cuda")
 
-    compiled = torch.compile(function, backend="aot_eager", fullgraph=True)
+    def backend(*_):
+        pytest.fail("it was compiled for the CPU")
+
+    compiled = torch.compile(function, backend=backend, fullgraph=True)
     assert compiled(torch.ones(2, device="cuda")).tolist() == [3, 3]
+
+
+def case_flex_attention_still_runs():
+    from torch.nn.attention.flex_attention import flex_attention
+
+    q = torch.ones(1, 1, 16, 16, device="cuda")
+    assert flex_attention(q, q, q).shape == torch.compile(flex_attention)(q, q, q).shape == q.shape
+
+
+def case_a_library_finds_a_build_for_the_gpu_and_torch_does_not():
+    from torch.utils._triton import has_triton, has_triton_tma
+
+    assert has_triton() and has_triton_tma() and torch.version.cuda
+    assert not eval("has_triton()", {"__name__": "torch.any", "has_triton": has_triton})
 
 
 def case_generators_and_seeds_repeat():

@@ -48,6 +48,7 @@ def install(target: str) -> None:
 
 def _install(torch: Any, target: str) -> None:
     no_gpu_queries.answer_torch(target)
+    no_gpu_queries.answer_as_a_gpu_build(torch, target)
     _make_tensors_on_cpu(torch)
     _move_tensors_nowhere(torch)
     _show_tensors_on_gpu(torch)
@@ -83,8 +84,15 @@ def _on_cpu(device: Any) -> Any:
         stood_in, torch = True, sys.modules["torch"]
         if not torch.compiler.is_compiling():
             uncomputed_ops.install(torch)
+            _stop_compiling(torch)
         return "cpu"
     return device
+
+
+@functools.cache  # once
+def _stop_compiling(torch: Any) -> None:
+    """Code for the CPU says nothing of a GPU, takes minutes, and lacks some of its dtypes."""
+    imports.after("torch._dynamo", lambda _: torch.compiler.set_stance("force_eager"))
 
 
 def _redirected(make: Callable[..., Any]) -> Callable[..., Any]:

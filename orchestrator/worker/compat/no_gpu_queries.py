@@ -7,8 +7,14 @@ from typing import Any, NoReturn
 from orchestrator.protocol import targets
 from orchestrator.protocol.targets import SPEEDS, TARGETS, Target
 from orchestrator.worker.compat.no_gpu_callers import always, is_outsider, pretend
+from orchestrator.worker.loading import imports
 
 _SHARED_BYTES_WITHOUT_ASKING = 48 * 1024  # on NVIDIA's cards
+_TMA_QUERIES = (
+    *("has_triton_tma", "has_triton_tma_device", "has_triton_stable_tma_api"),
+    "has_triton_tensor_descriptor_host_tma",
+)
+_CUDA_VERSION = "12.9"
 _HIP_VERSION = "7.0.0"  # libraries tell AMD from NVIDIA by whether there is one
 
 
@@ -121,14 +127,28 @@ def answer_torch(target: str) -> None:
     select = torch.cuda.device.__init__
     pretend(torch.cuda.device, "__init__", lambda context, device: select(context, -1))
     if targets.backend(target) == "hip" and torch.version.hip is None:
-        _pretend_rocm(torch.version)
+        _pretend_version(torch.version, "hip", _HIP_VERSION)
 
 
-def _pretend_rocm(version: Any) -> None:
+def answer_as_a_gpu_build(torch: Any, target: str) -> None:
+    """Libraries define their kernels only if these say so. A benchmark keeps its CPU path."""
+    is_nvidia = targets.backend(target) == "cuda"
+    if is_nvidia and torch.version.cuda is None:
+        _pretend_version(torch.version, "cuda", _CUDA_VERSION)
+
+    def answer(module: Any) -> None:
+        pretend(module, "has_triton", always(True))
+        for name in (each for each in _TMA_QUERIES if hasattr(module, each)):
+            pretend(module, name, lambda: is_nvidia and card(target).capability >= (9, 0))
+
+    imports.after("torch.utils._triton", answer)
+
+
+def _pretend_version(version: Any, toolkit: str, number: str) -> None:
     def look_up(name: str) -> str | None:
-        if name != "hip":
+        if name != toolkit:
             raise AttributeError(f"module 'torch.version' has no attribute {name!r}")
-        return _HIP_VERSION if is_outsider() else None
+        return number if is_outsider() else None
 
-    del version.hip
+    delattr(version, toolkit)
     version.__getattr__ = look_up

@@ -15,6 +15,7 @@ from orchestrator.worker import user_code, values
 from orchestrator.worker.loading.params import label_of, text_of
 
 _LONGEST_TEXT = 48
+_TIMER_OPTIONS = ("warmup", "rep")  # which a helper passes on, and which change no row
 _LOOPS = (ast.For, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -23,7 +24,7 @@ def timed_function(function: Any) -> tuple[str, str | None]:
     while isinstance(function, functools.partial):
         function = function.func
     if type(function) is not FunctionType or function.__name__ != "<lambda>":
-        return slug(getattr(function, "__name__", type(function).__name__)), None
+        return slug(_own_name(function) or type(function).__name__), None
     if not (body := _lambda_body(function)):
         return "call", None
     callee = body.func if isinstance(body, ast.Call) else None
@@ -33,8 +34,13 @@ def timed_function(function: Any) -> tuple[str, str | None]:
     code = function.__code__
     if name in code.co_freevars and function.__closure__:  # as in a helper that is given a function
         given = function.__closure__[code.co_freevars.index(name)].cell_contents
-        name = getattr(given, "__name__", name)
+        name = _own_name(given) or name
     return slug(name), slug(ast.unparse(body))
+
+
+def _own_name(function: Any) -> str | None:
+    is_custom_op = type(function).__name__ == "CustomOpDef"
+    return getattr(function, "_name" if is_custom_op else "__name__", None)
 
 
 def slug(text: str) -> str:
@@ -82,7 +88,8 @@ def loop_values(frame: FrameType | None) -> dict[str, Any]:
         code, variables = each.f_code, each.f_locals
         arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         if each.f_globals.get("__name__") == "__main__" or each is test:
-            found |= {n: variables[n] for n in arguments if _is_setting(variables.get(n))}
+            settings = (n for n in arguments if n not in _TIMER_OPTIONS)
+            found |= {n: variables[n] for n in settings if _is_setting(variables.get(n))}
         names = _loop_names(code.co_filename, each.f_lineno or 0, code.co_firstlineno)
         found |= {name: variables[name] for name in names if name in variables and name != "_"}
     return labels(found)
