@@ -379,23 +379,42 @@ GRAPH = """
         graph.replay()
         fill[(1,)](out)
 
-    @torch.compile
-    def compiled():
-        fill[(1,)](out.sin())
-
     triton.testing.do_bench(replayed)
-    triton.testing.do_bench(compiled)
     triton.testing.do_bench(lambda: fill[(1,)](out))
 """
 
 
 @pytest.mark.slow
-def test_with_no_gpu_a_graph_or_compiled_code_costs_only_the_rows_that_use_it(tmp_path):
+def test_with_no_gpu_a_graph_costs_only_the_rows_that_replay_it(tmp_path):
     write(tmp_path, {"bench.py": textwrap.dedent(GRAPH)})
     done = orchestrator("run", "--script", "bench.py", cwd=tmp_path)
     assert "bench/replayed/steady: needs a GPU: it replays a CUDA graph" in done.stdout
-    assert "bench/compiled/steady: needs a GPU: it calls code under torch.compile" in done.stdout
     assert [row["benchmark"] for row in read_rows(tmp_path / "results.jsonl")] == ["fill"]
+
+
+COMPILED = """
+    import torch, triton, triton.language as tl
+
+    @triton.jit
+    def fill(out):
+        tl.store(out, 1.0)
+
+    def after_sine(out=torch.empty(1, device="cuda")):
+        fill[(1,)](out.sin())
+
+    triton.testing.do_bench(torch.compile(after_sine))
+    triton.testing.do_bench(torch.compile(after_sine, mode={mode!r}))
+"""
+
+
+@pytest.mark.slow
+def test_with_no_gpu_compiled_code_is_unchanged_only_with_the_same_options(tmp_path):
+    commit(tmp_path, {"bench.py": textwrap.dedent(COMPILED).format(mode="default")})
+    write(tmp_path, {"bench.py": textwrap.dedent(COMPILED).format(mode="max-autotune")})
+    flags = ("--script", "bench.py", "--device", "cpu", "--measure", "steady")
+    same, other = verdicts("ab", "HEAD", *flags, cwd=tmp_path)[0].values()
+    assert (same["verdict"], other["verdict"]) == ("unchanged", "inconclusive")
+    assert "torch.compile has other options" in other["explanations"]
 
 
 @pytest.mark.parametrize("command", ["test_naps.py", "-m test_naps", "-m pytest test_naps.py"])

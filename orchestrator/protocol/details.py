@@ -55,6 +55,7 @@ class HostDetails(TypedDict, total=False):
     places: dict[str, list[str]]  # the lines responsible, by the name of a count
     recompilations: list[str]
     digest: str  # of the Python that a call runs, the values that it reads, and its tensors' layout
+    compile_options: str  # with no GPU: a digest of what torch.compile was told
     other_configs: str  # with no GPU: a digest of the code of every autotune config
     index_tensors: str  # with no GPU: a digest of the small integer tensors that the call holds
 

@@ -61,6 +61,13 @@ def case_compiled_code_runs_as_it_is_written():
     assert compiled(torch.ones(2, device="cuda")).tolist() == [3, 3]
 
 
+def case_an_fp8_product_with_scales_by_the_block_has_its_shape():
+    a, b = (torch.ones(n, 512, device="cuda").to(torch.float8_e4m3fn) for n in (128, 256))
+    scales = torch.ones(4, 128, device="cuda").t(), torch.ones(2, 4, device="cuda").t()
+    product = torch._scaled_mm(a, b.t(), *scales, out_dtype=torch.bfloat16)
+    assert (product.shape, product.dtype) == ((128, 256), torch.bfloat16)
+
+
 def case_flex_attention_still_runs():
     from torch.nn.attention.flex_attention import flex_attention
 

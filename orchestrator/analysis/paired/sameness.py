@@ -3,7 +3,7 @@
 from orchestrator.analysis.causes import kernels
 from orchestrator.protocol.row import Row
 
-_DIGESTS_OF_WORK = ("operations_digest", "other_configs", "index_tensors")
+_DIGESTS_OF_WORK = ("operations_digest", "other_configs", "index_tensors", "compile_options")
 
 
 def on_device(base: Row, new: Row) -> bool:

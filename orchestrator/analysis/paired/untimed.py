@@ -12,6 +12,7 @@ from orchestrator.protocol.row import Row
 NOT_TIMED = "changed, but not timed"
 _OTHER_WORK = {
     "index_tensors": "a small tensor of integers, such as sizes or offsets, holds other values",
+    "compile_options": "torch.compile has other options",
     "other_configs": "the autotune configs differ, or their machine code or launches do",
 }
 

@@ -20,6 +20,7 @@ class CallTracer:
         self.autotune: dict[str, str] = {}
         self._given_up: dict[str, str] = {}
         self.enters_dynamo = False
+        self._compile_contexts: list[Any] = []
         self._before_inductor = 0
         if triton := sys.modules.get("triton"):  # or `note` would silently miss them
             lookup(triton, "compiler.CompiledKernel.launch_metadata")
@@ -37,6 +38,7 @@ class CallTracer:
                 self._before_inductor = len(self.launches)
             elif code.co_name == "compile_wrapper":
                 self.enters_dynamo = True
+                self._compile_contexts.append(frame.f_locals.get("self"))
             elif id(code) in compilers.graph_breaks:
                 self.graph_breaks[compilers.graph_breaks[id(code)][1]] = None
             elif id(code) in compilers.given_up:  # a compiled function runs as other code
@@ -58,6 +60,18 @@ class CallTracer:
             self.launches.append(
                 Launch(kernel, grid, arguments_text(given), user_code.place(frame))
             )
+
+    def compile_options(self) -> list[object]:
+        """Of each torch.compile that the call entered, and inductor's own settings."""
+        contexts = self._compile_contexts
+        settings = [lookup(each, "compiler_config") or {} for each in contexts]
+        if config := sys.modules.get("torch._inductor.config"):
+            settings.append(lookup(config, "save_config_portable")())
+        return [
+            *((lookup(each, "fullgraph"), lookup(each, "_dynamic")) for each in contexts),
+            # A folder may be the working one, which differs between two sides.
+            *(pair for each in settings for pair in each.items() if not pair[0].endswith("_dir")),
+        ]
 
     def eager_functions(self) -> dict[str, str]:
         if not self.enters_dynamo:

@@ -26,6 +26,7 @@ _NAMES = (
     *("gelu_backward", "silu_backward", "_scaled_dot_product_flash_attention_for_cpu"),
     "_scaled_dot_product_flash_attention_for_cpu_backward",
 )
+_WIDER_ON_A_GPU = ("_scaled_mm", "_scaled_mm_v2")  # the CPU refuses scales by the block
 _CPU_KEYS = ("CPU", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 
 
@@ -63,7 +64,9 @@ def _is_gpu_only(torch: Any, name: str, operator: Any) -> bool:
     if lookup(operator, "_schema").is_mutable and not name.endswith(".dtype_out"):
         return False  # such as a resize, whose effect would be lost
     # A build of torch without CUDA lists no CUDA kernels, but it does know their shapes.
-    is_on_cpu = any(_has_kernel(torch, name, key) for key in _CPU_KEYS)
+    is_on_cpu = name not in _WIDER_ON_A_GPU and any(
+        _has_kernel(torch, name, key) for key in _CPU_KEYS
+    )
     return not is_on_cpu and _has_kernel(torch, name, "Meta")
 
 

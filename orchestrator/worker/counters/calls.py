@@ -35,6 +35,9 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
         details["places"] = {"graph_breaks": list(tracer.graph_breaks)}
     if any(launches):
         details["index_tensors"] = _digest_of_index_tensors(instance)
+    if any(launches) and tracer.enters_dynamo:
+        options = repr(tracer.compile_options()).encode()
+        details["compile_options"] = hashlib.sha256(options).hexdigest()[:16]
     if any(launches) and tracer.autotune:
         details["other_configs"] = _digest_of_every_config(instance)
     by_call = [usual | ({"kernels": each} if any(launches) else {}) for each in launches]

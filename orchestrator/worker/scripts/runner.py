@@ -22,7 +22,6 @@ from orchestrator.protocol.scripts import (
 )
 from orchestrator.worker import clock, device_lock, devices, user_code
 from orchestrator.worker.compat import compilers, no_gpu, no_gpu_comparisons, script_timers
-from orchestrator.worker.compat.call_tracer import CallTracer
 from orchestrator.worker.compat.no_gpu_streams import Graph
 from orchestrator.worker.compat.script_timers import Timed
 from orchestrator.worker.loading import imports
@@ -117,15 +116,9 @@ class ScriptRunner:
         return Body(definition, {}, self._runtime)
 
     def _skip_unless_triton(self, timed: Timed, tag: Tag) -> None:
-        earlier, replays, tracer = no_gpu.launches, Graph.replays, CallTracer()
+        earlier, replays = no_gpu.launches, Graph.replays
         if tag is None:
-            sys.setprofile(tracer.note if "torch._dynamo" in sys.modules else None)
-            try:
-                timed.call()
-            finally:
-                sys.setprofile(None)
-        if tracer.enters_dynamo:
-            raise Skip("needs a GPU: it calls code under torch.compile")
+            timed.call()
         if Graph.replays > replays:
             raise Skip("needs a GPU: it replays a CUDA graph")
         if no_gpu.launches == earlier:
