@@ -164,6 +164,13 @@ def test_the_card_rests_only_after_heavy_work_that_is_timed(fake, seconds, measu
     assert len(fake.clock.sleeps) == rests * (len(fake.turns()) - 1)
 
 
+def test_a_lone_row_on_the_device_takes_one_trace_and_warms_up_only_where_not_inspected(fake):
+    fake.gpu = FakeGpu()
+    fake.run({"a": Benchmark(1e-5, on_gpu=True)}, EFFORT._replace(processes=2))
+    asked = [(e.request.is_warm_up, e.request.samples) for e in fake.asked(TakeSamples)]
+    assert asked == [(False, RAREST_STALL), (True, 3), (False, RAREST_STALL)]
+
+
 def test_a_trace_that_lost_records_is_taken_again(fake):
     losses = [RecordsLost("2 records are missing")]
 
