@@ -276,6 +276,7 @@ def test_with_no_gpu_a_script_for_one_gets_a_verdict_on_its_machine_code(tmp_pat
     assert "n lost its divisibility by 16" in row["explanations"][0]
 
 
+@pytest.mark.slow
 def test_a_sweep_that_a_filter_passes_over_may_take_longer_than_the_timeout(tmp_path):
     loop = "for n in range(30):\n    time.sleep(0.2)\n    do_bench(lambda: None)\n"
     write(tmp_path, {"bench.py": HEADER + loop})

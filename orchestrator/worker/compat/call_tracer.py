@@ -19,7 +19,6 @@ class CallTracer:
         self.graph_breaks: dict[str, None] = {}  # their places
         self.autotune: dict[str, str] = {}
         self._given_up: dict[str, str] = {}
-        self.enters_dynamo = False
         self._compile_contexts: list[Any] = []
         self._before_inductor = 0
         if triton := sys.modules.get("triton"):  # or `note` would silently miss them
@@ -37,7 +36,6 @@ class CallTracer:
             elif code.co_qualname == "CachingAutotuner.run":
                 self._before_inductor = len(self.launches)
             elif code.co_name == "compile_wrapper":
-                self.enters_dynamo = True
                 self._compile_contexts.append(frame.f_locals.get("self"))
             elif id(code) in compilers.graph_breaks:
                 self.graph_breaks[compilers.graph_breaks[id(code)][1]] = None
@@ -60,6 +58,10 @@ class CallTracer:
             self.launches.append(
                 Launch(kernel, grid, arguments_text(given), user_code.place(frame))
             )
+
+    @property
+    def enters_dynamo(self) -> bool:
+        return bool(self._compile_contexts)
 
     def compile_options(self) -> list[object]:
         """Of each torch.compile that the call entered, and inductor's own settings."""

@@ -131,16 +131,10 @@ class ScriptRunner:
     def is_scripts_call(self) -> bool:
         frame: Any = sys._getframe(1)
         while frame and frame.f_code.co_filename != __file__:
-            if self._is_tuners(frame.f_code.co_filename, frame.f_globals.get("__name__", "")):
+            if _is_a_tuner(frame.f_code.co_filename, frame.f_globals.get("__name__", "")):
                 return False
             frame = frame.f_back
         return not self._is_busy and os.getpid() == self._process
-
-    def _is_tuners(self, file: str, module: str) -> bool:
-        if not user_code.is_users(file) or "-packages/" in file:
-            return any(sign in file.rpartition("-packages")[2] for sign in _TUNERS)
-        package, *inner = module.split(".")
-        return "bench" not in package and not _TUNER_MODULES.isdisjoint(inner)
 
     def run_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Any:
         """One value of perf_report's x, on one of its lines."""
@@ -241,3 +235,10 @@ class ScriptRunner:
 
     def _reseed(self, name: str) -> None:
         self._runtime.reseed(zlib.crc32(name.encode()))
+
+
+def _is_a_tuner(file: str, module: str) -> bool:
+    if not user_code.is_users(file) or "-packages/" in file:
+        return any(sign in file.rpartition("-packages")[2] for sign in _TUNERS)
+    package, *inner = module.split(".")  # benchmarks.autotune would time a tuner, and not be one
+    return "bench" not in package and not _TUNER_MODULES.isdisjoint(inner)
