@@ -121,7 +121,7 @@ class FakeMachine:
         with self._context(flags) as context:
             selection, live = options.selection(flags), options.live(flags)
             found = Comparison(context, sides, selection, live, None).run()
-        self.failed = found.failed
+        self.failed, self.case_runs = found.failed, found.case_runs
         return {_short(each.id): each for each in found.verdicts}
 
     def asked(self, kind, name=None, side=None):

@@ -59,6 +59,7 @@ def test_each_row_gets_its_verdict_and_a_regression_prints_a_command_that_repeat
     assert [(row["verdict"], row["accepted"]) for row in again.values()] == [("regressed", True)]
 
 
+@pytest.mark.slow
 def test_a_baseline_is_measured_when_named_and_never_fails(tmp_path):
     suite = HEADER + napping("nap", body="import library; b.baseline('rival')(library.nap)")
     commit(tmp_path, {"benchgroups/g.py": suite, "library.py": library(2)})
@@ -88,6 +89,7 @@ def test_a_failure_on_either_side_exits_3_and_the_other_rows_are_still_judged(tm
     orchestrator("ab", "HEAD", *BRIEF, *flags, *mending, cwd=tmp_path, expect=0)
 
 
+@pytest.mark.slow
 def test_same_suite_lends_a_benchmark_to_a_revision_that_had_none(tmp_path):
     commit(tmp_path, {"library.py": library(2)})
     commit(tmp_path, {"library.py": library(8), "benchgroups/naps.py": SUITE})
@@ -111,6 +113,7 @@ def test_a_slow_import_is_named_even_when_the_whole_start_is_no_slower(tmp_path)
     assert rows["g/start/cold_start"]["reason"].startswith("phase import rose")
 
 
+@pytest.mark.slow
 def test_a_case_too_large_to_hold_twice_is_never_alive_on_both_sides(tmp_path):
     body = (
         "import fcntl; global ballast, lock; ballast = None; ballast = b'x' * 100_000_000\n"
@@ -123,6 +126,7 @@ def test_a_case_too_large_to_hold_twice_is_never_alive_on_both_sides(tmp_path):
     assert "too large for host memory twice" in rows["g/big/steady"]["reason"]
 
 
+@pytest.mark.slow
 def test_a_row_that_stays_unclear_is_inconclusive_and_does_not_fail(tmp_path):
     # With hash seeds 1 to 4, the new side is by turns much slower and much faster.
     fickle = "import os, time\ndef nap():\n    time.sleep((0.001, 0.016)[{}])\n    return 1"
@@ -144,6 +148,7 @@ def test_ab_with_nothing_to_compare_with_is_bad_usage(tmp_path):
     assert "such as `ab main`" in orchestrator("ab", cwd=tmp_path, expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_stall_in_one_call_of_fifty_is_a_regression(tmp_path):
     stalling = (
         "import itertools, time\ncalls = itertools.count()\n"
@@ -156,6 +161,7 @@ def test_a_stall_in_one_call_of_fifty_is_a_regression(tmp_path):
 
 
 @pytest.mark.parametrize("named", ["n=1", "size=1"])
+@pytest.mark.slow
 def test_a_renamed_parameter_hides_no_slowdown_whichever_id_is_named(tmp_path, named):
     def suite(name, milliseconds):
         source = napping("nap", milliseconds, f"params={{'{name}': [1]}}")
@@ -183,6 +189,7 @@ def test_deleting_the_reference_and_the_work_fails(tmp_path):
     orchestrator("ab", "HEAD", "HEAD~1", *required, cwd=tmp_path, expect=0)
 
 
+@pytest.mark.slow
 def test_an_allocation_in_every_sixteenth_call_is_the_same_on_both_sides(tmp_path):
     occasional = (
         "import itertools, torch\ncalls = itertools.count()\n"

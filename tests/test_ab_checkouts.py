@@ -11,6 +11,7 @@ import pytest
 from harness import COMMAND, environment, orchestrator
 from repositories import (
     BRIEF,
+    COARSE,
     SUITE,
     bare_environment,
     commit,
@@ -49,6 +50,7 @@ def test_nothing_in_the_repository_changes_even_when_run_from_a_hook(tmp_path):
     assert not witness.exists()
 
 
+@pytest.mark.slow
 def test_a_project_in_a_subfolder_gets_its_submodule_as_each_side_pins_it(tmp_path):
     inner, top = tmp_path / "inner", tmp_path / "top"
     commit(inner, {"library.py": library(2)})
@@ -59,6 +61,7 @@ def test_a_project_in_a_subfolder_gets_its_submodule_as_each_side_pins_it(tmp_pa
     assert ratio("HEAD", cwd=top / "part") > 2
 
 
+@pytest.mark.slow
 def test_an_editable_install_is_refused_and_the_advice_works(tmp_path):
     project = tmp_path / "project"
     napping_project(project, "python/")
@@ -70,6 +73,18 @@ def test_an_editable_install_is_refused_and_the_advice_works(tmp_path):
     assert "same code" in done.stderr and "PYTHONPATH=python" in done.stderr
     advised = f"{environment()['PYTHONPATH']}:python"
     assert ratio(*flags, cwd=project, env={"PYTHONPATH": advised}) > 2
+
+
+def test_an_editable_install_is_refused_though_only_a_later_row_imports_it(tmp_path):
+    project = tmp_path / "project"
+    first = "@benchmark\ndef first(b):\n    b.timed(lambda: 1)\n\n\n@benchmark"
+    suite = SUITE.replace("import library\n", "").replace("@benchmark", first)
+    suite = suite.replace("    b.timed(library", "    import library\n\n    b.timed(library")
+    commit(project, {"python/library.py": library(2), "benchgroups/naps.py": suite})
+    write(project, {"python/library.py": library(8)})
+    python = bare_environment(tmp_path / "env", {"project.pth": str(project / "python")})
+    flags = ("HEAD", "--base-python", python, "--new-python", python, *COARSE)
+    assert "same code" in orchestrator("ab", *flags, cwd=project, expect=2).stderr
 
 
 def test_an_ordinary_install_of_the_project_is_refused(tmp_path):
@@ -95,6 +110,7 @@ def test_a_module_that_git_ignores_is_missed_with_advice(tmp_path):
     assert "--build" in orchestrator("ab", "HEAD", *BRIEF, cwd=tmp_path, expect=3).stderr
 
 
+@pytest.mark.slow
 def test_an_installed_submodule_serves_both_sides_until_it_changes(tmp_path):
     project = tmp_path / "project"
     commit(tmp_path / "inner", {"library.py": library(2)})
@@ -110,6 +126,7 @@ def test_an_installed_submodule_serves_both_sides_until_it_changes(tmp_path):
     assert "PYTHONPATH=vendor" in done.stderr
 
 
+@pytest.mark.slow
 def test_two_environments_need_no_git_and_a_copy_that_hides_both_is_refused(tmp_path):
     project = tmp_path / "project"
     write(project, {"benchgroups/naps.py": SUITE})
@@ -156,6 +173,7 @@ def test_an_unknown_revision_gets_advice(tmp_path, revision, advice):
     assert advice in orchestrator("ab", revision, cwd=tmp_path, expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_shallow_clone_measures_what_it_has_and_explains_what_it_lacks(tmp_path):
     napping_project(tmp_path / "full")
     commit(tmp_path / "full", {"library.py": library(8)})

@@ -77,6 +77,7 @@ def test_a_total_that_hides_its_inputs_is_said_to_prove_little(thorough):
     assert re.search("mean_loss/shift=0/steady: the result barely depends on", thorough.stdout)
 
 
+@pytest.mark.slow
 def test_the_printed_command_repeats_a_failure(thorough):
     failure = thorough.failures["operations/softmax_with_no_maximum/stress=True/steady"]
     words = shlex.split(re.search(r"repeat: +python -m orchestrator check (.*)", failure)[1])

@@ -51,6 +51,7 @@ def test_bisect_steps_over_a_broken_commit_and_into_a_merged_branch(tmp_path):
     assert f"ab {good[:10]} {culprit[:10]}" in found["rows"][0]["command"]
 
 
+@pytest.mark.slow
 def test_a_broken_commit_beside_the_culprit_leaves_it_ambiguous(tmp_path):
     good = napping_project(tmp_path)
     unbuilt = commit(tmp_path, {"library.py": "def ("}, "Half [red]done")

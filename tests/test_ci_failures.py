@@ -55,6 +55,7 @@ def test_an_unknown_target_exits_2_before_anything_is_imported(world, target):
     assert f"{target} is not one of the targets" in done.stderr and "sm_90" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_shard_whose_cases_all_skip_fails_no_build_but_a_lost_one_does(world):
     write(world.desk, {"benchgroups/rare.py": SKIPPING})
     head = world.commit("Add a benchmark for another card")

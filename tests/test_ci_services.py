@@ -57,6 +57,7 @@ def test_github_skips_a_draft_only_if_it_builds_it_again_when_ready(world, trigg
     assert plan.output == f"benchmarks={is_measured}\ntests=true\n".lower()
 
 
+@pytest.mark.slow
 def test_buildkite_measures_a_drafts_test_merge_and_comments_on_its_own_commit(world):
     slow = world.commit(ACCEPT, SLOW, branch="topic")
     tip = world.commit("Go on", start=world.first)
@@ -174,6 +175,7 @@ def as_root_in_a_container(world):
     return give_away
 
 
+@pytest.mark.slow
 def test_root_reads_the_runners_checkout_with_its_own_git_settings(world, as_root_in_a_container):
     commit(world.folder / "vendored", {"kernel.py": ""})
     allowed = ("-c", "protocol.file.allow=always")

@@ -202,6 +202,7 @@ def test_what_the_interpreter_cannot_judge_is_unchecked_with_a_reason(
         assert reason in row["unchecked_reason"]
 
 
+@pytest.mark.slow
 def test_a_cache_gets_its_calls_to_level_off_however_slow_the_collector_is(tmp_path):
     source = """
         import collections, gc, time

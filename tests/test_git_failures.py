@@ -17,6 +17,7 @@ def damage(project, revision):
 
 
 @pytest.mark.parametrize("kept_in", ["config", "include", "conditional include"])
+@pytest.mark.slow
 def test_base_goes_through_the_repositorys_own_smudge_filter(tmp_path, kept_in):
     project = tmp_path / "100% project"
     napping_project(project)
@@ -31,6 +32,7 @@ def test_base_goes_through_the_repositorys_own_smudge_filter(tmp_path, kept_in):
     assert 0.5 < ratio("HEAD", cwd=project, env={"GIT_CONFIG_GLOBAL": tmp_path / "global"}) < 2
 
 
+@pytest.mark.slow
 def test_base_gets_the_repositorys_line_endings(tmp_path):
     source = "import time\n\ndef nap():\n    time.sleep(0.008 if CRLF else 0.002)\n    return 1\n"
     source += "CRLF = bytes([13]) in open(__file__, 'rb').read()\n"

@@ -4,8 +4,15 @@ import pytest
 from fake_machine import MEMORY, Benchmark, at, evidence_of, fake_fixture, wrong_result  # noqa: F401
 
 from orchestrator.protocol.cases import Compiles
-from orchestrator.protocol.replies import Broken
-from orchestrator.protocol.requests import Finish, OpenCase, Prepare, TakeFirstCall, TakeSamples
+from orchestrator.protocol.replies import Broken, Software
+from orchestrator.protocol.requests import (
+    Finish,
+    ListSoftware,
+    OpenCase,
+    Prepare,
+    TakeFirstCall,
+    TakeSamples,
+)
 from orchestrator.runner.events import FailureSeen, VisitBegun
 from orchestrator.runner.sampling import effort
 
@@ -151,3 +158,17 @@ def test_a_case_too_large_to_hold_twice_is_on_one_side_at_a_time(fake):
     workers = fake.samplers()
     assert len(workers) > 2
     assert all(workers[n].stopped <= workers[n + 1].started for n in range(len(workers) - 1))
+
+
+def test_a_row_keeps_the_modules_that_its_worker_did_not_list_again(fake):
+    def list_once(request, _):
+        if isinstance(request, ListSoftware):
+            modules = {} if request.remembers_modules else {"library": "library.py"}
+            return Software({}, {}, (), (), (), (), {}, None)._replace(modules=modules)
+        return None
+
+    suite = {name: Benchmark(intercept=list_once) for name in "ab"}
+    fake.ab(suite, suite, quick=True)
+    assert any(each.request.remembers_modules for each in fake.asked(ListSoftware))
+    measured = [m for run in fake.case_runs for side in run.sides for m in run.measurements(side)]
+    assert [each.latest.software.modules for each in measured] == [{"library": "library.py"}] * 4

@@ -105,6 +105,7 @@ def slowed_since_main(folder, name, template):
     return write(folder, {name: template.format(steps=10_000)})
 
 
+@pytest.mark.slow
 def test_the_readme_opens_with_a_command_that_catches_a_slower_script(tmp_path):
     arguments = commands("README.md")[0]
     slowed_since_main(tmp_path, arguments[-1], SCRIPT)
@@ -129,6 +130,7 @@ def test_the_readme_benchmark_runs_in_all_five_measures(tmp_path, device):
     assert (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_the_benchmarks_of_the_how_to_pages_pass_their_checks(tmp_path):
     source = "\n\n".join(blocks("docs/writing.md", "python") + blocks("docs/accuracy.md", "python"))
     write(tmp_path, {"benchgroups/layers.py": source})
@@ -138,6 +140,7 @@ def test_the_benchmarks_of_the_how_to_pages_pass_their_checks(tmp_path):
     assert checked == referenced | {"top_experts": "custom"}
 
 
+@pytest.mark.slow
 def test_the_pytest_example_fails_on_a_regression(tmp_path):
     slowed_since_main(tmp_path, "benchgroups/vectors.py", PLAIN_GROUP)
     source = blocks("docs/python.md", "python")[-1] + "test_nothing_got_slower()"

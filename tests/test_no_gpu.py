@@ -11,6 +11,13 @@ from harness import environment
 from orchestrator.protocol.targets import SPEEDS, TARGETS
 
 
+def cases_of(file):
+    """They stay on one of pytest's workers, since each worker would run the whole file."""
+    together = pytest.mark.xdist_group(f"no gpu {file}")
+    cases = [pytest.param(name, marks=together) for name in in_worker.names(file)]
+    return pytest.mark.parametrize("case", cases)
+
+
 @pytest.fixture(scope="module")
 def failure(tmp_path_factory):
     outcomes = functools.cache(in_worker.outcomes)
@@ -18,23 +25,23 @@ def failure(tmp_path_factory):
     return lambda file, case, **options: outcomes(file, cache, **options)[case]
 
 
-@pytest.mark.parametrize("case", in_worker.names("language.py"))
+@cases_of("language.py")
 def test_the_interpreter_computes_as_a_gpu_does(failure, case):
     assert not (found := failure("language.py", case, interprets=True)), found
 
 
-@pytest.mark.parametrize("case", in_worker.names("memory.py"))
+@cases_of("memory.py")
 def test_the_interpreter_finds_hazards_and_only_those(failure, case):
     assert not (found := failure("memory.py", case, interprets=True)), found
 
 
 @pytest.mark.parametrize("target", ["sm_90", "gfx942"])
-@pytest.mark.parametrize("case", in_worker.names("queries.py"))
+@cases_of("queries.py")
 def test_device_queries_are_answered_for_the_target(failure, case, target):
     assert not (found := failure("queries.py", case, target=target)), found
 
 
-@pytest.mark.parametrize("case", in_worker.names("script.py"))
+@cases_of("script.py")
 def test_a_script_for_a_gpu_runs_on_the_cpu(failure, case):
     assert not (found := failure("script.py", case)), found
 

@@ -48,6 +48,7 @@ def test_a_timeout_of_ages_is_as_good_as_none(tmp_path):
     assert Run(write_suite(tmp_path, g=RIGHT), "--quick", "--timeout", "9" * 12).rows
 
 
+@pytest.mark.slow
 def test_samples_that_drift_or_have_two_humps_are_flagged(tmp_path):
     source = """
         import itertools, time

@@ -184,6 +184,7 @@ def test_the_whole_group_passes_its_gates_on_a_gpu(tmp_path):
     assert "hardware/warp_specialisation/roles=split/steady: checked by reference" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_kernel_that_drops_one_round_of_its_work_fails_its_gate(tmp_path):
     group = tmp_path / "benchgroups/hardware"
     group.mkdir(parents=True)

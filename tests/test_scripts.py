@@ -70,6 +70,7 @@ class TestSweep:
         assert float(table[0]["speed-up over theirs"]) == pytest.approx(theirs / ours, rel=0.02)
 
 
+@pytest.mark.slow
 def test_sides_that_make_other_calls_are_paired_by_name_alone(tmp_path):
     def script(**naps):
         defined = (f"def {name}():\n    time.sleep({ms / 1000})\n" for name, ms in naps.items())
@@ -322,6 +323,7 @@ def test_a_library_s_copy_of_do_bench_gives_rows_and_its_wrapper_keeps_its_unit(
     assert list(rows) == ["bench/nap/steady", "bench/nap/call=2/steady", "bench/nap/call=3/steady"]
 
 
+@pytest.mark.slow
 def test_the_calls_of_the_project_s_own_autotuner_are_not_rows(tmp_path):
     tuner = (
         "import triton.testing\n"
@@ -337,6 +339,7 @@ def test_the_calls_of_the_project_s_own_autotuner_are_not_rows(tmp_path):
     assert listed == ["autotune/list/steady"]
 
 
+@pytest.mark.slow
 def test_a_helper_s_row_is_named_by_the_custom_op_and_not_by_the_timer_s_options(tmp_path):
     source = """
         import torch
