@@ -11,17 +11,14 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
 
-# For `-m quick`: the method, the statistics, the store and the formats, with few real workers.
+# For `-m quick`: the method, the statistics and the reading of results, with few real workers.
 QUICK_FILES = [
     "argument_parsing",
     "cause_ranking",
     "columns",
     "compatibility",
-    "csv_round_trip",
     "device_records",
-    "export",
     "import_guard_provenance",
-    "import_other_tools",
     "layers",
     "locks",
     "loop_passes",
@@ -36,9 +33,7 @@ QUICK_FILES = [
     "sample_statistics",
     "series",
     "stalls_and_renames",
-    "store_appending",
     "store_folders",
-    "store_other_tools",
     "store_reading",
     "verdict_rendering",
 ]
