@@ -6,7 +6,7 @@ import platform
 import re
 
 import pytest
-from harness import orchestrator
+from harness import ROOT, orchestrator
 from repositories import commit
 from suite_runs import Run, write_suite
 
@@ -87,3 +87,34 @@ def test_a_worker_that_imported_on_a_spare_core_is_measured_on_the_usual_one(tmp
     looks = map(str.split, (tmp_path / "notes").read_text().splitlines())
     imported_on, measured_on = map(set, zip(*looks, strict=True))
     assert (len(imported_on), len(measured_on)) == (2, 1)
+
+
+def test_only_warm_workers_put_off_collection_and_only_inside_a_librarys_import(tmp_path):
+    libraries = tmp_path / "site-packages"
+    libraries.mkdir()
+    (libraries / "installed.py").write_text("import gc\nSEEN = gc.get_threshold()[0]")
+    (libraries / "tuning.py").write_text("import gc\ngc.set_threshold(1234)")
+    (libraries / "broken.py").write_text("raise ImportError")
+    source = """
+        import contextlib, gc
+        import tuning, installed
+        with contextlib.suppress(ImportError):
+            import broken
+        import own
+
+        def look(b, name):
+            with open("notes", "a") as file:
+                print(name, installed.SEEN, own.SEEN, gc.get_threshold()[0], file=file)
+            b.timed(lambda: None)
+
+        @benchmark(measure="cold_start")
+        def cold(b): look(b, "cold")
+
+        @benchmark
+        def warm(b): look(b, "warm")
+    """
+    project = write_suite(tmp_path / "project", g=source)
+    (project / "own.py").write_text((libraries / "installed.py").read_text())
+    Run(project, "--quick", env={"PYTHONPATH": f"{ROOT}{os.pathsep}{libraries}"})
+    seen = set((project / "notes").read_text().splitlines())
+    assert seen == {"cold 1234 1234 1234", "warm 0 1234 1234"}

@@ -91,7 +91,7 @@ class Trial:
     def run(self) -> tuple[bool, str]:
         subject, output = self._subject, self._folder.parent / "rows.jsonl"
         filters = [f"--filter={each}" for each in subject.part[0]] if subject.part else []
-        # Or whichever ran first would compile the libraries' bytecode for the other.
+        # Or whichever ran first would read the libraries from a cold disk.
         first = Path(shutil.copytree(self._folder, self._folder.parent / "first"))
         planting.timed_command(first, "list", *self._flags, "--filter", subject.row)
         done, seconds = planting.timed_command(

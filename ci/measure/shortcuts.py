@@ -80,6 +80,10 @@ def always_check_in_full() -> AbstractContextManager[Any]:
     return mock.patch.object(WorkerClient, "__init__", begin)
 
 
+def never_pause_collection() -> AbstractContextManager[Any]:
+    return mock.patch.object(WorkerFactory, "_pauses_collection", lambda _, key: key.side == WITH)
+
+
 @contextmanager
 def keep_kernels_on_one_side() -> Iterator[None]:
     """Every process starts with an empty cache, which on one side --cache fills."""
@@ -110,6 +114,7 @@ SHORTCUTS = {
     "shared_cache": Shortcut("launch_full_blocks", never_share),
     "light_later_passes": Shortcut("launch_full_blocks", always_check_in_full),
     "kept_kernels": Shortcut("launch_full_blocks", keep_kernels_on_one_side),
+    "paused_collection": Shortcut("launch_full_blocks", never_pause_collection),
     "import_ahead": Shortcut("launch_full_blocks", never_import_ahead),
     "import_ahead_of_fork": Shortcut("compile_elementwise", never_import_ahead, cancels_out=True),
 }

@@ -41,6 +41,7 @@ class Setup(NamedTuple):
     script: tuple[str, ...] = ()  # with its arguments, if the group is one
     artifacts: str = ""  # the folder for what --explain shows of this side
     # The rest are for workers that time nothing cold.
+    pauses_collection: bool = False  # of garbage, while a library is imported
     compile_cores: tuple[int, ...] = ()  # on which the configs of an autotuner are compiled
     own_choices: str = ""  # the folder of the autotuners' choices on this side
     shared_choices: str = ""  # and of those for machine code that both sides may have

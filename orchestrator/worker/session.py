@@ -47,6 +47,10 @@ class Session:
             from orchestrator.worker.compat import warm_compilers
 
             warm_compilers.watch(setup)
+        if setup.pauses_collection:
+            from orchestrator.worker.compat import paused_collection
+
+            paused_collection.install()
         if "TRITON_INTERPRET" in os.environ:
             from orchestrator.worker.checks import interpreter
 

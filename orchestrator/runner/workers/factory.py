@@ -104,6 +104,7 @@ class WorkerFactory:
             is_thorough=self._conditions.thorough,
             script=key.script,
             artifacts=str(self.artifacts(key.side)) if self._conditions.explain else "",
+            pauses_collection=self._pauses_collection(key),
             **(self._for_warm_compilers(key, caches) if key.kind in _TUNING_KINDS else {}),
         )
         # The same on both sides of a pass, and different from pass to pass.
@@ -133,6 +134,9 @@ class WorkerFactory:
             worker = LocalWorker(launch, lambda: self.watchdog())
             self._workers = [each for each in self._workers if each.is_alive] + [worker]
         return worker
+
+    def _pauses_collection(self, key: WorkerKey) -> bool:
+        return key.kind in (*WARM_KINDS, *_CHECKING_KINDS)
 
     def _for_warm_compilers(self, key: WorkerKey, caches: Path) -> dict[str, Any]:
         if key.ranks > 1:  # a rank that skipped the trials would leave the others waiting in them

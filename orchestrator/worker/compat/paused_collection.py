@@ -1,0 +1,33 @@
+"""Puts off garbage collection while an installed library is imported, where no clock runs.
+
+Collections take up to a fifth of such an import, and find next to nothing.
+"""
+
+import gc
+import sys
+from typing import Any
+
+_MANY_OBJECTS = 10_000
+
+
+def install() -> None:
+    machinery: Any = sys.modules["_frozen_importlib"]
+    usual_load = machinery._load_unlocked
+
+    def load(spec: Any) -> Any:
+        if "-packages/" not in (spec.origin or ""):
+            return usual_load(spec)
+        threshold = gc.get_threshold()[0]
+        gc.set_threshold(0)  # not `disable`, since the library may call that itself
+        machinery._load_unlocked = usual_load
+        try:
+            return usual_load(spec)
+        finally:
+            machinery._load_unlocked = load
+            if gc.get_count()[0] > _MANY_OBJECTS:  # make them old, or each generation walks them
+                gc.freeze()
+                gc.unfreeze()
+            if not gc.get_threshold()[0]:
+                gc.set_threshold(threshold)
+
+    machinery._load_unlocked = load
