@@ -89,13 +89,14 @@ def test_a_worker_that_imported_on_a_spare_core_is_measured_on_the_usual_one(tmp
     assert (len(imported_on), len(measured_on)) == (2, 1)
 
 
-def test_only_warm_workers_put_off_collection_and_only_inside_a_librarys_import(tmp_path):
+def test_a_comparisons_warm_workers_put_off_collection_inside_a_librarys_import(tmp_path):
     libraries = tmp_path / "site-packages"
     libraries.mkdir()
     (libraries / "installed.py").write_text("import gc\nSEEN = gc.get_threshold()[0]")
     (libraries / "tuning.py").write_text("import gc\ngc.set_threshold(1234)")
     (libraries / "broken.py").write_text("raise ImportError")
-    source = """
+    notes = tmp_path / "notes"
+    source = f"""
         import contextlib, gc
         import tuning, installed
         with contextlib.suppress(ImportError):
@@ -103,7 +104,7 @@ def test_only_warm_workers_put_off_collection_and_only_inside_a_librarys_import(
         import own
 
         def look(b, name):
-            with open("notes", "a") as file:
+            with open({str(notes)!r}, "a") as file:
                 print(name, installed.SEEN, own.SEEN, gc.get_threshold()[0], file=file)
             b.timed(lambda: None)
 
@@ -115,6 +116,10 @@ def test_only_warm_workers_put_off_collection_and_only_inside_a_librarys_import(
     """
     project = write_suite(tmp_path / "project", g=source)
     (project / "own.py").write_text((libraries / "installed.py").read_text())
-    Run(project, "--quick", env={"PYTHONPATH": f"{ROOT}{os.pathsep}{libraries}"})
-    seen = set((project / "notes").read_text().splitlines())
-    assert seen == {"cold 1234 1234 1234", "warm 0 1234 1234"}
+    commit(project, {})
+    installed = {"PYTHONPATH": f"{ROOT}{os.pathsep}{libraries}"}
+    orchestrator("ab", "HEAD", "--quick", "--threshold", "1000%", cwd=project, env=installed)
+    assert set(notes.read_text().splitlines()) == {"cold 1234 1234 1234", "warm 0 1234 1234"}
+    notes.unlink()
+    Run(project, "--quick", env=installed)
+    assert set(notes.read_text().splitlines()) == {"cold 1234 1234 1234", "warm 1234 1234 1234"}

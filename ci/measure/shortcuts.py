@@ -106,7 +106,7 @@ def keep_kernels_on_one_side() -> Iterator[None]:
 class Shortcut(NamedTuple):
     benchmark: str
     switch_off: Callable[[], AbstractContextManager[Any]]
-    cancels_out: bool = False  # only comparisons take it, on both sides
+    cancels_out: bool = False  # no group's `run` takes it, and comparisons do on both sides
 
 
 SHORTCUTS = {
@@ -114,7 +114,7 @@ SHORTCUTS = {
     "shared_cache": Shortcut("launch_full_blocks", never_share),
     "light_later_passes": Shortcut("launch_full_blocks", always_check_in_full),
     "kept_kernels": Shortcut("launch_full_blocks", keep_kernels_on_one_side),
-    "paused_collection": Shortcut("launch_full_blocks", never_pause_collection),
+    "paused_collection": Shortcut("launch_full_blocks", never_pause_collection, cancels_out=True),
     "import_ahead": Shortcut("launch_full_blocks", never_import_ahead),
     "import_ahead_of_fork": Shortcut("compile_elementwise", never_import_ahead, cancels_out=True),
 }

@@ -136,7 +136,11 @@ class WorkerFactory:
         return worker
 
     def _pauses_collection(self, key: WorkerKey) -> bool:
-        return key.kind in (*WARM_KINDS, *_CHECKING_KINDS)
+        """It lowers a launch by 0.3%, so a group's `run` does without it."""
+        is_compared = bool(key.side.name)
+        return key.kind in _CHECKING_KINDS or (
+            key.kind in WARM_KINDS and (is_compared or bool(key.script))
+        )
 
     def _for_warm_compilers(self, key: WorkerKey, caches: Path) -> dict[str, Any]:
         if key.ranks > 1:  # a rank that skipped the trials would leave the others waiting in them
