@@ -463,3 +463,31 @@ def test_a_library_that_replaces_torchs_kernels_does_not_check_itself(tmp_path, 
     flags = ("--script", f"bench.py {device}", "--device", device, "--budget", "0.01")
     done = orchestrator("ab", "HEAD", *flags, cwd=tmp_path, expect=3)
     assert done.stderr.count("gate:     result") == done.stderr.count("FAILED") == 2
+
+
+@pytest.mark.gpu
+def test_tritons_driver_is_built_ahead_without_starting_cuda_or_lasting_into_a_sample(tmp_path):
+    source = """
+        import glob, os, threading, time
+        import torch, triton.testing
+
+        def is_built():
+            return glob.glob(os.environ["TRITON_CACHE_DIR"] + "/*/cuda_utils*")
+
+        for _ in range(600):
+            time.sleep(0 if is_built() else 0.1)
+        assert is_built()
+        if not (child := os.fork()):  # a child of a process that had started CUDA could not
+            os._exit(int(torch.ones(1, device="cuda").item()) - 1)
+        assert os.waitpid(child, 0)[1] == 0
+        x = torch.ones(64, device="cuda")
+
+        def call():
+            assert threading.active_count() == 1
+            return x + 1
+
+        triton.testing.do_bench(call)
+    """
+    commit(tmp_path, {"bench.py": textwrap.dedent(source)})
+    orchestrator("run", "--device", "cuda", "--script", "bench.py", cwd=tmp_path)
+    assert [row["timer"] for row in read_rows(tmp_path / "results.jsonl")] == ["cupti"]

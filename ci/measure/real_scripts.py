@@ -18,12 +18,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from ci.measure import planting
 
 SLOWDOWN = 0.05
-# In the program that ends last, so that little of the delay hides behind the others.
+# In the programs that end last, so that little of the delay hides behind the others. They are few
+# enough to run at once, so that it is paid only once.
 _DELAY = """
     if {programs}:
         began = tl.extra.cuda.globaltimer()
@@ -82,7 +84,8 @@ SUBJECTS = {
 
 
 class Trial:
-    def __init__(self, subject: Subject, folder: Path, device: str) -> None:
+    def __init__(self, subject: Subject, folder: Path, device: str, rounds: int) -> None:
+        self._rounds = rounds
         self._subject, self._folder, self._has_gpu = subject, folder, device != "cpu"
         self._flags = ["--script", subject.script, "--device", device]
         self._source = (folder / subject.file).read_text()
@@ -94,17 +97,23 @@ class Trial:
         # Or whichever ran first would read the libraries from a cold disk.
         first = Path(shutil.copytree(self._folder, self._folder.parent / "first"))
         planting.timed_command(first, "list", *self._flags, "--filter", subject.row)
-        done, seconds = planting.timed_command(
-            self._folder, "run", *self._flags, *filters, "--output", str(output)
-        )
-        if done.returncode:
-            return False, done.stderr[-2000:]
-        rows, alone = len(output.read_text().splitlines()), self._seconds_alone()
-        found = f"{rows} rows for {subject.points} points in {seconds:.1f} s; alone {alone:.1f} s"
-        return rows == subject.points and seconds <= alone, found
+        ours, alone = [], []
+        for _ in range(self._rounds):
+            done, seconds = planting.timed_command(
+                self._folder, "run", *self._flags, *filters, "--output", str(output)
+            )
+            if done.returncode:
+                return False, done.stderr[-2000:]
+            ours.append(seconds)
+            alone.append(self._seconds_alone())
+        rows = len(output.read_text().splitlines()) / self._rounds
+        found = f"{rows:g} rows for {subject.points} points in {_listed(ours)}"
+        is_met = rows == subject.points and median(ours) <= median(alone)
+        return is_met, f"{found}; alone {_listed(alone)}"
 
     def _seconds_alone(self) -> float:
-        copy = Path(shutil.copytree(self._folder, self._folder.parent / "alone"))
+        copy = Path(tempfile.mkdtemp(dir=self._folder.parent), "alone")
+        shutil.copytree(self._folder, copy)
         if self._subject.part:
             script, start = copy / self._subject.script, "if __name__ =="
             edited = script.read_text().replace(start, f"{self._subject.part[1]}\n{start}")
@@ -126,7 +135,7 @@ class Trial:
     def slow(self) -> tuple[bool, str]:
         nodes, lines = ast.parse(self._source).body, self._source.splitlines(keepends=True)
         (kernel,) = (each for each in nodes if getattr(each, "name", "") == self._subject.kernel)
-        last = "tl.program_id(0) == tl.num_programs(0) - 1"
+        last = "tl.program_id(0) >= tl.num_programs(0) - 128"
         delay = _DELAY.format(
             programs="True" if self._subject.is_persistent else last,
             nanoseconds=round(SLOWDOWN * self._row_seconds * 1e9),
@@ -153,6 +162,10 @@ class Trial:
         return done.returncode, rows, "\n    ".join(said)
 
 
+def _listed(seconds: list[float]) -> str:
+    return f"{median(seconds):.1f} s ({', '.join(f'{each:.1f}' for each in seconds)})"
+
+
 PARTS: dict[str, Callable[[Trial], tuple[bool, str]]] = {
     each.__name__: each for each in (Trial.run, Trial.same, Trial.slow, Trial.wrong)
 }
@@ -164,6 +177,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SUBJECTS))
     parser.add_argument("--part", nargs="+", choices=PARTS)
     parser.add_argument("--device", default="cuda")
+    parser.add_argument("--rounds", type=int, default=3, help="of `run` and the script, in turn")
     arguments, missed = parser.parse_args(), False
     parts = arguments.part or (["same", "slow"] if arguments.device == "cpu" else PARTS)
     for name in arguments.names or SUBJECTS:
@@ -171,7 +185,7 @@ def main() -> int:
             source, copy = arguments.folder / SUBJECTS[name].folder, Path(scratch, "project")
             shutil.copytree(source, copy, ignore=shutil.ignore_patterns(".git"))
             planting.commit(copy, {})
-            trial = Trial(SUBJECTS[name], copy, arguments.device)
+            trial = Trial(SUBJECTS[name], copy, arguments.device, arguments.rounds)
             for part in parts:
                 is_met, found = PARTS[part](trial)
                 print(f"{'met   ' if is_met else 'MISSED'} {name} {part}: {found}", flush=True)

@@ -21,7 +21,13 @@ from orchestrator.protocol.scripts import (
     ScriptPassing,
 )
 from orchestrator.worker import clock, device_lock, devices, user_code
-from orchestrator.worker.compat import compilers, no_gpu, no_gpu_comparisons, script_timers
+from orchestrator.worker.compat import (
+    compilers,
+    no_gpu,
+    no_gpu_comparisons,
+    script_timers,
+    triton_head_start,
+)
 from orchestrator.worker.compat.no_gpu_streams import Graph
 from orchestrator.worker.compat.script_timers import Timed
 from orchestrator.worker.loading import imports
@@ -65,6 +71,7 @@ class ScriptRunner:
             frames = traceback.extract_tb(leaving.__traceback__)
             own = [each for each in frames if user_code.is_users(each.filename)][-1:]
             place = "".join(f"{user_code.short(each.filename)}:{each.lineno}" for each in own)
+        triton_head_start.wait()
         return ScriptEnded(place, tuple(self._passed_over), self._reported)
 
     def _set_up(self) -> None:
@@ -81,7 +88,14 @@ class ScriptRunner:
         if self._setup.device == "cpu":
             unrun_kernels.install(self._request.pretends_gpu)
         script_timers.install(self)
-        imports.after("triton", lambda _: compilers.hash_triton())
+        imports.after("triton", self._ready_triton)
+
+    def _ready_triton(self, _: Any) -> None:
+        spare = set(self._setup.compile_cores) - os.sched_getaffinity(0)
+        if spare and self._setup.device != "cpu" and not self._is_busy:
+            triton_head_start.begin(spare)
+        else:
+            compilers.hash_triton()
 
     def _run_as_main(self, first: str, *arguments: str) -> None:
         if first == "-m":
@@ -201,6 +215,7 @@ class ScriptRunner:
         return resume.samples
 
     def _stop_at(self, reply: ScriptCall | ScriptPassing) -> ResumeScript:
+        triton_head_start.wait()  # no sample may be taken beside it
         devices.synchronize()
         with device_lock.changed_to(device_lock.NOT_HELD):
             resume: ResumeScript = self._answer_until(reply, ResumeScript)
