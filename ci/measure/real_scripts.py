@@ -24,6 +24,7 @@ from typing import Any, NamedTuple
 from ci.measure import planting
 
 SLOWDOWN = 0.05
+_CLEAR_LEAD_SECONDS = 60  # after which the script alone is stopped
 # In the programs that end last, so that little of the delay hides behind the others. They are few
 # enough to run at once, so that it is paid only once.
 _DELAY = """
@@ -81,6 +82,13 @@ SUBJECTS = {
         *("_softmax_single_block_forward_kernel", ("+ offs, y, mask", "+ offs, y * 1.05, mask")),
     ),
 }
+SUBJECTS["l2norm_all"] = SUBJECTS["l2norm"]._replace(  # its compiles take many minutes
+    points=105,
+    part=(
+        ("*provider=fused*",),
+        "sweep = benchmark.benchmarks\nsweep.line_vals = sweep.line_names = ['fused', 'fused_bwd']",
+    ),
+)
 
 
 class Trial:
@@ -105,13 +113,13 @@ class Trial:
             if done.returncode:
                 return False, done.stderr[-2000:]
             ours.append(seconds)
-            alone.append(self._seconds_alone())
+            alone.append(self._seconds_alone(seconds + _CLEAR_LEAD_SECONDS))
         rows = len(output.read_text().splitlines()) / self._rounds
         found = f"{rows:g} rows for {subject.points} points in {_listed(ours)}"
         is_met = rows == subject.points and median(ours) <= median(alone)
         return is_met, f"{found}; alone {_listed(alone)}"
 
-    def _seconds_alone(self) -> float:
+    def _seconds_alone(self, most: float) -> float:
         copy = Path(tempfile.mkdtemp(dir=self._folder.parent), "alone")
         shutil.copytree(self._folder, copy)
         if self._subject.part:
@@ -122,9 +130,17 @@ class Trial:
         variables["PYTHONPATH"] = os.pathsep.join([str(copy), str(copy / "src"), *sys.path[1:]])
         began = time.monotonic()
         command = [sys.executable, self._subject.script]
-        subprocess.run(
-            command, cwd=copy, env=os.environ | variables, capture_output=True, check=True
-        )
+        try:
+            subprocess.run(
+                command,
+                cwd=copy,
+                env=os.environ | variables,
+                capture_output=True,
+                check=True,
+                timeout=most,
+            )
+        except subprocess.TimeoutExpired:
+            print(f"the script alone was stopped, unfinished, after {most:.0f} s")
         return time.monotonic() - began
 
     def same(self) -> tuple[bool, str]:
