@@ -466,7 +466,7 @@ def test_a_library_that_replaces_torchs_kernels_does_not_check_itself(tmp_path, 
 
 
 @pytest.mark.gpu
-def test_tritons_driver_is_built_ahead_without_starting_cuda_or_lasting_into_a_sample(tmp_path):
+def test_tritons_driver_is_built_ahead_without_starting_cuda(tmp_path):
     source = """
         import glob, os, threading, time
         import torch, triton.testing

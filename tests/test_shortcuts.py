@@ -4,9 +4,12 @@ import json
 import os
 import platform
 import re
+import subprocess
+import sys
+import textwrap
 
 import pytest
-from harness import ROOT, orchestrator
+from harness import environment, orchestrator
 from repositories import commit
 from suite_runs import Run, write_suite
 
@@ -117,9 +120,28 @@ def test_a_comparisons_warm_workers_put_off_collection_inside_a_librarys_import(
     project = write_suite(tmp_path / "project", g=source)
     (project / "own.py").write_text((libraries / "installed.py").read_text())
     commit(project, {})
-    installed = {"PYTHONPATH": f"{ROOT}{os.pathsep}{libraries}"}
+    installed = {"PYTHONPATH": os.pathsep.join([environment()["PYTHONPATH"], str(libraries)])}
     orchestrator("ab", "HEAD", "--quick", "--threshold", "1000%", cwd=project, env=installed)
     assert set(notes.read_text().splitlines()) == {"cold 1234 1234 1234", "warm 0 1234 1234"}
     notes.unlink()
     Run(project, "--quick", env=installed)
     assert set(notes.read_text().splitlines()) == {"cold 1234 1234 1234", "warm 1234 1234 1234"}
+
+
+def test_tritons_driver_is_not_handed_out_until_the_hashing_is_over():
+    source = """
+        import os, sys, threading, triton
+        from orchestrator.worker.compat import compilers, triton_head_start
+
+        may_end, order = threading.Event(), []
+        compilers.hash_triton = lambda: (may_end.wait(), order.append("hashed"))
+        drivers = sys.modules["triton.runtime.driver"]
+        drivers._create_driver = lambda: order.append("driver")
+        triton_head_start.begin(os.sched_getaffinity(0))
+        threading.Timer(0.2, may_end.set).start()
+        triton.runtime.driver.active
+        print(*order)
+    """
+    command = [sys.executable, "-c", textwrap.dedent(source)]
+    printed = subprocess.check_output(command, env=environment(), text=True, timeout=120)
+    assert printed.split() == ["hashed", "driver"]
