@@ -491,3 +491,27 @@ def test_tritons_driver_is_built_ahead_without_starting_cuda(tmp_path):
     commit(tmp_path, {"bench.py": textwrap.dedent(source)})
     orchestrator("run", "--device", "cuda", "--script", "bench.py", cwd=tmp_path)
     assert [row["timer"] for row in read_rows(tmp_path / "results.jsonl")] == ["cupti"]
+
+
+@pytest.mark.gpu
+def test_no_call_is_measured_while_triton_is_still_being_hashed(tmp_path):
+    source = """
+        import threading
+        from orchestrator.worker.compat import compilers
+
+        may_end, hashed = threading.Event(), []
+        compilers.hash_triton = lambda: (may_end.wait(), hashed.append(True))
+        import torch, triton.testing
+
+        x = torch.ones(64, device="cuda")
+
+        def call():
+            assert hashed
+            return x + 1
+
+        threading.Timer(5, may_end.set).start()
+        triton.testing.do_bench(call)
+    """
+    commit(tmp_path, {"bench.py": textwrap.dedent(source)})
+    orchestrator("run", "--device", "cuda", "--script", "bench.py", cwd=tmp_path)
+    assert [row["timer"] for row in read_rows(tmp_path / "results.jsonl")] == ["cupti"]

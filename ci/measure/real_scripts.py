@@ -1,9 +1,10 @@
 """Runs published benchmark scripts unedited, with a slowdown and a wrong result planted in a copy.
 
-    python -m ci.measure.real_scripts FOLDER [NAME...] [--part run same slow wrong] [--device cpu]
+    python -m ci.measure.real_scripts FOLDER [NAME...] [--part PART...] [--device cpu]
 
 FOLDER holds `tutorials` (Triton's python/tutorials), `flash-linear-attention` and `Liger-Kernel`.
-With --device cpu the parts are `same` and `slow`, judged by machine code. Exits 1 on any miss.
+The parts `run` and `whole` take every row, and `same`, `slow` and `wrong` take one. With --device
+cpu the parts are `same` and `slow`, judged by machine code. Exits 1 on any miss.
 """
 
 import argparse
@@ -44,8 +45,7 @@ class Subject(NamedTuple):
     file: str
     kernel: str
     wrong: tuple[str, str]  # only at a size that the script's own assertions do not try
-    # Filters, and a statement that does as much without us.
-    part: tuple[tuple[str, ...], str] | None = None
+    part: tuple[str, str] | None = None  # a filter, and a statement that does as much without us
     is_persistent: bool = False  # all programs start at once, and the last has the least to do
 
 
@@ -66,14 +66,13 @@ SUBJECTS = {
         ("sum_db = tl.sum(db, axis=0)", "sum_db = tl.sum(db, axis=0) * (1 + 0.1 * (N < 8192))"),
     ),
     "l2norm": Subject(
-        *("flash-linear-attention", "benchmarks/modules/benchmark_l2norm.py", 42),
+        *("flash-linear-attention", "benchmarks/modules/benchmark_l2norm.py", 105),
         *("*T=2048/H=1/*provider=fused/*", "fla/modules/l2norm.py", "l2norm_fwd_kernel1"),
         ("tl.store(y + cols, b_y,", "tl.store(y + cols, b_y * 1.05,"),
-        (  # with more heads it tunes 450 configs, of which some compile for over a minute
-            ("*/H=1/*provider=fused*", "*/H=2/*provider=fused*"),
+        (
+            "*provider=fused*",
             "sweep = benchmark.benchmarks\n"
-            "sweep.line_vals = sweep.line_names = ['fused', 'fused_bwd']\n"
-            "sweep.x_vals = [x for x in sweep.x_vals if x[2] <= 2]",
+            "sweep.line_vals = sweep.line_names = ['fused', 'fused_bwd']",
         ),
     ),
     "softmax": Subject(
@@ -82,13 +81,6 @@ SUBJECTS = {
         *("_softmax_single_block_forward_kernel", ("+ offs, y, mask", "+ offs, y * 1.05, mask")),
     ),
 }
-SUBJECTS["l2norm_all"] = SUBJECTS["l2norm"]._replace(  # its compiles take many minutes
-    points=105,
-    part=(
-        ("*provider=fused*",),
-        "sweep = benchmark.benchmarks\nsweep.line_vals = sweep.line_names = ['fused', 'fused_bwd']",
-    ),
-)
 
 
 class Trial:
@@ -96,19 +88,19 @@ class Trial:
         self._rounds = rounds
         self._subject, self._folder, self._has_gpu = subject, folder, device != "cpu"
         self._flags = ["--script", subject.script, "--device", device]
+        self._filters = ["--filter", subject.part[0]] if subject.part else []
         self._source = (folder / subject.file).read_text()
         self._row_seconds = 1e-4
 
     def run(self) -> tuple[bool, str]:
         subject, output = self._subject, self._folder.parent / "rows.jsonl"
-        filters = [f"--filter={each}" for each in subject.part[0]] if subject.part else []
         # Or whichever ran first would read the libraries from a cold disk.
         first = Path(shutil.copytree(self._folder, self._folder.parent / "first"))
         planting.timed_command(first, "list", *self._flags, "--filter", subject.row)
         ours, alone = [], []
         for _ in range(self._rounds):
             done, seconds = planting.timed_command(
-                self._folder, "run", *self._flags, *filters, "--output", str(output)
+                self._folder, "run", *self._flags, *self._filters, "--output", str(output)
             )
             if done.returncode:
                 return False, done.stderr[-2000:]
@@ -140,8 +132,18 @@ class Trial:
                 timeout=most,
             )
         except subprocess.TimeoutExpired:
-            print(f"the script alone was stopped, unfinished, after {most:.0f} s")
+            kernels = len(list((copy / "cache").rglob("*.cubin")))
+            print(f"the script alone was stopped after {most:.0f} s and {kernels} compiles")
         return time.monotonic() - began
+
+    def whole(self) -> tuple[bool, str]:
+        flags = [*self._flags, *self._filters, "--measure", "steady", "--format=json"]
+        done, seconds = planting.timed_command(self._folder, "ab", "HEAD", *flags)
+        rows = json.loads(done.stdout)["rows"] if done.stdout else []
+        said = [f"{dict(Counter(row['verdict'] for row in rows))} in {seconds:.0f} s"]
+        said += [planting.describe(row) for row in rows if row["verdict"] != "unchanged"]
+        said += done.stderr.splitlines()[-20:] if done.returncode else []
+        return done.returncode == 0 and len(rows) == self._subject.points, "\n    ".join(said)
 
     def same(self) -> tuple[bool, str]:
         code, rows, said = self._ab(self._source)
@@ -183,7 +185,7 @@ def _listed(seconds: list[float]) -> str:
 
 
 PARTS: dict[str, Callable[[Trial], tuple[bool, str]]] = {
-    each.__name__: each for each in (Trial.run, Trial.same, Trial.slow, Trial.wrong)
+    each.__name__: each for each in (Trial.run, Trial.whole, Trial.same, Trial.slow, Trial.wrong)
 }
 
 
