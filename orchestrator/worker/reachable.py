@@ -3,7 +3,7 @@
 import functools
 from collections import deque
 from collections.abc import Iterator
-from types import FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from orchestrator.worker import values
@@ -72,6 +72,28 @@ def _variables(function: FunctionType) -> Iterator[tuple[object, Any]]:
         except ValueError:  # not assigned yet
             continue
     yield "defaults", (function.__defaults__, function.__kwdefaults__)
-    for name in code.co_names:
-        if values.is_plain_numeric(function.__globals__.get(name)):
-            yield name, function.__globals__[name]
+    if function.__globals__.get("__name__") == "__main__":
+        yield from _script_variables(function).items()
+    else:
+        for name in code.co_names:
+            if values.is_plain_numeric(function.__globals__.get(name)):
+                yield name, function.__globals__[name]
+
+
+def _script_variables(function: FunctionType) -> dict[str, Any]:
+    """A script's globals are its set-up, where a library's are its own state."""
+    scope, used, pending = function.__globals__, {}, [function.__code__]
+    while pending:
+        code = pending.pop()
+        pending += [each for each in code.co_consts if type(each) is CodeType]
+        for name in (name for name in code.co_names if name in scope and name not in used):
+            value = used[name] = scope[name]
+            if type(value) is FunctionType and value.__globals__ is scope:
+                pending.append(value.__code__)
+    return {name: value for name, value in used.items() if not _is_only_code(value, scope)}
+
+
+def _is_only_code(value: Any, scope: dict[str, Any]) -> bool:
+    if type(value) is FunctionType:
+        return value.__globals__ is not scope or not (value.__closure__ or value.__defaults__)
+    return type(value).__module__.startswith("triton.")

@@ -43,7 +43,7 @@ def unpacked(value: Any) -> Any:
     """A dataclass as a dict of its fields, and a tensor that torch can do little with as parts."""
     if is_tensor(value) and value.is_nested:
         return list(value.detach().unbind())
-    if is_tensor(value) and "float4" in str(value.dtype):
+    if is_tensor(value) and str(value.dtype).startswith(("torch.float4", "torch.bits")):
         return value.detach().view(sys.modules["torch"].uint8)
     if not dataclasses.is_dataclass(type(value)) or isinstance(value, Mapping):
         return value

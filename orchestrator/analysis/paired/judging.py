@@ -197,14 +197,13 @@ def _risen_phases(pairs: Pairs, threshold: float, claims: int) -> Iterator[tuple
 
 
 def _time_phrase(time: _Finding, count: int) -> str:
-    change = f"{abs(math.expm1(time.change.centre)):.1%} over {count} process pair" + "s" * (
-        count > 1
-    )
+    pairs = f"{count} process pair" + "s" * (count > 1)
+    change = f"{abs(math.expm1(time.change.centre)):.1%} over {pairs}"
     subject = f"{time.what} is " * (time.what == stalls.MEAN_COST)
     return {
         "regressed": f"{time.what} rose {change}",
         "improved": f"{time.what} fell {change}",
-        "inconclusive": f"{subject}still unclear after {count} process pairs",
+        "inconclusive": f"{subject}still unclear after {pairs}",
     }.get(time.outcome, "")
 
 

@@ -1,23 +1,19 @@
 """What a call with no reference returns or writes, so that BASE's can be NEW's reference."""
 
-import itertools
+import operator
 import pickle
-import re
 import sys
 from typing import Any, NamedTuple
 
 from orchestrator.authoring.context import Skip
 from orchestrator.protocol.comparisons import Check, Comparison
-from orchestrator.worker import devices, reachable, values
-from orchestrator.worker.checks import comparison, fresh_memory, rounding
+from orchestrator.worker import devices, values
+from orchestrator.worker.checks import call_tensors, comparison, fresh_memory, quantised, rounding
 from orchestrator.worker.checks.references import FIRST_DRAW, Jittered
 from orchestrator.worker.checks.tolerances import Stated
 from orchestrator.worker.compat import launches, no_gpu
 from orchestrator.worker.instance import Instance
 
-_MOST_BYTES = 2**32  # of the tensors that are copied to see which ones the call writes
-_MOST_NAMES, _MOST_GRAPH_NODES = 3, 2000  # deeper than that lies a library's own state
-_SCRATCH = re.compile(r"(^|\.)_|workspace|scratch|cache|lock|te?mp|barrier", re.IGNORECASE)
 _OTHER_SEED = 77
 
 
@@ -28,21 +24,37 @@ class _Saved(NamedTuple):
     inputs: dict[str, str | None]
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """torch cannot unpickle its newer dtypes, such as float8, so their bits are sent."""
+        if (
+            values.is_tensor(value)
+            and not value.is_quantized
+            and (bits := _bits(value)) is not value
+        ):
+            return operator.methodcaller("view", value.dtype), (bits,)
+        return NotImplemented
+
+
 class Outputs:
     """Of the first call."""
 
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
         instance.prelude_to_check(FIRST_DRAW)
-        self._held = _held_tensors(instance)
-        self._leaves = _leaves(instance, self._held)
+        self._held = call_tensors.held(instance)
+        self._leaves = call_tensors.leaves(instance, self._held)
         self._gradients = {name: _copy(leaf.grad) for name, leaf in self._leaves.items()}
         self._before = {name: values.snapshot(value) for name, value in self._held.items()}
+        self._rewritten: list[str] = []
         earlier = no_gpu.launches
         with launches.recorded() as self._kernels:
             self.outputs = self._call()
+        is_backward = any(name.endswith(".grad") for name in self.outputs)
         if no_gpu.launches > earlier:
             self.outputs = {}
+        elif not is_backward and (self._kernels or not self.outputs):
+            self._find_rewritten()
         written = [name for name in self._held if self._is_written(name)]
         self._before = {name: self._before[name] for name in written}
         self._after = {name: values.snapshot(self._held[name]) for name in written}
@@ -67,7 +79,7 @@ class Outputs:
             values.assign(self._held[name], original)
         kept = {name: value for name, value in self.outputs.items() if name not in random}
         with open(file, "wb") as saved:
-            pickle.dump(_Saved(kept, jittered, epsilons[0], inputs), saved, protocol=5)
+            _Pickler(saved, protocol=5).dump(_Saved(kept, jittered, epsilons[0], inputs))
         return random
 
     def compare(self, file: str) -> Check:
@@ -79,6 +91,8 @@ class Outputs:
             jittered = Jittered(base.jittered[name], base.input_epsilon) if moved else None
             call = comparison.Circumstances(Stated(None, None), FIRST_DRAW, (), jittered=jittered)
             found = comparison.compare(self.outputs[name], base.outputs[name], call)
+            if base.input_epsilon:
+                found = quantised.excusing_rounding(found, self.outputs[name], base.outputs[name])
             seen += (each._replace(place=name) for each in found)
         check = Check("against base", True, tuple(seen), kernels=tuple(self._kernels.values()))
         self._instance.prelude_to_check(FIRST_DRAW)
@@ -94,16 +108,37 @@ class Outputs:
         """The sides make different numbers of calls, and a script goes on with these tensors."""
         self._set(self._after, self._gradients_after)
 
+    def _find_rewritten(self) -> None:
+        """What a script's own earlier call has filled looks untouched, until the values move."""
+        same = {name: value for name, value in self._held.items() if not self._is_written(name)}
+        if not any(map(rounding.is_rounded, same.values())):
+            return
+        after = {n: values.snapshot(value) for n, value in self._held.items() if n not in same}
+        self._set({name: self._before[name] for name in after}, {})
+        self._instance.prelude_to_check(FIRST_DRAW)
+        rounding.jitter(same.values(), may_grow=False)  # a probability must stay one
+        moved = {name: values.digest(value) for name, value in same.items()}
+        self._instance.call()
+        devices.synchronize()
+        self._rewritten = [name for name in same if values.digest(same[name]) != moved[name]]
+        self._set(self._before | after, {})
+        self.outputs |= {name: self._before[name] for name in self._rewritten}
+
     def _call(self) -> dict[str, Any]:
+        earlier = {name: _mark(leaf.grad) for name, leaf in self._leaves.items()}
         with fresh_memory.poisoned():
             result = self._instance.call()
         devices.synchronize()
-        found = dict(comparison.numeric_places(result, "result"))
+        found = dict(call_tensors.returned(result))
         gradients = {
             f"{name}.grad": leaf.grad
             for name, leaf in self._leaves.items()
             if leaf.grad is not None
-            and values.digest(leaf.grad) != values.digest(self._gradients[name])
+            and (
+                leaf.grad is not earlier[name][0]
+                or leaf.grad._version != earlier[name][1]
+                or values.digest(leaf.grad) != values.digest(self._gradients[name])
+            )
         }
         # A backward pass may use its incoming gradient as scratch.
         written = () if gradients else filter(self._is_written, self._before)
@@ -125,7 +160,7 @@ class Outputs:
             self._leaves[name].grad = _copy(gradient)
 
     def _is_written(self, name: str) -> bool:
-        return not _same_bits(self._held[name], self._before[name])
+        return name in self._rewritten or not _same_bits(self._held[name], self._before[name])
 
     def _input_names(self) -> list[str]:
         """Not what the set-up computed with the code under test, which may round otherwise."""
@@ -136,60 +171,30 @@ class Outputs:
         return {name: values.digest(self._held[name]) for name in self._input_names()}
 
 
-def _held_tensors(instance: Instance) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    room = _MOST_BYTES
-    for path, value in reachable.numeric(instance.functions).items():
-        names = [step for step in path if type(step) is str]
-        steps = itertools.dropwhile(lambda step: type(step) is not str, path)
-        name = "".join(f".{step}" if type(step) is str else f"[{step}]" for step in steps)[1:]
-        name = name or f"argument {path[-1]}"
-        is_own = len(names) <= _MOST_NAMES and not _SCRATCH.search(name)
-        is_writable = all(value.stride()) if values.is_tensor(value) else value.flags.writeable
-        if (
-            is_own
-            and is_writable
-            and value.nbytes <= room
-            and not any(value is v for v in found.values())
-        ):
-            found[name], room = value, room - value.nbytes
-    return found
-
-
-def _leaves(instance: Instance, held: dict[str, Any]) -> dict[str, Any]:
-    """Those that a backward pass could give a gradient, also where only a graph holds them."""
-    tensors = [
-        each for each in reachable.numeric(instance.functions).values() if values.is_tensor(each)
-    ]
-    leaves = {id(each): each for each in tensors if each.requires_grad and each.grad_fn is None}
-    nodes = [each.grad_fn for each in tensors]
-    seen: set[Any] = set()
-    while nodes and len(seen) < _MOST_GRAPH_NODES:
-        if (node := nodes.pop()) is not None and node not in seen:
-            seen.add(node)
-            nodes += [each for each, _ in node.next_functions]
-            if hasattr(node, "variable"):
-                leaves[id(node.variable)] = node.variable
-    names = {id(value): name for name, value in held.items()}
-    return {
-        names.get(key) or f"the leaf {tuple(leaf.shape)} {str(values.digest(leaf))[:6]}": leaf
-        for key, leaf in leaves.items()
-    }
-
-
 def _is_comparable(value: Any) -> bool:
     return values.is_plain_numeric(value) and 0 not in value.shape
+
+
+def _mark(gradient: Any) -> tuple[Any, int]:
+    """Tells that a gradient was set again, even to the values that it had."""
+    return gradient, 0 if gradient is None else gradient._version
 
 
 def _copy(gradient: Any) -> Any:
     return None if gradient is None else gradient.detach().clone()
 
 
+def _bits(tensor: Any) -> Any:
+    """Its view as integers, or itself if it holds those or there are none of its size."""
+    torch = sys.modules["torch"]
+    words = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+    word = words.get(tensor.itemsize, tensor.dtype)
+    return tensor if word == tensor.dtype else tensor.detach().view(word)
+
+
 def _same_bits(first: Any, second: Any) -> bool:
     if values.is_tensor(first) and first.shape == second.shape and not first.is_complex():
-        torch = sys.modules["torch"]
-        word = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[first.itemsize]
-        return bool(torch.equal(first.detach().view(word), second.view(word)))
+        return bool(_bits(first).equal(_bits(second)))
     return values.digest(first) == values.digest(second)
 
 
