@@ -515,3 +515,30 @@ def test_no_call_is_measured_while_triton_is_still_being_hashed(tmp_path):
     commit(tmp_path, {"bench.py": textwrap.dedent(source)})
     orchestrator("run", "--device", "cuda", "--script", "bench.py", cwd=tmp_path)
     assert [row["timer"] for row in read_rows(tmp_path / "results.jsonl")] == ["cupti"]
+
+
+@pytest.mark.gpu
+def test_what_the_profiler_keeps_after_a_graph_is_no_leak_and_hides_none(tmp_path):
+    source = """
+        import torch
+        from triton.testing import do_bench
+
+        x, kept = torch.randn(64, device="cuda"), []
+
+        def many_launches():
+            return sum([x] * 100)
+
+        def leaks():
+            kept.append(bytes(600))
+            return many_launches()
+
+        do_bench(x.sin)
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            x.sin()
+        graph.replay()
+        do_bench(many_launches)
+        do_bench(leaks)
+    """
+    commit(tmp_path, {"bench.py": textwrap.dedent(source)})
+    done = orchestrator("run", "--device", "cuda", "--script", "bench.py", cwd=tmp_path, expect=3)
+    assert "1 failed: bench/leaks/steady" in done.stderr and "memory growth" in done.stderr

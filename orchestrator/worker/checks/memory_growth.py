@@ -2,11 +2,15 @@
 
 import ctypes
 import gc
+import itertools
+import sys
 
 from orchestrator.protocol.findings import Growth
+from orchestrator.protocol.replies import RecordsLost
 from orchestrator.worker import clock, devices
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.instance import Instance
+from orchestrator.worker.timers import cupti
 
 # The least growth a call that counts. The smallest host tensor takes more; a list's slot, less.
 _LEAST_BYTES = {"host": 256, "GPU": 1}
@@ -14,6 +18,8 @@ _LEAST_BYTES = {"host": 256, "GPU": 1}
 # A bounded cache grows at first too. It has until one of these to level off.
 _MOST_CALLS, _MOST_BYTES, _MOST_SECONDS = 2048, 2**29, 2.0
 _FEWEST_CALLS = 8
+_CONTROL_ROUND, _CONTROL_LAUNCHES = 2, 256  # by that round, most calls have levelled off
+_MOST_TRACES = 4  # one that lost records is made again
 
 
 class _MallocInfo(ctypes.Structure):
@@ -36,10 +42,14 @@ def probe(_: Checker, instance: Instance) -> tuple[Growth, ...]:
 
 def _growth(instance: Instance) -> tuple[Growth, ...]:
     """Doubles the calls for as long as some memory has grown in every round."""
-    growing = dict.fromkeys(_LEAST_BYTES, 0)
+    growing, least = dict.fromkeys(_LEAST_BYTES, 0), dict(_LEAST_BYTES)
     calls, total_calls, total_bytes = 1, 0, 0
     seconds = 0.0  # of calls alone: in a large process, collections would use them all up
-    while instance.runtime.on_any_rank(bool(growing)):
+    for number in itertools.count():
+        if not instance.runtime.on_any_rank(bool(growing)):
+            break
+        if number == _CONTROL_ROUND:
+            least["host"] += _kept_by_profiler(instance)
         is_suspect = total_calls > 1  # a collection takes too long to do without cause
         before = _live_bytes(collect=is_suspect)
         start = clock.monotonic()
@@ -54,7 +64,7 @@ def _growth(instance: Instance) -> tuple[Growth, ...]:
         growing = {
             memory: grown[memory] // calls
             for memory in growing
-            if grown[memory] >= _LEAST_BYTES[memory] * calls
+            if grown[memory] >= least[memory] * calls
         }
         total_calls += calls
         total_bytes += max(grown.values())
@@ -66,6 +76,29 @@ def _growth(instance: Instance) -> tuple[Growth, ...]:
         fastest = instance.runtime.most_of_any_rank(max([1, *growing.values()]))
         calls = min(2 * calls, max(1, _MOST_BYTES // 4 // fastest))
     return tuple(Growth(memory, size, total_calls) for memory, size in growing.items())
+
+
+def _kept_by_profiler(instance: Instance) -> int:
+    """Of host memory, for one call.
+
+    Once CUPTI has traced and a CUDA graph has then been made, every launch leaks 32 bytes.
+    """
+    if not devices.current.is_in_use() or not cupti.has_traced():
+        return 0
+    scratch = sys.modules["torch"].zeros(1, device="cuda")
+    for _ in range(2):  # the first time warms it up
+        before = _live_bytes(collect=False)["host"]
+        for _launch in range(_CONTROL_LAUNCHES):
+            scratch.zero_()
+        grown = ctypes.c_int(_live_bytes(collect=False)["host"] - before).value
+    by_launch = max(round(grown / _CONTROL_LAUNCHES), 0)
+    if not instance.runtime.on_any_rank(by_launch > 0):
+        return 0
+    for _ in range(_MOST_TRACES):
+        traced = cupti.tracer().trace_calls(cupti.after_each(instance.prelude, 1), instance.call)
+        if not instance.runtime.on_any_rank(isinstance(traced, RecordsLost)):
+            break
+    return 0 if isinstance(traced, RecordsLost) else by_launch * len(traced[0])
 
 
 def _live_bytes(collect: bool) -> dict[str, int]:

@@ -259,4 +259,8 @@ class _Tracer:
 tracer = functools.cache(_Tracer)
 
 
+def has_traced() -> bool:
+    return tracer.cache_info().currsize > 0
+
+
 TIMER = CuptiTimer
