@@ -1,6 +1,7 @@
 """BASE's output as the reference, for the dtypes, results and layouts of real scripts."""
 
 import textwrap
+from types import FunctionType
 
 import numpy
 import pytest
@@ -8,6 +9,7 @@ import torch
 from harness import orchestrator
 from repositories import commit, write
 
+from orchestrator.worker import reachable
 from orchestrator.worker.checks import comparison, quantised
 from orchestrator.worker.checks.tolerances import Stated
 
@@ -112,6 +114,19 @@ def test_rounding_passes_and_a_fault_is_refused_in_each_kind_of_output(tmp_path,
     for (name, _, text), place in zip(blocks, places.values(), strict=True):
         assert "function=wrong" in name and "gate:     result" in text and place in text, text
     assert "not checked" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "paths"), [("__main__", [("x",), ("weights", 0)]), ("library", [("x",)])]
+)
+def test_only_a_scripts_globals_are_looked_into_and_none_of_their_code_runs(module, paths):
+    class Guarded(dict):
+        def __getitem__(self, name):
+            raise AssertionError(name)
+
+    scope = Guarded(__name__=module, x=torch.ones(2), weights=[torch.ones(2)], other=torch.ones(2))
+    function = FunctionType(compile("x @ weights[0]", "", "eval"), scope)
+    assert list(reachable.numeric(function)) == paths
 
 
 @pytest.mark.parametrize("convert", [torch.from_numpy, numpy.asarray])

@@ -278,6 +278,17 @@ def test_with_no_gpu_a_script_for_one_gets_a_verdict_on_its_machine_code(tmp_pat
 
 
 @pytest.mark.slow
+def test_compile_rows_come_when_they_are_asked_for_or_are_all_there_can_be(tmp_path):
+    source = textwrap.dedent(KERNEL).format(options="", length=8)
+    write(tmp_path, {"bench.py": source.partition("\n@triton.jit\ndef clear")[0]})
+    for flags in ((), ("--measure", "compile")):
+        (tmp_path / "results.jsonl").unlink(missing_ok=True)
+        rows, _ = run(tmp_path, "--script", "bench.py", "--target", "sm_90", *flags)
+        (compiled,) = (row for row in rows.values() if row["measure"] == "compile")
+        assert compiled["timer"] == "compile-only" and compiled["seconds"] > 0
+
+
+@pytest.mark.slow
 def test_a_sweep_that_a_filter_passes_over_may_take_longer_than_the_timeout(tmp_path):
     loop = "for n in range(30):\n    time.sleep(0.2)\n    do_bench(lambda: None)\n"
     write(tmp_path, {"bench.py": HEADER + loop})

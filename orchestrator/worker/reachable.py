@@ -72,12 +72,13 @@ def _variables(function: FunctionType) -> Iterator[tuple[object, Any]]:
         except ValueError:  # not assigned yet
             continue
     yield "defaults", (function.__defaults__, function.__kwdefaults__)
-    if function.__globals__.get("__name__") == "__main__":
+    scope = function.__globals__  # which may be a subclass whose [] runs code, as in Helion
+    if scope.get("__name__") == "__main__":
         yield from _script_variables(function).items()
     else:
         for name in code.co_names:
-            if values.is_plain_numeric(function.__globals__.get(name)):
-                yield name, function.__globals__[name]
+            if values.is_plain_numeric(value := scope.get(name)):
+                yield name, value
 
 
 def _script_variables(function: FunctionType) -> dict[str, Any]:
@@ -87,7 +88,7 @@ def _script_variables(function: FunctionType) -> dict[str, Any]:
         code = pending.pop()
         pending += [each for each in code.co_consts if type(each) is CodeType]
         for name in (name for name in code.co_names if name in scope and name not in used):
-            value = used[name] = scope[name]
+            value = used[name] = scope.get(name)
             if type(value) is FunctionType and value.__globals__ is scope:
                 pending.append(value.__code__)
     return {name: value for name, value in used.items() if not _is_only_code(value, scope)}

@@ -169,6 +169,18 @@ def case_integers_that_a_kernel_should_write_can_be_read_back_as_sizes():
     assert torch.empty(3, device="meta", dtype=torch.int32).is_meta
 
 
+def case_a_compiler_built_on_torch_sees_the_card_in_its_graph_and_through_inductor():
+    from torch._inductor.runtime.hints import DeviceProperties
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    x = torch.ones(2, device="cuda")
+    traced = make_fx(lambda x: torch.full((2,), 3.0, device=x.device))(x)
+    assert [node.kwargs["device"] for node in traced.graph.nodes if node.kwargs] == [x.device]
+    assert traced(x).tolist() == [3, 3]
+    card = DeviceProperties.create(x.device)
+    assert (card.type, card.cc, card.multi_processor_count) == ("cuda", 90, 132)
+
+
 def case_comparisons_are_waived_only_after_a_launch_that_did_not_run():
     @triton.jit
     def fill(out):

@@ -52,6 +52,7 @@ def _install(torch: Any, target: str) -> None:
     _make_tensors_on_cpu(torch)
     _move_tensors_nowhere(torch)
     _show_tensors_on_gpu(torch)
+    imports.after("torch.fx.node", functools.partial(_show_traced_ops_on_gpu, torch))
     _draw_on_cpu(torch)
     _run_in_order(torch)
     _be_the_accelerator(torch)
@@ -170,6 +171,18 @@ def _show_tensors_on_gpu(torch: Any) -> None:
     torch.Tensor.device = property(shown(base.device.__get__, gpu))
     torch.Tensor.is_cuda = property(shown(base.is_cuda.__get__, True))
     torch.Tensor.get_device = shown(base.get_device, 0)
+
+
+def _show_traced_ops_on_gpu(torch: Any, nodes: Any) -> None:
+    """A compiler such as Helion checks the device in its graph against that of its tensors."""
+    real, cpu, gpu = nodes.Node.kwargs, torch.device("cpu"), torch.device("cuda", 0)
+
+    def read(node: Any) -> Any:
+        options = real.fget(node)
+        is_moved = stood_in and is_outsider() and options.get("device") == cpu
+        return {**options, "device": gpu} if is_moved else options
+
+    nodes.Node.kwargs = real.getter(read)
 
 
 def _draw_on_cpu(torch: Any) -> None:

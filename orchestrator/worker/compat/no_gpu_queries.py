@@ -142,6 +142,20 @@ def answer_as_a_gpu_build(torch: Any, target: str) -> None:
             pretend(module, name, lambda: is_nvidia and card(target).capability >= (9, 0))
 
     imports.after("torch.utils._triton", answer)
+    imports.after("torch._inductor.runtime.hints", functools.partial(_answer_inductor, target))
+
+
+def _answer_inductor(target: str, hints: Any) -> None:
+    """Helion asks through it, for the smallest matrix product."""
+    kind, is_amd = hints.DeviceProperties, targets.backend(target) == "hip"
+
+    def create(device: Any) -> Any:
+        known = vars(for_torch(target))
+        known |= {"type": "hip" if is_amd else "cuda", "index": 0}
+        known["cc"] = target if is_amd else 10 * known["major"] + known["minor"]
+        return kind(**{name: known[name] for name in kind._fields if name in known})
+
+    pretend(kind, "create", create)
 
 
 def _pretend_version(version: Any, toolkit: str, number: str) -> None:

@@ -77,7 +77,7 @@ def _contents(frame: FrameType) -> str:
     scopes += [
         vars(each) for name in code.co_names if type(each := frame.f_globals.get(name)) is type(sys)
     ]
-    read = [scope[name] for scope in scopes for name in code.co_names if name in scope]
+    read = [scope.get(name) for scope in scopes for name in code.co_names if name in scope]
     settings = [_plain_parts(each, depth=2) for each in (*given.values(), *read)]
     return repr((code.co_code, constants, code.co_names, settings))
 
