@@ -11,7 +11,7 @@ from orchestrator.worker import devices, values
 from orchestrator.worker.checks import call_tensors, comparison, fresh_memory, quantised, rounding
 from orchestrator.worker.checks.references import FIRST_DRAW, Jittered
 from orchestrator.worker.checks.tolerances import Stated
-from orchestrator.worker.compat import launches, no_gpu
+from orchestrator.worker.compat import launches, no_gpu, torch_internals
 from orchestrator.worker.instance import Instance
 
 _OTHER_SEED = 77
@@ -136,7 +136,7 @@ class Outputs:
             if leaf.grad is not None
             and (
                 leaf.grad is not earlier[name][0]
-                or leaf.grad._version != earlier[name][1]
+                or torch_internals.version_of(leaf.grad) != earlier[name][1]
                 or values.digest(leaf.grad) != values.digest(self._gradients[name])
             )
         }
@@ -177,7 +177,7 @@ def _is_comparable(value: Any) -> bool:
 
 def _mark(gradient: Any) -> tuple[Any, int]:
     """Tells that a gradient was set again, even to the values that it had."""
-    return gradient, 0 if gradient is None else gradient._version
+    return gradient, 0 if gradient is None else torch_internals.version_of(gradient)
 
 
 def _copy(gradient: Any) -> Any:

@@ -8,6 +8,11 @@ from typing import Any
 from orchestrator.worker.compat.private import lookup
 
 
+def version_of(tensor: Any) -> int:
+    """It rises with each of torch's own writes to the tensor."""
+    return int(lookup(tensor, "_version"))
+
+
 def was_changed(tensor: Any) -> bool:
     """In place, since it was made."""
     return bool(lookup(tensor, "_version"))
