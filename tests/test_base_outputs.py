@@ -116,6 +116,22 @@ def test_rounding_passes_and_a_fault_is_refused_in_each_kind_of_output(tmp_path,
     assert "not checked" not in done.stderr
 
 
+@pytest.mark.slow
+def test_a_note_names_an_output_whose_values_cannot_be_read(tmp_path):
+    source = """
+        import torch
+        from triton.testing import do_bench
+
+        x = torch.randn(64)
+        do_bench(lambda: (x + 1, x.to("meta")))
+    """
+    commit(tmp_path, {"bench.py": textwrap.dedent(source)})
+    flags = ("--script", "bench.py", "--device", "cpu", "--quick", "--threshold", "1000%")
+    done = orchestrator("ab", "HEAD", *flags, cwd=tmp_path)
+    assert "result[1] was not compared with BASE's" in done.stderr
+    assert "not checked" not in done.stderr
+
+
 @pytest.mark.parametrize(
     ("module", "paths"), [("__main__", [("x",), ("weights", 0)]), ("library", [("x",)])]
 )

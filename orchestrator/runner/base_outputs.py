@@ -12,6 +12,7 @@ from orchestrator.runner.measurement import CheckStatus
 
 _ACCEPT = "If the result is meant to change, name the row with --accept."
 _NO_REFERENCE = "it has no reference, and BASE's output could not serve as one"
+_UNREADABLE = "it holds no values of its own, and declares no tensors that do"
 
 
 def check(base: WorkerClient, new: WorkerClient, file: Path) -> None:
@@ -27,8 +28,14 @@ def _check(base: WorkerClient, new: WorkerClient, file: Path) -> None:
         return None
     if any(each.record.compile_only for each in (base, new)):
         return _leave_unchecked(new, "with no GPU its kernels are not run")
+    unreadable = [name for name, digest in before.items() if not digest]
+    new.caveat(*(f"{name} was not compared with BASE's: {_UNREADABLE}" for name in unreadable))
+    before, after = (
+        {n: digest for n, digest in each.items() if digest} for each in (before, after)
+    )
     if not before:
-        return _leave_unchecked(new, "the call returns and writes no tensor")
+        tensor = "readable tensor" if unreadable else "tensor"
+        return _leave_unchecked(new, f"the call returns and writes no {tensor}")
     if not before.keys() & after.keys():
         names = ", ".join(list(before)[:3])
         if not after:

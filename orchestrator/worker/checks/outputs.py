@@ -47,6 +47,7 @@ class Outputs:
         self._gradients = {name: _copy(leaf.grad) for name, leaf in self._leaves.items()}
         self._before = {name: values.snapshot(value) for name, value in self._held.items()}
         self._rewritten: list[str] = []
+        self._unreadable: list[str] = []
         earlier = no_gpu.launches
         with launches.recorded() as self._kernels:
             self.outputs = self._call()
@@ -61,7 +62,9 @@ class Outputs:
         self._gradients_after = {name: _copy(leaf.grad) for name, leaf in self._leaves.items()}
 
     def digests(self) -> dict[str, str]:
-        return {name: str(values.digest(value)) for name, value in self.outputs.items()}
+        """Empty for a tensor whose values cannot be read."""
+        readable = {name: str(values.digest(value)) for name, value in self.outputs.items()}
+        return dict.fromkeys(self._unreadable, "") | readable
 
     def save(self, file: str) -> dict[str, str]:
         """Leaves out, and gives the reason for, each output that differs from BASE's own."""
@@ -130,6 +133,7 @@ class Outputs:
             result = self._instance.call()
         devices.synchronize()
         found = dict(call_tensors.returned(result))
+        self._unreadable = [n for n, value in found.items() if not values.is_plain_numeric(value)]
         gradients = {
             f"{name}.grad": leaf.grad
             for name, leaf in self._leaves.items()
