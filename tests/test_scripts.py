@@ -19,6 +19,11 @@ def run(project, *arguments, **options):
     return {row["id"]: row for row in read_rows(project / "results.jsonl")}, done
 
 
+def run_on_gpu(project, source, **options):
+    commit(project, {"bench.py": textwrap.dedent(source)})
+    return orchestrator("run", "--device", "cuda", "--script", "bench.py", cwd=project, **options)
+
+
 def test_every_timer_gives_rows_and_the_script_a_true_answer(tmp_path):
     commit(tmp_path, {"bench.py": (SCRIPTS / "every_timer.py").read_text()})
     rows, _ = run(tmp_path, "--script", "bench.py --label 'two words'")
@@ -499,8 +504,7 @@ def test_tritons_driver_is_built_ahead_without_starting_cuda(tmp_path):
 
         triton.testing.do_bench(call)
     """
-    commit(tmp_path, {"bench.py": textwrap.dedent(source)})
-    orchestrator("run", "--device", "cuda", "--script", "bench.py", cwd=tmp_path)
+    run_on_gpu(tmp_path, source)
     assert [row["timer"] for row in read_rows(tmp_path / "results.jsonl")] == ["cupti"]
 
 
@@ -523,8 +527,7 @@ def test_no_call_is_measured_while_triton_is_still_being_hashed(tmp_path):
         threading.Timer(5, may_end.set).start()
         triton.testing.do_bench(call)
     """
-    commit(tmp_path, {"bench.py": textwrap.dedent(source)})
-    orchestrator("run", "--device", "cuda", "--script", "bench.py", cwd=tmp_path)
+    run_on_gpu(tmp_path, source)
     assert [row["timer"] for row in read_rows(tmp_path / "results.jsonl")] == ["cupti"]
 
 
@@ -550,6 +553,5 @@ def test_what_the_profiler_keeps_after_a_graph_is_no_leak_and_hides_none(tmp_pat
         do_bench(many_launches)
         do_bench(leaks)
     """
-    commit(tmp_path, {"bench.py": textwrap.dedent(source)})
-    done = orchestrator("run", "--device", "cuda", "--script", "bench.py", cwd=tmp_path, expect=3)
+    done = run_on_gpu(tmp_path, source, expect=3)
     assert "1 failed: bench/leaks/steady" in done.stderr and "memory growth" in done.stderr

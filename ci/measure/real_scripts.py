@@ -137,9 +137,7 @@ class Trial:
         return time.monotonic() - began
 
     def whole(self) -> tuple[bool, str]:
-        flags = [*self._flags, *self._filters, "--measure", "steady", "--format=json"]
-        done, seconds = planting.timed_command(self._folder, "ab", "HEAD", *flags)
-        rows = json.loads(done.stdout)["rows"] if done.stdout else []
+        done, seconds, rows = self._compare(*self._filters)
         said = [f"{dict(Counter(row['verdict'] for row in rows))} in {seconds:.0f} s"]
         said += [planting.describe(row) for row in rows if row["verdict"] != "unchanged"]
         said += done.stderr.splitlines()[-20:] if done.returncode else []
@@ -170,14 +168,19 @@ class Trial:
 
     def _ab(self, source: str) -> tuple[int, list[dict[str, Any]], str]:
         (self._folder / self._subject.file).write_text(source)
-        flags = [*self._flags, "--filter", self._subject.row, "--measure", "steady"]
-        done, seconds = planting.timed_command(self._folder, "ab", "HEAD", *flags, "--format=json")
+        done, seconds, rows = self._compare("--filter", self._subject.row)
         (self._folder / self._subject.file).write_text(self._source)
-        rows = json.loads(done.stdout)["rows"] if done.stdout else []
         said = [f"{seconds:.0f} s", *map(planting.describe, rows)]
         said += [line for row in rows for line in row["explanations"][:1]]
         said += [line for line in done.stderr.splitlines() if not line.startswith("[")][:8]
         return done.returncode, rows, "\n    ".join(said)
+
+    def _compare(
+        self, *filters: str
+    ) -> tuple[subprocess.CompletedProcess[str], float, list[dict[str, Any]]]:
+        flags = [*self._flags, *filters, "--measure", "steady", "--format=json"]
+        done, seconds = planting.timed_command(self._folder, "ab", "HEAD", *flags)
+        return done, seconds, json.loads(done.stdout)["rows"] if done.stdout else []
 
 
 def _listed(seconds: list[float]) -> str:

@@ -51,14 +51,14 @@ class Outputs:
         earlier = no_gpu.launches
         with launches.recorded() as self._kernels:
             self.outputs = self._call()
+        written = filter(self._is_written, self._held)
+        self._after = {name: values.snapshot(self._held[name]) for name in written}
         is_backward = any(name.endswith(".grad") for name in self.outputs)
         if no_gpu.launches > earlier:
             self.outputs = {}
         elif not is_backward and (self._kernels or not self.outputs):
             self._find_rewritten()
-        written = [name for name in self._held if self._is_written(name)]
-        self._before = {name: self._before[name] for name in written}
-        self._after = {name: values.snapshot(self._held[name]) for name in written}
+        self._before = {name: self._before[name] for name in self._after}
         self._gradients_after = {name: _copy(leaf.grad) for name, leaf in self._leaves.items()}
 
     def digests(self) -> dict[str, str]:
@@ -113,19 +113,20 @@ class Outputs:
 
     def _find_rewritten(self) -> None:
         """What a script's own earlier call has filled looks untouched, until the values move."""
-        same = {name: value for name, value in self._held.items() if not self._is_written(name)}
+        same = {name: value for name, value in self._held.items() if name not in self._after}
         if not any(map(rounding.is_rounded, same.values())):
             return
-        after = {n: values.snapshot(value) for n, value in self._held.items() if n not in same}
-        self._set({name: self._before[name] for name in after}, {})
+        self._set({name: self._before[name] for name in self._after}, {})
         self._instance.prelude_to_check(FIRST_DRAW)
         rounding.jitter(same.values(), may_grow=False)  # a probability must stay one
         moved = {name: values.digest(value) for name, value in same.items()}
         self._instance.call()
         devices.synchronize()
         self._rewritten = [name for name in same if values.digest(same[name]) != moved[name]]
-        self._set(self._before | after, {})
-        self.outputs |= {name: self._before[name] for name in self._rewritten}
+        self._set(self._before | self._after, {})
+        rewritten = {name: self._before[name] for name in self._rewritten}
+        self.outputs |= rewritten
+        self._after |= rewritten
 
     def _call(self) -> dict[str, Any]:
         earlier = {name: _mark(leaf.grad) for name, leaf in self._leaves.items()}

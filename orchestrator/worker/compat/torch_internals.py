@@ -15,7 +15,7 @@ def version_of(tensor: Any) -> int:
 
 def was_changed(tensor: Any) -> bool:
     """In place, since it was made."""
-    return bool(lookup(tensor, "_version"))
+    return bool(version_of(tensor))
 
 
 def dynamo_may_run_eagerly() -> bool:
