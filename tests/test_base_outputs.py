@@ -117,6 +117,23 @@ def test_rounding_passes_and_a_fault_is_refused_in_each_kind_of_output(tmp_path,
 
 
 @pytest.mark.slow
+def test_each_of_two_equal_parameters_has_its_gradient_compared(tmp_path):
+    source = """
+        import torch
+        from triton.testing import do_bench
+
+        x = torch.randn(64)
+        loss = sum((torch.ones(64, requires_grad=True) * x * k).sum() for k in {})
+        do_bench(lambda: loss.backward(retain_graph=True))
+    """
+    commit(tmp_path, {"bench.py": textwrap.dedent(source).format((1, 1))})
+    for factors in ((2, 1), (1, 2)):
+        write(tmp_path, {"bench.py": textwrap.dedent(source).format(factors)})
+        flags = ("--script", "bench.py", "--device", "cpu", "--quick", "--threshold", "1000%")
+        assert ".grad within" in orchestrator("ab", "HEAD", *flags, cwd=tmp_path, expect=3).stderr
+
+
+@pytest.mark.slow
 def test_a_note_names_an_output_whose_values_cannot_be_read(tmp_path):
     source = """
         import torch

@@ -3,6 +3,7 @@
 import itertools
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -72,7 +73,10 @@ def leaves(instance: Instance, named: dict[str, Any]) -> dict[str, Any]:
             if hasattr(node, "variable"):
                 found[id(node.variable)] = node.variable
     names = {id(value): name for name, value in named.items()}
-    return {
-        names.get(key) or f"the leaf {tuple(leaf.shape)} {str(values.digest(leaf))[:6]}": leaf
-        for key, leaf in found.items()
-    }
+    by_name: dict[str, Any] = {}
+    uses: Counter[str] = Counter()  # parameters often start out equal, as all ones or zeros
+    for key, leaf in found.items():
+        name = names.get(key) or f"the leaf {tuple(leaf.shape)} {str(values.digest(leaf))[:6]}"
+        uses[name] += 1
+        by_name[name if uses[name] == 1 else f"{name} ({uses[name]})"] = leaf
+    return by_name
