@@ -298,8 +298,26 @@ def test_a_run_inside_the_base_is_judged_against_the_runs_before_it(compare, tmp
 
 def test_with_one_commit_the_command_is_a_repro_that_a_shell_reads_back(compare):
     odd = "g/it's $(odd) `é`/steady"
-    row = compare([make_run({"id": odd})], make_run({"id": odd, "seconds": 1}), expect=1)["add"]
-    assert shlex.split(row["command"])[3:] == ["repro", "new run.jsonl", odd]
+    new = make_run({"id": odd, "seconds": 1})
+    words = shlex.split(compare([make_run({"id": odd})], new, expect=1)["add"]["command"])
+    assert words[3:] == ["repro", f"--run={new[0]['run']}", "new run.jsonl", odd]
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "expected"),
+    [
+        ("c1", "c2+", "ab c1 --filter"),
+        ("c1", "c1+", "ab c1 --filter"),
+        ("c1+", "c2", "repro --run="),
+        ("c1+", "c1+", "repro --run="),
+    ],
+)
+def test_a_command_never_names_a_commit_for_uncommitted_changes(compare, base, new, expected):
+    def run(revision, seconds):
+        return make_run(seconds=seconds, commit=revision.rstrip("+"), dirty="+" in revision)
+
+    row = compare([run(base, 1.0)], run(new, 3.0), expect=1)["add"]
+    assert row["command"].startswith(f"python -m orchestrator {expected}")
 
 
 def test_a_time_of_zero_is_judged_without_a_ratio(compare):

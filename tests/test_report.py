@@ -81,7 +81,7 @@ def count(b, name):
     write(tmp_path, {"benchgroups/g.py": suite})
     orchestrator("run", "--quick", "--device", "cpu", "--output", "my results.jsonl", cwd=tmp_path)
     (row,) = content(tmp_path, "my results.jsonl")["rows"]
-    _, _, _, command, *arguments = shlex.split(row["repro"])
+    _, _, _, command, *arguments = shlex.split(row["commands"][-1])
     output = orchestrator(command, "--quick", *arguments, cwd=tmp_path).stdout
     assert output.startswith(read_rows(tmp_path / "my results.jsonl")[0]["id"])
     assert "fresh against stored: " in output

@@ -18,6 +18,7 @@ from orchestrator.analysis.stats.noise import (
     standard_error,
 )
 from orchestrator.analysis.verdicts.accuracy import with_accuracy
+from orchestrator.analysis.verdicts.commands import reproducing_command
 from orchestrator.analysis.verdicts.comparability import hardware, why_not_comparable
 from orchestrator.analysis.verdicts.counts import moves_since
 from orchestrator.analysis.verdicts.lost_checks import lost_check
@@ -26,7 +27,6 @@ from orchestrator.analysis.verdicts.verdict import (
     Policy,
     Verdict,
     concluded,
-    reproducing_command,
     verdict_without_ratio,
     with_regression,
     with_unpaired_explained,
@@ -81,7 +81,8 @@ def judge_row(history: History, new: Row, policy: Policy, results: Path) -> Verd
         with_accuracy(verdict, base, new, policy), lost_check(base, new), policy
     )
     if verdict.verdict == "regressed" or verdict.suspect:
-        verdict = replace(verdict, command=reproducing_command(verdict.base_commit, new, results))
+        command = reproducing_command(base, verdict.base_commit, new, results)
+        verdict = replace(verdict, command=command)
     if new["baseline"] is not None or policy.accepts(new):
         verdict = replace(verdict, suspect=False)
     return concluded(verdict, base["id"], policy)

@@ -1,10 +1,8 @@
 """What a comparison says of one row, whether it was made from stored results or live."""
 
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Literal
 
 from orchestrator.analysis.verdicts.renames import renaming_phrase
@@ -118,18 +116,3 @@ def unpaired_rows(verdicts: Iterable[Verdict]) -> set[Verdict]:
 def with_prefix(verdicts: list[Verdict], prefix: str) -> list[Verdict]:
     """Puts a shell's assignments before each command."""
     return [replace(v, command=prefix + v.command) if v.command else v for v in verdicts]
-
-
-def reproducing_command(base_commit: str | None, new: Row, results: Path) -> str:
-    """`results` is the file that holds the new row."""
-    if base_commit and new["commit"] and base_commit != new["commit"]:
-        words = ["ab", base_commit, new["commit"], "--filter", new["id"]]
-        if "source" in new and (suite := new["source"]["suite"]) and suite != "benchgroups":
-            words += ["--suite", suite]
-        if "script" in new:
-            words += [f"--script={new['script']}"]
-    else:
-        words = ["repro", str(results), new["id"]]
-        if any(word.startswith("-") for word in words):
-            words.insert(1, "--")
-    return shlex.join(["python", "-m", "orchestrator", *words])

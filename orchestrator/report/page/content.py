@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections.abc import Sequence
 
 from orchestrator.analysis.history.steps import find_steps
@@ -10,6 +9,7 @@ from orchestrator.analysis.roofline import placement
 from orchestrator.analysis.roofline.profile import Profile
 from orchestrator.analysis.stats.noise import NOISE_RUNS, noise_band
 from orchestrator.analysis.stats.stalls import call_cost
+from orchestrator.analysis.verdicts.commands import repro_command
 from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.formats.profile import shipped_for
 from orchestrator.protocol.row import Row
@@ -61,8 +61,8 @@ def _history(series: Series, runs: Sequence[Row]) -> dict[str, object]:
         "errors": _errors(series),
         "steps": steps,
         "changes": changes(series, steps, runs),
-        "repro": _repro_command(series),
-        "verdict": series.verdict and _verdict(series.verdict, series.latest),
+        "commands": _commands(series),
+        "verdict": series.verdict and _verdict(series.verdict),
     }
 
 
@@ -72,18 +72,16 @@ def _errors(series: Series) -> list[float | None]:
     return [rounded.get(run) for run in series.runs] if rounded else []
 
 
-def _repro_command(series: Series) -> str | None:
-    row = series.latest
-    if row["timer"] == "imported":
-        return None
-    names = [str(series.path), row["id"]]
-    if any(name.startswith("-") for name in names):
-        names.insert(0, "--")
-    # The file's latest run of this id may be another machine's.
-    return shlex.join(["python", "-m", "orchestrator", "repro", f"--run={row['run']}", *names])
+def _commands(series: Series) -> list[str]:
+    """The verdict's command comes first, and may be the row's `repro` itself."""
+    if series.latest["timer"] == "imported":
+        return []
+    repro = repro_command(series.latest, series.path)
+    of_verdict = series.verdict.command if series.verdict else None
+    return [of_verdict, repro] if of_verdict and of_verdict != repro else [repro]
 
 
-def _verdict(verdict: Verdict, row: Row) -> dict[str, object]:
+def _verdict(verdict: Verdict) -> dict[str, object]:
     return {
         "outcome": verdict.verdict,
         "label": wording.label(verdict),
@@ -91,7 +89,6 @@ def _verdict(verdict: Verdict, row: Row) -> dict[str, object]:
         "detectable": verdict.detectable,
         "rulesOut": verdict.rules_out,
         "story": list(map(_with_micro_sign, wording.story(verdict))),
-        "command": None if row["timer"] == "imported" else verdict.command,
     }
 
 

@@ -84,12 +84,16 @@ function story(row) {
 
 function commands(row) {
   const heading = element("h3", {}, "Measure it again");
-  if (!row.repro)
+  if (!row.commands.length)
     return [heading, element("p.faint", {}, "It was imported, so there is no benchmark to run.")];
-  // A verdict's own command compares two commits, or else is a repro too.
-  const ofVerdict = row.verdict?.command;
-  const both = ofVerdict?.includes(" orchestrator repro ") ? [ofVerdict] : [ofVerdict, row.repro];
-  return [heading, ...both.filter(Boolean).map(commandLine)];
+  const caution =
+    runs[row.runs.at(-1)].dirty &&
+    element(
+      "p.faint",
+      {},
+      "This run had uncommitted changes, so your working tree must still hold them.",
+    );
+  return [heading, caution, ...row.commands.map(commandLine)];
 }
 
 function commandLine(command) {
