@@ -98,6 +98,8 @@ class Row(TypedDict):
     notes: NotRequired[list[str]]  # warnings about this reading
     work: NotRequired[dict[str, float]]  # per call, with the keys of throughput
     wall_seconds: NotRequired[float]  # of a call that was timed on the device
+    host_seconds: NotRequired[float]  # that a call takes to return, with no wait for the device
+    process_host_seconds: NotRequired[list[float]]
     rank_skew_seconds: NotRequired[float]  # the median gap between the slowest rank and the fastest
     host_bound: NotRequired[bool]
     kernel_names: NotRequired[list[str]]
