@@ -1,6 +1,8 @@
 /* The calls of libcuda and NVML that the parent makes, with the types of cuda.h and nvml.h.
  *
  * Card N's UUID is sixteen bytes of N. CARDS lists those that the process may open, such as "01".
+ * They are in the order of the bus, and FASTEST in CUDA's usual order if that differs. An empty
+ * CUDA_VISIBLE_DEVICES, which every test without a GPU has, hides nothing.
  * SLICE makes them MIG slices of that many sevenths. OLD and NEW leave out a function.
  */
 #include <stdio.h>
@@ -11,10 +13,23 @@
 enum { NO_PERMISSION = 4, CARD = 1, SLICE = 2 };
 
 static int slice(void) { return getenv("SLICE") ? atoi(getenv("SLICE")) : 0; }
-static int card(int index) { return getenv("CARDS")[index] - '0'; }
+
+static const char *visible(void) {
+    static char shown[16];
+    const char *list = getenv("CUDA_VISIBLE_DEVICES"), *order = getenv("CUDA_DEVICE_ORDER");
+    int by_bus = (order && !strcmp(order, "PCI_BUS_ID")) || !getenv("FASTEST");
+    const char *all = getenv(by_bus ? "CARDS" : "FASTEST");
+    if (!list || !*list) return all;
+    memset(shown, 0, sizeof shown);
+    char *entries = strdup(list), *next = shown;
+    for (char *entry = strtok(entries, ","); entry; entry = strtok(NULL, ","))
+        *next++ = *entry > '9' ? entry[5] : all[atoi(entry)];
+    return shown;
+}
+static int card(int index) { return visible()[index] - '0'; }
 
 int cuInit(unsigned flags) { return *getenv("CARDS") ? 0 : 100; }
-int cuDeviceGetCount(int *count) { *count = strlen(getenv("CARDS")); return 0; }
+int cuDeviceGetCount(int *count) { *count = strlen(visible()); return 0; }
 int cuDeviceGetUuid(char *uuid, int index) { memset(uuid, card(index), 16); return 0; }
 int cuDeviceGetUuid_v2(char *uuid, int index) { memset(uuid, card(index) + 16 * slice(), 16); return 0; }
 int cuDeviceGetName(char *name, int size, int index) {

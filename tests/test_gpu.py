@@ -144,3 +144,21 @@ def test_a_second_orchestrator_queues_for_the_gpu_and_says_so(tmp_path, monkeypa
 
 def test_doctor_describes_the_card(tmp_path):
     assert "cuda:0 is NVIDIA" in orchestrator("doctor", cwd=tmp_path).stdout
+
+
+BY_INDEX = """
+import os, pynvml, torch
+
+@benchmark
+def one(b):
+    x = b.randn(4)
+    pynvml.nvmlInit()
+    card = pynvml.nvmlDeviceGetHandleByIndex(int(os.environ["CUDA_VISIBLE_DEVICES"]))  # as vLLM
+    assert str(torch.cuda.get_device_properties().uuid) in pynvml.nvmlDeviceGetUUID(card)
+    b.timed(lambda: x + 1)
+"""
+
+
+def test_a_library_can_read_the_workers_card_as_an_index_of_nvmls(tmp_path):
+    by_uuid = {"CUDA_VISIBLE_DEVICES": gpu.choose("cuda", print).uuid}
+    assert Run(write_suite(tmp_path, indexed=BY_INDEX), "--quick", device="cuda", env=by_uuid).rows

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pynvml
 import pytest
+from harness import ROOT
 from launchers import placed
 from sample_rows import make_row
 from sandboxes import Sandbox, mounted
@@ -107,6 +108,46 @@ def test_a_jetson_is_used_without_nvml_and_says_what_is_lost(install, monkeypatc
     assert card.description() == {"gpu": name, "gpu_memory": 61 * 2**30, "clocks": {}}
     assert (card.clocks(), card.process_count(), card.query("MemoryInfo")) == (None, None, None)
     assert [finding.level for finding in doctor._gpus()] == [doctor.FINE, doctor.NOISY]
+
+
+@pytest.mark.parametrize(
+    ("machine_has", "device", "index"),
+    [
+        ({"CARDS": "012"}, "cuda:2", "2"),
+        ({"CARDS": "012", "FASTEST": "201"}, "cuda:0", "2"),
+        ({"CARDS": "012", "CUDA_VISIBLE_DEVICES": "2,1"}, "cuda:1", "1"),
+        ({"CARDS": "012", "FASTEST": "201", "CUDA_VISIBLE_DEVICES": "1"}, "cuda", "0"),
+        ({"CARDS": "012", "CUDA_VISIBLE_DEVICES": "GPU-02020202"}, "cuda", "2"),
+        ({"CARDS": "35"}, "cuda:1", "1"),  # as in a container
+        ({"CARDS": "3", "SLICE": 1}, "cuda", "0"),
+    ],
+)
+def test_a_worker_gets_the_chosen_card_by_its_index_on_the_bus(
+    install, tmp_path, monkeypatch, machine_has, device, index
+):
+    install(**machine_has)
+    chosen = gpu.choose(device, print)
+    variables = environment.for_worker(1, tmp_path, [chosen.uuid], False)
+    assert variables["CUDA_VISIBLE_DEVICES"] == index
+    monkeypatch.setattr("os.environ", variables)
+    assert [card.uuid for card in gpu.visible()[0]] == [chosen.uuid]
+
+
+def test_a_mig_slice_that_no_index_selects_keeps_its_uuid(install, tmp_path):
+    install(CARDS="0", SLICE=1, CUDA_VISIBLE_DEVICES="MIG-17171717")
+    chosen = gpu.choose("cuda", print)
+    variables = environment.for_worker(1, tmp_path, [chosen.uuid], False)
+    assert variables["CUDA_VISIBLE_DEVICES"] == chosen.uuid
+
+
+def test_doctor_says_when_torch_cannot_use_the_card(install, tmp_path):
+    install(ORCHESTRATOR_LOCK_DIR=tmp_path, PYTHONPATH=f"{tmp_path}:{ROOT}")
+    (tmp_path / "torch.py").write_text("raise ImportError('libcudnn.so.9 is missing')")
+    (finding,) = doctor._tracing()
+    assert finding.level == doctor.UNFIT
+    assert "libcudnn.so.9 is missing" in finding.what
+    with gpu.choose("cuda", print).reserved(print):
+        assert "was not tried" in next(doctor._tracing()).what
 
 
 def arm_cpuinfo(*cores, model=""):
@@ -228,8 +269,7 @@ def picks(b):
         json.dump(seen, file)
     b.skip("seen")
 """
-FIRST, SECOND = (f"GPU-{n * 4}-{n * 2}-{n * 2}-{n * 2}-{n * 6}" for n in ("00", "01"))
-BOTH = [[f"{FIRST},{SECOND}", rank, "cuda", rank] for rank in (0, 1)]
+BOTH = [["0,1", rank, "cuda", rank] for rank in (0, 1)]
 ON_THE_CPU = [["", rank, "cpu"] for rank in (0, 1)]
 
 
@@ -262,7 +302,7 @@ def ranks_on(drivers, tmp_path):
     [
         pytest.param(["01"], BOTH, id="ours"),
         pytest.param(["01", "01"], BOTH, id="launched"),
-        pytest.param(["0", "1"], [[card, 0, "cuda", 0] for card in (FIRST, SECOND)], id="confined"),
+        pytest.param(["0", "1"], [["0", 0, "cuda", 0]] * 2, id="confined"),
     ],
 )
 def test_local_rank_and_the_bodys_device_are_both_the_ranks_own_card(ranks_on, cards, expected):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from orchestrator.gates.base import Expected, Fault, Judgement
 from orchestrator.protocol.findings import UntimedWork
+from orchestrator.protocol.replies import RecordsLost
 
 _EXPECTED_AND_ADVICE = {
     "late": (
@@ -27,7 +28,10 @@ _EXPECTED_AND_ADVICE = {
 }
 
 
-def judge(untimed: Sequence[UntimedWork], _: Expected) -> Judgement:
+def judge(untimed: Sequence[UntimedWork] | RecordsLost, _: Expected) -> Judgement:
+    if isinstance(untimed, RecordsLost):
+        yield "with no trace, kernels and syncs are not counted, and late work would go unseen"
+        return
     for kind, names in untimed:
         expected, advice = _EXPECTED_AND_ADVICE[kind]
         found = ", ".join(name[:100] for name in names)

@@ -2,10 +2,11 @@
 
 import json
 import math
+import os
 import subprocess
 import sys
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from orchestrator.hardware.gpu import Clocks, Gpu, Problem
 from orchestrator.protocol.row import Environment
 
 VISIBILITY_VARIABLE = "CUDA_VISIBLE_DEVICES"
+_BUS_ORDER = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}  # CUDA's own order puts the fastest card first
 
 _CLOCK_SM, _CLOCK_MEMORY = 1, 2  # of nvmlClockType_t
 _THROTTLE_REASONS = {
@@ -36,10 +38,40 @@ class _Probed(NamedTuple):
 
 
 def find() -> tuple[list[Gpu], str]:
+    probed, why_none = _probe(os.environ)
+    return [CudaGpu(each) for each in probed], why_none
+
+
+def showing(uuids: list[str]) -> dict[str, str]:
+    """The variables that show a process these cards, by index wherever an index can name them.
+
+    vLLM and inductor call int() on each entry, and take it for NVML's index, which is in the order
+    of the PCI bus.
+    """
+    others = {name: value for name, value in os.environ.items() if name != VISIBILITY_VARIABLE}
+    on_machine = _uuids_seen(frozenset((others | _BUS_ORDER).items()))
+    if set(uuids) <= set(on_machine):
+        indices = ",".join(str(on_machine.index(each)) for each in uuids)
+        by_index = _BUS_ORDER | {VISIBILITY_VARIABLE: indices}
+        # An index names a card, and CUDA decides which of its MIG slices that means.
+        are_whole = not any(each.startswith("MIG-") for each in on_machine)
+        if are_whole or _uuids_seen(frozenset((others | by_index).items())) == uuids:
+            return by_index
+    return {VISIBILITY_VARIABLE: ",".join(uuids)}
+
+
+@cache
+def _uuids_seen(variables: frozenset[tuple[str, str]]) -> list[str]:
+    return [each.uuid for each in _probe(dict(variables))[0]]
+
+
+def _probe(variables: Mapping[str, str]) -> tuple[list[_Probed], str]:
+    """The cards that CUDA shows a process with these variables, and why there are none if so."""
     probe = [sys.executable, "-I", "-S", str(Path(__file__).with_name("cuda_probe.py"))]
-    done = subprocess.run(probe, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    probed = (_Probed(**json.loads(line)) for line in done.stdout.splitlines())
-    return [CudaGpu(each) for each in probed], done.stderr.strip()
+    done = subprocess.run(
+        probe, capture_output=True, text=True, stdin=subprocess.DEVNULL, env=variables
+    )
+    return [_Probed(**json.loads(line)) for line in done.stdout.splitlines()], done.stderr.strip()
 
 
 class _Nvml:

@@ -1,7 +1,8 @@
 """The parent's side of a device: choosing a card, queueing for it and reading its state.
 
 The module that catalog.DEVICES names for a device defines `find()`, which returns its cards and why
-there are none if so, and `VISIBILITY_VARIABLE`, which lists the UUIDs that a process may see.
+there are none if so, and `VISIBILITY_VARIABLE`, which lists the cards that a process may see. It
+lists their UUIDs, unless the module also defines `showing(uuids)`, which returns the variables.
 """
 
 import contextlib
@@ -107,9 +108,11 @@ def visible(device: str = "auto") -> tuple[list[Gpu], str]:
 def visibility(device: str, uuids: list[str]) -> dict[str, str]:
     """The variables that show a process these cards, in this order, and hide all others."""
     variables = {_module(name).VISIBILITY_VARIABLE: "" for name in devices_with_cards()}
-    if uuids:
-        variables[_module(device).VISIBILITY_VARIABLE] = ",".join(uuids)
-    return variables
+    if not uuids:
+        return variables
+    if hasattr(module := _module(device), "showing"):
+        return variables | dict(module.showing(uuids))
+    return variables | {module.VISIBILITY_VARIABLE: ",".join(uuids)}
 
 
 def choose(

@@ -96,6 +96,8 @@ class FirstCall(NamedTuple):
 class DeviceWork(NamedTuple):
     names: tuple[str, ...]  # copies and memsets too
     kernels: tuple[KernelDetail, ...]
+    is_traced: bool = True  # without CUPTI, the two above are empty
+    suits_events: bool = False  # without CUPTI: it has work on the current stream, and only there
 
 
 class Inspection(NamedTuple):

@@ -102,6 +102,7 @@ class Row(TypedDict):
     process_host_seconds: NotRequired[list[float]]
     rank_skew_seconds: NotRequired[float]  # the median gap between the slowest rank and the fastest
     host_bound: NotRequired[bool]
+    untraced: NotRequired[bool]  # CUPTI was denied or in use, so the GPU's work was not traced
     kernel_names: NotRequired[list[str]]
     kernel_details: NotRequired[list[KernelDetail]]
     host_details: NotRequired[HostDetails]

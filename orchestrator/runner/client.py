@@ -11,7 +11,7 @@ from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.comparisons import Check
 from orchestrator.protocol.details import merged
 from orchestrator.protocol.replies import Counts, Evidence, RecordsLost
-from orchestrator.protocol.requests import Request
+from orchestrator.protocol.requests import Request, TakeSamples
 from orchestrator.runner import result_errors
 from orchestrator.runner.events import Failure
 from orchestrator.runner.measurement import EMPTY, CheckStatus, Measurement
@@ -73,7 +73,7 @@ class WorkerClient:
             detail = reply.detail
             self.note("a trace lost records, and was taken again")
         found = f"{detail}, in the last of {_TRACE_ATTEMPTS} attempts"
-        advice = 'timer="events" needs none.'
+        advice = 'timer="events" samples without one.' if isinstance(request, TakeSamples) else ""
         raise self.refusal(Fault("lost records", "a complete CUPTI trace", found, advice))
 
     def admit(self, evidence: Evidence, *required: str) -> None:

@@ -174,8 +174,10 @@ def _typical_phases(samples: list[dict[str, float]]) -> dict[str, float]:
 
 
 def _add_device_findings(row: Row, measurement: Measurement) -> None:
-    if work := measurement.latest.device_work:
+    if (work := measurement.latest.device_work) and work.is_traced:
         row["kernel_names"] = list(work.names)
+    elif work:
+        row["untraced"] = True
     if walls := [each.wall for each in measurement.processes if each.wall]:
         row["wall_seconds"] = median(wall.seconds for wall in walls)
         row["host_bound"] = median(wall.pace for wall in walls) > _HOST_BOUND_RATIO * row["seconds"]

@@ -1,10 +1,14 @@
 """What makes this machine noisy or unfit for measuring. Only looks; changes nothing."""
 
+import contextlib
 import importlib.metadata
 import os
 import re
 import shutil
+import subprocess
+import sys
 import sysconfig
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +21,7 @@ from orchestrator.process import environment, scratch
 FINE, NOISY, UNFIT = "ok", "noisy", "unfit"
 _OLDEST = {"torch": (2, 11), "triton": (3, 6)}
 _BUSY_PERCENT, _LEAST_FREE_BYTES = 15, 2**31
+_TRACE_SECONDS = 120  # most of it imports torch, which takes 8 s with no bytecode on disk
 _CPU = Path("/sys/devices/system/cpu")
 
 
@@ -27,7 +32,7 @@ class Finding(NamedTuple):
 
 
 def examine() -> Iterator[Finding]:
-    for examination in (_software, _cpu, _memory_and_disk, _gpus):
+    for examination in (_software, _cpu, _memory_and_disk, _gpus, _tracing):
         yield from examination()
 
 
@@ -112,3 +117,39 @@ def _gpus() -> Iterator[Finding]:
         for problem in card.problems():
             level = UNFIT if problem.is_fatal else NOISY
             yield Finding(level, f"{name} {problem.what}", problem.fix)
+
+
+def _tracing() -> Iterator[Finding]:
+    """Traces one tiny kernel, on the first card where it would disturb no other orchestrator."""
+    cards = gpu.visible("cuda")[0]
+    for index, card in enumerate(cards):
+        with contextlib.suppress(BlockingIOError), card.reserved(None):
+            yield _trial_trace(card, f"cuda:{index}")
+            return
+    if cards:
+        what = "CUPTI was not tried, because other orchestrators hold every GPU"
+        yield Finding(NOISY, what, "Run doctor again when one has finished.")
+
+
+def _trial_trace(card: gpu.Gpu, name: str) -> Finding:
+    command = [sys.executable, "-m", "orchestrator.worker.checks.without_cupti"]
+    with tempfile.TemporaryDirectory() as caches:
+        variables = environment.for_worker(1, Path(caches), [card.uuid], is_warm=False)
+        try:
+            done = subprocess.run(
+                command, env=variables, capture_output=True, text=True, timeout=_TRACE_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            what = f"torch did not run a kernel on {name} within {_TRACE_SECONDS} s"
+            return Finding(UNFIT, what, "See whether nvidia-smi answers.")
+    if done.returncode:
+        last_words = "".join(done.stderr.strip().splitlines()[-1:])
+        return Finding(UNFIT, f"torch cannot run a kernel on {name}: {last_words}")
+    if "traces: True" not in done.stdout:
+        what = f"CUPTI cannot trace {name}, so events will time its rows and no kernel is counted"
+        fix = (
+            "Run outside Nsight, compute-sanitizer and other profilers. If none is attached, "
+            "give the container the right to profile the GPU."
+        )
+        return Finding(NOISY, what, fix)
+    return Finding(FINE, f"CUPTI traces {name}")

@@ -23,6 +23,8 @@ class Steady(RepeatedMeasure):
         timer = case.spec.options.timer or (_USUAL_DEVICE_TIMER if on_gpu else "wall")
         if record.compile_only:
             return _not_run(record.check)
+        if record.device_work and not record.device_work.is_traced:
+            return _timer_without_cupti(client, record.device_work.suits_events)
         if on_gpu:
             return ChooseTimer(client.tag, timer, case.spec.options.cache)
         if TIMERS[timer].on_device:
@@ -36,6 +38,20 @@ class Steady(RepeatedMeasure):
         if case.spec.options.cache == "cold":
             client.note('cache="cold" is for a GPU; the CPU\'s caches were warm')
         return ChooseTimer(client.tag, timer, None)
+
+
+def _timer_without_cupti(client: WorkerClient, suits_events: bool) -> ChooseTimer | Skipped:
+    """A timer that the benchmark names is never replaced by another."""
+    options, why = client.measurement.case.spec.options, "CUPTI is denied or held by another tool"
+    if options.timer and TIMERS[options.timer].uses_profiler:
+        return Skipped(f"the {options.timer} timer cannot be used: {why}")
+    if options.timer:
+        return ChooseTimer(client.tag, options.timer, options.cache)
+    if suits_events:
+        client.note(f"{why}, so events timed it, which count the GPU's idle gaps too")
+        return ChooseTimer(client.tag, "events", options.cache)
+    client.note(f"{why}, and events would miss its work, so the wall clock timed it")
+    return ChooseTimer(client.tag, "wall", options.cache)
 
 
 def _not_run(check: CheckStatus) -> Skipped:

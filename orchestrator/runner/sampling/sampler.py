@@ -68,7 +68,7 @@ class Sampler:
             start = self._clock.monotonic()
             taken = self._take(self.calls, count, is_warm_up=False)
             self.spent += self._clock.monotonic() - start
-            clocks = pacer.clocks() if work and work.names else None
+            clocks = pacer.clocks() if work and (work.names or work.suits_events) else None
             busy_seconds = sum(taken.seconds) * self.calls
             if not clocks or pacer.accepts(clocks, busy_seconds, self._seconds_a_call):
                 break

@@ -25,7 +25,7 @@ from orchestrator.protocol.replies import (
     Samples,
 )
 from orchestrator.worker import clock, counters, device_lock, devices, settings
-from orchestrator.worker.checks import probes, untimed_work
+from orchestrator.worker.checks import probes, untimed_work, without_cupti
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.outputs import Outputs
 from orchestrator.worker.checks.references import FIRST_DRAW
@@ -122,6 +122,8 @@ class HeldCase:
         if not devices.current.is_in_use():
             return Inspection(None, evidence)
         with device_lock.changed_to(device_lock.ALONE):
+            if without_cupti.applies(instance):
+                return without_cupti.inspection(instance, evidence)
             traced = cupti.device_work(instance, counters.window(instance, request.is_recount))
             untimed = untimed_work.find(instance, request.timer)
         if isinstance(traced, RecordsLost):
