@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 from orchestrator.errors import Error
+from orchestrator.process import logs
 
 _LINES_SHOWN = 15
 
@@ -34,6 +35,7 @@ def build(command: str, name: str, folder: Path, variables: dict[str, str], log:
         finally:
             os.close(lifeline)
             os.close(held_end)
+    logs.redact(log)
     if exit_code != "0":
         last_lines = log.read_text(errors="replace").splitlines()[-_LINES_SHOWN:]
         details = textwrap.indent("\n".join([*last_lines, f"full log: {log}"]), "  ")

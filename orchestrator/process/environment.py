@@ -6,6 +6,7 @@ from pathlib import Path
 
 from orchestrator.hardware import gpu
 from orchestrator.process import private_home
+from orchestrator.protocol import secrets
 from orchestrator.protocol.cases import CARD_VARIABLE, Rank
 
 _THREAD_COUNTS = (
@@ -76,6 +77,7 @@ def for_worker(
 ) -> dict[str, str]:
     """Makes the cache folders. `gpus` are the UUIDs that the worker may see."""
     variables = {name: value for name, value in os.environ.items() if name not in _DROPPED}
+    variables |= secrets.from_arguments
     for name, folder in _CACHE_FOLDERS.items():
         (caches / folder).mkdir(parents=True, exist_ok=True)
         variables[name] = str(caches / folder)

@@ -15,9 +15,10 @@ from typing import Any
 import psutil
 
 from orchestrator.errors import UsageError
-from orchestrator.process import signals, stacks
+from orchestrator.process import logs, signals, stacks
 from orchestrator.process.worker import Launch, Member, WorkerFailed, records_from, resident_bytes
-from orchestrator.protocol.replies import Broken
+from orchestrator.protocol import secrets
+from orchestrator.protocol.replies import Broken, Software
 from orchestrator.protocol.requests import Request
 
 _PACKAGE = Path(__file__).absolute().parent.parent
@@ -74,7 +75,7 @@ class LocalWorker(Member):
         try:
             if (size := int.from_bytes(self._receive(8))) > _LONGEST_REPLY:
                 raise pickle.UnpicklingError("the benchmark wrote to a descriptor of the harness")
-            reply = records_from(self._receive(size))
+            reply = _redacted(self._receive(size))
         except (pickle.UnpicklingError, EOFError) as error:
             self.stop()
             cause = f"the worker's reply cannot be read: {error}"
@@ -109,6 +110,7 @@ class LocalWorker(Member):
         with signals.postponed(), self._supervisor:
             self.begin_stopping()
             self._supervisor.wait()
+            logs.redact(self.launch.log)
 
     def _send(self, message: Any) -> None:
         if not self.is_alive:  # its descriptors' numbers may be another file's by now
@@ -197,6 +199,14 @@ class LocalWorker(Member):
     def _add_to_log(self, text: str) -> None:
         with contextlib.suppress(OSError), self.launch.log.open("a") as log:
             log.write(text)
+
+
+def _redacted(message: bytes) -> Any:
+    """Paths of modules and names of benchmarks are left, since they have to be found again."""
+    reply = records_from(message)
+    if isinstance(reply, Software | list) or not secrets.may_be_in(message):
+        return reply
+    return secrets.redact_within(reply)
 
 
 def _text(path: Path) -> str:

@@ -6,6 +6,7 @@ import sys
 from orchestrator.authoring.definition import MAX_CASES, Definition, Grid
 from orchestrator.authoring.validation import AuthoringError
 from orchestrator.light_typing import Any
+from orchestrator.protocol import secrets
 from orchestrator.protocol.cases import Point
 
 
@@ -86,7 +87,7 @@ def label_of(value: Any) -> Any:
     if value is None or type(value) is bool:
         return value
     if type(value) is str:  # a file's name may hold bytes that JSON and ids cannot
-        return value.encode(errors="backslashreplace").decode()
+        return secrets.redact(value.encode(errors="backslashreplace").decode())
     if type(value) in (int, float):
         return value if abs(value) < 2**63 else str(value)  # JSON has no inf or nan
     if isinstance(value, list | tuple):
@@ -95,7 +96,7 @@ def label_of(value: Any) -> Any:
         return sorted(map(label_of, value), key=text_of)
     if isinstance(value, dict):
         return {str(key): label_of(part) for key, part in value.items()}
-    return str(getattr(value, "__name__", value)).removeprefix("torch.")
+    return secrets.redact(str(getattr(value, "__name__", value)).removeprefix("torch."))
 
 
 def text_of(label: Any) -> str:
