@@ -10,7 +10,7 @@ from orchestrator.errors import UsageError, suggestion
 from orchestrator.vcs.repository import GitFailed, GitMissing, find_commit, git, is_in_a_repository
 
 SHIPPED_SUITE = Path(__file__).resolve().parents[2] / "benchgroups"
-_SETTINGS = ("suite", "scripts", "baselines")
+_SETTINGS = ("suite", "scripts", "baselines", "timers")
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git")
 
 
@@ -99,7 +99,7 @@ def configured(root: Path) -> dict[str, Any]:
     for name in settings.keys() - set(_SETTINGS):
         hint = suggestion(name, _SETTINGS)
         raise UsageError(f"{path}: [tool.orchestrator] has no setting {name}. {hint}")
-    for name in ("scripts", "baselines"):
+    for name in ("scripts", "baselines", "timers"):
         listed = settings.get(name, [])
         if not (isinstance(listed, list) and all(isinstance(each, str) for each in listed)):
             raise UsageError(

@@ -19,6 +19,7 @@ class Script(NamedTuple):
     words: tuple[str, ...]  # a file, relative to the project's root if it is inside, or -m MODULE
     folder: Path  # to run in, relative to that root
     baselines: tuple[str, ...]
+    timers: tuple[str, ...] = ()  # the dotted names of the project's own timers
 
     @property
     def text(self) -> str:
@@ -46,7 +47,7 @@ def plan(own: Project, selection: Selection, here: Path) -> Plan:
     )
     names = _group_names(commands)
     scripts = [
-        Script(n, words, folder.relative_to(root), baselines)
+        Script(n, words, folder.relative_to(root), baselines, tuple(settings.get("timers", ())))
         for n, words in zip(names, commands, strict=True)
     ]
     if selection.baselines and not scripts:

@@ -41,6 +41,7 @@ class RunScript(Request["ScriptCall | ScriptPassing | ScriptEnded"]):
     params: dict[str, list[str]]
     shard: tuple[int, int] | None
     baselines: tuple[str, ...]
+    timers: tuple[str, ...]  # the dotted names of the project's own timers
     settled: dict[str, Any]  # by row id: the samples, if any, of calls that need no more measuring
     settled_points: frozenset[str]  # families of perf_report's whose set-up can be skipped too
     labelled: frozenset[str]  # families whose calls are named by their labels, and not numbered

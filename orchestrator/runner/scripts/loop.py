@@ -186,6 +186,7 @@ class ScriptLoop:
             params=dict(self._selection.params),
             shard=self._selection.shard,
             baselines=self._script.baselines,
+            timers=self._script.timers,
             settled={name: (self._samples(name, side) or [])[:20] for name in settled},
             settled_points=frozenset(points if self._alignment.is_complete else ()),
             labelled=self._alignment.labelled,

@@ -11,8 +11,8 @@ from orchestrator.protocol import ids
 from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.globs import names_case, names_implementation
 from orchestrator.protocol.scripts import RunScript
-from orchestrator.worker.compat.script_timers import Timed
 from orchestrator.worker.loading.params import text_of
+from orchestrator.worker.script_timers.recipient import Timed
 from orchestrator.worker.scripts import naming
 
 _WHICH_CALL = re.compile(r"/(call|repeat)=[^/]*")

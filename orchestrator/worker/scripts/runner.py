@@ -20,20 +20,19 @@ from orchestrator.protocol.scripts import (
     ScriptEnded,
     ScriptPassing,
 )
-from orchestrator.worker import clock, device_lock, devices, user_code
+from orchestrator.worker import clock, device_lock, devices, script_timers, user_code
 from orchestrator.worker.compat import (
     compilers,
     no_gpu,
     no_gpu_comparisons,
-    script_timers,
     triton_head_start,
 )
 from orchestrator.worker.compat.no_gpu_streams import Graph
-from orchestrator.worker.compat.script_timers import Timed
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.params import text_of
 from orchestrator.worker.runtime import Runtime
+from orchestrator.worker.script_timers.recipient import Timed
 from orchestrator.worker.scripts import unrun_kernels
 from orchestrator.worker.scripts.overlay import Overlay
 from orchestrator.worker.scripts.row_names import Name, RowNames
@@ -71,6 +70,7 @@ class ScriptRunner:
             frames = traceback.extract_tb(leaving.__traceback__)
             own = [each for each in frames if user_code.is_users(each.filename)][-1:]
             place = "".join(f"{user_code.short(each.filename)}:{each.lineno}" for each in own)
+        script_timers.check_own_timers()
         triton_head_start.wait()
         return ScriptEnded(place, tuple(self._passed_over), self._reported)
 
@@ -87,7 +87,7 @@ class ScriptRunner:
             cuda_on_cpu.install(self._setup.target)
         if self._setup.device == "cpu":
             unrun_kernels.install(self._request.pretends_gpu)
-        script_timers.install(self)
+        script_timers.install(self, self._request.timers)
         imports.after("triton", self._ready_triton)
 
     def _ready_triton(self, _: Any) -> None:
@@ -113,18 +113,20 @@ class ScriptRunner:
         if self._has_stood_in():
             self._skip_unless_triton(timed, tag)
 
-        grad_to_none = timed.grad_to_none
+        steps = timed.before_each
 
-        def clear_gradients() -> None:
-            for tensor in grad_to_none:
-                tensor.grad = None
+        def prepare() -> None:
+            for step in steps:
+                step()
 
         def declare(b: Context) -> None:
             b.timed(timed.call)
             if tag is not None:
                 b.baseline(tag)(timed.call)
-            if grad_to_none:
-                b.before_each(clear_gradients)
+            if steps:
+                b.before_each(
+                    prepare if steps[1:] else steps[0]
+                )  # which names the tensors it holds
 
         definition: Any = Definition(declare, 0, *[None] * 6)  # type: ignore[arg-type]
         return Body(definition, {}, self._runtime)
@@ -182,8 +184,10 @@ class ScriptRunner:
                 samples = self._request.settled[row_id]
             else:
                 samples = self._pause(timed, name, label, family)
-                if samples:
+                if samples and not timed.real_timer:
                     return samples
+            if timed.real_timer:
+                timed.real_timer()
             if clock.monotonic() - self._resumed > self._request.seconds_between_signs:
                 self._stop_at(ScriptPassing(row_id))
             once = self._call_once(timed) if self._request.calls_the_rest else None
@@ -236,6 +240,8 @@ class ScriptRunner:
         return tuple(notes)
 
     def _call_once(self, timed: Timed) -> list[float]:
+        for step in timed.before_each:
+            step()
         devices.synchronize()
         start = clock.perf_counter()
         timed.call()

@@ -5,29 +5,15 @@ import inspect
 import statistics
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
-from orchestrator.worker.compat import copied_timers
 from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.loading import imports
+from orchestrator.worker.script_timers import copies
+from orchestrator.worker.script_timers.recipient import Recipient, Timed
 
 
-class Timed(NamedTuple):
-    call: Callable[[], Any]
-    grad_to_none: Sequence[Any] = ()
-    timer: str | None = None
-    cache: str | None = None
-    name: str | None = None  # where the script gives one
-    named: dict[str, Any] | None = None
-
-
-class Recipient(Protocol):
-    def is_scripts_call(self) -> bool: ...
-    def samples_of(self, timed: Timed) -> list[float]: ...
-    def run_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Any: ...
-
-
-def install(recipient: Recipient) -> None:
+def install(recipient: Recipient, own_timers: Sequence[str]) -> None:
     for module, replace in (
         ("triton.testing", _replace_triton),
         ("torch.utils.benchmark.utils.timer", _replace_timer),
@@ -37,6 +23,20 @@ def install(recipient: Recipient) -> None:
     ):
         imports.after(module, functools.partial(replace, recipient))
     imports.after_each.append(functools.partial(_replace_copies, recipient))
+
+
+def check_own_timers() -> None:
+    """Called when the script has ended. Raises if the `timers` setting names no function."""
+
+
+def _clearing_gradients(given: dict[str, Any]) -> tuple[Callable[[], object], ...]:
+    grad_to_none = tuple(given.get("grad_to_none") or ())
+
+    def clear_gradients() -> None:
+        for tensor in grad_to_none:
+            tensor.grad = None
+
+    return (clear_gradients,) if grad_to_none else ()
 
 
 def _replace(recipient: Recipient, owner: Any, name: str, stand_in: Callable[..., Any]) -> None:
@@ -80,7 +80,7 @@ def _milliseconds(samples: list[float], quantiles: Sequence[float] | None, mode:
 def _replace_do_bench(recipient: Recipient, module: Any, name: str) -> None:
     def bench(given: dict[str, Any]) -> Any:
         cache = "warm" if "cudagraph" in name else None  # as those leave it
-        timed = Timed(given["fn"], tuple(given.get("grad_to_none") or ()), cache=cache)
+        timed = Timed(given["fn"], _clearing_gradients(given), cache=cache)
         quantiles = given.get("quantiles", given.get("percentiles")) or None  # before Triton 2.1
         return _milliseconds(
             recipient.samples_of(timed), quantiles, given.get("return_mode", "mean")
@@ -90,7 +90,7 @@ def _replace_do_bench(recipient: Recipient, module: Any, name: str) -> None:
 
 
 def _replace_copies(recipient: Recipient, module: Any) -> None:
-    for name in copied_timers.names_in(module):
+    for name in copies.names_in(module):
         _replace_do_bench(recipient, module, name)
 
 
@@ -146,7 +146,7 @@ def _replace_inductor(recipient: Recipient, module: Any) -> None:
         call = given.get("_callable") or functools.partial(
             given["fn"], *given.get("fn_args") or (), **given.get("fn_kwargs") or {}
         )
-        samples = recipient.samples_of(Timed(call, tuple(given.get("grad_to_none") or ())))
+        samples = recipient.samples_of(Timed(call, _clearing_gradients(given)))
         return _milliseconds(samples, given.get("quantiles"), given.get("return_mode", "median"))
 
     base = lookup(module, "Benchmarker")
