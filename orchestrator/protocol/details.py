@@ -1,6 +1,6 @@
 """What a row keeps so that a later change can be explained. They are dicts, as rows are."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class KernelDetail(TypedDict, total=False):
@@ -33,6 +33,8 @@ class Operation(TypedDict):
     inputs: str
     calls: int
     seconds: float  # on the host, under the profiler
+    function: NotRequired[str]  # the user's, which has that line
+    inner: NotRequired[list[str]]  # the ops that do its work, the outermost first
 
 
 class Function(TypedDict):
@@ -40,6 +42,11 @@ class Function(TypedDict):
     callee: str  # the library's function that it spent the time in; empty for its own
     place: str
     share: float  # of the call, under the tracer
+    seconds: NotRequired[float]  # under the tracer, less the waits for a CPU
+    spread: NotRequired[float]  # of those seconds from call to call, as a share of them
+    calls: NotRequired[int | None]  # null if it varied
+    caller: NotRequired[str]  # of the function's own code: who called it, and from where
+    called_at: NotRequired[str]
 
 
 class Import(TypedDict):
@@ -50,7 +57,9 @@ class Import(TypedDict):
 class HostDetails(TypedDict, total=False):
     operations: list[Operation]
     operations_digest: str  # of every op, with its tensors' shapes and its other arguments
+    unlisted_operations: list[str]  # the names of those too quick to be listed
     functions: list[Function]
+    unlisted_share: float  # the largest share among the functions too quick to be listed
     imports: dict[str, Import]
     places: dict[str, list[str]]  # the lines responsible, by the name of a count
     recompilations: list[str]

@@ -2,13 +2,22 @@
 
 from typing import NamedTuple
 
-_LONGEST_NAME = 80
-
 
 class Cause(NamedTuple):
     seconds: float  # that it accounts for; negative for a gain, and 0 where that is not known
     text: str
-    is_structural: bool = True  # something differs besides a time
+    is_exact: bool = True  # something differs besides a time
+
+
+class Change(NamedTuple):
+    """The two times whose difference is to be explained."""
+
+    base: float
+    new: float
+
+    @property
+    def seconds(self) -> float:
+        return self.new - self.base
 
 
 def duration(seconds: float) -> str:
@@ -16,14 +25,8 @@ def duration(seconds: float) -> str:
     return f"{float(f'{seconds / unit:.3g}'):g} {name}"
 
 
-def shortened(name: str) -> str:
-    """That of a C++ template can fill a screen."""
-    name = (
-        name.removeprefix("void ")
-        .replace("at::native::", "")
-        .replace("(anonymous namespace)::", "")
-    )
-    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
+def durations(before: float, after: float) -> str:
+    return " -> ".join(duration(each) if each else "nothing" for each in (before, after))
 
 
 def at(place: str | None) -> str:

@@ -1,7 +1,11 @@
 """Explains a change between two rows by what else moved."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
+from orchestrator.analysis.causes import ranking
+from orchestrator.analysis.causes.cause import Change
+from orchestrator.analysis.causes.kernel_names import shortened
 from orchestrator.analysis.causes.ranking import has_higher_count, ranked
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.noise import hindrance, log_ratio
@@ -9,7 +13,7 @@ from orchestrator.protocol.catalog import JUDGED_COUNTS
 from orchestrator.protocol.row import Row
 
 _MOST_NAMES = 6
-_LONGEST_NAME = 120  # that of a C++ template can fill a screen
+_NOTHING_CLEAR = "no kernel, op or function moved by more than its own noise"
 _OTHER_STORY, _SAME_MEDIAN = 0.1, 0.03
 _PLATFORM = ("python", "torch", "triton", "cuda")
 _OF_KERNELS = ("registers", "shared_bytes")
@@ -30,12 +34,17 @@ def explain(base: Row, new: Row, ratio: float | None = None) -> tuple[str, ...]:
         for each in (before, after)
     ]
     stalls_explain = _stalls_are_most_of_it(base, new)
-    return (
+    main = (
         *(_stalls(base, new) if stalls_explain else ()),
         *causes[:1],
         *_changed(platform[0], platform[1], prefix="version of "),
         *_changed(base.get("autotune", {}), new.get("autotune", {}), "autotune choice of "),
         *causes[1:],
+    )
+    was_searched = "host_details" in base and "host_details" in new
+    if not main and was_searched and ranking.has_moved(ranking.change_of(base, new, ratio)):
+        main = (*_versions(before.get("versions", {}), after.get("versions", {})), _NOTHING_CLEAR)
+    others = (
         *(() if stalls_explain else _stalls(base, new)),
         *_fastest_sample(base, new),
         *_counts(base["counts"], new["counts"], _OF_KERNELS if has_details else ()),
@@ -46,6 +55,20 @@ def explain(base: Row, new: Row, ratio: float | None = None) -> tuple[str, ...]:
         *_changed(before.get("clocks", {}), after.get("clocks", {})),
         *_changed({name: was for name, was in before.items() if name in _SURROUNDINGS}, after),
     )
+    return tuple(dict.fromkeys((*main, *others)))
+
+
+def explain_host(base: Row, new: Row) -> tuple[str, ...]:
+    """Phrases for a change in the time that a GPU row's call keeps the host, `host_seconds`."""
+    rows: tuple[Mapping[str, Any], ...] = base, new
+    change = Change(*(row.get("host_seconds") or row["seconds"] for row in rows))
+    before, after = (row["environment"].get("versions", {}) for row in (base, new))
+    found = (
+        *ranking.ranked_on_host(base, new, change),
+        *_changed(before, after, "version of "),
+    )
+    python_calls = {name: n for name, n in base["counts"].items() if name == "python_calls"}
+    return (*(found or [_NOTHING_CLEAR]), *_changed(python_calls, new["counts"]))
 
 
 def explain_uncompared(base: Row, new: Row) -> tuple[str, ...]:
@@ -99,9 +122,6 @@ def _kernel_names(base: Row, new: Row) -> Iterator[str]:
 def _source(base: Row, new: Row) -> Iterator[str]:
     if "source" in base and "source" in new and base["source"]["digest"] != new["source"]["digest"]:
         yield f"the benchmark's own source changed: {new['source']['file']}"
-    for side, row in (("base", base), ("new", new)):
-        if row["dirty"]:
-            yield f"the {side} run had uncommitted changes"
 
 
 def _versions(before: dict[str, str], after: dict[str, str]) -> Iterator[str]:
@@ -116,9 +136,5 @@ def _came_and_went(kind: str, before: set[str], after: set[str]) -> Iterator[str
     for label, names in (("added", after - before), ("gone", before - after)):
         if names:
             more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-            shown = map(_shortened, sorted(names)[:_MOST_NAMES])
+            shown = map(shortened, sorted(names)[:_MOST_NAMES])
             yield f"{kind} {label}: {', '.join(shown)}{more}"
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."

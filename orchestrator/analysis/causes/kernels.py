@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from orchestrator.analysis.causes.cause import Cause, at, duration, shortened
+from orchestrator.analysis.causes.cause import Cause, at, duration
+from orchestrator.analysis.causes.kernel_names import shortened
 from orchestrator.protocol.details import KernelDetail
 
 _NOTABLE_TIME_CHANGE, _NOTABLE_LENGTH_CHANGE = 0.02, 0.1

@@ -1,15 +1,18 @@
-"""Puts the causes of a change in the order of the time that each accounts for."""
+"""Chooses the causes of a change that are worth saying, and puts the largest first."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from orchestrator.analysis.causes import host, kernels
-from orchestrator.analysis.causes.cause import Cause
+from orchestrator.analysis.causes import host, kernels, operations
+from orchestrator.analysis.causes.cause import Cause, Change
 from orchestrator.protocol.catalog import JUDGED_COUNTS, REPEATED, TIMERS
 from orchestrator.protocol.details import HostDetails
 from orchestrator.protocol.row import Row
 
-_LEAST_SHARE = 0.15  # of the change, for a time that differs with nothing else to show for it
+_LEAST_SHARE = 0.15  # of the change, for a cause to count as a main one
+# Once exact differences account for most of a change, a time that moved beside them is more often
+# their side effect, such as a colder cache, than a cause of its own.
+_MOST_OF_IT, _LEAST_SHARE_BESIDE_EXACT = 0.6, 0.4
 _LEAST_CHANGE = 0.01
 _PHASE_CHANGE, _PHASE_SHARE = 0.04, 0.01  # of itself, and of the whole row
 _COUNTS = {
@@ -21,73 +24,91 @@ _COUNTS = {
 
 def ranked(base: Row, new: Row, ratio: float | None) -> list[str]:
     """`ratio` is the verdict's, which is more exact than that of the rows' own times."""
-    seconds = base["seconds"], base["seconds"] * ratio if ratio else new["seconds"]
-    change = seconds[1] - seconds[0]
-    has_moved = abs(change) > _LEAST_CHANGE * seconds[0]
-    timed = list(_timed(base, new, seconds))
-    # A count that rose fails the row, so its cause comes first even if the time fell.
-    direction = 1 if has_higher_count(base, new) else math.copysign(1, change)
-    counted = list(_counted(base, new, direction, timed))
+    change = change_of(base, new, ratio)
+    causes = _in_order(_of_time(base, new, change), change)
+    first = [*_recompilations(base, new), *_risen(base, new, "syncs", "graph_breaks")]
+    peak = list(_risen(base, new, "peak_bytes"))
+    texts = [cause.text for cause in causes]
+    # A higher peak mostly follows from a new op or kernel, which then comes first.
+    if any(cause.is_exact for cause in causes):
+        return [*first, *texts[:2], *peak, *texts[2:]]
+    return [*first, *peak, *texts]
 
-    def weight(cause: Cause) -> float:
-        return cause.seconds * direction
 
-    def is_notable(cause: Cause) -> bool:
-        return cause.is_structural or (has_moved and weight(cause) > _LEAST_SHARE * abs(change))
+def ranked_on_host(base: Row, new: Row, change: Change) -> list[str]:
+    """Of a change in the time that a call keeps the host."""
+    causes = _in_order(host.causes(_details(base), _details(new), change), change)
+    return [*_risen(base, new, "syncs", "graph_breaks"), *(cause.text for cause in causes)]
 
-    causes = [*filter(is_notable, timed), *counted]
-    # A function's time holds that of its ops, so an op that accounts for most says it better.
-    causes.sort(key=lambda cause: -weight(cause) * (2 if cause.is_structural else 1))
-    return [cause.text for cause in causes]
+
+def change_of(base: Row, new: Row, ratio: float | None) -> Change:
+    return Change(base["seconds"], base["seconds"] * ratio if ratio else new["seconds"])
+
+
+def has_moved(change: Change) -> bool:
+    return abs(change.seconds) > _LEAST_CHANGE * change.base
 
 
 def has_higher_count(base: Row, new: Row) -> bool:
     return any(new["counts"].get(n, 0) > base["counts"].get(n, math.inf) for n in JUDGED_COUNTS)
 
 
+def _in_order(found: Iterable[Cause], change: Change) -> list[Cause]:
+    """By size in either direction, but the very first goes the way of the change.
+
+    An exact difference is better evidence than a time, so it goes before one up to twice its size.
+    """
+    causes, size = list(found), abs(change.seconds)
+    direction = math.copysign(1, change.seconds) if has_moved(change) else 1
+    exact = [each for each in causes if each.is_exact]
+    is_explained = sum(each.seconds for each in exact) * direction > _MOST_OF_IT * size
+    least = size * (_LEAST_SHARE_BESIDE_EXACT if is_explained else _LEAST_SHARE)
+    timed = [e for e in causes if not e.is_exact and abs(e.seconds) > least and has_moved(change)]
+    ordered = sorted([*exact, *timed], key=lambda e: -abs(e.seconds) * (2 if e.is_exact else 1))
+    leading = [each for each in ordered if each.seconds * direction > _LEAST_SHARE * size][:1]
+    return [*leading, *(each for each in ordered if each not in leading)]
+
+
 def _details(row: Row) -> HostDetails:
     return row.get("host_details", {})
 
 
-def _timed(base: Row, new: Row, seconds: tuple[float, float]) -> Iterator[Cause]:
+def _of_time(base: Row, new: Row, change: Change) -> Iterator[Cause]:
     before, after = _details(base), _details(new)
     on_device = new["timer"] in TIMERS and TIMERS[new["timer"]].on_device
     waits_for_device = on_device or new["measure"] == "steady"
     if "kernel_details" in base or before:  # or it was stored before there were any
         for cause in kernels.causes(base.get("kernel_details", []), new.get("kernel_details", [])):
-            if waits_for_device or cause.is_structural:
+            if waits_for_device or cause.is_exact:
                 yield cause if waits_for_device else cause._replace(seconds=0)
     if not (before and after):
         yield from _phases(base, new)
         return
-    is_host_time = new["measure"] in REPEATED and not on_device and bool(seconds[0])
-    for cause in host.operations(before, after, seconds):
-        if is_host_time or cause.is_structural:
-            yield cause if is_host_time else cause._replace(seconds=0)
-    if is_host_time:
-        yield from host.functions(before, after, seconds)
+    if new["measure"] in REPEATED and not on_device and change.base:
+        yield from host.causes(before, after, change)
+    else:
+        ops = operations.differences(before, after, change)
+        yield from (each.cause(is_timed=False) for each in ops if each.text)
     yield from host.imports(before, after)
+    # A phase holds the imports within it, so one that accounts for most of it says more.
     yield from (cause._replace(seconds=cause.seconds / 2) for cause in _phases(base, new))
 
 
-def _counted(base: Row, new: Row, direction: float, timed: list[Cause]) -> Iterator[Cause]:
-    """A new wait, break or compilation comes before any time."""
+def _recompilations(base: Row, new: Row) -> Iterator[str]:
     before, after = _details(base), _details(new)
-    whole = math.inf * direction
     for text in after.get("recompilations", []) if before else ():
         if text not in before.get("recompilations", []):
-            yield Cause(whole, text)
-    for name, phrase in _COUNTS.items():
-        old, now = base["counts"].get(name), new["counts"].get(name)
-        places = after.get("places", {}).get(name, [])
+            yield text
+
+
+def _risen(base: Row, new: Row, *counts: str) -> Iterator[str]:
+    before, after = (_details(row).get("places", {}) for row in (base, new))
+    for name in counts:
+        old, now, places = base["counts"].get(name), new["counts"].get(name), after.get(name, [])
         if old is not None and now is not None and now > old and places:
-            # A higher peak mostly follows from a new op or kernel, which then comes first.
-            follows = name == "peak_bytes" and any(each.is_structural for each in timed)
-            fresh = [each for each in places if each not in before.get("places", {}).get(name, [])]
+            fresh = [each for each in places if each not in before.get(name, [])]
             named = places[:1] if name == "peak_bytes" else fresh or places
-            yield Cause(
-                0 if follows else whole, f"{name} {old} -> {now}: {phrase} {', '.join(named)}", True
-            )
+            yield f"{name} {old} -> {now}: {_COUNTS[name]} {', '.join(named)}"
 
 
 def _phases(base: Row, new: Row) -> Iterator[Cause]:

@@ -4,13 +4,15 @@ import bisect
 import hashlib
 import itertools
 import linecache
+import re
 import sys
 from collections.abc import Iterator
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestrator.protocol.details import Details, Operation
 from orchestrator.worker import devices, user_code
+from orchestrator.worker.compat import callee_names
 from orchestrator.worker.compat.torch_internals import profiler_events
 from orchestrator.worker.counters import Counted
 from orchestrator.worker.counters.calls import backward_on_this_thread
@@ -18,7 +20,13 @@ from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers.cupti import is_wait, short_name
 
 _MARK = "orchestrator: line "
-_MOST_MARKS, _MOST_OPERATIONS, _MOST_PLACES, _LONGEST_CODE = 4000, 40, 4, 80
+_MOST_MARKS, _MOST_OPERATIONS, _MOST_PLACES, _LONGEST_CODE = 4000, 64, 4, 80
+_MOST_INNER = 6
+# These only make or view a tensor, so they do not tell one implementation of an op from another.
+_NO_WORK = re.compile(
+    r"aten::_?(empty|new_empty|as_strided|(unsafe_)?view|reshape|expand|t$|transpose|permute|select"
+    r"|slice|narrow|(un)?squeeze|resize|resolve_|result_type|detach|alias|lift_fresh|is_|to$|set_)"
+)
 
 
 def count(instance: Instance, calls: Iterator[None]) -> Counted:
@@ -35,12 +43,18 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
     return Counted([], details=_Timeline(events, lines, torch.autograd.DeviceType.CPU).details())
 
 
+class _Line(NamedTuple):
+    place: str = ""
+    code: str = ""
+    function: str = ""
+
+
 class _Lines:
     """Leaves a mark in the profile whenever the call comes to another of the user's lines."""
 
     def __init__(self, record_function: Any) -> None:
         self._record_function = record_function
-        self.marked: list[tuple[str, str]] = []  # the place and the code
+        self.marked: list[_Line] = []
         self.first = 0  # of the last call
 
     def follow(self, instance: Instance) -> None:
@@ -64,9 +78,13 @@ class _Lines:
         return self._note
 
     def _mark(self, frame: FrameType | None) -> None:
-        code = frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+        line = _Line()
+        if frame:
+            code = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0).strip()
+            function = callee_names.of_code(frame.f_code)
+            line = _Line(user_code.place(frame), code[:_LONGEST_CODE], function)
         with self._record_function(f"{_MARK}{len(self.marked)}"):
-            self.marked.append((user_code.place(frame), (code or "").strip()[:_LONGEST_CODE]))
+            self.marked.append(line)
 
 
 def _is_op(event: Any) -> bool:
@@ -87,28 +105,37 @@ class _Timeline:
         inside = (e for e in on_host if self._starts[0] <= e.start_ns() <= self._starts[-1])
         self._events = sorted(inside, key=lambda event: (event.start_ns(), -event.end_ns()))
         self._ops: list[Any] = []  # the outermost
+        self._inner: list[list[tuple[int, str]]] = []  # of each: the depth and name of those in it
+        ends: list[int] = []
         for event in filter(_is_op, self._events):
-            if not self._ops or event.start_ns() >= self._ops[-1].end_ns():
+            ends = [end for end in ends if end > event.start_ns()]
+            if not ends:
                 self._ops.append(event)
+                self._inner.append([])
+            elif not _NO_WORK.match(event.name()):
+                self._inner[-1].append((len(ends), event.name()))
+            ends.append(event.end_ns())
 
     def details(self) -> Details:
-        waits = [self._line(each)[0] for each in self._events if is_wait(each.name())]
+        waits = [self._line(each).place for each in self._events if is_wait(each.name())]
         places = {"syncs": waits, "peak_bytes": self._places_of_peak()}
         distinct = {name: [*filter(None, dict.fromkeys(each))] for name, each in places.items()}
+        operations = self._operations()
         return Details(
-            operations=self._operations(),
+            operations=operations[:_MOST_OPERATIONS],
+            unlisted_operations=sorted({each["name"] for each in operations[_MOST_OPERATIONS:]}),
             operations_digest=self._operations_digest(),
             places={name: each[:_MOST_PLACES] for name, each in distinct.items() if each},
             origins=self._origins(),
         )
 
-    def _line(self, event: Any) -> tuple[str, str]:
+    def _line(self, event: Any) -> _Line:
         return self._lines[bisect.bisect_right(self._starts, event.start_ns()) - 1]
 
     def _operations(self) -> list[Operation]:
         found: dict[tuple[str, str], Operation] = {}
-        for op in self._ops:
-            place, code = self._line(op)
+        for op, inner in zip(self._ops, self._inner, strict=True):
+            place, code, function = self._line(op)
             tensors = (
                 (kind, shape)
                 for kind, shape in zip(op.dtypes(), op.shapes(), strict=False)
@@ -121,9 +148,12 @@ class _Timeline:
                 name=op.name(), place=place, code=code, inputs=inputs[:120], calls=0, seconds=0.0
             )
             operation = found.setdefault((op.name(), place), new)
+            names = (*operation.get("inner", ()), *(name for _, name in sorted(inner)))
+            operation["inner"] = list(dict.fromkeys(names))[:_MOST_INNER]
+            operation["function"] = function
             operation["calls"] += 1
             operation["seconds"] = round(operation["seconds"] + op.duration_ns() / 1e9, 7)
-        return sorted(found.values(), key=lambda each: -each["seconds"])[:_MOST_OPERATIONS]
+        return sorted(found.values(), key=lambda each: -each["seconds"])
 
     def _operations_digest(self) -> str:
         """Inner ops count too, since they show a copy that an input's strides call for."""
@@ -145,7 +175,7 @@ class _Timeline:
                 live.remove(freed[0])
         sizes: dict[str, int] = {}
         for event in live:
-            sizes[self._line(event)[0]] = sizes.get(self._line(event)[0], 0) + event.nbytes()
+            sizes[self._line(event).place] = sizes.get(self._line(event).place, 0) + event.nbytes()
         return sorted(sizes, key=lambda place: -sizes[place])
 
     def _origins(self) -> dict[str, tuple[str, str]]:
@@ -157,5 +187,5 @@ class _Timeline:
             ) and not kernel.is_user_annotation():
                 before = self._ops[: bisect.bisect_right(starts, launch.start_ns())][-1:]
                 ops = [op.name() for op in before if op.end_ns() >= launch.start_ns()]
-                found[short_name(kernel.name())] = "".join(ops), self._line(launch)[0]
+                found[short_name(kernel.name())] = "".join(ops), self._line(launch).place
         return found

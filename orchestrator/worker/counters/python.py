@@ -2,22 +2,20 @@
 
 import dataclasses
 import hashlib
-import itertools
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
-from statistics import median
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
 
-from orchestrator.protocol.details import Details, Function
+from orchestrator.protocol.details import Details
 from orchestrator.worker import clock, devices, reachable, user_code, values
-from orchestrator.worker.counters import Counted
+from orchestrator.worker.counters import Counted, function_times
 from orchestrator.worker.counters.calls import backward_on_this_thread
 from orchestrator.worker.instance import Instance
 
-_MOST_STEPS, _MOST_FUNCTIONS, _LEAST_SHARE = 200_000, 12, 0.01
-_MOST_TIMED_CALLS, _SECONDS = 9, 0.01
+_MOST_STEPS, _MOST_FUNCTIONS = 200_000, 96
+# Three calls give a spread. More are made while they are cheap, and fewer if each is very slow.
+_FEWEST_TIMED_CALLS, _MOST_TIMED_CALLS, _SECONDS, _MOST_SECONDS = 3, 9, 0.01, 1.0
 _PLAIN, _MOST_PARTS = (bool, int, float, str, type(None)), 64
 
 
@@ -26,19 +24,21 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
     next(calls)
     if digest := _digest(instance):
         details["digest"] = digest
-    shares, deadline = [], clock.monotonic() + _SECONDS
-    for _ in itertools.islice(calls, _MOST_TIMED_CALLS):
-        shares.append(_Profile().shares(instance))
-        if not instance.runtime.on_any_rank(clock.monotonic() < deadline):
-            break
-    typical = {key: median(each.get(key, 0.0) for each in shares) for key in shares[-1]}
-    largest = sorted(typical, key=lambda key: -typical[key])[:_MOST_FUNCTIONS]
-    details["functions"] = [
-        Function(name=key[0], callee=key[1], place=key[2], share=round(typical[key], 3))
-        for key in largest
-        if typical[key] >= _LEAST_SHARE
-    ]
+    functions = function_times.typical(list(_traced_calls(instance)))
+    details["functions"] = functions[:_MOST_FUNCTIONS]
+    if unlisted := functions[_MOST_FUNCTIONS:]:
+        details["unlisted_share"] = max(unlisted[0]["share"], 1e-4)
     return Counted([], details=details)
+
+
+def _traced_calls(instance: Instance) -> Iterator[function_times.TracedCall]:
+    start = clock.monotonic()
+    for made in range(1, _MOST_TIMED_CALLS + 1):
+        instance.prelude()
+        yield function_times.TracedCall(instance)
+        allowed = _MOST_SECONDS if made < _FEWEST_TIMED_CALLS else _SECONDS
+        if not instance.runtime.on_any_rank(clock.monotonic() < start + allowed):
+            return
 
 
 def _digest(instance: Instance) -> str | None:
@@ -97,50 +97,3 @@ def _plain_parts(value: Any, depth: int) -> Any:
 def _layout(value: Any) -> str:
     strides = value.stride() if values.is_tensor(value) else value.strides
     return f"{value.dtype}{tuple(value.shape)}{strides}"
-
-
-class _Profile:
-    """Gives each moment to the user's innermost function, and the library's function under it."""
-
-    def __init__(self) -> None:
-        self._seconds: dict[tuple[str, str, str], float] = defaultdict(float)
-        self._stack = [("", "", "")]
-        self._last = 0.0
-
-    def shares(self, instance: Instance) -> dict[tuple[str, str, str], float]:
-        call = instance.call
-        with backward_on_this_thread():
-            self._last = clock.perf_counter()
-            sys.setprofile(self._note)
-            try:
-                call()
-            finally:
-                sys.setprofile(None)
-        devices.synchronize()
-        own = {key: seconds for key, seconds in self._seconds.items() if key[0]}
-        total = sum(own.values())
-        return {key: seconds / total for key, seconds in own.items()} if total else {}
-
-    def _note(self, frame: FrameType, event: str, argument: Any) -> None:
-        current = self._stack[-1]
-        self._seconds[current] += clock.perf_counter() - self._last
-        code = frame.f_code
-        if event not in ("call", "c_call"):
-            del self._stack[max(len(self._stack) - 1, 1) :]
-        elif event == "call" and user_code.is_users(code.co_filename):
-            place = f"{user_code.short(code.co_filename)}:{code.co_firstlineno}"
-            self._stack.append((code.co_name, "", place))
-        elif current[1] or not current[0]:
-            self._stack.append(current)
-        else:
-            name = code.co_qualname if event == "call" else argument.__qualname__
-            self._stack.append((current[0], _readable(name), user_code.place(frame)))
-        self._last = clock.perf_counter()
-
-
-def _readable(name: str) -> str:
-    if name.startswith("KernelInterface.__getitem__"):
-        return "a Triton launch"
-    if name.startswith(("DisableContext.", "_disable_dynamo.", "_TorchDynamoContext.")):
-        return "compiled code"
-    return name.replace("_VariableFunctionsClass.", "torch.").replace("TensorBase.", "Tensor.")

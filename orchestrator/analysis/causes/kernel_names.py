@@ -1,0 +1,38 @@
+"""Shortens the name of a C++ kernel to what a person would call it."""
+
+import re
+
+_LONGEST_NAME = 80
+_NESTED = re.compile(r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}")
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
+# These only apply the operation that one of their template arguments names.
+_LAUNCHER = re.compile(
+    r"(\w*elementwise_kernel\w*|reduce_kernel|multi_tensor_apply_kernel|Kernel2?|device_kernel"
+    r"|kernel|kernel_mha)$"
+)
+_OPERATION = re.compile(r"Functor|Ops$|_functor$|_kernel|_cuda|Kernel|Impl$|^cutlass_|Fwd|Bwd|Gemm")
+_PLUMBING = re.compile(r"gpu_\w*kernel\w*|(AUnary|BUnary|Binary)Functor|\w*OpListFunctor")
+
+
+def shortened(name: str) -> str:
+    """Without its namespaces, template arguments and parameters. The name may be cut short."""
+    if name.startswith(("Memcpy", "Memset")) or not re.search(r"[<(]|::", name):
+        return _cut(name)
+    name = name.replace("(anonymous namespace)::", "")
+    bare, count = name, 1
+    while count:
+        bare, count = _NESTED.subn("", bare)
+    words = _IDENTIFIER.findall(re.split(r"[<(]|\.\.\. ", bare)[0])
+    if not words:
+        return _cut(name)
+    function = words[-1]
+    if _LAUNCHER.match(function):
+        arguments = _IDENTIFIER.findall(name.partition(f"{function}<")[2])
+        operations = (e for e in arguments if _OPERATION.search(e) and not _PLUMBING.fullmatch(e))
+        if operation := next(operations, None):
+            return _cut(f"{function}<{operation}>")
+    return _cut(function)
+
+
+def _cut(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
