@@ -15,6 +15,7 @@ from harness import ROOT, environment
 from stand_ins.github_server import PROJECT, serving
 
 ACTION = yaml.safe_load((ROOT / "ci/github/action.yml").read_text())
+CHECKOUT = ROOT / "tests/stand_ins/actions/checkout/checkout.sh"
 PATIENT = "--threshold 50% --device cpu"  # where a slowdown must be found, however busy the machine
 FLAGS = f"{PATIENT} --quick"
 FORK = "stranger/project"
@@ -55,6 +56,7 @@ class World:
     def __init__(self, folder):
         self.folder = folder
         self.origin, self.desk = folder / "origin é.git", folder / "desk"
+        self.cloning = {"ORIGIN": self.origin}  # the variables of the stand-in's script
         self.services = folder / "services"
         self.services.mkdir()
         self.state_file = self.services / "github.json"
@@ -91,12 +93,11 @@ class World:
         return [each["body"] for each in self.load()["pulls"][str(number)]["comments"]]
 
     def checkout(self, commit):
-        """As actions/checkout leaves it: one commit deep, on no branch."""
+        """As actions/checkout leaves it, by default one commit deep and on no branch."""
         folder = Path(tempfile.mkdtemp(prefix="job ", dir=self.folder))
-        git(folder, "init")
-        git(folder, "remote", "add", "origin", self.origin)
-        git(folder, "fetch", "--depth=1", "origin", commit)
-        git(folder, "checkout", "--detach", commit)
+        variables = environment(INPUT_REF=commit, **self.cloning)
+        done = subprocess.run([CHECKOUT], cwd=folder, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
         return folder
 
     def push(self, commit, ref="refs/heads/main", event="push", **options):

@@ -11,14 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.errors import Error, UsageError
-from orchestrator.vcs import git_settings
-from orchestrator.vcs.repository import GitFailed, find_commit, git, write_files
-
-_SUBMODULE_MODE = "160000"
+from orchestrator.vcs import fetching, files, git_settings
+from orchestrator.vcs.repository import GitFailed, find_commit, git, is_shallow
 
 
 class CheckoutFailed(UsageError):
-    """The user's clone lacks something that the revision needs."""
+    """Something that the revision needs is not in the user's clone, and cannot be fetched."""
 
 
 @dataclass(eq=False)
@@ -44,37 +42,18 @@ def files_in(folder: Path) -> Iterator[Path]:
 
 
 def check_out(source: Path, commit: str, folder: Path, say: Callable[[str], None]) -> None:
-    git_folder = _borrow(source, commit, folder)
-    try:
-        write_files(folder, commit)
-    except GitFailed as error:
-        advice = (
-            f"\nIn a partial clone, `git archive {commit[:10]} > /dev/null` fetches the files "
-            "that are missing."
-        )
-        is_partial = any((git_folder / "objects" / "pack").glob("*.promisor"))
-        raise CheckoutFailed(
-            f"cannot check out {commit[:10]}: {error}{advice * is_partial}"
-        ) from None
-    for path, pinned in _submodules(folder):
-        clone = _submodule_clone(source, git_folder, folder, path)
-        if clone is None:
-            say(f"warning: the submodule {path} has not been cloned, so its folder stays empty")
-        elif find_commit(clone, pinned):
-            check_out(clone, pinned, folder / path, say)
-        else:
-            raise CheckoutFailed(
-                f"{commit[:10]} needs {pinned[:10]} of the submodule {path}, which its clone "
-                f"lacks. Run `git fetch` in {clone}."
-            )
+    """Writes a commit of the repository at `source` into `folder`, with its submodules."""
+    _borrow(source, folder)
+    _write(source, commit, folder, say)
 
 
 def copy_working_tree(source: Path, folder: Path) -> None:
     """Every file that git tracks or would offer to, as it is on disk now."""
     folder.mkdir(parents=True, exist_ok=True)
     if head := find_commit(source, "HEAD"):
-        _borrow(source, head.hash, folder)
-        git(folder, "read-tree", head.hash)
+        _borrow(source, folder)
+        git(folder, "update-ref", "--no-deref", "HEAD", head.hash)
+        files.fill_index(source, folder, head.hash)
     listing = git(source, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     names = set(filter(None, listing.split("\0")))
     environments = tuple(n.removesuffix("pyvenv.cfg") for n in names if n.endswith("/pyvenv.cfg"))
@@ -92,9 +71,13 @@ def copy_working_tree(source: Path, folder: Path) -> None:
             copy_working_tree(original, copy)
 
 
-def _borrow(source: Path, commit: str, folder: Path) -> Path:
-    """Makes an empty repository with `commit` as its HEAD. Returns the source's git folder."""
-    git_folder = source / git(source, "rev-parse", "--git-common-dir")
+def _git_folder(source: Path) -> Path:
+    return source / git(source, "rev-parse", "--git-common-dir")
+
+
+def _borrow(source: Path, folder: Path) -> None:
+    """Makes an empty repository that reads the source's objects, and has its tags and settings."""
+    git_folder = _git_folder(source)
     folder.mkdir(parents=True, exist_ok=True)
     hashing = git(source, "rev-parse", "--show-object-format")
     git(folder, "init", "--quiet", "--template=", f"--object-format={hashing}")
@@ -105,26 +88,65 @@ def _borrow(source: Path, commit: str, folder: Path) -> Path:
     if tags := git(source, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
         (own / "packed-refs").write_text(tags + "\n", errors="surrogateescape")
     git_settings.copy(source, git_folder, folder)
-    git(folder, "update-ref", "--no-deref", "HEAD", commit)
-    return git_folder
 
 
-def _submodules(folder: Path) -> Iterator[tuple[str, str]]:
-    for entry in git(folder, "ls-files", "-z", "--stage").split("\0"):
-        if entry.startswith(_SUBMODULE_MODE):
-            details, _, path = entry.partition("\t")
-            yield path, details.split()[1]
+def _write(source: Path, commit: str, folder: Path, say: Callable[[str], None]) -> None:
+    try:
+        git(folder, "update-ref", "--no-deref", "HEAD", commit)
+        files.write(source, folder, commit)
+    except GitFailed as error:
+        raise CheckoutFailed(f"cannot check out {commit[:10]}: {error}") from None
+    for entry in files.entries(folder):
+        if entry.is_submodule and not entry.is_skipped:
+            _write_submodule(source, entry, folder, say)
 
 
-def _submodule_clone(source: Path, git_folder: Path, folder: Path, path: str) -> Path | None:
-    if (source / path / ".git").exists():
-        return source / path
-    if not (folder / ".gitmodules").exists():
-        return None
-    # One that has since been moved or removed is still kept under its name.
-    for setting in git(folder, "config", "-z", "--file", ".gitmodules", "--list").split("\0"):
-        if setting.endswith(f".path\n{path}"):
-            name = setting.removeprefix("submodule.").removesuffix(f".path\n{path}")
-            if (kept := git_folder / "modules" / name).is_dir():
-                return kept
-    return None
+def _write_submodule(
+    source: Path, entry: files.Entry, superproject: Path, say: Callable[[str], None]
+) -> None:
+    path, pinned, folder = entry.path, entry.hash, superproject / entry.path
+    name, url = _name_and_url(superproject, path)
+    url = url and fetching.submodule_url(source, url)
+    if ((clone := source / path) / ".git").exists():
+        _borrow(clone, folder)
+        if not find_commit(folder, pinned):
+            say(f"fetching {pinned[:10]} of the submodule {path}")
+            _fetch_pinned(clone, folder, entry, url)
+        return _write(clone, pinned, folder, say)
+
+    # One that has since been moved or removed is still kept under its name, if it was ever cloned.
+    kept = _git_folder(source) / "modules" / name if name else None
+    remotes = [str(kept)] if kept and kept.is_dir() else []
+    is_current = any(each.is_submodule for each in files.entries(source, f":(literal){path}"))
+    if not remotes and (is_current or not url):
+        return say(f"warning: the submodule {path} has not been cloned, so its folder stays empty")
+    _borrow(source, folder)
+    (folder / ".git" / "packed-refs").unlink(missing_ok=True)  # the superproject's tags
+    try:
+        fetching.commit(source, folder, pinned, remotes, url, is_shallow=True)
+    except GitFailed as error:
+        shutil.rmtree(folder / ".git")
+        return say(f"warning: the submodule {path} cannot be fetched, so it stays empty: {error}")
+    return _write(source, pinned, folder, say)
+
+
+def _fetch_pinned(clone: Path, folder: Path, entry: files.Entry, url: str | None) -> None:
+    remotes = git(clone, "remote").splitlines()
+    try:
+        fetching.commit(clone, folder, entry.hash, remotes, url, is_shallow(clone))
+    except GitFailed as error:
+        lack = f"the clone of the submodule {entry.path} lacks {entry.hash[:10]}"
+        raise CheckoutFailed(f"{lack}, and it cannot be fetched: {error}") from None
+
+
+def _name_and_url(superproject: Path, path: str) -> tuple[str | None, str | None]:
+    """Of the submodule at `path`, as this revision's .gitmodules has them."""
+    if not files.entries(superproject, ".gitmodules"):
+        return None, None
+    listing = git(superproject, "config", "-z", "--blob", "HEAD:.gitmodules", "--list")
+    settings = dict(each.partition("\n")[::2] for each in listing.split("\0"))
+    for key, value in settings.items():
+        if key.endswith(".path") and value == path:
+            section = key.removesuffix(".path")
+            return section.removeprefix("submodule."), settings.get(f"{section}.url")
+    return None, None

@@ -18,18 +18,20 @@ _KEYS = (
 _COMMANDS = (".smudge", ".clean", ".process")
 
 
+def of(source: Path) -> list[tuple[str, str]]:
+    """Its settings in every scope, in order, since an `includeIf` may apply to its place alone."""
+    listing = git(source, "config", "-z", "--list", "--includes").split("\0")
+    entries = (entry.partition("\n") for entry in listing if entry)
+    return [(key, value if has_value else "true") for key, has_value, value in entries]
+
+
 def copy(source: Path, git_folder: Path, checkout: Path) -> None:
-    """From every scope, since an `includeIf` may apply to the source's place alone."""
-    settings = {}
-    for entry in git(source, "config", "-z", "--list", "--includes").split("\0"):
-        key, has_value, value = entry.partition("\n")
-        if key.startswith(_SECTIONS) or key in _KEYS:
-            settings[key] = value if has_value else "true"
+    settings = {key: each for key, each in of(source) if key.startswith(_SECTIONS) or key in _KEYS}
     settings["lfs.storage"] = str(git_folder / settings.get("lfs.storage", "lfs"))
     if (attributes := settings.get("core.attributesfile")) and not attributes.startswith("~"):
         settings["core.attributesfile"] = str(source / attributes)
     for key, value in settings.items():
-        if value and key.endswith(_COMMANDS) and not key.startswith("filter.lfs."):
+        if value and key.endswith(_COMMANDS):
             value = _run_in(source, value, expands_percent=not key.endswith(".process"))
         git(checkout, "config", "--", key, value)
     if (own_attributes := git_folder / "info" / "attributes").is_file():
@@ -38,6 +40,6 @@ def copy(source: Path, git_folder: Path, checkout: Path) -> None:
 
 
 def _run_in(source: Path, command: str, expands_percent: bool) -> str:
-    """A filter may need a script, a key or a setting that only the user's repository has."""
+    """A filter may need a script, a key or a remote that only the user's repository has."""
     folder = shlex.quote(str(source)).replace("%", "%%" if expands_percent else "%")
     return f"cd {folder} || exit; unset {' '.join(LOCATING_VARIABLES)}; {command}"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError, suggestion
+from orchestrator.protocol.secrets import redact
 
 # Git sets these for a hook. They would aim commands meant for a checkout at the user's own index.
 LOCATING_VARIABLES = (
@@ -36,8 +37,10 @@ class Commit(NamedTuple):
         return self.hash[:10]
 
 
-def git(folder: Path, *arguments: str) -> str:
-    done = _run(folder, *arguments)
+def git(
+    folder: Path, *arguments: str, stdin: str = "", variables: dict[str, str] | None = None
+) -> str:
+    done = _run(folder, *arguments, stdin=stdin, variables=variables)
     if done.returncode:
         raise _failure(done, arguments)
     return _output(done)
@@ -53,10 +56,14 @@ def look_up(folder: Path, *arguments: str) -> str | None:
     return _output(done)
 
 
-def write_files(checkout: Path, commit: str) -> None:
-    """Git exits with 0 after a filter has failed, and leaves that file unfiltered."""
-    arguments = ("read-tree", "--reset", "-u", commit)
-    done = _run(checkout, *arguments)
+def write_files(checkout: Path, paths: list[str], settings: tuple[str, ...] = ()) -> None:
+    """Writes these files of the index. `settings` are KEY=VALUE."""
+    if not paths:
+        return
+    options = (word for each in settings for word in ("-c", each))
+    arguments = (*options, "checkout-index", "--force", "--index", "-z", "--stdin")
+    done = _run(checkout, *arguments, stdin="".join(f"{path}\0" for path in paths))
+    # Git exits with 0 after a filter has failed, and leaves that file unfiltered.
     if done.returncode or re.search(rb"error: (external filter|cannot|unable|failed)", done.stderr):
         raise _failure(done, arguments)
 
@@ -154,14 +161,17 @@ def _log(top: Path, *arguments: str) -> list[Commit]:
     return [Commit(name, tuple(parents.split()), subject) for name, parents, subject in entries]
 
 
-def _run(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+def _run(
+    folder: Path, *arguments: str, stdin: str = "", variables: dict[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
     settings = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]
     try:
         return subprocess.run(
             ["git", "--no-optional-locks", *settings, "-C", str(folder), *arguments],
             capture_output=True,
-            stdin=subprocess.DEVNULL,
-            env=os.environ | {"LANGUAGE": "C"},  # some messages are recognised by their words
+            input=os.fsencode(stdin),
+            # Some messages are recognised by their words.
+            env=os.environ | {"LANGUAGE": "C"} | (variables or {}),
         )
     except FileNotFoundError:
         raise GitMissing("comparing revisions needs git, which is not on the PATH") from None
@@ -173,4 +183,5 @@ def _output(done: subprocess.CompletedProcess[bytes]) -> str:
 
 def _failure(done: subprocess.CompletedProcess[bytes], arguments: tuple[str, ...]) -> GitFailed:
     said = os.fsdecode(done.stderr).strip().removeprefix("fatal: ")
-    return GitFailed(said or f"git {' '.join(arguments)} exited with code {done.returncode}")
+    silent = f"git {' '.join(arguments)} exited with code {done.returncode}"
+    return GitFailed(redact(said or silent))  # git quotes a remote's address, token and all

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from orchestrator.errors import Error, UsageError
 from orchestrator.protocol.row import Row
-from orchestrator.vcs import repository
+from orchestrator.vcs import fetching, repository
 from orchestrator.vcs.repository import GitFailed, git
 from orchestrator.workflows.ci import remote
 
@@ -72,9 +72,13 @@ class Branch(NamedTuple):
     def runs_up_to(self, commit: str) -> list[Path]:
         if (tip := self._tip()) is None:
             return []
-        listing = git(self.top, "ls-tree", "-z", "--name-only", tip, f"{self.folder}/")
-        names = (path.removeprefix(f"{self.folder}/") for path in listing.split("\0"))
-        paths = [f"{self.folder}/{name}" for name in _up_to(self.top, commit, names)]
+        listing = git(self.top, "ls-tree", "-z", tip, f"{self.folder}/").split("\0")
+        entries = (line.partition(f"\t{self.folder}/") for line in listing if line)
+        blobs = {name: details.split()[2] for details, _, name in entries}
+        names = _up_to(self.top, commit, blobs)
+        if promisor := fetching.promisor_of(self.top):
+            fetching.blobs(self.top, self.top, promisor, map(blobs.__getitem__, names))
+        paths = [f"{self.folder}/{name}" for name in names]
         with self._index_of(tip):
             git(self.top, "checkout-index", f"--prefix={self.scratch}/", "--", *paths)
         return [self.scratch / path for path in paths]
@@ -87,7 +91,7 @@ class Branch(NamedTuple):
         while True:
             with self._index_of(tip):
                 git(self.top, "update-index", "--add", "--cacheinfo", entry)
-                tree = git(self.top, "write-tree")
+                tree = git(self.top, "write-tree", "--missing-ok")  # as in a partial clone
             parent = ("-p", tip) if tip else ()
             commit = git(self.top, *_AUTHOR, "commit-tree", tree, *parent, "-m", message)
             try:
