@@ -77,17 +77,22 @@ def _git_folder(source: Path) -> Path:
 
 def _borrow(source: Path, folder: Path) -> None:
     """Makes an empty repository that reads the source's objects, and has its tags and settings."""
-    git_folder = _git_folder(source)
+    _borrow_objects(source, _git_folder(source), folder)
+    if tags := git(source, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
+        (folder / ".git" / "packed-refs").write_text(tags + "\n", errors="surrogateescape")
+
+
+def _borrow_objects(source: Path, git_folder: Path | None, folder: Path) -> None:
+    """Makes an empty repository with the source's settings, which reads that folder's objects."""
     folder.mkdir(parents=True, exist_ok=True)
     hashing = git(source, "rev-parse", "--show-object-format")
     git(folder, "init", "--quiet", "--template=", f"--object-format={hashing}")
-    own = folder / ".git"
-    (own / "objects" / "info" / "alternates").write_bytes(bytes(git_folder / "objects") + b"\n")
-    if (git_folder / "shallow").exists():
-        shutil.copy(git_folder / "shallow", own)
-    if tags := git(source, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
-        (own / "packed-refs").write_text(tags + "\n", errors="surrogateescape")
-    git_settings.copy(source, git_folder, folder)
+    git_settings.copy(source, _git_folder(source), folder)
+    if git_folder:
+        own = folder / ".git"
+        (own / "objects" / "info" / "alternates").write_bytes(bytes(git_folder / "objects") + b"\n")
+        if (git_folder / "shallow").exists():
+            shutil.copy(git_folder / "shallow", own)
 
 
 def _write(source: Path, commit: str, folder: Path, say: Callable[[str], None]) -> None:
@@ -116,14 +121,15 @@ def _write_submodule(
 
     # One that has since been moved or removed is still kept under its name, if it was ever cloned.
     kept = _git_folder(source) / "modules" / name if name else None
-    remotes = [str(kept)] if kept and kept.is_dir() else []
+    kept = kept if kept and kept.is_dir() else None
     is_current = any(each.is_submodule for each in files.entries(source, f":(literal){path}"))
-    if not remotes and (is_current or not url):
+    if not kept and (is_current or not url):
         return say(f"warning: the submodule {path} has not been cloned, so its folder stays empty")
-    _borrow(source, folder)
-    (folder / ".git" / "packed-refs").unlink(missing_ok=True)  # the superproject's tags
+    _borrow_objects(source, kept, folder)
     try:
-        fetching.commit(source, folder, pinned, remotes, url, is_shallow=True)
+        if not find_commit(folder, pinned):
+            say(f"fetching {pinned[:10]} of the submodule {path}")
+            fetching.commit(source, folder, pinned, [], url, is_shallow=True)
     except GitFailed as error:
         shutil.rmtree(folder / ".git")
         return say(f"warning: the submodule {path} cannot be fetched, so it stays empty: {error}")
