@@ -1,5 +1,6 @@
 """A project on a local bare repository, and CI jobs that run the scripts in the shipped YAML."""
 
+import itertools
 import json
 import os
 import re
@@ -204,7 +205,10 @@ class World:
         lines = step["command"] if isinstance(step["command"], list) else [step["command"]]
         folder = self.checkout(commit)
         done = self._shell("\n".join(lines).replace("$$", "$"), folder, variables, expect)
-        for file in folder.glob(step["artifact_paths"]):
+        # As in the agent, * stops at a slash, and a folder that matches is not uploaded.
+        paths = step["artifact_paths"]
+        matches = map(folder.glob, paths if isinstance(paths, list) else [paths])
+        for file in filter(Path.is_file, itertools.chain(*matches)):
             kept = self.services / "artifacts" / file.relative_to(folder)
             kept.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, kept)

@@ -1,10 +1,14 @@
 """The action's install, by the real pip, beside an index of newer releases of what is measured."""
 
 import subprocess
+import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 from ci_world import World
 from python_images import NGC, image, offline_index, origins, sources
+from repositories import site_packages
 
 pytestmark = pytest.mark.slow
 
@@ -60,3 +64,31 @@ def test_the_light_install_brings_no_torch_and_can_plan(tmp_path, action):
     world = World(tmp_path)
     options = {"python": environment / "bin/python", "env": {"PYTHONPATH": ""}}
     assert world.push(world.first, step="plan", **options).output.startswith("benchmarks=true")
+
+
+def test_it_installs_into_a_python_that_the_system_manages(tmp_path, action):
+    """This interpreter, given a copy of its standard library with the marker that Debian's has."""
+    source, index = action
+    real = Path(sysconfig.get_path("stdlib"))
+    library = tmp_path / "system" / real.relative_to(sys.base_prefix)
+    library.mkdir(parents=True)
+    for entry in real.iterdir():
+        if entry.name not in ("site-packages", "EXTERNALLY-MANAGED"):
+            (library / entry.name).symlink_to(entry)
+    (library / "EXTERNALLY-MANAGED").write_text("[externally-managed]\nError=Use apt.\n")
+    packages = site_packages(image(tmp_path, NGC))
+    variables = index | {
+        "HOME": str(tmp_path / "home"),
+        "PYTHONHOME": str(tmp_path / "system"),
+        "PYTHONPATH": f"{packages}:{tmp_path / 'others'}",
+    }
+
+    def python(*arguments):
+        command = [Path(sys.executable).resolve(), *arguments]
+        return subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True)
+
+    assert "externally-managed" in python("-m", "pip", "install", "--no-deps", source).stderr
+    done = python(source / "ci/github/install.py")
+    assert done.returncode == 0, done.stderr
+    assert python("-m", "orchestrator", "--version").returncode == 0
+    assert not list(library.rglob("orchestrator"))

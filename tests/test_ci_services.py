@@ -210,3 +210,74 @@ def test_a_run_in_an_image_with_no_git_says_that_its_rows_have_no_commit(world):
     flags = (*FLAGS.split()[2:], "--filter", TOTAL)
     done = orchestrator("run", *flags, cwd=world.desk, env={"PATH": world.services})
     assert len(re.findall("git is not on the PATH, so rows will have no commit", done.stderr)) == 1
+
+
+@pytest.fixture
+def comment_through(world, set_variables, monkeypatch):
+    """Comments while the API fails as planned. Returns the waits, which take no time here."""
+
+    def comment(closing, **outages):
+        waits = []
+        monkeypatch.setattr("urllib3.util.retry.time.sleep", waits.append)
+        world.save(world.load() | {"outages": outages})
+        with serving(world.state_file) as api_url:
+            github = github_api.GitHub(api_url, PROJECT, "write-token")
+            outcome = Outcome(basis="ab", base=world.first)
+            announcing.comment(github, 1, world.first, "benchmarks", outcome, closing)
+        return waits
+
+    set_variables(no_proxy="127.0.0.1")
+    world.open_pull_request(1, world.first)
+    return comment
+
+
+@pytest.mark.parametrize("method", ["GET", "POST", "PATCH"])
+@pytest.mark.parametrize("status", [502, None])
+def test_a_passing_failure_does_not_leave_the_old_comment(world, comment_through, method, status):
+    comment_through("Green")
+    comment_through("Red", **{method: [{"status": status}] * 2})
+    assert [each.split()[-1] for each in world.comments(1)] == ["Red"]
+
+
+@pytest.mark.parametrize("status", [403, 429, 503])
+def test_it_waits_as_long_as_github_asks_within_reason(comment_through, status):
+    limits = [{"status": status, "retry_after": seconds} for seconds in (61, 3600)]
+    assert comment_through("First", POST=limits) == [61, 120]
+
+
+@pytest.mark.parametrize("is_after_the_work", [True, False])
+def test_a_first_comment_is_made_once_whenever_the_failure_came(
+    world, comment_through, is_after_the_work
+):
+    comment_through("First", POST=[{"status": 502, "is_after_the_work": is_after_the_work}])
+    assert len(world.comments(1)) == 1
+
+
+@pytest.mark.parametrize(("status", "tries"), [(502, 5), (403, 1)])
+def test_a_lasting_failure_ends_with_its_status(world, comment_through, status, tries):
+    with pytest.raises(Error, match=f"HTTP {status}"):
+        comment_through("First", GET=[{"status": status}] * 9)
+    assert len(world.load()["outages"]["GET"]) == 9 - tries
+
+
+def test_a_password_in_the_repositorys_address_stays_out_of_the_apis(set_variables):
+    address = "https://user:p@ss/word@git.invalid/o/p.git"
+    set_variables(GH_ENTERPRISE_TOKEN="server", BUILDKITE_REPO=address)
+    assert github_api.from_environment().api_url == "https://git.invalid/api/v3"
+
+
+def test_buildkite_uploads_the_report_and_the_explanations(world):
+    steps = [
+        step
+        for file in sorted((ROOT / "ci/buildkite").glob("*.yml"))
+        for step in yaml.safe_load(file.read_text())["steps"]
+        if re.search("orchestrator ci (?!shard)", str(step["command"]))
+    ]
+    assert len(steps) == 3
+    for step in steps:
+        folder = f"benchmark-results/{'no-gpu' if 'no-gpu' in step['command'] else 'benchmarks'}"
+        files = [f"{folder}/report.html", f"{folder}/explanations/row/base/trace.json"]
+        making = f"mkdir -p $(dirname {files[1]}) && touch {' '.join(files)}"
+        world.on_buildkite(step | {"command": making}, world.first)
+        for file in files:
+            (world.services / "artifacts" / file).unlink()

@@ -8,10 +8,10 @@ steps:
   - label: Benchmarks
     if: build.message !~ /\[skip benchmarks\]/i || build.merge_queue.base_commit != null
     command: python -m orchestrator ci --flags='--device cuda'
-    artifact_paths: benchmark-results/benchmarks/*
+    artifact_paths: benchmark-results/benchmarks/**/*
     agents: { queue: gpu }
 
   - label: Benchmarks without a GPU
     if: build.message !~ /\[skip benchmarks\]/i || build.merge_queue.base_commit != null
     command: python -m orchestrator ci --name no-gpu --flags='--device cpu --threshold 3%'
-    artifact_paths: benchmark-results/no-gpu/*
+    artifact_paths: benchmark-results/no-gpu/**/*

@@ -22,4 +22,6 @@ steps:
     command:
       - buildkite-agent artifact download 'benchmark-results/benchmarks/shard-*' . || true
       - python -m orchestrator ci finish --flags="$$BENCHMARK_FLAGS"
-    artifact_paths: benchmark-results/benchmarks/report.html
+    artifact_paths:
+      - benchmark-results/benchmarks/report.html
+      - benchmark-results/benchmarks/explanations/**/*

@@ -5,9 +5,12 @@ A plain `pip install` replaces a torch such as 2.11.0a0, which sorts below 2.11.
 """
 
 import argparse
+import os
 import re
+import site
 import subprocess
 import sys
+import sysconfig
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,7 +21,7 @@ except ImportError:
     sys.exit(f"The orchestrator needs Python 3.11 or later, and {sys.executable} is older.")
 
 _PROJECT = Path(__file__).resolve().parents[2]
-_LIGHT = ("msgspec", "orjson")
+_LIGHT = ("msgspec", "orjson", "requests")
 
 
 def requirements(is_light: bool) -> list[str]:
@@ -37,10 +40,22 @@ def requirements(is_light: bool) -> list[str]:
     return [*wanted.values(), *pinned[:1]]
 
 
+def pip_settings() -> dict[str, str]:
+    """Lets pip add to a Python that the system's package manager owns, such as Debian's.
+
+    That is where GPU images keep their torch. The packages go to the user's own folder, so that
+    pip never tries to remove one of the system's. Older pips ignore a variable, but not a flag.
+    """
+    marker = Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED")
+    if sys.prefix != sys.base_prefix or not marker.exists():
+        return {}
+    return {"PIP_BREAK_SYSTEM_PACKAGES": "1", "PIP_USER": str(int(bool(site.ENABLE_USER_SITE)))}
+
+
 def pip_install(*arguments: str) -> None:
     sys.stdout.flush()
     command = [sys.executable, "-m", "pip", "install", "--quiet", *arguments]
-    if exit_code := subprocess.run(command).returncode:
+    if exit_code := subprocess.run(command, env=os.environ | pip_settings()).returncode:
         sys.exit(exit_code)
 
 

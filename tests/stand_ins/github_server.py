@@ -23,16 +23,29 @@ class _Handler(BaseHTTPRequestHandler):
         self.query = dict(parse_qsl(address.query))
         self.sent = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
         self.state = json.loads(self.server.state_file.read_text())
-        status, body = self.route(address.path.removeprefix(f"/api/v3/repos/{PROJECT}/"))
-        if self.command != "GET":
+        path, outage = address.path.removeprefix(f"/api/v3/repos/{PROJECT}/"), self.next_outage()
+        if not outage or outage.get("is_after_the_work"):
+            status, body = self.route(path)
+        if outage:
+            status, body = outage["status"], {"message": "Try again"}
+        if outage or self.command != "GET":
             self.server.state_file.write_text(json.dumps(self.state))
+        if status is None:  # the connection drops
+            return
         self.send_response(status)
+        if "retry_after" in outage:
+            self.send_header("Retry-After", outage["retry_after"])
         if status == 302:
             self.send_header("Location", body)
         self.end_headers()
         self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
     do_GET = do_POST = do_PATCH = answer
+
+    def next_outage(self):
+        """The state may list failures for each method, which its next requests get."""
+        planned = self.state.get("outages", {}).get(self.command)
+        return planned.pop(0) if planned else {}
 
     def route(self, path):
         token = self.headers["Authorization"]

@@ -61,7 +61,7 @@ def comment(
     if own := [each for each in marked if each["user"] and each["user"]["login"] == login]:
         github.send("PATCH", f"issues/comments/{own[-1]['id']}", body=body)
     else:
-        github.send("POST", comments, body=body)
+        github.add_comment(comments, body)
 
 
 def append_to(variable: str, text: str) -> None:

@@ -1,32 +1,78 @@
-"""One repository's API on github.com or an Enterprise host, through the standard library alone."""
+"""One repository's API on github.com or an Enterprise host."""
 
 import json
 import os
 import re
-from collections.abc import Iterator
+import ssl
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from http.client import HTTPException
 from itertools import count
-from typing import Any
-from urllib.error import HTTPError
+from typing import Any, Self
 from urllib.parse import urlencode
-from urllib.request import Request, urlopen
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
 
 from orchestrator.errors import Error
+from orchestrator.protocol.secrets import HIDDEN, redact
 
 _CLOUD_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")
 _SERVER_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _PAGE_SIZE = 100  # the most that GitHub gives
 _TIMEOUT_SECONDS = 60
+_RETRIES, _BACKOFF_SECONDS = 4, 1  # so the waits are 0, 2, 4 and 8 s, unless GitHub names one
+_PASSING_FAILURES = (429, 500, 502, 503, 504)
+_LONGEST_WAIT_SECONDS = 120  # a secondary rate limit lasts a minute; the hourly one is not awaited
 # A clone address in any of git's forms, or GH_REPO's [HOST/]OWNER/NAME.
 _REPOSITORY = re.compile(
-    r"(?:(?P<scheme>\w+)://)?(?:[^/@]*@)?(?:(?P<host>[^/:]+)(?P<port>:\d+)?[/:])?"
+    r"(?:(?P<scheme>\w+)://)?(?:.*@)?(?:(?P<host>[^/:]+)(?P<port>:\d+)?[/:])?"
     r"(?P<name>[\w.-]+/[\w.-]+?)(?:\.git)?/?"
 )
 
 
 class NoToken(Error):
     """Comments are optional, so this is no fault in a job that only measures."""
+
+
+class _AlreadyDone(Exception):
+    """A request that seemed to fail has had its effect."""
+
+
+class _Retry(Retry):
+    RETRY_AFTER_STATUS_CODES = frozenset({403, 429})  # either may mean a rate limit
+
+    def get_retry_after(self, response: Any) -> float | None:
+        seconds = super().get_retry_after(response)
+        return seconds and min(seconds, _LONGEST_WAIT_SECONDS)
+
+
+class _Session(requests.Session):
+    def __init__(self, is_done: Callable[[], bool]) -> None:
+        class UnlessDone(_Retry):
+            def increment(self, *arguments: Any, **keywords: Any) -> Self:
+                if is_done():
+                    raise _AlreadyDone
+                return super().increment(*arguments, **keywords)
+
+        super().__init__()
+        retry = UnlessDone(
+            total=_RETRIES,
+            allowed_methods=None,
+            status_forcelist=_PASSING_FAILURES,
+            backoff_factor=_BACKOFF_SECONDS,
+            raise_on_status=False,
+        )
+        for scheme in ("https://", "http://"):
+            self.mount(scheme, HTTPAdapter(max_retries=retry))
+        # The machine's own authorities, which know an Enterprise Server's certificate.
+        trusted = ssl.get_default_verify_paths()
+        self.verify = trusted.cafile or trusted.capath or True
+
+    def should_strip_auth(self, old_url: Any, new_url: Any) -> bool:
+        """A download is redirected to storage, which must not see the token."""
+        return True
 
 
 @dataclass(frozen=True)
@@ -48,6 +94,15 @@ class GitHub:
     def send(self, method: str, path: str, **fields: str) -> None:
         self._json(method, self._url(path), fields)
 
+    def add_comment(self, path: str, body: str) -> None:
+        """GitHub may answer 502 though it made the comment, and a second would never be edited."""
+
+        def is_there() -> bool:
+            return any(each["body"].strip() == body.strip() for each in self.get_all(path))
+
+        with suppress(_AlreadyDone):
+            self._request("POST", self._url(path), {"body": body}, is_there)
+
     def download(self, path: str) -> bytes:
         return self._request("GET", self._url(path))
 
@@ -63,25 +118,43 @@ class GitHub:
         return f"{self.api_url}/repos/{self.repository}/{path}"
 
     def _json(self, method: str, url: str, fields: dict[str, str] | None = None) -> Any:
-        body = self._request(method, url, json.dumps(fields).encode() if fields else None)
+        body = self._request(method, url, fields)
         try:
             return json.loads(body)
         except ValueError:
             raise Error(f"{method} {url} did not answer in JSON") from None
 
-    def _request(self, method: str, url: str, body: bytes | None = None) -> bytes:
-        headers = {"Accept": "application/vnd.github+json", "Content-Type": "application/json"}
+    def _request(
+        self,
+        method: str,
+        url: str,
+        fields: dict[str, str] | None = None,
+        is_done: Callable[[], bool] = lambda: False,
+    ) -> bytes:
+        """Tries again after a passing failure, unless `is_done` says that there is no need."""
+        headers = {"Accept": "application/vnd.github+json"}
         try:
-            request = Request(url, body, headers, method=method)
-            # A download is redirected to a storage host, which must not see the token.
-            request.add_unredirected_header("Authorization", f"Bearer {self.token}")
-            with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
-                return bytes(response.read())
-        except HTTPError as error:
-            said = " ".join(error.read(300).decode(errors="replace").split())
-            raise Error(f"{method} {url} failed: HTTP {error.code} {said}") from None
-        except (OSError, HTTPException, ValueError) as error:
-            raise Error(f"{method} {url} failed: {error}") from None
+            with _Session(is_done) as session:
+                response = session.request(
+                    method,
+                    url,
+                    json=fields,
+                    headers=headers,
+                    auth=self._authorize,
+                    timeout=_TIMEOUT_SECONDS,
+                )
+        except (OSError, ValueError) as error:
+            said = redact(str(error).replace(self.token, HIDDEN))
+            raise Error(f"{method} {url} failed: {said}") from None
+        if not response.ok:
+            said = " ".join(response.content[:300].decode(errors="replace").split())
+            raise Error(f"{method} {url} failed: HTTP {response.status_code} {said}")
+        return response.content
+
+    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        """As a plain header, the token would be replaced by a password in ~/.netrc."""
+        request.headers["Authorization"] = f"Bearer {self.token}"
+        return request
 
 
 def from_environment() -> GitHub:
