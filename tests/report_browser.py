@@ -2,21 +2,41 @@
 
 from urllib.parse import urlencode
 
+import pytest
 from harness import orchestrator
-from report_histories import PROFILE, bare, history, two_machines
+from report_histories import (
+    PROFILE,
+    bare,
+    history,
+    many_bars,
+    many_steps,
+    training_step,
+    two_machines,
+)
 from sample_rows import write_runs
 
-from ci.browser import new_page, settle
+from ci.browser import CHROMIUM, chromium, new_page, settle
 
 DESKTOP, PHONE = {"width": 1440, "height": 1500}, {"width": 390, "height": 844}
-_HISTORIES = {"one machine": history, "two machines": two_machines, "bare": bare}
+LAPTOP = {"width": 1280, "height": 600}
+CPU, GPU = "Test CPU", "Test GPU on Host CPU"
+_HISTORIES = {
+    "one machine": history,
+    "two machines": two_machines,
+    "bare": bare,
+    "many bars": many_bars,
+    "many steps": many_steps,
+    "training step": training_step,
+}
 
-# Setting an unchanged address fires no event, so the page is told. It forgets its last row first.
+# Setting an unchanged address fires no event, so the page is told. It goes by way of another view,
+# so that nothing is left of the last test's.
 _GO_TO = """(address) => {
-    lastChosen = undefined;
     document.activeElement.blur();
-    history.replaceState(null, "", address);
-    dispatchEvent(new Event("hashchange"));
+    for (const each of ["#view=recent&q=nothing", address]) {
+        history.replaceState(null, "", each);
+        dispatchEvent(new Event("hashchange"));
+    }
 }"""
 
 # WCAG 2's ratio, of each text against the backgrounds of its ancestors, blended on a canvas.
@@ -59,12 +79,17 @@ class Reports:
         write_runs(folder / "h.jsonl", *runs)
         (folder / "p.yaml").write_text(PROFILE)
         orchestrator("report", "h.jsonl", "--profile", "p.yaml", *arguments, cwd=folder)
+        page = self.blank_page()
+        page.goto((folder / "report.html").as_uri())
+        settle(page)
+        return page
+
+    def blank_page(self):
         page, note = new_page(self._browser, **DESKTOP), self.faults.append
+        page.set_default_timeout(15_000)
         page.on("pageerror", lambda error: note(error.stack))
         page.on("console", lambda message: note(message.text))
         page.on("request", lambda request: request.is_navigation_request() or note(request.url))
-        page.goto((folder / "report.html").as_uri())
-        settle(page)
         return page
 
     def visit(self, name, size=DESKTOP, scheme="light", **state):
@@ -73,9 +98,49 @@ class Reports:
         page = self._pages[name]
         page.set_viewport_size(size)
         page.emulate_media(color_scheme=scheme)
+        page.evaluate("() => new Promise(requestAnimationFrame)")  # the page answers both by then
         page.evaluate(_GO_TO, f"#{urlencode(state)}")
         settle(page)
         return page
+
+
+@pytest.fixture(scope="module")
+def shared_reports(tmp_path_factory):
+    if not CHROMIUM:
+        pytest.skip("Chromium is not installed")
+    pytest.importorskip("playwright")
+    with chromium() as browser:
+        yield Reports(browser, tmp_path_factory)
+
+
+@pytest.fixture
+def reports(shared_reports):
+    """No page may raise an error or make a request."""
+    shared_reports.faults.clear()
+    yield shared_reports
+    assert shared_reports.faults == []
+
+
+def entry(page, name):
+    return page.locator(f".row[title='{name}']")
+
+
+def wait_for_rows(page, count):
+    page.wait_for_function("(n) => document.querySelectorAll('.row').length === n", arg=count)
+
+
+def choose_machine(page, machine):
+    page.select_option("#machine", machine)
+    page.wait_for_selector(f"#latest:has-text('{machine or 'all machines'}')")
+
+
+def lines(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+def facts(page):
+    """Those under the open row's "Latest reading"."""
+    return dict(zip(lines(page, "#detail > dl dt"), lines(page, "#detail > dl dd"), strict=True))
 
 
 def view(page, name):

@@ -127,6 +127,82 @@ def _gpu_rows(number):
     ]
 
 
+def many_bars():
+    """47 cases, which take two charts in every list. Six of them count flops as well as bytes."""
+    rows = []
+    for number in range(47):
+        name = f"{LONG_NAME}_{number}" if number < 3 else f"op{number}"
+        rates = {"bytes": 1e9 * (99 - number)} | (
+            {"flops": 1e9 * (1 + number)} if number < 6 else {}
+        )
+        seconds = 1e-6 * (1 + number / 50)
+        samples = [[seconds * (1 + step * (50 - number) / 1000) for step in (-1, 0, 1)]]
+        start = 5 - number / 10
+        rows += [
+            {"benchmark": name, "seconds": seconds, "throughput": rates, "samples": samples},
+            {"benchmark": name, "seconds": 1.5e-6, "baseline": "torch"},
+            {
+                "benchmark": name,
+                "measure": "cold_start",
+                "seconds": start,
+                "samples": [[start]],
+                "phases": {"import": start},
+            },
+        ]
+    return [_run(0, rows)]
+
+
+def many_steps():
+    """Fourteen rows, each of which doubles at a commit of its own."""
+    return [
+        _run(
+            number,
+            [{"benchmark": f"b{row}", "seconds": 1 + (number > 6 + row)} for row in range(14)],
+        )
+        for number in range(28)
+    ]
+
+
+def training_step():
+    """Eight runs of a step that was timed in place. The last six record its host time."""
+    kernels = [
+        {
+            "name": f"layer{number}_gemm",
+            "calls": 4,
+            "seconds": 1e-6 * number,
+            "place": f"model.py:{number}",
+            "phase": "forward" if number <= 100 else "backward",
+        }
+        for number in range(1, 201)
+    ]
+    step = {"benchmark": "step", "timer": "in-place", "seconds": 0.0201, "kernel_details": kernels}
+    host = {"host_seconds": 0.03, "process_host_seconds": [0.029, 0.03, 0.032]}
+    rival = {
+        "benchmark": "step",
+        "timer": "in-place",
+        "baseline": "torch",
+        "seconds": 0.025,
+        "host_seconds": 0.002,
+    }
+    named = {"benchmark": "named", "kernel_names": ["at::native::reduce_kernel"]}
+    start = {
+        "benchmark": "start",
+        "measure": "cold_start",
+        "seconds": 4.0,
+        "phases": {
+            "import": 1.0,
+            "import.torch": 0.9,
+            "first_call": 3.0,
+            "first_call.aot_autograd": 2.5,
+            "first_call.import.torch": 1.5,
+        },
+    }
+    return [
+        _run(number, [step | host if number >= 2 else step, rival, named, start], environment=GPU)
+        for number in range(8)
+    ]
+
+
 def bare():
     """One run that records as little as a row may."""
     rows = [{"seconds": 0.0}, {"seconds": 0.0, "baseline": "x"}, {"benchmark": "b", "samples": []}]

@@ -3,54 +3,35 @@
 import re
 
 import pytest
-from report_browser import DESKTOP, PHONE, Reports, poor_contrasts, traces, view
-from report_histories import KERNELS, LONG_NAME, history
+import report_browser
+from report_browser import (
+    CPU,
+    DESKTOP,
+    GPU,
+    PHONE,
+    choose_machine,
+    entry,
+    facts,
+    lines,
+    poor_contrasts,
+    traces,
+    view,
+    wait_for_rows,
+)
+from report_histories import KERNELS, LONG_NAME, commit, history
+from sample_rows import make_run
 
-from ci.browser import CHROMIUM, chromium, settle
+from ci.browser import settle
 
+shared_reports, reports = report_browser.shared_reports, report_browser.reports
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 
 VIEWS = ("history", "recent", "phases", "scaling", "baselines", "roofline", "distributions")
-CPU, GPU = "Test CPU", "Test GPU on Host CPU"
 HOSTILE = (
     "</script><!--<img src=x onerror=window.owned=1>",
     '<a href="https://example.invalid">a</a><br>&lt; %{x} $x$ {{ 7 * 7 }} é"\'',
     "__proto__",
 )
-
-
-@pytest.fixture(scope="module")
-def shared_reports(tmp_path_factory):
-    if not CHROMIUM:
-        pytest.skip("Chromium is not installed")
-    pytest.importorskip("playwright")
-    with chromium() as browser:
-        yield Reports(browser, tmp_path_factory)
-
-
-@pytest.fixture
-def reports(shared_reports):
-    """No page may raise an error or make a request."""
-    shared_reports.faults.clear()
-    yield shared_reports
-    assert shared_reports.faults == []
-
-
-def entry(page, name):
-    return page.locator(f".row[title='{name}']")
-
-
-def wait_for_rows(page, count):
-    page.wait_for_function("(n) => document.querySelectorAll('.row').length === n", arg=count)
-
-
-def choose_machine(page, machine):
-    page.select_option("#machine", machine)
-    page.wait_for_selector(f"#latest:has-text('{machine or 'all machines'}')")
-
-
-def lines(page, selector):
-    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
 
 
 def scrolls_sideways(page):
@@ -182,7 +163,7 @@ def test_on_a_phone_no_view_scrolls_sideways_or_cuts_a_name(reports):
     for name in VIEWS:
         view(page, name)
         assert not scrolls_sideways(page), name
-    names = page.locator(".distributions .annotation-text").all_text_contents()
+    names = lines(page, ".names a")
     assert f"{LONG_NAME} · size=512" in names
 
 
@@ -266,7 +247,7 @@ def test_a_row_level_with_its_baseline_is_a_tie(reports):
 def test_the_roofline_holds_a_cached_row_to_the_cache_and_omits_a_compile(reports):
     page = reports.visit("two machines", view="roofline")
     assert page.locator(".shares .annotation-text").all_text_contents() == ["80% of memory (cache)"]
-    assert page.locator(".shares .ytick").all_text_contents() == ["cached"]
+    assert lines(page, ".names a") == ["cached"]
     points, ceiling, _ = traces(page, "roofline")
     assert (points["y"], ceiling["name"]) == ([1e10], "cache: 100 GB/s")
 
@@ -289,7 +270,7 @@ def test_a_view_opens_at_its_top(reports):
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_all_text_has_the_contrast_that_wcag_asks_for(reports, scheme):
-    states = [{"row": "operators/scan/steady"}, {"view": "recent"}, {"view": "baselines"}]
+    states = [{"q": "fillfunctor", "machine": GPU}, {"view": "recent"}, {"view": "baselines"}]
     for state in states:
         page = reports.visit("two machines", scheme=scheme, **state)
         assert poor_contrasts(page) == []
@@ -317,29 +298,152 @@ def test_microseconds_have_one_spelling(reports):
 def test_a_row_shows_its_error_over_time_its_counts_and_its_kernels(reports):
     page = reports.visit("two machines", row="operators/scan/steady", machine=GPU)
     assert traces(page, "errors")[0]["y"] == [None] * 5 + [1e-4] * 10 + [2.5e-3] * 5
-    facts = dict(zip(lines(page, "#detail > dl dt"), lines(page, "#detail > dl dd"), strict=True))
     expected = {"error": "2.5e-3", "peak memory": "3.00 MiB", "syncs": "0", "graph breaks": "2"}
-    assert facts.items() >= expected.items()
+    assert facts(page).items() >= expected.items()
     assert lines(page, ".kernels tr") == [
-        "calls time grid block registers shared memory occupancy digest",
+        "share time calls grid block registers shared memory occupancy digest",
         KERNELS[0]["name"],
-        "2 4.50 µs 128×1×1 256×1×1 32 0 B 50%",  # noqa: RUF001
+        "100.0% 4.50 µs 2 128×1×1 256×1×1 32 0 B 50% not recorded",  # noqa: RUF001
         "<img src=x>",
-        "1 48.0 KiB 01234567",
+        f"{'not recorded ' * 2}1 {'not recorded ' * 3}48.0 KiB not recorded 01234567",
         "unrun",
-        "",
+        " ".join(["not recorded"] * 9),
     ]
 
     page = reports.visit("two machines", row="operators/scan/steady@torch", machine=GPU)
     assert page.locator(".errors .ytick").all_text_contents() == ["0"]
-    page = reports.visit("two machines", row="operators/scan/steady@plain", machine=GPU)
-    assert not re.search("error|peak|kernel", page.inner_text("#detail"), re.IGNORECASE)
 
 
 def test_each_baseline_has_its_error_and_peak_memory_beside_its_time(reports):
     page = reports.visit("two machines", view="baselines", machine=GPU)
     assert lines(page, ".implementations td")[2:] == [
         "10.0 µs error 2.5e-3 peak 3.00 MiB",
-        "30.0 µs",
+        "30.0 µs error not recorded peak not recorded",
         "20.0 µs error 0 peak 0 B",
     ]
+
+
+def test_a_figure_that_was_not_recorded_says_so(reports):
+    page = reports.visit("two machines", row="operators/scan/steady@plain", machine=GPU)
+    assert {facts(page)[name] for name in ("error", "peak memory", "host time")} == {"not recorded"}
+    assert "graph breaks" in facts(page)["counts not recorded"]
+    assert page.inner_text(".kernel-summary") == "Its kernels were not recorded."
+
+    page = reports.visit("two machines", row="operators/scan/steady", machine=GPU)
+    assert "It was not recorded in 5 other runs." in page.inner_text("#detail")
+    assert "graph breaks" not in facts(page)["counts not recorded"]
+
+    # A CPU has no kernels, and no host time apart from its time.
+    page = reports.visit("two machines", row="operators/scan/steady", machine=CPU)
+    assert "host time" not in facts(page) and not page.locator(".kernel-summary").count()
+
+
+def test_phases_say_when_their_parts_overlap(reports):
+    page = reports.visit("training step", row="operators/start/cold_start")
+    overlap = "The parts of first_call overlap: they add up to 4.00 s, within 3.00 s."
+    assert lines(page, ".overlap") == [overlap]
+    assert overlap in view(page, "phases")
+
+    page = reports.visit("one machine")
+    assert page.locator(".parts").count() and not page.locator(".overlap").count()
+
+
+def test_a_row_timed_in_place_shows_its_largest_kernels_with_their_share_and_place(reports):
+    page = reports.visit("training step", row="operators/step/steady")
+    assert page.inner_text(".kernel-summary").startswith(
+        "200 kernels took 20.1 ms: backward 15.1 ms (75%), forward 5.05 ms (25%)."
+    )
+    assert lines(page, ".kernels tr:visible")[:4] == [
+        "share time calls",
+        "layer200_gemm backward · model.py:200",
+        "1.0% 200 µs 4",
+        "layer199_gemm backward · model.py:199",
+    ]
+    assert page.locator(".kernels .title:visible").count() == 12
+    page.click("text=188 smaller kernels")
+    assert lines(page, ".kernels .title:visible")[199] == "layer1_gemm forward · model.py:1"
+
+
+def test_host_time_is_shown_with_its_history_and_beside_a_baselines(reports):
+    page = reports.visit("training step", row="operators/step/steady")
+    assert page.inner_text(".headline p") == "host 30.0 ms"
+    assert facts(page)["host time"] == (
+        "30.0 ms (29.0 ms to 32.0 ms in 3 processes), longer than the device takes"
+    )
+    assert traces(page, "host")[0]["y"] == [None] * 2 + [0.03] * 6
+    view(page, "baselines")
+    assert lines(page, ".implementations td")[2:] == [
+        "20.1 ms host 30.0 ms",
+        "25.0 ms host 2.00 ms",
+    ]
+
+
+def test_search_finds_a_kernel_and_shows_it(reports):
+    page = reports.visit("training step")
+    page.fill("#search", "LAYER7_")
+    wait_for_rows(page, 1)
+    assert page.inner_text(".row .found") == "kernel: layer7_gemm"
+    assert lines(page, "#detail mark:visible") == ["layer7_gemm"]  # though it is among the smallest
+
+    page.fill("#search", "reduce_kernel -native")  # which only its kernel's name holds
+    page.wait_for_selector("#detail h2:text-is('named')")
+    assert lines(page, "#detail mark:visible") == ["at::native::reduce_kernel"]
+
+
+def test_the_commands_measure_the_run_and_the_code_that_regressed(reports):
+    def run(name, number, seconds, **shared):
+        return make_run({"benchmark": name}, seconds=seconds, commit=commit(number), **shared)
+
+    one, other, third = ({"environment": {"cpu": name, "device": "cpu"}} for name in "ABC")
+    slow = run("same", 1, 3.0, **one)
+    runs = [run("same", 1, 1.0, **one), slow, run("same", 1, 1.0, **other)]
+    page = reports.open(
+        [*runs, run("dirty", 1, 1.0, **third), run("dirty", 2, 3.0, dirty=True, **third)]
+    )
+    assert lines(page, ".command pre")[0].endswith(
+        f"ab {commit(1)} --filter operators/dirty/steady"
+    )
+    assert "your working tree must still hold them" in page.inner_text("#detail")
+    choose_machine(page, "A")
+    entry(page, "operators/same/steady").click()
+    assert page.inner_text(".badge").startswith("regressed")
+    assert lines(page, ".command pre") == [
+        f"python -m orchestrator repro --run={slow[0]['run']} h.jsonl operators/same/steady"
+    ]
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+@pytest.mark.parametrize("name", ["roofline", "phases", "baselines", "distributions"])
+def test_the_charts_of_one_list_share_one_scale(reports, name, size):
+    page = reports.visit("many bars", size, view=name)
+    ticks = []
+    for chart in page.locator(".chart:not(.roofline)").all():
+        chart.scroll_into_view_if_needed()
+        chart.locator(".xtick").first.wait_for()
+        ticks.append(
+            [(t.text_content(), t.bounding_box()["x"]) for t in chart.locator(".xtick").all()]
+        )
+    assert len(ticks) > 1 and len(ticks[0]) > 1
+    assert all(each == ticks[0] for each in ticks)
+
+
+def test_each_bar_is_level_with_its_name_and_shorter_than_the_one_before(reports):
+    page = reports.visit("many bars", DESKTOP | {"height": 2600}, view="roofline")
+    bars, names = (
+        [each.bounding_box() for each in page.locator(selector).all()]
+        for selector in (".shares .point path", ".names a")
+    )
+    widths = [bar["width"] for bar in bars]
+    assert len(bars) == 47 and widths == sorted(widths, reverse=True)
+    for bar, name in zip(bars, names, strict=True):
+        assert bar["y"] + bar["height"] / 2 == pytest.approx(name["y"] + name["height"] / 2, abs=3)
+
+
+def test_the_roofline_says_which_rows_it_leaves_out_and_why(reports):
+    page = reports.visit("many bars", view="roofline")
+    assert re.match(
+        "It draws 6 of 47 rows, because .*: only bytes are counted for 41.",
+        page.inner_text(".card p"),
+    )
+    page.click("text=Not on the roofline: 94 rows")
+    assert "op3 @torch it counts neither bytes nor flops" in lines(page, "tr:visible")

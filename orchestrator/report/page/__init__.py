@@ -10,11 +10,20 @@ import orjson
 from plotly.offline import get_plotlyjs
 
 _ASSETS = files(__name__) / "assets"
+_SHARED_SCRIPTS = (
+    "basics.js",
+    "search.js",
+    "state.js",
+    "place.js",
+    "navigation.js",
+    "charts.js",
+    "lists.js",
+)
 
 
 def render(content: Mapping[str, object], title: str) -> str:
     views = sorted(f"views/{each.name}" for each in (_ASSETS / "views").iterdir())
-    scripts = ["basics.js", "charts.js", "lists.js", *views, "heading.js", "main.js"]
+    scripts = [*_SHARED_SCRIPTS, *views, "heading.js", "main.js"]
     script = "\n".join(map(_asset, scripts))
     library = get_plotlyjs()
     template = jinja2.Environment(autoescape=True).from_string(_asset("page.html"))

@@ -1,8 +1,7 @@
 """Everything that the page shows, as plain data. Its scripts filter and draw, and judge nothing."""
 
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from orchestrator.analysis.history.steps import find_steps
 from orchestrator.analysis.roofline import placement
@@ -13,9 +12,8 @@ from orchestrator.analysis.verdicts.commands import repro_command
 from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.formats.profile import shipped_for
 from orchestrator.protocol.row import Row
-from orchestrator.report import units
 from orchestrator.report import verdicts_wording as wording
-from orchestrator.report.page import groupings, optional_fields
+from orchestrator.report.page import facts, groupings, optional_fields
 from orchestrator.report.page.changes import changes
 from orchestrator.report.page.timeline import Series, Timeline
 from orchestrator.report.standing import LEVEL_WITHIN
@@ -58,7 +56,8 @@ def _history(series: Series, runs: Sequence[Row]) -> dict[str, object]:
         "seconds": _rounded(seconds),
         "low": _rounded([band[0] for band in bands if band]),
         "high": _rounded([band[1] for band in bands if band]),
-        "errors": _errors(series),
+        "errors": _by_run(series.errors, series.runs),
+        "hostHistory": _by_run(series.host_seconds, series.runs),
         "steps": steps,
         "changes": changes(series, steps, runs),
         "commands": _commands(series),
@@ -66,10 +65,10 @@ def _history(series: Series, runs: Sequence[Row]) -> dict[str, object]:
     }
 
 
-def _errors(series: Series) -> list[float | None]:
-    """One for each of its runs, or none at all."""
-    rounded = dict(zip(series.errors, _rounded(list(series.errors.values())), strict=True))
-    return [rounded.get(run) for run in series.runs] if rounded else []
+def _by_run(figures: Mapping[int, float], runs: Sequence[int]) -> list[float | None]:
+    """One for each of the runs, or none at all."""
+    rounded = dict(zip(figures, _rounded(list(figures.values())), strict=True))
+    return [rounded.get(run) for run in runs] if rounded else []
 
 
 def _commands(series: Series) -> list[str]:
@@ -88,7 +87,7 @@ def _verdict(verdict: Verdict) -> dict[str, object]:
         "ratio": verdict.ratio,
         "detectable": verdict.detectable,
         "rulesOut": verdict.rules_out,
-        "story": list(map(_with_micro_sign, wording.story(verdict))),
+        "story": list(map(facts.with_micro_sign, wording.story(verdict))),
     }
 
 
@@ -107,39 +106,23 @@ def _reading(row: Row, profiles: Sequence[Profile]) -> dict[str, object]:
         "error": optional_fields.error(row),
         "peakBytes": row["counts"].get("peak_bytes"),
         "kernels": optional_fields.kernels(row),
+        "kernelNames": optional_fields.kernel_names(row),
+        "kernelSummary": facts.kernel_summary(row),
+        "inPlace": row["timer"] == facts.IN_PLACE,
+        "hostSeconds": optional_fields.host_seconds(row),
         "samples": _thinned([each for each in row["samples"][:_MOST_PROCESSES] if each]),
         "phases": list(row["phases"].items()),
+        "overlaps": list(facts.overlaps(row)),
         "throughput": row["throughput"],
         "onRoofline": placement.has_device_rates(row),
         "placement": _placement(row, profiles),
-        "notes": list(map(_with_micro_sign, row.get("notes") or [])),
-        "facts": _facts(row),
+        "notes": list(map(facts.with_micro_sign, row.get("notes") or [])),
+        "facts": facts.facts(row),
         "environment": [
             (name, groupings.label(value) if isinstance(value, dict) else str(value))
             for name, value in row["environment"].items()
         ],
     }
-
-
-def _facts(row: Row) -> list[tuple[str, str]]:
-    unchecked, source = row.get("unchecked_reason"), row.get("source")
-    wall, skew = row.get("wall_seconds"), row.get("rank_skew_seconds")
-    counts = {name: count for name, count in row["counts"].items() if name != "peak_bytes"}
-    names = () if optional_fields.kernels(row) else row.get("kernel_names") or ()
-    facts = {
-        "timer": row["timer"],
-        "checked by": f"{row['checked']}: {unchecked}" if unchecked else row["checked"],
-        "checked with": groupings.label(row.get("checked_params") or {}),
-        "mean cost": "mean_seconds" in row and _duration(row["mean_seconds"]),
-        "rates": ", ".join(units.rates(row["throughput"])),
-        "wall time": wall and _duration(wall) + ", host-bound" * bool(row.get("host_bound")),
-        "rank skew": skew and _duration(skew),
-        **{name.replace("_", " "): f"{count:,}" for name, count in counts.items()},
-        "kernel names": ", ".join(names),
-        "autotune": groupings.label(row.get("autotune") or {}),
-        "source": source and f"{source['file']}:{source['line']}",
-    }
-    return [(name, str(value)) for name, value in facts.items() if value]
 
 
 def _placement(row: Row, profiles: Sequence[Profile]) -> dict[str, object] | None:
@@ -154,15 +137,6 @@ def _placement(row: Row, profiles: Sequence[Profile]) -> dict[str, object] | Non
                 "arithmetic": placed.arithmetic and placed.arithmetic._asdict(),
             }
     return None
-
-
-def _duration(seconds: float) -> str:
-    return _with_micro_sign(units.duration(seconds))
-
-
-def _with_micro_sign(sentence: str) -> str:
-    """Terminals and stored notes get ASCII, but the page follows its charts' axes."""
-    return re.sub(r"(?<=\d )us\b", "µs", sentence)
 
 
 def _thinned(processes: list[list[float]]) -> list[list[float]]:

@@ -8,6 +8,10 @@ class Kernel(TypedDict):
     name: str | None
     calls: float | None
     seconds: float | None
+    share: float | None  # of the time of all the row's kernels
+    place: str | None
+    op: str | None
+    phase: str | None  # "forward" or "backward", in a row that was timed in place
     grid: str | None
     block: str | None
     registers: float | None
@@ -20,18 +24,39 @@ def error(row: Mapping[str, Any]) -> float | None:
     return _amount(row.get("error"))
 
 
+def host_seconds(row: Mapping[str, Any]) -> float | None:
+    return _amount(row.get("host_seconds"))
+
+
+def process_host_seconds(row: Mapping[str, Any]) -> list[float]:
+    amounts = map(_amount, _items(row.get("process_host_seconds")))
+    return [each for each in amounts if each is not None]
+
+
 def kernels(row: Mapping[str, Any]) -> list[Kernel]:
-    details = row.get("kernel_details")
-    if not isinstance(details, list):
-        return []
-    return [_kernel(each) for each in details if isinstance(each, dict)]
+    """The largest first, and those with no time last."""
+    details = [each for each in _items(row.get("kernel_details")) if isinstance(each, dict)]
+    total = sum(_amount(each.get("seconds")) or 0 for each in details)
+    found = [_kernel(each, total) for each in details]
+    return sorted(found, key=lambda kernel: -(kernel["seconds"] or 0))
 
 
-def _kernel(details: Mapping[str, object]) -> Kernel:
+def kernel_names(row: Mapping[str, Any]) -> list[str]:
+    """Each once. A row may name more kernels than it has details of."""
+    names = [*(kernel["name"] for kernel in kernels(row)), *_items(row.get("kernel_names"))]
+    return list(dict.fromkeys(filter(None, map(_text, names))))
+
+
+def _kernel(details: Mapping[str, object], total_seconds: float) -> Kernel:
+    seconds = _amount(details.get("seconds"))
     return Kernel(
         name=_text(details.get("name")),
         calls=_amount(details.get("calls")),
-        seconds=_amount(details.get("seconds")),
+        seconds=seconds,
+        share=seconds / total_seconds if seconds is not None and total_seconds else None,
+        place=_text(details.get("place")),
+        op=_text(details.get("op")),
+        phase=_text(details.get("phase")),
         grid=_dimensions(details.get("grid")),
         block=_dimensions(details.get("block")),
         registers=_amount(details.get("registers")),
@@ -39,6 +64,10 @@ def _kernel(details: Mapping[str, object]) -> Kernel:
         occupancy=_amount(details.get("occupancy")),
         digest=_text(details.get("digest")),
     )
+
+
+def _items(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
 
 
 def _amount(value: object) -> float | None:

@@ -1,4 +1,4 @@
-"""Follows every row through the runs, keeping only its times, its errors and its latest reading."""
+"""Follows every row through the runs, keeping only a few figures of each and its latest reading."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -30,6 +30,7 @@ class Series:
     runs: list[int] = field(default_factory=list)  # positions in Timeline.runs
     seconds: list[float] = field(default_factory=list)
     errors: dict[int, float] = field(default_factory=dict)  # by run, of those that recorded one
+    host_seconds: dict[int, float] = field(default_factory=dict)  # likewise
     verdict: Verdict | None = None  # None if the last run on its hardware did not measure it
 
 
@@ -56,6 +57,8 @@ def follow(runs: Iterable[StoredRun], policy: Policy) -> Timeline:
             each.seconds.append(row["seconds"])
             if (error := optional_fields.error(row)) is not None:
                 each.errors[len(firsts)] = error
+            if (host := optional_fields.host_seconds(row)) is not None:
+                each.host_seconds[len(firsts)] = host
         firsts.append(run.rows[0])
 
     for machine, (path, rows) in unjudged.items():

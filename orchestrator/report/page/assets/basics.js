@@ -1,4 +1,4 @@
-// The page's data, its state, and the making of text and elements.
+// The page's data, and the making of text and elements.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -53,11 +53,12 @@ const PREFIXES = [
 const duration = (seconds) =>
   seconds >= 999.5 ? `${Math.round(seconds)} s` : scaled(seconds, TIME_UNITS);
 const rate = (value, unit) => scaled(value, PREFIXES) + unit;
-const errorText = (error) => (error === null ? "" : error === 0 ? "0" : error.toExponential(1));
+const errorText = (error) => (error === 0 ? "0" : error.toExponential(1));
+const NOT_RECORDED = "not recorded";
+const recorded = (value, text) => (value === null ? NOT_RECORDED : text(value));
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
 function memory(bytes) {
-  if (bytes === null) return "";
   const power = [4, 3, 2, 1].find((each) => bytes >= 1024 ** each);
   if (!power) return `${bytes} B`;
   const size = bytes / 1024 ** power;
@@ -75,7 +76,7 @@ function element(selector, properties, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = Object.assign(document.createElement(tag), properties);
   node.classList.add(...classes);
-  node.append(...children.flat().filter((child) => child || child === 0));
+  node.append(...children.flat(Infinity).filter((child) => child || child === 0));
   return node;
 }
 
@@ -83,6 +84,7 @@ const card = (title, caption, ...body) =>
   element("section.card", {}, element("h2", {}, title), element("p.faint", {}, caption), ...body);
 const empty = (text) => element("p.empty", {}, text);
 const link = (href, text) => element("a", { href }, text);
+const rowLink = (row) => link(addressOf(row), fullName(row));
 
 // A narrow screen has no room for a table's headings, so there each cell names its own column.
 const columnName = (name) => element("span.column", {}, `${name} `);
@@ -92,25 +94,3 @@ function figureTable(kind, headings, lines) {
   const heading = element("tr.headings", {}, cells);
   return element("div.scroll", {}, element(`table.${kind}`, {}, heading, lines));
 }
-
-// The state lives in the address, so that a view can be linked to and Back works.
-function readState() {
-  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-}
-
-// A change to undefined takes that key out.
-function addressWith(changes) {
-  const state = Object.entries({ ...readState(), ...changes });
-  return `#${new URLSearchParams(state.filter(([, value]) => value !== undefined))}`;
-}
-
-// Two rows share an id if they were measured under different conditions.
-const timesSeen = new Map();
-for (const row of rows.toSorted((a, b) => a.runs[0] - b.runs[0])) {
-  const count = (timesSeen.get(row.id) ?? 0) + 1;
-  timesSeen.set(row.id, count);
-  row.key = count === 1 ? row.id : `${row.id} ${count}`;
-  row.searched = [row.id, row.group, fullName(row), row.measure].join(" ").toLowerCase();
-}
-const rowWithKey = (key) => rows.find((row) => row.key === key);
-const addressOf = (row) => addressWith({ view: "history", row: row.key });

@@ -42,8 +42,9 @@ const hover = (lines) =>
 
 const TIME_AXIS = { tickformat: "~s", ticksuffix: "s" };
 
-// `text` writes a value with its unit.
-function logAxis(values, text) {
+// `text` writes a value with its unit. `automatic` is the format of the labels that Plotly chooses,
+// where a zoom leaves too few of these in sight.
+function logAxis(values, text, automatic) {
   const powers = values.filter((value) => value > 0).map(Math.log10);
   const [low, high] = [Math.min(...powers), Math.max(...powers)];
   const tickvals = [];
@@ -52,6 +53,7 @@ function logAxis(values, text) {
   }
   return {
     type: "log",
+    automatic,
     tickvals,
     ticktext: tickvals.map((value) => text(value).replace(/\.0+ /, " ")),
   };
@@ -80,39 +82,63 @@ const onScreen = new IntersectionObserver(
   { rootMargin: "200px" },
 );
 
-const SLACK_PIXELS = 4;
-
-// `describe` gives {traces, layout}, and is called only once the chart is about to be seen. If it
-// also gives `plotHeight`, the chart is resized until legend and axes leave that much for the plot.
-// A point whose customdata is an address is a link.
+// `describe` takes the chart's width and gives {traces, layout}. It is called only once the chart is
+// about to be seen. If it also gives `onZoom`, that gets the range that the reader chose, or null.
+// A point whose customdata is an address is a link. With no height, the chart fills its parent.
 function chart(kind, height, describe) {
   const node = element(`div.chart.${kind}`, {});
-  node.style.height = `${height}px`;
-  node.draw = async () => {
-    if (!node.isConnected) return;
-    const { traces, layout, plotHeight } = describe();
-    await plotly().newPlot(
+  if (height) node.style.height = `${height}px`;
+  let figure;
+  const plot = async () => {
+    figure = describe(node.clientWidth);
+    await plotly().react(
       node,
-      traces.map((trace) => ({ hoverinfo: "text", ...trace })),
-      styled(layout),
+      figure.traces.map((trace) => ({ hoverinfo: "text", ...trace })),
+      styled(figure.layout),
       {
         responsive: true,
         displaylogo: false,
         displayModeBar: narrow.matches ? false : "hover", // it would cover the legend
-        modeBarButtons: [["toImage", "resetScale2d"]],
+        modeBarButtons: [figure.onZoom ? ["toImage"] : ["toImage", "resetScale2d"]],
+        doubleClick: figure.onZoom ? "autosize" : "reset+autosize",
+        showTips: !figure.onZoom,
       },
     );
+    await keepLabelled(node, figure.layout);
+  };
+  node.draw = async () => {
+    if (!node.isConnected) return;
+    node.redraw = plot;
+    await plot();
+    if (!node.isConnected) return;
     node.on("plotly_click", ({ points }) => {
-      if (points[0].customdata) location.hash = points[0].customdata;
+      if (points[0].customdata) follow(points[0].customdata);
     });
-    const lacking = plotHeight - node.querySelector(".nsewdrag")?.getBoundingClientRect().height;
-    if (Math.abs(lacking) > SLACK_PIXELS) {
-      node.style.height = `${height + lacking}px`;
-      await plotly().relayout(node, { autosize: true });
-    }
+    node.on("plotly_relayout", (changes) => {
+      const isZoom = Object.keys(changes).some((name) => /axis\.(auto)?range/.test(name));
+      if (!isZoom) return;
+      if (figure.onZoom) figure.onZoom(changes["xaxis.autorange"] ? null : node.layout.xaxis.range);
+      else keepLabelled(node, figure.layout);
+    });
   };
   onScreen.observe(node);
   return node;
+}
+
+// An axis with labels at fixed values gets Plotly's own while fewer than two of them are in sight.
+async function keepLabelled(node, layout) {
+  for (const name of ["xaxis", "yaxis"]) {
+    const { automatic, tickvals, type } = layout[name] ?? {};
+    if (!automatic || !node.isConnected) continue;
+    const [low, high] = node.layout[name].range.map((end) => (type === "log" ? 10 ** end : end));
+    const isBare = tickvals.filter((value) => low <= value && value <= high).length < 2;
+    if (isBare === (node.layout[name].tickmode === "auto")) continue;
+    const changes = { [`${name}.tickmode`]: isBare ? "auto" : "array" };
+    for (const [key, value] of Object.entries(automatic)) {
+      changes[`${name}.${key}`] = isBare ? value : null;
+    }
+    await plotly().relayout(node, changes);
+  }
 }
 
 function replaceContent(parent, ...children) {
@@ -120,7 +146,7 @@ function replaceContent(parent, ...children) {
     onScreen.unobserve(node);
     window.Plotly?.purge(node);
   }
-  parent.replaceChildren(...children.flat().filter(Boolean));
+  parent.replaceChildren(...children.flat(Infinity).filter(Boolean));
 }
 
 function styled(layout) {

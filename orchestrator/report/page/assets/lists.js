@@ -1,74 +1,97 @@
 // Charts that give each item a line: a bar or a box, with the item's whole name.
+// The names are ordinary elements, so the keyboard reaches their links and the browser wraps them.
+// They set the chart's height, which is therefore known before the chart is drawn.
 
 const MOST_LINES = 40; // on one chart; the rest go on further ones, which are drawn when reached
-const [LETTER_PIXELS, TEXT_PIXELS, BAR_PIXELS, GAP_PIXELS] = [7.2, 16, 18, 10];
-const AXIS_PIXELS = 62; // above and below the plot
+const [LETTER_PIXELS, BAR_PIXELS, GAP_PIXELS, AXIS_PIXELS] = [7.2, 18, 10, 28];
+const TICK_PIXELS = 28; // room for half of the first or the last label of the axis
 
-function listCharts(kind, items, nameOf, figure) {
+// A line for each of `items`, named by a link to `rowOf(item)`. `scale` has the axis and the
+// margins, and every chart gets the same, so that a length means the same all the way down.
+function listCharts(kind, items, scale, figure, rowOf = (row) => row) {
   const pages = Map.groupBy(items, (_, index) => Math.floor(index / MOST_LINES));
-  return [...pages.values()].map((page) => listChart(kind, page.map(nameOf), () => figure(page)));
+  return [...pages.values()].map((page) =>
+    listChart(kind, page.map(rowOf).map(rowLink), scale, () => figure(page)),
+  );
 }
 
 // Positions are numbers, so that equal names stay apart. A narrow screen has no room for a name
 // beside its bar, so there it goes above.
-function listChart(kind, names, figure, thickness = BAR_PIXELS) {
-  const isAbove = narrow.matches;
-  const letters = Math.floor((isAbove ? innerWidth - 84 : 0.33 * innerWidth) / LETTER_PIXELS);
-  const textPixels = TEXT_PIXELS * Math.max(...names.map((name) => wrapped(name, letters).length));
-  const pitch = GAP_PIXELS + (isAbove ? textPixels + thickness : Math.max(textPixels, thickness));
-  const labels = names.map((name) => chartText(name, letters));
-  const raised = isAbove ? textPixels / 2 / pitch : 0;
-  return chart(kind, AXIS_PIXELS + pitch * names.length, () => {
+function listChart(kind, names, scale, figure, thickness = BAR_PIXELS) {
+  const labels = element(
+    "div.names",
+    {},
+    names.map((name) => element("div", {}, element("span", {}, name))),
+  );
+  const plot = chart(kind, null, () => {
     const { traces, layout } = figure();
-    const above = isAbove ? labels.map((text, y) => nameAbove(text, y, thickness)) : [];
+    const pitch = labels.offsetHeight / names.length;
+    const raised = narrow.matches ? (pitch - thickness - GAP_PIXELS) / 2 / pitch : 0;
     return {
       traces: traces.map((trace) => (trace.type ? { ...trace, width: thickness / pitch } : trace)),
-      plotHeight: pitch * names.length,
       layout: {
-        margin: { l: 10, r: 14, t: 4, b: 10 },
-        minreducedheight: 2, // or a chart of one line would lose its axis
         ...layout,
-        annotations: [...(layout.annotations ?? []), ...above],
+        showlegend: false,
+        margin: { l: TICK_PIXELS, r: TICK_PIXELS, ...scale.margin, t: AXIS_PIXELS, b: 0 },
+        minreducedheight: 2, // or a chart of one line would lose its axis
+        xaxis: { side: "top", automargin: false, tickangle: 0, ...scale.xaxis },
         yaxis: {
-          tickvals: labels.map((_, index) => index),
-          ticktext: labels,
-          showticklabels: !isAbove,
-          range: [labels.length - 0.5 - raised, -0.5 - raised],
-          tickfont: { color: colour("text") },
-          showgrid: false,
+          range: [names.length - 0.5 - raised, -0.5 - raised],
+          visible: false,
           fixedrange: true,
         },
       },
     };
   });
+  const node = element("div.lines", {}, labels, plot);
+  node.style.setProperty("--bar", `${thickness + GAP_PIXELS}px`);
+  node.style.setProperty("--axis", `${AXIS_PIXELS}px`);
+  return node;
 }
 
-const onCard = () => ({
-  showarrow: false,
-  bgcolor: colour("card"),
-  font: { color: colour("text") },
-});
-
-const nameAbove = (text, y, thickness) => ({
-  ...onCard(),
-  text,
-  x: 0,
-  xref: "paper",
-  xanchor: "left",
-  align: "left",
-  y,
-  yanchor: "bottom",
-  yshift: thickness / 2,
-  borderpad: 0,
-});
+// For bars from zero to `ends`, with room for the text that stands past each. They cannot be zoomed.
+function barScale(ends, texts, xaxis) {
+  const room = (side) =>
+    Math.max(
+      TICK_PIXELS,
+      ...texts.filter((_, index) => side(ends[index])).map((text) => LETTER_PIXELS * text.length + 8),
+    );
+  return {
+    margin: { l: room((end) => end < 0), r: room((end) => end >= 0) },
+    xaxis: { range: [0, Math.max(...ends) || 1], fixedrange: true, ...xaxis },
+  };
+}
 
 // Text just past the end of each bar.
 const barEnds = (positions, texts) =>
   positions.map((x, y) => ({
-    ...onCard(),
+    showarrow: false,
+    bgcolor: colour("card"),
+    font: { color: colour("text") },
     x,
     y,
-    text: texts[y],
+    text: chartText(texts[y], 100),
     xanchor: x < 0 ? "right" : "left",
     xshift: x < 0 ? -4 : 4,
   }));
+
+// One legend serves all the charts of a list.
+function legend(names, colourOf) {
+  const entries = names.map((name) => {
+    const swatch = element("span.swatch", {});
+    swatch.style.background = colourOf(name);
+    return element("li", {}, swatch, name ?? OWN);
+  });
+  return element("ul.legend", {}, entries);
+}
+
+// Folded links to rows, each with a text: the way to a chart's points without a pointer.
+function rowTable(summary, members, textOf) {
+  const lines = members.map((row) =>
+    element("tr", {}, element("td.whole", {}, rowLink(row)), element("td", {}, textOf(row))),
+  );
+  return (
+    lines.length > 0 &&
+    element("details", {}, element("summary", {}, summary), element("table", {}, lines))
+  );
+}

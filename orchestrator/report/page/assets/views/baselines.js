@@ -36,7 +36,8 @@ function baselinesCards([machine, entries]) {
       card(
         `Against the strongest competitor: ${machine}`,
         `Of ${plural(raced.length, "case")}, the code under test wins ${wins}, ties ${ties} and loses ${losses}. A difference under ${100 * tieWithin}% is a tie. A bar has the colour of the case's fastest baseline.`,
-        listCharts("baselines", raced, ({ own }) => fullName(own), baselinesFigure),
+        legend(strongestTags(raced), tagColour),
+        listCharts("baselines", raced, leadScale(raced), baselinesFigure, ({ own }) => own),
       ),
     card(
       `Every implementation: ${machine}`,
@@ -52,14 +53,23 @@ function lead({ speed, standing }) {
 }
 
 // What an implementation may have paid for its speed.
-const otherCosts = ({ error, peakBytes }) =>
-  [
-    error !== null && `error ${errorText(error)}`,
-    peakBytes !== null && `peak ${memory(peakBytes)}`,
-  ].filter(Boolean);
+const OTHER_COSTS = [
+  ["hostSeconds", "host", duration],
+  ["error", "error", errorText],
+  ["peakBytes", "peak", memory],
+];
 
-function baselinesFigure(page) {
-  const x = page.map(({ speed }) => Math.log2(speed));
+// Each that any implementation of the case records, so that a gap is not read as nothing paid.
+const otherCosts = (row, { own, rivals }) =>
+  OTHER_COSTS.filter(([key]) => [own, ...rivals].some((each) => each && each[key] !== null)).map(
+    ([key, name, text]) => `${name} ${recorded(row[key], text)}`,
+  );
+
+const strongestTags = (entries) => unique(entries.map(({ rivals }) => rivals[0].baseline));
+const leadLength = ({ speed }) => Math.log2(speed);
+
+function leadScale(entries) {
+  const x = entries.map(leadLength);
   const span = Math.max(...x, 0) - Math.min(...x, 0);
   const ticks =
     span < 0.5
@@ -69,33 +79,34 @@ function baselinesFigure(page) {
         : span < 5
           ? [2, 4, 8, 16, 32]
           : [10, 100, 1000];
+  return barScale(x, entries.map(lead), {
+    range: [Math.min(...x, -0.15), Math.max(...x, 0.15)], // or ties would fill the chart
+    zeroline: true,
+    zerolinecolor: colour("faint"),
+    tickvals: [0, ...ticks.flatMap((tick) => [Math.log2(tick), -Math.log2(tick)])],
+    ticktext: ["even", ...ticks.flatMap((tick) => [`${tick}×`, `${tick}×`])],
+  });
+}
+
+function baselinesFigure(page) {
+  const x = page.map(leadLength);
   return {
-    traces: unique(page.map(({ rivals }) => rivals[0].baseline)).map((tag) => ({
+    traces: strongestTags(page).map((tag) => ({
       type: "bar",
       orientation: "h",
       name: chartText(tag, 30),
       marker: { color: tagColour(tag) },
       x: page.map(({ rivals }, index) => (rivals[0].baseline === tag ? x[index] : null)),
       customdata: page.map(({ own }) => addressOf(own)),
-      hovertext: page.map(({ own, rivals }) =>
+      hovertext: page.map((entry) =>
         hover(
-          [own, ...rivals].map((row) =>
-            joined(`${row.baseline ?? OWN}: ${duration(row.cost)}`, ...otherCosts(row)),
+          [entry.own, ...entry.rivals].map((row) =>
+            joined(`${row.baseline ?? OWN}: ${duration(row.cost)}`, ...otherCosts(row, entry)),
           ),
         ),
       ),
     })),
-    layout: {
-      barmode: "overlay",
-      annotations: barEnds(x, page.map(lead)),
-      xaxis: {
-        zeroline: true,
-        autorangeoptions: { include: [-0.15, 0.15] }, // or ties would fill the chart
-        zerolinecolor: colour("faint"),
-        tickvals: [0, ...ticks.flatMap((tick) => [Math.log2(tick), -Math.log2(tick)])],
-        ticktext: ["even", ...ticks.flatMap((tick) => [`${tick}×`, `${tick}×`])],
-      },
-    },
+    layout: { barmode: "overlay", annotations: barEnds(x, page.map(lead)) },
   };
 }
 
@@ -112,11 +123,10 @@ function baselinesTable(entries) {
       element(
         fastest.includes(row) ? "td.figure.strongest" : "td.figure",
         {},
-        row && [
-          columnName(columns[index]),
-          duration(row.cost),
-          ...otherCosts(row).map((text) => element("div.faint", {}, text)),
-        ],
+        columnName(columns[index]),
+        row
+          ? [duration(row.cost), otherCosts(row, entry).map((text) => element("div.faint", {}, text))]
+          : element("span.faint", {}, "not measured"),
       );
     return element(
       `tr.${STANDING_TONES[standing] ?? "unchanged"}`,

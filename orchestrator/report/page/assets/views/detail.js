@@ -18,6 +18,7 @@ function detail(row) {
         `div.headline.${outcome(row)}`,
         {},
         element("div", {}, duration(latestSeconds(row))),
+        row.hostSeconds !== null && element("p.faint", {}, `host ${duration(row.hostSeconds)}`),
         element(
           "span.badge",
           {},
@@ -28,13 +29,15 @@ function detail(row) {
     story(row),
     row.runs.length > 1 && [
       element("h3", {}, `History: ${plural(row.runs.length, "run")}`),
-      chart("history", 340, () => historyFigure(row)),
+      zoomNote(row),
+      runsChart("history", 340, row, (inSight, width) => historyFigure(row, inSight, width)),
       changeTable(row),
     ],
+    hostHistory(row),
     errorHistory(row),
     commands(row),
-    kernelTable(row),
-    row.phases.length > 0 && [element("h3", {}, "Phases"), partsChart(row)],
+    kernelSection(row),
+    row.phases.length > 0 && phaseSection(row),
     sampled && [
       element("h3", {}, "Samples"),
       element(
@@ -53,17 +56,19 @@ function detail(row) {
     element("h3", {}, "Latest reading"),
     factList([
       ["id", row.id],
-      ["run", joined(moment(seen), shortCommit(seen), seen.subject)],
+      ["run", joined(moment(seen), shortCommit(seen) || `commit ${NOT_RECORDED}`, seen.subject)],
       ...row.facts,
-      ["error", errorText(row.error)],
-      ["peak memory", memory(row.peakBytes)],
+      ["error", recorded(row.error, errorText)],
+      ["peak memory", recorded(row.peakBytes, memory)],
+      ["samples", !sampled && (row.samples.length ? "one, so its spread is unknown" : NOT_RECORDED)],
       ["roofline", row.placement?.text],
       ["detectable slowdown", verdict?.detectable && percent(verdict.detectable)],
       ["rules out a slowdown over", verdict?.rulesOut && percent(verdict.rulesOut)],
+      ["environment", !row.environment.length && NOT_RECORDED],
     ]),
     row.environment.length > 0 &&
       element("details", {}, element("summary", {}, "Environment"), factList(row.environment)),
-  ].flat();
+  ];
 }
 
 const particulars = (row) => joined(row.params, row.measure, row.group, row.distinction);

@@ -5,29 +5,39 @@ function distributionsView(shown) {
     .filter((row) => row.samples.flat().length > 1 && row.stats.p50 > 0)
     .sort((a, b) => b.stats.spread - a.stats.spread);
   if (!sampled.length) return empty("None of these rows has more than one sample.");
-  return byMachine(sampled).map(([machine, own]) =>
-    card(
-      `Samples around the median: ${machine}`,
-      "The latest reading of each row, the widest first. Double-click a chart for its farthest samples.",
-      listCharts("distributions", own, fullName, distributionsFigure),
+  const sampledRows = new Set(sampled);
+  const others = shown.filter((row) => !sampledRows.has(row));
+  return [
+    byMachine(sampled).map(([machine, own]) =>
+      card(
+        `Samples around the median: ${machine}`,
+        "The latest reading of each row, the widest first. Double-click a chart for its farthest samples.",
+        listCharts("distributions", own, spreadScale(own), distributionsFigure),
+      ),
     ),
-  );
+    rowTable(`Not drawn: ${plural(others.length, "row")}`, others, (row) =>
+      row.stats.p50 > 0 ? "it has fewer than two samples" : "its median is zero",
+    ),
+  ];
+}
+
+const aroundMedian = (row) => row.samples.flat().map((seconds) => seconds / row.stats.p50 - 1);
+
+// One stall would flatten every box, so the slowest 2% of the samples are out of sight.
+function spreadScale(members) {
+  const ordered = members.flatMap(aroundMedian).sort((a, b) => a - b);
+  const [left, right] = [ordered[0], ordered[Math.floor(0.98 * ordered.length)]];
+  const margin = 0.05 * (right - left) || 0.01;
+  return { xaxis: { tickformat: "+~%", range: [left - margin, right + margin] } };
 }
 
 function distributionsFigure(page) {
-  const relative = page.map((row) =>
-    row.samples.flat().map((seconds) => seconds / row.stats.p50 - 1),
-  );
-  // One stall would flatten every box.
-  const ordered = relative.flat().sort((a, b) => a - b);
-  const [left, right] = [ordered[0], ordered[Math.floor(0.98 * ordered.length)]];
-  const margin = 0.05 * (right - left) || 0.01;
   return {
     traces: page
       .map((row, index) => ({
         type: "box",
         orientation: "h",
-        x: relative[index],
+        x: aroundMedian(row),
         y0: index,
         hoveron: "points",
         boxpoints: "outliers",
@@ -48,10 +58,6 @@ function distributionsFigure(page) {
           ]),
         ),
       }),
-    layout: {
-      showlegend: false,
-      xaxis: { tickformat: "+~%", side: "top", range: [left - margin, right + margin] },
-    },
   };
 }
 
@@ -65,7 +71,7 @@ function sampleGroups(row) {
 function samplesChart(row) {
   const groups = sampleGroups(row);
   const names = groups.map(([name]) => name);
-  return listChart("samples", names, () => samplesFigure(groups), 1.6 * BAR_PIXELS);
+  return listChart("samples", names, { xaxis: TIME_AXIS }, () => samplesFigure(groups), 1.6 * BAR_PIXELS);
 }
 
 function samplesFigure(groups) {
@@ -84,6 +90,5 @@ function samplesFigure(groups) {
       line: { color: colour("accent"), width: 1.2 },
       marker: { size: 4, opacity: 0.55 },
     })),
-    layout: { showlegend: false, xaxis: TIME_AXIS },
   };
 }

@@ -3,47 +3,64 @@
 const SPARK_RUNS = 60;
 const PAGE_ROWS = 10;
 
-let lastChosen; // outlasts the address, so that the list returns to it
+// A row that an address names is always the one shown: the filters that would hide it are cleared.
+// Where it names none, a wide screen shows a row all the same, and so the address comes to name it.
+function resolveHistory(wish, filters, lastKey) {
+  const row = onMachine(rowsByKey.get(wish.row), filters.machine);
+  if (row) {
+    const cleared = filtersHiding(row, filters).map((name) => [name, ""]);
+    return { ...Object.fromEntries(cleared), row: row.key, zoom: resolvedZoom(row, wish.zoom) };
+  }
+  const shown = shownRows(filters);
+  if (!shown.length) return {};
+  if (wish.row) return { row: wish.row }; // which the view says is absent
+  return narrow.matches ? {} : { row: lastOrFirst(shown, lastKey).key };
+}
 
-function historyView(shown, machine) {
-  const { row: key } = readState();
-  const wanted = rowWithKey(key);
-  const found = shown.includes(wanted) ? wanted : shown.find((row) => row.id === wanted?.id);
-  const isOnMachine = (row) => row.id === wanted.id && (!machine || row.machine === machine);
-  const isAbsent = Boolean(key) && !(wanted && rows.some(isOnMachine));
-  const first = found ?? (shown.includes(lastChosen) ? lastChosen : shown[0]);
+const lastOrFirst = (shown, key) => shown.find((row) => row.key === key) ?? shown[0];
 
+function historyView(shown) {
   const panel = element("section.card", { id: "detail", tabIndex: 0, ariaLabel: "The chosen row" });
-  const fill = (...content) =>
-    replaceContent(
-      panel,
-      element("a.back", { href: addressWith({ row: undefined }) }, "← All rows"),
-      ...content,
-    );
-  const display = (row, notice) => {
-    lastChosen = row;
-    list.mark(row);
-    fill(notice && element("p.notice", {}, notice), detail(row));
-  };
-  const list = rowList(shown, first, (row, isByArrow) => {
-    if (narrow.matches) {
-      if (!isByArrow) location.hash = addressOf(row);
-      return;
-    }
-    history.replaceState(null, "", addressOf(row));
-    display(row);
-    scrollBy(0, Math.min(0, panel.getBoundingClientRect().top - list.getBoundingClientRect().top));
-  });
-  const isHidden = wanted && !found;
-  if (isAbsent) fill(absence(wanted, key, machine));
-  else display(first, isHidden && `${fullName(wanted)} is hidden by the search and filters.`);
-  return element(found || isAbsent ? "div.split.opened" : "div.split", {}, list, panel);
+  const split = element("div.split", {}, rowList(shown), panel);
+  showChosen(split);
+  return split;
+}
+
+function updateHistory(previous) {
+  const split = document.querySelector(".split");
+  const row = rowsByKey.get(state.row);
+  if (split && previous.row !== state.row) showChosen(split);
+  else if (row) updateZoom(row);
+}
+
+function showChosen(split) {
+  const [list, panel] = split.children;
+  const named = rowsByKey.get(state.row);
+  const row = onMachine(named, state.machine);
+  split.classList.toggle("opened", Boolean(state.row));
+  list.mark(row);
+  const onclick = () => visit({ ...state, row: "" });
+  replaceContent(
+    panel,
+    state.row && [
+      element("button.link.back", { onclick }, "← All rows"),
+      row ? detail(row) : absence(named, state.row, state.machine),
+    ],
+  );
+}
+
+// On a narrow screen the row takes the list's place, so there it is a step for Back.
+function openRow(row) {
+  if (narrow.matches) return follow(addressOf(row));
+  if (row.key !== state.row) adjust({ row: row.key, zoom: "" });
+  const [list, panel] = document.querySelector(".split").children;
+  scrollBy(0, Math.min(0, panel.getBoundingClientRect().top - list.getBoundingClientRect().top));
 }
 
 function absence(wanted, key, machine) {
   if (!wanted) return element("p.absent", {}, `This report has no row ${key}.`);
-  const places = byMachine(rows.filter((row) => row.id === wanted.id)).map(([name, [row]]) =>
-    element("li", {}, link(addressWith({ machine: name, row: row.key }), name)),
+  const places = byMachine(rowsById.get(wanted.id)).map(([name]) =>
+    element("li", {}, link(addressOf(onMachine(wanted, name)), name)),
   );
   return [
     element("h2", {}, fullName(wanted)),
@@ -52,42 +69,47 @@ function absence(wanted, key, machine) {
   ];
 }
 
-// One stop for Tab, which is `first` until the arrow keys or a click move it.
-function rowList(shown, first, choose) {
+// One stop for Tab, which the arrow keys move.
+function rowList(shown) {
   const list = element("div.card.list", { role: "group", ariaLabel: "Rows: use the arrow keys" });
   const namesMachine = unique(shown.map((row) => row.machine)).length > 1;
   const buttons = new Map();
   for (const [name, members] of Map.groupBy(shown, outcome)) {
     list.append(element(`h3.${name}`, {}, `${outcomeName(name)} · ${members.length}`));
     for (const row of members) {
-      buttons.set(row, list.appendChild(listEntry(row, namesMachine, () => choose(row, false))));
+      buttons.set(row, list.appendChild(listEntry(row, namesMachine, () => openRow(row))));
     }
   }
   const order = [...buttons.keys()];
+  const positionOf = (button) => order.findIndex((row) => buttons.get(row) === button);
   const stopAt = (row) => buttons.forEach((button, each) => (button.tabIndex = each === row ? 0 : -1));
   list.mark = (row) => {
     buttons.forEach((button, each) => (button.ariaCurrent = each === row));
-    stopAt(row);
+    stopAt(row ?? lastOrFirst(order, lastKey));
   };
+  const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: PAGE_ROWS, PageUp: -PAGE_ROWS };
+  const stepOf = (event) =>
+    !(event.altKey || event.ctrlKey || event.metaKey) &&
+    { ...steps, End: order.length, Home: -order.length }[event.key];
+  // A held key opens only the row that it ends on: browsers stop following an address that changes
+  // that often.
   list.onkeydown = (event) => {
-    const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: PAGE_ROWS, PageUp: -PAGE_ROWS };
-    const step = { ...steps, End: order.length, Home: -order.length }[event.key];
-    if (!step || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (!stepOf(event)) return;
     event.preventDefault();
-    const from = order.findIndex((row) => buttons.get(row) === event.target);
-    const row = order[Math.max(0, Math.min(from + step, order.length - 1))];
+    const to = positionOf(event.target) + stepOf(event);
+    const row = order[Math.max(0, Math.min(to, order.length - 1))];
     stopAt(row);
     buttons.get(row).focus();
-    choose(row, true);
+    if (!narrow.matches && !event.repeat) openRow(row);
   };
-  stopAt(first);
-  requestAnimationFrame(() => {
-    list.scrollTop = buttons.get(first).offsetTop - list.clientHeight / 2;
-  });
+  list.onkeyup = (event) => {
+    if (stepOf(event) && !narrow.matches) openRow(order[positionOf(event.target)]);
+  };
   return list;
 }
 
 function listEntry(row, namesMachine, onclick) {
+  const [kernel, ...others] = foundKernels(row, state.q);
   return element(
     `button.row.${outcome(row)}`,
     { onclick, title: row.id },
@@ -101,5 +123,11 @@ function listEntry(row, namesMachine, onclick) {
     sparkline(row.seconds.slice(-SPARK_RUNS)),
     element("span.figure.time", {}, duration(latestSeconds(row))),
     element("span.figure.change", {}, change(row.verdict?.ratio)),
+    kernel &&
+      element(
+        "span.faint.found",
+        { title: kernel },
+        others.length ? `${others.length + 1} kernels match: ${kernel}` : `kernel: ${kernel}`,
+      ),
   );
 }

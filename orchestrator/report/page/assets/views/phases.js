@@ -6,7 +6,7 @@ function phasesView(shown) {
     .sort((a, b) => latestSeconds(b) - latestSeconds(a));
   const section = (title, caption, members) =>
     byMachine(members).map(([machine, own]) =>
-      card(`${title}: ${machine}`, caption, listCharts("phases", own, fullName, phasesFigure)),
+      card(`${title}: ${machine}`, caption, phaseCharts(own)),
     );
   if (!phased.length)
     return empty(
@@ -26,9 +26,32 @@ function phasesView(shown) {
   ].flat();
 }
 
+function phaseCharts(members) {
+  const scale = barScale(members.map(stackedSeconds), members.map(totalText), TIME_AXIS);
+  const overlapping = members.filter((row) => row.overlaps.length);
+  return [
+    legend(unique(members.flatMap(topPhases).map(([name]) => name)), phaseColour),
+    listCharts("phases", members, scale, phasesFigure),
+    rowTable(`Parts overlap in ${plural(overlapping.length, "row")}`, overlapping, (row) =>
+      row.overlaps.map(({ text }) => text).join(" "),
+    ),
+  ];
+}
+
+const stackedSeconds = (row) => topPhases(row).reduce((sum, [, seconds]) => sum + seconds, 0);
+const totalText = (row) => duration(latestSeconds(row));
+
+// The phase that is null stands for the whole row.
+const overlapIn = (row, phase) => row.overlaps.find((each) => each.phase === phase)?.text;
+
+function phaseHover(row, name, seconds) {
+  const parts = [[name, seconds], ...partsOf(row, name).slice(0, 6)];
+  const lines = parts.map(([part, each]) => `${part}: ${duration(each)}`);
+  return hover([...lines, overlapIn(row, name), overlapIn(row, null)]);
+}
+
 function phasesFigure(page) {
   const tops = page.map((row) => new Map(topPhases(row)));
-  const ends = tops.map((phases) => [...phases.values()].reduce((a, b) => a + b, 0));
   return {
     traces: unique(tops.flatMap((phases) => [...phases.keys()])).map((name) => ({
       type: "bar",
@@ -37,19 +60,9 @@ function phasesFigure(page) {
       marker: { color: phaseColour(name) },
       x: tops.map((phases) => phases.get(name) ?? 0),
       customdata: page.map(addressOf),
-      hovertext: page.map((row, index) =>
-        hover(
-          [[name, tops[index].get(name) ?? 0], ...partsOf(row, name).slice(0, 6)].map(
-            ([part, seconds]) => `${part}: ${duration(seconds)}`,
-          ),
-        ),
-      ),
+      hovertext: page.map((row, index) => phaseHover(row, name, tops[index].get(name) ?? 0)),
     })),
-    layout: {
-      barmode: "stack",
-      annotations: barEnds(ends, page.map(latestSeconds).map(duration)),
-      xaxis: TIME_AXIS,
-    },
+    layout: { barmode: "stack", annotations: barEnds(page.map(stackedSeconds), page.map(totalText)) },
   };
 }
 
@@ -66,10 +79,21 @@ const PHASES = unique([
 ]);
 const phaseColour = (name) => paletteColour(PHASES.indexOf(name.split(".")[0]) + 7);
 
-function partsChart(row) {
+function phaseSection(row) {
   const parts = topPhases(row).flatMap((phase) => [phase, ...partsOf(row, phase[0])]);
   const [names, x] = [parts.map(([name]) => name), parts.map(([, seconds]) => seconds)];
-  return listChart("parts", names, () => partsFigure(names, x));
+  const scale = barScale(x, x.map(duration), TIME_AXIS);
+  return [
+    element("h3", {}, "Phases"),
+    names.some((name) => name.includes(".")) &&
+      element(
+        "p.faint",
+        {},
+        "A pale bar is a part of the phase above it. Parts may overlap, and need not add up to it.",
+      ),
+    row.overlaps.map(({ text }) => element("p.notice.overlap", {}, text)),
+    listChart("parts", names, scale, () => partsFigure(names, x)),
+  ];
 }
 
 function partsFigure(names, x) {
@@ -86,10 +110,6 @@ function partsFigure(names, x) {
         },
       },
     ],
-    layout: {
-      showlegend: false,
-      annotations: barEnds(x, x.map(duration)),
-      xaxis: TIME_AXIS,
-    },
+    layout: { annotations: barEnds(x, x.map(duration)) },
   };
 }

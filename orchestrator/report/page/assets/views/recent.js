@@ -2,6 +2,8 @@
 
 const FIRST_RANGES = 12;
 
+const resolveRecent = (wish) => ({ ranges: oneOf(["all"], wish.ranges) });
+
 function recentView(shown) {
   const moves = shown.flatMap((row) => row.changes.map((each) => ({ ...each, row })));
   if (!moves.length)
@@ -11,16 +13,15 @@ function recentView(shown) {
   const ranges = [
     ...Map.groupBy(moves, ({ since, until, row }) => `${since} ${until} ${row.machine}`).values(),
   ].sort(([a], [b]) => b.until - a.until || b.since - a.since);
-  const earlier = ranges.slice(FIRST_RANGES);
-  const onclick = ({ target }) => {
-    const cards = earlier.map(rangeCard);
-    target.replaceWith(...cards);
-    cards[0].querySelector("a").focus();
+  const earlier = state.ranges ? 0 : ranges.length - FIRST_RANGES;
+  const onclick = () => {
+    adjust({ ranges: "all" });
+    byId("view").children[FIRST_RANGES].querySelector("a").focus();
   };
+  if (earlier <= 0) return ranges.map(rangeCard);
   return [
-    ...ranges.slice(0, FIRST_RANGES).map(rangeCard),
-    earlier.length > 0 &&
-      element("button.plain", { onclick }, `Show ${plural(earlier.length, "earlier range")}`),
+    ranges.slice(0, FIRST_RANGES).map(rangeCard),
+    element("button.plain", { onclick }, `Show ${plural(earlier, "earlier range")}`),
   ];
 }
 
@@ -37,7 +38,7 @@ function rangeCard(moves) {
         element(
           "td.whole",
           {},
-          link(addressOf(move.row), fullName(move.row)),
+          rowLink(move.row),
           move.latest && element("div.faint", {}, joined(move.outcome, move.row.verdict.story[0])),
         ),
       ),

@@ -1,45 +1,85 @@
 // Rows under their machine's ceilings.
 
+// A wrong count can put a row at many times its ceiling, which would flatten every other bar.
+const LONGEST_SHARE = 2;
+
 function rooflineView(shown) {
   const counted = shown.filter((row) => row.onRoofline);
-  const cards = [
-    ...Map.groupBy(counted, (row) =>
-      joined(row.machine, row.threads > 1 && `${row.threads} threads`),
+  if (!counted.length)
+    return empty(
+      "The roofline needs steady rows that run on their device, and count bytes or flops with b.work.",
+    );
+  const machines = Map.groupBy(counted, (row) =>
+    joined(row.machine, row.threads > 1 && `${row.threads} threads`),
+  );
+  const others = shown.filter((row) => !row.onRoofline);
+  return [
+    [...machines].map(([machine, own]) => [scatterCard(machine, own), sharesCard(machine, own)]),
+    rowTable(`Not on the roofline: ${plural(others.length, "row")}`, others, ({ throughput }) =>
+      throughput.bytes || throughput.flops
+        ? "its time is not that of steady work on the device"
+        : "it counts neither bytes nor flops",
     ),
-  ]
-    .flatMap(([machine, members]) => {
-      const both = members.filter(({ throughput }) => throughput.bytes > 0 && throughput.flops > 0);
-      const placed = members
-        .filter((row) => row.placement)
-        .sort((a, b) => b.placement.share - a.placement.share);
-      const caption = placed.length
-        ? "Lines are the machine's measured ceilings."
-        : "No profile gives ceilings for these rows. Make one on this machine with the profile command, and give it to --profile.";
-      return [
-        (both.length > 0 || !placed.length) &&
-          card(
-            `Roofline: ${machine}`,
-            caption,
-            both.length > 0 && chart("roofline", 400, () => rooflineFigure(both)),
-          ),
-        placed.length > 0 &&
-          card(
-            `Share of the ceiling: ${machine}`,
-            "Each row against the resource that bounds it.",
-            listCharts("shares", placed, fullName, sharesFigure),
-          ),
-      ];
-    })
-    .filter(Boolean);
-  return cards.length
-    ? cards
-    : empty(
-        "The roofline needs steady rows that run on their device, and count bytes or flops with b.work.",
-      );
+  ];
+}
+
+const intensity = ({ throughput }) => throughput.flops / throughput.bytes;
+const ratesText = ({ throughput: { flops, bytes } }) =>
+  joined(flops && rate(flops, "FLOP/s"), bytes && rate(bytes, "B/s"));
+
+function scatterCard(machine, members) {
+  const [onlyBytes, onlyFlops] = ["flops", "bytes"].map(
+    (kind) => members.filter((row) => !row.throughput[kind]).length,
+  );
+  const both = members.filter(({ throughput }) => throughput.bytes > 0 && throughput.flops > 0);
+  const lacking = [
+    onlyBytes > 0 && `only bytes are counted for ${onlyBytes}`,
+    onlyFlops > 0 && `only flops are counted for ${onlyFlops}`,
+  ].filter(Boolean);
+  const caption = [
+    lacking.length > 0 &&
+      `It draws ${both.length} of ${plural(members.length, "row")}, because a point needs both bytes and flops from b.work: ${lacking.join(", and ")}.`,
+    both.some((row) => row.placement) && "Lines are the machine's measured ceilings.",
+  ];
+  // On a narrow screen each entry of the legend takes a line.
+  const height = narrow.matches ? 520 : 440;
+  return card(
+    `Roofline: ${machine}`,
+    caption.filter(Boolean).join(" "),
+    both.length > 0 && chart("roofline", height, () => rooflineFigure(both)),
+    rowTable(`Its ${plural(both.length, "row")}`, both, (row) =>
+      joined(`${Number(intensity(row).toPrecision(3))} FLOP per byte`, ratesText(row)),
+    ),
+  );
+}
+
+function sharesCard(machine, members) {
+  const placed = members
+    .filter((row) => row.placement)
+    .sort((a, b) => b.placement.share - a.placement.share);
+  const unplaced = members.filter((row) => !row.placement);
+  const ends = placed.map(shareLength);
+  const scale = barScale(ends, placed.map(shareText), {
+    tickformat: ".0%",
+    range: [0, Math.max(1, ...ends)],
+  });
+  const caption = [
+    placed.length > 0 && "Each row against the resource that bounds it.",
+    ends.includes(LONGEST_SHARE) && `Bars stop at ${100 * LONGEST_SHARE}%.`,
+    unplaced.length > 0 &&
+      `No profile gives a ceiling for ${unplaced.length} of ${plural(members.length, "row")}. Make one on this machine with the profile command, and give it to --profile.`,
+  ];
+  const tags = unique(placed.map((row) => row.baseline));
+  return card(
+    `Share of the ceiling: ${machine}`,
+    caption.filter(Boolean).join(" "),
+    tags.some((tag) => tag !== null) && legend(tags, tagColour),
+    listCharts("shares", placed, scale, sharesFigure),
+    rowTable(`${plural(unplaced.length, "row")} with no ceiling`, unplaced, ratesText),
+  );
 }
 
 function rooflineFigure(members) {
-  const intensity = ({ throughput }) => throughput.flops / throughput.bytes;
   const ceilings = (kind) => [
     ...new Map(
       members
@@ -66,7 +106,6 @@ function rooflineFigure(members) {
   const DASHES = ["solid", "dash", "dot", "dashdot"];
   const strongestFirst = (roofs) => roofs.sort((a, b) => b[0] - a[0]);
   return {
-    plotHeight: 320,
     traces: [
       ...[...Map.groupBy(members, (row) => row.baseline)].map(([tag, own]) => ({
         name: chartText(tag ?? OWN, 30),
@@ -80,13 +119,7 @@ function rooflineFigure(members) {
           line: { width: 1, color: colour("card") },
         },
         customdata: own.map(addressOf),
-        hovertext: own.map((row) =>
-          hover([
-            fullName(row),
-            joined(rate(row.throughput.flops, "FLOP/s"), rate(row.throughput.bytes, "B/s")),
-            row.placement?.text,
-          ]),
-        ),
+        hovertext: own.map((row) => hover([fullName(row), ratesText(row), row.placement?.text])),
       })),
       ...strongestFirst(slopes).map(([slope, name], index) => {
         const x = [left, peak ? peak / slope : right];
@@ -108,19 +141,26 @@ function rooflineFigure(members) {
     ],
     layout: {
       xaxis: {
-        ...logAxis([left, right], (value) => String(Number(value.toPrecision(3)))),
+        ...logAxis([left, right], (value) => String(Number(value.toPrecision(3))), {
+          tickformat: "~r",
+        }),
         title: { text: "FLOP per byte" },
         range: [left, right].map(Math.log10),
       },
-      yaxis: logAxis([peak, ...members.map((row) => row.throughput.flops)], (value) =>
-        rate(value, "FLOP/s"),
+      yaxis: logAxis(
+        [peak, ...members.map((row) => row.throughput.flops)],
+        (value) => rate(value, "FLOP/s"),
+        { tickformat: "~s", ticksuffix: "FLOP/s" },
       ),
     },
   };
 }
 
+const shareLength = (row) => Math.min(row.placement.share, LONGEST_SHARE);
+const shareText = (row) => row.placement.text;
+
 function sharesFigure(page) {
-  const x = page.map((row) => row.placement.share);
+  const x = page.map(shareLength);
   return {
     traces: [
       {
@@ -132,13 +172,6 @@ function sharesFigure(page) {
         hovertext: page.map((row) => hover([fullName(row), row.placement.text])),
       },
     ],
-    layout: {
-      showlegend: false,
-      annotations: barEnds(
-        x,
-        page.map((row) => chartText(row.placement.text, 100)),
-      ),
-      xaxis: { tickformat: ".0%", autorangeoptions: { include: 1 } },
-    },
+    layout: { annotations: barEnds(x, page.map(shareText)) },
   };
 }

@@ -1,11 +1,10 @@
 // One row's runs, with their noise band and steps.
 
-const MOST_STEP_LABELS = 6;
-const RUNS_MARGIN = { l: 64, r: 30, b: 10 }; // so that a run's error is drawn below its time
+const [MOST_STEP_LABELS, STEP_LABEL_PIXELS] = [6, 60];
 
 const stepTone = (step) => (step.after > step.before ? "regressed" : "improved");
 
-function historyFigure(row) {
+function historyFigure(row, [from, to], plotWidth) {
   const own = row.runs.map((index) => runs[index]);
   const x = own.map((_, index) => index);
   const banded = x.slice(x.length - row.low.length);
@@ -13,9 +12,10 @@ function historyFigure(row) {
   const levels = row.steps.length ? [{ index: 0, after: row.steps[0].before }, ...row.steps] : [];
   const size = (step) => Math.abs(Math.log(step.after / step.before));
   const labelled = [];
-  const room = innerWidth < 600 ? 4 : 11; // how many labels fit side by side
-  for (const step of row.steps.toSorted((a, b) => size(b) - size(a))) {
-    const hasRoom = labelled.every((other) => Math.abs(other.index - step.index) > x.length / room);
+  const room = plotWidth / STEP_LABEL_PIXELS; // how many labels fit side by side
+  const inSight = row.steps.filter(({ index }) => from < index && index <= to);
+  for (const step of inSight.sort((a, b) => size(b) - size(a))) {
+    const hasRoom = labelled.every(({ index }) => Math.abs(index - step.index) > (to - from) / room);
     if (hasRoom && labelled.length < MOST_STEP_LABELS) labelled.push(step);
   }
   return {
@@ -33,7 +33,7 @@ function historyFigure(row) {
         name: "median of a run",
         x,
         y: row.seconds,
-        mode: x.length > 80 ? "lines" : "lines+markers",
+        mode: to - from >= MOST_MARKED_RUNS ? "lines" : "lines+markers",
         line: { color: colour("accent"), width: 1.3 },
         marker: { size: 5 },
         hovertext: own.map((run, index) =>
@@ -69,10 +69,8 @@ function historyFigure(row) {
       },
     ],
     layout: {
-      hovermode: "x",
-      margin: { ...RUNS_MARGIN, t: 30 },
-      xaxis: runsAxis(own),
-      yaxis: secondsAxis(row),
+      margin: { t: 30 },
+      yaxis: secondsAxis(row, from, to),
       shapes: labelled.map((step) => ({
         type: "line",
         layer: "below",
@@ -100,29 +98,17 @@ function historyFigure(row) {
 const runHover = (run, reading) =>
   hover([reading, joined(shortCommit(run), run.started), run.subject]);
 
-function runsAxis(own) {
-  const shares = innerWidth < 600 ? [0, 0.5, 1] : [0, 0.2, 0.4, 0.6, 0.8, 1];
-  const ticks = unique(shares.map((share) => Math.round(share * (own.length - 1))));
-  return {
-    showgrid: false,
-    tickvals: ticks,
-    tickangle: 0,
-    ticklabeloverflow: "allow",
-    range: [-0.01 * own.length, 1.02 * own.length - 1],
-    ticktext: ticks.map((index) => hover([shortCommit(own[index]), day(own[index])])),
-    tickfont: { size: 11 },
-  };
-}
-
-// Fitted to the runs and to today's band: in a rough spell the band can be many times as wide.
-function secondsAxis(row) {
-  const values = [...row.seconds, ...row.low.slice(-1), ...row.high.slice(-1)];
+// Fitted to the runs in sight and to the band of the last of them: in a rough spell the band can be
+// many times as wide.
+function secondsAxis(row, from, to) {
+  const band = [row.low, row.high].map((edge) => edge.at(to - row.runs.length));
+  const values = [...row.seconds.slice(from, to + 1), ...band.filter(Number.isFinite)];
   const isLog = spansMagnitudes(values);
   const heights = isLog ? values.map(Math.log10) : values;
   const [low, high] = [Math.min(...heights), Math.max(...heights)];
   const span = Math.max(high - low, isLog ? 0 : 0.05 * high);
   const range = [low - 0.1 * span, high + 0.2 * span];
-  return { ...(isLog ? logAxis(values, duration) : TIME_AXIS), range };
+  return { ...(isLog ? logAxis(values, duration, TIME_AXIS) : TIME_AXIS), range };
 }
 
 const MOST_OPEN_CHANGES = 4;
