@@ -22,7 +22,7 @@ def byte_compile_triton(b: Context) -> None:
     files = sorted(
         file for part in ("compiler", "language", "runtime") for file in root.glob(f"{part}/*.py")
     )
-    sources = {str(file): file.read_bytes() for file in files}
+    sources = b.input({str(file): file.read_bytes() for file in files})
     # Characters of source are not memory traffic: as bytes they would be put on the roofline.
     b.work(elements=sum(map(len, sources.values())))
 

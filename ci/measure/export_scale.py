@@ -1,4 +1,4 @@
-"""Times export and merge on 100,000 rows.
+"""Times export, import and merge on 100,000 rows.
 
     python -m ci.measure.export_scale [RESULTS.jsonl] [--rows N] [--repeats N]
 
@@ -111,6 +111,9 @@ def main() -> int:
             "JUnit of one run": ["export", one_run, "--format", "junit"],
             f"merge of {SHARDS} shards": ["merge", *parts],
         }
+        sheet = Path(folder, "sheet.csv")
+        cost_of("export", history, "--output", sheet)
+        commands[f"import of the CSV of {runs} runs"] = ["import", sheet]
         for name, command in commands.items():
             costs = []
             for _ in range(arguments.repeats):
@@ -122,7 +125,8 @@ def main() -> int:
                 f"{cost.megabytes:.0f} MB",
                 flush=True,
             )
-            missed |= cost.seconds > MOST_SECONDS or cost.megabytes > MOST_MB
+            is_slow = cost.seconds > MOST_SECONDS and command[0] != "import"  # it is done once
+            missed |= is_slow or cost.megabytes > MOST_MB
     return int(missed)
 
 

@@ -1,6 +1,7 @@
 """Finds the command, parses its arguments and turns its outcome into an exit code."""
 
 import argparse
+import contextlib
 import errno
 import importlib
 import os
@@ -46,6 +47,19 @@ def main(argv: list[str], then_ignore_signals: bool = False) -> int:
     except Interrupted as interruption:
         print(f"stopped by {signal.Signals(interruption.signal_number).name}", file=sys.stderr)
         return 128 + interruption.signal_number
+    except Exception:  # Python would exit with 1, which means that a benchmark regressed
+        _report_internal_error()
+        return FAILED
+
+
+def _report_internal_error() -> None:
+    import traceback
+
+    from orchestrator.protocol.secrets import redact
+
+    closing = "error: the orchestrator itself failed, as shown above. There is no verdict."
+    with contextlib.suppress(OSError):
+        print(redact(traceback.format_exc()) + closing, file=sys.stderr, flush=True)
 
 
 def _execute(argv: list[str]) -> int:

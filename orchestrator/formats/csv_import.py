@@ -1,6 +1,8 @@
 """Gives back the runs in a file that `export --format csv` wrote."""
 
-from collections.abc import Iterator
+import marshal
+import sys
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, cast
@@ -10,43 +12,72 @@ from msgspec import inspect
 from orchestrator.errors import UsageError
 from orchestrator.formats.cells import as_number, as_text, as_value, decimal_mark_of
 from orchestrator.formats.csv_export import levels
-from orchestrator.formats.csv_sheet import records
+from orchestrator.formats.csv_sheet import lines_of, records
 from orchestrator.protocol.row import Row
 from orchestrator.store import fault, warn
 from orchestrator.store.retyping import restore_parameter_types
+from orchestrator.store.rules import TOO_DEEP, is_too_deep
+from orchestrator.store.spool import Spool
 
 
-def parse_csv(text: str, file_name: str) -> list[list[Row]]:
-    """Oldest first, however the lines were sorted. A row's one sample is its median."""
+class Run(Collection[Row]):
+    """The rows of one run, which wait in a spool so that a file of any size can be read."""
+
+    def __init__(self, spool: Spool, first: Row) -> None:
+        self._spool, self._places = spool, dict[str, int]()
+        self.started, self.written_rows = first["started"], first["run_rows"]
+
+    def add(self, row: Row, place: str) -> None:
+        """A line that comes twice counts once."""
+        if (earlier := self._places.get(row["id"])) is None:
+            self._places[sys.intern(row["id"])] = len(self._spool)
+            self._spool.add(marshal.dumps(cast(Any, row)))
+        elif marshal.loads(self._spool[earlier]) != row:
+            raise UsageError(f"{place}: run {row['run']} has another, different row {row['id']}")
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[Row]:
+        """Deleting lines is what people do in a spreadsheet, so it does not make a run torn."""
+        for place in self._places.values():
+            yield marshal.loads(self._spool[place]) | {"run_rows": len(self)}
+
+    def __contains__(self, row: object) -> bool:
+        return any(each == row for each in self)
+
+
+def read_csv(lines: Iterable[str], file_name: str) -> list[Run]:
+    """Oldest first, however the lines were sorted. A row's one sample is its median.
+
+    It makes several passes over `lines`.
+    """
     decimal_mark = decimal_mark_of(
         (place, column, content)
-        for place, record in _records(text, file_name)
+        for place, record in _records(lines, file_name)
         for column, content in record.items()
         if isinstance(_declared_type(column), inspect.FloatType | inspect.IntType)
     )
-    runs: dict[tuple[str, str | None], dict[str, Row]] = {}
-    for place, record in _records(text, file_name):
+    spool, runs = Spool(), dict[tuple[str, str | None], Run]()
+    for place, record in _records(lines, file_name):
         row = _row(record, decimal_mark, place)
-        run = runs.setdefault((row["run"], row["shard"]), {})
-        if run.setdefault(row["id"], row) != row:
-            raise UsageError(f"{place}: run {row['run']} has another, different row {row['id']}")
-    recounted = [_recounted(list(run.values()), file_name) for run in runs.values()]
-    return sorted(recounted, key=lambda run: run[0]["started"])
+        if (key := (row["run"], row["shard"])) not in runs:
+            runs[key] = Run(spool, row)
+        runs[key].add(row, place)
+    for (name, _), run in runs.items():
+        if (written := run.written_rows) != len(run):
+            warn(f"{file_name}: run {name} had {written} rows, and {len(run)} are in this file")
+    return sorted(runs.values(), key=lambda run: run.started)
 
 
-def _recounted(run: list[Row], file_name: str) -> list[Row]:
-    """Deleting lines is what people do in a spreadsheet, so it does not make a run torn."""
-    name, written = run[0]["run"], run[0]["run_rows"]
-    if written != len(run):
-        warn(f"{file_name}: run {name} had {written} rows, and {len(run)} are in this file")
-    for row in run:
-        row["run_rows"] = len(run)
-    return run
+def parse_csv(text: str, file_name: str) -> list[list[Row]]:
+    """As `read_csv`, for a text that is in memory already."""
+    return list(map(list, read_csv(lines_of(text), file_name)))
 
 
-def _records(text: str, file_name: str) -> Iterator[tuple[str, dict[str, str]]]:
+def _records(lines: Iterable[str], file_name: str) -> Iterator[tuple[str, dict[str, str]]]:
     expected = "the CSV that `export --format csv` writes"
-    return records(text, file_name, ("run_rows", "id", "seconds"), expected)
+    return records(lines, file_name, ("run_rows", "id", "seconds"), expected)
 
 
 def _row(record: dict[str, str], decimal_mark: str, place: str) -> Row:
@@ -61,7 +92,7 @@ def _row(record: dict[str, str], decimal_mark: str, place: str) -> Row:
                 raise UsageError(f"{place}: the columns {parent} and {column} both have a value")
         try:
             holder[key] = _value(content, _declared_type(column), decimal_mark)
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             raise UsageError(f"{place}: {column} is {content[:60]!r}: {error}") from None
     if isinstance(row.get("source"), dict):
         row["source"].setdefault("suite", None)  # pandas takes null for an empty cell
@@ -97,6 +128,8 @@ def _value(content: str, declared: inspect.Type, decimal_mark: str) -> Any:
     if isinstance(declared, inspect.StrType):
         return as_text(content)
     if not isinstance(declared, inspect.FloatType | inspect.IntType):
+        if is_too_deep(content.encode(errors="replace"), levels_above=3):
+            raise ValueError(TOO_DEEP)
         return as_value(content, decimal_mark)
     number = as_number(as_text(content), decimal_mark)
     if number is None or abs(number) == float("inf"):

@@ -4,12 +4,15 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError
 from orchestrator.formats.cells import as_text
+from orchestrator.store.rules import MAX_LINE_BYTES
+
+_LONGEST_CELL = MAX_LINE_BYTES  # a longer one could not be stored
 
 Record = tuple[str, dict[str, str]]  # a line's place, and its cells that are not empty by column
 
@@ -20,14 +23,25 @@ class Table(NamedTuple):
     records: list[Record]
 
 
-def records(text: str, file_name: str, needed: Sequence[str], expected: str) -> Iterator[Record]:
-    """Of a format with known columns. Any line that names the needed ones is a header."""
+def lines_of(text: str) -> list[str]:
+    """With their endings, which may be of any kind."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def records(
+    lines: Iterable[str], file_name: str, needed: Sequence[str], expected: str
+) -> Iterator[Record]:
+    """Of a format with known columns. Any line that names the needed ones is a header.
+
+    It makes two passes over `lines`.
+    """
     # The delimiter is whatever stands beside a column's name.
-    found = re.search(rf'([,;\t|]) *"?{needed[0]}|{needed[0]}"? *([,;\t|])', text)
+    beside = re.compile(rf'([,;\t|]) *"?{needed[0]}|{needed[0]}"? *([,;\t|])')
+    found = next(filter(None, map(beside.search, lines)), None)
     # A file that was joined to another leaves its byte-order mark before its header.
-    text = re.sub(rf"(?<=[\r\n])\ufeff(?=[^\r\n]*{needed[0]})", "", text)
+    unmarked = (line.removeprefix("\ufeff") if needed[0] in line else line for line in lines)
     header: list[str] = []
-    for place, cells in _lines(text, file_name, found[1] or found[2] if found else ","):
+    for place, cells in _cells(unmarked, file_name, found[1] or found[2] if found else ","):
         if set(needed) <= {cell.strip() for cell in cells}:
             header = _header(cells, place)
         elif header and (record := _record(header, cells, place)):
@@ -40,13 +54,13 @@ def records(text: str, file_name: str, needed: Sequence[str], expected: str) -> 
 
 def table_of(text: str, file_name: str) -> Table:
     """Of a format with any columns. The header is the first line as wide as the table."""
-    text = text.replace("\ufeff", "")
+    unsplit = lines_of(text.replace("\ufeff", ""))
     delimiter = ","
     for other in "|;\t":  # a comma is the last choice, since it may be a decimal mark
         with suppress(UsageError):
-            if _usual_width(list(_lines(text, file_name, other))) > 1:
+            if _usual_width(list(_cells(unsplit, file_name, other))) > 1:
                 delimiter = other
-    lines = list(_lines(text, file_name, delimiter))
+    lines = list(_cells(unsplit, file_name, delimiter))
     width = _usual_width(lines)
     header: list[str] = []
     found: dict[tuple[tuple[str, str], ...], Record] = {}  # a line that comes twice counts once
@@ -69,10 +83,9 @@ def _width(cells: list[str]) -> int:
     return max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def _lines(text: str, file_name: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
-    csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    stream = io.StringIO(text, newline="")
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
+def _cells(lines: Iterable[str], file_name: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
+    csv.field_size_limit(max(_LONGEST_CELL, csv.field_size_limit()))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:

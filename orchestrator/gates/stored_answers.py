@@ -11,7 +11,7 @@ _ADVICE = (
 )
 
 
-def judge(redrawing: Redrawing, _: Expected) -> Judgement:
+def judge(redrawing: Redrawing, expected: Expected) -> Judgement:
     trials = redrawing.trials
     if redrawing.stale:
         places = ", ".join(filter(None, redrawing.stale))
@@ -25,7 +25,9 @@ def judge(redrawing: Redrawing, _: Expected) -> Judgement:
             f"{later.seconds * 1e6:,.0f} us on the same inputs"
         )
         yield Fault(REMEMBERED.gate, REMEMBERED.expected, found, _ADVICE)
-    if not redrawing.moved_result:
+    # Without arrays, a start or a launch is about the overhead, and b.input says what the data is.
+    needs_no_draw = redrawing.has_constants or not expected.times_the_work
+    if not redrawing.moved_result and (redrawing.has_arrays or not needs_no_draw):
         yield (
             "no input that the result depends on could be redrawn, so a stored answer might pass; "
             "make the inputs with b.randn"

@@ -34,6 +34,8 @@ class Redrawing(NamedTuple):
     moved_result: bool  # whether any input could be redrawn that the result depends on
     stale: tuple[str, ...] = ()  # places in the result that kept the old answer
     trials: tuple[InputTrial, ...] = ()
+    has_arrays: bool = True  # whether the call can reach any tensor or array
+    has_constants: bool = False  # whether the benchmark names any with b.input
 
 
 class Leftover(NamedTuple):

@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from io import FileIO
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import orjson
@@ -15,7 +15,7 @@ from orchestrator.protocol.row import Row
 from orchestrator.store.empty_shard import EmptyShard
 from orchestrator.store.lines import first_row
 from orchestrator.store.locking import locked_for_append
-from orchestrator.store.rules import MAX_LINE_BYTES, fault, run_identity
+from orchestrator.store.rules import MAX_LINE_BYTES, TOO_DEEP, fault, is_too_deep, run_identity
 from orchestrator.store.wrong_forms import CONFLICT, CONFLICT_MARKERS, refuse_compressed_name
 
 # How far back from a file's end conflict markers are looked for. Before the work, that is all of
@@ -55,6 +55,13 @@ def append(path: Path, rows: Sequence[Row]) -> None:
     if lines := [_line(row) for row in rows]:
         _refuse_partial_runs(rows)
         append_lines(path, lines)
+
+
+def append_runs(path: Path, runs: Sequence[Iterable[Row]]) -> None:
+    """As `append`, for runs that may not all fit in memory. It makes two passes over each."""
+    if runs:
+        _refuse_partial_runs(chain.from_iterable(runs))
+        append_lines(path, map(_line, chain.from_iterable(runs)))
 
 
 def append_empty_shard(
@@ -99,7 +106,7 @@ def _refuse_conflict(path: Path, file: FileIO, searched_bytes: int) -> None:
             raise UsageError(f"will not append to {path}: {CONFLICT}")
 
 
-def _refuse_partial_runs(rows: Sequence[Row]) -> None:
+def _refuse_partial_runs(rows: Iterable[Row]) -> None:
     """A reader would skip them as torn, long after the measurements could be taken again."""
     for (run, _, run_rows), group in groupby(rows, key=run_identity):
         ids = [row["id"] for row in group]
@@ -118,7 +125,7 @@ def _line(row: Row) -> bytes:
         raise Error(f"cannot store {row['id']}: {error}") from None
     if len(line) > MAX_LINE_BYTES:
         raise Error(f"cannot store {row['id']}: it is over {MAX_LINE_BYTES >> 20} MiB long")
-    if cause := fault(orjson.loads(line)):
+    if cause := TOO_DEEP if is_too_deep(line) else fault(orjson.loads(line)):
         raise Error(f"cannot store {row['id']}: {cause}")
     return line
 

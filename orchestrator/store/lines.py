@@ -18,8 +18,8 @@ from orchestrator.store import empty_shard
 from orchestrator.store.lazy_row import lazy_row
 from orchestrator.store.locking import settled_size
 from orchestrator.store.retyping import retyped
-from orchestrator.store.rules import MAX_LINE_BYTES, fault
-from orchestrator.store.wrong_forms import why_not_json_lines
+from orchestrator.store.rules import MAX_LINE_BYTES, TOO_DEEP, fault, is_too_deep
+from orchestrator.store.wrong_forms import why_not_json_lines, why_not_plain_text
 
 FRAGMENT = object()  # stands for the start of a row whose end is missing
 
@@ -41,6 +41,8 @@ def numbered_rows(path: Path, lazy: bool = False) -> Iterator[tuple[int, Any]]:
                 if len(line) > MAX_LINE_BYTES:
                     too_long = f"the line is over the limit of {MAX_LINE_BYTES >> 20} MiB"
                     raise UsageError(f"{path}:{number}: {why_not_json_lines(line) or too_long}")
+                if is_too_deep(line):
+                    raise UsageError(f"{path}:{number}: {why_not_plain_text(line) or TOO_DEEP}")
                 if lazy and (row := lazy_row(line, path, number)) is not None:
                     yield number, row
                     continue

@@ -51,6 +51,12 @@ def rows_without_samples(path: Path) -> Iterator[Row]:
         raise UsageError(f"{path} holds no whole run")
 
 
+def first_rows(path: Path) -> Iterator[Row]:
+    """Of each whole run, in little memory however large a run is."""
+    keeping_none: Callable[[], deque[Row]] = partial(deque, maxlen=0)
+    return (run.first for run in collected_runs(path, keeping_none, _skip, lazy=True))
+
+
 def latest_without_samples(path: Path) -> Iterable[Row]:
     """The latest run, in little memory however large it is."""
     return deque(_to_the_latest(path, SpooledRun, lazy=True), maxlen=1)[0]

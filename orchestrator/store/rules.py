@@ -1,6 +1,8 @@
 """What the writer and the reader of a results file agree on."""
 
+import re
 from datetime import datetime
+from itertools import accumulate
 from operator import itemgetter
 from typing import Any, get_type_hints, is_typeddict
 
@@ -10,6 +12,10 @@ from orchestrator.protocol.row import FORMAT, Row
 
 # Room for about 700,000 samples in one row.
 MAX_LINE_BYTES = 16 * 2**20
+# A row has five levels. orjson writes no more than 254, and Python recurses through about 300.
+_MOST_LEVELS = 200
+TOO_DEEP = f"its lists and objects are nested over {_MOST_LEVELS} deep"
+_ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++')
 
 run_identity = itemgetter("run", "shard", "run_rows")
 
@@ -26,6 +32,15 @@ def as_struct(shape: Any, **replaced_hints: Any) -> Any:
 
 
 _ROW_STRUCT = as_struct(Row)
+
+
+def is_too_deep(json: bytes, levels_above: int = 0) -> bool:
+    """Whether it is nested too deeply for the code that walks a row. It need not be valid JSON."""
+    most = _MOST_LEVELS - levels_above
+    if json.count(b"[") + json.count(b"{") <= most:
+        return False
+    steps = (1 if bracket in b"[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub(b"", json))
+    return any(depth > most for depth in accumulate(steps))
 
 
 def fault(row: Any) -> str | None:

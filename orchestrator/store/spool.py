@@ -22,20 +22,24 @@ class Spool:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY, buffering=2**16)  # noqa: SIM115
         self._offsets = array("q", [0])
+        self._was_read = False
         weakref.finalize(self, _discard, self._file)
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
     def add(self, item: bytes) -> None:
-        """Every item must be added before any is read."""
         try:
+            if self._was_read:  # only then, since a seek flushes the buffer
+                self._file.seek(self._offsets[-1])
+                self._was_read = False
             self._offsets.append(self._offsets[-1] + self._file.write(item))
         except OSError as error:
             raise _no_room(error) from None
 
     def __getitem__(self, index: int) -> bytes:
         start, end = self._offsets[index], self._offsets[index + 1]
+        self._was_read = True
         try:
             self._file.seek(start)
             return self._file.read(end - start)

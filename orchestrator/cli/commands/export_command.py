@@ -6,22 +6,23 @@ from pathlib import Path
 
 from orchestrator import store
 from orchestrator.errors import OK, UsageError
-from orchestrator.formats import csv_export, github_export, junit_export, modular_export
+from orchestrator.formats import csv_export, github_export, junit_export, kinds, modular_export
 from orchestrator.formats.files import write_pieces
 from orchestrator.report import sweeps
 from orchestrator.store.reading import latest_without_samples, rows_without_samples
 
-# What each takes from the file, and how it writes that. Only the plain CSV can tell runs apart.
+# What each takes from the file, how it writes that, and the kind of file that it may replace.
+# Only the plain CSV can tell runs apart.
 _FORMATS = {
-    "csv": (rows_without_samples, csv_export.render),
-    "modular": (latest_without_samples, modular_export.render),
-    "github": (latest_without_samples, github_export.render),
-    "junit": (latest_without_samples, junit_export.render),
+    "csv": (rows_without_samples, csv_export.render, kinds.CSV),
+    "modular": (latest_without_samples, modular_export.render, kinds.CSV),
+    "github": (latest_without_samples, github_export.render, kinds.JSON),
+    "junit": (latest_without_samples, junit_export.render, kinds.XML),
 }
 _SWEEPS = {
-    "sweep": sweeps.as_table,
-    "sweep-markdown": sweeps.as_markdown,
-    "sweep-csv": sweeps.as_csv,
+    "sweep": (sweeps.as_table, kinds.TABLE),
+    "sweep-markdown": (sweeps.as_markdown, kinds.TABLE),
+    "sweep-csv": (sweeps.as_csv, kinds.CSV),
 }
 
 
@@ -51,9 +52,12 @@ def execute(arguments: argparse.Namespace) -> int:
         raise UsageError(f"will not replace {arguments.output}: it is a results file")
     gc.disable()  # rows hold no cycles, and searching them for some slows the reading
     if arguments.format in _SWEEPS:
+        tabulate, kind = _SWEEPS[arguments.format]
+        kinds.refuse_to_replace_another(arguments.output, kind)
         rows = store.latest_run(arguments.results)
-        write_pieces(arguments.output, [_SWEEPS[arguments.format](rows, arguments.sweep)])
+        write_pieces(arguments.output, [tabulate(rows, arguments.sweep)])
     else:
-        read, render = _FORMATS[arguments.format]
+        read, render, kind = _FORMATS[arguments.format]
+        kinds.refuse_to_replace_another(arguments.output, kind)
         write_pieces(arguments.output, render(read(arguments.results)))
     return OK

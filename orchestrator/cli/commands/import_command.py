@@ -2,15 +2,15 @@
 
 import argparse
 import sys
-from datetime import UTC, datetime
 from pathlib import Path
 
 from orchestrator import store
 from orchestrator.errors import OK, UsageError
-from orchestrator.formats.detection import imported_runs
-from orchestrator.formats.files import read_text
-from orchestrator.formats.importers.source import Options, Source
+from orchestrator.formats.detection import runs_in
+from orchestrator.formats.importers.source import Options
 from orchestrator.protocol.row import Row
+from orchestrator.store.appending import append_runs
+from orchestrator.store.reading import first_rows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,24 +44,20 @@ def execute(arguments: argparse.Namespace) -> int:
     store.ensure_writable(output)
     if source.suffix == ".jsonl":
         raise UsageError(f"{source} is a results file already. Join it to another with cat.")
-    text = read_text(source)
-    modified = datetime.fromtimestamp(source.stat().st_mtime, UTC)
-    runs = imported_runs(Source(text, str(source), modified, _options(arguments)))
-    if not runs:
+    if not (runs := runs_in(source, _options(arguments))):
         raise UsageError(f"{source} holds no times to import")
 
-    # Only the first row of each stored run is kept, since a history can be large.
-    history = store.read_runs(output, lazy_samples=True) if output.is_file() else ()
-    stored = [run[0] for run in history]
-    known = set(map(_key, stored))
-    new = {_key(run[0]): run for run in runs if _key(run[0]) not in known}
-    rows = [row for run in new.values() for row in run]
-    store.append(output, rows)
+    known, latest_stored = set(), ""
+    for first in first_rows(output) if output.is_file() else ():
+        known.add(_key(first))
+        latest_stored = first["started"]
+    new = [*{key: run for run in runs if (key := _key(next(iter(run)))) not in known}.values()]
+    append_runs(output, new)
 
-    summary = f"added {len(new)} run(s) with {len(rows)} row(s) to {output}"
+    summary = f"added {len(new)} run(s) with {sum(map(len, new))} row(s) to {output}"
     repeats = len(runs) - len(new)
     print(summary + (f"; it had {repeats} already" if repeats else ""), file=sys.stderr)
-    if rows and stored and rows[0]["started"] < stored[-1]["started"]:
+    if new and next(iter(new[0]))["started"] < latest_stored:
         store.warn(
             f"{output} now has older runs after newer ones, and a history is read in file order. "
             "To keep it in order, import into a new file and add the newer runs to that with cat."

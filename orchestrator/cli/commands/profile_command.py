@@ -63,9 +63,11 @@ def execute(arguments: argparse.Namespace) -> int:
 def _refuse_unfit_output(output: Path, results: Path | None) -> None:
     """Before a minute is spent on measuring."""
     from orchestrator import store
+    from orchestrator.formats import kinds
 
     if store.holds_results(output) or (results and results.resolve() == output.resolve()):
         raise UsageError(f"will not replace {output}: it is a results file")
+    kinds.refuse_to_replace_another(output, kinds.PROFILE)
     if output.is_dir():
         raise UsageError(f"cannot write {output}: it is a folder")
     is_stream = output.exists() and not output.is_file()
@@ -75,12 +77,12 @@ def _refuse_unfit_output(output: Path, results: Path | None) -> None:
 
 def _stored(path: Path) -> Iterable["Row"]:
     from orchestrator import store
-    from orchestrator.formats.csv_import import parse_csv
-    from orchestrator.formats.files import read_text
+    from orchestrator.formats.csv_import import read_csv
+    from orchestrator.formats.files import TextFile
 
-    runs: Iterable[list[Row]]
+    runs: Iterable[Iterable[Row]]
     if path.suffix.lower() in (".csv", ".tsv"):
-        runs = parse_csv(read_text(path), str(path))
+        runs = read_csv(TextFile(path), str(path))
     else:
         runs = store.read_runs(path, lazy_samples=True)
     return (row for run in runs for row in run)

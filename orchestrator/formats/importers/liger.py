@@ -8,7 +8,7 @@ from typing import Any
 
 from orchestrator.errors import UsageError
 from orchestrator.formats.cells import as_number, as_text, decimal_mark_of
-from orchestrator.formats.csv_sheet import records
+from orchestrator.formats.csv_sheet import lines_of, records
 from orchestrator.formats.importers.readings import Origin, Reading, parse_time, run_of
 from orchestrator.formats.importers.source import Skipped, Source
 from orchestrator.formats.importers.units import ASK_FOR_UNIT, NotATime, to_seconds
@@ -22,7 +22,8 @@ _TIME = "y_value_50"
 
 def parse(source: Source, skipped: Skipped) -> Iterator[list[Row]]:
     """A run for each kernel, card and version, since each kernel has a script of its own."""
-    lines = list(records(source.text, source.file_name, (*_NEEDED, _TIME), f"{TOOL}'s CSV"))
+    needed, expected = (*_NEEDED, _TIME), f"{TOOL}'s CSV"
+    lines = list(records(lines_of(source.text), source.file_name, needed, expected))
     mark = decimal_mark_of((place, _TIME, line.get(_TIME, "")) for place, line in lines)
     distinct: dict[tuple[datetime, str, float], Reading] = {}
     for place, cells in lines:

@@ -33,7 +33,8 @@ def probe(checker: Checker, instance: Instance, with_trials: bool = True) -> Red
             found, inputs = _search_with_copies(checker, instance, redrawn) or (found, inputs)
         if inputs and with_trials:
             found = found._replace(trials=_trials(inputs, instance))
-    return found
+    has_arrays = instance.has_draws or bool(reachable.numeric(instance.functions))
+    return found._replace(has_arrays=has_arrays, has_constants=bool(instance.declared_inputs))
 
 
 def _search_with_copies(
