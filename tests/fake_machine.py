@@ -17,7 +17,7 @@ import pytest
 from orchestrator.hardware import gpu, machine
 from orchestrator.planning.project import Project
 from orchestrator.process.worker import Member, WorkerFailed
-from orchestrator.protocol import catalog, replies, requests
+from orchestrator.protocol import catalog, replies, requests, scripts
 from orchestrator.protocol.cases import Compiles, Options, Point, Spec
 from orchestrator.protocol.comparisons import Check, Mismatch
 from orchestrator.runner.context import open_run
@@ -48,6 +48,7 @@ class Benchmark:
     measure: str = "steady"
     code: str | None = None  # a digest of what it runs, if a worker can tell
     on_gpu: bool = False
+    host_seconds: float | Callable[[Call], float] = 1e-5  # of one that is on the GPU
     baselines: tuple[str, ...] = ()
     setup_seconds: float = 0.0
     resident_bytes: int = 0
@@ -65,6 +66,18 @@ class Exchange(NamedTuple):
     start: float
     end: float
     cores: list[int]
+    is_host_time: bool = False  # of a visit that takes only that
+
+
+@dataclass
+class Script:
+    """In place of a suite: a script that times these benchmarks in order."""
+
+    calls: dict[str, Benchmark]  # by name, or by "name/parameter=value"
+    source: str = ""
+    breaks_after: int | None = None  # calls
+    caught: tuple[scripts.CaughtError, ...] = ()
+    gpu_bytes: int = 0  # of the card's 100
 
 
 class FakeClock:
@@ -101,7 +114,7 @@ class FakeMachine:
         self.clock, self.gpu, self.cores, self.import_seconds = FakeClock(), None, 2, 0.0
         self.log, self.workers, self.events, self.suites = [], [], [], {}
         self.always_readable = os.open(os.devnull, os.O_RDONLY)
-        self._folder = folder
+        self._folder, self._monkeypatch = folder, monkeypatch
         monkeypatch.setattr(factory, "LocalWorker", lambda *given: FakeWorker(self, *given))
         monkeypatch.setattr(machine, "cpus_by_preference", lambda: list(range(self.cores)))
         monkeypatch.setattr(gpu, "choose", lambda *_: self.gpu)
@@ -109,7 +122,7 @@ class FakeMachine:
 
     def run(self, suite, how_much=effort.DEFAULT, **flags):
         """Gives the rows by benchmark, with "@tag" for a baseline."""
-        side = self._side("only", suite)
+        side, flags = self._side("only", suite), self._with_script(suite, flags)
         with self._context(flags) as context:
             outcome = run.measure(context, side, options.selection(flags), how_much)
         self.failed = outcome.failed
@@ -118,19 +131,20 @@ class FakeMachine:
     def ab(self, base, new, **flags):
         """Gives the verdicts, named as the rows of `run` are."""
         sides = self._side("base", base), self._side("new", new)
+        flags = self._with_script(new, flags)
         with self._context(flags) as context:
             selection, live = options.selection(flags), options.live(flags)
             found = Comparison(context, sides, selection, live, None).run()
         self.failed, self.case_runs = found.failed, found.case_runs
         return {_short(each.id): each for each in found.verdicts}
 
-    def asked(self, kind, name=None, side=None):
+    def asked(self, kind, name=None, side=None, is_host_time=False):
         """The exchanges with this kind of request, in order."""
         return [
             each
             for each in self.log
             if isinstance(each.request, kind) and name in (None, each.name)
-            if side in (None, each.side)
+            if side in (None, each.side) and each.is_host_time == is_host_time
         ]
 
     def turns(self, name=None, side=None):
@@ -150,9 +164,26 @@ class FakeMachine:
     def pairs(self, name):
         return len(self.samplers(name, "new"))
 
+    def host_samplers(self, name=None, side=None):
+        asked = self.asked(requests.TakeSamples, name, side, is_host_time=True)
+        return list(dict.fromkeys(each.worker for each in asked))
+
+    def runs_of_script(self, side=None):
+        return [each.worker for each in self.asked(scripts.RunScript, side=side)]
+
+    def _with_script(self, suite, flags):
+        if not isinstance(suite, Script):
+            return flags
+        self._monkeypatch.chdir(self._folder / [*self.suites][-1])
+        return flags | {"script": ["bench.py"]}
+
     def _side(self, name, suite):
         folder = self._folder / name / "benchgroups"
         folder.mkdir(parents=True, exist_ok=True)
+        if isinstance(suite, Script):
+            (folder.parent / "bench.py").write_text(suite.source)
+            self.suites[name] = suite
+            return Side(name, Project(folder.parent, folder), sys.executable)
         self.suites[name] = {}
         for key, benchmark in suite.items():
             group, _, own_name = key.rpartition("/")
@@ -179,6 +210,7 @@ class FakeWorker(Member):
         self._cores = launch.import_cores or launch.cores
         self._name = self._benchmark = self._answer = None
         self._has_imported, self._process, self._calls = False, 0, {}
+        self._is_host_time, self._script_stops = False, None
         fake_machine.workers.append(self)
 
     def tell(self, request):
@@ -186,10 +218,13 @@ class FakeWorker(Member):
         start = self._busy_until = max(self._busy_until, self._clock.now)
         if case := getattr(request, "case", None):
             self._open(case)
+        if isinstance(request, requests.Prepare) and not request.is_checked:
+            self._begin_host_time()
         given = self._benchmark and self._benchmark.intercept(request, self._process)
         self._answer = given or getattr(self, f"_answer_{type(request).__name__}")(request)
+        times = start, self._busy_until
         self._machine.log.append(
-            Exchange(self, self.side, self._name, request, start, self._busy_until, self._cores)
+            Exchange(self, self.side, self._name, request, *times, self._cores, self._is_host_time)
         )
 
     def reply(self):
@@ -197,7 +232,8 @@ class FakeWorker(Member):
             self._clock.now = min(self._clock.now + POLL_SECONDS, self._busy_until)
             self._watchdog()
         if isinstance(self._answer, replies.Broken):
-            self.stop()
+            if not self._answer.worker_goes_on:
+                self.stop()
             raise WorkerFailed(self._answer.message, self._answer.traceback, None)
         return self._answer
 
@@ -217,13 +253,31 @@ class FakeWorker(Member):
         if self.is_alive:
             self.is_alive, self.stopped = False, self._clock.now
 
+    def _begin_host_time(self):
+        """Only now does it show what the case was opened for."""
+        log = self._machine.log
+        opened = max(
+            n for n, each in enumerate(log) if each.worker is self and hasattr(each.request, "case")
+        )
+        log[opened] = log[opened]._replace(is_host_time=True)
+        self._is_host_time = True
+        self._process = len(self._machine.host_samplers(self._name, self.side))
+
     def _open(self, case):
-        self._name, self._benchmark = case.spec.name, self._suite[case.spec.file][case.spec.name]
+        self._is_host_time = False
+        if isinstance(self._suite, Script):
+            self._name = "/".join(case.id.split("/")[1:-1])
+            self._benchmark = self._suite.calls[self._name]
+        else:
+            self._name, self._benchmark = (
+                case.spec.name,
+                self._suite[case.spec.file][case.spec.name],
+            )
         self._process = len(self._machine.samplers(self._name, self.side))
         self._calls = {}
 
     def _call(self, tag):
-        seconds = self._benchmark.seconds
+        seconds = self._benchmark.host_seconds if self._is_host_time else self._benchmark.seconds
         number = next(self._calls.setdefault(tag, itertools.count()))
         if callable(seconds):
             seconds = seconds(Call(self._process, number, self._busy_until, tag))
@@ -251,6 +305,32 @@ class FakeWorker(Member):
         self._busy_until += self._machine.import_seconds * (not self._has_imported)
         self._has_imported = True
         return False
+
+    def _answer_RunScript(self, request):
+        self._answer_LoadFile(request)
+        self._script_stops = self._run_script(request)
+        return next(self._script_stops)
+
+    def _answer_ResumeScript(self, _):
+        self._benchmark, self._is_host_time = None, False
+        return next(self._script_stops)
+
+    def _run_script(self, request):
+        script = self._suite
+        if sum(each._suite.gpu_bytes for each in self._machine.workers if each.is_alive) > 100:
+            yield replies.Broken("torch.OutOfMemoryError: CUDA out of memory.", "")
+        for name in [*script.calls][: script.breaks_after]:
+            row_id, (benchmark, *parts) = f"bench/{name}/steady", name.split("/")
+            if row_id not in request.settled:
+                texts = dict(part.split("=") for part in parts)
+                point = Point(texts, texts)
+                yield scripts.ScriptStop(
+                    scripts.ScriptCall(row_id, None, benchmark, point, family=row_id)
+                )
+        if script.breaks_after is not None:
+            yield replies.Broken("ValueError: planted", "")
+        caught = script.caught if request.watches_set_up else ()
+        yield scripts.ScriptStop(scripts.ScriptEnded(caught=caught))
 
     def _answer_DescribeFile(self, request):
         def described(name, benchmark):
@@ -331,5 +411,5 @@ def at(kind, reply, process=0):
 
 
 def _short(row_id):
-    _, name, rest = row_id.split("/")
-    return name + "".join(rest.partition("@")[1:])
+    _, *name, rest = row_id.split("/")
+    return "/".join(name) + "".join(rest.partition("@")[1:])

@@ -96,7 +96,7 @@ def test_a_reply_that_is_cut_off_anywhere_is_an_error_that_the_parent_expects():
 
 def test_a_request_takes_its_fields_by_position_or_name_and_keeps_its_defaults():
     request = across_the_pipe(requests.Prepare("torch", is_first_process=True))
-    assert (request.tag, request.is_first_process, request.keeps_outputs) == ("torch", True, False)
+    assert (request.tag, request.is_first_process, request.kept_elements) == ("torch", True, 0)
 
 
 def test_the_protocol_needs_only_the_standard_library():

@@ -23,9 +23,10 @@ from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.summary import median_interval
 from orchestrator.planning.project import SHIPPED_SUITE
 from orchestrator.planning.selection import Selection
+from orchestrator.runner import loop
 from orchestrator.runner.client import WorkerClient
 from orchestrator.runner.discovery import Discovery
-from orchestrator.runner.loop import Loop
+from orchestrator.runner.group_source import by_group
 from orchestrator.runner.measures.compile import Compile
 from orchestrator.runner.sampling import effort
 from orchestrator.runner.workers.factory import WorkerFactory, WorkerKey
@@ -126,7 +127,7 @@ def changes(shortcut: Shortcut, pairs: int) -> list[float]:
         selection = Selection(("latency",), (shortcut.benchmark,))
         (case_run,) = Discovery(context, selection).find([WITHOUT, WITH]).case_runs
         fixed = effort.PAIRED._replace(processes=pairs + 1, first_call_processes=pairs + 1)
-        Loop(context, fixed).measure([case_run])
+        loop.measure(context, by_group(context, [case_run]), fixed)
     without, with_it = case_run.measurements()
     if not (without.is_live and with_it.is_live):
         sys.exit(f"{case_run.case.id} could not be measured")

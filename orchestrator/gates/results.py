@@ -20,6 +20,10 @@ _STATE_ADVICE = (
     "It was right at first. State that carries over from call to call, such as an optimiser's or "
     "a .grad, belongs in mutates=[...] or is reset in @b.before_each."
 )
+_DRIFT_ADVICE = (
+    "The reference is its own first call, from the same inputs. BASE gives the same result each "
+    "time, so look for state that carries over. If that is meant, name the row with --accept."
+)
 _REDRAW_ADVICE = (
     "If the set-up derives something from a b.randn input, which is redrawn, wrap that input in "
     "b.input."
@@ -54,7 +58,9 @@ def judge(checks: Sequence[Check], expected: Expected) -> Judgement:
         when = _PHRASES[check.moment].format(calls=check.calls)
         when += ", in the interpreter" * expected.is_interpreted
         for fault in faults:
-            if check.autotuned and passes_later and fault.gate == "result":
+            if check.is_against_first_call:
+                fault = fault._replace(advice=_DRIFT_ADVICE)
+            elif check.autotuned and passes_later and fault.gate == "result":
                 fault = fault._replace(gate="autotuner", advice=_AUTOTUNER_ADVICE)
             elif fault.gate in _GATES_OF_VALUES and check.moment in _ADVICE_IF_RIGHT_AT_FIRST:
                 advice = f"{_ADVICE_IF_RIGHT_AT_FIRST[check.moment]}\n{fault.advice}"

@@ -1,6 +1,7 @@
 """Which existing scripts a command is to run, beside or in place of the suite's groups."""
 
 import glob
+import hashlib
 import os
 import shlex
 from collections import Counter
@@ -11,7 +12,7 @@ from orchestrator.errors import UsageError
 from orchestrator.planning import project
 from orchestrator.planning.project import Project
 from orchestrator.planning.selection import Selection
-from orchestrator.protocol import ids
+from orchestrator.protocol import ids, secrets
 
 
 class Script(NamedTuple):
@@ -27,6 +28,18 @@ class Script(NamedTuple):
 
     def file_in(self, root: Path) -> Path | None:
         return None if self.words[0] == "-m" else root / self.words[0]
+
+    def exists_in(self, root: Path) -> bool:
+        return not (file := self.file_in(root)) or file.is_file()
+
+    def digest_in(self, root: Path) -> str:
+        return digest_of(self.file_in(root))
+
+
+def digest_of(file: Path | None) -> str:
+    """Of a source file, whatever its line endings. One that is not there counts as empty."""
+    source = file.read_bytes() if file and file.is_file() else b""
+    return hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
 class Plan(NamedTuple):
@@ -72,6 +85,16 @@ def plan(own: Project, selection: Selection, here: Path) -> Plan:
     return Plan(scripts, selection._replace(groups=groups, filters=of_suite) if has_suite else None)
 
 
+def without_secrets(text: str) -> str:
+    """A value of --script that can be stored and printed, and that still runs."""
+    try:
+        words = shlex.split(text)
+    except ValueError:  # it is a file's name, or is refused later
+        return text
+    hidden = words[:1] + secrets.hide_arguments(words[1:])
+    return text if hidden == words else shlex.join(hidden)
+
+
 def root_of(own: Project, here: Path) -> Path:
     return own.root if own.has_own_suite else project.root_above(here) or here
 
@@ -85,6 +108,10 @@ def _commands(text: str, folder: Path, root: Path) -> list[tuple[str, ...]]:
         del words[0]
     if not words or words == ["-m"]:
         raise UsageError("--script needs a file, or -m MODULE")
+    words[1:] = secrets.hide_arguments(words[1:])
+    for name in filter(None, map(secrets.variable_in, words)):
+        if name not in os.environ | secrets.from_arguments:
+            raise UsageError(f"the script's arguments need the secret ${name}. Set that variable.")
     if words[0] == "-m":
         return [tuple(words)]
     first = os.path.expanduser(words[0])  # noqa: PTH111

@@ -17,7 +17,7 @@ import psutil
 from orchestrator.errors import UsageError
 from orchestrator.process import logs, signals, stacks
 from orchestrator.process.worker import Launch, Member, WorkerFailed, records_from, resident_bytes
-from orchestrator.protocol import secrets
+from orchestrator.protocol import secrets, texts
 from orchestrator.protocol.replies import Broken, Software
 from orchestrator.protocol.requests import Request
 
@@ -75,14 +75,15 @@ class LocalWorker(Member):
         try:
             if (size := int.from_bytes(self._receive(8))) > _LONGEST_REPLY:
                 raise pickle.UnpicklingError("the benchmark wrote to a descriptor of the harness")
-            reply = _redacted(self._receive(size))
+            reply = self._read(self._receive(size))
         except (pickle.UnpicklingError, EOFError) as error:
             self.stop()
             cause = f"the worker's reply cannot be read: {error}"
             raise WorkerFailed(cause, "", self.launch.log) from None
         self.time_left = self._deadline - time.monotonic()
         if isinstance(reply, Broken):
-            self.stop()
+            if not reply.worker_goes_on:
+                self.stop()
             if reply.bad_usage:
                 raise UsageError(reply.message)
             printed = self._last_output() if reply.has_exited else ""
@@ -91,6 +92,15 @@ class LocalWorker(Member):
             failure = WorkerFailed(reply.message, place, self.launch.log)
             failure.is_device_fault = reply.is_device_fault
             raise failure
+        return reply
+
+    def _read(self, message: bytes) -> Any:
+        reply = records_from(message)
+        if rewrite := self.launch.rewrite_paths:
+            reply = texts.replaced(reply, rewrite)
+        # Paths of modules and names of benchmarks are left, since they have to be found again.
+        if secrets.may_be_in(message) and not isinstance(reply, Software | list):
+            reply = texts.replaced(reply, secrets.redact)
         return reply
 
     def processes(self) -> list[psutil.Process]:
@@ -194,19 +204,11 @@ class LocalWorker(Member):
     def _logged_dump(self) -> str:
         dump = _text(Path(self.launch.setup.stack_file))
         self._add_to_log(dump)
-        return dump
+        return self.launch.rewrite_paths(dump) if self.launch.rewrite_paths else dump
 
     def _add_to_log(self, text: str) -> None:
         with contextlib.suppress(OSError), self.launch.log.open("a") as log:
             log.write(text)
-
-
-def _redacted(message: bytes) -> Any:
-    """Paths of modules and names of benchmarks are left, since they have to be found again."""
-    reply = records_from(message)
-    if isinstance(reply, Software | list) or not secrets.may_be_in(message):
-        return reply
-    return secrets.redact_within(reply)
 
 
 def _text(path: Path) -> str:

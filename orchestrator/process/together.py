@@ -12,7 +12,10 @@ _POLL_SECONDS = 0.1
 
 
 class OutOfMemoryTogether(Exception):
-    pass
+    """The two sides do not fit side by side, though each might alone."""
+
+    def __init__(self, memory: str = "host") -> None:
+        self.memory = memory  # or "GPU"
 
 
 def ask_together(asked: Sequence[tuple[Worker, Request[Any]]], max_memory: int) -> None:

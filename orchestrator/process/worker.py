@@ -5,12 +5,22 @@ import io
 import os
 import pickle
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
-from orchestrator.protocol import cases, comparisons, findings, hazards, replies, requests, scripts
+from orchestrator.protocol import (
+    cases,
+    comparisons,
+    findings,
+    hazards,
+    outputs,
+    replies,
+    requests,
+    scripts,
+)
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.requests import Request
 
@@ -18,7 +28,7 @@ Reply = TypeVar("Reply")
 
 _PLAIN_CLASSES = {("builtins", "complex"): complex} | {
     (module.__name__, name): value
-    for module in (cases, comparisons, findings, hazards, replies, requests, scripts)
+    for module in (cases, comparisons, findings, hazards, outputs, replies, requests, scripts)
     for name, value in vars(module).items()
     if isinstance(value, type) and (hasattr(value, "_fields") or issubclass(value, Request))
 }
@@ -34,10 +44,11 @@ class Launch(NamedTuple):
     max_memory: int
     import_cores: list[int] | None = None  # where it starts, if not on its own
     wrapper: tuple[str, ...] = ()  # a command that runs the interpreter
+    rewrite_paths: Callable[[str], str] | None = None  # for each text in its replies
 
 
 class WorkerFailed(Exception):
-    """The worker has been stopped, and its log is complete."""
+    """The worker has been stopped and its log is complete, unless it `is_alive` still."""
 
     def __init__(
         self, cause: str, traceback: str, log: Path | None, timed_out: bool = False

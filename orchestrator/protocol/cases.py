@@ -80,6 +80,7 @@ class Spec(NamedTuple):
     points: tuple[Point, ...]
     unmet_need: str | None
     digest: str = ""  # of the file, as it was when it was described
+    helpers_digest: str = ""  # of the other files that belong to a script, and not to the library
 
 
 class Case(NamedTuple):
@@ -94,6 +95,11 @@ class Case(NamedTuple):
     config: tuple[str, str] | None = (
         None  # under --autotune each: a kernel, and the one it must use
     )
+
+
+def has_same_source(one: Case, other: Case) -> bool:
+    """Whether the benchmark's own code is the same, whatever became of the library."""
+    return all(getattr(one.spec, n) == getattr(other.spec, n) for n in ("digest", "helpers_digest"))
 
 
 class Compiles(NamedTuple):

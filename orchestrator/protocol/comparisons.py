@@ -146,6 +146,7 @@ class Check(NamedTuple):
     calls: int = 0  # that came before it
     is_custom: bool = False  # only @b.check looked at it
     is_empty: bool = False  # so there was nothing to compare
+    is_against_first_call: bool = False  # with no reference, where BASE's result does repeat
     kernels: tuple[str, ...] = ()  # each Triton kernel that it launched, with its place and config
 
     def agrees(self) -> bool:

@@ -3,9 +3,12 @@
 Each takes a quarter of a millisecond to define, so a start sample loads them after its clock stops.
 """
 
-from orchestrator.light_typing import Any, NamedTuple
+from orchestrator.light_typing import TYPE_CHECKING, Any, NamedTuple
 from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.details import Details, KernelDetail
+
+if TYPE_CHECKING:
+    from orchestrator.protocol.outputs import CallOutputs
 
 
 class Promises(NamedTuple):
@@ -57,7 +60,7 @@ class Evidence(NamedTuple):
     wall: Wall | None = None  # of a call that was timed on the device
     details: Details | None = None
     result_digest: str | None = None  # of the result of the last check
-    output_digests: dict[str, str] | None = None  # of what the first call returned or wrote
+    outputs: "CallOutputs | None" = None  # of a call whose reference is the other side's
 
     def of(self, gate: str) -> list[Any]:
         """One value for each rank that has any."""
@@ -126,6 +129,7 @@ class Broken(NamedTuple):
     bad_usage: bool = False  # the command line is at fault, not the benchmark
     is_device_fault: bool = False  # which a later call than the faulty one reports
     has_exited: bool = False  # so what it printed last may say why
+    worker_goes_on: bool = False  # only a script's timed call raised, so its later ones can be made
 
 
 class RecordsLost(NamedTuple):

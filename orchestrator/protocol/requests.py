@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from typing import Generic, TypeVar, dataclass_transform
 
     from orchestrator.protocol.cases import Skipped, Spec  # noqa: F401
+    from orchestrator.protocol.outputs import SetUp  # noqa: F401
     from orchestrator.protocol.replies import (  # noqa: F401
         Declarations,
         Evidence,
@@ -120,7 +121,9 @@ class OpenCase(Request["Declarations | Skipped"]):
 class Prepare(Request["Evidence | Skipped"]):
     tag: Tag
     is_first_process: bool
-    keeps_outputs: bool = False  # of its first call, since the other side's are the reference
+    # If the other side's outputs are the reference: the most elements of each that it keeps whole.
+    kept_elements: int = 0
+    is_checked: bool = True  # not if only its host time is taken
 
 
 class SaveOutputs(Request["dict[str, str]"]):
@@ -130,9 +133,15 @@ class SaveOutputs(Request["dict[str, str]"]):
     file: str
 
 
-class CompareOutputs(Request["Evidence | Skipped"]):
+class CompareOutputs(Request["Evidence"]):
     tag: Tag
     file: str
+    own_names: dict[str, str]  # of each of BASE's outputs that is to be compared
+
+
+class DescribeSetUp(Request["SetUp | Skipped"]):
+    case: Case
+    tag: Tag
 
 
 class Inspect(Request["Inspection | RecordsLost"]):

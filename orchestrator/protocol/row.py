@@ -111,6 +111,7 @@ class Row(TypedDict):
     seed: NotRequired[int]
     source: NotRequired[Source]
     script: NotRequired[str]  # as --script takes it, from the project's root
+    script_folder: NotRequired[str]  # that it ran in, from the project's root, if not that root
     line_param: NotRequired[str]  # the parameter that tells a sweep's implementations apart
     reported: NotRequired[Reported]
     run_untimed: NotRequired[list[str]]  # on a run's first row: the ids that were only compiled

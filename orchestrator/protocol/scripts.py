@@ -2,8 +2,16 @@
 
 from typing import Any, NamedTuple
 
+from orchestrator.protocol import ids
 from orchestrator.protocol.cases import Point, Tag
 from orchestrator.protocol.requests import Request
+
+
+class MemoryUse(NamedTuple):
+    """What a script has had to do with the GPU's memory since its last stop."""
+
+    answers: dict[str, Any]  # to its questions about it, by which it may size its sweep
+    needs_it_all: bool = False  # it has run out of memory, or has asked how much is free
 
 
 class ScriptCall(NamedTuple):
@@ -13,13 +21,20 @@ class ScriptCall(NamedTuple):
     tag: Tag
     benchmark: str
     point: Point
-    line: int
-    label: str  # of what is timed
-    family: str  # shared by calls that only their order tells apart
-    timer: str | None
-    cache: str | None
-    line_param: str | None  # the parameter that perf_report draws a line for each value of
-    notes: tuple[str, ...]
+    line: int = 1
+    label: str = ""  # of what is timed
+    family: str = ""  # shared by calls that only their order tells apart
+    shapes: str = ""  # a digest of those of the tensors that the call holds
+    settings: str = ""  # and of the plain values that it holds
+    sources: tuple[str, ...] = ()  # the files that belong to the script, and not to the library
+    timer: str | None = None
+    cache: str | None = None
+    line_param: str | None = None  # the parameter that perf_report draws a line for each value of
+    notes: tuple[str, ...] = ()
+
+    @property
+    def row_id(self) -> str:
+        return self.id if self.tag is None else f"{self.id}@{ids.safe(self.tag)}"
 
 
 class ScriptPassing(NamedTuple):
@@ -28,27 +43,44 @@ class ScriptPassing(NamedTuple):
     passed_over: str  # the id of the latest
 
 
+class CaughtError(NamedTuple):
+    """An exception that passed through the script's own code."""
+
+    loop_values: dict[str, str]  # at that moment, as an id spells them
+    message: str
+    traceback: str
+
+
 class ScriptEnded(NamedTuple):
-    place: str  # of its call of sys.exit, if it made one
-    passed_over: tuple[str, ...]  # the ids of the calls and points that were not selected
-    reported: dict[str, tuple[float, str]]  # by id: what perf_report's function gave, and its label
+    place: str = ""  # of its call of sys.exit, if it made one
+    passed_over: tuple[str, ...] = ()  # the ids of the calls and points that were not selected
+    reported: tuple[tuple[str, float, str], ...] = ()  # perf_report's: an id, a figure, its label
+    timed_in_children: tuple[str, ...] = ()  # the places of timers' calls in other processes
+    caught: tuple[CaughtError, ...] = ()  # if its set-up was watched
 
 
-class RunScript(Request["ScriptCall | ScriptPassing | ScriptEnded"]):
+class ScriptStop(NamedTuple):
+    at: ScriptCall | ScriptPassing | ScriptEnded
+    memory: MemoryUse = MemoryUse({})
+
+
+class RunScript(Request[ScriptStop]):
     group: str
     folder: str  # to run in
+    working_tree: tuple[str, str]  # the user's own, and the private copy that stands for it
     filters: tuple[str, ...]
     params: dict[str, list[str]]
     shard: tuple[int, int] | None
     baselines: tuple[str, ...]
     timers: tuple[str, ...]  # the dotted names of the project's own timers
-    settled: dict[str, Any]  # by row id: the samples, if any, of calls that need no more measuring
+    settled: dict[str, Any]  # by row id: the samples, if any, of calls that it need not stop in
     settled_points: frozenset[str]  # families of perf_report's whose set-up can be skipped too
-    labelled: frozenset[str]  # families whose calls are named by their labels, and not numbered
-    calls_the_rest: bool  # once each, since the script needs what they write
+    memory_answers: dict[str, Any]  # that an earlier process got, and that this one is to get
+    makes_unmeasured_calls: bool  # once each, since the script needs what they write
     pretends_gpu: bool
+    watches_set_up: bool  # for its random draws and the exceptions that it catches
     seconds_between_signs: float  # the least time from one stop to the next `ScriptPassing`
 
 
-class ResumeScript(Request["ScriptCall | ScriptPassing | ScriptEnded"]):
+class ResumeScript(Request[ScriptStop]):
     samples: list[float] | None  # for the script to summarise; None if the call was not measured

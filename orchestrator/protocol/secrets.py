@@ -7,8 +7,6 @@ which `--script` reads back from the environment, so that a printed command stil
 
 import os
 
-from orchestrator.light_typing import Any
-
 HIDDEN = "***"
 
 _PASSWORDS = {"PASSWORD", "PASSWD", "PASSPHRASE"}
@@ -54,17 +52,6 @@ def redact(text: str) -> str:
     # A name such as hf_llama_attention_forward has the prefix, but no long run of letters.
     text = re.sub(_TOKEN, lambda m: HIDDEN if re.search(r"[^\W_]{16}", m[0]) else m[0], text)
     return re.sub(_URL_CREDENTIALS, lambda m: m[0] if "$" in m[0] else HIDDEN, text)
-
-
-def redact_within(value: Any) -> Any:
-    """Redacts each text in a record, a tuple, a list or a dict."""
-    if type(value) is str:
-        return redact(value)
-    if isinstance(value, dict):
-        return {redact_within(key): redact_within(each) for key, each in value.items()}
-    if isinstance(value, tuple | list):
-        return getattr(value, "_make", type(value))(map(redact_within, value))
-    return value
 
 
 def may_be_in(data: bytes) -> bool:

@@ -1,65 +1,208 @@
 """In a comparison, checks a case that has no reference against what BASE's own code gives."""
 
-from dataclasses import replace
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator.gates.base import Fault
-from orchestrator.protocol.cases import Skipped
-from orchestrator.protocol.replies import Evidence
+from orchestrator.gates.results import REMEMBERED
+from orchestrator.protocol.cases import has_same_source
+from orchestrator.protocol.comparisons import Check, Moment
+from orchestrator.protocol.outputs import CallOutputs, Output, SetUp
+from orchestrator.protocol.replies import Evidence, Finding
 from orchestrator.protocol.requests import CompareOutputs, SaveOutputs
+from orchestrator.runner import output_pairing
 from orchestrator.runner.client import Failed, WorkerClient
-from orchestrator.runner.measurement import CheckStatus
+from orchestrator.runner.measurement import CheckStatus, Measurement
+from orchestrator.runner.side import Side
 
 _ACCEPT = "If the result is meant to change, name the row with --accept."
 _NO_REFERENCE = "it has no reference, and BASE's output could not serve as one"
 _UNREADABLE = "it holds no values of its own, and declares no tensors that do"
 
 
-def check(base: WorkerClient, new: WorkerClient, file: Path) -> None:
+class BaseOutputs:
+    """What BASE's call gave. Its values are saved only when digests do not settle the matter."""
+
+    def __init__(self, client: WorkerClient, file: Path) -> None:
+        assert client.outputs
+        self.measurement, self.first, self.file = client.measurement, client.outputs, file
+        self.is_only_compiled = client.record.compile_only
+        self._client = client
+        self._unfit: dict[str, str] | None = None
+
+    @property
+    def latest(self) -> CallOutputs:
+        return self._client.outputs or self.first
+
+    def save(self) -> dict[str, str]:
+        """Gives the reason for each output that cannot serve as a reference."""
+        if self._unfit is None:
+            self._unfit = self._client.ask(SaveOutputs(self._client.tag, str(self.file)))
+        return self._unfit
+
+
+@dataclass
+class Doubt:
+    """A result that differs from BASE's, from inputs that differ too."""
+
+    base: Measurement
+    new: Measurement
+    failed: Failed
+    input_name: str
+    fixed_inputs: dict[Side, dict[str, str]]  # digests of those that the call does not write
+    set_ups: dict[Side, SetUp | None] = field(default_factory=dict)
+
+
+def check(base: BaseOutputs, new: WorkerClient) -> Doubt | None:
+    """Raises `Failed` if NEW's outputs are wrong."""
+    assert new.outputs
     try:
-        _check(base, new, file)
+        with _against(base):
+            _check(base, new, new.outputs)
+    except Failed as failed:
+        differing = _differing_input(base.first, new.outputs)
+        if not (differing and failed.failure.faults and failed.measurements == [new.measurement]):
+            raise
+        _leave_unchecked(new, f"its input {differing} is not the same on both sides")
+        if not has_same_source(base.measurement.case, new.measurement.case):
+            return None  # its author changed the inputs
+        calls = {base.measurement.side: base.first, new.measurement.side: new.outputs}
+        fixed = {side: _fixed_inputs(call) for side, call in calls.items()}
+        return Doubt(base.measurement, new.measurement, failed, differing, fixed)
+    finally:
+        base.file.unlink(missing_ok=True)
+    check_repeats(base, new, "second call")
+    return None
+
+
+def check_repeats(base: BaseOutputs, new: WorkerClient, moment: Moment) -> None:
+    """Whatever BASE's call gives again, NEW's must give again too."""
+    if not (new.outputs and new.outputs.can_be_repeated and base.latest.can_be_repeated):
+        return
+    before, after = base.latest.outputs, new.outputs.outputs
+    for name, own_name in output_pairing.pair(before, after).items():
+        if (drift := after[own_name].drift) and not before[name].drift:
+            if before[name].kind == "written" and len(before) > 1:
+                continue  # it may be scratch space, and the other outputs then tell
+            with _against(base):
+                repeated = Check(
+                    moment, True, (drift,), calls=new.outputs.calls, is_against_first_call=True
+                )
+                new.admit(Evidence((Finding("results", (repeated,)),)))
+
+
+def settle(doubt: Doubt) -> Failed | None:
+    """The result is wrong if the sides drew the same numbers, and each set-up repeats itself."""
+    set_ups = [each for each in doubt.set_ups.values() if each]
+    is_comparable = len(set_ups) == 2 and set_ups[0].draws == set_ups[1].draws
+    repeats_itself = all(
+        set_up and set_up.inputs.get(name) == digest
+        for side, set_up in doubt.set_ups.items()
+        for name, digest in doubt.fixed_inputs[side].items()
+    )
+    if not (is_comparable and repeats_itself):
+        return None
+    cause = (
+        f"The set-up gives another {doubt.input_name} than on BASE, from the same random numbers, "
+        "so the fault may be in the code that it calls."
+    )
+    failure = doubt.failed.failure
+    faults = tuple(each._replace(advice=f"{cause}\n{each.advice}") for each in failure.faults)
+    doubt.failed.failure = failure._replace(faults=faults)
+    return doubt.failed
+
+
+@contextlib.contextmanager
+def _against(base: BaseOutputs) -> Iterator[None]:
+    try:
+        yield
     except Failed as failed:
         failed.against = base.measurement.side
         raise
 
 
-def _check(base: WorkerClient, new: WorkerClient, file: Path) -> None:
-    if (before := base.output_digests) is None or (after := new.output_digests) is None:
-        return None
-    if any(each.record.compile_only for each in (base, new)):
+def _check(base: BaseOutputs, new: WorkerClient, call: CallOutputs) -> None:
+    if new.record.compile_only or base.is_only_compiled:
         return _leave_unchecked(new, "with no GPU its kernels are not run")
-    unreadable = [name for name, digest in before.items() if not digest]
-    new.caveat(*(f"{name} was not compared with BASE's: {_UNREADABLE}" for name in unreadable))
-    before, after = (
-        {n: digest for n, digest in each.items() if digest} for each in (before, after)
-    )
+    before, after = (_readable(each.outputs) for each in (base.first, call))
+    left_out = dict.fromkeys(base.first.outputs.keys() - before.keys(), _UNREADABLE)
     if not before:
-        tensor = "readable tensor" if unreadable else "tensor"
-        return _leave_unchecked(new, f"the call returns and writes no {tensor}")
-    if not before.keys() & after.keys():
-        names = ", ".join(list(before)[:3])
-        if not after:
-            found = "that it returns and writes no tensor"
-            raise new.refusal(
-                Fault("result", f"the call to give {names}, as on BASE", found, _ACCEPT)
-            )
-        return _leave_unchecked(new, f"NEW's call does not give {names}")
-    if any(after.get(name, digest) != digest for name, digest in before.items()):
-        try:
-            left_out = base.ask(SaveOutputs(base.tag, str(file)))
-            evidence: Evidence | Skipped = new.ask(CompareOutputs(new.tag, str(file)))
-        finally:
-            file.unlink(missing_ok=True)
-        if isinstance(evidence, Skipped):
-            return _leave_unchecked(new, next(iter(left_out.values()), evidence.reason))
-        new.admit(evidence, "results")
-        new.caveat(
-            *(f"{name} was not compared with BASE's: {why}" for name, why in left_out.items())
-        )
-    new.caveat(
-        *(f"{name} was not compared: only BASE gives it" for name in before if name not in after)
-    )
+        value = "readable tensor" if left_out else "tensor"
+        return _leave_unchecked(new, f"the call returns and writes no {value}")
+    names = output_pairing.pair(before, after)
+    differing = [n for n in before if n not in names or before[n].digest != after[names[n]].digest]
+    if differing:
+        left_out |= {name: why for name, why in base.save().items() if name in differing}
+        left_out |= _unpaired(base.first, new, call, names, left_out)
+        if not before.keys() - left_out.keys():
+            return _leave_unchecked(new, left_out[differing[0]])
+        if compared := {name: names[name] for name in differing if name not in left_out}:
+            new.admit(new.ask(CompareOutputs(new.tag, str(base.file), compared)), "results")
+        for name in (name for name in compared if before[name].is_excerpt):
+            new.caveat(f"{name} is large, so only an excerpt of it was compared with BASE's")
+    _refuse_remembered(base.first, new, call, {n: names[n] for n in names if n not in left_out})
+    new.caveat(*(f"{name} was not compared with BASE's: {why}" for name, why in left_out.items()))
     return new.update(check=CheckStatus("base"))
+
+
+def _unpaired(
+    base: CallOutputs,
+    client: WorkerClient,
+    new: CallOutputs,
+    names: dict[str, str],
+    left_out: dict[str, str],
+) -> dict[str, str]:
+    """Refuses a lost output. Gives the reason for each other one that has nothing to match."""
+    reasons = {}
+    has_result = any(each.kind != "written" for each in base.outputs.values())
+    for name, output in base.outputs.items():
+        is_needed = name not in left_out or (output.kind != "written" and bool(output.digest))
+        if name not in names and is_needed and output_pairing.is_lost(name, base, new):
+            found = "that it does not" if new.outputs else "that it returns and writes no tensor"
+            raise client.refusal(
+                Fault("result", f"the call to give {name}, as on BASE", found, _ACCEPT)
+            )
+        if name not in names:
+            reasons[name] = "only BASE gives it"
+        elif (
+            has_result
+            and output.kind == "written"
+            and output.shape != new.outputs[names[name]].shape
+        ):
+            reasons[name] = "it has another layout"
+    return reasons | left_out
+
+
+def _refuse_remembered(
+    base: CallOutputs, client: WorkerClient, new: CallOutputs, names: dict[str, str]
+) -> None:
+    """Only if both hold the same inputs, or NEW might read a packed copy that was not changed."""
+    before, after = _fixed_inputs(base), _fixed_inputs(new)
+    if before.keys() != after.keys() and sorted(before.values()) != sorted(after.values()):
+        return
+    for name, own_name in names.items():
+        output = base.outputs[name]
+        follows_inputs = output.on_new_inputs == "moved" and not output.drift
+        if follows_inputs and new.outputs[own_name].on_new_inputs == "same":
+            found = f"{REMEMBERED.found} in {name} (on new inputs, where BASE's follows them)"
+            raise client.refusal(REMEMBERED._replace(found=found))
+
+
+def _readable(outputs: dict[str, Output]) -> dict[str, Output]:
+    return {name: each for name, each in outputs.items() if each.digest}
+
+
+def _fixed_inputs(call: CallOutputs) -> dict[str, str]:
+    return {name: digest for name, digest in call.inputs.items() if name not in call.outputs}
+
+
+def _differing_input(base: CallOutputs, new: CallOutputs) -> str | None:
+    """One that the call only reads comes first, since a buffer for its output may hold anything."""
+    known = set(base.inputs.values())
+    differing = [name for name, digest in new.inputs.items() if digest not in known]
+    return min(differing, key=new.outputs.__contains__, default=None)
 
 
 def _leave_unchecked(client: WorkerClient, reason: str) -> None:

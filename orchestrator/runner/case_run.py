@@ -5,6 +5,7 @@ from collections.abc import Callable
 from orchestrator.analysis.verdicts.counts import Counts, moves_in_every_pair
 from orchestrator.protocol.cases import Case, Tag
 from orchestrator.protocol.replies import Declarations
+from orchestrator.runner.base_outputs import BaseOutputs, Doubt
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.side import Side
 
@@ -20,9 +21,11 @@ class CaseRun:
         self.cases = cases
         self.case = list(cases.values())[-1]  # the newest side's options steer the sampling
         self.sides = list(cases)
-        self.passes = 0
+        self.passes = self.host_passes = 0
         self.scarce_memory: str | None = None  # "host" or "GPU", if two sides do not fit in it
         self.declared_baselines: set[str] = set()  # wanted or not
+        self.base_outputs: dict[Tag, BaseOutputs] = {}  # until NEW's have been checked against them
+        self.doubts: dict[Tag, Doubt] = {}
         self._wants = wants
         # Baselines are known only once a body has run, so these stand for all until then.
         self._measurements: dict[tuple[Side, Tag], Measurement] = {
@@ -58,6 +61,16 @@ class CaseRun:
         """Those that this pass has yet to measure."""
         live = (each for each in self.measurements(side) if each.is_live)
         return [each for each in live if len(each.processes) <= self.passes]
+
+    def due_on_host(self, side: Side | None = None) -> list[Measurement]:
+        """Those whose host time the next visit for it would take."""
+        wanted = (each for each in self.measurements(side) if each.needs_host_time)
+        return [each for each in wanted if len(each.host_visits) <= self.host_passes]
+
+    @property
+    def why_apart(self) -> str:
+        memory = self.scarce_memory
+        return f"too large to hold twice in {memory} memory, so the sides alternated by process"
 
     def counted_pairs(self, tag: Tag) -> list[tuple[Counts, Counts]]:
         """BASE's and NEW's counts, in each pass that took both."""

@@ -10,6 +10,7 @@ from orchestrator.gates.base import CompileRule, Expected, Fault
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.comparisons import Check
 from orchestrator.protocol.details import merged
+from orchestrator.protocol.outputs import CallOutputs
 from orchestrator.protocol.replies import Counts, Evidence, RecordsLost
 from orchestrator.protocol.requests import Request, TakeSamples
 from orchestrator.runner import result_errors
@@ -59,7 +60,7 @@ class WorkerClient:
         self.measurement, self.worker, self.tag = measurement, worker, measurement.tag
         self.is_first_process = not measurement.processes
         self.uses_torch = False
-        self.output_digests: dict[str, str] | None = None
+        self.outputs: CallOutputs | None = None
         self.record = measurement.latest.successor()
         self._compiling, self._times_the_work = compiling, times_the_work
 
@@ -89,8 +90,7 @@ class WorkerClient:
         self.refuse([_with_causes(fault, causes) for fault in ruling.faults])
         self.caveat(*ruling.notes)
         self.uses_torch |= evidence.uses_torch
-        if evidence.output_digests is not None:
-            self.output_digests = evidence.output_digests
+        self.outputs = evidence.outputs or self.outputs
         record = self.record
         if record.check.by == "none":
             self.update(check=_status(evidence.of("results"), record.check))

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -12,6 +11,7 @@ from orchestrator.hardware import machine
 from orchestrator.planning import project
 from orchestrator.planning import selection as plan
 from orchestrator.planning.needed_files import narrowed
+from orchestrator.planning.scripts import digest_of
 from orchestrator.planning.selection import Selection
 from orchestrator.process.worker import WorkerFailed
 from orchestrator.protocol.cases import Case, Skipped, Spec, Tag
@@ -165,8 +165,7 @@ class Discovery:
             except WorkerFailed as error:
                 self._report(key, file, Failure(f"on import: {error}", error.traceback, error.log))
                 continue
-            source = (suite / file).read_bytes().replace(b"\r\n", b"\n")
-            digest = hashlib.sha256(source).hexdigest()[:16]
+            digest = digest_of(suite / file)
             for spec in (each._replace(digest=digest) for each in described):
                 if (first := specs.setdefault(spec.name, spec)) is not spec:
                     cause = (

@@ -1,102 +1,137 @@
 """The loop. Each pass gives every case that wants it one more process.
 
-Passes are outermost, so a row's processes are spread over its group's whole time.
+Passes are outermost, so a row's processes are spread over its source's whole time. A pass has three
+stages: the case's own measure, a look at a set-up whose inputs differ between the sides, and the
+host time of work on a GPU.
 """
 
 import itertools
+from collections.abc import Sequence
 
-from orchestrator.protocol.catalog import MEASURES, REPEATED, implementation
+from orchestrator.process.together import OutOfMemoryTogether
+from orchestrator.protocol.catalog import MEASURES, implementation
+from orchestrator.runner import memory_estimate
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import VisitBegun, VisitsPlanned
 from orchestrator.runner.measures.base import Measure
+from orchestrator.runner.measures.host_time import HostTime
+from orchestrator.runner.measures.set_up_check import SetUpCheck
 from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.schedule import Schedule
 from orchestrator.runner.side import Side
-from orchestrator.runner.workers.factory import WorkerKey
-from orchestrator.runner.workers.preload import Preloader
+from orchestrator.runner.sources import CaseSource, Stage, StartAgain, Visit
 
 
-class Loop:
-    def __init__(self, context: RunContext, effort: Effort) -> None:
-        self._effort, self._emit, self._diagnostics = effort, context.emit, context.diagnostics
-        self._factory, self._pool, self._resources = (
-            context.factory,
-            context.pool,
-            context.resources,
-        )
-        self._preloader = Preloader(self._pool, self._resources.cpus, self._factory.max_memory)
-        self._checks = ResultChecks(context)
+def measure(
+    context: RunContext,
+    sources: Sequence[CaseSource],
+    effort: Effort,
+    schedule: Schedule | None = None,
+) -> None:
+    """By default each case gets as many passes as the effort gives it processes."""
+    schedule = schedule or Schedule(effort)
+    known = [each for source in sources for each in source.case_runs if each.due()]
+    context.emit(VisitsPlanned(sum(map(schedule.passes_left, known))))
+    for source in sources:
+        try:
+            _Loop(context, source, effort, schedule).run()
+        finally:
+            source.close()
+        for side in set(source.sides) - context.factory.sides_with_lasting_caches:
+            context.factory.caches.discard((side, source.group))
+
+
+class _Loop:
+    def __init__(
+        self, context: RunContext, source: CaseSource, effort: Effort, schedule: Schedule
+    ) -> None:
+        self._context, self._source = context, source
+        self._effort, self._schedule = effort, schedule
+        self._checks = checks = ResultChecks(context, source.has_standalone_cases)
         self._measures: dict[str, Measure] = {
-            name: implementation("runner.measures", name).MEASURE(context, self._checks)
+            name: implementation("runner.measures", name).MEASURE(context, checks, source)
             for name in MEASURES
         }
+        self._host_time = HostTime(context, checks, source)
+        self._set_up_check = SetUpCheck(context, checks, source)
+        self._measured: set[CaseRun] = set()  # in this pass
+        self._host_timed: set[CaseRun] = set()
+        self._has_visited = False
 
-    def measure(self, case_runs: list[CaseRun], schedule: Schedule | None = None) -> None:
-        """By default each case gets as many passes as the effort gives it processes."""
-        schedule = schedule or Schedule(self._effort)
-        self._emit(VisitsPlanned(sum(map(schedule.passes_left, filter(CaseRun.due, case_runs)))))
-        for name, of_group in itertools.groupby(case_runs, key=lambda each: each.case.group):
-            group = sorted(of_group, key=self._order)
-            while pending := [each for each in group if each.due() and schedule.passes_left(each)]:
-                self._make_pass(pending, schedule)
-            self._end_group(name, group[0].sides)
+    def run(self) -> None:
+        for number in itertools.count():
+            self._context.factory.begin_pass(number)
+            self._measured, self._host_timed, self._has_visited = set(), set(), False
+            self._make_pass()
+            if not self._has_visited:
+                return
+            self._source.end_pass()
+            if not self._context.factory.any_alive():
+                self._context.resources.count_other_gpu_processes()
 
-    def _end_group(self, name: str, sides: list[Side]) -> None:
-        if self._pool.lasting_side is None:
-            self._pool.retire_all()
-        for side in sides:
-            if side not in self._factory.sides_with_lasting_caches:
-                self._factory.caches.discard((side, name))
+    def _make_pass(self) -> None:
+        schedule, visits = self._schedule, self._source.visits
+        for visit in visits(Stage(self._own_measure, self._to_measure, schedule, is_traced=True)):
+            self._measure(visit)
+        check = self._set_up_check
+        for visit in visits(Stage(lambda _: check, check.due_sides, schedule, watches_set_up=True)):
+            self._try(check, visit)
+        for visit in visits(Stage(lambda _: self._host_time, self._to_time_on_host, schedule)):
+            self._time_on_host(visit)
 
-    def _order(self, case_run: CaseRun) -> tuple[int, int, str]:
-        return self._measures[case_run.case.measure].order(case_run.sides[0], case_run.case)
+    def _own_measure(self, case_run: CaseRun) -> Measure:
+        return self._measures[case_run.case.measure]
 
-    def _make_pass(self, pending: list[CaseRun], schedule: Schedule) -> None:
-        self._factory.begin_pass(pending[0].passes)
-        files = self._first_files(pending)
-        self._reuse_discovery_workers(files)
-        # Spares would only be in the way of a measure that starts its own processes.
-        are_pooled = all(
-            each.case.measure in REPEATED and not each.scarce_memory for each in pending
-        )
-        self._preloader.load(files, (max(map(schedule.passes_left, pending)) - 1) * are_pooled)
-        for case_run in sorted(
-            pending, key=lambda each: (self._order(each), -schedule.doubt(each))
-        ):
-            if schedule.passes_left(case_run):
-                self._visit(case_run)
-                schedule.note_visit(case_run)
-        self._pool.end_pass()
-        if not self._factory.any_alive():
-            self._resources.count_other_gpu_processes()
+    def _to_measure(self, case_run: CaseRun) -> list[Side]:
+        if case_run in self._measured or not self._schedule.passes_left(case_run):
+            return []
+        return [side for side in case_run.sides_in_order() if case_run.due(side)]
 
-    def _first_files(self, pending: list[CaseRun]) -> dict[WorkerKey, str]:
-        """What each pooled worker of the next pass will import first."""
-        files: dict[WorkerKey, str] = {}
-        for case_run in (each for each in pending if not each.scarce_memory):
-            for side in case_run.sides_in_order():
-                for key in self._measures[case_run.case.measure].pooled_workers(case_run, side):
-                    files.setdefault(key, case_run.cases[side].spec.file)
-        return files
+    def _to_time_on_host(self, case_run: CaseRun) -> list[Side]:
+        if case_run in self._host_timed or not self._schedule.wants_host_visit(case_run):
+            return []
+        return [side for side in case_run.sides_in_order() if case_run.due_on_host(side)]
 
-    def _reuse_discovery_workers(self, files: dict[WorkerKey, str]) -> None:
-        """They have only imported, so one that no plain case needs can be the traced one."""
-        for key in [each for each in files if each.kind == "traced"]:
-            plain = key._replace(kind="plain")
-            if plain in self._pool and plain not in files:
-                self._pool.reassign(plain, key)
-
-    def _visit(self, case_run: CaseRun) -> None:
-        self._emit(VisitBegun(case_run.case.id, case_run.passes + 1))
-        while case_run.due():
-            try:
-                self._measures[case_run.case.measure].visit(case_run, self._effort)
-            except Failed as failed:
-                self._pool.retire_all()  # whatever went wrong may have left its mark on them
-                self._diagnostics.fail(
-                    self._checks.with_faulty_kernel(failed), otherwise=case_run.due()
-                )
+    def _measure(self, visit: Visit) -> None:
+        case_run = visit.case_run
+        self._context.emit(VisitBegun(case_run.case.id, case_run.passes + 1))
+        self._try(self._own_measure(case_run), visit)
+        if case_run.due():
+            return
         case_run.passes += 1
+        self._measured.add(case_run)
+        self._schedule.note_visit(case_run)
+        # With no GPU nothing is traced, so these workers will do, and a script need not run again.
+        if not self._context.resources.gpu:
+            due = self._to_time_on_host(case_run)
+            if due and set(due) <= set(visit.sides):
+                self._time_on_host(Visit(case_run, due))
+
+    def _time_on_host(self, visit: Visit) -> None:
+        case_run = visit.case_run
+        self._try(self._host_time, visit)
+        if not case_run.due_on_host():
+            case_run.host_passes += 1
+            self._host_timed.add(case_run)
+            self._schedule.note_visit(case_run)
+
+    def _try(self, measure: Measure, visit: Visit) -> None:
+        """The source offers the visit again for whatever a failure has left undone."""
+        self._has_visited = True
+        case_run, is_contested = visit.case_run, len(visit.sides) > 1
+        try:
+            measure.visit(case_run, visit.sides, self._effort)
+        except OutOfMemoryTogether as error:
+            self._source.separate_sides(case_run, error.memory)
+        except StartAgain:
+            pass
+        except Failed as failed:
+            if is_contested and memory_estimate.ran_out_on_gpu(failed.failure):
+                return self._source.separate_sides(case_run, "GPU")
+            self._source.recover_from(failed)
+            blamed = [each for side in visit.sides for each in case_run.due(side)]
+            self._context.diagnostics.fail(self._checks.with_faulty_kernel(failed), blamed)
+        return None

@@ -1,7 +1,7 @@
 """One implementation of one case on one side, and what each of its processes found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from orchestrator.analysis.verdicts.counts import Counts as JudgedCounts
@@ -9,6 +9,7 @@ from orchestrator.analysis.verdicts.counts import judged_counts
 from orchestrator.hardware.gpu import Clocks
 from orchestrator.planning import selection
 from orchestrator.protocol.cases import Case, Tag
+from orchestrator.protocol.catalog import TIMERS
 from orchestrator.protocol.details import Details
 from orchestrator.protocol.replies import (
     Counts,
@@ -84,7 +85,9 @@ class Measurement:
         self.id = selection.row_id(case, tag)
         self.declarations = Declarations({tag: Promises(None, None, None)}, {}, False)
         self.processes: tuple[ProcessRecord, ...] = ()
+        self.host_visits: tuple[Timing | None, ...] = ()  # None where the set-up skipped itself
         self.script_fields: dict[str, Any] = {}  # for its row, if it comes from a script
+        self.notes: tuple[str, ...] = ()  # on how its source ran it
         self.skip: str | None = None
         self.failure: Failure | None = None
 
@@ -95,12 +98,8 @@ class Measurement:
     def add(self, record: ProcessRecord) -> None:
         self.processes += (record,)
 
-    def add_notes(self, notes: tuple[str, ...]) -> None:
-        if self.processes:
-            self.processes = (
-                *self.processes[:-1],
-                replace(self.latest, notes=self.latest.notes + notes),
-            )
+    def add_host_visit(self, timing: Timing | None) -> None:
+        self.host_visits += (timing,)
 
     def skip_because(self, reason: str | None) -> None:
         self.skip = reason
@@ -128,6 +127,18 @@ class Measurement:
     @property
     def timings(self) -> list[Timing]:
         return [each.timing for each in self.processes if each.timing]
+
+    @property
+    def host_timings(self) -> list[Timing]:
+        return list(filter(None, self.host_visits))
+
+    @property
+    def needs_host_time(self) -> bool:
+        """Its own time, if it has one, leaves out what the call costs the host."""
+        if self.case.measure != "steady" or self.failure:
+            return False
+        timers = (TIMERS.get(each.method.timer) for each in self.timings)
+        return self.is_untimed or any(each and each.on_device for each in timers)
 
     @property
     def phases(self) -> list[dict[str, float]]:

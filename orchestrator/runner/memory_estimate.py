@@ -6,6 +6,7 @@ from pathlib import Path
 
 from orchestrator.hardware.gpu import Gpu
 from orchestrator.process.worker import Worker
+from orchestrator.runner.events import Failure
 
 _GPU_HEADROOM = 1.25  # for the timer's L2 flush and the copies that later checks make
 
@@ -18,6 +19,11 @@ def too_small_for_two(
         return "host"
     free = free_gpu_bytes(gpu)
     return "GPU" if free < _GPU_HEADROOM * (gpu_free_before - free) else None
+
+
+def ran_out_on_gpu(failure: Failure) -> bool:
+    cause = failure.cause
+    return ("CUDA" in cause and "out of memory" in cause) or "CUBLAS_STATUS_ALLOC_FAILED" in cause
 
 
 def free_gpu_bytes(gpu: Gpu | None) -> int:

@@ -13,10 +13,13 @@ from orchestrator.runner.workers.factory import WorkerKey
 
 
 class ResultChecks:
-    def __init__(self, context: RunContext) -> None:
-        self._pool, self._conditions = context.pool, context.conditions
-        self._interpreter = InterpreterChecks(context.pool, context.conditions)
-        self._thorough = ThoroughChecks(context.pool, context.conditions, context.resources)
+    def __init__(self, context: RunContext, has_standalone_cases: bool) -> None:
+        """A script's call exists only in the process that has stopped in it."""
+        self._pool, self._has_standalone_cases = context.pool, has_standalone_cases
+        is_thorough = context.conditions.thorough and has_standalone_cases
+        self._conditions = context.conditions._replace(thorough=is_thorough)
+        self._interpreter = InterpreterChecks(context.pool, self._conditions)
+        self._thorough = ThoroughChecks(context.pool, self._conditions, context.resources)
 
     def due_in_interpreter(self, clients: list[WorkerClient]) -> list[tuple[Worker, Request[Any]]]:
         return self._interpreter.due(clients)
@@ -27,7 +30,7 @@ class ResultChecks:
 
     def with_faulty_kernel(self, failed: Failed) -> Failed:
         """A GPU reports a fault late, so the call is made again with launches that wait."""
-        if not (failed.is_device_fault and failed.measurements):
+        if not (failed.is_device_fault and failed.measurements and self._has_standalone_cases):
             return failed
         measurement = failed.measurements[0]
         side, case = measurement.side, measurement.case

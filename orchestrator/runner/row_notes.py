@@ -10,6 +10,7 @@ from orchestrator.runner.measurement import Measurement
 def of(row: Row, measurement: Measurement) -> list[str]:
     processes = measurement.processes
     notes = (
+        *measurement.notes,
         *(note for each in processes for note in each.notes),
         *(
             f"the autotuner of {kernel} chose differently in another process"

@@ -178,6 +178,8 @@ def _add_device_findings(row: Row, measurement: Measurement) -> None:
         row["kernel_names"] = list(work.names)
     elif work:
         row["untraced"] = True
+    if on_host := [float(f"{median(each.samples):.6g}") for each in measurement.host_timings]:
+        row["host_seconds"], row["process_host_seconds"] = median(on_host), on_host
     if walls := [each.wall for each in measurement.processes if each.wall]:
         row["wall_seconds"] = median(wall.seconds for wall in walls)
         row["host_bound"] = median(wall.pace for wall in walls) > _HOST_BOUND_RATIO * row["seconds"]

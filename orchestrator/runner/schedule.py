@@ -14,6 +14,10 @@ class Schedule:
         """Only whether it is 0 is binding."""
         return max(self._effort.processes_for(case_run.case) - case_run.passes, 0)
 
+    def wants_host_visit(self, case_run: CaseRun) -> bool:
+        """One gives a row its host time. Each costs a script another run."""
+        return not case_run.host_passes and any(each.timings for each in case_run.due_on_host())
+
     def doubt(self, case_run: CaseRun) -> float:
         """The most doubtful go first in a pass, which a budget may cut short."""
         return 0.0

@@ -1,4 +1,4 @@
-"""Finds and measures all that a selection names: the suite's groups, and then the scripts."""
+"""Finds all that a selection names: the suite's groups, and then the scripts."""
 
 from pathlib import Path
 
@@ -10,9 +10,7 @@ from orchestrator.protocol.globs import names_case
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.discovery import Discovery
-from orchestrator.runner.sampling.effort import Effort
-from orchestrator.runner.schedule import Schedule
-from orchestrator.runner.scripts.loop import ScriptLoop
+from orchestrator.runner.scripts.source import ScriptSource
 from orchestrator.runner.side import Side
 
 
@@ -46,18 +44,17 @@ class Selected:
                 "warning: --thorough needs a benchmark's inputs, so scripts get the usual gates"
             )
         self._in_suite: list[CaseRun] = []
-        self._loops: list[ScriptLoop] = []
         self._broken_files: list[str] = []
+        self.script_sources = [ScriptSource(context, s, sides, selection) for s in self.scripts]
 
     @property
     def case_runs(self) -> list[CaseRun]:
-        return [*self._in_suite, *(each for loop in self._loops for each in loop.case_runs)]
+        return [*self._in_suite, *(c for each in self.script_sources for c in each.case_runs)]
 
     @property
     def broken(self) -> list[str]:
         """Files that did not import, and scripts that did not reach their end."""
-        loops = zip(self.scripts, self._loops, strict=False)
-        return self._broken_files + [script.text for script, loop in loops if loop.is_broken]
+        return self._broken_files + [e.script.text for e in self.script_sources if e.is_broken]
 
     def find_in_suite(self, will_measure: bool = True) -> list[CaseRun]:
         if self._of_suite:
@@ -66,19 +63,12 @@ class Selected:
             self._in_suite, self._broken_files = found
         return self._in_suite
 
-    def run_scripts(self, effort: Effort | None, schedule: Schedule) -> None:
-        for script in self.scripts:
-            self._context.pool.retire_all()
-            self._loops.append(
-                ScriptLoop(self._context, script, self._sides, self._selection, effort)
-            )
-            self._loops[-1].measure(schedule)
-        if self.scripts and not self.broken:
-            self._refuse_mistyped()
-
-    def _refuse_mistyped(self) -> None:
+    def refuse_mistyped(self) -> None:
+        """For once the scripts have run, since only that shows what their rows are."""
+        if not self.scripts or self.broken:
+            return
         cases = [each.case for each in self.case_runs]
-        others = [name for loop in self._loops for name in loop.passed_over]
+        others = [name for each in self.script_sources for name in each.passed_over]
         for pattern in () if self._selection.shard else self._selection.filters:
             spellings = (pattern, pattern.replace("/compile", "/steady"))
             if not any(names_case(each, c.id, c.spec.name) for c in cases for each in spellings):

@@ -16,3 +16,4 @@ class Side(NamedTuple):
     checkout: Checkout | None = None
     has_lent_suite: bool = False  # its benchmarks are the other side's
     overlay: Path | None = None  # packages that are laid over its environment
+    working_tree: Path | None = None  # the user's own, if this side is a checkout of it

@@ -50,10 +50,7 @@ def check_out(source: Path, commit: str, folder: Path, say: Callable[[str], None
 def copy_working_tree(source: Path, folder: Path) -> None:
     """Every file that git tracks or would offer to, as it is on disk now."""
     folder.mkdir(parents=True, exist_ok=True)
-    if head := find_commit(source, "HEAD"):
-        _borrow(source, folder)
-        git(folder, "update-ref", "--no-deref", "HEAD", head.hash)
-        files.fill_index(source, folder, head.hash)
+    borrow_head(source, folder)
     listing = git(source, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     names = set(filter(None, listing.split("\0")))
     environments = tuple(n.removesuffix("pyvenv.cfg") for n in names if n.endswith("/pyvenv.cfg"))
@@ -69,6 +66,14 @@ def copy_working_tree(source: Path, folder: Path) -> None:
                 raise Error(f"cannot copy {original}: {error.strerror}") from None
         elif (original / ".git").exists():
             copy_working_tree(original, copy)
+
+
+def borrow_head(source: Path, folder: Path) -> None:
+    """Makes `folder` a repository that is at the source's HEAD, and writes none of its files."""
+    if head := find_commit(source, "HEAD"):
+        _borrow(source, folder)
+        git(folder, "update-ref", "--no-deref", "HEAD", head.hash)
+        files.fill_index(source, folder, head.hash)
 
 
 def _git_folder(source: Path) -> Path:

@@ -1,5 +1,6 @@
 """Reads the user's git repository. Nothing here writes to it."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -92,6 +93,14 @@ def top_of(*folders: Path) -> Path:
         except GitFailed as error:
             refusals.append(f"cannot compare revisions of {folder}: {error}")
     raise UsageError(refusals[0])
+
+
+def tree_around(folder: Path) -> Path:
+    """The working tree that tracks files in this folder, or else the folder itself."""
+    with contextlib.suppress(GitFailed, GitMissing):
+        if git(folder, "ls-files", "--cached"):
+            return top_of(folder)
+    return folder
 
 
 def find_commit(top: Path, revision: str) -> Commit | None:

@@ -74,7 +74,9 @@ def _answer(session: Session, request: Request[Any]) -> Any:
     except BaseException as error:
         from orchestrator.worker.error_reports import describe
 
-        return describe(error, session.setup, only_compiled=no_gpu.launches > launches)
+        broken = describe(error, session.setup, only_compiled=no_gpu.launches > launches)
+        is_ordinary = isinstance(error, Exception) and not broken.is_device_fault
+        return broken._replace(worker_goes_on=is_ordinary and session.goes_on_after(request))
 
 
 def _identity(descriptor: int) -> int | None:

@@ -15,6 +15,7 @@ from orchestrator.worker.loading.suite import Suite, unmet_need
 from orchestrator.worker.runtime import Runtime
 
 if TYPE_CHECKING:
+    from orchestrator.protocol.outputs import SetUp
     from orchestrator.protocol.replies import (
         Declarations,
         Evidence,
@@ -63,7 +64,7 @@ class Session:
         if setup.script:
             from orchestrator.worker.scripts import runner
 
-            self._script = runner.ScriptRunner(self._runtime, answer_until)
+            self._script = runner.ScriptRunner(self._runtime, answer_until, self._close_case)
 
     def answer(self, request: requests.Request[Any]) -> Any:
         handlers: dict[type, Callable[[Any], Any]] = {
@@ -79,7 +80,8 @@ class Session:
             requests.ImportAhead: self._import_ahead,
             requests.ListConfigs: self._list_configs,
             requests.OpenCase: self._open,
-            requests.CloseCase: self._close,
+            requests.DescribeSetUp: self._describe_set_up,
+            requests.CloseCase: lambda _: self._close_case(),
         }
         if self._script:
             handlers[self._script.request_type] = self._script.run
@@ -199,14 +201,26 @@ class Session:
 
         thorough.call_unchecked(self._body(request.case), request.tag, request.with_every_config)
 
+    def _describe_set_up(self, request: requests.DescribeSetUp) -> "SetUp":
+        from orchestrator.worker.checks import random_draws
+
+        draws = self._script.draws if self._script else None
+        return random_draws.describe_set_up(self._body(request.case), request.tag, draws)
+
+    def goes_on_after(self, request: requests.Request[Any]) -> bool:
+        """Whether an ordinary exception from this request leaves the worker fit for use."""
+        return bool(self._script and not isinstance(request, self._script.request_type))
+
     def _open(self, request: requests.OpenCase) -> "Declarations":
         from orchestrator.worker.measures.held_case import HeldCase
 
+        if self._script:  # a visit that the other side broke off has left its tensors changed
+            self._close_case()
         self._held = None  # one case's memory at a time
         self._held = HeldCase(self._body(request.case), request.is_first_process)
         return self._held.declarations
 
-    def _close(self, _: requests.CloseCase) -> None:
+    def _close_case(self) -> None:
         if self._held:
             self._held.close()
         self._held = None

@@ -10,11 +10,12 @@ from orchestrator.planning.selection import Selection
 from orchestrator.protocol.cases import CACHES, Case
 from orchestrator.protocol.catalog import SELECTABLE_TIMERS
 from orchestrator.protocol.row import Row
+from orchestrator.runner import loop
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.context import open_run
 from orchestrator.runner.discovery import Discovery
 from orchestrator.runner.events import Listener
-from orchestrator.runner.loop import Loop
+from orchestrator.runner.group_source import by_group
 from orchestrator.runner.rows import RowMaker
 from orchestrator.runner.sampling.effort import SCRIPT, Effort
 from orchestrator.workflows.run import measure, only_side
@@ -58,7 +59,7 @@ def replay(
         case_runs = [each for each in found if each.case.id == stored["id"].partition("@")[0]]
         for each in case_runs:
             each.replace_case(side, _as_stored(each.case, stored, bool(context.resources.gpu)))
-        Loop(context, effort).measure(case_runs)
+        loop.measure(context, by_group(context, case_runs), effort)
     measurements = [each for case_run in case_runs for each in case_run.measurements()]
     for row in maker.rows(measurements):
         if row["id"] == stored["id"]:

@@ -10,14 +10,14 @@ from orchestrator.planning import project, scripts
 from orchestrator.planning.selection import Selection
 from orchestrator.process.distributed.launcher import Placement
 from orchestrator.protocol.row import Row
+from orchestrator.runner import loop
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext, open_run
 from orchestrator.runner.events import FailureSeen, Listener
-from orchestrator.runner.loop import Loop
+from orchestrator.runner.group_source import by_group
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.rows import RowMaker
 from orchestrator.runner.sampling.effort import SCRIPT, Effort
-from orchestrator.runner.schedule import Schedule
 from orchestrator.runner.scripts import compile_rows
 from orchestrator.runner.selected import Selected
 from orchestrator.runner.side import Side
@@ -46,7 +46,8 @@ def list_cases(scope: Scope, emit: Listener) -> Selected:
     with open_run(scope.conditions, emit, runs_code) as context:
         selected = Selected(context, [side], side.project, scope.selection)
         selected.find_in_suite(will_measure=False)
-        selected.run_scripts(None, Schedule(SCRIPT))
+        loop.measure(context, selected.script_sources, SCRIPT._replace(processes=0))
+        selected.refuse_mistyped()
     return selected
 
 
@@ -82,9 +83,9 @@ def run(
 def measure(context: RunContext, side: Side, selection: Selection, effort: Effort) -> Outcome:
     maker = RowMaker(context.resources, context.conditions, side, selection.shard)
     selected = Selected(context, [side], side.project, selection)
-    Loop(context, effort).measure(selected.find_in_suite())
-    of_scripts = SCRIPT._replace(is_timed=effort.is_timed)
-    selected.run_scripts(of_scripts, Schedule(of_scripts))
+    loop.measure(context, by_group(context, selected.find_in_suite()), effort)
+    loop.measure(context, selected.script_sources, SCRIPT._replace(is_timed=effort.is_timed))
+    selected.refuse_mistyped()
     case_runs, broken = selected.case_runs, selected.broken
     measurements = [each for case_run in case_runs for each in case_run.measurements()]
     untimed = [each.id for each in measurements if each.is_untimed]

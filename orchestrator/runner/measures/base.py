@@ -11,14 +11,15 @@ from orchestrator.runner.context import RunContext
 from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.side import Side
+from orchestrator.runner.sources import CaseSource
 from orchestrator.runner.workers.factory import WorkerKey
 
 
 class Measure(ABC):
-    def __init__(self, context: RunContext, checks: ResultChecks) -> None:
+    def __init__(self, context: RunContext, checks: ResultChecks, source: CaseSource) -> None:
         self._conditions, self._resources = context.conditions, context.resources
         self._pool, self._diagnostics = context.pool, context.diagnostics
-        self._checks = checks
+        self._checks, self._source = checks, source
 
     @abstractmethod
     def order(self, side: Side, case: Case) -> tuple[int, int, str]:
@@ -29,8 +30,8 @@ class Measure(ABC):
         return []
 
     @abstractmethod
-    def visit(self, case_run: CaseRun, effort: Effort) -> None:
-        """Gives each measurement that is due one more process, or raises `Failed`."""
+    def visit(self, case_run: CaseRun, sides: list[Side], effort: Effort) -> None:
+        """Gives what is due on these sides one more process, or raises `Failed`."""
 
     def _require_check(self, case_run: CaseRun, client: WorkerClient) -> None:
         """BASE is exempt, or a change could never add the reference that it lacks."""

@@ -14,14 +14,15 @@ from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.measures.first_call import Attempt, FirstCallMeasure
 from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.side import Side
+from orchestrator.runner.sources import CaseSource
 from orchestrator.runner.workers.factory import WorkerKey
 
 
 class Compile(FirstCallMeasure):
     compiling = "must compile"
 
-    def __init__(self, context: RunContext, checks: ResultChecks) -> None:
-        super().__init__(context, checks)
+    def __init__(self, context: RunContext, checks: ResultChecks, source: CaseSource) -> None:
+        super().__init__(context, checks, source)
         self._unforkable: set[tuple[Side, str]] = set()  # files
         self._compilers: dict[Hashable, tuple[str, ...]] = {}  # that a call loads for itself
 

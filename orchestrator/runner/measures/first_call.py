@@ -21,6 +21,7 @@ from orchestrator.runner.measures.base import Measure
 from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.side import Side
+from orchestrator.runner.sources import CaseSource
 from orchestrator.runner.workers.factory import WARM_KINDS, WorkerKey
 
 ONE_SAMPLE = "one sample"  # the key of caches that nothing will use again
@@ -39,8 +40,8 @@ class FirstCallMeasure(Measure):
     compiling: CompileRule = "cold caches"
     is_cold = True
 
-    def __init__(self, context: RunContext, checks: ResultChecks) -> None:
-        super().__init__(context, checks)
+    def __init__(self, context: RunContext, checks: ResultChecks, source: CaseSource) -> None:
+        super().__init__(context, checks, source)
         self._factory, self._caches = context.factory, context.factory.caches
         self._scratch, self._started = context.scratch.resolve(), context.started
         self._needs_real_home: set[tuple[Side, str]] = set()
@@ -50,12 +51,12 @@ class FirstCallMeasure(Measure):
         """Last: a worker that was started for another measure may hold the GPU until its turn."""
         return 2, 0, ""
 
-    def visit(self, case_run: CaseRun, effort: Effort) -> None:
+    def visit(self, case_run: CaseRun, sides: list[Side], effort: Effort) -> None:
         # Their hold on the GPU would shorten its start for the next process.
         self._pool.retire_all((*WARM_KINDS, "thorough", "sanitized"))
         self._quiet_for_timing([])
         recounted = {each.tag for each in case_run.due() if case_run.needs_recount(each.tag)}
-        for side in case_run.sides_in_order():
+        for side in sides:
             while due := case_run.due(side):  # the first sample brings the baselines to light
                 with_probes = not due[0].processes or due[0].tag in recounted
                 self._sample_in_some_home(case_run, due[0], with_probes)

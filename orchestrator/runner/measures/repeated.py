@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.analysis.verdicts.verdict import names_row
-from orchestrator.process.together import OutOfMemoryTogether, ask_together
+from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.process.worker import Worker
 from orchestrator.protocol.cases import Case, Skipped, Tag
 from orchestrator.protocol.catalog import AFTER_SAMPLING, BEFORE_SAMPLING, LAST, probed_gates
+from orchestrator.protocol.ids import folder_name
 from orchestrator.protocol.replies import Evidence
 from orchestrator.protocol.requests import (
     ChooseTimer,
@@ -32,21 +33,23 @@ from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.sampling.pacing import Pacer
 from orchestrator.runner.sampling.sampler import Sampler
 from orchestrator.runner.side import Side
-from orchestrator.runner.workers import preload
+from orchestrator.runner.sources import CaseSource
+from orchestrator.runner.workers.at_once import AtOnce
 from orchestrator.runner.workers.factory import WorkerKey
 
 _ROOMY_BYTES = 8 * 2**30
+# Checking holds up to five copies of an output. Sides that come apart keep every row's on disk.
+_KEPT_ELEMENTS, _KEPT_ELEMENTS_APART = 2**27, 2**22
 
 
 class RepeatedMeasure(Measure):
     times_the_work = False  # and not only the launch of it
 
-    def __init__(self, context: RunContext, checks: ResultChecks) -> None:
-        super().__init__(context, checks)
-        self._clock, self._say = context.clock, context.say
-        self._scratch = context.scratch
+    def __init__(self, context: RunContext, checks: ResultChecks, source: CaseSource) -> None:
+        super().__init__(context, checks, source)
+        self._clock, self._scratch = context.clock, context.scratch
         self._max_memory = context.factory.max_memory
-        self._cores = preload.nearby(context.resources.cpus)
+        self._at_once = AtOnce(context)
 
     @abstractmethod
     def _timer_for(self, client: WorkerClient) -> ChooseTimer | Skipped: ...
@@ -63,48 +66,24 @@ class RepeatedMeasure(Measure):
         counts_kernels = self._resources.gpu and not case_run.passes
         return [key, key._replace(kind="traced")] if counts_kernels else [key]
 
-    def visit(self, case_run: CaseRun, effort: Effort) -> None:
-        is_contested = len({each.side for each in case_run.due()}) > 1
-        is_unknown = not (case_run.passes or case_run.scarce_memory)
+    def visit(self, case_run: CaseRun, sides: list[Side], effort: Effort) -> None:
         # Sides that work at once are only watched, and could overrun a small limit unseen.
         is_watched = self._works_at_once(case_run) and self._max_memory >= _ROOMY_BYTES
-        if is_contested and is_unknown and not is_watched:
-            self._note_scarcity(case_run, self._scarce_memory(case_run))
-        if not case_run.scarce_memory:
-            try:
-                return self._visit_sides(case_run, case_run.sides_in_order(), effort)
-            except OutOfMemoryTogether:
-                self._note_scarcity(case_run, "host")
-            except Failed as failed:
-                if not (is_contested and _is_out_of_gpu_memory(failed)):
-                    raise
-                self._note_scarcity(case_run, "GPU")
-        for side in case_run.sides_in_order():
-            self._pool.retire_all()
-            self._visit_sides(case_run, [side], effort)
-        return self._pool.retire_all()
-
-    def _note_scarcity(self, case_run: CaseRun, memory: str | None) -> None:
-        case_run.scarce_memory = memory
-        if memory:
-            self._say(f"{case_run.case.id}: {_too_large(case_run)}")
+        is_unknown = len(sides) > 1 and not case_run.passes and self._source.has_standalone_cases
+        if is_unknown and not is_watched and (memory := self._scarce_memory(case_run)):
+            raise OutOfMemoryTogether(memory)
+        self._visit_sides(case_run, sides, effort)
 
     def _works_at_once(self, case_run: CaseRun) -> bool:
         """Whether the sides can do what is not timed at the same time, each on its own core."""
         is_small = all(
             each.threads == each.spec.options.ranks == 1 for each in case_run.cases.values()
         )
-        return is_small and len(self._cores) > 1 and self._conditions.autotune != "base"
+        return is_small and self._at_once.is_possible
 
     def _ask_ahead(self, case_run: CaseRun, asked: list[tuple[Worker, Request[Any]]]) -> None:
         if self._works_at_once(case_run):
-            self._ask_at_once(asked)
-
-    def _ask_at_once(self, asked: list[tuple[Worker, Request[Any]]]) -> None:
-        if len(asked) > 1 and len(self._cores) > 1 and self._conditions.autotune != "base":
-            for (worker, _), core in zip(asked, self._cores, strict=False):
-                worker.move_to([core])
-            ask_together(asked, self._max_memory)
+            self._at_once.ask_ahead(asked)
 
     def _key(self, side: Side, case: Case) -> WorkerKey:
         is_traced = self._uses_profiler(case) and self._resources.has_gpu_for(case)
@@ -145,7 +124,8 @@ class RepeatedMeasure(Measure):
             with on_behalf_of([each.measurement for each in prepared if each.worker is worker]):
                 worker.ask(CloseCase())
         for client in prepared:
-            client.note(*[_too_large(case_run)] * bool(case_run.scarce_memory))
+            if case_run.scarce_memory:
+                client.note(case_run.why_apart)
             self._commit(client)
 
     @contextlib.contextmanager
@@ -160,7 +140,7 @@ class RepeatedMeasure(Measure):
             self._diagnostics.fail(failed, [])
 
     def _worker(self, side: Side, case: Case) -> Worker:
-        return self._pool.with_file(self._key(side, case), case.spec.file)
+        return self._source.worker(self._key(side, case), case)
 
     def _open(self, case_run: CaseRun, sides: list[Side]) -> dict[Side, Worker]:
         workers, requests = {}, {}
@@ -185,10 +165,8 @@ class RepeatedMeasure(Measure):
         self, case_run: CaseRun, clients: list[WorkerClient], is_recount: bool
     ) -> list[WorkerClient]:
         """Of one implementation on each side. Returns those that can go on."""
-        keeps_outputs = self._rests_on_base(clients)
-        requests = {
-            each: Prepare(each.tag, each.is_first_process, keeps_outputs) for each in clients
-        }
+        kept = self._kept_elements(case_run, clients)
+        requests = {each: Prepare(each.tag, each.is_first_process, kept) for each in clients}
         self._ask_ahead(case_run, [(each.worker, requests[each]) for each in clients])
         for client in clients:
             evidence: Evidence | Skipped = client.ask(requests[client])
@@ -204,27 +182,46 @@ class RepeatedMeasure(Measure):
         for client in admitted:
             with self._going_on_if_refused():
                 self._checks.complete(client)
-        if keeps_outputs and all(c.measurement.is_live for c in clients):
-            base, new = sorted(
-                clients, key=lambda each: case_run.sides.index(each.measurement.side)
-            )
+        if kept:
             with self._going_on_if_refused():
-                base_outputs.check(base, new, self._scratch / "outputs")
+                self._check_against_base(case_run, clients)
         live = [each for each in clients if each.measurement.is_live]
         if self._resources.has_gpu_for(case_run.case):
             uncounted = (each for each in live if each.is_first_process or is_recount)
             self._inspect(case_run, [each for each in uncounted if each.uses_torch], is_recount)
         return _unfailed(live)
 
-    def _rests_on_base(self, clients: list[WorkerClient]) -> bool:
+    def _kept_elements(self, case_run: CaseRun, clients: list[WorkerClient]) -> int:
+        """Of each output, if BASE's are the reference. Otherwise 0."""
         measurement = clients[0].measurement
+        pair = [
+            each for side in case_run.sides if (each := case_run.measurement(side, measurement.tag))
+        ]
         is_excused = any(
             names_row(glob, measurement.id, measurement.case.spec.name)
             for glob in self._conditions.accept
         )
-        is_checkable = any(each.measurement.declarations.is_checkable for each in clients)
-        is_pair = len(clients) == 2 and measurement.case.spec.options.ranks == 1
-        return is_pair and clients[0].is_first_process and not (is_checkable or is_excused)
+        is_checkable = any(each.declarations.is_checkable for each in pair)
+        is_pair = len(pair) == 2 and not any(each.failure for each in pair)
+        if is_excused or is_checkable or not (is_pair and clients[0].is_first_process):
+            return 0
+        if measurement.case.spec.options.ranks > 1:
+            return 0
+        return _KEPT_ELEMENTS_APART if case_run.scarce_memory else _KEPT_ELEMENTS
+
+    def _check_against_base(self, case_run: CaseRun, clients: list[WorkerClient]) -> None:
+        """Sides that do not fit together come one at a time, BASE first."""
+        by_side = {each.measurement.side: each for each in clients if each.measurement.is_live}
+        tag, (base, new) = clients[0].tag, map(by_side.get, case_run.sides)
+        if base:
+            file = self._scratch / f"outputs-{folder_name(base.measurement.case.id, tag)}"
+            case_run.base_outputs[tag] = base_outputs.BaseOutputs(base, file)
+            if case_run.scarce_memory:
+                case_run.base_outputs[tag].save()
+        reference = case_run.base_outputs.get(tag)
+        is_ready = reference and reference.measurement.is_live
+        if new and reference and is_ready and (doubt := base_outputs.check(reference, new)):
+            case_run.doubts[tag] = doubt
 
     def _inspect(self, case_run: CaseRun, clients: list[WorkerClient], is_recount: bool) -> None:
         """Only a traced worker may run a profiler, so it stands in for a plain one."""
@@ -232,15 +229,11 @@ class RepeatedMeasure(Measure):
         for client in clients:
             side, case = client.measurement.side, client.measurement.case
             timer = case.spec.options.timer if self.times_the_work else "launch"
-            requests[client], tracers[client] = (
-                Inspect(client.tag, timer, is_recount),
-                client.worker,
-            )
-            if (key := self._key(side, case)).kind != "traced":
-                with on_behalf_of([client.measurement]):
-                    tracers[client] = self._pool.with_file(
-                        key._replace(kind="traced"), case.spec.file
-                    )
+            requests[client] = Inspect(client.tag, timer, is_recount)
+            with on_behalf_of([client.measurement]):
+                key = self._key(side, case)._replace(kind="traced")
+                tracers[client] = self._source.worker(key, case)
+                if tracers[client] is not client.worker:
                     tracers[client].allow(self._conditions.timeout_for(case))
                     tracers[client].ask(OpenCase(case, is_first_process=False))
         self._ask_ahead(case_run, [(tracers[each], requests[each]) for each in clients])
@@ -293,6 +286,11 @@ class RepeatedMeasure(Measure):
             with self._going_on_if_refused():
                 client.admit(client.ask(request), "results", "settings", "compiling", *required)
                 self._require_check(case_run, client)
+        for client in (each for each in clients if each.measurement.side == case_run.sides[-1]):
+            reference = case_run.base_outputs.pop(client.tag, None)
+            if reference and client.measurement.is_live and client.record.check.by == "base":
+                with self._going_on_if_refused():
+                    base_outputs.check_repeats(reference, client, "many calls")
         self._list_software(case_run, [c for c in _unfailed(clients) if not c.record.software])
 
     def _list_software(self, case_run: CaseRun, clients: list[WorkerClient]) -> None:
@@ -309,12 +307,3 @@ class RepeatedMeasure(Measure):
 
 def _unfailed(clients: list[WorkerClient]) -> list[WorkerClient]:
     return [each for each in clients if not each.measurement.failure]
-
-
-def _too_large(case_run: CaseRun) -> str:
-    memory = case_run.scarce_memory
-    return f"too large to hold twice in {memory} memory, so the sides alternated by process"
-
-
-def _is_out_of_gpu_memory(failed: Failed) -> bool:
-    return "CUDA" in failed.failure.cause and "out of memory" in failed.failure.cause

@@ -4,9 +4,12 @@ from orchestrator.gates.base import Fault
 from orchestrator.protocol.cases import Case, Skipped
 from orchestrator.protocol.catalog import TIMERS
 from orchestrator.protocol.requests import ChooseTimer
+from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import WorkerClient
 from orchestrator.runner.measurement import CheckStatus
 from orchestrator.runner.measures.repeated import RepeatedMeasure
+from orchestrator.runner.side import Side
+from orchestrator.runner.workers.factory import WorkerKey
 
 _USUAL_DEVICE_TIMER = "cupti"
 
@@ -16,6 +19,12 @@ class Steady(RepeatedMeasure):
 
     def _uses_profiler(self, case: Case) -> bool:
         return TIMERS[case.spec.options.timer or _USUAL_DEVICE_TIMER].uses_profiler
+
+    def pooled_workers(self, case_run: CaseRun, side: Side) -> list[WorkerKey]:
+        """With the plain one that will take its host time."""
+        keys = super().pooled_workers(case_run, side)
+        is_first_on_gpu = self._resources.gpu and not case_run.passes
+        return [*keys, keys[0]._replace(kind="plain")] if is_first_on_gpu else keys
 
     def _timer_for(self, client: WorkerClient) -> ChooseTimer | Skipped:
         case, record = client.measurement.case, client.record

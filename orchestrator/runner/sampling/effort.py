@@ -52,4 +52,8 @@ PAIRED = Effort(
 )
 # One process, as the script alone has, and less time for a row than its own timer would take.
 SCRIPT = Effort(1, 1, 10, 50, 0.03, 0.005, 0.01, 0.1, second_stall_seconds=0)
+# Only a rise of a tenth matters there, and stalls have been looked for on the device.
+HOST_TIME = Effort(
+    1, 1, 12, 60, 0.02, 0.02, 0.01, 0, honours_fixed_counts=False, is_open_ended=True
+)
 GATES_ONLY = QUICK._replace(is_timed=False)

@@ -23,8 +23,11 @@ _STABLE_WITHIN = 0.03
 
 
 class Sampler:
-    def __init__(self, client: WorkerClient, method: Method, clock: Clock) -> None:
-        self.client = client
+    def __init__(
+        self, client: WorkerClient, method: Method, clock: Clock, device_seconds: float = 0.0
+    ) -> None:
+        """`device_seconds` keeps a turn short where the timer does not wait for the device."""
+        self.client, self._device_seconds = client, device_seconds
         self._method, self._clock = method, clock
         self.is_traced = method.timer in TIMERS and TIMERS[method.timer].uses_profiler
         self.calls = 1  # a sample
@@ -94,7 +97,7 @@ class Sampler:
 
     def _take(self, calls: int, samples: int, is_warm_up: bool = True) -> Samples:
         taken: Samples = self.client.ask(TakeSamples(self.client.tag, calls, samples, is_warm_up))
-        self._seconds_a_call = max(median(taken.seconds), 1e-9)
+        self._seconds_a_call = max(median(taken.seconds), self._device_seconds, 1e-9)
         return taken
 
     def _size_blocks(self) -> None:

@@ -1,1 +1,1 @@
-"""Steps through existing benchmark scripts, and measures each call of a timer in them."""
+"""An existing benchmark script as a source of cases: each of its calls of a timer is one."""

@@ -22,5 +22,6 @@ def of(steady: Measurement) -> Measurement | None:
     compiled.add(
         replace(record, timing=timing, wall=None, notes=(*record.notes, _NOTE), caveats=())
     )
+    compiled.notes = steady.notes
     compiled.script_fields = {k: v for k, v in steady.script_fields.items() if k != "reported"}
     return compiled

@@ -28,7 +28,15 @@ class WorkerKey(NamedTuple):
     kind: str  # one of WARM_KINDS or _CHECKING_KINDS, "compile" (it forks) or "fresh" (one sample)
     ranks: int = 1
     has_private_home: bool = False
-    script: tuple[str, ...] = ()
+
+
+class ScriptLaunch(NamedTuple):
+    """How a worker is made to run a script in a private copy of the project."""
+
+    words: tuple[str, ...]
+    to_copy: Callable[[str], str]  # turns a path, or a list of them as in PYTHONPATH
+    to_original: Callable[[str], str]
+    watchdog: Callable[[], None]
 
 
 WARM_KINDS = ("plain", "traced")  # apart, because a profiler slows a process's later launches
@@ -79,6 +87,10 @@ class WorkerFactory:
         self._workers.append(group := RankGroup(members))
         return group
 
+    def start_script(self, key: WorkerKey, script: ScriptLaunch) -> Worker:
+        caches = self.caches[key.side, key.group]
+        return self.start_member(key, caches, self._ranks.gpus(1), None, script=script)
+
     def start_member(
         self,
         key: WorkerKey,
@@ -87,14 +99,15 @@ class WorkerFactory:
         rank: Rank | None,
         core: int | None = None,
         passes_ahead: int = 0,
+        script: ScriptLaunch | None = None,
     ) -> Member:
         name = f"{next(self._numbers):04}-{key.group[:100]}" + (
             f"-rank{rank.number}" if rank else ""
         )
-        project = key.side.project
+        project, to_copy = key.side.project, script.to_copy if script else str
         setup = Setup(
-            project=str(project.root),
-            suite=str(project.suite),
+            project=to_copy(str(project.root)),
+            suite=to_copy(str(project.suite)),
             device=self._ranks.device if gpus else "cpu",
             target=self._conditions.target,
             threads=key.threads,
@@ -102,9 +115,9 @@ class WorkerFactory:
             stack_file=str(self._scratch / f"{name}.stack"),
             rank=rank,
             is_thorough=self._conditions.thorough,
-            script=key.script,
+            script=script.words if script else (),
             artifacts=str(self.artifacts(key.side)) if self._conditions.explain else "",
-            pauses_collection=self._pauses_collection(key),
+            pauses_collection=self._pauses_collection(key, is_script=bool(script)),
             **(self._for_warm_compilers(key, caches) if key.kind in _TUNING_KINDS else {}),
         )
         # The same on both sides of a pass, and different from pass to pass.
@@ -122,24 +135,31 @@ class WorkerFactory:
         launch = Launch(
             python=key.side.python,
             setup=setup,
-            environment=variables,
+            environment={name: to_copy(value) for name, value in variables.items()},
             cores=[self._cpus[(first_cpu + n) % len(self._cpus)] for n in range(key.threads)],
             bytecode=self._scratch / "bytecode",
             log=self._logs / f"{name}.log",
             max_memory=self._conditions.max_memory or self.max_memory // self._ranks_here(key),
             import_cores=None if core is None else [core],
             wrapper=sanitizer.command(sanitizes) if sanitizes else (),
+            rewrite_paths=script.to_original if script else None,
         )
+
+        def watchdog() -> None:
+            self.watchdog()
+            if script:
+                script.watchdog()
+
         with signals.postponed():
-            worker = LocalWorker(launch, lambda: self.watchdog())
+            worker = LocalWorker(launch, watchdog)
             self._workers = [each for each in self._workers if each.is_alive] + [worker]
         return worker
 
-    def _pauses_collection(self, key: WorkerKey) -> bool:
+    def _pauses_collection(self, key: WorkerKey, is_script: bool) -> bool:
         """It lowers a launch by 0.3%, so a group's `run` does without it."""
         is_compared = bool(key.side.name)
         return key.kind in _CHECKING_KINDS or (
-            key.kind in WARM_KINDS and (is_compared or bool(key.script))
+            key.kind in WARM_KINDS and (is_compared or is_script)
         )
 
     def _for_warm_compilers(self, key: WorkerKey, caches: Path) -> dict[str, Any]:

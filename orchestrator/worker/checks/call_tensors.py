@@ -1,33 +1,63 @@
-"""Finds and names the tensors that a call returns, could write, or could give a gradient."""
+"""Finds and names the values that a call returns, could write, or could give a gradient."""
 
 import itertools
-import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from orchestrator.worker import reachable, values
-from orchestrator.worker.checks import comparison
 from orchestrator.worker.instance import Instance
 
 _MOST_BYTES = 2**32  # of the tensors that are copied to see which ones the call writes
 _MOST_NAMES, _MOST_GRAPH_NODES = 3, 2000  # deeper than that lies a library's own state
-_SCRATCH = re.compile(
-    r"(^|\.)_|workspace|scratch|barrier|(?<!b)lock|tmp|temp(?![a-z])|temporary"
-    r"|(?<![kv])(?<![kv]_)(?<!key_)(?<!value_)cache",  # attention's caches are results
-    re.IGNORECASE,
-)
+_MOST_NUMBERS_NAMED = 16  # a longer list of them is one output
+_INSIDES_OF_A_MODULE = ("_modules", "_parameters", "_buffers")
+_NUMBERS = (bool, int, float, complex)
+
+
+class Held(NamedTuple):
+    """The tensors and arrays that a call's functions hold."""
+
+    writable: dict[str, Any]
+    too_large: dict[str, Any]  # to be copied, so a write to one of these is not seen
+    leaves: dict[str, Any]  # that a backward pass could give a gradient
+    has_graph: bool  # one of them was computed by the set-up, under autograd
+
+    def digests(self) -> dict[str, str]:
+        every = self.leaves | self.too_large | self.writable
+        return {name: str(values.digest(value)) for name, value in every.items()}
 
 
 def returned(result: Any, place: str = "result") -> Iterator[tuple[str, Any]]:
-    """As plain tensors and arrays. A quantised subclass gives its codes and its scales."""
-    for name, part in comparison.numeric_places(result, place):
-        if hasattr(part, "__tensor_flatten__"):
-            for inner in part.__tensor_flatten__()[0]:
-                yield from returned(getattr(part, inner), f"{name}.{inner}")
-        else:
-            yield name, _plain(part) if values.is_tensor(part) else part
+    """As plain tensors, arrays and numbers. A quantised subclass gives its codes and its scales."""
+    result = values.unpacked(result)
+    if (
+        type(result).__module__ == "numpy"
+        and not values.is_array(result)
+        and hasattr(result, "item")
+    ):
+        result = result.item()
+    if hasattr(type(result), "__tensor_flatten__"):
+        for inner in result.__tensor_flatten__()[0]:
+            yield from returned(getattr(result, inner), f"{place}.{inner}")
+    elif values.is_tensor(result):
+        yield place, _plain(result)
+    elif values.is_numeric(result) or is_numbers(result):
+        yield place, result
+    elif isinstance(result, Mapping) and not any(map(values.is_tensor, result)):
+        for key, part in result.items():
+            yield from returned(part, f"{place}[{key!r}]")
+    elif isinstance(result, list | tuple | Mapping):  # an optimiser's state has tensors as its keys
+        for number, part in enumerate(result.values() if isinstance(result, Mapping) else result):
+            yield from returned(part, f"{place}[{number}]")
+
+
+def is_numbers(value: Any) -> bool:
+    """A Python number, or a long list of them."""
+    if isinstance(value, list | tuple):
+        return len(value) > _MOST_NUMBERS_NAMED and all(type(each) in _NUMBERS for each in value)
+    return type(value) in _NUMBERS
 
 
 def _plain(tensor: Any) -> Any:
@@ -38,31 +68,42 @@ def _plain(tensor: Any) -> Any:
     return tensor.as_subclass(torch.Tensor) if has_own_memory else tensor
 
 
-def held(instance: Instance) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def held(instance: Instance) -> Held:
+    writable: dict[str, Any] = {}
+    too_large: dict[str, Any] = {}
     room = _MOST_BYTES
+    for name, value in named_tensors(instance).items():
+        if value.nbytes <= room:
+            writable[name], room = value, room - value.nbytes
+        else:
+            too_large[name] = value
+    tensors = list(filter(values.is_tensor, reachable.numeric(instance.functions).values()))
+    has_graph = any(each.grad_fn is not None for each in tensors)
+    return Held(writable, too_large, _leaves(tensors, writable | too_large), has_graph)
+
+
+def named_tensors(instance: Instance) -> dict[str, Any]:
+    """Those that can be written, each under its nearest name."""
+    found: dict[int, tuple[str, Any]] = {}
     for path, value in reachable.numeric(instance.functions).items():
-        names = [step for step in path if type(step) is str]
-        steps = itertools.dropwhile(lambda step: type(step) is not str, path)
-        name = "".join(f".{step}" if type(step) is str else f"[{step}]" for step in steps)[1:]
-        name = name or f"argument {path[-1]}"
-        is_own = len(names) <= _MOST_NAMES and not _SCRATCH.search(name)
         is_writable = all(value.stride()) if values.is_tensor(value) else value.flags.writeable
-        if (
-            is_own
-            and is_writable
-            and value.nbytes <= room
-            and not any(value is v for v in found.values())
-        ):
-            found[name], room = value, room - value.nbytes
-    return found
+        if is_writable and (name := _name(path)):
+            found.setdefault(id(value), (name, value))
+    return dict(found.values())
 
 
-def leaves(instance: Instance, named: dict[str, Any]) -> dict[str, Any]:
-    """Those that a backward pass could give a gradient, also where only a graph holds them."""
-    tensors = [
-        each for each in reachable.numeric(instance.functions).values() if values.is_tensor(each)
-    ]
+def _name(path: reachable.Path) -> str | None:
+    """As the script would spell it. None for a tensor that lies too deep."""
+    steps = [each for each in path if each not in _INSIDES_OF_A_MODULE]
+    if sum(type(each) is str for each in steps) > _MOST_NAMES:
+        return None
+    named = itertools.dropwhile(lambda step: type(step) is not str, steps)
+    name = "".join(f".{step}" if type(step) is str else f"[{step}]" for step in named)[1:]
+    return name or f"argument {path[-1]}"
+
+
+def _leaves(tensors: list[Any], named: dict[str, Any]) -> dict[str, Any]:
+    """Also those that only a graph holds."""
     found = {id(each): each for each in tensors if each.requires_grad and each.grad_fn is None}
     nodes = [each.grad_fn for each in tensors]
     seen: set[Any] = set()

@@ -1,27 +1,29 @@
 """What a call with no reference returns or writes, so that BASE's can be NEW's reference."""
 
+import contextlib
 import operator
 import pickle
-import sys
 from typing import Any, NamedTuple
 
 from orchestrator.authoring.context import Skip
-from orchestrator.protocol.comparisons import Check, Comparison
-from orchestrator.worker import devices, values
-from orchestrator.worker.checks import call_tensors, comparison, fresh_memory, quantised, rounding
+from orchestrator.protocol.comparisons import Check, Comparison, Mismatch, ScalarDeviation
+from orchestrator.protocol.outputs import CallOutputs, Output
+from orchestrator.worker import values
+from orchestrator.worker.checks import comparison, quantised, rounding, scratch_space
 from orchestrator.worker.checks.references import FIRST_DRAW, Jittered
+from orchestrator.worker.checks.repeatable_call import Kept, RepeatableCall, bits_of
 from orchestrator.worker.checks.tolerances import Stated
-from orchestrator.worker.compat import launches, no_gpu, torch_internals
+from orchestrator.worker.compat import launches, no_gpu
 from orchestrator.worker.instance import Instance
 
 _OTHER_SEED = 77
+_SCALAR_STEPS = 4  # a number may be off by this many times what rounding its inputs does to it
 
 
-class _Saved(NamedTuple):
-    outputs: dict[str, Any]
-    jittered: dict[str, Any]
+class _Reference(NamedTuple):
+    outputs: dict[str, Kept]
+    jittered: dict[str, Kept]  # of a call whose inputs were each moved by a rounding step
     input_epsilon: float
-    inputs: dict[str, str | None]
 
 
 class _Pickler(pickle.Pickler):
@@ -30,179 +32,133 @@ class _Pickler(pickle.Pickler):
         if (
             values.is_tensor(value)
             and not value.is_quantized
-            and (bits := _bits(value)) is not value
+            and (bits := bits_of(value)) is not value
         ):
             return operator.methodcaller("view", value.dtype), (bits,)
         return NotImplemented
 
 
 class Outputs:
-    """Of the first call."""
+    """Makes a first call, one on inputs that were changed in place, and one more like the first."""
 
-    def __init__(self, instance: Instance) -> None:
-        self._instance = instance
-        instance.prelude_to_check(FIRST_DRAW)
-        self._held = call_tensors.held(instance)
-        self._leaves = call_tensors.leaves(instance, self._held)
-        self._gradients = {name: _copy(leaf.grad) for name, leaf in self._leaves.items()}
-        self._before = {name: values.snapshot(value) for name, value in self._held.items()}
-        self._rewritten: list[str] = []
-        self._unreadable: list[str] = []
+    def __init__(self, instance: Instance, most_elements: int) -> None:
+        self._call = RepeatableCall(instance, most_elements)
+        self._inputs = self._call.held.digests()
         earlier = no_gpu.launches
         with launches.recorded() as self._kernels:
-            self.outputs = self._call()
-        written = filter(self._is_written, self._held)
-        self._after = {name: values.snapshot(self._held[name]) for name in written}
-        is_backward = any(name.endswith(".grad") for name in self.outputs)
+            self._first = self._call.first()
+        self._on_new_inputs: dict[str, Any] = {}
+        self._drifts: dict[str, Comparison] = {}
+        # A kernel may overwrite what autograd saved, since a real backward pass runs only once.
+        is_backward = any(each.kind == "gradient" for each in self._first.values())
+        self._reuses_graph = is_backward and self._call.held.has_graph
         if no_gpu.launches > earlier:
-            self.outputs = {}
-        elif not is_backward and (self._kernels or not self.outputs):
-            self._find_rewritten()
-        self._before = {name: self._before[name] for name in self._after}
-        self._gradients_after = {name: _copy(leaf.grad) for name, leaf in self._leaves.items()}
+            self._first = {}
+        else:
+            if not self._reuses_graph:
+                self._try_new_inputs()
+            self.repeat(seed=_OTHER_SEED)
+        self._call.forget_inputs()
 
-    def digests(self) -> dict[str, str]:
-        """Empty for a tensor whose values cannot be read."""
-        readable = {name: str(values.digest(value)) for name, value in self.outputs.items()}
-        return dict.fromkeys(self._unreadable, "") | readable
+    def described(self) -> CallOutputs:
+        outputs = {
+            name: Output(
+                kept.kind,
+                kept.digest,
+                kept.shape,
+                values.is_numeric(kept.value) and tuple(kept.value.shape) != kept.shape,
+                self._drifts.get(name),
+                self._on_new_inputs.get(name),
+            )
+            for name, kept in self._first.items()
+        }
+        uses_up = self._reuses_graph or self._call.held.too_large or self._call.replaces_tensors
+        return CallOutputs(outputs, self._inputs, can_be_repeated=not uses_up)
+
+    def repeat(self, seed: int = FIRST_DRAW + 1) -> None:
+        """Makes the first call again, and notes each output that has drifted since."""
+        later = self._call.again(seed) if self._first else {}
+        self._drifts = _disagreements(later, _Reference(self._first, {}, 0.0))
+        if self._drifts:  # atomics may only have added in another order
+            self._drifts = _disagreements(later, self._with_yardstick())
 
     def save(self, file: str) -> dict[str, str]:
-        """Leaves out, and gives the reason for, each output that differs from BASE's own."""
-        repeated = self._again(seed=_OTHER_SEED)
-        inputs = self._inputs()
-        random = {
-            name: "it is random, or differs from call to call"
-            for name, value in self.outputs.items()
-            if name not in repeated or not _agree(repeated[name], value)
-        }
-        originals = {name: values.snapshot(self._held[name]) for name in inputs}
-        epsilons: list[float] = []
-        jittered = self._again(seed=FIRST_DRAW + 1, epsilons=epsilons)
-        for name, original in originals.items():
-            values.assign(self._held[name], original)
-        kept = {name: value for name, value in self.outputs.items() if name not in random}
+        """Gives the reason for each output that cannot serve as a reference."""
+        unfit = dict.fromkeys(self._drifts, "it is random, or differs from call to call")
+        if any(each.kind == "written" for each in self._first.values()):
+            has_result = any(each.kind == "returned" for each in self._first.values())
+            self._call.rewind()
+            unfit |= scratch_space.find(self._call.for_what_it_writes, has_result)
         with open(file, "wb") as saved:
-            _Pickler(saved, protocol=5).dump(_Saved(kept, jittered, epsilons[0], inputs))
-        return random
+            _Pickler(saved, protocol=5).dump(self._with_yardstick())
+        return unfit
 
-    def compare(self, file: str) -> Check:
+    def compare(self, file: str, own_names: dict[str, str]) -> Check:
+        """`own_names` has this side's name for each of BASE's outputs that is to be compared."""
         with open(file, "rb") as saved:
-            base: _Saved = pickle.load(saved)
-        seen: list[Comparison] = []
-        for name in (name for name in base.outputs if name in self.outputs):
-            moved = name in base.jittered and base.input_epsilon
-            jittered = Jittered(base.jittered[name], base.input_epsilon) if moved else None
-            call = comparison.Circumstances(Stated(None, None), FIRST_DRAW, (), jittered=jittered)
-            found = comparison.compare(self.outputs[name], base.outputs[name], call)
-            if base.input_epsilon:
-                found = quantised.excusing_rounding(found, self.outputs[name], base.outputs[name])
-            seen += (each._replace(place=name) for each in found)
-        check = Check("against base", True, tuple(seen), kernels=tuple(self._kernels.values()))
-        self._instance.prelude_to_check(FIRST_DRAW)
-        inputs = self._inputs()
-        differing = [name for name in inputs if base.inputs.get(name, inputs[name]) != inputs[name]]
-        if differing and not check.agrees():
-            raise Skip(f"its input {differing[0]} is not the same on both sides")
-        if not seen:
-            raise Skip("no output is the same from call to call, and on both sides")
-        return check
+            base: _Reference = pickle.load(saved)
+        seen = [
+            each
+            for name, own_name in own_names.items()
+            for each in _compared(self._first[own_name], base, name)
+        ]
+        return Check("against base", True, tuple(seen), kernels=tuple(self._kernels.values()))
 
     def restore(self) -> None:
-        """The sides make different numbers of calls, and a script goes on with these tensors."""
-        self._set(self._after, self._gradients_after)
+        self._call.leave_as_after_one_call()
 
-    def _find_rewritten(self) -> None:
-        """What a script's own earlier call has filled looks untouched, until the values move."""
-        same = {name: value for name, value in self._held.items() if name not in self._after}
-        if not any(map(rounding.is_rounded, same.values())):
+    def _try_new_inputs(self) -> None:
+        """Exposes a remembered result, and a buffer that the script's own warm-up had filled."""
+        if not any(map(rounding.is_rounded, self._call.held.writable.values())):
             return
-        self._set({name: self._before[name] for name in self._after}, {})
-        self._instance.prelude_to_check(FIRST_DRAW)
-        rounding.jitter(same.values(), may_grow=False)  # a probability must stay one
-        moved = {name: values.digest(value) for name, value in same.items()}
-        self._instance.call()
-        devices.synchronize()
-        self._rewritten = [name for name in same if values.digest(same[name]) != moved[name]]
-        self._set(self._before | self._after, {})
-        rewritten = {name: self._before[name] for name in self._rewritten}
-        self.outputs |= rewritten
-        self._after |= rewritten
+        later = {}
+        with contextlib.suppress(Exception, Skip):  # the call may refuse other values
+            later = self._call.on_changed_inputs(rounding.shrink)
+        for name in (name for name in later if name not in self._first):
+            if later[name].kind == "written" and name in self._call.held.writable:
+                self._first[name] = self._call.as_before(name)
+        moved = _disagreements(later, _Reference(self._first, {}, 0.0))
+        for name in later.keys() & self._first.keys():
+            is_same = later[name].digest == self._first[name].digest
+            self._on_new_inputs[name] = "same" if is_same else "moved" if name in moved else None
 
-    def _call(self) -> dict[str, Any]:
-        earlier = {name: _mark(leaf.grad) for name, leaf in self._leaves.items()}
-        with fresh_memory.poisoned():
-            result = self._instance.call()
-        devices.synchronize()
-        found = dict(call_tensors.returned(result))
-        self._unreadable = [n for n, value in found.items() if not values.is_plain_numeric(value)]
-        gradients = {
-            f"{name}.grad": leaf.grad
-            for name, leaf in self._leaves.items()
-            if leaf.grad is not None
-            and (
-                leaf.grad is not earlier[name][0]
-                or torch_internals.version_of(leaf.grad) != earlier[name][1]
-                or values.digest(leaf.grad) != values.digest(self._gradients[name])
-            )
-        }
-        # A backward pass may use its incoming gradient as scratch.
-        written = () if gradients else filter(self._is_written, self._before)
-        found |= gradients | {name: self._held[name] for name in written}
-        return {n: values.snapshot(v) for n, v in found.items() if _is_comparable(v)}
-
-    def _again(self, seed: int, epsilons: list[float] | None = None) -> dict[str, Any]:
-        self._set(self._before, self._gradients)
-        self._instance.prelude_to_check(FIRST_DRAW)
-        if epsilons is not None:
-            epsilons.append(rounding.jitter(self._held[name] for name in self._input_names()))
-        self._instance.runtime.reseed(seed)
-        return self._call()
-
-    def _set(self, tensors: dict[str, Any], gradients: dict[str, Any]) -> None:
-        for name, saved in tensors.items():
-            values.assign(self._held[name], saved)
-        for name, gradient in gradients.items():
-            self._leaves[name].grad = _copy(gradient)
-
-    def _is_written(self, name: str) -> bool:
-        return name in self._rewritten or not _same_bits(self._held[name], self._before[name])
-
-    def _input_names(self) -> list[str]:
-        """Not what the set-up computed with the code under test, which may round otherwise."""
-        unwritten = (name for name in self._held if name not in self._after)
-        return [name for name in unwritten if getattr(self._held[name], "grad_fn", None) is None]
-
-    def _inputs(self) -> dict[str, str | None]:
-        return {name: values.digest(self._held[name]) for name in self._input_names()}
+    def _with_yardstick(self) -> _Reference:
+        epsilons: list[float] = []
+        jittered = self._call.on_changed_inputs(lambda each: epsilons.append(rounding.jitter(each)))
+        self._call.forget_inputs()
+        return _Reference(self._first, jittered, epsilons[0])
 
 
-def _is_comparable(value: Any) -> bool:
-    return values.is_plain_numeric(value) and 0 not in value.shape
+def _disagreements(later: dict[str, Kept], first: _Reference) -> dict[str, Comparison]:
+    found: dict[str, Comparison] = {}
+    for name, kept in first.outputs.items():
+        if name in later and later[name].digest != kept.digest:
+            for each in _compared(later[name], first, name):
+                if not each.agrees():
+                    found[name] = each
+        elif name not in later and kept.kind != "written":
+            found[name] = Mismatch(name, "structure", "nothing", "there, as after the first call")
+    return found
 
 
-def _mark(gradient: Any) -> tuple[Any, int]:
-    """Tells that a gradient was set again, even to the values that it had."""
-    return gradient, 0 if gradient is None else torch_internals.version_of(gradient)
+def _compared(found: Kept, reference: _Reference, name: str) -> list[Comparison]:
+    expected, moved = reference.outputs[name], reference.jittered.get(name)
+    epsilon = reference.input_epsilon
+    if found.shape != expected.shape:
+        return [Mismatch(name, "shape", str(found.shape), str(expected.shape))]
+    jittered = Jittered(moved.value, epsilon) if moved and epsilon else None
+    call = comparison.Circumstances(Stated(None, None), FIRST_DRAW, (), jittered=jittered)
+    seen = comparison.compare(found.value, expected.value, call)
+    if epsilon:
+        seen = quantised.excusing_rounding(seen, found.value, expected.value)
+    return [_allowing_for(jittered, each)._replace(place=name) for each in seen]
 
 
-def _copy(gradient: Any) -> Any:
-    return None if gradient is None else gradient.detach().clone()
-
-
-def _bits(tensor: Any) -> Any:
-    """Its view as integers, or itself if it holds those or there are none of its size."""
-    torch = sys.modules["torch"]
-    words = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-    word = words.get(tensor.itemsize, tensor.dtype)
-    return tensor if word == tensor.dtype else tensor.detach().view(word)
-
-
-def _same_bits(first: Any, second: Any) -> bool:
-    if values.is_tensor(first) and first.shape == second.shape and not first.is_complex():
-        return bool(_bits(first).equal(_bits(second)))
-    return values.digest(first) == values.digest(second)
-
-
-def _agree(found: Any, expected: Any) -> bool:
-    call = comparison.Circumstances(Stated(None, None), FIRST_DRAW, ())
-    return all(comparison.matches_by_place(found, expected, call).values())
+def _allowing_for(jittered: Jittered | None, seen: Comparison) -> Comparison:
+    """A Python number does not show which dtype it was computed in, but its inputs do."""
+    if not (jittered and isinstance(seen, ScalarDeviation)):
+        return seen
+    is_number = isinstance(jittered.result, float | complex)
+    movement = abs(jittered.result - seen.expected) if is_number else 0.0
+    step = max(movement, jittered.input_epsilon * abs(seen.expected))
+    return seen._replace(allowed=max(seen.allowed, _SCALAR_STEPS * step))

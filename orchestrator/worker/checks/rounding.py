@@ -1,4 +1,4 @@
-"""Moves inputs by a rounding step, to see how much of an error their rounding could explain."""
+"""Moves inputs in place: by a rounding step, to see what rounding explains, or by far more."""
 
 import sys
 from collections.abc import Iterable
@@ -10,18 +10,28 @@ from orchestrator.worker.checks.tolerances import library
 _STEP = 0.75  # of an epsilon, which rounds to one step for most values
 
 
-def jitter(inputs: Iterable[Any], may_grow: bool = True) -> float:
+def jitter(inputs: Iterable[Any]) -> float:
     """Each value grows, shrinks or stays. Returns the coarsest epsilon, or 0 if none moved."""
     coarsest = 0.0
-    seen: list[Any] = []
-    for number, value in enumerate(filter(is_rounded, inputs)):
-        if not values.overlaps(value, seen):
-            seen.append(value)
-            epsilon = float(library(value).finfo(value.dtype).eps)
-            move = _jitter_tensor if values.is_tensor(value) else _jitter_array
-            move(value, epsilon, number, may_grow)
-            coarsest = max(coarsest, epsilon)
+    for number, value in enumerate(_distinct_rounded(inputs)):
+        epsilon = float(library(value).finfo(value.dtype).eps)
+        _scale(value, number, _STEP * epsilon, most_steps=1)
+        coarsest = max(coarsest, epsilon)
     return coarsest
+
+
+def shrink(inputs: Iterable[Any]) -> None:
+    """Halves about half of the values, which keeps their signs, their zeros and their range."""
+    for number, value in enumerate(_distinct_rounded(inputs)):
+        _scale(value, number, 0.5, most_steps=0)
+
+
+def _distinct_rounded(inputs: Iterable[Any]) -> list[Any]:
+    found: list[Any] = []
+    for value in filter(is_rounded, inputs):
+        if not values.overlaps(value, found):
+            found.append(value)
+    return found
 
 
 def is_rounded(value: Any) -> bool:
@@ -35,18 +45,18 @@ def is_rounded(value: Any) -> bool:
     return bool((head != head.round()).any() or ((abs(head) > 2**8).any() and value.itemsize == 2))
 
 
-def _jitter_tensor(tensor: Any, epsilon: float, seed: int, may_grow: bool) -> None:
+def _scale(value: Any, seed: int, step: float, most_steps: int) -> None:
+    """Moves each element by a random number of relative steps, from -1 to `most_steps`."""
+    if not values.is_tensor(value):
+        generator = sys.modules["numpy"].random.default_rng(seed)
+        value[...] = value + value * generator.integers(-1, most_steps + 1, value.shape) * step
+        return
     torch = sys.modules["torch"]
-    generator = torch.Generator(tensor.device).manual_seed(seed)
-    wide = torch.float64 if epsilon < 1e-10 else torch.float32
-    whole = torch.atleast_1d(tensor.data)
+    generator = torch.Generator(value.device).manual_seed(seed)
+    wide = torch.float64 if value.dtype in (torch.float64, torch.complex128) else torch.float32
+    whole = torch.atleast_1d(value.data)
     for part in whole.split(max(1, 2**24 * len(whole) // whole.numel())):
         steps = torch.randint(
-            -1, 1 + may_grow, part.shape, generator=generator, dtype=wide, device=part.device
+            -1, most_steps + 1, part.shape, generator=generator, dtype=wide, device=part.device
         )
-        part.data.copy_(part + part * steps.mul_(_STEP * epsilon))
-
-
-def _jitter_array(array: Any, epsilon: float, seed: int, may_grow: bool) -> None:
-    steps = sys.modules["numpy"].random.default_rng(seed).integers(-1, 1 + may_grow, array.shape)
-    array[...] = array + array * steps * (_STEP * epsilon)
+        part.data.copy_(part + part * steps.mul_(step))

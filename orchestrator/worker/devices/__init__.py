@@ -38,6 +38,10 @@ class Device:
     def peak_bytes(self) -> int:
         return 0
 
+    def has_run_out_of_memory(self) -> bool:
+        """At any time so far, even if the error was caught."""
+        return False
+
     def poison_free_memory(self) -> None:
         """Fills it with NaN bytes."""
 

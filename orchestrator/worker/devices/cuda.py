@@ -59,6 +59,9 @@ class Cuda(Device):
             int(cuda.memory_stats_as_nested_dict()["requested_bytes"]["all"]["peak"]) if cuda else 0
         )
 
+    def has_run_out_of_memory(self) -> bool:
+        return bool((cuda := _started()) and cuda.memory_stats_as_nested_dict()["num_ooms"])
+
     def poison_free_memory(self) -> None:
         if not (cuda := _started()):
             return

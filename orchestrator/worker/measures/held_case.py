@@ -74,13 +74,17 @@ class HeldCase:
         return evidence
 
     def _prepare(self, request: requests.Prepare) -> Evidence:
-        tag, checker = request.tag, self._checker
+        tag, checker, launches_before = request.tag, self._checker, no_gpu.launches
         if tag is not None and request.is_first_process:
             checker.compute_reference()
         instance = self._instances[tag] = checker.instance(tag)
         self._compiles[tag] = Compiles()
-        if request.keeps_outputs:
-            self._outputs[tag] = Outputs(instance)
+        if not request.is_checked:
+            instance.prelude()
+            instance.call()
+            return Evidence(compile_only=no_gpu.launches > launches_before)
+        if request.kept_elements:
+            self._outputs[tag] = Outputs(instance, request.kept_elements)
         if request.is_first_process:
             checks = checker.first_checks(instance)
         else:  # its result is checked at the end
@@ -93,7 +97,7 @@ class HeldCase:
             (Finding("results", checks), *found, self._changed_settings()),
             compile_only=no_gpu.launches > launches,
             uses_torch="torch" in sys.modules,
-            output_digests=self._outputs[tag].digests() if request.keeps_outputs else None,
+            outputs=self._outputs[tag].described() if request.kept_elements else None,
         )
         if any(evidence.of("memory_growth")):  # compiling is a likely cause of that
             return evidence.plus(Finding("compiling", compilers.since(earlier)))
@@ -103,7 +107,7 @@ class HeldCase:
         return self._outputs[request.tag].save(request.file)
 
     def compare_outputs(self, request: requests.CompareOutputs) -> Evidence:
-        check = self._outputs[request.tag].compare(request.file)
+        check = self._outputs[request.tag].compare(request.file, request.own_names)
         return Evidence((Finding("results", (check, check)),))  # a bias takes two checks to show
 
     def close(self) -> None:
@@ -172,6 +176,11 @@ class HeldCase:
         checks = [check._replace(calls=self._calls[tag])]
         if timer and timer.replay:
             checks.append(checker.later_check(instance, timer.replay, "graph replay"))
+        if outputs := self._outputs.get(tag):
+            outputs.repeat()
+            evidence = evidence._replace(
+                outputs=outputs.described()._replace(calls=self._calls[tag])
+            )
         return evidence._replace(wall=wall, result_digest=digest).plus(
             Finding("results", tuple(checks)),
             *probes.run([AFTER_SAMPLING, LAST], checker, instance, checks, is_first),

@@ -4,19 +4,29 @@ No line number goes into a name, so it survives lines that are added above the c
 """
 
 import ast
+import contextlib
 import dataclasses
 import functools
+import itertools
 import linecache
+import os
 import re
+import tempfile
+import weakref
+import zlib
 from types import FrameType, FunctionType
 from typing import Any
 
+from orchestrator.protocol import secrets
 from orchestrator.worker import user_code, values
+from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.params import label_of, text_of
 
-_LONGEST_TEXT = 48
+_LONGEST_TEXT, _MOST_PARTS = 48, 20
 _TIMER_OPTIONS = ("warmup", "rep")  # which a helper passes on, and which change no row
 _LOOPS = (ast.For, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+_described: dict[int, str] = {}  # by the id of each live object
 
 
 def timed_function(function: Any) -> tuple[str, str | None]:
@@ -64,12 +74,65 @@ def labels(named: dict[str, Any]) -> dict[str, Any]:
             text = "+".join(dict.fromkeys(text_of(list(each.shape)) for each in tensors))
             if 0 < len(text) <= _LONGEST_TEXT:
                 found[name] = text
-        else:
-            text = text_of(label := label_of(value))
-            is_named = " at 0x" not in text and "<lambda>" not in text
-            if is_named and "/" not in text and len(text) <= _LONGEST_TEXT:
-                found[name] = label
+        elif (label := _plain_label(name, value)) is not None or value is None:
+            found[name] = label
     return found
+
+
+def _plain_label(name: str, value: Any) -> Any:
+    """None for what has no short text of its own."""
+    label = label_of(value)
+    if type(value) is str and secrets.is_secret(name, label):
+        return secrets.HIDDEN
+    if os.sep in (text := text_of(label)):
+        if tempfile.gettempdir() in text:  # which differs from run to run
+            return None
+        label = text = text.replace(imports.project_root + os.sep, "").replace(
+            imports.project_root, "."
+        )
+        if text.startswith(os.sep):  # or the id would depend on the machine
+            label = text = os.path.join(*text.split(os.sep)[-2:])
+    is_named = " at 0x" not in text and "<lambda>" not in text
+    return label if is_named and len(text) <= _LONGEST_TEXT else None
+
+
+def _description(value: Any) -> str:
+    """Of a loop's value that has no label. It is worked out once, since attributes may change."""
+    if type(value) is FunctionType:
+        short, long = timed_function(value)
+        return long or short
+    if type(value) is functools.partial:
+        return "+".join(map(_description, (value.func, value.args, value.keywords)))
+    if isinstance(value, list | tuple | dict):
+        parts = value.values() if isinstance(value, dict) else value
+        return "+".join(map(_description, itertools.islice(parts, _MOST_PARTS)))
+    if own := labels({"": value}):
+        return "+".join(map(text_of, own.values()))
+    if " at 0x" not in (text := text_of(label_of(value))):
+        return "" if tempfile.gettempdir() in text else text
+    if id(value) not in _described:
+        attributes = getattr(value, "__dict__", {})
+        plain = {n: each for n, each in attributes.items() if n[0] != "_" and _is_setting(each)}
+        name = plain.get("name") or text_of({type(value).__name__: labels(plain)})
+        with contextlib.suppress(TypeError):  # nothing would tell when its id is free again
+            weakref.finalize(value, _described.pop, id(value))
+            _described[id(value)] = str(name)
+        return str(name)
+    return _described[id(value)]
+
+
+def _of_loop(variables: dict[str, Any]) -> dict[str, Any]:
+    """With no label at all, its rows could only be told apart by their order."""
+    if labels(variables):
+        return variables
+    texts = {name: secrets.redact(_description(value)) for name, value in variables.items()}
+    return {name: _shortened(text) for name, text in texts.items() if text}
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    return f"{slug(text)[: _LONGEST_TEXT - 9]}-{zlib.crc32(ascii(text).encode()):08x}"
 
 
 def loop_values(frame: FrameType | None) -> dict[str, Any]:
@@ -90,20 +153,23 @@ def loop_values(frame: FrameType | None) -> dict[str, Any]:
         if each.f_globals.get("__name__") == "__main__" or each is test:
             settings = (n for n in arguments if n not in _TIMER_OPTIONS)
             found |= {n: variables[n] for n in settings if _is_setting(variables.get(n))}
-        names = _loop_names(code.co_filename, each.f_lineno or 0, code.co_firstlineno)
-        found |= {name: variables[name] for name in names if name in variables and name != "_"}
+        for names in _loop_names(code.co_filename, each.f_lineno or 0, code.co_firstlineno):
+            found |= _of_loop({n: variables[n] for n in names if n in variables and n != "_"})
     return labels(found)
 
 
 def _is_setting(value: Any) -> bool:
     if type(value) is tuple:
         return all(type(each) is int for each in value)
+    if type(value) is str and os.sep in value:  # not a place for results, which may hold a date
+        return os.path.isfile(value) or not os.path.isdir(os.path.dirname(value))
     return type(value) in (bool, int, str) or type(value).__name__ == "dtype"
 
 
 @functools.cache
-def _loop_names(file: str, line: int, first_line: int) -> list[str]:
-    names: list[str] = []
+def _loop_names(file: str, line: int, first_line: int) -> list[list[str]]:
+    """The variables of each loop around this line."""
+    names: list[list[str]] = []
     for loop in (node for node in _nodes(file) if isinstance(node, _LOOPS)):
         if first_line <= loop.lineno <= line <= (loop.end_lineno or 0):
             targets = (
@@ -116,7 +182,7 @@ def _loop_names(file: str, line: int, first_line: int) -> list[str]:
                 for node in ast.walk(target)
                 if isinstance(node, ast.Name)
             )
-            names += [name for name in found if name != counter]
+            names.append([name for name in found if name != counter])
     return names
 
 

@@ -73,10 +73,8 @@ class RowNames:
             named = naming.loop_values(sys._getframe()) | naming.labels(timed.named or {})
             name = Name(short, ({"call": long} if long else {}) | named)
         family = self.row_id(name)
-        if family in self._request.labelled:
-            name = name._replace(labels=name.labels | {"call": label})
-        self._families[key := self.row_id(name)] += 1
-        if (count := self._families[key]) > 1:
+        self._families[family] += 1
+        if (count := self._families[family]) > 1:
             name = name._replace(
                 labels=name.labels | {"repeat" if "call" in name.labels else "call": count}
             )

@@ -8,10 +8,12 @@ import sys
 import traceback
 import zlib
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from orchestrator.authoring.context import Context, Skip
 from orchestrator.authoring.definition import Definition
+from orchestrator.protocol import secrets
 from orchestrator.protocol.cases import Point, Tag
 from orchestrator.protocol.scripts import (
     ResumeScript,
@@ -19,8 +21,10 @@ from orchestrator.protocol.scripts import (
     ScriptCall,
     ScriptEnded,
     ScriptPassing,
+    ScriptStop,
 )
 from orchestrator.worker import clock, device_lock, devices, script_timers, user_code
+from orchestrator.worker.checks.random_draws import RandomDraws
 from orchestrator.worker.compat import (
     compilers,
     no_gpu,
@@ -33,28 +37,36 @@ from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.params import text_of
 from orchestrator.worker.runtime import Runtime
 from orchestrator.worker.script_timers.recipient import Timed
-from orchestrator.worker.scripts import unrun_kernels
-from orchestrator.worker.scripts.overlay import Overlay
+from orchestrator.worker.scripts import callers, child_processes, naming, signatures, unrun_kernels
+from orchestrator.worker.scripts.caught_errors import CaughtErrors
+from orchestrator.worker.scripts.memory_questions import MemoryQuestions
 from orchestrator.worker.scripts.row_names import Name, RowNames
 
-_TUNERS = ("autotun", "/_inductor/")  # in the path of code whose calls of a timer are its own
-_TUNER_MODULES = {"autotune", "autotuner", "autotuning"}  # the same, in the project itself
 _NOT_MEASURED = [math.nan]
 
 
 class ScriptRunner:
     request_type = RunScript
 
-    def __init__(self, runtime: Runtime, answer_until: Callable[[Any, type], Any]) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        answer_until: Callable[[Any, type], Any],
+        close_case: Callable[[], None],
+    ) -> None:
         self._runtime, self._answer_until, self._setup = runtime, answer_until, runtime.setup
+        self._close_case = close_case
+        self.draws: RandomDraws | None = None  # these two are kept if the set-up is watched
+        self._caught: CaughtErrors | None = None
+        self._watching = contextlib.ExitStack()
         self._paused: tuple[Timed, Tag] | None = None
         self._is_busy, self._process = False, os.getpid()
         self._point: Name | None = None
         self._point_ids: list[str] = []
         self._passed_over: list[str] = []
-        self._reported: dict[str, tuple[float, str]] = {}
+        self._reported: list[tuple[str, float, str]] = []
 
-    def run(self, request: RunScript) -> ScriptEnded:
+    def run(self, request: RunScript) -> ScriptStop:
         self._request, place = request, ""
         self._resumed = clock.monotonic()
         self._set_up()
@@ -63,7 +75,7 @@ class ScriptRunner:
             with (
                 device_lock.holding(lock, device_lock.SHARED) if lock else contextlib.nullcontext()
             ):
-                self._run_as_main(*self._setup.script)
+                self._run_as_main(*map(secrets.reveal_argument, self._setup.script))
         except SystemExit as leaving:
             if leaving.code not in (None, 0):
                 raise
@@ -72,15 +84,23 @@ class ScriptRunner:
             place = "".join(f"{user_code.short(each.filename)}:{each.lineno}" for each in own)
         script_timers.check_own_timers()
         triton_head_start.wait()
-        return ScriptEnded(place, tuple(self._passed_over), self._reported)
+        ended = ScriptEnded(
+            place,
+            tuple(self._passed_over),
+            tuple(self._reported),
+            child_processes.calls_so_far(),
+            tuple(self._caught.found if self._caught else ()),
+        )
+        return ScriptStop(ended, self._memory.since_last_stop())
 
     def _set_up(self) -> None:
         os.environ["MPLBACKEND"] = "Agg"  # so that plots do not block
         os.chdir(self._request.folder)
+        os.environ["PWD"] = self._request.folder
+        sys.path[:] = [_in_copy(each, *self._request.working_tree) for each in sys.path]
         self._file = "" if self._setup.script[0] == "-m" else os.path.abspath(self._setup.script[0])
         self._names = RowNames(self._request)
-        trees = [self._setup.project, *filter(None, [os.path.dirname(self._file)])]
-        Overlay(trees, f"{self._setup.stack_file}.written").install()
+        child_processes.watch_children(f"{self._setup.stack_file}.children", self._request.timers)
         if self._request.pretends_gpu:
             from orchestrator.worker.compat import cuda_on_cpu
 
@@ -89,6 +109,18 @@ class ScriptRunner:
             unrun_kernels.install(self._request.pretends_gpu)
         script_timers.install(self, self._request.timers)
         imports.after("triton", self._ready_triton)
+        self._memory = MemoryQuestions(self._request.memory_answers, self._part_of_sweep)
+        if self._request.watches_set_up:
+            draws = self.draws = RandomDraws()
+            imports.after("torch", lambda _: self._watching.enter_context(draws.recording()))
+            self._caught = CaughtErrors(self._setup, callers.is_projects, self._loop_values)
+
+    def _part_of_sweep(self) -> str | None:
+        return None if self._is_busy else self._names.row_id(self._point) if self._point else ""
+
+    def _loop_values(self, frame: FrameType) -> dict[str, str]:
+        labels = self._point.labels if self._point else naming.loop_values(frame)
+        return {name: text_of(label) for name, label in labels.items()}
 
     def _ready_triton(self, _: Any) -> None:
         spare = set(self._setup.compile_cores) - os.sched_getaffinity(0)
@@ -145,12 +177,11 @@ class ScriptRunner:
         return bool(stand_in and stand_in.stood_in)
 
     def is_scripts_call(self) -> bool:
-        frame: Any = sys._getframe(1)
-        while frame and frame.f_code.co_filename != __file__:
-            if _is_a_tuner(frame.f_code.co_filename, frame.f_globals.get("__name__", "")):
-                return False
-            frame = frame.f_back
-        return not self._is_busy and os.getpid() == self._process
+        if self._is_busy or callers.is_in_a_tuner(sys._getframe()):
+            return False
+        if os.getpid() != self._process:
+            child_processes.note_call()
+        return os.getpid() == self._process
 
     def run_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Any:
         """One value of perf_report's x, on one of its lines."""
@@ -169,7 +200,7 @@ class ScriptRunner:
             self._point = None
         first = value[0] if isinstance(value, list | tuple) and value else value
         if len(self._point_ids) == 1 and isinstance(first, int | float) and math.isfinite(first):
-            self._reported[self._point_ids[0]] = float(first), str(benchmark.ylabel)
+            self._reported.append((self._point_ids[0], float(first), str(benchmark.ylabel)))
         return value
 
     def samples_of(self, timed: Timed) -> list[float]:
@@ -190,7 +221,7 @@ class ScriptRunner:
                 timed.real_timer()
             if clock.monotonic() - self._resumed > self._request.seconds_between_signs:
                 self._stop_at(ScriptPassing(row_id))
-            once = self._call_once(timed) if self._request.calls_the_rest else None
+            once = self._call_once(timed) if self._request.makes_unmeasured_calls else None
             return samples or once or _NOT_MEASURED
         finally:
             self._is_busy = False
@@ -199,30 +230,36 @@ class ScriptRunner:
     def _pause(self, timed: Timed, name: Name, label: str, family: str) -> list[float] | None:
         point = Point(name.labels, {key: text_of(each) for key, each in name.labels.items()})
         case_id, notes = self._names.row_id(name).partition("@")[0], self._notes(timed)
+        shapes, settings = signatures.of(timed.call)
         call = ScriptCall(
-            case_id,
-            name.tag,
-            name.benchmark,
-            point,
-            self._line(),
-            label,
-            family,
-            timed.timer,
-            timed.cache,
-            name.line_param,
-            notes,
+            id=case_id,
+            tag=name.tag,
+            benchmark=name.benchmark,
+            point=point,
+            line=self._line(),
+            label=label,
+            family=family,
+            shapes=shapes,
+            settings=settings,
+            sources=callers.own_files(sys._getframe(), self._setup.project),
+            timer=timed.timer,
+            cache=timed.cache,
+            line_param=name.line_param,
+            notes=notes,
         )
         self._paused = timed, name.tag
         self._reseed(case_id)
         resume = self._stop_at(call)
+        self._close_case()  # which a visit that failed has left open
         self._paused = None
         return resume.samples
 
     def _stop_at(self, reply: ScriptCall | ScriptPassing) -> ResumeScript:
         triton_head_start.wait()  # no sample may be taken beside it
         devices.synchronize()
+        stop = ScriptStop(reply, self._memory.since_last_stop())
         with device_lock.changed_to(device_lock.NOT_HELD):
-            resume: ResumeScript = self._answer_until(reply, ResumeScript)
+            resume: ResumeScript = self._answer_until(stop, ResumeScript)
         self._resumed = clock.monotonic()
         return resume
 
@@ -255,11 +292,13 @@ class ScriptRunner:
         return int(frame.f_lineno) if frame else 1
 
     def _reseed(self, name: str) -> None:
+        if self.draws:
+            self.draws.note_generators()
         self._runtime.reseed(zlib.crc32(name.encode()))
 
 
-def _is_a_tuner(file: str, module: str) -> bool:
-    if not user_code.is_users(file) or "-packages/" in file:
-        return any(sign in file.rpartition("-packages")[2] for sign in _TUNERS)
-    package, *inner = module.split(".")  # benchmarks.autotune would time a tuner, and not be one
-    return "bench" not in package and not _TUNER_MODULES.isdisjoint(inner)
+def _in_copy(folder: str, working_tree: str, copy: str) -> str:
+    """For an entry of sys.path, where an editable install puts the working tree."""
+    is_in_tree, is_in_copy = (f"{folder}/".startswith(f"{top}/") for top in (working_tree, copy))
+    is_turned = is_in_tree and not is_in_copy and "-packages" not in folder
+    return copy + folder.removeprefix(working_tree) if is_turned else folder

@@ -1,7 +1,6 @@
 """Measures two sides in turns until each row's verdict is clear or the budget is spent."""
 
 import contextlib
-import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,22 +19,23 @@ from orchestrator.planning.selection import Selection
 from orchestrator.process.worker import CutShort
 from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.row import Row
+from orchestrator.runner import loop
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext
-from orchestrator.runner.loop import Loop
+from orchestrator.runner.group_source import by_group
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.rows import RowMaker
 from orchestrator.runner.sampling import effort
 from orchestrator.runner.selected import Selected
 from orchestrator.runner.side import Side
+from orchestrator.runner.sources import CaseSource
 from orchestrator.workflows.live import explaining, import_guard, overlays
+from orchestrator.workflows.live.allowance import Allowance
 from orchestrator.workflows.live.pair_judge import Pair, PairJudge, live_pairs
 from orchestrator.workflows.live.sides import Workspace, lend_scripts
 from orchestrator.workflows.live.verdict_schedule import VerdictSchedule
 from orchestrator.workflows.options import LiveOptions
 
-_USUAL_SECONDS_A_CASE, _USUAL_FEWEST_PAIRS = 12.0, 16
-_ASSUMED_ROWS_OF_SCRIPTS = 100
 # No worker even starts in less, so such a budget asks for as few pairs as can give a verdict.
 _LEAST_BUDGET, _FEWEST_PAIRS = 1.0, 2
 
@@ -74,7 +74,7 @@ class Comparison:
         self._explain_to = context.conditions.explain
         if options.same_suite:
             lend_scripts(sides[1], sides[0], self._selected.scripts)
-        self._loop = Loop(context, effort.PAIRED)
+        self._context = context
         self._makers = {s: RowMaker(context.resources, context.conditions, s) for s in sides}
         self._guard = workspace and import_guard.ImportGuard(workspace.top, *sides, context.say)
         self._judge = PairJudge(self._makers, options.policy, options.is_provisional)
@@ -89,8 +89,8 @@ class Comparison:
 
     def run(self) -> Findings:
         with self._within_budget() as end:
-            self._measure(self._selected.find_in_suite(), end)
-            self._measure_scripts(end)
+            self._measure(end)
+            self._selected.refuse_mistyped()
         self._case_runs, broken = self._selected.case_runs, self._selected.broken
         self._refuse_wrong_code()
         verdicts = [
@@ -134,36 +134,23 @@ class Comparison:
         finally:
             self._factory.watchdog = earlier
 
-    def _measure(self, case_runs: list[CaseRun], end: float) -> None:
-        """Groups are measured in turn, so each gets its share of the time that is left."""
-        runnable = [each for each in case_runs if each.due(self._sides[1])]
-        left, fewest = len(runnable), 0 if self._options.budget else _USUAL_FEWEST_PAIRS
-        self._schedule.claims = (
-            max(sum(len(each.sides) == 2 for each in runnable), 1) * self._repeats
-        )
-        if not self._options.budget:
-            end = self._clock.monotonic() + _USUAL_SECONDS_A_CASE * left
-        deadline = end
+    def _measure(self, end: float) -> None:
+        """The suite and each script get an equal share of the error rate, and of any budget.
 
-        def has_time(case_run: CaseRun) -> bool:
-            return case_run.passes < fewest or self._clock.monotonic() < deadline
-
-        self._schedule.has_time = has_time
-        for _, of_group in itertools.groupby(runnable, key=lambda case_run: case_run.case.group):
-            group, now = list(of_group), self._clock.monotonic()
-            deadline = now + (end - now) * len(group) / left
-            self._loop.measure(group, self._schedule)
-            left -= len(group)
-
-    def _measure_scripts(self, end: float) -> None:
-        """A pass runs the whole script, and how many rows share the error rate shows only then."""
-        self._schedule.claims += (
-            _ASSUMED_ROWS_OF_SCRIPTS * self._repeats * bool(self._selected.scripts)
-        )
-        self._schedule.has_time = lambda run: (
-            run.passes < _USUAL_FEWEST_PAIRS and self._clock.monotonic() < end
-        )
-        self._selected.run_scripts(effort.PAIRED, self._schedule)
+        How many rows a script has shows only as it runs. The suite's groups share by their sizes.
+        """
+        runnable = [each for each in self._selected.find_in_suite() if each.due(self._sides[1])]
+        parts: list[list[CaseSource]] = [[each] for each in self._selected.script_sources]
+        if runnable:
+            parts.insert(0, by_group(self._context, runnable))
+        for done, sources in enumerate(parts):
+            start = self._clock.monotonic()
+            budget = (end - start) / (len(parts) - done) if self._options.budget else None
+            allowance = Allowance(sources, len(parts) * self._repeats, budget, self._clock)
+            self._schedule.allowance = allowance
+            for source in sources:
+                allowance.begin(source)
+                loop.measure(self._context, [source], effort.PAIRED, self._schedule)
 
     def _check_pair(self, pair: Pair) -> None:
         if self._guard:

@@ -78,7 +78,8 @@ class SideMaker:
         variables[CHECKOUT_VARIABLE] = str(folder)
         variables[WORKING_TREE_VARIABLE] = "" if workspace.build else str(workspace.top)
         copied = workspace.project._replace(root=root, suite=_suite(workspace, folder, root))
-        return Side(name, copied, python, tuple(variables.items()), not workspace.build, checkout)
+        side = Side(name, copied, python, tuple(variables.items()), not workspace.build, checkout)
+        return side._replace(working_tree=workspace.top)
 
     def build(self, name: str, folder: Path, root: Path, python: str) -> None:
         workspace = self._workspace

@@ -10,6 +10,7 @@ from orchestrator.protocol.cases import Tag
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.events import Listener, VerdictReached
 from orchestrator.runner.schedule import Schedule
+from orchestrator.workflows.live.allowance import Allowance
 from orchestrator.workflows.live.pair_judge import Pair, PairJudge, live_pairs
 
 _EXPECTED_PAIRS = 2  # for which workers are started ahead, before anything is known
@@ -26,8 +27,8 @@ class VerdictSchedule(Schedule):
         """`check_pair` raises if the two sides did not run their own code."""
         self._judge, self._check_pair, self._emit = judge, check_pair, emit
         self._most_pairs = most_pairs
-        self.claims = 1
-        self.has_time: Callable[[CaseRun], bool] = lambda _: True
+        self.allowance: Allowance  # of the part that is being measured
+        self._allowances: dict[CaseRun, Allowance] = {}
         self._latest: dict[tuple[CaseRun, Tag], Verdict] = {}
         self._settled: set[tuple[CaseRun, Tag]] = set()
 
@@ -37,7 +38,11 @@ class VerdictSchedule(Schedule):
         pairs = [
             p for tag, p in live_pairs(case_run).items() if (case_run, tag) not in self._settled
         ]
-        if not pairs or case_run.passes >= self._most_pairs or not self.has_time(case_run):
+        if (
+            not pairs
+            or case_run.passes >= self._most_pairs
+            or not self.allowance.has_time(case_run)
+        ):
             return 0
         looks = EARLY_LOOKS if all(self._judge.looks_early(new) for _, new in pairs) else LOOKS
         next_look = min(look for look in looks if look > case_run.passes)
@@ -49,12 +54,15 @@ class VerdictSchedule(Schedule):
         return max((rise if rise > 0 else -rise / 2 for rise in rises), default=0.0)
 
     def note_visit(self, case_run: CaseRun) -> None:
+        self._allowances[case_run] = self.allowance
         for tag, pair in live_pairs(case_run).items():
             if (case_run, tag) in self._settled or not all(each.timings for each in pair):
                 continue
             if (count := len(pair[1].timings)) == 1:
                 self._check_pair(pair)
-            verdict = self._latest[case_run, tag] = self._judge.judge(case_run, pair, self.claims)
+            verdict = self._latest[case_run, tag] = self._judge.judge(
+                case_run, pair, self.allowance.claims
+            )
             looks = EARLY_LOOKS if self._judge.looks_early(pair[1]) else LOOKS
             is_clear = verdict.verdict == "unchanged" or (
                 verdict.verdict != "inconclusive" and count in looks
@@ -76,4 +84,6 @@ class VerdictSchedule(Schedule):
     def verdict(self, case_run: CaseRun, tag: Tag, pair: Pair) -> Verdict:
         if (case_run, tag) in self._settled:
             return self._latest[case_run, tag]
-        return self._judge.judge(case_run, pair, self.claims)
+        return self._judge.judge(
+            case_run, pair, self._allowances.get(case_run, self.allowance).claims
+        )

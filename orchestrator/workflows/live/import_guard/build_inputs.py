@@ -101,6 +101,7 @@ class BuildInputs:
             or self._changes.resembles(file, place)
             or (place in self.changed and file.name in self._changes.text(place))
             or (has_code and self._may_generate(place, is_python))
+            or self._may_be_read_by_a_generator(place)
         }
 
     def votes(self, binary: Path) -> int:
@@ -144,6 +145,11 @@ class BuildInputs:
             return [first] != others
         is_template = place.suffix in _TEMPLATES and not place.name.startswith(("MANIFEST", "requ"))
         return is_compiled_source(place) or is_template or bool(_RECIPES.fullmatch(place.name))
+
+    def _may_be_read_by_a_generator(self, place: Path) -> bool:
+        """An edited data file. A new one may be a run's results, and a hidden one a setting."""
+        is_hidden = any(part.startswith(".") for part in place.parts)
+        return place in self.data and not is_hidden and len(self._changes.versions(place)) == 2
 
     def _may_generate(self, place: Path, is_python: bool) -> bool:
         is_input = place in self.changed and not (is_python and is_compiled_source(place))

@@ -1,0 +1,103 @@
+"""Fills a folder with another's files: the small ones as copies, and the large ones as links."""
+
+import contextlib
+import heapq
+import os
+import shutil
+from collections.abc import Callable, Container
+from pathlib import Path
+
+from orchestrator.errors import Error
+from orchestrator.process.private_copy.leases import Leases
+
+_LARGEST_COPY = 2**24  # bytes; results and sources are smaller, and weights are larger
+_MOST_COPIED_BYTES = 2**28  # of untracked files, which takes well under a second
+_MOST_UNTRACKED_ENTRIES = 50_000  # about two seconds' work
+_LEFT_OUT = (".git", "__pycache__")
+_OF_THE_SYSTEM = (Path("/dev"), Path("/proc"), Path("/sys"))
+
+
+class Mirror:
+    def __init__(
+        self,
+        twin_of: Callable[[Path], Path],
+        scratch: Path,
+        to_copy: Container[Path],
+        leases: Leases,
+    ) -> None:
+        """`twin_of` gives a path's place in the copy. `to_copy` are copied whatever their size."""
+        self._twin_of, self._scratch, self._to_copy = twin_of, scratch, to_copy
+        self._leases = leases
+        self._bytes_left, self._entries_left = _MOST_COPIED_BYTES, _MOST_UNTRACKED_ENTRIES
+        self.crowded_folders: list[Path] = []  # linked whole, for having too many files
+
+    def add(
+        self,
+        sources: list[Path],
+        is_tracked: Callable[[Path], bool] = lambda _: False,
+        is_wanted: Callable[[Path], bool] = lambda _: True,
+    ) -> None:
+        """What git tracks comes first, and then what lies nearest. What is there already stays."""
+        pending = sorted((not is_tracked(each), 0, each) for each in sources)
+        while pending:
+            is_untracked, depth, source = heapq.heappop(pending)
+            if source.name in _LEFT_OUT or source == self._scratch or not is_wanted(source):
+                continue
+            with contextlib.suppress(FileNotFoundError):  # it has just been deleted
+                for each in self._add(source, is_untracked):
+                    heapq.heappush(pending, (not is_tracked(each), depth + 1, each))
+
+    def _add(self, source: Path, is_untracked: bool) -> list[Path]:
+        """Returns a folder's entries, if they are to be added too."""
+        twin = self._twin_of(source)
+        twin.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir() and not source.is_symlink() and os.access(source, os.R_OK | os.X_OK):
+            return self._add_folder(source, twin, is_untracked)
+        if os.path.lexists(twin):
+            return []
+        if source.is_symlink():
+            twin.symlink_to(self._twin_of(Path(os.path.realpath(source))))
+        elif source.is_file() and self._needs_copying(source, is_untracked):
+            _copy(source, twin)
+        else:
+            twin.symlink_to(source)
+        return []
+
+    def _add_folder(self, source: Path, twin: Path, is_untracked: bool) -> list[Path]:
+        if os.path.lexists(twin):
+            return [*source.iterdir()] if twin.is_dir() and not twin.is_symlink() else []
+        if source in _OF_THE_SYSTEM or _is_a_python_environment(source):
+            twin.symlink_to(source)
+            return []
+        entries = [*source.iterdir()]
+        if is_untracked and len(entries) > self._entries_left:
+            self.crowded_folders.append(source)
+            twin.symlink_to(source)
+            return []
+        self._entries_left -= len(entries) if is_untracked else 0
+        twin.mkdir()
+        return entries
+
+    def _needs_copying(self, file: Path, is_untracked: bool) -> bool:
+        if not os.access(file, os.R_OK):
+            return False
+        size = file.stat().st_size
+        fits = size <= _LARGEST_COPY and (not is_untracked or size <= self._bytes_left)
+        if fits or file.suffix == ".py" or file in self._to_copy:
+            self._bytes_left -= size if is_untracked else 0
+            return True
+        return not self._leases.take(file) and os.access(file, os.W_OK)
+
+
+def _is_a_python_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+
+
+def _copy(file: Path, twin: Path) -> None:
+    size = file.stat().st_size
+    if size > _LARGEST_COPY and size > shutil.disk_usage(twin.parent).free:
+        raise Error(
+            f"there is no room for a private copy of {file}, which the script could overwrite. "
+            "Make it read-only, or set TMPDIR to a folder on a larger disk."
+        )
+    shutil.copy2(file, twin)

@@ -1,0 +1,301 @@
+"""Takes each side's run of a script to a given call, starting it again if it has passed it."""
+
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from orchestrator.planning.scripts import Script
+from orchestrator.planning.selection import Selection
+from orchestrator.process.together import OutOfMemoryTogether
+from orchestrator.process.worker import Worker, WorkerFailed
+from orchestrator.protocol.cases import Skipped
+from orchestrator.protocol.requests import Request
+from orchestrator.protocol.scripts import RunScript, ScriptCall, ScriptEnded, ScriptPassing
+from orchestrator.runner import configs, memory_estimate
+from orchestrator.runner.context import RunContext
+from orchestrator.runner.events import Activity, Failure
+from orchestrator.runner.scripts.process import ScriptProcess
+from orchestrator.runner.scripts.workplace import Workplace
+from orchestrator.runner.side import Side
+from orchestrator.runner.sources import StartAgain
+from orchestrator.runner.workers.at_once import AtOnce
+from orchestrator.runner.workers.factory import WorkerKey
+
+THE_END = sys.maxsize  # as a target, since no script has that many calls
+
+Target = str | int  # a row's id, or a position in the side's listing
+
+_NO_TIMER = "the script timed nothing: it made no call of a known timer, such as Triton's do_bench"
+_SLOW_STAND_IN = " There is no GPU, so the script's torch operations run on the CPU."
+_SIGN_OF_NO_GPU = re.compile("cuda|gpu|nvidia", re.IGNORECASE)
+_SAMPLES_HANDED_BACK = 20
+
+
+@dataclass
+class Listing:
+    """What one side's script has been seen to do."""
+
+    calls: dict[str, ScriptCall] = field(default_factory=dict)  # by row id, in order
+    end: ScriptEnded | None = None
+    failure: Failure | None = None  # that kept it from its end
+    memory_answers: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.end or self.failure)
+
+    def cut_to(self, count: int) -> None:
+        self.calls, self.end, self.failure = dict([*self.calls.items()][:count]), None, None
+
+
+class Purpose(Protocol):
+    """What the processes that start now are for."""
+
+    is_traced: bool
+    watches_set_up: bool
+
+    def must_stop_in(self, side: Side, row_id: str) -> bool: ...
+    def samples(self, side: Side, row_id: str) -> list[float] | None: ...
+
+
+class _Accommodations(NamedTuple):
+    """What is done for a script that cannot reach its end as it is."""
+
+    pretends_gpu: bool = False
+    makes_unmeasured_calls: bool = False
+
+
+class Driver:
+    def __init__(
+        self, context: RunContext, script: Script, sides: list[Side], selection: Selection
+    ) -> None:
+        self._context, self._script, self._selection = context, script, selection
+        self._at_once = AtOnce(context)
+        self._workplaces: dict[Side, Workplace] = {}
+        self._processes: dict[Side, ScriptProcess] = {}
+        self._accommodations = _Accommodations()
+        self._sure_calls = 0  # that begin every listing, and are never listed anew
+        self.listings = {side: Listing() for side in sides}
+        self.scarce_memory: str | None = None
+
+    def worker(self, side: Side) -> Worker:
+        return self._processes[side].worker
+
+    def keep_listed(self, count: int) -> None:
+        self._sure_calls = count
+
+    def reach(self, targets: Mapping[Side, Target], purpose: Purpose) -> dict[Side, ScriptCall]:
+        """The result lacks a side whose script ended or broke first."""
+        if self.scarce_memory and len(targets) > 1:
+            raise OutOfMemoryTogether(self.scarce_memory)
+        if self.scarce_memory:
+            self.stop(*(side for side in self._processes if side not in targets))
+        while True:
+            try:
+                return self._reach(targets, purpose)
+            except StartAgain:
+                self.stop(*self._processes)
+
+    def separate_sides(self, memory: str) -> None:
+        """What was listed beside the other side may have been cut to the memory that was left."""
+        self.stop(*self._processes)
+        if not self.scarce_memory:
+            self.scarce_memory = memory
+            self._list_anew(*self.listings)
+            for listing in self.listings.values() if not self._sure_calls else ():
+                listing.memory_answers.clear()
+
+    def list_with_bases_memory(self) -> None:
+        """Forgets NEW's unpaired calls. Its next process gets the answers that BASE's got."""
+        new = [*self.listings][-1]
+        self.stop(new)
+        self._list_anew(new)
+
+    def discard_answers(self) -> None:
+        """Of a visit that was broken off."""
+        for process in self._processes.values():
+            process.worker.early_answer = None
+
+    def stop(self, *sides: Side) -> None:
+        workers = [self._processes.pop(side).worker for side in sides if side in self._processes]
+        for worker in workers:  # a process that has used the GPU takes a while to go
+            worker.begin_stopping()
+        for worker in workers:
+            worker.stop()
+
+    def close(self) -> None:
+        self.stop(*self._processes)
+        while self._workplaces:
+            self._workplaces.popitem()[1].copy.remove()
+
+    def _list_anew(self, *sides: Side) -> None:
+        for side in sides if self._sure_calls < THE_END else ():
+            self.listings[side].cut_to(self._sure_calls)
+
+    def _reach(self, targets: Mapping[Side, Target], purpose: Purpose) -> dict[Side, ScriptCall]:
+        for side, target in targets.items():
+            row_id, process = self._row_id(side, target), self._processes.get(side)
+            if not (process and process.can_reach(row_id)):
+                self.stop(side)
+                self._processes[side] = self._start(side, row_id, purpose)
+        while moving := [side for side in targets if not self._has_arrived(side, targets[side])]:
+            self._step(moving, purpose)
+        calls = {side: self._processes[side].call for side in targets}
+        return {side: call for side, call in calls.items() if call}
+
+    def _row_id(self, side: Side, target: Target) -> str | None:
+        if isinstance(target, str):
+            return target
+        calls = self.listings[side].calls
+        return [*calls][target] if target < len(calls) else None
+
+    def _has_arrived(self, side: Side, target: Target) -> bool:
+        process = self._processes[side]
+        row_id = self._row_id(side, target)
+        return process.has_ended or bool(process.call and process.call.row_id == row_id)
+
+    def _step(self, sides: list[Side], purpose: Purpose) -> None:
+        """Each side goes on to its next stop."""
+        requests = {}
+        for side in sides:
+            process = self._processes[side]
+            samples = purpose.samples(side, process.call.row_id) if process.call else None
+            requests[side] = process.next_request(samples)
+            process.worker.allow(self._context.conditions.timeout)
+        self._at_once.ask_ahead([(self.worker(side), each) for side, each in requests.items()])
+        breaks = {side: self._follow(side, request) for side, request in requests.items()}
+        for side, broke in breaks.items():
+            if broke:
+                self._note_break(side, *broke)
+        if self._is_contested() and self._resident_bytes() > self._context.factory.max_memory:
+            raise OutOfMemoryTogether("host")
+
+    def _follow(self, side: Side, request: Request[Any]) -> tuple[Failure, bool] | None:
+        """If the script broke, gives the failure, and whether it is worth another try."""
+        process, listing = self._processes[side], self.listings[side]
+        log = process.worker.launch.log
+        try:
+            stop = process.worker.ask(request)
+        except WorkerFailed as error:
+            is_slowed = error.timed_out and self._accommodations.pretends_gpu
+            cause = f"{error}{_SLOW_STAND_IN}" if is_slowed else str(error)
+            return Failure(cause, error.traceback, error.log), not error.timed_out
+        if isinstance(stop, Skipped):  # its later calls would be lost without a word
+            return Failure(f"the script cannot go on here: {stop.reason}", log=log), True
+        if stop.memory.needs_it_all and self._is_contested() and self._context.resources.gpu:
+            raise OutOfMemoryTogether("GPU")
+        listing.memory_answers = stop.memory.answers | listing.memory_answers
+        match stop.at:
+            case ScriptPassing(row_id):
+                self._context.emit(Activity(f"passing over {row_id}"))
+            case ScriptCall() as call:
+                process.call = call
+                if not listing.is_complete:
+                    listing.calls.setdefault(call.row_id, call)
+            case ScriptEnded() as end:
+                process.end = end
+                if not (listing.calls or end.passed_over):
+                    return Failure(_timed_nothing(end), log=log), True
+                self._note_end(side)
+        return None
+
+    def _note_break(self, side: Side, failure: Failure, is_worth_a_try: bool) -> None:
+        if self._is_contested() and memory_estimate.ran_out_on_gpu(failure):
+            raise OutOfMemoryTogether("GPU")
+        if is_worth_a_try and (accommodations := self._next_accommodations(side, failure)):
+            if accommodations.pretends_gpu != self._accommodations.pretends_gpu:
+                self._list_anew(*self.listings)
+            self._accommodations = accommodations
+            raise StartAgain
+        self._note_end(side)
+        self.listings[side].failure = self.listings[side].failure or failure
+
+    def _note_end(self, side: Side) -> None:
+        """A later run skips points, so only what it caught adds to the first run's account."""
+        process, listing = self._processes[side], self.listings[side]
+        process.has_ended = True
+        if end := process.end:
+            listing.end = listing.end._replace(caught=end.caught) if listing.end else end
+
+    def _next_accommodations(self, side: Side, failure: Failure) -> _Accommodations | None:
+        """What it lacked may be a GPU, or what a call that was left out would have written."""
+        now = self._accommodations
+        lacks_gpu = not (self._context.resources.gpu or now.pretends_gpu)
+        has_not_begun = not any(each.calls for each in self.listings.values())
+        if lacks_gpu and (
+            has_not_begun or _SIGN_OF_NO_GPU.search(failure.cause + failure.traceback)
+        ):
+            return now._replace(pretends_gpu=True)
+        if self._processes[side].has_left_calls_out and not now.makes_unmeasured_calls:
+            return now._replace(makes_unmeasured_calls=True)
+        return None
+
+    def _is_contested(self) -> bool:
+        return len(self._processes) > 1
+
+    def _resident_bytes(self) -> int:
+        return sum(each.worker.resident_bytes() for each in self._processes.values())
+
+    def _start(self, side: Side, target: str | None, purpose: Purpose) -> ScriptProcess:
+        context, script, listing = self._context, self._script, self.listings[side]
+        context.emit(Activity(f"running {script.text}"))
+        if side not in self._workplaces:
+            self._workplaces[side] = Workplace(script, side, context.scratch, context.say)
+        workplace = self._workplaces[side]
+
+        def watchdog() -> None:
+            if workplace.copy.is_being_written_through():
+                self.stop(*self._processes)
+                raise StartAgain
+
+        kind = "traced" if purpose.is_traced and context.resources.gpu else "plain"
+        key = WorkerKey(side, script.group, 1, kind)
+        worker = context.factory.start_script(key, workplace.prepare(watchdog))
+        settled = [n for n in listing.calls if n != target and not purpose.must_stop_in(side, n)]
+        start = RunScript(
+            group=script.group,
+            folder=str(workplace.folder),
+            working_tree=(str(workplace.working_tree), str(workplace.copy.folder)),
+            filters=tuple(map(configs.without_config, self._selection.filters)),
+            params=dict(self._selection.params),
+            shard=self._selection.shard,
+            baselines=script.baselines,
+            timers=script.timers,
+            settled={n: (purpose.samples(side, n) or [])[:_SAMPLES_HANDED_BACK] for n in settled},
+            settled_points=frozenset(() if purpose.watches_set_up else _points(listing, settled)),
+            memory_answers=listing.memory_answers | self._bases_memory_answers(),
+            makes_unmeasured_calls=self._accommodations.makes_unmeasured_calls,
+            pretends_gpu=self._accommodations.pretends_gpu,
+            watches_set_up=purpose.watches_set_up,
+            seconds_between_signs=context.conditions.timeout / 10,
+        )
+        return ScriptProcess(worker, start)
+
+    def _bases_memory_answers(self) -> dict[str, Any]:
+        """An edited script may ask other questions under the same names."""
+        digests = {self._script.digest_in(side.project.root) for side in self.listings}
+        return next(iter(self.listings.values())).memory_answers if len(digests) == 1 else {}
+
+
+def _points(listing: Listing, settled: list[str]) -> set[str]:
+    """Those of perf_report's whose calls are all settled. The last may have more to come."""
+    calls = [*listing.calls.values()]
+    unsettled = [listing.calls[name] for name in listing.calls.keys() - set(settled)]
+    unfinished = [] if listing.end else calls[-1:]
+    return {c.family for c in calls if c.line_param} - {c.family for c in unsettled + unfinished}
+
+
+def _timed_nothing(end: ScriptEnded) -> str:
+    if end.timed_in_children:
+        return f"the script timed nothing itself. {in_children(end)}"
+    return f"{_NO_TIMER}. It exited at {end.place}" if end.place else _NO_TIMER
+
+
+def in_children(end: ScriptEnded) -> str:
+    places = ", ".join(end.timed_in_children[:3])
+    return (
+        f"It calls a timer in a child process, at {places}, and such a call cannot be a row. "
+        "Give --script the child's own command."
+    )

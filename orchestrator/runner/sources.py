@@ -1,0 +1,68 @@
+"""Where the loop's cases come from: a group of benchmarks, or a script."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from orchestrator.process.worker import CutShort, Worker
+from orchestrator.protocol.cases import Case
+from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.client import Failed
+from orchestrator.runner.schedule import Schedule
+from orchestrator.runner.side import Side
+from orchestrator.runner.workers.factory import WorkerKey
+
+if TYPE_CHECKING:
+    from orchestrator.runner.measures.base import Measure
+
+
+class StartAgain(CutShort):
+    """A source has stopped its workers in the middle of a visit, which it will offer again."""
+
+
+class Stage(NamedTuple):
+    """One kind of visit. A pass goes through a source's cases once for each stage."""
+
+    measure_of: Callable[[CaseRun], "Measure"]
+    due_sides: Callable[[CaseRun], list[Side]]  # that still need this visit in this pass
+    schedule: Schedule
+    is_traced: bool = False  # its workers may run a profiler
+    watches_set_up: bool = False  # its workers record what the set-up draws and raises
+
+
+class Visit(NamedTuple):
+    case_run: CaseRun
+    sides: list[Side]  # which take turns in it
+
+
+class CaseSource(ABC):
+    group: str
+    sides: list[Side]
+    has_standalone_cases: bool  # any new worker can set one of them up
+
+    @property
+    @abstractmethod
+    def case_runs(self) -> list[CaseRun]:
+        """A script's come to light during the first pass."""
+
+    @abstractmethod
+    def visits(self, stage: Stage) -> Iterator[Visit]:
+        """Each case that is due, as soon as its workers are ready, and until it is due no more."""
+
+    @abstractmethod
+    def worker(self, key: WorkerKey, case: Case) -> Worker:
+        """The worker that can open this case during a visit."""
+
+    @abstractmethod
+    def recover_from(self, failed: Failed) -> None:
+        """Stops the workers that a failed visit may have left unfit."""
+
+    @abstractmethod
+    def separate_sides(self, case_run: CaseRun, memory: str) -> None:
+        """From now on the sides are visited one at a time, as both do not fit in this memory."""
+
+    def end_pass(self) -> None:  # noqa: B027
+        pass
+
+    @abstractmethod
+    def close(self) -> None: ...

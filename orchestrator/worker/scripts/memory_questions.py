@@ -1,0 +1,55 @@
+"""Lets every process of a script size its sweep alike, where it does so by the GPU's memory."""
+
+import functools
+import sys
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from orchestrator.protocol.scripts import MemoryUse
+from orchestrator.worker import devices
+from orchestrator.worker.loading import imports
+from orchestrator.worker.scripts import callers
+
+_FREE = "mem_get_info"
+_QUESTIONS = (
+    _FREE,
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "memory_allocated",
+    "memory_reserved",
+)
+
+
+class MemoryQuestions:
+    def __init__(self, earlier_answers: dict[str, Any], place: Callable[[], str | None]) -> None:
+        """`place` names the part of the sweep that runs now, or is None during a timed call."""
+        self._earlier, self._place = earlier_answers, place
+        self._asked: Counter[str] = Counter()
+        self._answers: dict[str, Any] = {}
+        self._asked_for_free = False
+        imports.after("torch", self._wrap)
+
+    def since_last_stop(self) -> MemoryUse:
+        answers, self._answers = self._answers, {}
+        return MemoryUse(answers, self._asked_for_free or devices.current.has_run_out_of_memory())
+
+    def _wrap(self, torch: Any) -> None:
+        for name in _QUESTIONS:
+            wrapper = self._wrapper(name, getattr(torch.cuda, name))
+            setattr(torch.cuda, name, wrapper)
+            setattr(torch.cuda.memory, name, wrapper)
+
+    def _wrapper(self, name: str, original: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(original)
+        def ask(*arguments: Any, **named: Any) -> Any:
+            answer, caller = original(*arguments, **named), sys._getframe(1).f_code
+            if (place := self._place()) is None or not callers.is_projects(caller.co_filename):
+                return answer
+            self._asked_for_free |= name == _FREE
+            self._asked[question := f"{name} {caller.co_name} {place}"] += 1
+            key = f"{question} {self._asked[question]}"
+            self._answers[key] = self._earlier.get(key, answer)
+            return self._answers[key]
+
+        return ask
