@@ -93,6 +93,7 @@ GATES = {
 COUNTERS = {
     "calls": CounterEntry(judged=("kernels", "compilations", "spill_bytes", "graph_breaks")),
     "python": CounterEntry(),
+    "native": CounterEntry(),
     "allocations": CounterEntry(judged=("allocations", "peak_bytes"), uses_profiler=True),
     "artifacts": CounterEntry(uses_profiler=True),
     "operations": CounterEntry(judged=("syncs",), uses_profiler=True),

@@ -1,6 +1,14 @@
 """What a row keeps so that a later change can be explained. They are dicts, as rows are."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
+
+
+class LaunchSite(TypedDict):
+    op: str  # the torch op that launched a kernel, if one did
+    place: str  # the user's line that led to it
+    code: str  # of that line
+    function: str  # that has that line
+    calls: int
 
 
 class KernelDetail(TypedDict, total=False):
@@ -12,18 +20,24 @@ class KernelDetail(TypedDict, total=False):
     registers: int | None
     shared_bytes: int | None
     occupancy: float | None  # the share of a multiprocessor's threads that it can fill
-    digest: str | None  # of its machine code; null for a library's kernel
+    digest: str | None  # of its machine code; null for one of torch's or its libraries'
     launches: str  # a digest of the grid, and of Triton's the arguments, of every launch
     place: str  # the user's line that led to it
     op: str  # the torch op that launched it
-    # The rest are of Triton's kernels, inductor's among them.
+    code: str  # of that line
+    function: str  # that has that line
+    sites: list[LaunchSite]  # if several lines launch it; the four above are of the busiest
     spill_bytes: int
+    instructions: dict[str, int]  # such as "loads of 16 bytes"
+    source: str  # of a native kernel that was built with line information
+    library: str  # with no GPU: the library that a native kernel is in
+    unread: str  # why a native kernel's machine code was not read, or not all of it
+    # The rest are of Triton's kernels, inductor's among them.
     compile_seconds: float  # 0 if a cache served it
     num_warps: int
     num_stages: int
     constexprs: dict[str, str]
     arguments: dict[str, str]  # how each was specialised, such as "i32, divisible by 16"
-    instructions: dict[str, int]  # such as "loads of 16 bytes"
 
 
 class Operation(TypedDict):
@@ -54,6 +68,20 @@ class Import(TypedDict):
     place: str
 
 
+class LibraryDifference(TypedDict):
+    library: str
+    functions: list[str]  # on the host, whose code differs from the base's
+    unread: NotRequired[str]  # why the functions cannot be named
+    unread_kernels: NotRequired[str]  # with no GPU: why its kernels were not compared
+
+
+class NativeLibraries(NamedTuple):
+    """Those that a call runs."""
+
+    files: dict[str, str]  # by a name that both sides share
+    tools_folder: str  # where the worker's Triton keeps NVIDIA's tools
+
+
 class HostDetails(TypedDict, total=False):
     operations: list[Operation]
     operations_digest: str  # of every op, with its tensors' shapes and its other arguments
@@ -67,13 +95,18 @@ class HostDetails(TypedDict, total=False):
     compile_options: str  # with no GPU: a digest of what torch.compile was told
     other_configs: str  # with no GPU: a digest of the code of every autotune config
     index_tensors: str  # with no GPU: a digest of the small integer tensors that the call holds
+    # These two are only on the rows of a comparison, which are not stored.
+    library_differences: list[LibraryDifference]
+    native_arguments: str  # with no GPU: stands for what a native kernel is launched with
 
 
 class Details(HostDetails, total=False):
     """As a worker gathers them."""
 
     compiled: list[KernelDetail]
-    origins: dict[str, tuple[str, str]]  # the op and the place of each kernel, by its name
+    origins: dict[str, list[LaunchSite]]  # by a kernel's name, with the busiest first
+    kernels_of_torch: list[str]
+    native: NativeLibraries
 
 
 def merged(first: Details, second: Details) -> Details:

@@ -5,10 +5,10 @@ from typing import Any
 
 from orchestrator.analysis.causes.occupancy import occupancy
 from orchestrator.analysis.stats.summary import medians_by_name
-from orchestrator.protocol.details import HostDetails, Import, KernelDetail
+from orchestrator.protocol.details import HostDetails, Import, KernelDetail, LaunchSite
 from orchestrator.runner.measurement import Measurement
 
-_MOST_KERNELS, _MOST_IMPORTS = 64, 20
+_MOST_KERNELS, _MOST_SITES, _MOST_IMPORTS = 64, 12, 20
 _UNKNOWN = KernelDetail(
     seconds=None, grid=None, block=None, registers=None, shared_bytes=None, digest=None
 )
@@ -33,14 +33,23 @@ def kernels(measurement: Measurement) -> list[KernelDetail]:
             detail["seconds"] = float(
                 f"{seconds * own['calls'] / seen.get('calls', own['calls']):.6g}"
             )
-        op, place = record.details.get("origins", {}).get(name, ("", ""))
-        if op:
-            detail["op"] = op
-        detail["place"] = detail.get("place") or place
+        _add_sites(detail, record.details.get("origins", {}).get(name, []))
         detail["occupancy"] = occupancy(detail, record.software.target if record.software else None)
         found.append(detail)
     slowest = sorted(found, key=lambda each: -(each["seconds"] or 0))[:_MOST_KERNELS]
     return [each for each in found if each in slowest]
+
+
+def _add_sites(detail: KernelDetail, sites: list[LaunchSite]) -> None:
+    """A variant of a Triton kernel knows its own place, and the profiler only those of the name."""
+    own = [each for each in sites if each["place"] == detail.get("place")]
+    detail.setdefault("place", sites[0]["place"] if sites else "")
+    for site in (own or sites)[:1]:
+        detail["code"], detail["function"] = site["code"], site["function"]
+        if site["op"]:
+            detail["op"] = site["op"]
+    if len(sites) > 1:
+        detail["sites"] = sites[:_MOST_SITES]
 
 
 def host(measurement: Measurement) -> HostDetails:

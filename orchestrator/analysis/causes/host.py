@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from orchestrator.analysis.causes import operations
 from orchestrator.analysis.causes.cause import Cause, Change, at, durations
 from orchestrator.analysis.causes.functions import Key, Profiles
+from orchestrator.analysis.causes.kernel_names import shortened
 from orchestrator.analysis.causes.operations import Difference
 from orchestrator.protocol.details import HostDetails
 
 _NOTABLE_IMPORT_CHANGE = 0.15
+_MOST_NAMED = 4
+_OF_TORCH = ("op aten::", "torch.", "Tensor.")
 _LEAST_SHARE_OF_CALLS = 0.05  # of the change; every edit adds or drops a `len` or an `isinstance`
 
 
@@ -22,9 +25,38 @@ def causes(base: HostDetails, new: HostDetails, change: Change) -> Iterator[Caus
         is_said = is_only_library and _is_most(_gain_in(changed_ops, keys), cause.seconds)
         if not is_said and abs(cause.seconds) > _LEAST_SHARE_OF_CALLS * abs(change.seconds):
             yield cause
-    for key in profiles.time_differences():
-        if not _is_most(_gain_in(changed_ops, [key]), profiles.gain(key)):
-            yield _timed_cause(profiles, key, ops)
+    timed = [
+        _timed_cause(profiles, key, ops)
+        for key in profiles.time_differences()
+        if not _is_most(_gain_in(changed_ops, [key]), profiles.gain(key))
+    ]
+    yield from _with_libraries(timed, list(library_causes(new)), change)
+
+
+def library_causes(new: HostDetails) -> Iterator[Cause]:
+    for each in new.get("library_differences", ()):
+        library = each["library"]
+        if names := list(dict.fromkeys(map(shortened, each["functions"]))):
+            more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+            named = ", ".join(names[:_MOST_NAMED]) + more
+            yield Cause(0, f"in {library}, the code of {named} differs")
+        elif why := each.get("unread"):
+            yield Cause(0, f"{library} differs, but its functions cannot be named, since {why}")
+        if why := each.get("unread_kernels"):
+            yield Cause(0, f"{library} differs, but its kernels were not compared, since {why}")
+
+
+def _with_libraries(timed: list[Cause], libraries: list[Cause], change: Change) -> list[Cause]:
+    """Native code shows to the tracer only as the time of the op or the function that calls it."""
+    callers = [
+        each
+        for each in timed
+        if _is_most(each.seconds, change.seconds) and not each.text.startswith(_OF_TORCH)
+    ]
+    if not (callers and libraries):
+        return timed + libraries
+    text = "; ".join(each.text for each in (callers[0], *libraries))
+    return [Cause(callers[0].seconds, text), *(each for each in timed if each != callers[0])]
 
 
 def _timed_cause(profiles: Profiles, key: Key, ops: list[Difference]) -> Cause:

@@ -1,16 +1,33 @@
-"""Which kernels came, went or changed, and how."""
+"""Which kernels came, went or changed.
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+Two kernels are compared only if they are the same kernel, or were launched from the same place.
+"""
 
-from orchestrator.analysis.causes.cause import Cause, at, duration
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from orchestrator.analysis.causes import kernel_differences
+from orchestrator.analysis.causes.cause import Cause, at, duration, durations
 from orchestrator.analysis.causes.kernel_names import shortened
-from orchestrator.protocol.details import KernelDetail
+from orchestrator.protocol.details import KernelDetail, LaunchSite
 
-_NOTABLE_TIME_CHANGE, _NOTABLE_LENGTH_CHANGE = 0.02, 0.1
-_MOST_DIFFERENCES = 7
+# Between processes on an H200, kernels of 5 us or more differed by up to 1.8%, and smaller by 6%.
+_NOISE, _NOISE_SECONDS_OF_A_LAUNCH = 0.03, 0.3e-6
+_MOST_NAMED = 3
 _IDENTITY = ("digest", "calls", "launches", "grid", "block", "shared_bytes")
+
+Kernels = list[KernelDetail]
+
+
+class Match(NamedTuple):
+    """The kernels that do one job on each side. One side may have none."""
+
+    before: Kernels
+    after: Kernels
+
+    @property
+    def gain(self) -> float:
+        return seconds_of(self.after) - seconds_of(self.before)
 
 
 def are_same(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> bool:
@@ -22,119 +39,161 @@ def are_same(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> bool:
     return identities(base) == identities(new)
 
 
+def seconds_of(kernels: Sequence[KernelDetail]) -> float:
+    return sum(each.get("seconds") or 0 for each in kernels)
+
+
 def causes(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> Iterator[Cause]:
+    return filter(None, map(cause_of, matches(base, new)))
+
+
+def matches(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> list[Match]:
     gone, came = list(base), list(new)
-    for keys in (("name", "digest"), ("digest",), ("name",), ("op",)):
-        for before, after in _pairs(gone, came, keys):
-            yield from _change(before, after)
-    if len(gone) == len(came) == 1:
-        yield from _change(gone.pop(), came.pop())
-    for kernel in came:
-        yield Cause(kernel.get("seconds") or 0, f"new kernel {_named(kernel)}{_cost(kernel)}")
-    for kernel in gone:
-        yield Cause(
-            -(kernel.get("seconds") or 0), f"kernel {_named(kernel)} is gone{_cost(kernel)}"
-        )
+    found = []
+    for fields in (("name", "digest"), ("name",), ("digest",)):
+        for after in [each for each in came if each.get(fields[0])]:
+            if alike := [e for e in gone if all(e.get(name) == after.get(name) for name in fields)]:
+                gone.remove(alike[0])
+                came.remove(after)
+                found.append(Match([alike[0]], [after]))
+    for site in (_by_code, _by_function, _by_place):
+        found += _take_by_site(gone, came, site, needs_both=True)
+    found += _take_by_site(gone, came, _by_op_and_place, needs_both=False)
+    found += [Match([], [each]) for each in came] + [Match([each], []) for each in gone]
+    return _with_variants_joined(found)
 
 
-def _pairs(
-    gone: list[Any], came: list[Any], keys: tuple[str, ...]
-) -> Iterator[tuple[KernelDetail, KernelDetail]]:
-    """Takes them out of the lists."""
-    for after in [each for each in came if each.get(keys[0])]:
-        if alike := [each for each in gone if all(each.get(key) == after.get(key) for key in keys)]:
-            gone.remove(alike[0])
-            came.remove(after)
-            yield alike[0], after
+def cause_of(match: Match) -> Cause | None:
+    before, after = match
+    if len(before) == len(after) == 1:
+        return _change(before[0], after[0])
+    if before and after:
+        times = seconds_of(before), seconds_of(after)
+        what = f"{_listed(after)} in place of {_listed(before)}"
+        text = "; ".join([durations(*times), what] if all(times) else [what])
+        return Cause(match.gain, f"other kernels{_origin(after[0])}: {text}")
+    first, *others = kernels = before or after
+    name = f"kernels {_listed(kernels)}{_origin(first)}" if others else f"kernel {_named(first)}"
+    calls = sum(each.get("calls", 1) for each in kernels)
+    cost = f": {duration(abs(match.gain))}" if match.gain else ""
+    cost += f" in {calls} calls" if calls > 1 else ""
+    if after:
+        return Cause(match.gain, f"new {name}{cost}")
+    return Cause(match.gain, f"{name} {'are' if others else 'is'} gone{cost}")
+
+
+def _change(before: KernelDetail, after: KernelDetail) -> Cause | None:
+    differences = kernel_differences.between(before, after)
+    if before["name"] != after["name"]:
+        is_instance = shortened(before["name"]) == shortened(after["name"])
+        former = "another instance of it" if is_instance else shortened(before["name"])
+        differences.insert(0, f"it runs in place of {former}")
+    old, now = before.get("seconds") or 0, after.get("seconds") or 0
+    gain = now - old if old and now else 0
+    noise = max(_NOISE * old, _NOISE_SECONDS_OF_A_LAUNCH * after.get("calls", 1))
+    if not differences and abs(gain) <= noise:
+        return None
+    parts = [durations(old, now), *differences] if old and now else [*differences]
+    if why := after.get("unread") or before.get("unread"):
+        parts.append(f"its instructions were not compared, since {why}")
+    elif not differences and after.get("digest") and before.get("digest"):
+        parts.append(f"its code and {'launch' if 'num_warps' in after else 'grid'} are the same")
+    if before.get("calls") != after.get("calls"):
+        after = _at_changed_site(before, after)
+    return Cause(gain, f"kernel {_named(after)}: {'; '.join(parts)}", bool(differences))
+
+
+def _at_changed_site(before: KernelDetail, after: KernelDetail) -> KernelDetail:
+    """Many lines may launch one of torch's kernels, and only one of them has changed."""
+    old, now = (_calls_by_site(each) for each in (before, after))
+    more, fewer = (now, old) if after["calls"] > before["calls"] else (old, now)
+    site = max(more, key=lambda each: more[each][0] - fewer.get(each, (0,))[0])
+    _, shown = now.get(site) or old[site]
+    return after | KernelDetail(op=shown["op"], place=shown["place"])
+
+
+def _calls_by_site(kernel: KernelDetail) -> dict[Hashable, tuple[int, LaunchSite]]:
+    only = LaunchSite(
+        op=kernel.get("op", ""),
+        place=kernel.get("place", ""),
+        code=kernel.get("code", ""),
+        function=kernel.get("function", ""),
+        calls=kernel["calls"],
+    )
+    found: dict[Hashable, tuple[int, LaunchSite]] = {}
+    for each in kernel.get("sites") or [only]:
+        key = each["op"], each["function"], each["code"]
+        found[key] = found.get(key, (0,))[0] + each["calls"], each
+    return found
+
+
+def _by_code(kernel: KernelDetail) -> Hashable:
+    """By the text of its line, since an edit moves the lines below it."""
+    return kernel.get("code") and (kernel.get("op"), kernel.get("function"), kernel["code"])
+
+
+def _by_function(kernel: KernelDetail) -> Hashable:
+    return kernel.get("function") and (kernel.get("op"), kernel["function"])
+
+
+def _by_place(kernel: KernelDetail) -> Hashable:
+    """Where the lines are not known by more, as with no GPU."""
+    return not kernel.get("code") and _by_op_and_place(kernel)
+
+
+def _by_op_and_place(kernel: KernelDetail) -> Hashable:
+    return kernel.get("place") and (kernel.get("op"), kernel["place"])
+
+
+def _take_by_site(
+    gone: Kernels, came: Kernels, site: Callable[[KernelDetail], Hashable], needs_both: bool
+) -> Iterator[Match]:
+    for key in filter(None, dict.fromkeys(map(site, (*came, *gone)))):
+        match = Match(*([each for each in side if site(each) == key] for side in (gone, came)))
+        if all(match) or not needs_both:
+            gone[:], came[:] = ([e for e in side if site(e) != key] for side in (gone, came))
+            yield match
+
+
+def _with_variants_joined(found: list[Match]) -> list[Match]:
+    """The profiler times all variants of a kernel as one, so the one that changed gets the time."""
+
+    def name(match: Match) -> str | None:
+        names = [[each["name"] for each in side] for side in match]
+        return names[0][0] if names[0] == names[1] and len(names[0]) == 1 else None
+
+    def differs(match: Match) -> bool:
+        return bool(kernel_differences.between(match.before[0], match.after[0]))
+
+    joined = []
+    for match in found:
+        variants = [each for each in found if name(match) and name(each) == name(match)]
+        changed = [each for each in variants if differs(each)] if len(variants) > 1 else []
+        if not changed or match in changed[1:]:
+            joined.append(match)
+        elif match == changed[0]:
+            same = [each for each in variants if each not in changed]
+            joined.append(Match(*(_plus(match[n], [e[n][0] for e in same]) for n in (0, 1))))
+    return joined
+
+
+def _plus(kernels: Kernels, others: Kernels) -> Kernels:
+    return [kernels[0] | KernelDetail(seconds=seconds_of([*kernels, *others]) or None)]
 
 
 def _named(kernel: KernelDetail) -> str:
-    origin = f" from {kernel['op']}" if kernel.get("op") else ""
-    return f"{shortened(kernel['name'])}{origin}{at(kernel.get('place'))}"
+    source = f" ({kernel['source']})" if kernel.get("source") else ""
+    return f"{shortened(kernel['name'])}{source}{_origin(kernel)}"
 
 
-def _cost(kernel: KernelDetail) -> str:
-    calls = f" in {kernel['calls']} calls" if kernel.get("calls", 1) > 1 else ""
-    return f": {duration(seconds)}{calls}" if (seconds := kernel.get("seconds")) else calls
+def _origin(kernel: KernelDetail) -> str:
+    library = f" in {kernel['library']}" if kernel.get("library") else ""
+    op = f" from {kernel['op']}" if kernel.get("op") else ""
+    return f"{library}{op}{at(kernel.get('place'))}"
 
 
-def _change(before: KernelDetail, after: KernelDetail) -> Iterator[Cause]:
-    differences = list(_differences(before, after))[:_MOST_DIFFERENCES]
-    old, now = before.get("seconds") or 0, after.get("seconds") or 0
-    if differences or (old and abs(now / old - 1) > _NOTABLE_TIME_CHANGE):
-        times = [f"{duration(old)} -> {duration(now)}"] if old and now else []
-        same = ["its code and launch are the same"] * bool(after.get("digest") and not differences)
-        text = f"kernel {_named(after)}: {'; '.join([*times, *differences, *same])}"
-        yield Cause(now - old if old and now else 0, text, bool(differences))
-
-
-def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
-    """What the author chose comes first, and then what the compiler made of it."""
-    found = [
-        *([f"it was {shortened(before['name'])}"] if before["name"] != after["name"] else []),
-        *_fields(before, after, "calls"),
-        *_specialisation(before, after),
-        *_fields(before.get("constexprs", {}), after.get("constexprs", {})),
-        *_fields(before, after, "num_warps", "num_stages", "grid"),
-        *(_fields(before, after, "block") if "num_warps" not in after else ()),
-        *_fields(before, after, "spill_bytes"),
-        *_instructions(before.get("instructions", {}), after.get("instructions", {})),
-        *_fields(before, after, "registers", "shared_bytes", "occupancy"),
-    ]
-    yield from found
-    if not found and before.get("digest") != after.get("digest"):
-        yield "its machine code differs"
-    elif not found and before.get("launches") != after.get("launches"):
-        yield "its arguments differ"
-
-
-def _fields(before: Mapping[str, Any], after: Mapping[str, Any], *names: str) -> Iterator[str]:
-    for name in names or after:
-        old, now = before.get(name), after.get(name)
-        if old != now and None not in (old, now):
-            yield f"{name} {_written(name, old)} -> {_written(name, now)}"
-
-
-def _written(name: str, value: Any) -> str:
-    if isinstance(value, list):
-        return re.sub(r"(x1)+$", "", "x".join(map(str, value)))
-    return f"{value:.0%}" if name == "occupancy" else str(value)
-
-
-def _specialisation(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
-    old, now = before.get("arguments", {}), after.get("arguments", {})
-    lost = [n for n in now if old.get(n, "").startswith(f"{now[n]}, divisible")]
-    gained = [n for n in old if now.get(n, "").startswith(f"{old[n]}, divisible")]
-    for names, verb, texts in ((lost, "lost", old), (gained, "gained", now)):
-        if names:
-            whose = "its" if len(names) == 1 else "their"
-            yield f"{', '.join(names)} {verb} {whose} divisibility by {texts[names[0]].split()[-1]}"
-    for name in (name for name in now if name not in lost + gained):
-        if old.get(name, now[name]) != now[name]:
-            yield f"{name}: {old[name]} -> {now[name]}"
-        elif name in before.get("constexprs", {}):
-            yield f"{name} is no longer a constexpr"
-    yield from (f"{name} became a constexpr" for name in old if name in after.get("constexprs", {}))
-
-
-def _instructions(before: Mapping[str, int], after: Mapping[str, int]) -> Iterator[str]:
-    if not (before and after):
-        return
-    for kind in ("loads", "stores"):
-        old, now = (_accesses(mix, kind) for mix in (before, after))
-        if old != now:
-            yield f"{kind}: {old} -> {now}"
-    for kind in sorted(
-        {*before, *after} - {"all"}, key=lambda kind: "shared" in kind or "barr" in kind
-    ):
-        if " of " not in kind and before.get(kind) != after.get(kind):
-            yield f"{kind} {before.get(kind, 0)} -> {after.get(kind, 0)}"
-    if abs(after["all"] - before["all"]) > _NOTABLE_LENGTH_CHANGE * before["all"]:
-        yield f"instructions {before['all']} -> {after['all']}"
-
-
-def _accesses(mix: Mapping[str, int], kind: str) -> str:
-    found = [
-        f"{count}{name.removeprefix(kind)}" for name, count in mix.items() if name.startswith(kind)
-    ]
-    return " and ".join(found) or "none"
+def _listed(kernels: Kernels) -> str:
+    slowest = sorted(kernels, key=lambda each: -(each.get("seconds") or 0))
+    names = list(dict.fromkeys(shortened(each["name"]) for each in slowest))
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

@@ -33,8 +33,12 @@ class Difference(NamedTuple):
     def gain(self) -> float:
         return self.times[1] - self.times[0]
 
-    def cause(self, is_timed: bool = True) -> Cause:
-        old, now = self.times if is_timed else (0.0, 0.0)
+    @property
+    def has_same_calls(self) -> bool:
+        return sum(e.op["calls"] for e in self.before) == sum(e.op["calls"] for e in self.after)
+
+    def cause(self) -> Cause:
+        old, now = self.times
         text = self.text or f"op {self.shown['name']}{at(self.shown['place'])}"
         if old and now:
             text += f"{';' if self.text else ':'} {durations(old, now)}"

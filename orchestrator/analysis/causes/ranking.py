@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from orchestrator.analysis.causes import host, kernels, operations
+from orchestrator.analysis.causes import device, host, kernels
 from orchestrator.analysis.causes.cause import Cause, Change
 from orchestrator.protocol.catalog import JUDGED_COUNTS, REPEATED, TIMERS
 from orchestrator.protocol.details import HostDetails
@@ -76,19 +76,22 @@ def _details(row: Row) -> HostDetails:
 def _of_time(base: Row, new: Row, change: Change) -> Iterator[Cause]:
     before, after = _details(base), _details(new)
     on_device = new["timer"] in TIMERS and TIMERS[new["timer"]].on_device
-    waits_for_device = on_device or new["measure"] == "steady"
+    is_host_time = new["measure"] in REPEATED and not on_device and bool(change.base)
+    if is_host_time and before and after:
+        yield from host.causes(before, after, change)
+        found = kernels.causes(base.get("kernel_details", []), new.get("kernel_details", []))
+    else:
+        yield from host.library_causes(after)
+        found = device.causes(base, new)
     if "kernel_details" in base or before:  # or it was stored before there were any
-        for cause in kernels.causes(base.get("kernel_details", []), new.get("kernel_details", [])):
-            if waits_for_device or cause.is_exact:
-                yield cause if waits_for_device else cause._replace(seconds=0)
+        for cause in found:
+            if on_device or new["measure"] == "steady":  # its time includes the device's
+                yield cause
+            elif cause.is_exact:
+                yield cause._replace(seconds=0)
     if not (before and after):
         yield from _phases(base, new)
         return
-    if new["measure"] in REPEATED and not on_device and change.base:
-        yield from host.causes(before, after, change)
-    else:
-        ops = operations.differences(before, after, change)
-        yield from (each.cause(is_timed=False) for each in ops if each.text)
     yield from host.imports(before, after)
     # A phase holds the imports within it, so one that accounts for most of it says more.
     yield from (cause._replace(seconds=cause.seconds / 2) for cause in _phases(base, new))

@@ -3,7 +3,14 @@
 from orchestrator.analysis.causes import kernels
 from orchestrator.protocol.row import Row
 
-_DIGESTS_OF_WORK = ("operations_digest", "other_configs", "index_tensors", "compile_options")
+_DIGESTS_OF_WORK = (
+    "operations_digest",
+    "other_configs",
+    "index_tensors",
+    "compile_options",
+    "library_differences",
+    "native_arguments",
+)
 
 
 def on_device(base: Row, new: Row) -> bool:

@@ -1,13 +1,12 @@
 """Reads a compiled kernel: a digest of its code, and the mix of its instructions."""
 
-import hashlib
 import re
-import struct
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-_CODE_SECTION = re.compile(rb"\.text|\.nv\.constant[1-9]|\.nv\.global")  # bank 0 holds arguments
+from orchestrator.binaries import cubins
+
 _PTX_INSTRUCTION = re.compile(r"^\s*(?:@!?%?\w+\s+)?([a-z][\w.:]*)[ \t][^\n]*;", re.MULTILINE)
 _PTX_KINDS = {
     "tensor core instructions": ("mma.", "wgmma.mma_async", "tcgen05.mma", "wmma.mma"),
@@ -29,11 +28,7 @@ _AMD_WIDTHS = {"byte": 1, "short": 2, "dword": 4, "dwordx": 4}
 
 def digest(asm: Mapping[str, Any]) -> str:
     """Names, paths and line numbers are in other sections of the binary."""
-    hasher = hashlib.sha256()
-    for name, contents in _sections(asm["cubin"] if "cubin" in asm else asm["hsaco"]):
-        if _CODE_SECTION.match(name):
-            hasher.update(contents)
-    return hasher.hexdigest()[:16]
+    return cubins.digest(asm["cubin"] if "cubin" in asm else asm["hsaco"])
 
 
 def instructions(asm: Mapping[str, Any]) -> dict[str, int]:
@@ -46,7 +41,8 @@ def instructions(asm: Mapping[str, Any]) -> dict[str, int]:
     mix = Counter({"all": len(names)})
     for name, count in Counter(names).items():
         found = [kind for kind, starts in kinds.items() if name.startswith(starts)]
-        found += ["float64 instructions"] * bool(re.search(r"[._]f64", name))
+        if re.search(r"[._]f64", name):
+            found.append("float64 instructions")
         mix.update(dict.fromkeys(filter(None, [access(name), *found]), count))
     return dict(sorted(mix.items()))
 
@@ -66,14 +62,3 @@ def _amd_access(name: str) -> str | None:
 
 def _access(is_load: bool, width: int) -> str:
     return f"{'loads' if is_load else 'stores'} of {width} bytes"
-
-
-def _sections(elf: bytes) -> Iterator[tuple[bytes, bytes]]:
-    (table,) = struct.unpack_from("<Q", elf, 0x28)
-    entry_size, count, names_index = struct.unpack_from("<HHH", elf, 0x3A)
-    headers = [struct.unpack_from("<IIQQQQ", elf, table + n * entry_size) for n in range(count)]
-    names = headers[names_index][4]
-    for name, kind, _, _, start, size in headers:
-        has_contents = kind != 8  # SHT_NOBITS
-        label = elf[names + name : elf.index(b"\0", names + name)]
-        yield label, elf[start : start + size] if has_contents else b""

@@ -7,11 +7,14 @@ from orchestrator.light_typing import Any, Callable
 from orchestrator.worker.loading import imports
 
 launches = 0
+is_watching = False  # so there is no GPU
 installed = False
 torch_device = "cpu"  # where the driver tells a library to put its tensors
 
 
 def watch(target: str) -> None:
+    global is_watching
+    is_watching = True
     imports.after("triton", lambda triton: _install(triton, target))
     imports.after("torch", lambda _: imports.after("triton", lambda _: _answer_torch(target)))
 

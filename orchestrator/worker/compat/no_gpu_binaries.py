@@ -5,10 +5,9 @@ Launchers size their grids by these figures. It happens while a compile is timed
 
 import struct
 
+from orchestrator.binaries import cubins, elf
+
 _AMD_MACHINE = 224
-_CUDA_INFO_SECTION = 0x70000000
-_SIZED_ATTRIBUTE = 4
-_REGISTERS, _STACK_BYTES = 0x2F, 0x12
 
 
 def registers_and_spills(binary: bytes) -> tuple[int, int] | tuple[None, None]:
@@ -16,25 +15,16 @@ def registers_and_spills(binary: bytes) -> tuple[int, int] | tuple[None, None]:
     is_amd = struct.unpack_from("<H", binary, 18)[0] == _AMD_MACHINE
     try:
         registers, stack_bytes = _of_code_object(binary) if is_amd else _of_cubin(binary)
-    except (LookupError, ValueError, struct.error):
+    except (LookupError, ValueError, elf.Unreadable):
         return None, None
     return registers, stack_bytes // 4
 
 
 def _of_cubin(binary: bytes) -> tuple[int, int]:
-    (table,) = struct.unpack_from("<Q", binary, 40)
-    entry_size, sections = struct.unpack_from("<HH", binary, 58)
-    most: dict[int, int] = {}  # of the kernel and the functions that it calls
-    for entry in range(table, table + sections * entry_size, entry_size):
-        kind, at, size = struct.unpack_from("<4xI16xQQ", binary, entry)
-        end = at + size
-        while kind == _CUDA_INFO_SECTION and at < end:
-            form, attribute, length = struct.unpack_from("<BBH", binary, at)
-            if form == _SIZED_ATTRIBUTE and attribute in (_REGISTERS, _STACK_BYTES):
-                (value,) = struct.unpack_from("<I", binary, at + 8)  # after the function's symbol
-                most[attribute] = max(most.get(attribute, 0), value)
-            at += 4 + length * (form == _SIZED_ATTRIBUTE)
-    return most[_REGISTERS], most[_STACK_BYTES]
+    (kernel,) = cubins.kernels(binary)
+    if kernel.registers is None:
+        raise LookupError
+    return kernel.registers, kernel.stack_bytes
 
 
 def _of_code_object(binary: bytes) -> tuple[int, int]:

@@ -27,17 +27,24 @@ _LOCATIONS = re.compile(
 
 
 def count(instance: Instance, turns: Iterator[None]) -> Counted:
-    if not (parent := instance.runtime.setup.artifacts):
+    if not instance.runtime.setup.artifacts:
         return Counted([])
-    if instance.runtime.rank:
+    if not (folder := folder_of(instance)):
         return _keep_step(instance, turns)
-    folder = os.path.join(parent, folder_name(instance.runtime.case_id, instance.tag))
-    os.makedirs(folder, exist_ok=True)
     next(turns)
     _write_kernels(calls.traced(instance).launches, folder)
     trace = _torch_trace if "torch" in sys.modules else _python_trace
     trace(instance, itertools.islice(turns, _TRACED_CALLS), os.path.join(folder, "trace.json"))
     return Counted([])
+
+
+def folder_of(instance: Instance) -> str | None:
+    """Makes it. There is none without --explain, and only rank 0 has one."""
+    if not (parent := instance.runtime.setup.artifacts) or instance.runtime.rank:
+        return None
+    folder = os.path.join(parent, folder_name(instance.runtime.case_id, instance.tag))
+    os.makedirs(folder, exist_ok=True)
+    return folder
 
 
 def _keep_step(instance: Instance, turns: Iterator[None]) -> Counted:
@@ -61,8 +68,8 @@ def _write_kernels(launches: list[kernel_facts.Launch], folder: str) -> None:
         if "cubin" in code.asm:  # disassembled later, and only if the row has changed
             with open(f"{stem}.cubin", "wb") as binary:
                 binary.write(code.asm["cubin"])
-            with open(os.path.join(folder, "disassembler"), "w") as program:
-                program.write(sys.modules["triton"].knobs.nvidia.nvdisasm.path)
+            with open(os.path.join(folder, "tools"), "w") as place:
+                place.write(os.path.dirname(sys.modules["triton"].knobs.nvidia.nvdisasm.path))
 
 
 def _torch_trace(instance: Instance, turns: Iterator[None], file: str) -> None:

@@ -6,18 +6,20 @@ import itertools
 import linecache
 import re
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
-from orchestrator.protocol.details import Details, Operation
+from orchestrator.binaries import names
+from orchestrator.protocol.details import Details, LaunchSite, Operation
 from orchestrator.worker import devices, user_code
 from orchestrator.worker.compat import callee_names
 from orchestrator.worker.compat.torch_internals import profiler_events
 from orchestrator.worker.counters import Counted
 from orchestrator.worker.counters.calls import backward_on_this_thread
 from orchestrator.worker.instance import Instance
-from orchestrator.worker.timers.cupti import is_wait, short_name
+from orchestrator.worker.timers.cupti import is_wait
 
 _MARK = "orchestrator: line "
 _MOST_MARKS, _MOST_OPERATIONS, _MOST_PLACES, _LONGEST_CODE = 4000, 64, 4, 80
@@ -127,6 +129,7 @@ class _Timeline:
             operations_digest=self._operations_digest(),
             places={name: each[:_MOST_PLACES] for name, each in distinct.items() if each},
             origins=self._origins(),
+            kernels_of_torch=self._kernels_of_torch(),
         )
 
     def _line(self, event: Any) -> _Line:
@@ -148,8 +151,8 @@ class _Timeline:
                 name=op.name(), place=place, code=code, inputs=inputs[:120], calls=0, seconds=0.0
             )
             operation = found.setdefault((op.name(), place), new)
-            names = (*operation.get("inner", ()), *(name for _, name in sorted(inner)))
-            operation["inner"] = list(dict.fromkeys(names))[:_MOST_INNER]
+            within = (*operation.get("inner", ()), *(name for _, name in sorted(inner)))
+            operation["inner"] = list(dict.fromkeys(within))[:_MOST_INNER]
             operation["function"] = function
             operation["calls"] += 1
             operation["seconds"] = round(operation["seconds"] + op.duration_ns() / 1e9, 7)
@@ -178,14 +181,37 @@ class _Timeline:
             sizes[self._line(event).place] = sizes.get(self._line(event).place, 0) + event.nbytes()
         return sorted(sizes, key=lambda place: -sizes[place])
 
-    def _origins(self) -> dict[str, tuple[str, str]]:
+    def _launches(self) -> Iterator[tuple[str, Any]]:
+        """The name of each kernel that ran, and the host's call that launched it."""
         launches = {e.correlation_id(): e for e in self._events if e.name().startswith("cu")}
-        starts, found = [op.start_ns() for op in self._ops], {}
-        for kernel in self._on_device:
-            if (
-                launch := launches.get(kernel.correlation_id())
-            ) and not kernel.is_user_annotation():
-                before = self._ops[: bisect.bisect_right(starts, launch.start_ns())][-1:]
-                ops = [op.name() for op in before if op.end_ns() >= launch.start_ns()]
-                found[short_name(kernel.name())] = "".join(ops), self._line(launch).place
-        return found
+        for kernel in (each for each in self._on_device if not each.is_user_annotation()):
+            if launch := launches.get(kernel.correlation_id()):
+                yield names.bounded(kernel.name()), launch
+
+    def _origins(self) -> dict[str, list[LaunchSite]]:
+        starts = [op.start_ns() for op in self._ops]
+        counts: dict[str, Counter[tuple[str, _Line]]] = defaultdict(Counter)
+        for name, launch in self._launches():
+            before = self._ops[: bisect.bisect_right(starts, launch.start_ns())][-1:]
+            ops = [op.name() for op in before if op.end_ns() >= launch.start_ns()]
+            counts[name]["".join(ops), self._line(launch)] += 1
+        return {
+            name: [
+                LaunchSite(op=op, place=place, code=code, function=function, calls=calls)
+                for (op, (place, code, function)), calls in sites.most_common()
+            ]
+            for name, sites in counts.items()
+        }
+
+    def _kernels_of_torch(self) -> list[str]:
+        """Those whose innermost op is one of torch's own."""
+        innermost, open_ops = {}, list[Any]()
+        for event in self._events:
+            while open_ops and open_ops[-1].end_ns() <= event.start_ns():
+                open_ops.pop()
+            if _is_op(event):
+                open_ops.append(event)
+            elif open_ops and event.name().startswith("cu"):
+                innermost[event.correlation_id()] = open_ops[-1].name()
+        ops = ((name, innermost.get(e.correlation_id(), "")) for name, e in self._launches())
+        return sorted({name for name, op in ops if op.startswith(("aten::", "c10d::"))})

@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterable, Iterator
 from statistics import median
 from typing import Any, NamedTuple
 
+from orchestrator.binaries import names
 from orchestrator.protocol.details import KernelDetail
 from orchestrator.protocol.replies import Counts, DeviceWork, RecordsLost, Samples
 from orchestrator.worker import clock, devices
@@ -28,7 +29,7 @@ from orchestrator.worker.timers.base import Timer
 
 _NOT_KERNELS = ("Memcpy", "Memset")
 _OWN_WAITS = 2  # before a call and after it
-_MOST_NAMES, _LONGEST_NAME = 32, 200
+_MOST_NAMES = 32
 
 
 class Record(NamedTuple):
@@ -75,7 +76,7 @@ def _seconds_by_name(by_call: list[list[Record]]) -> dict[str, float]:
     totals: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(by_call))
     for number, records in enumerate(by_call):
         for record in records:
-            totals[short_name(record.name)][number] += (record.end_ns - record.start_ns) / 1e9
+            totals[names.bounded(record.name)][number] += (record.end_ns - record.start_ns) / 1e9
     return {name: median(each) for name, each in totals.items()}
 
 
@@ -84,7 +85,7 @@ def _details(
 ) -> tuple[KernelDetail, ...]:
     configurations: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for record in records:
-        configurations[short_name(record.name)].append(
+        configurations[names.bounded(record.name)].append(
             exported.get((record.correlation, record.name), {})
         )
     details = []
@@ -104,13 +105,6 @@ def _details(
     return tuple(details)
 
 
-def short_name(name: str) -> str:
-    """A template's name may differ from another's only at its far end."""
-    if len(name) <= _LONGEST_NAME:
-        return name
-    return f"{name[: _LONGEST_NAME - 12]}... {hashlib.sha256(name.encode()).hexdigest()[:8]}"
-
-
 def is_wait(name: str) -> bool:
     is_blocking_copy = name == "cudaMemcpy" or (
         name.startswith("cuMemcpyDtoH") and "Async" not in name
@@ -123,7 +117,7 @@ def after_each(step: Callable[[], object], count: int) -> Iterator[object]:
 
 
 def names_of(records: Iterable[Record]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(record.name[:_LONGEST_NAME] for record in records))[:_MOST_NAMES]
+    return tuple(dict.fromkeys(record.name[: names.LONGEST] for record in records))[:_MOST_NAMES]
 
 
 def busy_seconds(records: Iterable[Record]) -> float:

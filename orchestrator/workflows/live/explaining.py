@@ -1,20 +1,21 @@
 """Writes what --explain asks for: for each changed row, diffs of its kernels and both traces."""
 
 import difflib
-import re
 import shutil
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.binaries import sass
+from orchestrator.binaries.elf import Unreadable
 from orchestrator.errors import UsageError
 from orchestrator.protocol.ids import folder_name
 from orchestrator.report import verdicts_wording as wording
 from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.measurement import Measurement
+from orchestrator.workflows.live import native_code
 
 _KINDS = (".ttir", ".ttgir", ".ptx", ".amdgcn", ".sass")
-_ADDRESSES = re.compile(r"/\*[0-9a-f]{4,}\*/|^\s*//.*\n", re.MULTILINE)
 
 
 def ensure_writable(folder: Path) -> None:
@@ -41,10 +42,19 @@ def write(
             base_folder, new_folder = (
                 side / name for side, name in zip(artifacts, names, strict=True)
             )
+            _add_native_code(case_run, new, base_folder, new_folder)
             _write_row(parent / new_folder.name, changed[new.id], base_folder, new_folder)
             written += 1
     if written:
         say(f"the diffs and traces of {written} changed row(s) are in {parent}")
+
+
+def _add_native_code(case_run: CaseRun, new: Measurement, *folders: Path) -> None:
+    for base in (each for each in case_run.measurements(case_run.sides[0]) if each.tag == new.tag):
+        for name, *listings in native_code.listings((base, new)):
+            for folder, listing in zip(folders, listings, strict=True):
+                ensure_writable(folder)
+                (folder / name).write_text(listing, "utf-8")
 
 
 def _write_row(folder: Path, verdict: Verdict, base: Path, new: Path) -> None:
@@ -70,8 +80,10 @@ def _lines(file: Path) -> list[str]:
 
 def _disassemble(side: Path) -> None:
     for cubin in side.glob("*.cubin"):
-        command = [(side / "disassembler").read_text(), "-c", str(cubin)]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        cubin.with_suffix(".sass").write_text(
-            _ADDRESSES.sub("", done.stdout + done.stderr), "utf-8"
-        )
+        try:
+            text = sass.comparable(
+                sass.disassembled(cubin.read_bytes(), (side / "tools").read_text())
+            )
+        except Unreadable as why:
+            text = f"{why}\n"
+        cubin.with_suffix(".sass").write_text(text, "utf-8")

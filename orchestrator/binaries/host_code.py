@@ -1,0 +1,79 @@
+"""Digests of the C and C++ functions in a library, which stay the same when only others move."""
+
+import hashlib
+import re
+
+from orchestrator.binaries import elf, tools
+
+_MOST_CODE_BYTES = 8 * 2**20  # objdump takes about a second for each megabyte
+_FUNCTION = re.compile(r"^[0-9a-f]+ <(.+)>:\n", re.MULTILINE)
+# Each names a place in the library, which an edit to any other function can move.
+_PLACES = re.compile(
+    r"^ *[0-9a-f]+:\t"  # the instruction's own
+    r"|-?0x[0-9a-f]+(?=\(%rip\))|[ \t]+(?:#|//) .*"  # x86's data
+    r"|(?<=adrp\t).*"  # Arm's data
+    r"|\b[0-9a-f]+ (?=<)"  # a target's, beside its name
+    r"|(?<=\.cold)\+0x[0-9a-f]+",
+    re.MULTILINE,
+)
+_PADDING = re.compile(r"^(?:.*\bnop\w*\b.*|xchg +%ax,%ax|int3|Disassembly of .*|\s*)$\n?", re.M)
+_ARM_OFFSETS = re.compile(r"(?<=, )#(?:0x[0-9a-f]{2,3}|\d{2,4})\b")
+_CONSTANT_LOAD = re.compile(r"\t(?!lea)(?P<instruction>.*\(%rip\).*?) +# (?P<address>[0-9a-f]+).*")
+_LOAD_SIZES = ((r"\w+(ss|movd) ", 4), (r"\w+(sd|q|ddup) ", 8), (r".*%[xyz]mm", 16))
+# nvcc puts hashes of a file's path into the names of what is local to it.
+_HASHED_NAME = re.compile(r"(?:_GLOBAL__N_|_INTERNAL)_[0-9a-f]{8}_\d+_\w+?_[0-9a-f]{8}")
+# The compiler's copies of a function, and what nvcc and the linker add to every library.
+_CLONE = re.compile(r"(\.(cold|isra|constprop|part|lto_priv|llvm|_omp_fn)(\.\d+)?)+$")
+_GENERATED = re.compile(r"@plt|^\.|__sti__|cudaRegister|cudaUnregister|libcudart_static|__nv_")
+
+
+def are_identical(first: str, second: str) -> bool:
+    """In the bytes of their host code and constants, which takes no tool to see."""
+    with elf.opened(first) as one, elf.opened(second) as other:
+        return all(
+            one.contents(one.section(name)) == other.contents(other.section(name))
+            for name in (".text", ".rodata")
+        )
+
+
+def function_digests(file: str) -> dict[str, str]:
+    """By symbol. A function's covers the numbers that it loads from the library's constants."""
+    with elf.opened(file) as library:
+        if library.is_stripped:
+            raise elf.Unreadable("it is stripped")
+        if (code := library.section(".text")) and code.size > _MOST_CODE_BYTES:
+            raise elf.Unreadable(f"it has over {_MOST_CODE_BYTES >> 20} MB of code")
+        text = tools.output("objdump", "-d", "--no-show-raw-insn", "-j", ".text", file)
+        text = _with_constants(_HASHED_NAME.sub(_without_hashes, text), library)
+    _, *parts = _FUNCTION.split(text)
+    bodies: dict[str, list[str]] = {}
+    for symbol, body in zip(parts[::2], parts[1::2], strict=True):
+        if not _GENERATED.search(symbol):
+            body = _ARM_OFFSETS.sub("", body) if "adrp\t" in body else body
+            bodies.setdefault(_CLONE.sub("", symbol), []).append(_without_places(body, symbol))
+    return {
+        symbol: hashlib.sha256("".join(sorted(each)).encode()).hexdigest()[:16]
+        for symbol, each in bodies.items()
+    }
+
+
+def _without_hashes(name: re.Match[str]) -> str:
+    return re.sub(r"(?<=_)[0-9a-f]{8}", "0" * 8, name[0])
+
+
+def _with_constants(text: str, library: elf.Elf) -> str:
+    section = library.section(".rodata")
+    constants, start = library.contents(section), section.address if section else 0
+
+    def value(load: re.Match[str]) -> str:
+        instruction, at = load["instruction"], int(load["address"], 16) - start
+        size = next((n for pattern, n in _LOAD_SIZES if re.match(pattern, instruction)), 4)
+        return f"\t{instruction} {constants[at : at + size].hex() if at >= 0 else ''}"
+
+    return _CONSTANT_LOAD.sub(value, text)
+
+
+def _without_places(body: str, symbol: str) -> str:
+    """A function's own jumps go too, since padding moves their targets with its alignment."""
+    body = re.sub(rf"<{re.escape(symbol)}\+0x[0-9a-f]+>", "<>", body)
+    return _PADDING.sub("", _PLACES.sub("", body))

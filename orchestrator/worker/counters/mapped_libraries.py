@@ -1,0 +1,121 @@
+"""The native libraries in this process that a change could have built, and which of them run."""
+
+import contextlib
+import ctypes
+import functools
+import mmap
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from orchestrator.binaries import fatbins
+from orchestrator.worker import user_code
+from orchestrator.worker.loading import imports
+
+_MAPPING = re.compile(r"^([0-9a-f]+)-([0-9a-f]+) (\S+) ([0-9a-f]+) \S+ \d+ *(.*)$", re.MULTILINE)
+_OF_THE_PLATFORM = re.compile(
+    r"-packages/(nvidia|cuda|cupy|(torch|numpy|scipy)\.libs)|/(cuda_utils|__triton_launcher)[^/]*$"
+    r"|^/(usr/)?(local/)?(lib(64)?/(?!python)|cuda|nvidia)"
+    r"|/lib(python|cu(da|blas|dnn|fft|sparse|solver|rand|pti)|nccl|nv(rtc|Jit|idia)|ffi|mkl|gomp"
+    r"|stdc\+\+|gcc_s)[^/]*$"
+)
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    permissions: str
+    offset: int
+    file: str
+
+
+def mappings() -> list[Mapping]:
+    return [_mapping(each) for each in _MAPPING.finditer(_proc("maps"))]
+
+
+def code() -> list[Mapping]:
+    lines = (line for line in _proc("maps").splitlines() if " r-xp " in line)
+    return [_mapping(found) for line in lines if (found := _MAPPING.match(line))]
+
+
+def own_code() -> list[Mapping]:
+    """The code of each library that is not Python's, torch's, NVIDIA's or the system's."""
+    return [each for each in code() if _is_own(each.file)]
+
+
+def with_device_code() -> list[str]:
+    return [file for file in dict.fromkeys(e.file for e in own_code()) if fatbins.is_in(file)]
+
+
+@contextlib.contextmanager
+def noting_which_run(pages: Sequence[Mapping]) -> Iterator[list[Mapping]]:
+    """The list that it gives is filled on leaving, with those of these whole pages that were run.
+
+    The pages are dropped from the process, which costs nothing, since they are a file's and
+    unchanged. Those that are back afterwards have run. That holds for ctypes, for an extension and
+    for a torch op alike, which no Python hook sees in the same way.
+    """
+    ran: list[Mapping] = []
+    if not pages:
+        yield ran
+        return
+    # Code that was patched in memory, as by a debugger, would be lost.
+    patched = _kilobytes("Anonymous")
+    watched = [each for each in pages if not _overlaps(each, patched)]
+    for each in watched:
+        _advise(each, mmap.MADV_DONTDUMP)  # makes it a mapping of its own, with its own figures
+        _advise(each, mmap.MADV_DONTNEED)
+    try:
+        yield ran
+        resident = _kilobytes("Rss")
+        ran += [each for each in pages if _overlaps(each, resident)]
+    finally:
+        for each in watched:
+            _advise(each, mmap.MADV_DODUMP)
+
+
+@functools.cache
+def _is_own(file: str) -> bool:
+    if ".so" not in os.path.basename(file) or not os.path.isfile(file):
+        return False
+    is_projects = (
+        file.startswith(os.path.join(imports.project_root, "")) and "-packages/" not in file
+    )
+    is_launcher = os.path.basename(file).startswith(("cuda_utils", "__triton_launcher"))
+    is_platforms = not user_code.is_users(file) or _OF_THE_PLATFORM.search(file)
+    return not is_launcher and ((is_projects and "/lib-dynload/" not in file) or not is_platforms)
+
+
+def _kilobytes(field: str) -> list[Mapping]:
+    """The executable mappings in which this figure of the system's is not zero."""
+    entries = re.split(r"\n(?=[0-9a-f]+-)", _proc("smaps"))
+    return [
+        _mapping(heading)
+        for entry in entries
+        if (heading := _MAPPING.match(entry)) and heading[3] == "r-xp"
+        if re.search(rf"^{field}: +[1-9]", entry, re.MULTILINE)
+    ]
+
+
+def _overlaps(mapping: Mapping, others: Sequence[Mapping]) -> bool:
+    return any(each.start < mapping.end and mapping.start < each.end for each in others)
+
+
+def _advise(mapping: Mapping, advice: int) -> None:
+    size = ctypes.c_size_t(mapping.end - mapping.start)
+    _libc().madvise(ctypes.c_void_p(mapping.start), size, advice)
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
+def _proc(name: str) -> str:
+    with open(f"/proc/self/{name}", "rb") as file:
+        return os.fsdecode(file.read())
+
+
+def _mapping(found: re.Match[str]) -> Mapping:
+    return Mapping(int(found[1], 16), int(found[2], 16), found[3], int(found[4], 16), found[5])

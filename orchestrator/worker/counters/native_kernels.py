@@ -1,0 +1,132 @@
+"""Adds what their machine code says to the kernels that neither Triton nor torch supplied."""
+
+import contextlib
+import glob
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+from orchestrator.binaries import cubins, names, sass, tools
+from orchestrator.binaries.elf import Unreadable
+from orchestrator.protocol.details import Details, KernelDetail
+from orchestrator.protocol.replies import Counts, DeviceWork
+from orchestrator.worker import devices
+from orchestrator.worker.compat import kernel_facts
+from orchestrator.worker.counters import artifacts, calls, loaded_cubins
+from orchestrator.worker.instance import Instance
+from orchestrator.worker.loading import imports
+from orchestrator.worker.timers import cupti
+
+_MOST_DISASSEMBLED = 6  # of a row's slowest kernels; nvdisasm takes half a second for each
+# Where no op shows whose a kernel is, as in the replay of a graph.
+_OF_THE_PLATFORM = re.compile(
+    r"^(Memcpy|Memset|triton_|nvjet|nccl|fmha_cutlass|(sm\d+|ampere|turing|volta)_)"
+    r"|\b(at|at_cuda_detail|c10|cudnn|cublas\w*|pytorch_flash)::|cutlass::Kernel2?<cutlass_"
+    r"|cudnn_|cublas|\b(internal::)?gem[vm]\w*(_kernel|Nx|NSP|2[NT])"
+)
+
+_listings: dict[tuple[str, str], str] = {}  # by a kernel's digest and symbol
+_not_found: set[str] = set()  # the memory is searched only once for these
+
+
+def added(
+    instance: Instance, work: DeviceWork, counts: Counts, details: Details | None
+) -> tuple[DeviceWork, Counts]:
+    """Reads nothing if the call launches only the kernels of torch, its libraries and Triton."""
+    of_torch = (details or Details()).get("kernels_of_torch", ())
+    native = [each for each in work.kernels if each["name"] not in of_torch and _is_native(each)]
+    if not instance.runtime.on_any_rank(bool(native)):
+        return work, counts
+    of_triton = _of_triton(instance)
+    native = [each for each in native if all(each["name"] != e["name"] for e in of_triton)]
+    target = devices.current.target() or ""
+    facts = described(native, int(re.sub(r"\D", "", target) or 0), artifacts.folder_of(instance))
+    kernels = tuple(each | facts.get(each["name"], KernelDetail()) for each in work.kernels)
+    if spills := [each["spill_bytes"] for each in facts.values() if "spill_bytes" in each]:
+        spills += [each["spill_bytes"] for each in of_triton]
+        counts = counts._replace(most=counts.most | {"spill_bytes": sum(spills)})
+    return work._replace(kernels=kernels), counts
+
+
+def described(
+    kernels: Sequence[KernelDetail], target: int, folder: str | None = None
+) -> dict[str, KernelDetail]:
+    """By name. Their listings are written into `folder`. What cannot be read says why."""
+    facts: dict[str, KernelDetail] = {}
+    candidates, reasons = _candidates({each["name"] for each in kernels}, target)
+    for rank, seen in enumerate(sorted(kernels, key=lambda each: -(each.get("seconds") or 0))):
+        detail = facts[seen["name"]] = KernelDetail()
+        try:
+            if not candidates.get(seen["name"]):
+                raise Unreadable(reasons.get(seen["name"], "it is in no cubin that could be found"))
+            code = _the_one_that_ran(seen, candidates[seen["name"]])
+            detail.update(KernelDetail(digest=code.digest, spill_bytes=code.stack_bytes))
+            if rank < _MOST_DISASSEMBLED:
+                detail.update(sass.facts(_listing(code), imports.project_root))
+            if rank < _MOST_DISASSEMBLED and folder:
+                with open(f"{folder}/{names.for_a_file(seen['name'])}.sass", "w") as file:
+                    file.write(sass.comparable(_listing(code)))
+        except Unreadable as why:
+            detail["unread"] = str(why)
+    return facts
+
+
+def _is_native(kernel: KernelDetail) -> bool:
+    if _OF_THE_PLATFORM.search(kernel["name"]):
+        return False
+    # A graph's replay shows no launch of Triton's, but its cache has each kernel by name.
+    cached = os.path.join(os.environ["TRITON_CACHE_DIR"], "*", glob.escape(kernel["name"][:150]))
+    return not (cupti.tracer().saw_graph_launch and glob.glob(f"{cached}.json"))
+
+
+def _of_triton(instance: Instance) -> list[KernelDetail]:
+    if "triton" not in sys.modules:
+        return []
+    instance.prelude()
+    return kernel_facts.details(calls.traced(instance).launches)
+
+
+def _candidates(
+    wanted: set[str], target: int
+) -> tuple[dict[str, list[cubins.Kernel]], dict[str, str]]:
+    """The kernels that have each name, and for some that have none, why."""
+    found, reasons = {}, {}
+    for name in wanted:
+        try:
+            found[name] = loaded_cubins.in_libraries(name, target)
+        except Unreadable as why:
+            reasons[name] = str(why)
+    if missing := {name for name in wanted - _not_found if not found.get(name)}:
+        try:
+            found |= loaded_cubins.in_memory(missing, target)
+        except Unreadable as why:
+            reasons = dict.fromkeys(missing, str(why)) | reasons
+        _not_found.update(name for name in missing if not found.get(name))
+    return found, reasons
+
+
+def _the_one_that_ran(seen: KernelDetail, candidates: list[cubins.Kernel]) -> cubins.Kernel:
+    """A compiler may give every variant one name. Then the row's is the one that it just loaded."""
+    alike = [each for each in candidates if each.registers == seen.get("registers")]
+    fitting = list({each.digest: each for each in alike or candidates}.values())
+    if len(fitting) > 1:
+        fitting = [each for each in fitting if loaded_cubins.is_new(each)]
+    if 1 < len(fitting) <= _MOST_DISASSEMBLED:
+        fitting = list(filter(_is_whole, fitting))
+    if len(fitting) != 1:
+        raise Unreadable("several kernels of this name are loaded")
+    return fitting[0]
+
+
+def _is_whole(code: cubins.Kernel) -> bool:
+    """The disassembler refuses a freed copy that something else has been written over."""
+    with contextlib.suppress(Unreadable):
+        return bool(_listing(code))
+    return False
+
+
+def _listing(code: cubins.Kernel) -> str:
+    if (code.digest, code.symbol) not in _listings:
+        _listings[code.digest, code.symbol] = sass.listing(code, tools.folder_in_triton())
+    return _listings[code.digest, code.symbol]
