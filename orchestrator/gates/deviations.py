@@ -133,13 +133,12 @@ def _wrong_values(seen: Deviation) -> Fault:
     if seen.wrong:
         found = f"{seen.wrong:,} of {seen.size:,} elements wrong; {example(seen)}"
 
-    if seen.dtype == "float32" and 0 < seen.error < 1e-2:
-        if seen.narrower_type:
-            found = f"float32 that went through {seen.narrower_type}: {found}"
-            return Fault("precision", wanted, found, LOOSEN)
-        if not seen.is_in_place and (seen.wrong * 100 > seen.size or not seen.wrong):
-            advice = f"Errors of this size come from float16, bfloat16 or tf32 steps. {LOOSEN}"
-            return Fault("result", wanted, found, advice)
+    if seen.narrower_type and 0 < seen.error < 1e-2:
+        found = f"float32 that went through {seen.narrower_type}: {found}"
+        return Fault("precision", wanted, found, LOOSEN)
+    if seen.narrow_step:
+        advice = f"The call has a step in {seen.narrow_step}, which can give an error of this size."
+        return Fault("result", wanted, found, f"{advice} {LOOSEN}")
     return Fault("result", wanted, found, _freedom(seen))
 
 

@@ -31,6 +31,9 @@ _CACHE_FOLDERS = {
     "DG_JIT_CACHE_DIR": "deep-gemm",
     "CUDA_TILE_CACHE_DIR": "cutile",
     "CUTE_DSL_CACHE_DIR": "cute-dsl",
+    "FLASH_ATTENTION_CUTE_DSL_CACHE_DIR": "cute-dsl",
+    "CUPY_CACHE_DIR": "cupy",
+    "TVM_FFI_CACHE_DIR": "tvm-ffi",
     "HELION_CACHE_DIR": "helion",
     "VLLM_CACHE_ROOT": "vllm",
 }

@@ -111,6 +111,12 @@ class Compiles(NamedTuple):
     loaded: int = 0  # kernels and graphs read from a disk cache
     inherited: int = 0  # those of them that another process had put there
     autotune_trials: int = 0
+    native_kernels: int = 0  # compiled by NVRTC, CuTe DSL or TileLang, or built as an extension
+
+    @property
+    def total(self) -> int:
+        """Of the user's own code."""
+        return self.kernels + self.graphs + self.native_kernels
 
 
 class Skipped(NamedTuple):

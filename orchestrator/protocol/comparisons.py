@@ -105,6 +105,12 @@ class Deviation(NamedTuple):
     wrongly_non_finite: int = 0  # elements of the result
     longest_sum: int = 1  # how many terms one element may be the sum of, going by the inputs
     yardstick: Yardstick | None = None
+    narrow_step: str | None = None  # a type under 32 bits that the call was seen to use, and where
+
+    def could_be_from_a_narrow_step(self) -> bool:
+        """Such a step moves nearly every element, and each by a little."""
+        is_spread = self.wrong * 100 > self.size or not self.wrong
+        return self.dtype == "float32" and 0 < self.error < 1e-2 and is_spread
 
     def agrees(self) -> bool:
         if not (tolerance := self.tolerance):

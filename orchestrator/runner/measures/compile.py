@@ -68,7 +68,7 @@ class Compile(FirstCallMeasure):
 
     def _keep(self, case_run: CaseRun, attempt: Attempt, sample: FirstCall, probed: bool) -> None:
         measurement = attempt.client.measurement
-        has_compiled = any(each.kernels + each.graphs for each in sample.evidence.of("compiling"))
+        has_compiled = any(each.total for each in sample.evidence.of("compiling"))
         if measurement.tag is None or has_compiled:
             super()._keep(case_run, attempt, sample, probed)
         else:

@@ -65,7 +65,7 @@ def _timer_without_cupti(client: WorkerClient, suits_events: bool) -> ChooseTime
 
 def _not_run(check: CheckStatus) -> Skipped:
     if check.by == "none":
-        reason = "with no GPU a Triton kernel is compiled, but not run"
+        reason = "with no GPU a kernel is compiled, but not run"
         return Skipped(f"{reason}; not checked: {check.why_not}")
     return Skipped("with no GPU a Triton kernel is compiled and checked, but not run")
 

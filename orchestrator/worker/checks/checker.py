@@ -11,10 +11,16 @@ from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.comparisons import Check, Comparison, Deviation, Moment
 from orchestrator.protocol.replies import Declarations, Promises
 from orchestrator.worker import devices, values
-from orchestrator.worker.checks import comparison, custom_checks, fresh_memory, lazy_results
+from orchestrator.worker.checks import (
+    comparison,
+    custom_checks,
+    fresh_memory,
+    lazy_results,
+    narrow_steps,
+)
 from orchestrator.worker.checks.references import FIRST_DRAW, SECOND_DRAW, References
 from orchestrator.worker.checks.tolerances import Stated
-from orchestrator.worker.compat import compilers, launches, no_gpu
+from orchestrator.worker.compat import compilers, launches, no_gpu, no_gpu_native
 from orchestrator.worker.error_reports import Refusal
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading.body import Body
@@ -76,7 +82,7 @@ class Checker:
             )
             if is_stale if instance.can_redraw else is_old and not instance.outputs:
                 second = second._replace(is_old_answer=True)
-        return first, second
+        return narrow_steps.noted_in(first, instance), second
 
     def later_check(
         self, instance: Instance, call: Callable[[], Any], moment: Moment, draw: int = FIRST_DRAW
@@ -140,7 +146,7 @@ class Checker:
         before = [values.fingerprint(each.value) for each in instance.guarded]
         compiles = compilers.so_far()
         poisoned = fresh_memory.poisoned(on_gpu=self.declarations.is_checkable)
-        with poisoned, launches.recorded() as kernels:
+        with poisoned, launches.recorded() as kernels, no_gpu_native.counting_launches():
             result = call()
         devices.synchronize()
         autotuned = compilers.since(compiles).autotune_trials > 0

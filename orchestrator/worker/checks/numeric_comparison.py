@@ -46,7 +46,9 @@ def compare(
     )
     if not seen.agrees():
         nears_overflow = is_inexact and _nears_overflow(expected)
-        return seen._replace(narrower_type=_narrower_type(found), nears_overflow=nears_overflow)
+        # Small whole numbers fit a narrower type with no rounding, and then the reference's do too.
+        narrower_type = None if _narrower_type(expected) else _narrower_type(found)
+        return seen._replace(narrower_type=narrower_type, nears_overflow=nears_overflow)
     if original is None or stated.is_given or not seen.error:
         return seen
     if_idle = _errors(original, expected, tolerance, draw)

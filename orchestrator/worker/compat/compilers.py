@@ -7,6 +7,7 @@ from collections import Counter
 from orchestrator.light_typing import Any
 from orchestrator.protocol.cases import Compiles
 from orchestrator.worker import clock, spans
+from orchestrator.worker.compat import native_compilers
 from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.loading import imports
 
@@ -27,6 +28,7 @@ _stage_seconds_seen = dict.fromkeys(_NESTED_STAGES, 0.0)
 
 
 def watch() -> None:
+    native_compilers.watch()
     imports.after("triton", _watch_triton)
     imports.after("torch._dynamo.convert_frame", _watch_dynamo)
 
@@ -37,7 +39,8 @@ def hash_triton() -> None:
 
 
 def has_loaded_any() -> bool:
-    return "triton" in sys.modules or "torch._dynamo" in sys.modules
+    has_module = "triton" in sys.modules or "torch._dynamo" in sys.modules
+    return has_module or native_compilers.compilations > 0
 
 
 def has_made_graphs() -> bool:
@@ -68,6 +71,7 @@ def so_far() -> Compiles:
         loaded=_tally["loaded"] + loaded_graphs,
         inherited=_tally["inherited"] + inherited_graphs,
         autotune_trials=_tally["autotune_trials"],
+        native_kernels=native_compilers.compilations,
     )
 
 

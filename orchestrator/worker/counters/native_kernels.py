@@ -27,6 +27,7 @@ _OF_THE_PLATFORM = re.compile(
 )
 
 _listings: dict[tuple[str, str], str] = {}  # by a kernel's digest and symbol
+_last_found: dict[str, str] = {}  # the digest that each name and shape of launch had
 _not_found: set[str] = set()  # the memory is searched only once for these
 
 
@@ -107,15 +108,20 @@ def _candidates(
 
 
 def _the_one_that_ran(seen: KernelDetail, candidates: list[cubins.Kernel]) -> cubins.Kernel:
-    """A compiler may give every variant one name. Then the row's is the one that it just loaded."""
+    """A compiler may give every variant one name. Then the row's is the one just loaded, or the
+    one that was launched in this way before.
+    """
     alike = [each for each in candidates if each.registers == seen.get("registers")]
     fitting = list({each.digest: each for each in alike or candidates}.values())
+    launch = repr([seen.get(name) for name in ("name", "launches", "registers", "shared_bytes")])
     if len(fitting) > 1:
-        fitting = [each for each in fitting if loaded_cubins.is_new(each)]
+        earlier = [each for each in fitting if each.digest == _last_found.get(launch)]
+        fitting = [each for each in fitting if loaded_cubins.is_new(each)] or earlier
     if 1 < len(fitting) <= _MOST_DISASSEMBLED:
         fitting = list(filter(_is_whole, fitting))
     if len(fitting) != 1:
         raise Unreadable("several kernels of this name are loaded")
+    _last_found[launch] = fitting[0].digest
     return fitting[0]
 
 

@@ -76,7 +76,7 @@ class Sample:
                 for name, (own, file, line) in slow_imports.items()
             }
         checker, checks = Checker(self._body, self.declared), []
-        counts["compilations"] = compiles.kernels + compiles.graphs
+        counts["compilations"] = compiles.total
         if not self._body.runtime.on_any_rank(self._compile_only):
             checks.append(
                 checker.check_sample(self.declared, self._result, compiles.autotune_trials > 0)

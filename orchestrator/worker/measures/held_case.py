@@ -29,7 +29,8 @@ from orchestrator.worker.checks import probes, untimed_work, without_cupti
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.outputs import Outputs
 from orchestrator.worker.checks.references import FIRST_DRAW
-from orchestrator.worker.compat import compilers, no_gpu, wide_products
+from orchestrator.worker.compat import compilers, no_gpu, no_gpu_native, wide_products
+from orchestrator.worker.counters import native_kernels
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.timers import cupti
@@ -81,7 +82,8 @@ class HeldCase:
         self._compiles[tag] = Compiles()
         if not request.is_checked:
             instance.prelude()
-            instance.call()
+            with no_gpu_native.counting_launches():
+                instance.call()
             return Evidence(compile_only=no_gpu.launches > launches_before)
         if request.kept_elements:
             self._outputs[tag] = Outputs(instance, request.kept_elements)
@@ -95,7 +97,7 @@ class HeldCase:
         found = probes.run([BEFORE_SAMPLING], checker, instance, checks, request.is_first_process)
         evidence = Evidence(
             (Finding("results", checks), *found, self._changed_settings()),
-            compile_only=no_gpu.launches > launches,
+            compile_only=no_gpu.launches > launches or instance.is_only_compiled,
             uses_torch="torch" in sys.modules,
             outputs=self._outputs[tag].described() if request.kept_elements else None,
         )
@@ -134,7 +136,8 @@ class HeldCase:
             return traced
         if isinstance(untimed, RecordsLost):
             return untimed
-        (work, counts), earlier = traced, evidence.counts or Counts({}, {})
+        work, counts = native_kernels.added(instance, *traced, evidence.details)
+        earlier = evidence.counts or Counts({}, {})
         counts = Counts(earlier.most | counts.most, earlier.least | counts.least)
         found = Finding("untimed_work", untimed), Finding("kernel_names", work.names)
         return Inspection(work, evidence._replace(counts=counts).plus(*found))
@@ -193,7 +196,7 @@ class HeldCase:
         evidence = counters.take(self._instances[request.tag], names, request.is_recount)
         if evidence.counts and compilers.has_loaded_any():
             compiles = self._compiles[request.tag]
-            evidence.counts.most["compilations"] = compiles.kernels + compiles.graphs
+            evidence.counts.most["compilations"] = compiles.total
         return evidence
 
     def _changed_settings(self) -> Finding:

@@ -29,6 +29,7 @@ from orchestrator.worker.compat import (
     compilers,
     no_gpu,
     no_gpu_comparisons,
+    no_gpu_native,
     triton_head_start,
 )
 from orchestrator.worker.compat.no_gpu_streams import Graph
@@ -166,7 +167,8 @@ class ScriptRunner:
     def _skip_unless_triton(self, timed: Timed, tag: Tag) -> None:
         earlier, replays = no_gpu.launches, Graph.replays
         if tag is None:
-            timed.call()
+            with no_gpu_native.counting_launches():
+                timed.call()
         if Graph.replays > replays:
             raise Skip("needs a GPU: it replays a CUDA graph")
         if no_gpu.launches == earlier:
