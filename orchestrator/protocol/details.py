@@ -1,6 +1,6 @@
 """What a row keeps so that a later change can be explained. They are dicts, as rows are."""
 
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class LaunchSite(TypedDict):
@@ -75,7 +75,7 @@ class LibraryDifference(TypedDict):
     unread_kernels: NotRequired[str]  # with no GPU: why its kernels were not compared
 
 
-class NativeLibraries(NamedTuple):
+class NativeLibraries(TypedDict):
     """Those that a call runs."""
 
     files: dict[str, str]  # by a name that both sides share

@@ -18,7 +18,10 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
     with mapped_libraries.noting_which_run(code) as ran:
         instance.call()
     files = {_name(each.file): each.file for each in ran}
-    return Counted([], details=Details(native=NativeLibraries(files, tools.folder_in_triton())))
+    return Counted(
+        [],
+        details=Details(native=NativeLibraries(files=files, tools_folder=tools.folder_in_triton())),
+    )
 
 
 def _name(file: str) -> str:

@@ -74,7 +74,7 @@ def _has_no_gpu(pair: Pair) -> bool:
 
 def _launches_native_kernels(measurement: Measurement) -> bool:
     native = measurement.latest.details.get("native")
-    return bool(native and any(map(fatbins.is_in, native.files.values())))
+    return bool(native and any(map(fatbins.is_in, native["files"].values())))
 
 
 def _with_arguments_from_python(row: Row) -> Row:
@@ -99,11 +99,11 @@ def _rebuilt(pair: Pair) -> Iterator[tuple[str, tuple[_Build, _Build]]]:
 def _builds(measurement: Measurement) -> Iterator[tuple[str, _Build]]:
     if native := measurement.latest.details.get("native"):
         project = str(measurement.side.project.root)
-        for name, file in native.files.items():
+        for name, file in native["files"].items():
             with contextlib.suppress(OSError):  # it was built in a folder that is gone
                 yield (
                     name,
-                    _Build(file, Path(file).stat().st_mtime_ns, project, native.tools_folder),
+                    _Build(file, Path(file).stat().st_mtime_ns, project, native["tools_folder"]),
                 )
 
 
