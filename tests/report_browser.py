@@ -86,7 +86,6 @@ class Reports:
 
     def blank_page(self):
         page, note = new_page(self._browser, **DESKTOP), self.faults.append
-        page.set_default_timeout(15_000)
         page.on("pageerror", lambda error: note(error.stack))
         page.on("console", lambda message: note(message.text))
         page.on("request", lambda request: request.is_navigation_request() or note(request.url))

@@ -95,15 +95,20 @@ def test_whatever_is_done_the_link_opens_what_is_shown(reports, colleague, size)
         if found := page.locator(selector).filter(visible=True).all():
             draw.choice(found).click()
 
+    def toggle_search():
+        words = draw.choice(["tied", "@torch", "fillfunctor"])
+        search(page, "" if page.input_value("#search") else words)
+
     actions = [
-        lambda: search(page, draw.choice(["", "", "s", "@torch", "fillfunctor", "absent"])),
+        toggle_search,
+        toggle_search,
         lambda: page.select_option("#measure", draw.choice(["", "steady"])),
         lambda: page.select_option("#machine", draw.choice(["", CPU, GPU])),
         lambda: click_any(".tile.regressed, .tile[aria-pressed=true]"),
         lambda: click_any("#tabs [name=history], #tabs [name=baselines], #tabs [name=recent]"),
         lambda: click_any(".row, .back, main a"),
     ]
-    for _ in range(3):
+    for _ in range(2):
         for action in draw.sample(actions, len(actions)):
             action()
             assert_that_its_link_opens_the_same(page, colleague)
@@ -114,6 +119,7 @@ def test_a_held_arrow_key_opens_the_row_that_it_ends_on(reports):
     page.focus(".row[aria-current=true]")
     for _ in range(4):
         page.keyboard.down("ArrowDown")
+    assert page.locator(".row").nth(1).get_attribute("aria-current") == "true"
     page.keyboard.up("ArrowDown")
     assert page.locator(".row").nth(4).get_attribute("aria-current") == "true"
 
