@@ -1,0 +1,36 @@
+"""Whether torch records gradients and casts by itself, noted so that it can be put back."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+
+class GradModes(NamedTuple):
+    has_grad: bool = True
+    is_inference: bool = False
+    cpu_autocast: Any = None  # the dtype, if it is on
+    cuda_autocast: Any = None
+
+    @staticmethod
+    def now() -> "GradModes":
+        if not (torch := sys.modules.get("torch")):
+            return GradModes()
+        cpu, cuda = (
+            torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
+            for device in ("cpu", "cuda")
+        )
+        return GradModes(torch.is_grad_enabled(), torch.is_inference_mode_enabled(), cpu, cuda)
+
+    @contextlib.contextmanager
+    def restored(self) -> Iterator[None]:
+        torch: Any = sys.modules.get("torch")
+        now = GradModes.now()
+        with contextlib.ExitStack() as stack:
+            if self[:2] != now[:2]:
+                stack.enter_context(torch.inference_mode(self.is_inference))
+                stack.enter_context(torch.set_grad_enabled(self.has_grad))
+            for device, dtype, current in zip(("cpu", "cuda"), self[2:], now[2:], strict=True):
+                if dtype != current:
+                    stack.enter_context(torch.autocast(device, dtype, enabled=dtype is not None))
+            yield
