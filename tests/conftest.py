@@ -26,6 +26,8 @@ QUICK_FILES = [
     "loop_shortcuts",
     "loop_verdicts",
     "paired_statistics",
+    "policy",
+    "policy_evidence",
     "priors",
     "protocol",
     "roofline",

@@ -135,8 +135,9 @@ class FakeMachine:
         with self._context(flags) as context:
             selection, live = options.selection(flags), options.live(flags)
             found = Comparison(context, sides, selection, live, None).run()
-        self.failed, self.case_runs = found.failed, found.case_runs
-        return {_short(each.id): each for each in found.verdicts}
+        self.judgement, self.case_runs = found.judgement, found.case_runs
+        self.failed = [each.id for each in self.judgement.failures if each.fails]
+        return {_short(each.id): each for each in self.judgement.verdicts}
 
     def asked(self, kind, name=None, side=None, is_host_time=False):
         """The exchanges with this kind of request, in order."""

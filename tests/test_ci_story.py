@@ -39,21 +39,19 @@ def test_the_whole_story_on_github(world):
 
     # Main then gets slower, which is published but is not what a pull request is held to.
     slow_main = world.commit("Slow down", SLOW)
-    assert f"**regressed** `{TOTAL}`" in world.push(slow_main).summary
+    assert "1 regressed (advisory)" in world.push(slow_main).summary
     history = sorted([*history, slow_main])
 
     # A slow pull request fails, with its reason and its command first.
     slow = world.commit("$(touch owned) `id` <b>", SLOW, branch="topic", start=base)
     job = world.pull_request(5, slow, expect=1, flags=PATIENT)
     (comment,) = world.comments(5)
-    first, _, folded = comment.partition("<details>")
-    assert "### Benchmarks: 1 regressed" in first
-    assert f"**regressed** `{TOTAL}`" in first
-    assert re.search(r"time rose [\d.]+% over \d+ process pairs", first)
-    assert "function=largest" in folded
-    assert f"against the history at the merge base, {base[:10]}" in folded
+    assert "### Benchmarks failed: 1 row got slower" in comment
+    assert f"**regressed** `{TOTAL}`" in comment
+    assert re.search(r"time rose [\d.]+% over \d+ process pairs", comment)
+    assert f"against the history at the merge base, {base[:10]}" in comment
     assert job.summary in comment
-    command = shlex.split(re.search(r"```sh\n(.*)\n", first)[1])
+    command = shlex.split(re.search(r"```sh\n(.*)\n", comment)[1])
     assert command[3:8] == ["ab", base[:10], slow[:10], "--filter", TOTAL]
     assert "process pairs" in (job.artifact / "report.html").read_text()
 
@@ -61,7 +59,7 @@ def test_the_whole_story_on_github(world):
     world.pull_request(5, world.commit("Count instead", WRONG, branch="topic"), expect=3)
     (comment,) = world.comments(5)
     assert f"    FAILED {TOTAL}" in comment
-    assert "nothing was written" in comment and "--keep-passing" not in comment
+    assert "No time was judged" in comment
     clean = world.commit("Mend it", branch="topic")
     world.pull_request(5, clean)
     (comment,) = world.comments(5)
@@ -78,7 +76,7 @@ def test_the_whole_story_on_github(world):
 def test_a_fork_with_no_history_is_judged_by_ab_and_gets_its_comment_from_another_job(world):
     slow = world.commit("Slow down", SLOW, branch="topic")
     job = world.pull_request(6, slow, source=FORK, expect=1, flags=ONLY_TOTAL)
-    assert "There is no history yet" in job.summary
+    assert "Measured side by side with the merge base" in job.summary
     assert not (job.artifact / "results.jsonl").exists()
     assert world.comments(6) == []
 
@@ -146,7 +144,7 @@ def test_buildkite_merges_its_shards_and_annotates(world):
     world.open_pull_request(9, slow)
     env = {"GH_TOKEN": "write-token", "BENCHMARK_FLAGS": PATIENT}
     build(slow, {0: 0, 1: 0}, expect=1, PULL_REQUEST=9, PULL_REQUEST_BASE_BRANCH="main", env=env)
-    assert annotation.read_text().startswith("error\n### Benchmarks: 1 regressed")
+    assert annotation.read_text().startswith("error\n### Benchmarks failed: 1 row got slower")
     assert f"**regressed** `{TOTAL}`" in world.comments(9)[0]
     assert world.published() == [world.first]
 
@@ -160,6 +158,33 @@ def test_a_script_s_wrong_result_fails_a_pull_request_even_if_its_time_is_usual(
 
     wrong = world.commit("Fill with twos", library.format(2.0), branch="topic")
     assert "FAILED bench/full/steady" in world.pull_request(3, wrong, expect=3, flags=flags).summary
+
+
+SIZES = """
+import library
+from orchestrator import benchmark
+
+@benchmark(params={"n": library.SIZES})
+def sized(b, n):
+    b.timed(lambda: 1 // (n - library.BAD_SIZE))
+"""
+
+
+def sizes(listed, bad=0):
+    return f"{FINE}\nSIZES, BAD_SIZE = {listed}, {bad}\n"
+
+
+def test_with_a_history_a_pull_request_is_blamed_only_for_what_it_broke_or_lost(world):
+    flags = f"{FLAGS} --group sizes --budget 0.01 --threshold 900"
+    (world.desk / "benchgroups/sizes.py").write_text(SIZES)
+    good = world.commit("Add sizes", sizes([1, 2]))
+    world.push(good, flags=flags)
+
+    fewer = world.commit("Drop a size", sizes([1]), branch="fewer", start=good)
+    assert "1 row vanished" in world.pull_request(1, fewer, flags=flags, expect=3).summary
+    broken = world.commit("Break a size", sizes([1, 2], bad=2), start=good)
+    innocent = world.commit("Reword", sizes([1, 2], bad=2), branch="topic", start=broken)
+    assert "1 broken on both sides" in world.pull_request(2, innocent, flags=flags).summary
 
 
 KERNEL = """

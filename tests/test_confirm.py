@@ -41,7 +41,7 @@ def test_a_dirty_run_is_confirmed_in_the_working_tree_and_a_broken_row_exits_3(t
     command = stored(tmp_path, base, base, dirty=True)
     flags = ("--budget", "0.01", "--diagnostics", tmp_path / "logs")
     rows, _ = verdicts(*command, *flags, cwd=tmp_path, expect=3)
-    assert "stands: failed on new (the working tree)" in rows["naps/nap/steady"]["reason"]
+    assert rows["naps/nap/steady"]["code"] == "gate_failed"
 
 
 def test_a_regression_that_cannot_be_measured_again_still_fails(tmp_path):

@@ -1,11 +1,19 @@
 """How many pairs of processes a comparison gives each row, and in which order."""
 
 import pytest
-from fake_machine import POLL_SECONDS, Benchmark, FakeGpu, at, fake_fixture, wrong_result  # noqa: F401
+from fake_machine import (  # noqa: F401
+    POLL_SECONDS,
+    Benchmark,
+    FakeGpu,
+    Script,
+    at,
+    evidence_of,
+    fake_fixture,
+    wrong_result,
+)
 
 from orchestrator.analysis.stats.sequential import LOOKS
-from orchestrator.analysis.verdicts.verdict import UNMEASURED
-from orchestrator.protocol.requests import OpenCase, Prepare
+from orchestrator.protocol.requests import Finish, OpenCase, Prepare
 from orchestrator.runner.events import VerdictReached, VisitBegun
 
 FIRST_LOOK = min(LOOKS)
@@ -101,7 +109,7 @@ def test_the_budget_is_kept_even_in_the_middle_of_a_set_up(fake, budget):
     assert not any(worker.is_alive for worker in fake.workers)
     assert verdicts["brief"].ratio == 1
     assert verdicts["slow"].verdict == "inconclusive"
-    assert (verdicts["slow"].reason == UNMEASURED) == (budget < 5)
+    assert (verdicts["slow"].code == "not_measured") == (budget < 5)
     assert not fake.failed
 
 
@@ -127,3 +135,66 @@ def test_a_count_that_rose_but_varies_is_taken_again(fake, in_later_processes, e
     fake.gpu = FakeGpu()  # where one pair would otherwise settle the row
     new = Benchmark(on_gpu=True, allocations=lambda later: in_later_processes if later else (1, 2))
     assert fake.ab({"a": Benchmark(on_gpu=True)}, {"a": new})["a"].verdict == expected
+
+
+def launch(host=65e-6, device=2e-6, **fields):
+    return Benchmark(device, on_gpu=True, host_seconds=host, **fields)
+
+
+@pytest.mark.parametrize(
+    ("host", "code", "visits"),
+    [
+        (66e-6, "unchanged", 1),
+        (500e-6, "slower_host", 1),
+        (77e-6, "slower_host", 2),
+        (72e-6, "slower_host", 4),
+        (71e-6, "unchanged", 4),
+        (30e-6, "leaner", 1),
+    ],
+)
+def test_host_time_gets_only_the_visits_that_its_verdict_needs(fake, host, code, visits):
+    fake.gpu = FakeGpu()
+    verdict = fake.ab({"a": launch()}, {"a": launch(host)})["a"]
+    assert (verdict.code, len(fake.host_samplers("a", "new"))) == (code, visits)
+    assert verdict.new_host_seconds == pytest.approx(host)
+    (reached,) = (each.verdict for each in fake.events if isinstance(each, VerdictReached))
+    assert reached.code == code
+
+
+def test_a_script_is_not_run_again_for_a_host_time_that_its_gain_pays_for(fake):
+    fake.gpu = FakeGpu()
+    base, new = Script({"a": launch(200e-6, 100e-6)}), Script({"a": launch(224e-6, 42e-6)})
+    assert fake.ab(base, new)["a"].verdict == "improved"
+    assert len(fake.runs_of_script("new")) == 2
+
+
+def test_the_same_kernels_behind_other_python_are_not_called_the_same_code(fake):
+    fake.gpu = FakeGpu()
+    other_python = at(Finish, evidence_of()._replace(details={"digest": "other"}))
+    base, new = launch(code="1"), launch(code="1", intercept=other_python)
+    assert fake.ab({"a": base}, {"a": base})["a"].reason == "the same code ran on both sides"
+    verdict = fake.ab({"b": base}, {"b": new})["b"]
+    assert (verdict.code, verdict.reason) == ("unchanged", "")
+
+
+def test_a_count_that_rose_waits_for_a_gain_that_is_still_unclear(fake):
+    new = changed(0.9, noise=0.06, allocations=lambda _: (1, 1))
+    assert fake.ab({"a": USUAL}, {"a": new})["a"].code == "trade"
+    assert fake.pairs("a") > FIRST_LOOK
+
+
+def test_a_count_that_rose_with_no_gain_in_sight_fails_at_the_first_look(fake):
+    new = changed(1.02, noise=0.015, allocations=lambda _: (1, 1))
+    assert fake.ab({"a": USUAL}, {"a": new})["a"].code == "count_rose"
+    assert fake.pairs("a") == FIRST_LOOK
+
+
+@pytest.mark.parametrize(
+    ("base_breaks", "new_breaks", "code", "exit_code"),
+    [(1, None, "mended", 0), (None, 1, "broke", 3), (1, 1, None, 0), (0, 0, None, 3)],
+)
+def test_a_script_that_breaks_is_blamed_as_a_row_is(fake, base_breaks, new_breaks, code, exit_code):
+    calls = {"a": USUAL, "b": USUAL}
+    verdicts = fake.ab(Script(calls, breaks_after=base_breaks), Script(calls, "", new_breaks))
+    assert (verdicts["b"].code if "b" in verdicts else None) == code
+    assert fake.judgement.exit_code == exit_code

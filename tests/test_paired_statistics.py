@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 from sample_rows import make_row
 from scipy import stats
 
-from orchestrator.analysis.paired.judging import Pairs, judge_pairs, log_ratios
+from orchestrator.analysis.paired.judging import compare_pairs
+from orchestrator.analysis.paired.times import Pairs, log_ratios
 from orchestrator.analysis.stats.sequential import ERROR_RATE, LOOKS, estimate
 from orchestrator.analysis.stats.student_t import upper_quantile
+from orchestrator.analysis.verdicts.finding import Moves
+from orchestrator.analysis.verdicts.policy import decide_alone
 from orchestrator.analysis.verdicts.verdict import Policy
 
 
@@ -19,6 +22,10 @@ def pairs_of(changes, **new_fields):
     base = make_row(samples=[[1e-3] for _ in changes], counts={"allocations": 0})
     new = make_row(samples=[[1e-3 * math.exp(change)] for change in changes], **new_fields)
     return Pairs(base, new, True, [])
+
+
+def judge_pairs(pairs, policy, rows):
+    return decide_alone(compare_pairs(pairs, policy.threshold, rows, Moves()), policy)
 
 
 def first_clear_verdict(chance, shift, noise, rows=1):
@@ -59,14 +66,42 @@ def test_a_sure_change_under_the_threshold_does_not_fail():
     assert judge_pairs(pairs, Policy(0.02), 1).fails
 
 
-def test_a_count_that_rose_fails_whatever_the_time_did():
-    verdict = judge_pairs(pairs_of([-0.2, -0.21] * 2, counts={"allocations": 1}), Policy(), 1)
-    assert (verdict.verdict, verdict.reason) == ("regressed", "allocations rose from 0 to 1")
+@pytest.mark.parametrize("threshold", [0.01, 0.5])
+@pytest.mark.parametrize(("change", "code"), [(-0.2, "trade"), (0.0, "count_rose")])
+def test_a_gain_pays_for_a_count_however_high_the_threshold_is(threshold, change, code):
+    pairs = pairs_of([change, change - 0.001] * 2, counts={"allocations": 1})
+    assert judge_pairs(pairs, Policy(threshold), 1).code == code
 
 
-def test_sides_with_different_timers_are_not_compared():
-    verdict = judge_pairs(pairs_of([1.0] * 4, timer="cupti"), Policy(), 1)
-    assert (verdict.verdict, verdict.ratio) == ("inconclusive", None)
+def judge_rows(base, new):
+    return judge_pairs(Pairs(make_row(**base), make_row(**new), True, []), Policy(), 1)
+
+
+def test_work_that_left_the_gpu_fails():
+    verdict = judge_rows({"timer": "cupti"}, {"timer": "wall"})
+    assert (verdict.code, verdict.exit_code, verdict.ratio) == ("incomparable", 1, None)
+    assert "no longer does any work on the GPU" in verdict.reason
+
+
+@pytest.mark.parametrize(("wall_seconds", "code"), [(1e-4, "faster"), (2e-3, "incomparable")])
+def test_work_that_came_to_the_gpu_is_judged_by_its_wall_time(wall_seconds, code):
+    new = {"timer": "cupti", "seconds": 1e-5, "wall_seconds": wall_seconds}
+    assert judge_rows({"timer": "wall"}, new).code == code
+
+
+def test_a_first_triton_kernel_is_compared_with_the_torch_op_that_it_replaces():
+    samples = {"samples": [[1e-3]] * 4}
+    base, new = (samples | {"environment": each} for each in ({}, {"target": "sm_90"}))
+    assert judge_rows(base, new).code == "unchanged"
+
+
+def test_spills_of_a_config_that_the_autotuner_chose_are_no_regression():
+    def side(block, spills):
+        fields = {"autotune": {"k": f"BLOCK: {block}"}, "counts": {"spill_bytes": spills}}
+        return fields | {"samples": [[1e-3]] * 4}
+
+    assert judge_rows(side(64, 0), side(128, 8)).code == "unchanged"
+    assert judge_rows(side(64, 0), side(64, 8)).code == "count_rose"
 
 
 def test_a_mood_that_reaches_both_sides_cancels_out():

@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 from sample_rows import make_row
 
 from orchestrator.analysis.paired import priors, sameness
-from orchestrator.analysis.paired.judging import Pairs, judge_pairs
+from orchestrator.analysis.paired.times import Pairs, compare_times
 from orchestrator.analysis.stats.sequential import EARLY_LOOKS, ERROR_RATE, LOOKS, plain_estimate
 from orchestrator.analysis.stats.student_t import upper_quantile
-from orchestrator.analysis.verdicts.verdict import Policy
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 DEVICE_NOISE, HOST_NOISE = 0.005, 0.02  # of one pair's ratio
@@ -31,7 +30,7 @@ def settled(changes, prior, rows=1, is_same_code=False):
         base = STEADY | {"samples": [[1e-3]] * count}
         new = STEADY | {"samples": [[1e-3 * math.exp(each)] for each in changes[:count]]}
         pairs = Pairs(base, new, True, [], prior=prior, is_same_code=is_same_code)
-        if (verdict := judge_pairs(pairs, Policy(), rows).verdict) != "inconclusive":
+        if (verdict := compare_times(pairs, 0.01, rows)[0].direction) != "unclear":
             break
     return verdict, count
 
@@ -56,12 +55,12 @@ def of_neighbours(noise):
 
 def test_at_most_one_of_200_untouched_device_rows_is_flagged():
     verdicts, _ = trials(200, DEVICE_NOISE, 0.0, of_device, rows=200)
-    assert verdicts.count("unchanged") >= 199
+    assert verdicts.count("same") >= 199
 
 
 def test_two_percent_of_device_time_is_found_in_a_few_pairs():
     verdicts, pairs = trials(100, DEVICE_NOISE, 0.02, of_device, rows=18)
-    assert verdicts.count("regressed") >= 95
+    assert verdicts.count("slower") >= 95
     assert pairs <= 4
 
 
@@ -69,23 +68,23 @@ def test_two_percent_of_device_time_is_found_in_a_few_pairs():
 def test_identical_code_on_the_host_raises_a_false_alarm_in_at_most_one_run_of_20(is_same_code):
     prior = of_neighbours(HOST_NOISE)
     verdicts, _ = trials(40 * 12, HOST_NOISE, 0.0, prior, rows=12, is_same_code=is_same_code)
-    assert verdicts.count("regressed") <= 2
+    assert verdicts.count("slower") <= 2
 
 
 def test_three_percent_on_the_host_is_found_18_times_in_20_and_sooner_with_neighbours():
     verdicts, pairs = trials(100, HOST_NOISE, 0.03, of_neighbours(HOST_NOISE), rows=12)
-    assert verdicts.count("regressed") >= 90
+    assert verdicts.count("slower") >= 90
     assert pairs < trials(100, HOST_NOISE, 0.03, lambda _: None, rows=12)[1]
 
 
 def test_a_noisy_row_among_calm_ones_seldom_raises_a_false_alarm():
     verdicts, _ = trials(200, 8 * 0.005, 0.0, of_neighbours(0.005), rows=12)
-    assert verdicts.count("regressed") <= 3
+    assert verdicts.count("slower") <= 3
 
 
 def test_ten_percent_is_found_even_if_the_code_looks_the_same():
     verdicts, _ = trials(100, HOST_NOISE, 0.1, of_neighbours(HOST_NOISE), is_same_code=True)
-    assert verdicts.count("regressed") >= 95
+    assert verdicts.count("slower") >= 95
 
 
 @pytest.mark.parametrize("pairs", [2, 4, 12])

@@ -42,4 +42,5 @@ def test_rows_that_could_be_paired_in_two_ways_are_not():
 def test_a_count_must_rise_in_every_pair_that_counted_it():
     never, sometimes = {"allocations": Count(0, 0)}, {"allocations": Count(0, 1)}
     assert not moves_in_every_pair([(never, sometimes), (sometimes, sometimes)]).rises
-    assert moves_in_every_pair([(never, sometimes)] * 2).rises == ["allocations rose from 0 to 0-1"]
+    (rise,) = moves_in_every_pair([(never, sometimes)] * 2).rises
+    assert rise.text == "allocations rose from 0 to 0-1"

@@ -15,7 +15,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 
-from orchestrator.analysis.history.judging import judge_row
+from orchestrator.analysis.history.judging import judge_rows
 from orchestrator.analysis.history.runs import History
 from orchestrator.analysis.verdicts.verdict import Policy
 from orchestrator.protocol.row import Row
@@ -61,7 +61,9 @@ def replay(runs: list[list[Row]]) -> Counter[str]:
             seen[row["id"]] += 1
             if not 3 <= t < len(times) - 4:
                 continue
-            real, planted = (judge_row(history, r, Policy(), Path()) for r in (row, slowed(row)))
+            real, planted = (
+                judge_rows(history, [r], Policy(), Path())[0] for r in (row, slowed(row))
+            )
             lasted = median(times[t + 2 : t + 5]) > 1.02 * median(times[t - 3 : t])
             tally["rows"] += 1
             tally["transient flags"] += real.fails and not lasted

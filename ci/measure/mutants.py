@@ -132,7 +132,7 @@ def _by_default(original: Measurement, mutant: Measurement) -> tuple[str, str] |
     if digests[0] == digests[1]:
         return "same machine code", ""
     errors = (dict(each.latest.check.errors or {}) for each in (original, mutant))
-    return (CAUGHT[1], rise) if (rise := accuracy.rise(*errors)) else None
+    return (CAUGHT[1], rise.text) if (rise := accuracy.rise(*errors)) else None
 
 
 def _cause(measurement: Measurement) -> str:

@@ -10,12 +10,11 @@ from orchestrator import store
 from orchestrator.analysis.verdicts.verdict import names_row
 from orchestrator.api import keywords as parsing
 from orchestrator.api.keywords import AbKeywords, CompareKeywords, FilePath, RunKeywords
-from orchestrator.api.results import Failure, Results, Verdicts
+from orchestrator.api.results import Failure, Results, Verdicts, as_failure
 from orchestrator.errors import Error, Interrupted, suggestion
 from orchestrator.process import signals
 from orchestrator.report import failures, summary
 from orchestrator.report.progress import Progress
-from orchestrator.runner.events import FailureSeen
 from orchestrator.workflows import options
 from orchestrator.workflows.judged import Judged
 
@@ -37,7 +36,11 @@ def run(
     with _running(progress) as emit:
         path, keeps_passing = _optional(output), bool(given.get("keep_passing"))
         outcome = workflow.run(options.scope(given), how_much, emit, path, keeps_passing)
-    return Results(outcome.rows, list(map(_failure, outcome.failures)), outcome.skips)
+    return Results(
+        outcome.rows,
+        [as_failure(failures.record(each)) for each in outcome.failures],
+        outcome.skips,
+    )
 
 
 def load(path: FilePath) -> Results:
@@ -98,16 +101,10 @@ def _revision(name: str, value: str | None) -> str | None:
     return None if value is None else parsing.named(name, parsing.text, value)
 
 
-def _failure(seen: FailureSeen) -> Failure:
-    gates = tuple(fault.gate for fault in seen.failure.faults)
-    return Failure(seen.name, failures.message(seen), gates)
-
-
 def _verdicts(judged: Judged, given: options.Options, notes: Sequence[str] = ()) -> Verdicts:
+    verdicts = judged.judgement.verdicts
     for glob in given.get("accept", ()):
-        if not any(names_row(glob, each.id, each.benchmark) for each in judged.verdicts):
-            names = (name for each in judged.verdicts for name in (each.id, each.benchmark))
+        if not any(names_row(glob, each.id, each.benchmark) for each in verdicts):
+            names = (name for each in verdicts for name in (each.id, each.benchmark))
             store.warn(f"accept={glob!r} matches no row. {suggestion(glob, names)}")
-    failed = [_failure(each) for each in judged.failures if each.name in judged.failed]
-    failed += [Failure("", each) for each in judged.objections]
-    return Verdicts(judged.verdicts, failed, notes)
+    return Verdicts(verdicts, judged.judgement.failures, notes)

@@ -42,6 +42,7 @@ class _Selection(TypedDict, total=False):
 class _Judging(TypedDict, total=False):
     threshold: float | str  # in percent
     accept: Texts
+    advisory: Texts
     causes: int
     budget: float | None
     same_suite: bool
@@ -50,6 +51,7 @@ class _Judging(TypedDict, total=False):
 
 class RunKeywords(_Conditions, _Selection, total=False):
     keep_passing: bool
+    thorough: bool
 
 
 class AbKeywords(_Conditions, _Selection, _Judging, total=False):
@@ -128,9 +130,8 @@ def _measures(value: Any) -> list[str]:
 
 def _threshold(value: Any) -> float:
     fraction = option_values.percentage(str(value))
-    if 0 < fraction < 0.01 and "%" not in str(value):
-        advice = f'If it is a fraction, write "{10_000 * fraction:g}%".'
-        store.warn(f"threshold={value} is read as {100 * fraction:g}%. {advice}")
+    if warning := option_values.threshold_warning(str(value), '"'):
+        store.warn(f"threshold={value} {warning}")
     return fraction
 
 
@@ -184,6 +185,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "autotune": _by_text(option_values.autotune),
     "filter": _texts,
     "accept": _texts,
+    "advisory": lambda value: [n for each in _texts(value) for n in option_values.advisory(each)],
     "param": _params,
     "measure": _measures,
     "shard": lambda value: option_values.shard("/".join(map(str, _listed(value)))),

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
-from orchestrator.analysis.verdicts.verdict import Verdict
-from orchestrator.errors import Error
+from orchestrator.analysis.verdicts import verdict
+from orchestrator.errors import OK, Error
 from orchestrator.protocol.row import Row
 from orchestrator.report import summary, units, verdicts_wording
 from orchestrator.report.verdicts import RENDERERS
@@ -23,6 +23,10 @@ class Failure(NamedTuple):
     id: str  # or a file that did not import; empty if it is of a whole stored run
     message: str  # as the command prints it
     gates: tuple[str, ...] = ()  # those that refused it; none if it broke
+
+
+def as_failure(failure: verdict.Failure) -> Failure:
+    return Failure(failure.id, failure.message, failure.gates)
 
 
 class _Outcome(ABC):
@@ -90,44 +94,50 @@ class Verdicts(_Outcome):
     """`rows` are the dicts of `--format json`. `notes` say what limits the new side's readings."""
 
     def __init__(
-        self, verdicts: list[Verdict], failures: Sequence[Failure] = (), notes: Sequence[str] = ()
+        self,
+        verdicts: Sequence[verdict.Verdict],
+        failures: Sequence[verdict.Failure] = (),
+        notes: Sequence[str] = (),
     ) -> None:
-        self._verdicts, self.failures, self.notes = verdicts, list(failures), list(notes)
-        self.rows: list[dict[str, Any]] = orjson.loads(orjson.dumps(verdicts))
+        judgement = self._judgement = verdict.Judgement(verdicts, failures)
+        self.notes = list(notes)
+        self.rows: list[dict[str, Any]] = orjson.loads(orjson.dumps(judgement.verdicts))
+        self.failures = [as_failure(each) for each in judgement.failures if each.fails]
+        self.exit_code = judgement.exit_code
 
     @property
     def regressions(self) -> list[dict[str, Any]]:
-        """The rows that fail: not those of baselines, nor those that `accept` names."""
-        return [row for row, each in zip(self.rows, self._verdicts, strict=True) if each.fails]
+        """The regressed rows that fail: not a baseline's, nor an accepted or advisory one."""
+        return [row for row in self.rows if row["fails"] and row["verdict"] == "regressed"]
 
     @property
     def passed(self) -> bool:
-        """Nothing regressed or failed. An inconclusive row does neither."""
-        return not (self.regressions or self.failures)
+        """The policy fails nothing. A row that noise left unclear does not fail."""
+        return self.exit_code == OK
 
     def to_pandas(self) -> "pandas.DataFrame":
         return _frame(self.rows)
 
     def to_markdown(self) -> str:
-        return RENDERERS["markdown"](self._verdicts)
+        return RENDERERS["markdown"](self._judgement)
 
     def __repr__(self) -> str:
-        table = RENDERERS["table"](self._verdicts).rstrip()
+        table = RENDERERS["table"](self._judgement).rstrip()
         return "\n".join([table, *self.notes, *(each.message for each in self.failures)])
 
     def _repr_html_(self) -> str:
         cells = [
             (
                 each.id,
-                each.verdict,
-                verdicts_wording.change(each.ratio),
+                verdicts_wording.label(each),
+                verdicts_wording.what_moved(each),
                 *(
                     "" if s is None else units.duration(s)
                     for s in (each.base_seconds, each.new_seconds)
                 ),
                 "; ".join(filter(None, (each.reason, *each.explanations[:3]))),
             )
-            for each in self._verdicts
+            for each in self._judgement.verdicts
         ]
         messages = self.notes + [each.message for each in self.failures]
         return _html(("id", "verdict", "change", "base", "new", "why"), cells, messages)

@@ -8,9 +8,10 @@ from pathlib import Path
 from orchestrator.errors import UsageError, suggestion
 from orchestrator.hardware import gpu
 from orchestrator.hardware.targets import TARGETS
-from orchestrator.protocol.catalog import MEASURES
+from orchestrator.protocol.catalog import JUDGED_COUNTS, MEASURES
 
 _NUMBER = r"(?:\d{1,18}|\d{0,18}\.\d+)"  # short enough to be finite
+ADVISORY_NAMES = (*JUDGED_COUNTS, "host", "all")
 
 
 def seconds(text: str) -> float:
@@ -77,6 +78,28 @@ def percentage(text: str) -> float:
     if not 0 <= percent < math.inf:
         raise UsageError(f"expected a percentage such as 2% or 0.5%, not {text!r}")
     return percent / 100
+
+
+def threshold_warning(text: str, quote: str = "") -> str | None:
+    """For a percentage such as 0.05, which may have been meant as a fraction.
+
+    `quote` goes around the text that it suggests.
+    """
+    percent = 100 * percentage(text)
+    if 0 < percent < 1 and "%" not in text:
+        return (
+            f"is read as {percent:g}%. If it is a fraction, write {quote}{100 * percent:g}%{quote}."
+        )
+    return None
+
+
+def advisory(text: str) -> list[str]:
+    names = [each.strip() for each in text.split(",")]
+    for name in (each for each in names if each not in ADVISORY_NAMES):
+        raise UsageError(
+            f"{name!r} cannot be advisory. The choices are: {', '.join(ADVISORY_NAMES)}."
+        )
+    return names
 
 
 def interpreter(text: str) -> str:

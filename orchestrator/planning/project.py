@@ -2,15 +2,14 @@
 
 import os
 import sys
-import tomllib
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from orchestrator.errors import UsageError, suggestion
+from orchestrator.errors import UsageError
+from orchestrator.planning import settings
 from orchestrator.vcs.repository import GitFailed, GitMissing, find_commit, git, is_in_a_repository
 
 SHIPPED_SUITE = Path(__file__).resolve().parents[2] / "benchgroups"
-_SETTINGS = ("suite", "scripts", "baselines", "timers")
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git")
 
 
@@ -84,34 +83,8 @@ def root_above(folder: Path) -> Path | None:
     return next((up for up in candidates if any((up / m).exists() for m in _ROOT_MARKERS)), None)
 
 
-def configured(root: Path) -> dict[str, Any]:
-    """What [tool.orchestrator] holds."""
-    path = root / "pyproject.toml"
-    if not path.is_file():
-        return {}
-    try:
-        tools = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {})
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {path}: {error}") from None
-    settings = tools.get("orchestrator", {}) if isinstance(tools, dict) else None
-    if not isinstance(settings, dict):
-        raise UsageError(f"{path}: [tool.orchestrator] must be a table")
-    for name in settings.keys() - set(_SETTINGS):
-        hint = suggestion(name, _SETTINGS)
-        raise UsageError(f"{path}: [tool.orchestrator] has no setting {name}. {hint}")
-    for name in ("scripts", "baselines", "timers"):
-        listed = settings.get(name, [])
-        if not (isinstance(listed, list) and all(isinstance(each, str) for each in listed)):
-            raise UsageError(
-                f'{path}: {name} under [tool.orchestrator] must be a list, as in ["a"]'
-            )
-    return settings
-
-
 def _configured_suite(root: Path) -> Path | None:
-    path = root / "pyproject.toml"
-    if not isinstance(suite := configured(root).get("suite"), str | None):
-        raise UsageError(f"{path}: suite under [tool.orchestrator] must be a path in quotes")
+    suite: str | None = settings.read(root).get("suite")
     if suite and not (root / suite).is_dir():
-        raise UsageError(f"{path}: the suite {root / suite} is not a folder")
+        raise UsageError(f"{root / 'pyproject.toml'}: the suite {root / suite} is not a folder")
     return root / suite if suite else None

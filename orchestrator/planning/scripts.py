@@ -12,6 +12,7 @@ from orchestrator.errors import UsageError
 from orchestrator.planning import project
 from orchestrator.planning.project import Project
 from orchestrator.planning.selection import Selection
+from orchestrator.planning.settings import read as read_settings
 from orchestrator.protocol import ids, secrets
 
 
@@ -51,7 +52,7 @@ def plan(own: Project, selection: Selection, here: Path) -> Plan:
     """`own` is the user's project, and not a checkout of it."""
     here = here.resolve()
     root = root_of(own, here)
-    settings = project.configured(root)
+    settings = read_settings(root)
     baselines = (*selection.baselines, *settings.get("baselines", ()))
     folder = here if selection.scripts and here.is_relative_to(root) else root
     texts = selection.scripts or settings.get("scripts", ())

@@ -25,6 +25,10 @@ def row_id(case: Case, tag: Tag) -> str:
     return case.id if tag is None else f"{case.id}@{ids.safe(tag)}"
 
 
+class NoSuchBenchmark(UsageError):
+    """A filter matches nothing."""
+
+
 def choose_groups(known: Iterable[str], selection: Selection) -> list[str]:
     """Those worth importing."""
     known = list(known)
@@ -66,7 +70,7 @@ def refuse_mistyped(cases: list[Case], selection: Selection) -> None:
     names = {name for case in cases for name in (case.id, case.spec.name)}
     for pattern in selection.filters:
         if not any(_matches(case, pattern) for case in cases):
-            raise UsageError(f"no benchmark matches {pattern}. {suggestion(pattern, names)}")
+            raise NoSuchBenchmark(f"no benchmark matches {pattern}. {suggestion(pattern, names)}")
     chosen = select(cases, selection._replace(shard=None))
     if cases and not chosen:
         declared = {case.measure for case in cases if _matching(case, selection)}

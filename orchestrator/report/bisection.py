@@ -3,12 +3,11 @@
 import textwrap
 from typing import NamedTuple
 
-import orjson
-
-from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.analysis.verdicts.verdict import Judgement, Verdict
+from orchestrator.errors import OK, REGRESSION
 from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.columns import aligned_lines
-from orchestrator.report.verdicts import RENDERERS
+from orchestrator.report.verdicts import RENDERERS, json_text
 from orchestrator.vcs.repository import Commit
 
 
@@ -38,7 +37,11 @@ class Search(NamedTuple):
 
     @property
     def is_confirmed(self) -> bool:
-        return bool(self.last and self.last.verdict and self.verdict.verdict == "regressed")
+        return bool(self.last and self.last.slow and self.verdict.verdict == "regressed")
+
+    @property
+    def exit_code(self) -> int:
+        return REGRESSION if self.candidates else OK
 
 
 def render(search: Search, verdict: Verdict, form: str) -> str:
@@ -48,7 +51,7 @@ def render(search: Search, verdict: Verdict, form: str) -> str:
     story = "\n".join([*_steps(search), "", *_conclusion(search)])
     if form == "markdown":  # as a block of code, so that a commit's subject stays text
         story = textwrap.indent(story, "    ")
-    return f"{story}\n\n{RENDERERS[form]([verdict])}"
+    return f"{story}\n\n{RENDERERS[form](Judgement([verdict]))}"
 
 
 def _steps(search: Search) -> list[str]:
@@ -104,5 +107,6 @@ def _as_json(search: Search, verdict: Verdict) -> str:
             for step in search.steps
         ],
         "rows": [verdict],
+        "exit_code": search.exit_code,
     }
-    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+    return json_text(document)

@@ -3,12 +3,42 @@
 import re
 import textwrap
 
+from orchestrator.analysis.verdicts.finding import Side
+from orchestrator.analysis.verdicts.verdict import Failure
 from orchestrator.runner.events import FailureSeen
 
-KEEP_PASSING_HINT = " (--keep-passing writes the rest)"
-UNTIMED_HINT = ". With no GPU, `ab` can still compare the machine code of these kernels."
-_MOST_KERNELS = 12
+_MOST_KERNELS, _LONGEST_SUMMARY = 12, 300
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey them
+
+
+def record(seen: FailureSeen, side: Side | None = None, fails: bool = True) -> Failure:
+    gates = tuple(fault.gate for fault in seen.failure.faults)
+    return Failure(
+        id=seen.name,
+        side=side,
+        gate=gates[0] if gates else None,
+        gates=gates,
+        summary=textwrap.shorten(_summary(seen), _LONGEST_SUMMARY, placeholder=" ..."),
+        message=message(seen),
+        fails=fails,
+    )
+
+
+def _summary(seen: FailureSeen) -> str:
+    """A compiler's error starts with its kind, quotes the source, and ends with the cause."""
+    for fault in seen.failure.faults:
+        return f"{fault.gate}: expected {fault.expected}; found {fault.found}"
+    lines = seen.failure.cause.strip().splitlines()
+    return " ... ".join(dict.fromkeys(each.strip() for each in lines[:1] + lines[-1:]))
+
+
+def repetition(seen: FailureSeen, first: FailureSeen) -> str:
+    """In place of the message of a failure that is just like an earlier one."""
+    return f"FAILED {_name(seen)}\n  as {_name(first)} did, above"
+
+
+def _name(seen: FailureSeen) -> str:
+    return f"{seen.name} on {seen.side}" if seen.side else seen.name
 
 
 def message(seen: FailureSeen) -> str:
@@ -23,5 +53,4 @@ def message(seen: FailureSeen) -> str:
         lines.append(f"full log: {log}")
     text = "\n".join(filter(None, [*lines, *seen.hints]))
     text = _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text)
-    name = f"{seen.name} on {seen.side}" if seen.side else seen.name
-    return f"FAILED {name}\n" + textwrap.indent(text, "  ")
+    return f"FAILED {_name(seen)}\n" + textwrap.indent(text, "  ")

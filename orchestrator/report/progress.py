@@ -20,6 +20,7 @@ class Progress:
         self._line: LiveLine | None = None
         self._start = self._planned_at = time.monotonic()
         self._begun = self._total = 0
+        self._errors: dict[tuple[str, str], events.FailureSeen] = {}
 
     def __enter__(self) -> "Progress":
         return self
@@ -32,12 +33,12 @@ class Progress:
             case events.Message(text):
                 self._say(text)
             case events.FailureSeen():
-                self._say(failures.message(event))
+                self._say(self._failure_message(event))
             case events.Activity(text):
                 self._show(text)
             case events.VerdictReached(verdict):
-                parts = wording.label(verdict), wording.change(verdict.ratio), verdict.id
-                text = wording.one_line(" ".join(parts))
+                parts = wording.label(verdict), wording.what_moved(verdict), verdict.id
+                text = wording.one_line("  ".join(filter(None, parts)))
                 if self._is_live and self._shows_activity and wording.is_notable(verdict):
                     self._say(text)
                 else:
@@ -47,8 +48,20 @@ class Progress:
             case events.VisitBegun(case_id, process):
                 left = self._time_left()
                 self._begun += 1
-                self._total = max(self._total, self._begun)
-                self._show(f"{self._begun}/{self._total} {case_id} (process {process})", left)
+                # A script's rows are not known ahead, and a comparison may outrun its plan.
+                total = f"/{self._total}" if self._begun <= self._total else ""
+                self._show(f"{self._begun}{total} {case_id} (process {process})", left)
+
+    def forget_failures(self) -> None:
+        """So that the next ones are shown in full again."""
+        self._errors.clear()
+
+    def _failure_message(self, seen: events.FailureSeen) -> str:
+        """One mistake can break every row, and its long error is shown once."""
+        error = seen.failure.cause, seen.failure.traceback
+        if all(error) and (first := self._errors.setdefault(error, seen)) is not seen:
+            return failures.repetition(seen, first)
+        return failures.message(seen)
 
     def _time_left(self) -> str:
         if not 0 < self._begun < self._total:

@@ -59,10 +59,31 @@ def sweeps(rows: Iterable[Row]) -> list[Sweep]:
 def as_table(rows: Iterable[Row], quantity: str) -> str:
     tables = []
     for sweep in sweeps(rows):
-        table = [list(map(one_line, line)) for line in _table(sweep, quantity)]
+        marks = _fastest(sweep)
+        table = [
+            list(map(one_line, [*line, *marks[number : number + 1]]))
+            for number, line in enumerate(_table(sweep, quantity))
+        ]
         lines = aligned_lines(table, right_aligned=range(len(table[0])))
         tables.append("\n".join([f"{one_line(sweep.title)} (timer: {sweep.timers})", *lines, ""]))
     return "\n".join(tables)
+
+
+def _fastest(sweep: Sweep) -> list[str]:
+    """A column, with its heading, that names each shape's winner. A row that failed is not here."""
+    if len(sweep.columns) < 2:
+        return []
+
+    def winner(line: dict[str, Row]) -> str:
+        if not all(_are_alike(one, other) for one in line.values() for other in line.values()):
+            return ""
+        name = min(line, key=lambda name: stalls.call_cost(line[name]))
+        is_alone_unchecked = line[name]["checked"] == "none" and any(
+            row["checked"] != "none" for row in line.values()
+        )
+        return f"{name} (not checked)" if is_alone_unchecked else name
+
+    return ["fastest", *map(winner, sweep.by_shape.values())]
 
 
 def as_markdown(rows: Iterable[Row], quantity: str) -> str:

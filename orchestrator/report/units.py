@@ -9,7 +9,7 @@ def duration(seconds: float) -> str:
     return _scaled(seconds, _TIME_UNITS)
 
 
-def size(count: int) -> str:
+def size(count: float) -> str:
     return _scaled(count, _PREFIXES) + "B"
 
 

@@ -1,21 +1,28 @@
-"""Renders verdicts in the format that the user chose."""
+"""Renders what a comparison found, in the format that the user chose."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 
 import orjson
 
-from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.analysis.verdicts.verdict import Judgement
 from orchestrator.report.verdicts_markdown import as_markdown
 from orchestrator.report.verdicts_table import as_table
 
 
-def _as_json(verdicts: Sequence[Verdict]) -> str:
-    options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-    return orjson.dumps({"rows": verdicts}, option=options).decode()
+def as_document(judgement: Judgement) -> dict[str, object]:
+    return {
+        "rows": judgement.verdicts,
+        "failures": judgement.failures,
+        "exit_code": judgement.exit_code,
+    }
 
 
-RENDERERS: dict[str, Callable[[Sequence[Verdict]], str]] = {
+def json_text(document: Mapping[str, object]) -> str:
+    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+
+
+RENDERERS: dict[str, Callable[[Judgement], str]] = {
     "table": as_table,
     "markdown": as_markdown,
-    "json": _as_json,
+    "json": lambda judgement: json_text(as_document(judgement)),
 }

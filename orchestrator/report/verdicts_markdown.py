@@ -1,62 +1,87 @@
-"""Verdicts for a pull request or a build's summary: regressions first, and the rest folded."""
+"""Verdicts for a pull request or a build's summary: what changed, and then the rest folded."""
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Verdict
+from orchestrator.report import verdicts_blocks as blocks
+from orchestrator.report import verdicts_headline as headline
 from orchestrator.report import verdicts_wording as wording
 
+# With these, the failures fill at most a third of a comment on GitHub.
+_MOST_FAILURES, _MOST_MESSAGE_BYTES = 5, 4000
+_LONGEST_NAME = 300
 
-def as_markdown(verdicts: Sequence[Verdict], max_bytes: int | None = None) -> str:
+
+def as_markdown(judgement: Judgement, max_bytes: int | None = None) -> str:
     """To fit `max_bytes` of UTF-8, the least important rows are left out, and counted."""
-    ordered = wording.worst_first(verdicts)
-    whole = _page(ordered, len(ordered))
+    ordered = wording.worst_first(judgement.verdicts)
+    head = [f"### Benchmarks {headline.outcome(judgement)}", f"{headline.tally(ordered)}."]
+    head += [f"> **{warning}**" for warning in headline.warnings(ordered)]
+    head += _failures(blocks.alike_failures(judgement.failures))
+
+    def page(shown: int) -> str:
+        parts = [*head, *_rows(ordered[:shown])]
+        if shown < len(ordered):
+            parts.append(f"Rows left out to fit the size limit: {len(ordered) - shown}.")
+        return "\n\n".join(parts) + "\n"
+
+    whole = page(len(ordered))
     if max_bytes is None or len(whole.encode()) <= max_bytes:
         return whole
-    too_many = bisect_right(
-        range(len(ordered)), max_bytes, key=lambda shown: len(_page(ordered, shown).encode())
-    )
-    return _page(ordered, max(too_many - 1, 0))
+    too_many = bisect_right(range(len(ordered)), max_bytes, key=lambda n: len(page(n).encode()))
+    return page(max(too_many - 1, 0))
 
 
-def _page(ordered: list[Verdict], shown: int) -> str:
-    parts = [f"### Benchmarks: {wording.summary(ordered)}"]
-    if warning := wording.warning(ordered):
-        parts.append(f"> **{warning}**")
-    parts += [_regression(v) for v in ordered[:shown] if v.verdict == "regressed"]
-    if others := [v for v in ordered[:shown] if v.verdict != "regressed"]:
-        title = f"Other rows ({len(others)})"
-        parts += [f"<details><summary>{title}</summary>", _table(others), "</details>"]
-    if shown < len(ordered):
-        parts.append(f"Rows left out to fit the size limit: {len(ordered) - shown}.")
-    return "\n\n".join(parts) + "\n"
+def as_code_block(text: str, max_bytes: int) -> str:
+    """Indented, since no text can end such a block as it can a fenced one."""
+    block = "\n".join(f"    {wording.one_line(line)}" for line in text.splitlines()).encode()
+    if len(block) <= max_bytes:
+        return block.decode()
+    return f"{block[:max_bytes].decode(errors='ignore')}\n\nThe build's log has the rest."
 
 
-def _regression(verdict: Verdict) -> str:
-    label, change, precision, base, new, _ = wording.cells(verdict)
-    figures = [change, f"{base} to {new}" if base and new else ""]
-    if precision:
-        figures.append(f"{wording.headings([verdict])[2]} {precision}")
-    parts = [f"**{label}** {_code(verdict.id)}: {', '.join(filter(None, figures))}"]
-    if story := wording.story(verdict):
-        parts.append("\n".join(f"- {as_text(line)}" for line in story))
-    if verdict.command:
-        fence = _fence(verdict.command, 3)
-        parts.append(f"{fence}sh\n{wording.one_line(verdict.command)}\n{fence}")
-    return "\n\n".join(parts)
+def _failures(groups: list[list[Failure]]) -> Iterator[str]:
+    for alike in groups[:_MOST_FAILURES]:
+        first = alike[0]
+        name = _code(first.id[:_LONGEST_NAME]) if first.id else "The run"
+        yield f"{name} {blocks.failure_title(alike)}".rstrip() + ":"
+        yield as_code_block(first.message if first.fails else first.summary, _MOST_MESSAGE_BYTES)
+    if len(groups) > _MOST_FAILURES:
+        yield f"The log has {len(groups) - _MOST_FAILURES} more kinds of failure."
 
 
-def _table(verdicts: list[Verdict]) -> str:
-    rows = [("id", *wording.headings(verdicts), "why"), (":--", ":--", *["--:"] * 5, ":--")]
-    for verdict in verdicts:
-        why = [as_text(line) for line in wording.story(verdict)]
-        if verdict.command:
-            why.append(_code(verdict.command))
-        rows.append((_code(verdict.id), *wording.cells(verdict), "<br>".join(why)))
-    return "\n".join(
-        "| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows
-    )
+def _rows(ordered: list[Verdict]) -> Iterator[str]:
+    found = blocks.layout(ordered)
+    rest: list[str] = []
+    for block in found.blocks:
+        if block.worst.fails or wording.is_notable(block.worst):
+            yield from _block(block)
+        else:
+            rest += _block(block)
+    if found.quiet:
+        rest.append("\n".join(f"- {_code(n)}: {as_text(said)}" for n, said in found.quiet.items()))
+    if rest:
+        yield from ("<details><summary>Other benchmarks</summary>", *rest, "</details>")
+
+
+def _block(block: blocks.Block) -> Iterator[str]:
+    yield f"**{block.labels}** {_code(block.title)} {as_text(block.constants)}".rstrip()
+    if columns := block.columns:
+        rule = ["--:" if each.is_figure else ":--" for each in columns]
+        heads, *body = zip(*(map(_cell, [c.heading, *c.cells]) for c in columns), strict=True)
+        yield "\n".join(f"| {' | '.join(line)} |" for line in (heads, rule, *body))
+    if notes := [*block.notes, f"also {block.folded}"] if block.folded else block.notes:
+        yield "\n".join(f"- {as_text(note)}" for note in notes)
+    if block.command:
+        fence = _fence(block.command, 3)
+        yield f"{fence}sh\n{block.command}\n{fence}"
+
+
+def _cell(text: str) -> str:
+    is_plain = re.fullmatch(r"[\w%+.,;() >-]*", text) and "_" not in text and "www" not in text
+    return (text if is_plain else as_text(text)).replace("|", r"\|")
 
 
 def _code(text: str) -> str:

@@ -1,48 +1,50 @@
 """Verdicts for a terminal or a log. Nothing is wrapped or cut, so commands can be copied."""
 
-from collections import Counter
-from collections.abc import Sequence
-
-from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.analysis.verdicts.verdict import Failure, Judgement
+from orchestrator.report import verdicts_blocks as blocks
+from orchestrator.report import verdicts_headline as headline
 from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.columns import aligned_lines
 
-_MOST_REPEATS = 5
+_MOST_QUIET_BENCHMARKS = 8
+_LINES_OF_A_SCREEN = 40
 
 
-def as_table(verdicts: Sequence[Verdict]) -> str:
-    ordered = wording.worst_first(verdicts)
-    table = [wording.headings(ordered), *map(wording.cells, ordered)]
-    if not any(cells[-1] for cells in table[1:]):
-        table = [cells[:-1] for cells in table]
-    ids = ["id", *(wording.one_line(verdict.id) for verdict in ordered)]
-    heading, *aligned = aligned_lines(
-        [(*cells, name) for cells, name in zip(table, ids, strict=True)],
-        right_aligned=range(1, len(table[0])),
-    )
-
-    # The rows with no story of their own mostly share what they say, so that is given once.
-    plain = [verdict for verdict in ordered if not wording.is_notable(verdict)]
-    shared = Counter((v.verdict, v.reason) for v in plain if v.reason)
-    explained = Counter((v.verdict, text) for v in plain for text in v.explanations)
-    shared.update({said: count for said, count in explained.items() if count > _MOST_REPEATS})
-
-    lines = [heading]
-    for verdict, line in zip(ordered, aligned, strict=True):
-        lines.append(line)
-        story = wording.story(verdict)
-        if not wording.is_notable(verdict):
-            own = (text for text in verdict.explanations if (verdict.verdict, text) not in shared)
-            story = list(map(wording.one_line, own))
-        lines += [f"    {text}" for text in story]
-        if verdict.command:
-            lines.append(f"    {wording.one_line(verdict.command)}")
-
-    lines += ["", wording.summary(ordered)]
-    lines += [
-        f"    {count} {outcome}: {wording.one_line(text)}"
-        for (outcome, text), count in shared.items()
+def as_table(judgement: Judgement) -> str:
+    ordered = wording.worst_first(judgement.verdicts)
+    outcome = headline.outcome(judgement)
+    head = [outcome[0].upper() + outcome[1:], headline.tally(ordered)]
+    found = blocks.layout(ordered)
+    quiet = [f"{wording.one_line(title)}: {said}" for title, said in found.quiet.items()]
+    if len(quiet) > _MOST_QUIET_BENCHMARKS:
+        quiet = [f"{len(quiet)} benchmarks have only unchanged rows"]
+    paragraphs = [
+        head + headline.warnings(ordered),
+        *map(_failure, blocks.alike_failures(judgement.failures)),
+        *map(_block, found.blocks),
+        quiet,
     ]
-    if warning := wording.warning(ordered):
-        lines += ["", warning]
-    return "\n".join(lines) + "\n"
+    if sum(map(len, paragraphs)) > _LINES_OF_A_SCREEN:  # so the top has scrolled away
+        paragraphs.append(head)
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+
+
+def _failure(alike: list[Failure]) -> list[str]:
+    """Its whole message went to standard error when it happened."""
+    title = " ".join(filter(None, [wording.one_line(alike[0].id), blocks.failure_title(alike)]))
+    summary = wording.one_line(alike[0].summary)
+    return [title, f"  {summary}"] if title else [summary]
+
+
+def _block(block: blocks.Block) -> list[str]:
+    table = list(zip(*([each.heading, *each.cells] for each in block.columns), strict=True))
+    figures = [number for number, each in enumerate(block.columns) if each.is_figure]
+    body = [*aligned_lines(table, right_aligned=figures), *(f"- {note}" for note in block.notes)]
+    if block.folded:
+        body.append(f"- also {block.folded}")
+    if block.command:
+        body.append(block.command)
+    return [
+        f"{block.labels}: {block.title}  {block.constants}".rstrip(),
+        *(f"  {line}" for line in body),
+    ]

@@ -1,74 +1,99 @@
-"""The order, cells and sentences that the table and markdown share."""
+"""The order of verdicts, and the words for one, that every format shares."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
 
-from orchestrator.analysis.paired.untimed import NOT_TIMED
-from orchestrator.analysis.verdicts.verdict import UNMEASURED, Verdict, unpaired_rows
-from orchestrator.report.units import duration
+from orchestrator.analysis.verdicts.finding import Move
+from orchestrator.analysis.verdicts.verdict import Code, Verdict
+from orchestrator.report import units
 
 _ORDER = ("regressed", "inconclusive", "improved", "removed", "added", "unchanged")
+# These say more than the verdict's own word, which is mostly "inconclusive".
+_LABELS: dict[Code | None, str] = {
+    "broken_on_both": "broken on both sides",
+    "gate_failed": "failed a gate",
+    "broke": "broke",
+    "mended": "mended",
+    "vanished": "vanished",
+    "same_machine_code": "unchanged (not timed)",
+    "not_timed": "not timed",
+    "not_measured": "not measured",
+    "not_compared": "not compared",
+}
+_NOUNS = {
+    "allocations": "allocation",
+    "kernels": "kernel",
+    "compilations": "compilation",
+    "syncs": "sync",
+    "graph_breaks": "graph break",
+}
+_TIMES_IN_PLACE_OF_PERCENT = 4  # "96% faster" hides that it is 26 times
 
 
 def worst_first(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    def rank(v: Verdict) -> tuple[int, bool, bool, float]:
+    def rank(v: Verdict) -> tuple[int, int, bool, float]:
         size = abs(v.ratio - 1) if v.ratio and is_notable(v) else 0
-        return _ORDER.index(v.verdict), not v.fails, not v.suspect, -size
+        return -v.exit_code, _ORDER.index(v.verdict), not v.suspect, -size
 
     return sorted(verdicts, key=rank)
 
 
 def is_notable(verdict: Verdict) -> bool:
-    """Whether it has a story of its own to tell."""
-    has_changed = verdict.verdict in ("regressed", "improved") or NOT_TIMED in verdict.reason
+    """Whether something is known to have changed in it, or is suspected to have."""
+    has_changed = verdict.verdict in ("regressed", "improved") or verdict.code == "not_timed"
     return has_changed or verdict.command is not None
 
 
 def label(verdict: Verdict) -> str:
-    if verdict.verdict != "regressed" or verdict.fails:
-        return verdict.verdict
-    return "regressed (accepted)" if verdict.accepted else "regressed (baseline)"
+    word = _LABELS.get(verdict.code, verdict.verdict)
+    if verdict.fails or not (verdict.verdict == "regressed" or verdict.code == "vanished"):
+        return word
+    if verdict.accepted:
+        return f"{word} (accepted)"
+    return f"{word} (advisory)" if verdict.baseline is None else f"{word} (baseline)"
 
 
-def summary(verdicts: Sequence[Verdict]) -> str:
-    """Of verdicts that are in order."""
-    counts = Counter(map(label, verdicts))
-    return ", ".join(f"{count} {name}" for name, count in counts.items()) or "no rows"
-
-
-def warning(verdicts: Sequence[Verdict]) -> str | None:
-    """What a reader must not miss, though nothing fails for it."""
-    if unmeasured := sum(each.reason == UNMEASURED for each in verdicts):
-        return (
-            f"NOT MEASURED: the budget was spent before {unmeasured} row(s) were timed or checked. "
-            "Raise --budget, or select fewer rows."
-        )
-    if not (unpaired := Counter(each.verdict for each in unpaired_rows(verdicts))):
-        return None
-    return (
-        f"NOT COMPARED: {unpaired['removed']} removed and {unpaired['added']} added row(s) could "
-        "not be paired. If they are the same benchmarks under other names or values, a slowdown "
-        "would not show here. ab --same-suite runs the new benchmarks on both sides."
-    )
-
-
-def headings(verdicts: Sequence[Verdict]) -> tuple[str, ...]:
-    precision = "interval" if any(v.interval for v in verdicts) else "detectable"
-    return "verdict", "change", precision, "base", "new", "rules out"
-
-
-def cells(verdict: Verdict) -> tuple[str, ...]:
-    """One for each heading. None of them holds a user's text."""
-    if verdict.interval:
-        precision = " to ".join(map(change, verdict.interval))
+def what_moved(verdict: Verdict) -> str:
+    """Such as "58% faster; 2 more allocations, 6% more memory". It holds no text of a user's."""
+    others = dict.fromkeys(map(_amount, verdict.rises or verdict.falls))
+    if verdict.ratio and (verdict.time in ("slower", "faster") or verdict.code == "trade"):
+        time = _speed(verdict.ratio)
     else:
-        precision = "" if verdict.detectable is None else f"{verdict.detectable:.1%}"
-    times = ("" if s is None else duration(s) for s in (verdict.base_seconds, verdict.new_seconds))
-    bound = (
-        "" if verdict.rules_out is None else f"over {math.ceil(1000 * verdict.rules_out) / 10:+}%"
-    )
-    return label(verdict), change(verdict.ratio), precision, *times, bound
+        time = "" if others and verdict.time != "unclear" else change(verdict.ratio)
+    return "; ".join(filter(None, [time, ", ".join(filter(None, others))]))
+
+
+def _speed(ratio: float) -> str:
+    direction, factor = ("slower", ratio) if ratio > 1 else ("faster", 1 / ratio)
+    if factor >= _TIMES_IN_PLACE_OF_PERCENT:
+        return f"{factor:.{0 if factor >= 10 else 1}f}x {direction}"
+    return f"{_percent(abs(ratio - 1))} {direction}"
+
+
+def _amount(move: Move) -> str:
+    difference, has_risen = abs(move.after - move.before), move.after > move.before
+    more = "more" if has_risen else "less"
+    share = difference / move.before if move.before else None
+    match move.quantity:
+        case "check":
+            return "no longer checked"
+        case "error":
+            return f"error {move.before:.2g} -> {move.after:.2g}"
+        case "host" if share:
+            return f"{_percent(share)} {more} host time"
+        case "peak_bytes" if share and 0.01 <= share < 1:
+            return f"{share:.0%} {more} memory"
+        case "peak_bytes":
+            return f"{units.size(difference)} {more} memory"
+        case "spill_bytes":
+            return f"{units.size(difference)} {more} spilled"
+        case name if name in _NOUNS:
+            noun = _NOUNS[name] if difference == 1 else f"{_NOUNS[name]}s"
+            return f"{difference:.0f} {'more' if has_risen else 'fewer'} {noun}"
+    return ""
+
+
+def _percent(share: float) -> str:
+    return f"{share:.{0 if share >= 0.1 else 1}%}"
 
 
 def change(ratio: float | None) -> str:
@@ -78,6 +103,10 @@ def change(ratio: float | None) -> str:
 def story(verdict: Verdict) -> list[str]:
     """The reason, then what else moved."""
     return [one_line(text) for text in (verdict.reason, *verdict.explanations) if text]
+
+
+def rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count} rows"
 
 
 def one_line(text: str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from orchestrator.errors import UsageError, suggestion
 from orchestrator.planning import scripts
 from orchestrator.planning.project import Project
-from orchestrator.planning.selection import Selection
+from orchestrator.planning.selection import NoSuchBenchmark, Selection
 from orchestrator.protocol.globs import names_case
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext
@@ -73,7 +73,9 @@ class Selected:
             spellings = (pattern, pattern.replace("/compile", "/steady"))
             if not any(names_case(each, c.id, c.spec.name) for c in cases for each in spellings):
                 known = [*others, *(c.id for c in cases), *(name.split("/")[1] for name in others)]
-                raise UsageError(f"no benchmark matches {pattern}. {suggestion(pattern, known)}")
+                raise NoSuchBenchmark(
+                    f"no benchmark matches {pattern}. {suggestion(pattern, known)}"
+                )
         axes = {name for case in cases for name in case.point.texts}
         for name in self._selection.params.keys() - axes:
             raise UsageError(

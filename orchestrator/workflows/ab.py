@@ -4,20 +4,23 @@ import sys
 from pathlib import Path
 
 from orchestrator import store
-from orchestrator.analysis.verdicts.verdict import UNMEASURED
-from orchestrator.errors import Error, UsageError
+from orchestrator.errors import FAILED, Error, UsageError
 from orchestrator.planning.selection import Selection
 from orchestrator.runner.context import open_run
 from orchestrator.runner.events import Listener, Message
 from orchestrator.runner.side import Side
 from orchestrator.vcs import repository
 from orchestrator.vcs.repository import Commit
-from orchestrator.workflows.judged import Judged
+from orchestrator.workflows.judged import Judged, Stopped
 from orchestrator.workflows.live import explaining, overlays, sides
-from orchestrator.workflows.live.commands import with_command
+from orchestrator.workflows.live.commands import with_commands
 from orchestrator.workflows.live.comparison import Comparison
 from orchestrator.workflows.options import LiveOptions, Scope
 from orchestrator.workflows.run import only_side
+
+
+class NothingRan(Error):
+    """Every selected case skipped on both sides."""
 
 
 def ab(
@@ -57,15 +60,20 @@ def ab(
         laid = zip(made, (live.base_with, live.new_with), strict=True)
         made = [overlays.laid_over(side, each, context.scratch, emit) for side, each in laid]
         pair = _as_pair(made, live.same_suite, scope.selection, emit)
-        found = Comparison(context, pair, scope.selection, live, workspace).run()
-        if output and not found.failed:
+        try:
+            found = Comparison(context, pair, scope.selection, live, workspace).run()
+        except Stopped as stopped:
+            stopped.judgement = with_commands(stopped.judgement, commits, scope, live)
+            raise
+        has_failed = found.judgement.exit_code == FAILED
+        if output and not has_failed:
             store.append(output, found.new_rows)
-    if live.budget and not found.failed and all(v.reason == UNMEASURED for v in found.verdicts):
+    verdicts = found.judgement.verdicts
+    if live.budget and not has_failed and all(v.code == "not_measured" for v in verdicts):
         raise Error(f"nothing was measured within the budget of {live.budget:g} s")
-    if not found.verdicts and not found.failed:
-        raise Error("nothing that was selected could run")
-    verdicts = [with_command(each, commits, scope, live) for each in found.verdicts]
-    return Judged(verdicts, found.new_rows, found.failed, context.diagnostics.failures)
+    if not verdicts and not has_failed:
+        raise NothingRan("nothing that was selected could run")
+    return Judged(with_commands(found.judgement, commits, scope, live), found.new_rows)
 
 
 def _as_pair(

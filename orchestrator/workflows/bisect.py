@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Iterator
 
 from orchestrator.analysis.paired.bisection import narrow
-from orchestrator.analysis.paired.untimed import NOT_TIMED
-from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.analysis.verdicts.commands import reproducing_filter
+from orchestrator.analysis.verdicts.verdict import Judgement, Verdict
 from orchestrator.errors import Error, Interrupted, UsageError, suggestion
 from orchestrator.planning.selection import Selection
 from orchestrator.process.building import BuildFailed
@@ -23,7 +23,7 @@ from orchestrator.vcs.checkouts import CheckoutFailed
 from orchestrator.vcs.repository import Commit
 from orchestrator.workflows.live import explaining, overlays, sides
 from orchestrator.workflows.live.commands import with_command
-from orchestrator.workflows.live.comparison import Comparison, Findings
+from orchestrator.workflows.live.comparison import Comparison
 from orchestrator.workflows.live.import_guard import SuiteDoesNotFit
 from orchestrator.workflows.live.overlays import InstallFailed
 from orchestrator.workflows.live.sides import Workspace
@@ -98,7 +98,7 @@ class _Bisector:
     ) -> None:
         self._context, self._make_side, self._workspace = context, make_side, workspace
         self._selection, self._live = selection, live
-        self._repeats = 1
+        self._repeats, self._row = 1, ""
         self._kept: dict[Commit, Side] = {}
         self._suite_owner: Side | None = None
         self._steps: list[Step] = []
@@ -111,10 +111,11 @@ class _Bisector:
         self._context.factory.sides_with_lasting_caches.add(self._lent(self._kept[good]))
 
         whole = self._choose_row(self._compare(good, bad))
-        self._note(Step(good, bad, whole.verdict == "regressed", whole))
-        if whole.verdict != "regressed":
+        self._note(Step(good, bad, _is_slow(whole), whole))
+        if not _is_slow(whole):
             return Search(self._steps, [], None)
-        self._selection = self._selection._replace(filters=(whole.id,), shard=None)
+        self._row = whole.id
+        self._selection = self._selection._replace(filters=(reproducing_filter(whole),), shard=None)
         self._repeats = math.ceil(math.log2(len(line)))
         return self._search_line(line, self._steps[0])
 
@@ -157,13 +158,13 @@ class _Bisector:
         fork = repository.merge_base(top, fast_parent.hash, tip.hash)
         return repository.line_between(top, fork, tip) if fork and fork != tip else None
 
-    def _choose_row(self, found: Findings) -> Verdict:
+    def _choose_row(self, found: Judgement) -> Verdict:
         judged = [verdict for verdict in found.verdicts if _is_judged(verdict)]
         if not judged:
-            cause = _why_unjudged(found)
-            lend = " --same-suite lends GOOD the benchmarks of BAD." * (cause == "added")
-            raise Error(f"GOOD and BAD cannot be compared: {cause}.{lend}")
-        worst = max(judged, key=lambda each: (each.verdict == "regressed", each.ratio or 0))
+            is_new = any(each.code == "added" for each in found.verdicts)
+            lend = " --same-suite lends GOOD the benchmarks of BAD." if is_new else ""
+            raise Error(f"GOOD and BAD cannot be compared: {_why_unjudged(found)}.{lend}")
+        worst = max(judged, key=lambda each: (_is_slow(each), each.ratio or 0))
         if len(found.verdicts) > 1:
             self._context.say(f"of {len(found.verdicts)} rows, the worst is {worst.id}")
         return worst
@@ -184,13 +185,17 @@ class _Bisector:
         except SuiteDoesNotFit as error:
             self._context.say(str(error))
             return self._note(Step(base, commit, None, None, "the lent suite does not fit it"))
-        verdict = next((each for each in found.verdicts if _is_judged(each)), None)
+        judged = sorted(filter(_is_judged, found.verdicts), key=lambda each: each.id != self._row)
+        verdict = next(iter(judged), None)
         if verdict is None:
             return self._note(Step(base, commit, None, None, _why_unjudged(found)))
         if verdict.verdict != "inconclusive" or not (
-            verdict.ratio and whole.verdict and whole.verdict.ratio
+            verdict.ratio
+            and whole.verdict
+            and whole.verdict.ratio
+            and whole.verdict.time == "slower"
         ):
-            return self._note(Step(base, commit, verdict.verdict == "regressed", verdict))
+            return self._note(Step(base, commit, _is_slow(verdict), verdict))
         is_nearer_bad = verdict.ratio > max(
             math.sqrt(whole.verdict.ratio), 1 + self._live.policy.threshold
         )
@@ -202,16 +207,20 @@ class _Bisector:
         self._steps.append(step)
         return step
 
-    def _compare(self, base: Commit, new: Commit) -> Findings:
+    def _compare(self, base: Commit, new: Commit) -> Judgement:
         with self._side(base) as one, self._side(new) as other:
-            return Comparison(
-                self._context,
-                (one, other),
-                self._selection,
-                self._live,
-                self._workspace,
-                self._repeats,
-            ).run()
+            return (
+                Comparison(
+                    self._context,
+                    (one, other),
+                    self._selection,
+                    self._live,
+                    self._workspace,
+                    self._repeats,
+                )
+                .run()
+                .judgement
+            )
 
     @contextlib.contextmanager
     def _side(self, commit: Commit) -> Iterator[Side]:
@@ -229,14 +238,20 @@ class _Bisector:
 
 def _is_judged(verdict: Verdict) -> bool:
     """With no GPU a kernel has no ratio, but a count or its error can still have risen."""
-    return (
-        bool(verdict.ratio)
-        or verdict.verdict in ("regressed", "unchanged")
-        or NOT_TIMED in verdict.reason
-    )
+    has_no_time = verdict.code in ("same_machine_code", "not_timed")
+    return bool(verdict.ratio) or verdict.verdict == "regressed" or has_no_time
 
 
-def _why_unjudged(found: Findings) -> str:
+def _is_slow(verdict: Verdict) -> bool:
+    """A baseline's regression fails no comparison, but can be searched for like any other."""
+    return verdict.verdict == "regressed" and verdict.code != "advisory"
+
+
+def _why_unjudged(found: Judgement) -> str:
     for verdict in found.verdicts:
         return verdict.reason or verdict.verdict
-    return f"{found.failed[0]} failed" if found.failed else "nothing that was selected could run"
+    return (
+        f"{found.failures[0].id} failed"
+        if found.failures
+        else "nothing that was selected could run"
+    )

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from orchestrator.analysis.history.judging import judge_run
 from orchestrator.analysis.history.runs import History
-from orchestrator.analysis.verdicts.confirmation import needs_confirming
-from orchestrator.analysis.verdicts.verdict import with_prefix
+from orchestrator.analysis.verdicts.confirmation import needing_confirmation
+from orchestrator.analysis.verdicts.verdict import Failure, Judgement, with_prefix
 from orchestrator.errors import UsageError
 from orchestrator.planning import search_paths
 from orchestrator.protocol.row import Row
@@ -30,9 +30,9 @@ def compare(base: Path, new: Path, given: options.Options, emit: Listener) -> Ju
         history, run = _read(base, new)
         verdicts = judge_run(history, run, options.policy(given), new)
     verdicts = with_prefix(verdicts, search_paths.shell_prefix(given.get("suite")))
-    objections = list(_objections(run, bool(given.get("require_check"))))
-    judged = Judged(verdicts, run, objections=objections)
-    if given.get("confirm") and any(map(needs_confirming, verdicts)):
+    failures = list(_failures(run, bool(given.get("require_check"))))
+    judged = Judged(Judgement(verdicts, failures), run)
+    if given.get("confirm") and needing_confirmation(verdicts):
         from orchestrator.workflows.confirm import confirm
 
         return confirm(judged, history, given, emit)
@@ -51,13 +51,21 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _objections(run: list[Row], requires_check: bool) -> Iterator[str]:
+def _failures(run: list[Row], requires_check: bool) -> Iterator[Failure]:
     """What would have failed the run itself, whatever its times are."""
     if failures := max(row.get("run_failures", 0) for row in run):
-        yield f"{failures} failed in the judged run, which --keep-passing wrote without them"
+        text = f"{failures} failed in the judged run, which --keep-passing wrote without them"
+        yield Failure(id="", side="new", summary=text, message=text)
     for row in run if requires_check else ():
         if row["checked"] == "none":
-            yield f"FAILED {row['id']}: not checked: {row.get('unchecked_reason', 'no reference')}"
+            text, gate = (
+                f"not checked: {row.get('unchecked_reason', 'no reference')}",
+                "--require-check",
+            )
+            message = f"FAILED {row['id']}: {text}"
+            yield Failure(
+                id=row["id"], side="new", gate=gate, gates=(gate,), summary=text, message=message
+            )
 
 
 def _read(base: Path, new: Path) -> tuple[History, list[Row]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from orchestrator.analysis.history.runs import History
 from orchestrator.analysis.verdicts import confirmation
-from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Verdict
 from orchestrator.errors import UsageError
 from orchestrator.planning.selection import Selection
 from orchestrator.protocol.row import Row
@@ -35,10 +35,10 @@ class Suspect(NamedTuple):
 
 
 def confirm(judged: Judged, history: History, given: options.Options, emit: Listener) -> Judged:
-    rows = {row["id"]: row for row in judged.new_rows}
+    rows, stored = {row["id"]: row for row in judged.new_rows}, judged.judgement
     suspects = [
         Suspect(verdict, past.row, rows[verdict.id])
-        for verdict in filter(confirmation.needs_confirming, judged.verdicts)
+        for verdict in confirmation.needing_confirmation(stored.verdicts)
         if (past := history.past_of(rows[verdict.id]))
     ]
     if not suspects:
@@ -56,13 +56,10 @@ def confirm(judged: Judged, history: History, given: options.Options, emit: List
         confirmer = _Confirmer(context, workspace, scope, live)
         settled = confirmer.confirm(suspects)
     for verdict in settled.values():
-        if cause := verdict.reason.partition(confirmation.STANDS)[2]:
-            emit(Message(f"warning: the stored verdict of {verdict.id} stands: {cause}"))
-    return judged._replace(
-        verdicts=[settled.get(verdict.id, verdict) for verdict in judged.verdicts],
-        failed=confirmer.failed,
-        failures=context.diagnostics.failures,
-    )
+        if verdict.confirmation == "stands":
+            emit(Message(f"warning: {verdict.id}: {verdict.reason}"))
+    verdicts = [settled.get(verdict.id, verdict) for verdict in stored.verdicts]
+    return judged._replace(judgement=Judgement(verdicts, [*stored.failures, *confirmer.failures]))
 
 
 class _Confirmer:
@@ -74,7 +71,7 @@ class _Confirmer:
         self._context, self._workspace, self._scope, self._live = context, workspace, scope, live
         self._sides: dict[tuple[str, Commit | None], Side] = {}
         self._refusal: WrongCode | None = None
-        self.failed: list[str] = []
+        self.failures: list[Failure] = []
 
     def confirm(self, suspects: list[Suspect]) -> dict[str, Verdict]:
         verdicts: dict[str, Verdict] = {}
@@ -134,8 +131,11 @@ class _Confirmer:
         found = Comparison(
             self._context, (base, new), selection, live, self._workspace, repeats
         ).run()
-        self.failed += found.failed
-        verdicts = {v.id: with_command(v, commits, self._scope, live) for v in found.verdicts}
+        self.failures += found.judgement.failures
+        verdicts = {
+            each.id: with_command(each, commits, self._scope, live)
+            for each in found.judgement.verdicts
+        }
         fresh = {row["id"]: row for row in found.new_rows}
         settled = {}
         for suspect in batch:

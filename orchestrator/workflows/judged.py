@@ -1,16 +1,20 @@
-"""What `ab` and `compare` come to."""
+"""What `ab`, `watch` and `compare` come to."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.analysis.verdicts.verdict import Judgement
+from orchestrator.errors import Interrupted
 from orchestrator.protocol.row import Row
-from orchestrator.runner.events import FailureSeen
 
 
 class Judged(NamedTuple):
-    verdicts: list[Verdict]
+    judgement: Judgement
     new_rows: list[Row]
-    failed: Sequence[str] = ()  # ids, and files that did not import
-    failures: Sequence[FailureSeen] = ()  # of those, and of any that --accept excuses
-    objections: Sequence[str] = ()  # what would have failed a stored run itself
+
+
+class Stopped(Interrupted):
+    """A signal ended a comparison. It carries the verdicts that had been settled."""
+
+    def __init__(self, signal_number: int, settled: Judgement) -> None:
+        super().__init__(signal_number)
+        self.judgement = settled._replace(stopped_by=signal_number)

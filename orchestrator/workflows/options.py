@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from orchestrator.analysis.verdicts.verdict import Policy
+from orchestrator.planning import project, settings
+from orchestrator.planning.scripts import without_secrets
 from orchestrator.planning.selection import Selection
 from orchestrator.protocol.row import Row
 from orchestrator.runner.conditions import Conditions
 
-Options = Mapping[str, Any]  # one that is absent or None has its default
+Options = Mapping[str, Any]  # one that is absent or None has its setting, or its default
 
 
 class Scope(NamedTuple):
@@ -65,13 +67,14 @@ def selection(options: Options) -> Selection:
     # Tab completion adds the slash and the suffix.
     groups = tuple(group.rstrip("/").removesuffix(".py") for group in options.get("group", ()))
     filters, measures = (tuple(options.get(name, ())) for name in ("filter", "measure"))
-    scripts, baselines = (tuple(options.get(name, ())) for name in ("script", "baseline"))
+    scripts = tuple(map(without_secrets, options.get("script", ())))
+    baselines = tuple(options.get("baseline", ()))
     return Selection(groups, filters, params, measures, options.get("shard"), scripts, baselines)
 
 
 def conditions(options: Options, stored: Row | None = None) -> Conditions:
     """With `stored`, the device, the target and the seed default to that row's."""
-    usual = Conditions()
+    options, usual = _with_settings(options), Conditions()
     if stored:
         environment = stored["environment"]
         device = "cpu" if environment.get("device") == "cpu" else usual.device
@@ -80,13 +83,27 @@ def conditions(options: Options, stored: Row | None = None) -> Conditions:
 
 
 def policy(options: Options) -> Policy:
-    return Policy(
-        **_given(options, ("threshold", "causes")), accept=tuple(options.get("accept", ()))
-    )
+    options = _with_settings(options)
+    lists: dict[str, Any] = {
+        name: tuple(options.get(name) or ()) for name in ("accept", "advisory")
+    }
+    return Policy(**_given(options, ("threshold", "causes")), **lists)
 
 
 def live(options: Options) -> LiveOptions:
-    return LiveOptions(policy(options), **_given(options, LiveOptions._fields[1:]))
+    return LiveOptions(policy(options), **_given(_with_settings(options), LiveOptions._fields[1:]))
+
+
+def _with_settings(options: Options) -> Options:
+    """The project's settings stand in for the flags that were not given."""
+    here, suite = Path.cwd().resolve(), options.get("suite")
+    roots = (
+        project.root_above((here / suite).resolve()) if suite else None,
+        project.root_above(here),
+    )
+    found = next(filter(None, map(settings.read, filter(None, roots))), {})
+    unset = (name for name in settings.OF_FLAGS if options.get(name) in (None, []))
+    return {**options, **{name: found[name] for name in unset if name in found}}
 
 
 def _given(options: Options, names: tuple[str, ...]) -> dict[str, Any]:

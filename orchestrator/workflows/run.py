@@ -34,6 +34,15 @@ class Outcome(NamedTuple):
     failures: list[FailureSeen]
     written: int = 0
 
+    @property
+    def has_untimed(self) -> bool:
+        """Whether some kernels were only compiled, for want of a GPU."""
+        return any(each.is_untimed for each in self.measurements)
+
+
+class EmptyShard(UsageError):
+    """There are more shards than selected cases."""
+
 
 def only_side(suite: Path | None) -> Side:
     return Side("", project.find(suite, Path.cwd()), sys.executable)
@@ -125,7 +134,7 @@ def _refuse_empty_selection(case_runs: list[CaseRun], selection: Selection) -> N
         known = {name for case_run in case_runs for name in case_run.declared_baselines}
         raise UsageError(f"no selected benchmark has a baseline {tag}. {suggestion(tag, known)}")
     if selection.shard:
-        raise UsageError("this shard is empty: there are more shards than selected cases")
+        raise EmptyShard("this shard is empty: there are more shards than selected cases")
 
 
 def failure_count(outcome: Outcome) -> str:

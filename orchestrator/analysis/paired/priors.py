@@ -11,6 +11,7 @@ from orchestrator.protocol.row import Row
 # Of the ratio between two processes that run the same kernels; docs/figures.md has the measurement.
 _DEVICE_DEVIATION, _DEVICE_SECONDS, _DEVICE_WEIGHT = 0.007, 20e-9, 12
 _HOST_DEVIATION, _HOST_WEIGHT = 0.015, 8  # for a verdict that cannot wait for more pairs
+_HOST_APART_DEVIATION = 0.2  # where the processes could not take turns
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOUR_WEIGHT = 3, 3
 
 
@@ -23,6 +24,10 @@ def of_device(base: Row, new: Row) -> Prior:
 
 def assumed_of_host() -> Prior:
     return Prior(_HOST_DEVIATION, _HOST_WEIGHT, looks_early=True)
+
+
+def of_host_apart() -> Prior:
+    return Prior(_HOST_APART_DEVIATION, _HOST_WEIGHT, looks_early=True)
 
 
 def of_neighbours(ratios: Sequence[Sequence[float]]) -> Prior | None:

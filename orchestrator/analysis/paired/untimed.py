@@ -1,15 +1,16 @@
-"""The verdict of a row whose kernels were compiled, and not run, since there is no GPU."""
+"""The finding of a row whose kernels were compiled, and not run, since there is no GPU."""
 
-from orchestrator.analysis.causes.explanations import explain
+from dataclasses import replace
+
+from orchestrator.analysis.causes.explanations import explain, explain_host
 from orchestrator.analysis.causes.ranking import ranked
 from orchestrator.analysis.paired import sameness
-from orchestrator.analysis.verdicts.accuracy import with_accuracy
+from orchestrator.analysis.verdicts.accuracy import error_moves
 from orchestrator.analysis.verdicts.counts import counts_of, moves_in_every_pair
-from orchestrator.analysis.verdicts.lost_checks import lost_check
-from orchestrator.analysis.verdicts.verdict import Policy, Verdict, concluded, with_regression
+from orchestrator.analysis.verdicts.finding import Finding, Moves, joined, of_two_rows
+from orchestrator.analysis.verdicts.lost_checks import check_moves
 from orchestrator.protocol.row import Row
 
-NOT_TIMED = "changed, but not timed"
 _OTHER_WORK = {
     "index_tensors": "a small tensor of integers, such as sizes or offsets, holds other values",
     "compile_options": "torch.compile has other options",
@@ -17,25 +18,22 @@ _OTHER_WORK = {
 }
 
 
-def judge_machine_code(base: Row, new: Row, policy: Policy) -> Verdict:
-    """Only an exact count, an error or a lost check can fail it."""
+def compare_machine_code(base: Row, new: Row, host: Moves) -> Finding:
+    """`host` is how the host's time up to the launch moved."""
     is_same = sameness.on_device(base, new)
     target = new["environment"].get("target", "the target")
     same = f"not timed: this rests on the same machine code for {target}, launched the same way"
     counts = moves_in_every_pair([(counts_of(base), counts_of(new))])
-    verdict = Verdict(
-        id=new["id"],
-        benchmark=new["benchmark"],
-        baseline=new["baseline"],
-        verdict="unchanged" if is_same else "inconclusive",
-        reason="; ".join([same if is_same else f"{NOT_TIMED}: there is no GPU", *counts.falls]),
-        explanations=() if is_same and not counts.rises else _differences(base, new),
+    explanations = explain_host(base, new) if host.rises else ()
+    if counts.rises or not is_same:
+        explanations += _differences(base, new)
+    return replace(
+        of_two_rows(base, new),
+        gap="same_machine_code" if is_same else "other_machine_code",
+        moves=joined(check_moves(base, new), error_moves(base, new), counts, host),
+        remarks=(same if is_same else "changed, but not timed: there is no GPU",),
+        explanations=tuple(dict.fromkeys(explanations)),
     )
-    verdict = with_regression(verdict, "; ".join(counts.rises) or None, policy)
-    verdict = with_regression(
-        with_accuracy(verdict, base, new, policy), lost_check(base, new), policy
-    )
-    return concluded(verdict, base["id"], policy)
 
 
 def _differences(base: Row, new: Row) -> tuple[str, ...]:
@@ -43,4 +41,4 @@ def _differences(base: Row, new: Row) -> tuple[str, ...]:
     others = [text for key, text in _OTHER_WORK.items() if sameness.differ_in(key, base, new)]
     if not causes and sameness.differ_in("operations_digest", base, new):
         others.append("a torch op gets other arguments")
-    return tuple(dict.fromkeys((*causes[:1], *others, *explain(base, new))))
+    return (*causes[:1], *others, *explain(base, new))

@@ -1,1 +1,1 @@
-"""The verdict, and the rules that stored and live comparisons share."""
+"""Findings, the policy that turns them into verdicts, and what stored and live judging share."""

@@ -3,29 +3,38 @@
 import shlex
 from pathlib import Path
 
+from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.protocol.row import Row
 
 _PROGRAM = ("python", "-m", "orchestrator")
 
 
-def reproducing_command(base: Row, base_commit: str | None, new: Row, results: Path) -> str:
+def reproducing_command(verdict: Verdict, base: Row, new: Row, results: Path) -> str:
     """Gives `ab` if git still has the code of both sides and it differs, and otherwise `repro`.
 
-    `base` is the latest row of the base. `base_commit` is older than its commit if the row crept
-    up over several runs. `results` is the file that holds `new`.
+    `base` is the latest row of the base. The verdict's base commit is older than its commit if the
+    row crept up over several runs. `results` is the file that holds `new`.
     """
+    base_commit = verdict.base_commit
     base_is_lost = base["dirty"] and base["commit"] == base_commit
     is_same_code = base_commit == new["commit"] and not new["dirty"]
     if not base_commit or not new["commit"] or base_is_lost or is_same_code:
         return repro_command(new, results)
     # Uncommitted changes are only in the working tree, which ab takes when NEW is not named.
     revisions = [base_commit] if new["dirty"] else [base_commit, new["commit"]]
-    words = ["ab", *revisions, "--filter", new["id"]]
+    words = ["ab", *revisions, "--filter", reproducing_filter(verdict)]
     if "source" in new and (suite := new["source"]["suite"]) and suite != "benchgroups":
         words += ["--suite", suite]
     if "script" in new:
         words += [f"--script={new['script']}"]
     return shlex.join([*_PROGRAM, *words])
+
+
+def reproducing_filter(verdict: Verdict) -> str:
+    """Extra compilations show only across a sweep, so they need all the benchmark's rows."""
+    if any(each.is_across_sweep for each in verdict.rises):
+        return "/".join(verdict.id.split("/")[:2])
+    return verdict.id
 
 
 def repro_command(row: Row, results: Path) -> str:

@@ -1,5 +1,8 @@
 """Whether the times of two rows mean the same thing."""
 
+from collections.abc import Container
+
+from orchestrator.protocol.catalog import TIMERS
 from orchestrator.protocol.row import Row
 
 _HARDWARE = ("device", "cpu", "gpu")
@@ -23,13 +26,29 @@ def hardware(row: Row) -> Conditions:
     return tuple(map(row["environment"].get, _HARDWARE))
 
 
-def why_not_comparable(base: Row, new: Row) -> str | None:
+def left_the_gpu(base: Row, new: Row) -> bool:
+    has_no_kernels = not (new.get("kernel_names") or new.get("untraced"))
+    return _is_timed_on_gpu(base) and new["timer"] == "wall" and has_no_kernels
+
+
+def came_to_the_gpu(base: Row, new: Row) -> bool:
+    return left_the_gpu(new, base)
+
+
+def _is_timed_on_gpu(row: Row) -> bool:
+    return row["timer"] in TIMERS and TIMERS[row["timer"]].on_device
+
+
+def why_not_comparable(base: Row, new: Row, ignored: Container[str] = ()) -> str | None:
+    """`ignored` names the settings that the caller knows to be the same."""
+    if left_the_gpu(base, new) and hardware(base) == hardware(new):
+        return "not compared: the call no longer does any work on the GPU"
     *befores, base_scope = conditions(base)
     *afters, new_scope = conditions(new)
     differences = [
         f"{name} differs ({before or 'not recorded'} -> {after or 'not recorded'})"
         for name, before, after in zip(("timer", *_SETTINGS), befores, afters, strict=True)
-        if before != after
+        if before != after and name not in ignored
     ]
     if not differences and base_scope != new_scope:
         what = "the MIG slice's size" if _is_of_unnamed_slice(new) else "the CPU's model"

@@ -1,36 +1,56 @@
-"""Which stored verdicts are measured again side by side, and what then stands.
+"""Which stored verdicts are measured again side by side, and which of the two then holds.
 
 `compare --confirm` and `ci` both follow it.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from orchestrator.analysis.verdicts.finding import sweep_of
 from orchestrator.analysis.verdicts.verdict import Verdict
 
 
-def needs_confirming(stored: Verdict) -> bool:
+def needing_confirmation(stored: Sequence[Verdict]) -> list[Verdict]:
+    """A count is judged across its sweep, so a row whose count rose brings the others with it."""
+    sweeps = {
+        sweep_of(each.id, each.benchmark)
+        for each in stored
+        if each.code == "count_rose" and each.fails
+    }
+    return [
+        each
+        for each in stored
+        if each.verdict != "removed"
+        and (_is_in_doubt(each) or sweep_of(each.id, each.benchmark) in sweeps)
+    ]
+
+
+def _is_in_doubt(stored: Verdict) -> bool:
     """Exact counts too, since the last stored run may be older than the base."""
-    is_unjudged = stored.ratio is None and stored.baseline is None and stored.verdict != "removed"
-    return stored.suspect or stored.fails or is_unjudged
+    return stored.suspect or stored.fails or (stored.ratio is None and stored.baseline is None)
 
 
 def settle(stored: Verdict, live: Verdict | None, blind_spot: str | None = None) -> Verdict:
     """`blind_spot` says why the live comparison may not show what the stored runs did."""
+    if not (stored.suspect or stored.fails):  # it was measured for the sake of its sweep, or is new
+        return live if live and (live.fails or live.ratio or not stored.ratio) else stored
     if not live:
         return left_standing(stored, "it cannot run here")
-    if live.verdict == "regressed":
-        confirmed = f"confirmed side by side: {live.reason}"
-        return replace(live, reason=confirmed, base_commit=stored.base_commit)
-    if live.ratio is None:
-        is_worse = stored.ratio is not None or stored.fails
-        return left_standing(stored, live.reason or live.verdict) if is_worse else live
-    if stored.ratio is None and not stored.fails:
+    if live.verdict == "regressed" and (live.fails or not _stands_against(stored, live)):
+        reason = f"confirmed side by side: {live.reason}"
+        return replace(
+            live, reason=reason, confirmation="confirmed", base_commit=stored.base_commit
+        )
+    if live.fails:
         return live
+    if live.ratio is None or _stands_against(stored, live):
+        return left_standing(stored, live.reason or live.verdict)
     if blind_spot:
         return left_standing(stored, f"{live.verdict} side by side, but {blind_spot}")
     return replace(
         live,
         reason=f"not confirmed side by side (in the stored runs, {stored.reason})",
+        confirmation="cleared",
         # They name what a live comparison cannot vary, such as the version of torch.
         explanations=tuple(dict.fromkeys((*stored.explanations, *live.explanations))),
         command=stored.command if live.verdict == "inconclusive" else None,
@@ -38,8 +58,15 @@ def settle(stored: Verdict, live: Verdict | None, blind_spot: str | None = None)
     )
 
 
+def _stands_against(stored: Verdict, live: Verdict) -> bool:
+    """An unclear time never clears a stored slowdown. Counts are exact, however noisy the time."""
+    is_host_unclear = live.code == "maybe_slower" or live.new_host_seconds is None
+    return stored.fails and (
+        (stored.time == "slower" and live.time == "unclear")
+        or (stored.code == "slower_host" and is_host_unclear)
+    )
+
+
 def left_standing(stored: Verdict, cause: str) -> Verdict:
-    return replace(stored, reason=f"{stored.reason}; {STANDS}{cause}".removeprefix("; "))
-
-
-STANDS = "the stored verdict stands: "
+    reason = "; ".join(filter(None, [stored.reason, f"the stored verdict stands: {cause}"]))
+    return replace(stored, reason=reason, confirmation="stands")

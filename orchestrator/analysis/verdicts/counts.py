@@ -1,10 +1,12 @@
 """Judges counts. One that has never varied is exact, and one that has varied has noise."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from orchestrator.analysis.verdicts.finding import Move, Moves
 from orchestrator.protocol.catalog import JUDGED_COUNTS
 from orchestrator.protocol.row import Row
 
@@ -24,15 +26,6 @@ class Count(NamedTuple):
 Counts = Mapping[str, Count]
 
 
-class Moves(NamedTuple):
-    """A phrase for each judged count that moved."""
-
-    rises: list[str]  # any one makes the row a regression
-    doubts: list[str]  # rises that noise might explain
-    falls: list[str]
-    is_exact: bool = True  # measuring again could not overturn the rises
-
-
 def judged_counts(most: Mapping[str, int], least: Mapping[str, int]) -> Counts:
     return {n: Count(least.get(n, most[n]), most[n]) for n in JUDGED_COUNTS if n in most}
 
@@ -43,21 +36,24 @@ def counts_of(row: Row) -> Counts:
 
 def moves_in_every_pair(pairs: Sequence[tuple[Counts, Counts]]) -> Moves:
     """Of BASE's and NEW's counts in each pair of processes. Chance does not repeat itself."""
-    moves = Moves([], [], [])
+    rises: list[Move] = []
+    falls: list[Move] = []
     for name, before, after in _in_both(*pairs[0]):
         directions = {
             _direction(base[name], new[name]) for base, new in pairs if name in base and name in new
         }
         if directions == {1}:
-            moves.rises.append(_phrase(name, before, after))
+            rises.append(_move(name, before, after))
         elif directions == {-1}:
-            moves.falls.append(_phrase(name, before, after))
-    return moves
+            falls.append(_move(name, before, after))
+    return Moves(tuple(rises), (), tuple(falls))
 
 
 def moves_since(base: Row, new: Row, history: Mapping[str, Sequence[int]]) -> Moves:
     """`history` has the values that each count has had in turn, the last being BASE's."""
-    moves, is_exact = Moves([], [], []), False
+    rises: list[Move] = []
+    doubts: list[Move] = []
+    falls: list[Move] = []
     for name, before, after in _in_both(counts_of(base), counts_of(new)):
         if not (direction := _direction(before, after)):
             continue
@@ -67,13 +63,24 @@ def moves_since(base: Row, new: Row, history: Mapping[str, Sequence[int]]) -> Mo
         if before.least == after.least:  # only the occasional calls differ
             noise = max(noise, before.most - before.least)
         usual = [value for value in values if abs(value - before.most) <= noise]
-        phrase = _phrase(name, before, after)
+        is_exact = not noise and after.least != before.least
+        move = replace(_move(name, before, after), is_exact=is_exact)
         if not noise or not min(usual) - noise <= after.most <= max(usual) + noise:
-            (moves.rises if direction > 0 else moves.falls).append(phrase)
-            is_exact |= direction > 0 and not noise and after.least > before.least
+            (rises if direction > 0 else falls).append(move)
         elif direction > 0 and not _is_familiar(after.most, values, wobbles):
-            moves.doubts.append(f"{phrase}, but this count has varied before")
-    return moves._replace(is_exact=is_exact)
+            doubts.append(replace(move, text=f"{move.text}, but this count has varied before"))
+    return Moves(tuple(rises), tuple(doubts), tuple(falls))
+
+
+def without_tuning_noise(moves: Moves, base: Row, new: Row) -> Moves:
+    """Leaves out the spills of a config that won by its time, which another may do next time."""
+    if new["timer"] == "compile-only" or not was_tuned_otherwise(base, new):
+        return moves
+    return Moves(*(tuple(m for m in kind if m.quantity != "spill_bytes") for kind in moves))
+
+
+def was_tuned_otherwise(base: Row, new: Row) -> bool:
+    return "autotune" in new and base.get("autotune") != new["autotune"]
 
 
 def _wobbles(values: Sequence[int]) -> list[int]:
@@ -94,8 +101,11 @@ def _direction(before: Count, after: Count) -> int:
     return 0 if after == before else -1
 
 
-def _phrase(name: str, before: Count, after: Count) -> str:
-    return f"{name} {'rose' if _direction(before, after) > 0 else 'fell'} from {before} to {after}"
+def _move(name: str, before: Count, after: Count) -> Move:
+    text = f"{name} {'rose' if _direction(before, after) > 0 else 'fell'} from {before} to {after}"
+    if before.most == after.most:
+        return Move(name, before.least, after.least, text)
+    return Move(name, before.most, after.most, text)
 
 
 def _in_both(base: Counts, new: Counts) -> Iterator[tuple[str, Count, Count]]:

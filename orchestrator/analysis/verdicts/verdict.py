@@ -1,18 +1,48 @@
-"""What a comparison says of one row, whether it was made from stored results or live."""
+"""What a comparison says of one row and of the whole, and the settings that it is judged by."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from orchestrator.analysis.verdicts.renames import renaming_phrase
+from orchestrator.analysis.verdicts.finding import Direction, Move, Side
+from orchestrator.errors import FAILED, OK, REGRESSION
 from orchestrator.protocol.globs import names_case, names_implementation
-from orchestrator.protocol.row import Row
 
 Outcome = Literal["regressed", "improved", "unchanged", "inconclusive", "added", "removed"]
 
-UNMEASURED = "not measured: the budget was spent first"
-_UNPAIRED = "not compared: no row of the other side clearly matches it"
+# Which of the policy's rules gave a verdict. These words are public, and docs/policy.md lists them.
+Code = Literal[
+    "broken_on_both",
+    "gate_failed",
+    "broke",
+    "vanished",
+    "mended",
+    "slower",
+    "incomparable",
+    "lost_check",
+    "less_accurate",
+    "more_memory",
+    "slower_host",
+    "count_rose",
+    "trade",
+    "trade_in_sweep",
+    "advisory",
+    "maybe_slower",
+    "faster",
+    "unclear",
+    "leaner",
+    "unchanged",
+    "same_machine_code",
+    "not_timed",
+    "not_measured",
+    "not_compared",
+    "added",
+    "removed",
+]
+
+# What came of measuring a stored verdict's row again, side by side.
+Confirmation = Literal["confirmed", "cleared", "stands"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,16 +53,26 @@ class Verdict:
     benchmark: str
     baseline: str | None = None
     verdict: Outcome
+    code: Code | None = None  # None only in an outcome that an earlier release wrote
+    fails: bool = False  # it makes the command exit with 1 if it regressed, and otherwise with 3
+    time: Direction | None = None  # what the time alone did, if it was compared
     ratio: float | None = None  # new over base
     base_seconds: float | None = None
     new_seconds: float | None = None
+    base_host_seconds: float | None = None
+    new_host_seconds: float | None = None
     interval: tuple[float, float] | None = None  # of the ratio, from a live comparison
     detectable: float | None = None  # the smallest slowdown that noise would not hide; 0.05 is 5%
     rules_out: float | None = None  # an unchanged row is slower by no more than this fraction
     reason: str = ""
+    rises: tuple[Move, ...] = ()  # of all but the time
+    falls: tuple[Move, ...] = ()
     explanations: tuple[str, ...] = ()  # what else moved
+    checked: str | None = None  # what NEW's result was checked against
+    untraced: bool = False  # CUPTI could not trace it, so it has a coarser timer and fewer counts
     accepted: bool = False  # a regression that --accept names
     suspect: bool = False  # worth measuring again through ab
+    confirmation: Confirmation | None = None
     base_commit: str | None = None  # of the stored run that stands for the base
     command: str | None = None  # reproduces it
     former_id: str | None = None  # BASE's, if the parameters were renamed or reordered
@@ -40,20 +80,52 @@ class Verdict:
     new_error: float | None = None
 
     @property
-    def fails(self) -> bool:
-        return self.verdict == "regressed" and self.baseline is None and not self.accepted
+    def exit_code(self) -> int:
+        if not self.fails:
+            return OK
+        return REGRESSION if self.verdict == "regressed" else FAILED
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Failure:
+    """An error or a failed gate. These fields are the keys of a failure in `--format json`."""
+
+    id: str  # of a row, or a file or a script that broke; empty if it is of a whole stored run
+    side: Side | None = None  # None where there is only one
+    gate: str | None = None  # the first that refused it; None if it broke
+    gates: tuple[str, ...] = ()
+    summary: str  # one line
+    message: str  # as the command prints it
+    fails: bool = True  # False if the change is not to blame
+
+
+class Judgement(NamedTuple):
+    """All that a command found."""
+
+    verdicts: Sequence[Verdict]
+    failures: Sequence[Failure] = ()
+    stopped_by: int | None = None  # a signal, so that only the rows that were settled are here
+
+    @property
+    def exit_code(self) -> int:
+        if self.stopped_by:
+            return 128 + self.stopped_by
+        if any(each.fails for each in self.failures):
+            return FAILED
+        return max((each.exit_code for each in self.verdicts), default=OK)
 
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    """Which changes the user minds."""
+    """The user's settings for judging."""
 
-    threshold: float = 0.01  # the smallest change that fails
+    threshold: float = 0.01  # the smallest slowdown that fails
     accept: tuple[str, ...] = ()
     causes: int = 3  # the most lines of explanation
+    advisory: tuple[str, ...] = ()  # quantities whose rise does not fail, or "all"
 
-    def accepts(self, row: Row) -> bool:
-        return any(names_row(glob, row["id"], row["benchmark"]) for glob in self.accept)
+    def accepts(self, row_id: str, benchmark: str) -> bool:
+        return any(names_row(glob, row_id, benchmark) for glob in self.accept)
 
 
 def names_row(glob: str, row_id: str, benchmark: str) -> bool:
@@ -67,52 +139,12 @@ def names_row(glob: str, row_id: str, benchmark: str) -> bool:
     )
 
 
-def verdict_without_ratio(row: Row, outcome: Outcome, reason: str = "") -> Verdict:
-    """For a row with nothing to set beside it. It is BASE's row if removed, and otherwise NEW's."""
-    return Verdict(
-        id=row["id"],
-        benchmark=row["benchmark"],
-        baseline=row["baseline"],
-        verdict=outcome,
-        base_seconds=row["seconds"] if outcome == "removed" else None,
-        new_seconds=None if outcome == "removed" else row["seconds"],
-        reason=reason,
-    )
-
-
-def with_regression(verdict: Verdict, phrase: str | None, policy: Policy) -> Verdict:
-    """For what fails whatever the time did, such as a lost check."""
-    if phrase is None:
-        return verdict
-    return replace(
-        verdict,
-        verdict="regressed",
-        reason="; ".join(filter(None, [phrase, verdict.reason])),
-        rules_out=None,
-        suspect=False,
-        accepted=any(names_row(glob, verdict.id, verdict.benchmark) for glob in policy.accept),
-    )
-
-
-def concluded(verdict: Verdict, former_id: str, policy: Policy) -> Verdict:
-    """With BASE's id if that is another, and no more explanations than the user wants."""
-    if former_id == verdict.id:
-        return replace(verdict, explanations=verdict.explanations[: policy.causes])
-    explanations = (*verdict.explanations[: policy.causes - 1], renaming_phrase(former_id))
-    return replace(verdict, former_id=former_id, explanations=explanations)
-
-
-def with_unpaired_explained(verdicts: list[Verdict]) -> list[Verdict]:
-    """Where some rows went and others came, a renaming could hide any slowdown."""
-    unpaired = unpaired_rows(verdicts)
-    return [replace(each, reason=_UNPAIRED) if each in unpaired else each for each in verdicts]
-
-
 def unpaired_rows(verdicts: Iterable[Verdict]) -> set[Verdict]:
-    found = {v for v in verdicts if v.verdict in ("added", "removed") and v.baseline is None}
-    return found if len({each.verdict for each in found}) == 2 else set()
+    """Where some rows went and others came, a renaming could hide any slowdown."""
+    found = {v for v in verdicts if v.code in ("added", "removed") and v.baseline is None}
+    return found if len({each.code for each in found}) == 2 else set()
 
 
-def with_prefix(verdicts: list[Verdict], prefix: str) -> list[Verdict]:
+def with_prefix(verdicts: Iterable[Verdict], prefix: str) -> list[Verdict]:
     """Puts a shell's assignments before each command."""
     return [replace(v, command=prefix + v.command) if v.command else v for v in verdicts]

@@ -4,8 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from orchestrator.analysis.verdicts.verdict import Judgement
 from orchestrator.cli.commands import live_options, selecting, verdict_options
-from orchestrator.errors import FAILED
+from orchestrator.errors import FAILED, Interrupted
 from orchestrator.planning import option_values
 
 
@@ -39,15 +40,19 @@ def execute(arguments: argparse.Namespace) -> int:
     from orchestrator.report import summary
     from orchestrator.report.progress import Progress
     from orchestrator.workflows import ab, options
+    from orchestrator.workflows.judged import Stopped
 
     scope, live = options.scope(vars(arguments)), options.live(vars(arguments))
-    with Progress() as progress:
-        found = ab.ab((arguments.base, arguments.new), scope, live, progress, arguments.output)
+    try:
+        with Progress() as progress:
+            found = ab.ab((arguments.base, arguments.new), scope, live, progress, arguments.output)
+    except Interrupted as stop:
+        nothing = Judgement([], stopped_by=stop.signal_number)
+        verdict_options.report(stop.judgement if isinstance(stop, Stopped) else nothing, arguments)
+        raise
     for line in summary.note_lines(found.new_rows):
         print(line, file=sys.stderr)
-    exit_code = verdict_options.report_verdicts(found.verdicts, arguments)
-    if found.failed:
-        unwritten = "; nothing was written" if arguments.output else ""
-        print(f"{len(found.failed)} failed: {', '.join(found.failed)}{unwritten}", file=sys.stderr)
-        return FAILED
+    exit_code = verdict_options.report(found.judgement, arguments)
+    if exit_code == FAILED and arguments.output:
+        print(f"nothing was written to {arguments.output}", file=sys.stderr)
     return exit_code

@@ -4,7 +4,6 @@ import argparse
 import sys
 
 from orchestrator.cli.commands import live_options, selecting, verdict_options
-from orchestrator.errors import OK, REGRESSION
 from orchestrator.report.verdicts import RENDERERS
 
 
@@ -15,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--package", metavar="NAME", help="GOOD and BAD are released versions of this"
     )
     live_options.add_explain_argument(parser)
-    verdict_options.add_threshold_argument(parser)
+    verdict_options.add_policy_arguments(parser)
     parser.add_argument("--format", choices=RENDERERS, default="table", help="(default: table)")
     live_options.add_live_arguments(parser, "BAD")
     selecting.add_selection_arguments(parser)
@@ -33,4 +32,4 @@ def execute(arguments: argparse.Namespace) -> int:
             (arguments.good, arguments.bad), scope, live, progress, arguments.package
         )
     sys.stdout.write(render(search, verdict, arguments.format))
-    return REGRESSION if search.candidates else OK
+    return search.exit_code

@@ -81,7 +81,7 @@ def execute(arguments: argparse.Namespace) -> int:
         print(plan, end="")
         announcing.append_to("GITHUB_OUTPUT", plan)
         return OK
-    return OK if reason else _measure(arguments, this, _flags(arguments.flags, wishes.accept))
+    return OK if reason else _measure(arguments, this, _flags(arguments, wishes.accept))
 
 
 def _measure(arguments: argparse.Namespace, build: "Build", flags: "Flags") -> int:
@@ -103,11 +103,6 @@ def _measure(arguments: argparse.Namespace, build: "Build", flags: "Flags") -> i
             if arguments.history_folder
             else history.Branch(build.top, arguments.history_branch, name, Path(scratch))
         )
-        explain = f"--explain={arguments.explain or folder / 'explanations'}"
-        flags = flags._replace(
-            ab=[*flags.ab, explain], ab_unfiltered=[*flags.ab_unfiltered, explain]
-        )
-        flags = flags._replace(is_thorough=flags.is_thorough or arguments.thorough)
         job = steps.Job(build, name, flags, folder, kept)
         if arguments.step == "shard":
             return steps.shard(job, *_shard(arguments.shard))
@@ -117,48 +112,33 @@ def _measure(arguments: argparse.Namespace, build: "Build", flags: "Flags") -> i
     return found.exit_code
 
 
-def _flags(text: str, accepted: list[str]) -> "Flags":
+def _flags(arguments: argparse.Namespace, accepted: list[str]) -> "Flags":
     """Refuses a mistake now, and not on the first pull request that needs `ab`."""
     from orchestrator.workflows import options
     from orchestrator.workflows.ci.measuring import Flags
 
     try:
-        words = [*shlex.split(text), *(f"--accept={glob}" for glob in accepted)]
+        words = shlex.split(arguments.flags)
     except ValueError as error:
         raise UsageError(f"cannot read --flags: {error}") from None
-    is_thorough = "--thorough" in words
-    words = selecting.joined_modules([word for word in words if word != "--thorough"])
-    everything = _parser()
-    selecting.add_selection_arguments(everything)
-    selecting.add_condition_arguments(everything)
-    _add_judging_arguments(everything)
-    parsed = everything.parse_args(words)
-    if parsed.shard:
+    parser = _parser()
+    selecting.add_selection_arguments(parser)
+    selecting.add_condition_arguments(parser)
+    verdict_options.add_policy_arguments(parser)
+    live_options.add_live_arguments(parser, "NEW")
+    parser.add_argument("--accept", action="append", default=[])
+    parser.add_argument("--thorough", action="store_true")
+    given = vars(parser.parse_args(selecting.joined_modules(words)))
+    if given["shard"]:
         raise UsageError("--shard goes to the shard step, not into --flags")
-
-    judging, filters = _parser(), _parser()
-    _add_judging_arguments(judging)
-    filters.add_argument("--filter")
-    if parsed.autotune == "base":
-        judging.add_argument("--autotune")
-    of_one_side = judging.parse_known_args(words)[1]
-    return Flags(
-        is_thorough=is_thorough,
-        run=of_one_side + ["--quick"] * parsed.quick,
-        ab=words,
-        ab_unfiltered=filters.parse_known_args(words)[1],
-        policy=options.policy(vars(parsed)),
-    )
+    # A commit's message adds to the flags and the settings alike.
+    given["accept"] = [*options.policy(given).accept, *accepted]
+    given["explain"] = arguments.explain or _ARTIFACTS / arguments.name / "explanations"
+    return Flags(given, given.pop("thorough") or arguments.thorough)
 
 
 def _parser() -> argparse.ArgumentParser:
     return argparse.ArgumentParser(prog="ci --flags", add_help=False, allow_abbrev=False)
-
-
-def _add_judging_arguments(parser: argparse.ArgumentParser) -> None:
-    verdict_options.add_threshold_argument(parser)
-    parser.add_argument("--accept", action="append", default=[])
-    live_options.add_live_arguments(parser, "NEW")
 
 
 def _shard(text: str | None) -> tuple[int, int]:

@@ -1,14 +1,10 @@
 """`compare BASE NEW`: judges a stored run against an earlier run or a history."""
 
 import argparse
-import sys
 from pathlib import Path
 
-from orchestrator.cli.commands import live_options
-from orchestrator.cli.commands.verdict_options import add_verdict_arguments, report_verdicts
-from orchestrator.errors import FAILED
+from orchestrator.cli.commands import live_options, verdict_options
 from orchestrator.report.progress import Progress
-from orchestrator.report.verdicts_wording import one_line
 from orchestrator.workflows.compare import compare
 
 
@@ -17,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "new", type=Path, metavar="NEW", help="results whose latest run is judged; may be BASE"
     )
-    add_verdict_arguments(parser)
+    verdict_options.add_verdict_arguments(parser)
     parser.add_argument(
         "--confirm",
         action="store_true",
@@ -31,7 +27,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     with Progress() as progress:
         found = compare(arguments.base, arguments.new, vars(arguments), progress)
-    exit_code = report_verdicts(found.verdicts, arguments)
-    for objection in found.objections:
-        print(one_line(objection), file=sys.stderr)
-    return FAILED if found.failed or found.objections else exit_code
+    return verdict_options.report(found.judgement, arguments)

@@ -5,8 +5,7 @@ import gc
 import sys
 from pathlib import Path
 
-from orchestrator.analysis.verdicts.verdict import Policy
-from orchestrator.cli.commands.verdict_options import add_threshold_argument
+from orchestrator.cli.commands.verdict_options import add_policy_arguments
 from orchestrator.errors import OK, UsageError
 from orchestrator.formats.files import write_text
 
@@ -32,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a machine's ceilings, for the roofline; may be repeated (default: the shipped ones)",
     )
     add("--title", default="Benchmarks", help="(default: Benchmarks)")
-    add_threshold_argument(parser)
+    add_policy_arguments(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -42,6 +41,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from orchestrator.report import page
     from orchestrator.report.page import content, sources, timeline
     from orchestrator.store.reading import refuse_unmerged
+    from orchestrator.workflows import options
 
     output = arguments.output
     inputs = {path.resolve() for path in (*arguments.results, *arguments.profile)}
@@ -50,7 +50,7 @@ def execute(arguments: argparse.Namespace) -> int:
     profiles = [profile.read(path) for path in arguments.profile]
 
     gc.disable()  # as in compare
-    followed = timeline.follow(sources.runs_in(arguments.results), Policy(arguments.threshold))
+    followed = timeline.follow(sources.runs_in(arguments.results), options.policy(vars(arguments)))
     refuse_unmerged("the history", followed.runs[-2:][0], followed.runs[-1])
     measured_on = {hardware_of(series.latest) for series in followed.series}
     for path, each in zip(arguments.profile, profiles, strict=True):

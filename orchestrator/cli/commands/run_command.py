@@ -3,9 +3,15 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.cli.commands import selecting
-from orchestrator.errors import FAILED, OK, Error
+from orchestrator.errors import FAILED, OK
+
+if TYPE_CHECKING:
+    from orchestrator.workflows.run import Outcome
+
+_UNTIMED_HINT = ". With no GPU, `ab` can still compare the machine code of these kernels."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,13 +19,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     selecting.add_condition_arguments(parser)
     add = parser.add_argument
     add("--quick", action="store_true", help="fewer samples, from one process; every gate")
+    add(
+        "--thorough",
+        action="store_true",
+        help="the checks of `check --thorough` come first; a row that fails them gets no time",
+    )
+    add("--format", choices=("table", "json"), default="table", help="(default: table)")
     add("--keep-passing", action="store_true", help="write the rows that passed, if others fail")
     add(
         "--sweep",
         nargs="?",
         const="time",
         choices=("time", "rate"),
-        help="print a line for each shape and a column for each implementation",
+        help="print a line for each shape and a column for each implementation, and the fastest",
     )
     add(
         "--profile",
@@ -42,8 +54,9 @@ def execute(arguments: argparse.Namespace) -> int:
     from orchestrator.cli.commands import launched
     from orchestrator.formats import profile as profiles
     from orchestrator.process.distributed import launcher
-    from orchestrator.report import failures, summary, sweeps
+    from orchestrator.report import failures, run_table
     from orchestrator.report.progress import Progress
+    from orchestrator.report.verdicts import json_text
     from orchestrator.runner.sampling import effort
     from orchestrator.workflows import options, run
 
@@ -59,32 +72,34 @@ def execute(arguments: argparse.Namespace) -> int:
 
     if outcome.rows and profile and profile.hardware != hardware_of(outcome.rows[0]):
         store.warn(f"{arguments.profile} is of other hardware")
-    if outcome.rows and "gpu" in outcome.rows[0]["environment"]:  # a CPU's name says too little
-        profile = profile or profiles.shipped_for(outcome.rows[0])
-    rows = sorted(outcome.rows, key=summary.by_speed_of_config(outcome.rows))
-    is_swept = [
-        bool(arguments.sweep) or ("line_param" in row and "config" not in row["params"])
-        for row in rows
-    ]
-    swept = [row for row, is_so in zip(rows, is_swept, strict=True) if is_so]
-    if swept:
-        print(sweeps.as_table(swept, arguments.sweep or "time"))
-    if table := summary.table(rows, outcome.skips, profile, unlisted=swept):
-        print(table, flush=True)
-    count = outcome.written
-    written = f"{count} row(s) appended to {arguments.output}" if count else "nothing was written"
-    if outcome.failed:
-        hint = failures.KEEP_PASSING_HINT if outcome.rows and not count else ""
-        print(f"{run.failure_count(outcome)}; {written}{hint}", file=sys.stderr)
-        return FAILED
-    if not count and (shard := scope.selection.shard):
-        noted = f"{arguments.output} says so, for merge"
-        print(f"shard {shard[0]}/{shard[1]} has nothing to measure; {noted}", file=sys.stderr)
-        return OK
-    if not count:
-        has_untimed = any(each.is_untimed for each in outcome.measurements)
-        raise Error(
-            f"nothing that was selected could run; {written}{failures.UNTIMED_HINT * has_untimed}"
+    if arguments.format == "json":
+        found = [failures.record(each) for each in outcome.failures]
+        document = {"rows": outcome.rows, "failures": found, "skips": outcome.skips}
+        sys.stdout.write(
+            json_text(document | {"exit_code": _exit_code(outcome, scope.selection.shard)})
         )
-    print(written, file=sys.stderr)
-    return OK
+    elif table := run_table.render(outcome.rows, outcome.skips, arguments.sweep, profile):
+        print(table, flush=True)
+    print(_closing_line(outcome, arguments.output, scope.selection.shard), file=sys.stderr)
+    return _exit_code(outcome, scope.selection.shard)
+
+
+def _exit_code(outcome: "Outcome", shard: tuple[int, int] | None) -> int:
+    """A shard may have been given nothing that can run."""
+    return OK if (outcome.written or shard) and not outcome.failed else FAILED
+
+
+def _closing_line(outcome: "Outcome", output: Path, shard: tuple[int, int] | None) -> str:
+    from orchestrator.workflows.run import failure_count
+
+    count = outcome.written
+    written = f"{count} row(s) appended to {output}" if count else "nothing was written"
+    if outcome.failed:
+        hint = " (--keep-passing writes the rest)" if outcome.rows and not count else ""
+        return f"{failure_count(outcome)}; {written}{hint}"
+    if count:
+        return written
+    if shard:
+        return f"shard {shard[0]}/{shard[1]} has nothing to measure; {output} says so, for merge"
+    hint = _UNTIMED_HINT if outcome.has_untimed else ""
+    return f"error: nothing that was selected could run; {written}{hint}"

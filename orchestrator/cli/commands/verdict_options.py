@@ -2,22 +2,29 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
 
-from orchestrator.analysis.verdicts.verdict import Policy, Verdict, names_row
+from orchestrator.analysis.verdicts.verdict import Judgement, names_row
 from orchestrator.cli.commands.selecting import parsed_by
-from orchestrator.errors import OK, REGRESSION, suggestion
+from orchestrator.errors import suggestion
 from orchestrator.planning import option_values
 from orchestrator.report.verdicts import RENDERERS
 
 
-def add_threshold_argument(parser: argparse.ArgumentParser) -> None:
+def add_policy_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--threshold",
         type=_percentage,
-        default=Policy().threshold,
         metavar="PERCENT",
         help="the smallest slowdown that fails; 2 and 2%% both mean two percent (default: 1%%)",
+    )
+    parser.add_argument(
+        "--advisory",
+        action="extend",
+        default=[],
+        type=parsed_by(option_values.advisory),
+        metavar="NAME",
+        help="show a rise in this without failing; may be repeated. "
+        f"One of {', '.join(option_values.ADVISORY_NAMES)}",
     )
     parser.add_argument(
         "--causes",
@@ -28,7 +35,7 @@ def add_threshold_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_verdict_arguments(parser: argparse.ArgumentParser) -> None:
-    add_threshold_argument(parser)
+    add_policy_arguments(parser)
     parser.add_argument(
         "--accept",
         action="append",
@@ -39,22 +46,19 @@ def add_verdict_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=RENDERERS, default="table", help="(default: table)")
 
 
-def report_verdicts(verdicts: Sequence[Verdict], arguments: argparse.Namespace) -> int:
-    """Prints them, and returns the exit code."""
-    for glob in arguments.accept:
+def report(judgement: Judgement, arguments: argparse.Namespace) -> int:
+    """Prints it in the chosen format, and returns the exit code."""
+    verdicts = judgement.verdicts
+    for glob in () if judgement.stopped_by else arguments.accept:
         if not any(names_row(glob, v.id, v.benchmark) for v in verdicts):
             nearest = suggestion(glob, (name for v in verdicts for name in (v.id, v.benchmark)))
             print(f"warning: --accept {glob} matches no row. {nearest}", file=sys.stderr)
-    sys.stdout.write(RENDERERS[arguments.format](verdicts))
-    return REGRESSION if any(verdict.fails for verdict in verdicts) else OK
+    sys.stdout.write(RENDERERS[arguments.format](judgement))
+    return judgement.exit_code
 
 
 def _percentage(text: str) -> float:
-    percent = 100 * (fraction := parsed_by(option_values.percentage)(text))
-    if 0 < percent < 1 and "%" not in text:
-        print(
-            f"warning: --threshold {text} is read as {percent:g}%."
-            f" If it is a fraction, write {100 * percent:g}%.",
-            file=sys.stderr,
-        )
+    fraction = parsed_by(option_values.percentage)(text)
+    if warning := option_values.threshold_warning(text):
+        print(f"warning: --threshold {text} {warning}", file=sys.stderr)
     return fraction

@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from orchestrator.cli.commands import live_options, selecting, verdict_options
-from orchestrator.errors import OK
+from orchestrator.errors import FAILED, OK
 
 if TYPE_CHECKING:
     from orchestrator.workflows.watch.session import Round
@@ -32,6 +32,7 @@ def execute(arguments: argparse.Namespace) -> int:
     ):
         for each in rounds:
             progress.wipe()
+            progress.forget_failures()
             sys.stdout.write(
                 _as_json(each) if arguments.format == "json" else _as_text(each, arguments.format)
             )
@@ -42,16 +43,16 @@ def execute(arguments: argparse.Namespace) -> int:
 def _as_json(done: "Round") -> str:
     import orjson
 
-    from orchestrator.report import failures
+    from orchestrator.report.verdicts import as_document
 
-    failed = [{"id": each.name, "message": failures.message(each)} for each in done.judged.failures]
     line = {
         "saved": done.saved,
         "seconds": round(done.seconds, 3),
-        "rows": done.judged.verdicts,
-        "failures": failed,
+        **as_document(done.judged.judgement),
         "error": done.error or None,
     }
+    if done.error:
+        line["exit_code"] = FAILED
     return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE).decode()
 
 
@@ -60,7 +61,5 @@ def _as_text(done: "Round", form: str) -> str:
     from orchestrator.report.verdicts_wording import one_line
 
     cause = f"saved {one_line(', '.join(done.saved[:5]))}" if done.saved else "the working tree"
-    lines = [f"\n{cause} ({done.seconds:.1f} s)\n"]
-    lines += [RENDERERS[form](done.judged.verdicts)] if done.judged.verdicts else []
-    lines += [f"failed: {one_line(name)}\n" for name in done.judged.failed]
-    return "".join(lines + [f"error: {done.error}\n"] * bool(done.error))
+    body = f"error: {done.error}\n" if done.error else RENDERERS[form](done.judged.judgement)
+    return f"\n{cause} ({done.seconds:.1f} s)\n{body}"

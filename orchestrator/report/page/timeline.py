@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.analysis.history.judging import judge_row
+from orchestrator.analysis.history.judging import judge_rows
 from orchestrator.analysis.history.runs import History
 from orchestrator.analysis.verdicts.comparability import Conditions, conditions, hardware
-from orchestrator.analysis.verdicts.verdict import Policy, Verdict, verdict_without_ratio
+from orchestrator.analysis.verdicts.finding import of_lone_row
+from orchestrator.analysis.verdicts.policy import decide_alone
+from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.row import Row
 from orchestrator.report.page import optional_fields
 
@@ -65,14 +67,15 @@ def follow(runs: Iterable[StoredRun], policy: Policy) -> Timeline:
         history.follow_renames(rows)
         for row in _likely_removed(history.vanished_from(rows), rows):
             if hardware(row) == machine:
-                series[_key(row)].verdict = verdict_without_ratio(row, "removed", _REMOVED)
-        for row in rows:
+                gone = of_lone_row(row, "removed", _REMOVED)
+                series[_key(row)].verdict = decide_alone(gone, policy)
+        if history.run_count:
+            verdicts = judge_rows(history, rows, policy, path)
+        else:
+            verdicts = [decide_alone(of_lone_row(row, "added"), policy) for row in rows]
+        for row, verdict in zip(rows, verdicts, strict=True):
             if series[_key(row)].latest is row:
-                series[_key(row)].verdict = (
-                    judge_row(history, row, policy, path)
-                    if history.run_count
-                    else verdict_without_ratio(row, "added")
-                )
+                series[_key(row)].verdict = verdict
     return Timeline(firsts, list(series.values()))
 
 

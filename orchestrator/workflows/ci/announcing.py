@@ -20,7 +20,7 @@ _AGENT_SECONDS = 300
 def announce(build: Build, name: str, outcome: Outcome) -> None:
     """A service that refuses gets a warning. The exit code stays the benchmarks' own."""
     if outcome.failure is None:
-        print(as_table(outcome.verdicts), end="", flush=True)
+        print(as_table(outcome.judgement), end="", flush=True)
     closing = footer(name, build.commit, build.url)
     summary = markdown(outcome, closing, _SUMMARY_BYTES)
     if build.service == "github":

@@ -14,6 +14,7 @@ from typing import Any
 
 import msgspec
 
+from orchestrator.analysis.verdicts.commands import reproducing_filter
 from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.errors import UsageError
 from orchestrator.workflows.ci import announcing, github_api
@@ -89,5 +90,13 @@ def _outcome_in(archive: bytes) -> bytes | None:
 
 def _with_own_command(verdict: Verdict, base: str, commit: str) -> Verdict:
     """A maintainer will paste it into a shell."""
-    words = ["python", "-m", "orchestrator", "ab", base[:10], commit[:10], f"--filter={verdict.id}"]
+    words = [
+        "python",
+        "-m",
+        "orchestrator",
+        "ab",
+        base[:10],
+        commit[:10],
+        f"--filter={reproducing_filter(verdict)}",
+    ]
     return dataclasses.replace(verdict, command=shlex.join(words) if verdict.command else None)

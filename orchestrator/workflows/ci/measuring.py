@@ -1,20 +1,20 @@
-"""Starts `run` and `ab`, which execute the project's code, with no token in their environment."""
+"""Calls the workflows that execute the project's code, with no token in the environment."""
 
+import contextlib
 import os
-import re
-import subprocess
-import sys
-import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+import traceback
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
-from orchestrator.analysis.verdicts.verdict import Policy, Verdict
-from orchestrator.errors import BAD_USAGE, OK, REGRESSION, Error
-from orchestrator.report.failures import KEEP_PASSING_HINT
+from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Policy
+from orchestrator.errors import Error
+from orchestrator.report import failures, run_table
+from orchestrator.report.progress import Progress
+from orchestrator.runner.sampling import effort
+from orchestrator.workflows import ab as ab_workflow
+from orchestrator.workflows import options
+from orchestrator.workflows import run as run_workflow
 
 _TOKENS = (
     "GH_TOKEN",
@@ -23,80 +23,78 @@ _TOKENS = (
     "GITHUB_ENTERPRISE_TOKEN",
     "BUILDKITE_AGENT_ACCESS_TOKEN",
 )
-_PROGRESS = re.compile(r"\[[\d:]+\] ")
-_EMPTY_ENDINGS = ("error: nothing that was selected could run", "error: this shard is empty")
 
 
 class Flags(NamedTuple):
-    """The user's own words, sorted by the command that understands them."""
+    """What the job was told, once it has been read."""
 
-    run: list[str]
-    ab: list[str]
-    ab_unfiltered: list[str]
-    policy: Policy
+    given: options.Options
     is_thorough: bool = False
 
-
-class MeasuringFailed(Error):
-    """Its message is the command's log, less the progress."""
-
-
-class NothingToMeasure(MeasuringFailed):
-    """Every selected case skipped, or a shard was given none."""
+    @property
+    def policy(self) -> Policy:
+        return options.policy(self.given)
 
 
-class _Verdicts(msgspec.Struct):
-    rows: list[Verdict]
+class Measured(NamedTuple):
+    """What came of one run, or of all its shards."""
+
+    failures: Sequence[Failure] = ()
+    has_rows: bool = False  # which were written
+    has_untimed: bool = False  # kernels that need a GPU to be timed
+
+    @property
+    def needs_base(self) -> bool:
+        """Whether something broke that may have been broken before. A gate needs no such proof."""
+        return bool(self.failures) and not any(each.gate for each in self.failures)
 
 
-def run(flags: Flags, results: Path, shard: str | None = None) -> None:
-    with suppress(NothingToMeasure):  # `run` then says so, and names the rows that need a GPU
-        check(flags, shard)
-    _orchestrator("run", *flags.run, f"--output={results}", *([f"--shard={shard}"] * bool(shard)))
+def run(flags: Flags, results: Path, shard: tuple[int, int] | None = None) -> Measured:
+    if (checked := check(flags, shard)).failures:
+        return checked
+    how_much = effort.QUICK if flags.given.get("quick") else effort.DEFAULT
+    with _running() as progress:
+        outcome = run_workflow.run(_one_side(flags, shard=shard), how_much, progress, results)
+    if table := run_table.render(outcome.rows, outcome.skips):
+        print(table, flush=True)
+    found = [failures.record(each) for each in outcome.failures]
+    return Measured(found, bool(outcome.written), outcome.has_untimed)
 
 
-def check(flags: Flags, shard: str | None = None) -> None:
-    if flags.is_thorough:
-        words = [word for word in flags.run if word != "--quick"]
-        _orchestrator("check", "--thorough", *words, *([f"--shard={shard}"] * bool(shard)))
+def check(flags: Flags, shard: tuple[int, int] | None = None) -> Measured:
+    """The thorough checks, if they were asked for."""
+    if not flags.is_thorough:
+        return Measured()
+    with _running() as progress:
+        scope = _one_side(flags, shard=shard, thorough=True)
+        outcome = run_workflow.run(scope, effort.GATES_ONLY, progress)
+    return Measured([failures.record(each) for each in outcome.failures])
 
 
-def ab(flags: Flags, base: str, ids: Sequence[str] = ()) -> list[Verdict]:
-    """Of these rows, or with none named of all that the flags select."""
-    selection = [*flags.ab_unfiltered, *(f"--filter={each}" for each in ids)] if ids else flags.ab
-    output = _orchestrator("ab", base, "HEAD", *selection, "--format=json")
-    return msgspec.json.decode(output, type=_Verdicts).rows
+def ab(flags: Flags, base: str, filters: Sequence[str] = ()) -> Judgement:
+    """Of the rows that `filters` name, or with none of all that the flags select."""
+    given = {**flags.given, "filter": filters} if filters else flags.given
+    with _running() as progress:
+        scope, live = options.scope(given), options.live(given)
+        return ab_workflow.ab((base, "HEAD"), scope, live, progress).judgement
 
 
-def _orchestrator(command: str, *arguments: str) -> bytes:
-    """`run` prints its table to the build's log. What `ab` prints is returned."""
-    log = []
-    with tempfile.TemporaryFile() as output:
-        with subprocess.Popen(
-            [sys.executable, "-m", "orchestrator", command, *arguments],
-            env={name: value for name, value in os.environ.items() if name not in _TOKENS},
-            stdin=subprocess.DEVNULL,
-            stdout=output if command == "ab" else None,
-            stderr=subprocess.PIPE,
-            errors="replace",
-        ) as process:
-            try:
-                for said in process.stderr or ():
-                    line = said.replace(KEEP_PASSING_HINT, "")  # --flags refuses that flag
-                    sys.stderr.write(line)
-                    if not _PROGRESS.match(line):
-                        log.append(line)
-            except BaseException:
-                process.terminate()
-                process.communicate()
-                raise
-        output.seek(0)
-        printed = output.read()
-    # Python also exits with 1 when it crashes.
-    if process.returncode == OK or (process.returncode == REGRESSION and printed):
-        return printed
-    kind = NothingToMeasure if log and log[-1].startswith(_EMPTY_ENDINGS) else MeasuringFailed
-    failure = kind("".join(log) + f"{command} exited with {process.returncode}")
-    if process.returncode == BAD_USAGE:
-        failure.exit_code = BAD_USAGE
-    raise failure
+def _one_side(flags: Flags, **more: object) -> options.Scope:
+    autotune = None if flags.given.get("autotune") == "base" else flags.given.get("autotune")
+    return options.scope({**flags.given, "autotune": autotune, "explain": None, **more})
+
+
+@contextlib.contextmanager
+def _running() -> Iterator[Progress]:
+    """A crash becomes an error too, or an earlier build's comment would be left to say "passed"."""
+    tokens = {name: os.environ.pop(name) for name in _TOKENS if name in os.environ}
+    try:
+        with Progress() as progress:
+            yield progress
+    except Error:
+        raise
+    except Exception as error:
+        traceback.print_exc()
+        raise Error(f"the orchestrator itself failed: {error!r}") from None
+    finally:
+        os.environ.update(tokens)

@@ -2,27 +2,24 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator import store
 from orchestrator.analysis.history.judging import judge_run
 from orchestrator.analysis.history.runs import History
-from orchestrator.analysis.verdicts import confirmation
-from orchestrator.analysis.verdicts.verdict import Verdict, with_prefix, with_unpaired_explained
+from orchestrator.analysis.verdicts.verdict import Judgement, Verdict, with_prefix
 from orchestrator.errors import BAD_USAGE, Error, UsageError
 from orchestrator.formats.files import write_text
 from orchestrator.planning import search_paths
-from orchestrator.protocol.catalog import REPEATED
-from orchestrator.protocol.row import NO_REFERENCE, Row
 from orchestrator.report import page
-from orchestrator.report.failures import UNTIMED_HINT
 from orchestrator.report.page import content, sources, timeline
 from orchestrator.vcs import repository
-from orchestrator.workflows.ci import measuring, shards
+from orchestrator.workflows.ci import confirming, measuring, shards
 from orchestrator.workflows.ci.build import Build
 from orchestrator.workflows.ci.history import Branch, Folder
-from orchestrator.workflows.ci.measuring import Flags, MeasuringFailed, NothingToMeasure
+from orchestrator.workflows.ci.measuring import Flags, Measured
 from orchestrator.workflows.ci.outcome import Basis, Outcome
 
 
@@ -47,16 +44,14 @@ def run(job: Job) -> Outcome:
 
 
 def shard(job: Job, index: int, count: int) -> int:
-    return shards.measure(job.flags, job.folder, job.build.commit, index, count)
+    return shards.measure(job.flags, job.folder, job.build, index, count)
 
 
 def finish(job: Job) -> Outcome:
-    return _conclude(
-        job, lambda: store.append(job.results, shards.join(job.folder, job.build.commit))
-    )
+    return _conclude(job, lambda: shards.join(job.folder, job.build.commit, job.results))
 
 
-def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
+def _conclude(job: Job, measure: Callable[[], Measured]) -> Outcome:
     build = job.build
     head = repository.resolve(build.top, "HEAD").hash
     base = build.merge_base(head)
@@ -67,65 +62,43 @@ def _conclude(job: Job, produce_results: Callable[[], None]) -> Outcome:
     past = job.history.runs_up_to(base)
     basis: Basis = "main" if build.is_main else "history" if past else "ab"
     try:
-        if basis == "ab":
-            measuring.check(job.flags)
-            return Outcome(basis=basis, base=base, verdicts=measuring.ab(job.flags, base))
-        try:
-            produce_results()
-        except NothingToMeasure as nothing:
-            if UNTIMED_HINT not in str(nothing):
-                raise
-            # Every row is a kernel that needs a GPU to be timed, so there is nothing to publish.
-            verdicts = [] if build.is_main else measuring.ab(job.flags, base)
-            return Outcome(basis=basis if build.is_main else "ab", base=base, verdicts=verdicts)
-        rows = store.latest_run(job.results)
-        if rows[0]["commit"] != head:
-            raise Error(f"the results are of {rows[0]['commit']}, and this build of {head}")
-        verdicts = _judged(job, past, rows)
-        if build.is_main:
-            job.history.publish(job.results, rows[0])
+        measured = measuring.check(job.flags) if basis == "ab" else measure()
+        if measured.failures and (build.is_main or not measured.needs_base):
+            return Outcome(basis=basis, base=base, failures=list(measured.failures))
+        if not (basis == "ab" or measured.failures or measured.has_rows or measured.has_untimed):
+            raise Error("nothing that was selected could run")
+        if measured.has_rows:
+            judgement = _against_history(job, head, base, past)
+        elif build.is_main:  # every row is a kernel that needs a GPU, so nothing is published
+            judgement = Judgement([])
         else:
-            verdicts = _confirmed(job, base, verdicts, rows)
+            basis, judgement = "ab", measuring.ab(job.flags, base)
     except Error as error:
-        if not isinstance(error, MeasuringFailed):  # whose log has been shown
-            print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error}", file=sys.stderr)
         # By now git has worked, so when it fails, origin is out of reach: no fault of the flags.
         is_bad_usage = error.exit_code == BAD_USAGE and not isinstance(error, repository.GitFailed)
         return Outcome(basis=basis, base=base, failure=str(error), is_bad_usage=is_bad_usage)
-    _write_report(job, past, verdicts)
-    return Outcome(basis=basis, base=base, verdicts=verdicts)
+    verdicts, failures = list(judgement.verdicts), list(judgement.failures)
+    if measured.has_rows:
+        _write_report(job, past, verdicts)
+    return Outcome(basis=basis, base=base, verdicts=verdicts, failures=failures)
 
 
-def _judged(job: Job, past: list[Path], rows: list[Row]) -> list[Verdict]:
+def _against_history(job: Job, head: str, base: str, past: list[Path]) -> Judgement:
+    rows = store.latest_run(job.results)
+    if rows[0]["commit"] != head:
+        raise Error(f"the results are of {rows[0]['commit']}, and this build of {head}")
     history = History()
     for stored in sources.runs_as_listed(past):
         history.add(stored.rows)
-    verdicts = judge_run(history, rows, job.flags.policy, job.results)
-    return with_prefix(verdicts, search_paths.shell_prefix())
-
-
-def _confirmed(job: Job, base: str, verdicts: list[Verdict], rows: list[Row]) -> list[Verdict]:
-    """The question is what the pull request did, so the live comparison has no blind spot.
-
-    An untimed row has no history, and gets the verdict of its machine code. One with no reference
-    can be checked only against the base's output.
-    """
-    untimed = [name for row in rows for name in row.get("run_untimed", ())]
-    unchecked = [row["id"] for row in rows if _needs_output_of_base(row)]
-    doubtful = [each.id for each in verdicts if confirmation.needs_confirming(each)]
-    if not (doubtful or untimed or unchecked):
-        return verdicts
-    wanted = list(dict.fromkeys([*doubtful, *untimed, *unchecked]))
-    live = {each.id: each for each in measuring.ab(job.flags, base, wanted)}
-    doubtful += [name for name in unchecked if name in live and live[name].fails]
-    settled = [confirmation.settle(v, live.get(v.id)) if v.id in doubtful else v for v in verdicts]
-    return with_unpaired_explained(settled + [live[each] for each in untimed if each in live])
-
-
-def _needs_output_of_base(row: Row) -> bool:
-    has_tensors = row["environment"].get("versions", {}).keys() & {"torch", "numpy"}
-    is_own = row["measure"] in REPEATED and row["baseline"] is None
-    return bool(has_tensors) and is_own and row.get("unchecked_reason") == NO_REFERENCE
+    # What has been merged can no longer be refused, and must be published all the same.
+    policy = replace(job.flags.policy, advisory=("all",)) if job.build.is_main else job.flags.policy
+    verdicts = judge_run(history, rows, policy, job.results)
+    verdicts = with_prefix(verdicts, search_paths.shell_prefix())
+    if job.build.is_main:
+        job.history.publish(job.results, rows[0])
+        return Judgement(verdicts)
+    return confirming.confirmed(job.flags, base, verdicts, rows)
 
 
 def _write_report(job: Job, past: list[Path], verdicts: list[Verdict]) -> None:

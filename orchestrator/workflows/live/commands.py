@@ -4,7 +4,8 @@ import dataclasses
 import shlex
 from collections.abc import Sequence
 
-from orchestrator.analysis.verdicts.verdict import Policy, Verdict
+from orchestrator.analysis.verdicts.commands import reproducing_filter
+from orchestrator.analysis.verdicts.verdict import Judgement, Policy, Verdict
 from orchestrator.planning import search_paths
 from orchestrator.runner.conditions import Conditions
 from orchestrator.vcs.repository import Commit
@@ -22,6 +23,13 @@ _REPEATED_FLAGS = (
 )
 
 
+def with_commands(
+    judgement: Judgement, commits: Sequence[Commit | None], scope: Scope, live: LiveOptions
+) -> Judgement:
+    verdicts = [with_command(each, commits, scope, live) for each in judgement.verdicts]
+    return judgement._replace(verdicts=verdicts)
+
+
 def with_command(
     verdict: Verdict, commits: Sequence[Commit | None], scope: Scope, live: LiveOptions
 ) -> Verdict:
@@ -29,7 +37,9 @@ def with_command(
     if verdict.verdict != "regressed":
         return verdict
     words = ["python", "-m", "orchestrator", "ab", *(each.short for each in commits if each)]
-    words += ["--filter", verdict.id] + ["--same-suite"] * live.same_suite
+    words += ["--filter", reproducing_filter(verdict)]
+    if live.same_suite:
+        words.append("--same-suite")
     given, usual = scope._asdict() | live._asdict() | scope.conditions._asdict(), Conditions()
     for name in _REPEATED_FLAGS:
         if given[name] not in (None, getattr(usual, name, None)):
@@ -37,6 +47,7 @@ def with_command(
     for name, texts in (
         ("script", scope.selection.scripts),
         ("baseline", scope.selection.baselines),
+        ("advisory", live.policy.advisory),
         ("base-with", live.base_with),
         ("new-with", live.new_with),
     ):

@@ -6,32 +6,25 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from orchestrator.analysis.stats.sequential import LOOKS
-from orchestrator.analysis.verdicts.lost_checks import lost_check
-from orchestrator.analysis.verdicts.verdict import (
-    UNMEASURED,
-    Outcome,
-    Verdict,
-    names_row,
-    with_regression,
-    with_unpaired_explained,
-)
+from orchestrator.analysis.verdicts.verdict import Judgement
+from orchestrator.errors import Interrupted
 from orchestrator.planning.selection import Selection
 from orchestrator.process.worker import CutShort
-from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.row import Row
 from orchestrator.runner import loop
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.group_source import by_group
-from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.rows import RowMaker
 from orchestrator.runner.sampling import effort
 from orchestrator.runner.selected import Selected
 from orchestrator.runner.side import Side
 from orchestrator.runner.sources import CaseSource
+from orchestrator.workflows.judged import Stopped
 from orchestrator.workflows.live import explaining, import_guard, overlays
 from orchestrator.workflows.live.allowance import Allowance
-from orchestrator.workflows.live.pair_judge import Pair, PairJudge, live_pairs
+from orchestrator.workflows.live.findings import Findings
+from orchestrator.workflows.live.pair_judge import Pair, PairJudge, measured_pairs
 from orchestrator.workflows.live.sides import Workspace, lend_scripts
 from orchestrator.workflows.live.verdict_schedule import VerdictSchedule
 from orchestrator.workflows.options import LiveOptions
@@ -40,10 +33,9 @@ from orchestrator.workflows.options import LiveOptions
 _LEAST_BUDGET, _FEWEST_PAIRS = 1.0, 2
 
 
-class Findings(NamedTuple):
-    verdicts: list[Verdict]
+class Compared(NamedTuple):
+    judgement: Judgement
     new_rows: list[Row]
-    failed: list[str]  # ids, and files that did not import
     case_runs: list[CaseRun]
 
 
@@ -71,45 +63,54 @@ class Comparison:
         self._factory.held_side = sides[0] if context.conditions.autotune == "base" else None
         own = workspace.project if workspace else sides[1].project
         self._selected = Selected(context, list(sides), own, selection, exactly=True)
+        # A bisection's comparisons share one list.
+        self._failures = context.diagnostics.failures
+        self._earlier_failures = len(self._failures)
         self._explain_to = context.conditions.explain
         if options.same_suite:
             lend_scripts(sides[1], sides[0], self._selected.scripts)
         self._context = context
         self._makers = {s: RowMaker(context.resources, context.conditions, s) for s in sides}
         self._guard = workspace and import_guard.ImportGuard(workspace.top, *sides, context.say)
-        self._judge = PairJudge(self._makers, options.policy, options.is_provisional)
+        self._judge = PairJudge(self._makers, options.policy.threshold, options.is_provisional)
         most_pairs = 1 if options.is_provisional else (min if options.quick else max)(LOOKS)
         if options.budget and options.budget < _LEAST_BUDGET:
             most_pairs, self._options = (
                 min(most_pairs, _FEWEST_PAIRS),
                 options._replace(budget=None),
             )
-        self._schedule = VerdictSchedule(self._judge, self._check_pair, context.emit, most_pairs)
+        self._schedule = VerdictSchedule(
+            self._judge, options.policy, self._check_pair, context.emit, most_pairs
+        )
         self._case_runs: list[CaseRun] = []
 
-    def run(self) -> Findings:
-        with self._within_budget() as end:
-            self._measure(end)
-            self._selected.refuse_mistyped()
-        self._case_runs, broken = self._selected.case_runs, self._selected.broken
+    def run(self) -> Compared:
+        try:
+            with self._within_budget() as end:
+                self._measure(end)
+                self._selected.refuse_mistyped()
+        except Interrupted as stop:
+            raise Stopped(stop.signal_number, self._judgement(is_partial=True)) from None
+        case_runs = self._case_runs = self._selected.case_runs
         self._refuse_wrong_code()
-        verdicts = [
-            verdict
-            for case_run in self._case_runs
-            for tag in dict.fromkeys(each.tag for each in case_run.measurements())
-            if (verdict := self._verdict(case_run, tag, case_run.case.spec.file in broken))
-        ]
-        measurements = [each for case_run in self._case_runs for each in case_run.measurements()]
-        failed = [each.id for each in measurements if each.failure and not self._excuses(each)]
-        new_rows = self._makers[self._sides[1]].rows(measurements)
-        failed = list(dict.fromkeys(broken + failed))
+        judgement = self._judgement()
+        measurements = [each for case_run in case_runs for each in case_run.measurements()]
         if self._explain_to:
-            folders = (
-                self._factory.artifacts(self._sides[0]),
-                self._factory.artifacts(self._sides[1]),
+            base, new = map(self._factory.artifacts, self._sides)
+            explaining.write(
+                self._explain_to, [*judgement.verdicts], case_runs, (base, new), self._say
             )
-            explaining.write(self._explain_to, verdicts, self._case_runs, folders, self._say)
-        return Findings(with_unpaired_explained(verdicts), new_rows, failed, self._case_runs)
+        return Compared(judgement, self._makers[self._sides[1]].rows(measurements), case_runs)
+
+    def _judgement(self, is_partial: bool = False) -> Judgement:
+        scripts = {each.text: each.group for each in self._selected.scripts}
+        return Findings(self._sides, self._judge, scripts, self._say).judgement(
+            self._selected.case_runs,
+            self._schedule.settled if is_partial else self._schedule.finding,
+            self._failures[self._earlier_failures :],
+            self._options.policy,
+            is_partial,
+        )
 
     @contextlib.contextmanager
     def _within_budget(self) -> Iterator[float]:
@@ -157,76 +158,9 @@ class Comparison:
             self._guard.check(*pair)
 
     def _refuse_wrong_code(self) -> None:
-        untimed = [pair for each in self._case_runs for pair in _untimed_pairs(each).values()]
-        for pair in untimed:
-            self._check_pair(pair)
-        timed = (pair for each in self._case_runs for pair in live_pairs(each).values())
-        pairs = [pair for pair in (*timed, *untimed) if all(each.processes for each in pair)]
+        pairs = [pair for each in self._case_runs for pair in measured_pairs(each).values()]
         import_guard.refuse_like_environments(pairs)
         overlays.refuse_unused(pairs)
         if self._guard and not pairs and not self._options.policy.accept:
             new = (m for each in self._case_runs for m in each.measurements(self._sides[1]))
             self._guard.explain_failure([each for each in new if each.latest.software])
-
-    def _verdict(self, case_run: CaseRun, tag: Tag, file_is_broken: bool) -> Verdict | None:
-        """None for a row that neither side can measure here."""
-        pair = live_pairs(case_run).get(tag)
-        if pair and all(each.timings for each in pair):
-            return self._schedule.verdict(case_run, tag, pair)
-        if untimed := _untimed_pairs(case_run).get(tag):
-            return self._judge.judge_untimed(untimed)
-        base, new = (case_run.measurement(side, tag) for side in self._sides)
-        present = [each for each in (base, new) if each]
-        outcome: Outcome = "inconclusive"
-        if failed := [each.side.name for each in case_run.measurements() if _stands_for(each, tag)]:
-            reason = f"failed on {' and on '.join(failed)}"
-        elif len(present) == 1 and file_is_broken:
-            reason = f"its file does not import on {self._sides[bool(base)].name}"
-        elif pair:
-            reason = UNMEASURED
-        elif all(each.skip and not each.is_untimed for each in present):
-            self._say(f"skipped: {present[-1].id}: {present[-1].skip}")
-            return None
-        elif len(present) == 2 and (skipped := [each for each in present if each.skip]):
-            skipped.sort(key=lambda each: each.is_untimed)  # the side that has lost its kernel
-            reason = f"skipped on {skipped[0].side.name}: {skipped[0].skip}"
-        else:
-            outcome, reason = "removed" if base else "added", ""
-        verdict = Verdict(
-            id=present[-1].id,
-            benchmark=case_run.case.spec.name,
-            baseline=tag,
-            verdict=outcome,
-            base_seconds=self._seconds(base),
-            new_seconds=self._seconds(new),
-            reason=reason,
-        )
-        if base and new and base.processes and new.processes and not failed:
-            lost = lost_check(self._judge.row(base), self._judge.row(new))
-            return with_regression(verdict, lost, self._options.policy)
-        return verdict
-
-    def _excuses(self, measurement: Measurement) -> bool:
-        """A change that mends a benchmark can name it with --accept."""
-        return measurement.side == self._sides[0] and any(
-            names_row(glob, measurement.id, measurement.case.spec.name)
-            for glob in self._options.policy.accept
-        )
-
-    def _seconds(self, measurement: Measurement | None) -> float | None:
-        is_measured = measurement and measurement.is_live and measurement.timings
-        return self._judge.row(measurement)["seconds"] if measurement and is_measured else None
-
-
-def _untimed_pairs(case_run: CaseRun) -> dict[Tag, Pair]:
-    if len(case_run.sides) < 2:
-        return {}
-    base, new = (
-        {m.tag: m for m in case_run.measurements(s) if m.is_untimed} for s in case_run.sides
-    )
-    return {tag: (base[tag], new[tag]) for tag in new if tag in base}
-
-
-def _stands_for(measurement: Measurement, tag: Tag) -> bool:
-    """Whether its failure is this tag's. A body that broke never named its baselines."""
-    return measurement.failure is not None and measurement.tag in (tag, None)

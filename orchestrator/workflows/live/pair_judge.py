@@ -1,13 +1,16 @@
-"""Gives the verdict of two measurements that were taken side by side."""
+"""Gives the finding of two measurements that were taken side by side."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.analysis.paired import priors, sameness
-from orchestrator.analysis.paired.judging import Pairs, judge_pairs, log_ratios, mean_log_ratios
-from orchestrator.analysis.paired.untimed import judge_machine_code
+from orchestrator.analysis.paired.judging import compare_pairs
+from orchestrator.analysis.paired.times import Pairs, log_ratios, mean_log_ratios
+from orchestrator.analysis.paired.untimed import compare_machine_code
 from orchestrator.analysis.stats.sequential import Prior
-from orchestrator.analysis.verdicts.verdict import Policy, Verdict
+from orchestrator.analysis.verdicts import host_time
+from orchestrator.analysis.verdicts.finding import Finding
+from orchestrator.analysis.verdicts.host_time import Pairing
 from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.catalog import REPEATED, TIMERS
 from orchestrator.protocol.row import Row
@@ -28,29 +31,53 @@ def live_pairs(case_run: CaseRun) -> dict[Tag, Pair]:
     return {tag: (base[tag], new[tag]) for tag in new if tag in base}
 
 
+def measured_pairs(case_run: CaseRun) -> dict[Tag, Pair]:
+    """Those that were timed on both sides, or on both were only compiled for want of a GPU."""
+    if len(case_run.sides) < 2:
+        return {}
+    base, new = ({m.tag: m for m in case_run.measurements(s)} for s in case_run.sides)
+    pairs = {tag: (base[tag], new[tag]) for tag in new if tag in base}
+    return {
+        tag: pair
+        for tag, pair in pairs.items()
+        if all(each.is_untimed for each in pair) or all(m.is_live and m.timings for m in pair)
+    }
+
+
 class PairJudge:
-    def __init__(self, makers: dict[Side, RowMaker], policy: Policy, is_provisional: bool) -> None:
+    def __init__(
+        self, makers: dict[Side, RowMaker], threshold: float, is_provisional: bool
+    ) -> None:
         """A verdict that `is_provisional` rests on one pair, and on an assumed noise."""
-        self._makers, self._policy, self._is_provisional = makers, policy, is_provisional
+        self._makers, self._threshold, self._is_provisional = makers, threshold, is_provisional
         self._rows: dict[Measurement, tuple[int, Row]] = {}
         # The log ratios of medians and of means, by timer and measure and then by id.
         self._ratios: dict[tuple[str, str], dict[str, tuple[list[float], list[float]]]] = {}
 
     def row(self, measurement: Measurement) -> Row:
-        count = len(measurement.processes)
+        count = len(measurement.processes) + len(measurement.host_timings)
         if self._rows.get(measurement, (-1,))[0] != count:
             self._rows[measurement] = count, self._makers[measurement.side].row(measurement)
         return self._rows[measurement][1]
 
-    def judge(self, case_run: CaseRun, pair: Pair, claims: int) -> Verdict:
-        verdict = judge_pairs(self._pairs(case_run, pair), self._policy, claims)
+    def finding(self, case_run: CaseRun, pair: Pair, claims: int) -> Finding:
+        """`claims` is the number of rows in the run, which the false-alarm rate is divided by."""
+        base, new = map(self.row, pair)
+        is_same = self._runs_the_same_python(pair) and not self._has_own_kernels(pair)
+        pairing = Pairing(claims, not case_run.scarce_memory, is_same, self._is_provisional)
+        host = host_time.side_by_side(base, new, self._threshold, pairing)
+        if pair[1].is_untimed:
+            found = compare_machine_code(base, new, host)
+        else:
+            found = compare_pairs(self._pairs(case_run, pair), self._threshold, claims, host)
+        needs_host_time = all(each.needs_host_time for each in pair)
+        lacks_host_time = needs_host_time and not all(each.host_timings for each in pair)
+        remarks = list(found.remarks)
+        if lacks_host_time:
+            remarks.append("its host time was not measured")
         if memory := case_run.scarce_memory:
-            apart = f"alternated by process, being too large for {memory} memory twice"
-            return replace(verdict, reason="; ".join(filter(None, [verdict.reason, apart])))
-        return verdict
-
-    def judge_untimed(self, pair: Pair) -> Verdict:
-        return judge_machine_code(self.row(pair[0]), self.row(pair[1]), self._policy)
+            remarks.append(f"alternated by process, being too large for {memory} memory twice")
+        return replace(found, remarks=tuple(remarks), lacks_host_time=lacks_host_time)
 
     def looks_early(self, measurement: Measurement) -> bool:
         return self._is_provisional or _is_kernel_time(self.row(measurement))
@@ -74,13 +101,17 @@ class PairJudge:
                 priors.of_device(base, new) if _is_kernel_time(new) else priors.assumed_of_host()
             )
             mean_prior = Prior(min(_MEAN_OVER_MEDIAN * prior.deviation, 0.02), prior.weight, True)
-        is_same = _is_kernel_time(new) and sameness.on_device(base, new)
-        is_same |= sameness.on_host(base, new) and _load_the_same_binaries(pair)
+        is_same_python = self._runs_the_same_python(pair)
+        is_same = is_same_python or (_is_kernel_time(new) and sameness.on_device(base, new))
         return pairs._replace(
             prior=prior,
             mean_prior=mean_prior,
             is_same_code=is_same and not self._has_own_kernels(pair),
+            is_same_python=is_same_python,
         )
+
+    def _runs_the_same_python(self, pair: Pair) -> bool:
+        return sameness.on_host(*map(self.row, pair)) and _load_the_same_binaries(pair)
 
     def _has_own_kernels(self, pair: Pair) -> bool:
         """One that Triton did not compile is known only by its name, and may be the project's."""

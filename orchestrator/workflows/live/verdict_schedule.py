@@ -2,76 +2,133 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from orchestrator.analysis.stats.sequential import EARLY_LOOKS, LOOKS
-from orchestrator.analysis.verdicts.comparability import why_not_comparable
-from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.analysis.verdicts import host_time
+from orchestrator.analysis.verdicts.finding import Finding, Time
+from orchestrator.analysis.verdicts.policy import decide_alone
+from orchestrator.analysis.verdicts.verdict import Policy
 from orchestrator.protocol.cases import Tag
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.events import Listener, VerdictReached
 from orchestrator.runner.schedule import Schedule
 from orchestrator.workflows.live.allowance import Allowance
-from orchestrator.workflows.live.pair_judge import Pair, PairJudge, live_pairs
+from orchestrator.workflows.live.pair_judge import Pair, PairJudge, live_pairs, measured_pairs
 
 _EXPECTED_PAIRS = 2  # for which workers are started ahead, before anything is known
 
+_Key = tuple[CaseRun, Tag]
+
 
 class VerdictSchedule(Schedule):
+    """A row is settled once both its own time and its host time are."""
+
     def __init__(
         self,
         judge: PairJudge,
+        policy: Policy,
         check_pair: Callable[[Pair], None],
         emit: Listener,
         most_pairs: int,
     ) -> None:
         """`check_pair` raises if the two sides did not run their own code."""
         self._judge, self._check_pair, self._emit = judge, check_pair, emit
-        self._most_pairs = most_pairs
+        self._policy, self._most_pairs = policy, most_pairs
         self.allowance: Allowance  # of the part that is being measured
         self._allowances: dict[CaseRun, Allowance] = {}
-        self._latest: dict[tuple[CaseRun, Tag], Verdict] = {}
-        self._settled: set[tuple[CaseRun, Tag]] = set()
+        self._latest: dict[_Key, Finding] = {}
+        self._timed_enough: set[_Key] = set()
+        self._settled: set[_Key] = set()
 
     def passes_left(self, case_run: CaseRun) -> int:
         if not case_run.passes:
             return min(_EXPECTED_PAIRS, self._most_pairs)
-        pairs = [
-            p for tag, p in live_pairs(case_run).items() if (case_run, tag) not in self._settled
-        ]
-        if (
-            not pairs
-            or case_run.passes >= self._most_pairs
-            or not self.allowance.has_time(case_run)
-        ):
+        live = live_pairs(case_run)
+        pairs = [live[tag] for tag in live if (case_run, tag) not in self._timed_enough]
+        if not pairs or case_run.passes >= self._most_pairs:
+            return 0
+        if not self.allowance.has_time(case_run):
             return 0
         looks = EARLY_LOOKS if all(self._judge.looks_early(new) for _, new in pairs) else LOOKS
         next_look = min(look for look in looks if look > case_run.passes)
         return min(max(next_look, case_run.passes + 2), self._most_pairs) - case_run.passes
 
+    def wants_host_visit(self, case_run: CaseRun) -> bool:
+        """One visit, unless it leaves a rise in doubt on which the verdict hangs."""
+        pairs = measured_pairs(case_run)
+        if not pairs:  # only NEW's row is kept, and only if it was timed
+            due = case_run.due_on_host(case_run.sides[-1])
+            return not case_run.host_passes and any(each.timings for each in due)
+        return any(self._awaits_host_time(case_run, tag, pairs[tag]) for tag in pairs)
+
     def doubt(self, case_run: CaseRun) -> float:
-        verdicts = (self._latest.get((case_run, tag)) for tag in live_pairs(case_run))
-        rises = (math.log(each.ratio) for each in verdicts if each and each.ratio)
+        findings = (self._latest.get((case_run, tag)) for tag in live_pairs(case_run))
+        rises = (math.log(f.time.ratio) for f in findings if f and f.time and f.time.ratio)
         return max((rise if rise > 0 else -rise / 2 for rise in rises), default=0.0)
 
     def note_visit(self, case_run: CaseRun) -> None:
         self._allowances[case_run] = self.allowance
-        for tag, pair in live_pairs(case_run).items():
-            if (case_run, tag) in self._settled or not all(each.timings for each in pair):
+        for tag, pair in measured_pairs(case_run).items():
+            if (key := (case_run, tag)) in self._settled:
                 continue
-            if (count := len(pair[1].timings)) == 1:
-                self._check_pair(pair)
-            verdict = self._latest[case_run, tag] = self._judge.judge(
-                case_run, pair, self.allowance.claims
-            )
-            looks = EARLY_LOOKS if self._judge.looks_early(pair[1]) else LOOKS
-            is_clear = verdict.verdict == "unchanged" or (
-                verdict.verdict != "inconclusive" and count in looks
-            )
-            if is_clear and self._awaits_recount(case_run, tag):
+            finding = self.finding(case_run, tag)
+            if not self._is_time_clear(finding, pair) or self._awaits_recount(case_run, tag):
+                self._timed_enough.discard(key)
                 continue
-            if is_clear or why_not_comparable(*map(self._judge.row, pair)):
-                self._settled.add((case_run, tag))
-                self._emit(VerdictReached(verdict))
+            self._timed_enough.add(key)
+            if not self._awaits_host_time(case_run, tag, pair):
+                self._settled.add(key)
+                self._emit(VerdictReached(decide_alone(finding, self._policy)))
+
+    def settled(self, case_run: CaseRun, tag: Tag) -> Finding | None:
+        return self._latest[case_run, tag] if (case_run, tag) in self._settled else None
+
+    def finding(self, case_run: CaseRun, tag: Tag) -> Finding:
+        """The settled one, or else the best that its pairs so far can give."""
+        key, pair = (case_run, tag), measured_pairs(case_run)[tag]
+        if key not in self._latest:
+            self._check_pair(pair)
+        if key not in self._settled:
+            claims = self._allowances.get(case_run, self.allowance).claims
+            self._latest[key] = self._judge.finding(case_run, pair, claims)
+        return self._latest[key]
+
+    def _is_time_clear(self, finding: Finding, pair: Pair) -> bool:
+        """Whether more pairs could no longer change what the row comes to."""
+        base, new = map(self._judge.row, pair)
+        if not (time := finding.time) or base["timer"] != new["timer"]:
+            return True
+        looks = EARLY_LOOKS if self._judge.looks_early(pair[1]) else LOOKS
+        is_at_a_look = len(pair[1].timings) in looks
+        if time.direction in ("slower", "faster"):
+            return is_at_a_look
+        if not self._regresses(finding):
+            return time.direction == "same"
+        if not self._regresses(replace(finding, time=Time(direction="faster", gain="clear"))):
+            # A gain would pay for what rose: this row's own, or that of most of its sweep.
+            mates = (each for each in self._latest.values() if each.sweep == finding.sweep)
+            may_be_paid = time.direction == "unclear" and any(m.gain != "none" for m in mates)
+            if time.gain == "possible" or may_be_paid:
+                return False
+        return time.direction == "same" or is_at_a_look
+
+    def _regresses(self, finding: Finding) -> bool:
+        verdict = decide_alone(finding, self._policy)
+        return verdict.verdict == "regressed" and verdict.code != "advisory"
+
+    def _awaits_host_time(self, case_run: CaseRun, tag: Tag, pair: Pair) -> bool:
+        if (case_run, tag) in self._settled or not all(each.needs_host_time for each in pair):
+            return False
+        if not case_run.host_passes:
+            return True
+        most = min(host_time.MOST_PAIRS, self._most_pairs)
+        finding = self._latest.get((case_run, tag))
+        if not finding or case_run.host_passes >= most or not self.allowance.has_time(case_run):
+            return False
+        # Judged as if no count had risen, since the rest of its sweep may yet pay for that.
+        of_host = replace(finding, moves=finding.moves._replace(rises=()))
+        return decide_alone(of_host, self._policy).code == "maybe_slower"
 
     def _awaits_recount(self, case_run: CaseRun, tag: Tag) -> bool:
         """A count that moved in every call is exact. One that only some raise may be chance."""
@@ -80,10 +137,3 @@ class VerdictSchedule(Schedule):
             c.least < c.most for sides in counted for counts in sides for c in counts.values()
         )
         return case_run.needs_recount(tag) and varies
-
-    def verdict(self, case_run: CaseRun, tag: Tag, pair: Pair) -> Verdict:
-        if (case_run, tag) in self._settled:
-            return self._latest[case_run, tag]
-        return self._judge.judge(
-            case_run, pair, self._allowances.get(case_run, self.allowance).claims
-        )

@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.analysis.verdicts.verdict import Judgement
 from orchestrator.errors import Error, UsageError
 from orchestrator.process.worker import CutShort
 from orchestrator.runner.context import RunContext, open_run
@@ -19,7 +20,7 @@ from orchestrator.vcs import repository
 from orchestrator.vcs.repository import Commit
 from orchestrator.workflows.judged import Judged
 from orchestrator.workflows.live import sides
-from orchestrator.workflows.live.comparison import Comparison, Findings
+from orchestrator.workflows.live.comparison import Compared, Comparison
 from orchestrator.workflows.live.sides import Workspace
 from orchestrator.workflows.options import LiveOptions, Scope
 from orchestrator.workflows.watch import saves
@@ -93,8 +94,7 @@ class _Watcher:
             saved, self._copied = saves.changed(self._copied, now), now
 
     def _try_round(self, saved: list[str], is_first: bool) -> tuple[Judged, str]:
-        failures = self._context.diagnostics.failures
-        failures.clear()
+        self._context.diagnostics.failures.clear()
         try:
             self._copy(saved)
             found = self._compare(saved)
@@ -102,10 +102,11 @@ class _Watcher:
             if is_first and isinstance(error, UsageError):  # as a mistyped filter is
                 raise
             self._context.pool.retire_all()
-            return Judged([], []), str(error)
+            return Judged(Judgement([]), []), str(error)
         self._note_libraries(found)
-        lack = "" if found.verdicts or found.failed else "nothing that was selected could run"
-        return Judged(found.verdicts, found.new_rows, found.failed, list(failures)), lack
+        is_empty = not (found.judgement.verdicts or found.judgement.failures)
+        lack = "nothing that was selected could run" if is_empty else ""
+        return Judged(found.judgement, found.new_rows), lack
 
     def _copy(self, saved: list[str]) -> None:
         checkout = self._new.checkout
@@ -128,7 +129,7 @@ class _Watcher:
                 self._new.name, checkout.folder, self._new.project.root, self._new.python
             )
 
-    def _compare(self, saved: list[str]) -> Findings:
+    def _compare(self, saved: list[str]) -> Compared:
         context, base = self._context, self._base
         if self._live.same_suite:
             base = sides.with_suite_of(self._new, base)
@@ -168,7 +169,7 @@ class _Watcher:
             if saves.changed(self._copied, self._sources.snapshot()):
                 raise _SavedAgain
 
-    def _note_libraries(self, found: Findings) -> None:
+    def _note_libraries(self, found: Compared) -> None:
         loaded = (
             m.latest.software for each in found.case_runs for m in each.measurements(self._new)
         )

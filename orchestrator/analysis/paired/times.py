@@ -1,0 +1,208 @@
+"""Compares the times of two rows that were measured side by side. A process pair is one sample."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from orchestrator.analysis.stats import stalls
+from orchestrator.analysis.stats.noise import log_ratio
+from orchestrator.analysis.stats.sequential import LOOKS, Estimate, Prior, estimate, plain_estimate
+from orchestrator.analysis.verdicts.counts import Counts, was_tuned_otherwise
+from orchestrator.analysis.verdicts.finding import SMALLEST_GAIN, Direction, Gain, Time
+from orchestrator.protocol.row import Row
+
+# An unchanged row's interval ends within this of the threshold. With no such room, a change near
+# the threshold could never be settled either way. A mean is noisier than a median, and gets more.
+_INDIFFERENCE, _MEAN_INDIFFERENCE = 0.01, 0.05
+_MEAN_SHARE = 0.2  # of a row's error rate; stalls that matter are large, and need little
+_FEWEST_FOR_STALLS, _FEWEST_FOR_SAME_CODE = 4, 3  # pairs, before a change is believed
+# An autotuner picks among configs that look alike to it, and picks again in each process. Where the
+# sides picked differently, a slowdown under this share must show in that many pairs.
+_MOST_LUCK_OF_TUNING, _FEWEST_FOR_OTHER_TUNING = math.log(1.15), 4
+_MOST_PHASES_NAMED = 3
+_MOST_NOISE_OF_SAME_CODE = 0.05
+_WIDEST_LOG_RATIO = math.log(1000)  # an interval that is wider says nothing
+
+
+class Pairs(NamedTuple):
+    base: Row
+    new: Row
+    took_turns: bool  # so that their samples line up one to one
+    phases: list[tuple[dict[str, float], dict[str, float]]]  # base's and new's, of each pair
+    counts: Sequence[tuple[Counts, Counts]] = ()  # of each pair that was counted, if not the rows'
+    prior: Prior | None = None  # of the medians' ratio
+    mean_prior: Prior | None = None
+    is_same_code: bool = False  # as far as the row's timer sees, which may be only its kernels
+    is_same_python: bool = False
+
+
+class _Figure(NamedTuple):
+    """What one figure, the median or the mean, says of a row."""
+
+    what: str
+    direction: Direction
+    change: Estimate
+    base_seconds: float
+
+
+def log_ratios(pairs: Pairs) -> list[float]:
+    """New over base, for each pair of processes."""
+    processes = zip(pairs.base["samples"], pairs.new["samples"], strict=False)
+    if pairs.took_turns:
+        return [median(map(log_ratio, base, new)) for base, new in processes]
+    return [log_ratio(median(base), median(new)) for base, new in processes]
+
+
+def mean_log_ratios(base: Row, new: Row) -> list[float]:
+    return list(map(log_ratio, base.get("process_means", ()), new.get("process_means", ())))
+
+
+def compare_times(pairs: Pairs, threshold: float, rows: int) -> tuple[Time, float]:
+    """Also gives BASE's seconds, by the figure that stands for the row.
+
+    `rows` is the number of rows in the run, which the false-alarm rate is divided by.
+    """
+    claims = 2 * rows if pairs.phases else rows  # the phases share the other half
+    figure, worst_unseen = _judge_time(pairs, math.log1p(threshold), claims)
+    direction, text = _with_phases(figure, pairs, threshold, claims)
+    change = figure.change
+    is_bounded = change.high - change.low < _WIDEST_LOG_RATIO
+    time = Time(
+        direction=direction,
+        gain=_gain(direction, pairs, threshold, claims),
+        ratio=math.exp(change.centre),
+        interval=(math.exp(change.low), math.exp(change.high)) if is_bounded else None,
+        detectable=math.expm1(change.high - change.centre) if is_bounded else None,
+        rules_out=math.expm1(max(worst_unseen, 0)) if direction == "same" else None,
+        text=text,
+    )
+    return time, figure.base_seconds
+
+
+def _with_phases(
+    figure: _Figure, pairs: Pairs, threshold: float, claims: int
+) -> tuple[Direction, str]:
+    """A phase can rise inside a total that hides it."""
+    whole = _time_phrase(figure, min(len(pairs.base["samples"]), len(pairs.new["samples"])))
+    phases = dict(_risen_phases(pairs, threshold, claims))
+    risen = [name for name in phases if phases[name].low > 0]
+    risen.sort(key=lambda name: (name.count("."), -phases[name].centre))  # a whole before its parts
+    proven = [_phase_phrase(name, phases[name], pairs.base) for name in risen[:_MOST_PHASES_NAMED]]
+    if proven:
+        return "slower", "; ".join([*proven, whole] if figure.direction == "slower" else proven)
+    if phases and figure.direction == "same":
+        return "unclear", f"phase {next(iter(phases))} may have risen"
+    return figure.direction, whole
+
+
+def _gain(direction: Direction, pairs: Pairs, threshold: float, claims: int) -> Gain:
+    if direction in ("faster", "slower"):
+        return "clear" if direction == "faster" else "none"
+    least, ratios = math.log1p(min(threshold, SMALLEST_GAIN)), log_ratios(pairs)
+    if direction == "same" and _clear_change(ratios, least, claims, pairs.prior)[0] == "faster":
+        return "clear"
+    likely = plain_estimate(ratios, prior=pairs.prior)
+    return "possible" if (likely.centre if direction == "same" else likely.low) < -least else "none"
+
+
+def _judge_time(pairs: Pairs, threshold: float, claims: int) -> tuple[_Figure, float]:
+    """Gives the figure that stands for the row, and the largest rise that either leaves open.
+
+    `threshold` is a log ratio, here and below.
+    """
+    base, new = pairs.base, pairs.new
+    if not ("process_means" in base and "process_means" in new):  # one sample a process
+        typical = _judge_median(pairs, threshold, claims)
+        return typical, typical.change.high
+    typical = _judge_median(pairs, threshold, claims / (1 - _MEAN_SHARE))
+    ratios = mean_log_ratios(base, new)
+    direction, change = _clear_change(ratios, threshold, claims / _MEAN_SHARE, pairs.mean_prior)
+    if len(ratios) < _FEWEST_FOR_STALLS:  # one pause of the machine could be all of it
+        direction = "unclear"
+    mean = _Figure(stalls.MEAN_COST, direction, change, base["mean_seconds"])
+    alone = plain_estimate(ratios, prior=pairs.mean_prior)
+
+    gap = change.centre - typical.change.centre
+    if direction == typical.direction:
+        is_larger = abs(change.centre) - abs(typical.change.centre) > _MEAN_INDIFFERENCE
+        stands = is_larger and stalls.stalls_differ(base, new)
+    elif direction != "unclear":
+        stands = abs(gap) > _INDIFFERENCE
+    elif typical.direction == "slower":  # unless stalls may have been spread over every call
+        stands = change.centre < -_MEAN_INDIFFERENCE and stalls.has_stalls(base)
+    else:
+        hints_at_rise = (
+            not pairs.is_same_code
+            and alone.low > 0
+            and alone.centre > threshold
+            and gap > _INDIFFERENCE
+        )
+        # The same code has the same stalls, so there only a rise that shows needs following up.
+        doubt = alone.centre if pairs.is_same_code else alone.high
+        stands = hints_at_rise or doubt > threshold + _MEAN_INDIFFERENCE
+    return mean if stands else typical, max(typical.change.high, alone.high)
+
+
+def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
+    ratios, prior = log_ratios(pairs), pairs.prior
+    direction, change = _clear_change(ratios, threshold, claims, prior)
+    is_early = bool(prior and prior.looks_early)
+    fewest = 1 if is_early else min(LOOKS)
+    if pairs.is_same_code and len(ratios) < max(fewest, _FEWEST_FOR_SAME_CODE):
+        direction = "unclear"
+    could_be_luck = (
+        was_tuned_otherwise(pairs.base, pairs.new) and change.centre < _MOST_LUCK_OF_TUNING
+    )
+    if direction == "slower" and could_be_luck and len(ratios) < _FEWEST_FOR_OTHER_TUNING:
+        direction = "unclear"
+    # These verdicts raise no alarm, so they are not widened for the other rows and looks.
+    alone = plain_estimate(ratios, prior=prior)
+    is_near = (
+        abs(alone.centre) <= threshold and max(alone.high, -alone.low) < threshold + _INDIFFERENCE
+    )
+    if direction == "unclear" and is_near and len(ratios) >= fewest:
+        direction, change = "same", alone
+    elif direction == "unclear" and pairs.is_same_code and len(ratios) >= (1 if is_early else 2):
+        # Its time need only bear that out: no change beyond the threshold may be likely.
+        margin = alone.high - alone.centre
+        is_known = is_early or len(ratios) >= fewest or margin < _MOST_NOISE_OF_SAME_CODE / 2
+        if is_known and abs(alone.centre) <= threshold + min(margin, _MOST_NOISE_OF_SAME_CODE):
+            direction, change = "same", alone
+    return _Figure("time", direction, change, pairs.base["seconds"])
+
+
+def _clear_change(
+    ratios: list[float], threshold: float, claims: float, prior: Prior | None
+) -> tuple[Direction, Estimate]:
+    change = estimate(ratios, claims, prior)
+    if change.low > 0 and change.centre > threshold:
+        return "slower", change
+    if change.high < 0 and change.centre < -threshold:
+        return "faster", change
+    return "unclear", change
+
+
+def _risen_phases(pairs: Pairs, threshold: float, claims: int) -> Iterator[tuple[str, Estimate]]:
+    """The seconds gained by each phase that seems to have gained enough to matter to the row."""
+    names = [name for name in pairs.new["phases"] if name in pairs.base["phases"]]
+    for name in names:
+        gains = [new.get(name, 0) - base.get(name, 0) for base, new in pairs.phases]
+        rise = estimate(gains, claims * len(names))
+        if rise.centre > threshold * pairs.base["seconds"]:
+            yield name, rise
+
+
+def _time_phrase(time: _Figure, count: int) -> str:
+    pairs = "1 process pair" if count == 1 else f"{count} process pairs"
+    change = f"{abs(math.expm1(time.change.centre)):.1%} over {pairs}"
+    subject = f"{time.what} is " if time.what == stalls.MEAN_COST else ""
+    return {
+        "slower": f"{time.what} rose {change}",
+        "faster": f"{time.what} fell {change}",
+        "unclear": f"{subject}still unclear after {pairs}",
+    }.get(time.direction, "")
+
+
+def _phase_phrase(name: str, rise: Estimate, base: Row) -> str:
+    return f"phase {name} rose {rise.centre / base['phases'][name]:.1%}"

@@ -1,0 +1,102 @@
+"""Finds whether a call's host time moved by enough to matter."""
+
+import math
+from typing import NamedTuple
+
+from orchestrator.analysis.causes.cause import duration
+from orchestrator.analysis.paired import priors
+from orchestrator.analysis.stats.noise import log_ratio
+from orchestrator.analysis.stats.sequential import estimate, plain_estimate
+from orchestrator.analysis.verdicts.finding import Move, Moves
+from orchestrator.protocol.row import Row
+
+
+class _Limit(NamedTuple):
+    """A change must exceed both."""
+
+    share: float
+    seconds: float
+
+
+# A device guard that Liger added to each call cost 18%, or 12 us.
+_ON_GPU = _Limit(0.1, 2e-6)
+# With no GPU it is not known whether the device's own time would hide the host's.
+_WITH_NO_GPU = _Limit(0.5, 20e-6)
+# Processes that do not take turns differ by 15%, and a busy neighbour can nearly halve one's speed.
+_APART = _Limit(1.0, 20e-6)
+# One process can be unlucky in its memory layout, but not by this much.
+_BELIEVED_AT_ONCE = 1.5
+_FEWEST_PAIRS, _FEWEST_FOR_SAME_CODE = 2, 3
+# From here on the best estimate decides, or a rise right at the limit would never be settled.
+MOST_PAIRS = 4
+
+
+class Pairing(NamedTuple):
+    """How the two sides' host times were taken."""
+
+    claims: int = 1  # the number of rows in the run, which the false-alarm rate is divided by
+    took_turns: bool = True
+    is_same_code: bool = False  # in Python and on the device
+    is_provisional: bool = False  # one pair must do
+
+
+def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Moves:
+    """A doubt says that one more pair of processes could tell."""
+    claims, took_turns, is_same_code, is_provisional = pairing
+    hosts = (row.get("process_host_seconds", ()) for row in (base, new))
+    if not (ratios := list(map(log_ratio, *hosts))):
+        return Moves()
+    prior = priors.assumed_of_host() if took_turns else priors.of_host_apart()
+    likely, certain = plain_estimate(ratios, prior=prior), estimate(ratios, claims, prior)
+    before = base["host_seconds"]
+    after = before * math.exp(likely.centre)
+    limit = _limit(new, threshold)
+    most, least = _bounds(before, limit)
+
+    is_large = abs(likely.centre) > math.log(_BELIEVED_AT_ONCE)
+    if (is_same_code or not took_turns) and not is_large:
+        return Moves()  # chance explains it, and to look again would cost a script a whole run
+    if is_same_code:
+        fewest = _FEWEST_FOR_SAME_CODE
+    else:
+        fewest = 1 if is_large or is_provisional else _FEWEST_PAIRS
+    is_last = len(ratios) >= MOST_PAIRS
+    if likely.high < least and not is_same_code and before > base["seconds"]:
+        return Moves(falls=(_move(before, after, "fell"),))
+    if after <= new["seconds"] or (likely.centre if is_last else likely.high) <= most:
+        return Moves()
+    if len(ratios) >= fewest and certain.low > 0 and (is_last or likely.low > most):
+        return Moves(rises=(_move(before, after, "rose"),))
+    if likely.centre <= most / 2:  # nearer to no change than to the limit, however noisy
+        return Moves()
+    return Moves(doubts=(_move(before, after, "may have risen"),))
+
+
+def since(base: Row, new: Row, threshold: float) -> Moves:
+    """Between two stored runs, where only a very large rise can be told from the machine's."""
+    before, after = base.get("host_seconds"), new.get("host_seconds")
+    if not (before and after) or after <= new["seconds"]:
+        return Moves()
+    change = log_ratio(before, after)
+    if change <= _bounds(before, _limit(new, threshold))[0]:
+        return Moves()
+    if change > _bounds(before, _APART)[0]:
+        return Moves(rises=(_move(before, after, "rose"),))
+    return Moves(doubts=(_move(before, after, "may have risen"),))
+
+
+def _limit(new: Row, threshold: float) -> _Limit:
+    usual = _WITH_NO_GPU if new["timer"] == "compile-only" else _ON_GPU
+    return usual._replace(share=max(usual.share, threshold))
+
+
+def _bounds(before: float, limit: _Limit) -> tuple[float, float]:
+    """The log ratios above which a time has risen, and below which it has fallen."""
+    most = max(math.log1p(limit.share), log_ratio(before, before + limit.seconds))
+    least = min(-math.log1p(limit.share), log_ratio(before, before - limit.seconds))
+    return most, least
+
+
+def _move(before: float, after: float, verb: str) -> Move:
+    text = f"host time {verb} from {duration(before)} to {duration(after)}"
+    return Move("host", before, after, text, is_exact=False)

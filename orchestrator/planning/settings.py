@@ -1,0 +1,101 @@
+"""Reads the settings under [tool.orchestrator] in a project's pyproject.toml."""
+
+import functools
+import sys
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import UsageError, suggestion
+from orchestrator.planning import option_values
+
+# These stand in for the flags of the same names.
+OF_FLAGS = ("threshold", "advisory", "accept", "build", "cache")
+
+
+def read(root: Path) -> dict[str, Any]:
+    """Each value is checked, and has the type that its flag's would have."""
+    path = root / "pyproject.toml"
+    if not path.is_file():
+        return {}
+    try:
+        tools = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {})
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {path}: {error}") from None
+    given = tools.get("orchestrator", {}) if isinstance(tools, dict) else None
+    if not isinstance(given, dict):
+        raise UsageError(f"{path}: [tool.orchestrator] must be a table")
+    settings = {}
+    for name, value in given.items():
+        if name not in _READERS:
+            choices = f"The choices are: {', '.join(sorted(_READERS))}."
+            hints = " ".join(dict.fromkeys([suggestion(name, _READERS), choices]))
+            raise UsageError(f"{path}: [tool.orchestrator] has no setting {name}. {hints}")
+        try:
+            settings[name] = _READERS[name](value, root)
+        except UsageError as error:
+            raise UsageError(f"{path}: {name} under [tool.orchestrator] {error}") from None
+    return settings
+
+
+def _text(value: object, kind: str) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise UsageError(f"must be {kind} in quotes")
+    return value
+
+
+def _list(value: object, _: Path) -> list[str]:
+    if not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+        raise UsageError('must be a list, as in ["a"]')
+    return value
+
+
+def _one_or_more(value: object, root: Path) -> list[str]:
+    return [value] if isinstance(value, str) else _list(value, root)
+
+
+def _as_its_flag(read_text: Callable[[str], Any], text: str) -> Any:
+    try:
+        return read_text(text)
+    except UsageError as error:
+        raise UsageError(f"is wrong: {error}") from None
+
+
+def _threshold(value: object, _: Path) -> float:
+    fraction: float = _as_its_flag(option_values.percentage, str(value))
+    _warn_once_of_a_fraction(str(value))
+    return fraction
+
+
+@functools.cache
+def _warn_once_of_a_fraction(text: str) -> None:
+    if warning := option_values.threshold_warning(text, '"'):
+        print(f"warning: the setting threshold = {text} {warning}", file=sys.stderr)
+
+
+def _advisory(value: object, root: Path) -> list[str]:
+    texts = _one_or_more(value, root) if isinstance(value, str | list) else [str(value)]
+    return [name for text in texts for name in _as_its_flag(option_values.advisory, text)]
+
+
+def _cache(value: object, root: Path) -> Path:
+    """A relative path starts at the project's root, so that it is the same from every folder."""
+    text = _text(value, "a path")
+    folder: Path = _as_its_flag(
+        option_values.cache_folder, text if text[:1] in ("", "~") else str(root / text)
+    )
+    return folder
+
+
+_READERS: dict[str, Callable[[object, Path], Any]] = {
+    "suite": lambda value, _: _text(value, "a path"),
+    "scripts": _list,
+    "baselines": _list,
+    "timers": _list,
+    "threshold": _threshold,
+    "advisory": _advisory,
+    "accept": _one_or_more,
+    "build": lambda value, _: _text(value, "a shell command"),
+    "cache": _cache,
+}

@@ -1,0 +1,192 @@
+"""Arranges verdicts for reading: a block for each benchmark, with whatever is shared said once."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from orchestrator.analysis.verdicts.verdict import Failure, Verdict
+from orchestrator.report import verdicts_wording as wording
+from orchestrator.report.units import duration
+
+_FIGURE = re.compile(r"\d[\d.]*(e[-+]?\d+)?( [mun]?s\b)?")
+_SPARE_NOTES = 3  # beyond those of one row, for rows whose causes are their own
+
+
+class Column(NamedTuple):
+    heading: str
+    cells: list[str]
+    is_figure: bool = True
+
+
+class Block(NamedTuple):
+    labels: str  # of its rows, worst first
+    title: str  # the row's id if there is one row, and otherwise the ids' common start
+    constants: str  # the parameters that every listed row has
+    columns: list[Column]  # none of them is empty
+    notes: list[str]
+    command: str | None
+    folded: str  # says how many more rows are unchanged
+    worst: Verdict
+
+
+class Layout(NamedTuple):
+    blocks: list[Block]  # worst first
+    quiet: dict[str, str]  # by title, what is said of each benchmark with only unchanged rows
+
+
+def layout(ordered: Sequence[Verdict]) -> Layout:
+    """`ordered` has the worst verdict first."""
+    by_benchmark: dict[str, list[Verdict]] = {}
+    for verdict in ordered:
+        by_benchmark.setdefault(_parts(verdict.id)[0], []).append(verdict)
+    found = Layout([], {})
+    for title, verdicts in by_benchmark.items():
+        quiet = [each for each in verdicts if _is_quiet(each)]
+        if listed := [each for each in verdicts if not _is_quiet(each)]:
+            found.blocks.append(_block(title, listed, quiet))
+        else:
+            found.quiet[title] = unchanged(quiet)
+    return found
+
+
+def unchanged(verdicts: Sequence[Verdict]) -> str:
+    """Counts unchanged rows, and says how much that proves."""
+    quiet = [each for each in verdicts if _is_quiet(each)]
+    counts = Counter(map(wording.label, quiet))
+    parts = [", ".join(f"{count} {name}" for name, count in counts.items())]
+    if bounds := [each.rules_out for each in quiet if each.rules_out is not None]:
+        parts.append(f"at most {math.ceil(1000 * max(bounds)) / 10}% slower")
+    if len(reasons := {each.reason for each in quiet}) == 1:
+        parts.append(wording.one_line(reasons.pop()))
+    return "; ".join(filter(None, parts))
+
+
+def alike_failures(failures: Iterable[Failure]) -> list[list[Failure]]:
+    """Groups those that differ only in their row and their figures. Those that fail come first."""
+    groups: dict[object, list[Failure]] = {}
+    for each in sorted(failures, key=lambda each: not each.fails):
+        key = each.fails, each.side if each.fails else None, _FIGURE.sub("#", each.summary)
+        groups.setdefault(key, []).append(each)
+    return list(groups.values())
+
+
+def failure_title(alike: Sequence[Failure]) -> str:
+    """Says whose they are, after the first one's id."""
+    others = len({each.id for each in alike}) - 1
+    sides = " and ".join(sorted({each.side for each in alike if each.side}))
+    parts = [
+        f"and {others} more" if others else "",
+        f"on {sides}" if sides else "",
+        "" if alike[0].fails else "(not this change's fault)",
+    ]
+    return " ".join(filter(None, parts))
+
+
+def _is_quiet(verdict: Verdict) -> bool:
+    return verdict.verdict == "unchanged" and not verdict.rises and not verdict.confirmation
+
+
+def _parts(row_id: str) -> tuple[str, dict[str, str]]:
+    """An id's benchmark, and all that tells it from the benchmark's other rows."""
+    case_id, _, baseline = row_id.partition("@")
+    parts = case_id.split("/")
+    if len(parts) < 3 or not all("=" in each for each in parts[2:-1]):  # as an imported one may be
+        return row_id, {}
+    named = (each.partition("=") for each in parts[2:-1])
+    params = {unquote(name): unquote(value) for name, _, value in named}
+    # A space keeps these two apart from a parameter of the same name.
+    return "/".join(parts[:2]), params | {"measure ": parts[-1], "baseline ": unquote(baseline)}
+
+
+def _block(title: str, listed: list[Verdict], quiet: list[Verdict]) -> Block:
+    params = {each.id: _parts(each.id)[1] for each in listed}
+    names = list(dict.fromkeys(name for each in params.values() for name in each))
+    varying = [name for name in names if len({each.get(name) for each in params.values()}) > 1]
+    first = params[listed[0].id]
+
+    def spelled(of_row: dict[str, str], which: Iterable[str]) -> str:
+        pairs = (f"{name.strip()}={of_row[name]}" for name in which if of_row.get(name))
+        return wording.one_line(" ".join(pairs))
+
+    labels = list(dict.fromkeys(map(wording.label, listed)))
+    rows = sorted(listed, key=lambda v: (labels.index(wording.label(v)), _natural(params[v.id])))
+    columns = [
+        Column(
+            wording.one_line(name.strip()),
+            [wording.one_line(params[each.id].get(name, "")) for each in rows],
+            is_figure=False,
+        )
+        for name in varying
+    ]
+    notes = [
+        note
+        for label in labels
+        for note in _notes(
+            [each for each in listed if wording.label(each) == label],
+            lambda verdict: spelled(params[verdict.id], varying),
+            len(listed),
+        )
+    ]
+    return Block(
+        title=wording.one_line(title if varying else listed[0].id),
+        constants=spelled(first, (name for name in names if name not in varying))
+        if varying
+        else "",
+        labels=", ".join(labels),
+        columns=[each for each in (*columns, *_figures(rows)) if any(each.cells)],
+        notes=notes,
+        command=next((wording.one_line(each.command) for each in listed if each.command), None),
+        folded=unchanged(quiet),
+        worst=listed[0],
+    )
+
+
+def _natural(params: dict[str, str]) -> list[tuple[int, str]]:
+    """A sort key that puts 512 before 1024."""
+    return [(len(text) if text.isdecimal() else 0, text) for text in params.values()]
+
+
+def _figures(rows: list[Verdict]) -> Iterator[Column]:
+    def times(seconds: Iterable[float | None]) -> list[str]:
+        return ["" if each is None else duration(each) for each in seconds]
+
+    yield Column("base", times(each.base_seconds for each in rows))
+    yield Column("new", times(each.new_seconds for each in rows))
+    if any(move.quantity == "host" for each in rows for move in each.rises + each.falls):
+        yield Column("host base", times(each.base_host_seconds for each in rows))
+        yield Column("host new", times(each.new_host_seconds for each in rows))
+    if any(each.time != "same" for each in rows):
+        yield Column("interval", [" to ".join(map(wording.change, v.interval or ())) for v in rows])
+        noise = (None if each.interval else each.detectable for each in rows)
+        yield Column("detectable", ["" if each is None else f"{each:.1%}" for each in noise])
+    if len({wording.label(each) for each in rows}) > 1:
+        yield Column("verdict", list(map(wording.label, rows)), is_figure=False)
+    yield Column("change", list(map(wording.what_moved, rows)), is_figure=False)
+
+
+def _notes(rows: list[Verdict], name_of: Callable[[Verdict], str], listed: int) -> Iterator[str]:
+    """The reasons and causes of rows with one label. Of those that are alike, the worst row's."""
+    alike: dict[tuple[bool, str], list[tuple[Verdict, str]]] = {}
+    for verdict in rows:
+        if verdict.reason:
+            key = False, _FIGURE.sub("#", verdict.reason)
+            alike.setdefault(key, []).append((verdict, verdict.reason))
+        for text in verdict.explanations:
+            key = True, _FIGURE.sub("#", text.partition(";")[0])  # what moved, without the details
+            if (others := alike.setdefault(key, [])) and others[-1][0] is verdict:
+                others = alike.setdefault((True, text), [])  # a row's own causes are all distinct
+            others.append((verdict, text))
+    ordered = [alike[key] for key in sorted(alike, key=lambda key: key[0])]
+    most = _SPARE_NOTES + max(len(wording.story(each)) for each in rows)
+    for said in ordered[:most]:
+        verdict, text = said[0]
+        if len(said) == listed and all(other == text for _, other in said):
+            yield wording.one_line(text)
+        else:
+            more = f" and {len(said) - 1} more" if len(said) > 1 else ""
+            yield f"{name_of(verdict)}{more}: {wording.one_line(text)}"
+    if len(ordered) > most:
+        yield f"{len(ordered) - most} more, of single rows, are in --format json"
