@@ -63,7 +63,7 @@ SCRIPT = """
 
     def _store(destination):
         [destination.copy_(function(x) + bias) for _ in range(1)]
-        locks.copy_(library.wrong(x))
+        locks.copy_(library.wrong(x)).sum()  # which is read back, as scratch space is
 
     def cache():
         _store(k_cache)

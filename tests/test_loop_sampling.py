@@ -196,3 +196,20 @@ def test_a_launch_is_never_timed_in_a_process_that_has_run_a_profiler(fake):
     profiled = {each.worker for each in fake.asked(Inspect)} | {*fake.samplers("run")}
     assert rows["launched"]["kernel_names"] == ["kernel"]
     assert profiled.isdisjoint(fake.samplers("launched"))
+
+
+@pytest.mark.parametrize("cold_calls", [0, 7])
+def test_a_turn_on_the_cpu_counts_only_once_its_caches_are_warm_again(fake, cold_calls):
+    latest = {"side": None, "calls": 0}
+
+    def benchmark(side, warm_seconds):
+        def seconds(_):
+            latest["calls"] = latest["calls"] + 1 if latest["side"] == side else 1
+            latest["side"] = side
+            return warm_seconds + (8e-4 if latest["calls"] <= cold_calls else 0)
+
+        return {"a": Benchmark(seconds)}
+
+    verdict = fake.ab(benchmark("base", 2e-4), benchmark("new", 8e-4))["a"]
+    assert (verdict.base_seconds, verdict.new_seconds) == pytest.approx((2e-4, 8e-4))
+    assert cold_calls or max(each.request.samples for each in fake.turns()) <= 10

@@ -30,7 +30,9 @@ class Sampler:
         self.client, self._device_seconds = client, device_seconds
         self._method, self._clock = method, clock
         self.is_traced = method.timer in TIMERS and TIMERS[method.timer].uses_profiler
+        self.is_on_host = not (method.timer in TIMERS and TIMERS[method.timer].on_device)
         self.calls = 1  # a sample
+        self.discarded = 0  # samples at the start of each turn, which only refill the caches
         self.samples: list[float] = []
         self.spent = 0.0
         self._seconds_a_call = 0.0
@@ -58,27 +60,35 @@ class Sampler:
                 break
         self._size_blocks()
 
+    @property
+    def sample_seconds(self) -> float:
+        return self.calls * self._seconds_a_call
+
+    def trial_turn(self, count: int) -> list[float]:
+        return self._take(self.calls, count).seconds
+
     def samples_a_turn(self, most: int | None = None) -> int:
         if most is None:
             most = _MOST_TRACED_SAMPLES_A_TURN if self.is_traced else _MOST_SAMPLES_A_TURN
         seconds = _TRACED_TURN_SECONDS if self.is_traced else _TURN_SECONDS
-        return max(1, min(int(seconds / (self.calls * self._seconds_a_call)), most))
+        return max(1, min(int(seconds / self.sample_seconds), most))
 
     def take_turn(self, count: int, pacer: Pacer) -> None:
         work = self.client.record.device_work
         while True:
             pacer.rest()
             start = self._clock.monotonic()
-            taken = self._take(self.calls, count, is_warm_up=False)
+            taken = self._take(self.calls, self.discarded + count, is_warm_up=False)
             self.spent += self._clock.monotonic() - start
             clocks = pacer.clocks() if work and (work.names or work.suits_events) else None
             busy_seconds = sum(taken.seconds) * self.calls
             if not clocks or pacer.accepts(clocks, busy_seconds, self._seconds_a_call):
                 break
-        self.samples += taken.seconds
-        self._waits += taken.waits or [0.0] * len(taken.seconds)
+        kept = slice(self.discarded, None)
+        self.samples += taken.seconds[kept]
+        self._waits += (taken.waits or [0.0] * len(taken.seconds))[kept]
         self._knows_waits &= taken.waits is not None
-        self._rank_skews += self.client.worker.skews
+        self._rank_skews += self.client.worker.skews[kept]
         self._kernel_seconds += filter(None, [taken.kernel_seconds])
         self._clocks += (clocks,) if clocks else ()
 

@@ -5,6 +5,7 @@ import math
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.summary import median_interval
 from orchestrator.protocol.cases import Case, Tag
+from orchestrator.runner.sampling import rewarming
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.sampling.pacing import Pacer
 from orchestrator.runner.sampling.sampler import Sampler
@@ -25,6 +26,11 @@ def take_samples(samplers: list[Sampler], case: Case, effort: Effort, pacer: Pac
     for sampler in samplers:
         sampler.warm_up(case.spec.options.warmup, effort.warm_up_seconds)
         by_tag.setdefault(sampler.client.tag, []).append(sampler)
+    if effort.rewarms and case.spec.options.warmup is None:
+        discarded = rewarming.samples_to_discard(samplers)
+        for members in by_tag.values():  # alike on both sides, so that their samples pair up
+            for sampler in members:
+                sampler.discarded = max(discarded.get(each, 0) for each in members)
     plans = {tag: _TurnPlan(members, case, effort) for tag, members in by_tag.items()}
 
     active = samplers
@@ -61,6 +67,7 @@ class _TurnPlan:
             )
         if self._is_costly_pair:
             self._turn = min(self._turn, _SAMPLES_A_CLOSE_TURN)
+        self._turn = max(self._turn, samplers[0].discarded)  # or most calls would be wasted
         self.stored = 0  # how many of the samples the row holds
         self._log_ratios: list[float] = []
         self._stall_samples: int | None = None  # yet to take, once the median is known
@@ -72,7 +79,7 @@ class _TurnPlan:
             self._stall_samples = self._plan_stall_search(taken)
         if self._stall_samples is not None:
             turn = min(sampler.samples_a_turn(self._stall_samples) for sampler in self._samplers)
-            turn = min(turn, self._stall_samples)
+            turn = min(max(turn, self._samplers[0].discarded), self._stall_samples)
             self._stall_samples -= turn
             return turn
         if self._is_costly_pair:
