@@ -330,7 +330,7 @@ class FakeWorker(Member):
                 )
         if script.breaks_after is not None:
             yield replies.Broken("ValueError: planted", "")
-        caught = script.caught if request.watches_set_up else ()
+        caught = script.caught if request.records == "caught errors" else ()
         yield scripts.ScriptStop(scripts.ScriptEnded(caught=caught))
 
     def _answer_DescribeFile(self, request):

@@ -171,6 +171,6 @@ class TestCopy:
         assert not (copy.folder / "log.bin").is_symlink()
 
     def test_a_folder_past_the_limit_is_linked_with_a_warning(self, copy, monkeypatch):
-        monkeypatch.setattr(mirror, "_MOST_UNTRACKED_ENTRIES", 4)
+        monkeypatch.setattr(mirror, "_MOST_UNTRACKED_ENTRIES", 1)
         copy.refresh()
         assert (copy.folder / "many").is_symlink() and "many is linked" in self.said[0]

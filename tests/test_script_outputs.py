@@ -1,4 +1,4 @@
-"""Faults that only a second call, new inputs or a look at the set-up show, and their look-alikes."""
+"""Faults that only a second call, new inputs or the set-up show, and their harmless twins."""
 
 import textwrap
 

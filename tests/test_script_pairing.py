@@ -85,7 +85,7 @@ def test_every_kind_of_loop_value_names_its_row(tmp_path):
     listed = orchestrator("list", "--script", "bench.py", cwd=tmp_path).stdout.split()
     assert [each.removeprefix("bench/print/").removesuffix("/steady") for each in listed] == [
         "model=org%2Fmodel",
-        f"model={'x' * 39}-bf8b6b1c",
+        f"model={'x' * 39}-84fef14c",
         "shape=small",
         "shape=Shape-rows-2+calls-1",
         "shape=small/call=2",

@@ -56,8 +56,11 @@ def plan(own: Project, selection: Selection, here: Path) -> Plan:
     baselines = (*selection.baselines, *settings.get("baselines", ()))
     folder = here if selection.scripts and here.is_relative_to(root) else root
     texts = selection.scripts or settings.get("scripts", ())
+    files_from = folder
+    if selection.script_folder is not None:  # a row names its file from the root
+        folder, files_from = root / selection.script_folder, root
     commands = list(
-        dict.fromkeys(words for text in texts for words in _commands(text, folder, root))
+        dict.fromkeys(words for text in texts for words in _commands(text, files_from, root))
     )
     names = _group_names(commands)
     scripts = [

@@ -19,6 +19,7 @@ class Selection(NamedTuple):
     shard: tuple[int, int] | None = None  # which, from 1, of how many
     scripts: tuple[str, ...] = ()  # each a file or `-m MODULE`, with its arguments
     baselines: tuple[str, ...] = ()  # lines of a script's perf_report
+    script_folder: str | None = None  # where stored rows' scripts ran, from the project's root
 
 
 def row_id(case: Case, tag: Tag) -> str:

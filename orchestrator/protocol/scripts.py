@@ -1,10 +1,12 @@
 """The requests and replies by which the parent steps through an existing benchmark script."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from orchestrator.protocol import ids
 from orchestrator.protocol.cases import Point, Tag
 from orchestrator.protocol.requests import Request
+
+Recording = Literal["random draws", "caught errors"] | None
 
 
 class MemoryUse(NamedTuple):
@@ -56,7 +58,7 @@ class ScriptEnded(NamedTuple):
     passed_over: tuple[str, ...] = ()  # the ids of the calls and points that were not selected
     reported: tuple[tuple[str, float, str], ...] = ()  # perf_report's: an id, a figure, its label
     timed_in_children: tuple[str, ...] = ()  # the places of timers' calls in other processes
-    caught: tuple[CaughtError, ...] = ()  # if its set-up was watched
+    caught: tuple[CaughtError, ...] = ()  # if they were recorded
 
 
 class ScriptStop(NamedTuple):
@@ -78,7 +80,7 @@ class RunScript(Request[ScriptStop]):
     memory_answers: dict[str, Any]  # that an earlier process got, and that this one is to get
     makes_unmeasured_calls: bool  # once each, since the script needs what they write
     pretends_gpu: bool
-    watches_set_up: bool  # for its random draws and the exceptions that it catches
+    records: Recording  # either slows the script, so nothing is timed in such a run
     seconds_between_signs: float  # the least time from one stop to the next `ScriptPassing`
 
 

@@ -63,10 +63,13 @@ def check(base: BaseOutputs, new: WorkerClient) -> Doubt | None:
             _check(base, new, new.outputs)
     except Failed as failed:
         differing = _differing_input(base.first, new.outputs)
-        if not (differing and failed.failure.faults and failed.measurements == [new.measurement]):
+        is_same_source = has_same_source(base.measurement.case, new.measurement.case)
+        # A tensor that is written may be only a buffer, so a look at the set-up has to tell.
+        is_excuse = differing and (is_same_source or differing not in new.outputs.outputs)
+        if not (differing and is_excuse and failed.failure.faults):
             raise
         _leave_unchecked(new, f"its input {differing} is not the same on both sides")
-        if not has_same_source(base.measurement.case, new.measurement.case):
+        if not is_same_source:
             return None  # its author changed the inputs
         calls = {base.measurement.side: base.first, new.measurement.side: new.outputs}
         fixed = {side: _fixed_inputs(call) for side, call in calls.items()}
@@ -104,6 +107,8 @@ def settle(doubt: Doubt) -> Failed | None:
     )
     if not (is_comparable and repeats_itself):
         return None
+    if doubt.input_name not in doubt.fixed_inputs[doubt.new.side]:
+        return doubt.failed
     cause = (
         f"The set-up gives another {doubt.input_name} than on BASE, from the same random numbers, "
         "so the fault may be in the code that it calls."
@@ -200,7 +205,8 @@ def _fixed_inputs(call: CallOutputs) -> dict[str, str]:
 
 def _differing_input(base: CallOutputs, new: CallOutputs) -> str | None:
     """One that the call only reads comes first, since a buffer for its output may hold anything."""
-    known = set(base.inputs.values())
+    # A buffer that the call leaves as it was had been filled by the script's own warm-up.
+    known = {*base.inputs.values(), *(each.digest for each in new.outputs.values())}
     differing = [name for name, digest in new.inputs.items() if digest not in known]
     return min(differing, key=new.outputs.__contains__, default=None)
 

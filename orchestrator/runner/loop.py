@@ -77,7 +77,7 @@ class _Loop:
         for visit in visits(Stage(self._own_measure, self._to_measure, schedule, is_traced=True)):
             self._measure(visit)
         check = self._set_up_check
-        for visit in visits(Stage(lambda _: check, check.due_sides, schedule, watches_set_up=True)):
+        for visit in visits(Stage(lambda _: check, check.due_sides, schedule, records_draws=True)):
             self._try(check, visit)
         for visit in visits(Stage(lambda _: self._host_time, self._to_time_on_host, schedule)):
             self._time_on_host(visit)

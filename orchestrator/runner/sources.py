@@ -27,7 +27,7 @@ class Stage(NamedTuple):
     due_sides: Callable[[CaseRun], list[Side]]  # that still need this visit in this pass
     schedule: Schedule
     is_traced: bool = False  # its workers may run a profiler
-    watches_set_up: bool = False  # its workers record what the set-up draws and raises
+    records_draws: bool = False  # its workers record the random numbers of the set-up
 
 
 class Visit(NamedTuple):

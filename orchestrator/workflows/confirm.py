@@ -1,6 +1,5 @@
 """Measures a stored run's doubtful rows again, side by side with the commit before them."""
 
-import shlex
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -117,15 +116,12 @@ class _Confirmer:
         base, new = self._side("base", commits[0]), self._side("new", commits[1])
         if self._live.same_suite:
             base = sides.with_suite_of(new, base)
-        root = self._workspace.project.root
         scripts = {each.new["script"] for each in batch if "script" in each.new}
         selection = Selection(
             groups=tuple({each.new["group"] for each in batch}) if scripts else (),
             filters=tuple(each.verdict.id for each in batch),
-            scripts=tuple(
-                each if each.startswith(("-m", "/", "'/")) else f"{shlex.quote(str(root))}/{each}"
-                for each in scripts
-            ),
+            scripts=tuple(scripts),
+            script_folder=batch[0].new.get("script_folder", "") if scripts else None,
         )
         live = self._live._replace(budget=budget)
         found = Comparison(

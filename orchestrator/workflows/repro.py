@@ -1,7 +1,6 @@
 """Measures a stored row again, the way that it was measured then."""
 
 import os
-import shlex
 from pathlib import Path
 
 from orchestrator.errors import Error, UsageError
@@ -70,11 +69,11 @@ def replay(
 
 def _replay_script(stored: Row, conditions: Conditions, emit: Listener) -> Row:
     side = only_side(None)
-    first, *rest = shlex.split(stored["script"])
-    file = first if first == "-m" else str(side.project.root / first)
-    baselines = (stored["baseline"],) if stored["baseline"] else ()
     selection = Selection(
-        filters=(stored["id"],), scripts=(shlex.join([file, *rest]),), baselines=baselines
+        filters=(stored["id"],),
+        scripts=(stored["script"],),
+        baselines=(stored["baseline"],) if stored["baseline"] else (),
+        script_folder=stored.get("script_folder", ""),
     )
     with open_run(conditions, emit) as context:
         outcome = measure(context, side, selection, SCRIPT)

@@ -1,5 +1,6 @@
 """The shell commands that measure a stored row again."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -25,9 +26,13 @@ def reproducing_command(verdict: Verdict, base: Row, new: Row, results: Path) ->
     words = ["ab", *revisions, "--filter", reproducing_filter(verdict)]
     if "source" in new and (suite := new["source"]["suite"]) and suite != "benchgroups":
         words += ["--suite", suite]
-    if "script" in new:
-        words += [f"--script={new['script']}"]
-    return shlex.join([*_PROGRAM, *words])
+    if not (folder := new.get("script_folder")):
+        words += [f"--script={new['script']}"] if "script" in new else []
+        return shlex.join([*_PROGRAM, *words])
+    file, *arguments = shlex.split(new["script"])
+    file = file if file.startswith(("-m", "/")) else os.path.relpath(file, folder)
+    words += [f"--script={shlex.join([file, *arguments])}"]
+    return shlex.join(["env", "-C", folder, *_PROGRAM, *words])
 
 
 def reproducing_filter(verdict: Verdict) -> str:

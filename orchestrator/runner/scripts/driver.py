@@ -12,7 +12,13 @@ from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.requests import Request
-from orchestrator.protocol.scripts import RunScript, ScriptCall, ScriptEnded, ScriptPassing
+from orchestrator.protocol.scripts import (
+    Recording,
+    RunScript,
+    ScriptCall,
+    ScriptEnded,
+    ScriptPassing,
+)
 from orchestrator.runner import configs, memory_estimate
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Activity, Failure
@@ -54,7 +60,7 @@ class Purpose(Protocol):
     """What the processes that start now are for."""
 
     is_traced: bool
-    watches_set_up: bool
+    records: Recording
 
     def must_stop_in(self, side: Side, row_id: str) -> bool: ...
     def samples(self, side: Side, row_id: str) -> list[float] | None: ...
@@ -264,11 +270,11 @@ class Driver:
             baselines=script.baselines,
             timers=script.timers,
             settled={n: (purpose.samples(side, n) or [])[:_SAMPLES_HANDED_BACK] for n in settled},
-            settled_points=frozenset(() if purpose.watches_set_up else _points(listing, settled)),
+            settled_points=frozenset(() if purpose.records else _points(listing, settled)),
             memory_answers=listing.memory_answers | self._bases_memory_answers(),
             makes_unmeasured_calls=self._accommodations.makes_unmeasured_calls,
             pretends_gpu=self._accommodations.pretends_gpu,
-            watches_set_up=purpose.watches_set_up,
+            records=purpose.records,
             seconds_between_signs=context.conditions.timeout / 10,
         )
         return ScriptProcess(worker, start)

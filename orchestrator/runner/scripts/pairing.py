@@ -30,7 +30,10 @@ def pair(base: list[ScriptCall], new: list[ScriptCall], is_same_script: bool) ->
     pairs |= _by(_identity, *unpaired(), needs_equal_numbers=False)
     pairs |= _by(lambda call: (call.family, call.label), *unpaired())
     pairs |= _by(lambda call: call.family, *unpaired())
-    pairs |= match_renamed(*([call.row_id for call in calls] for calls in unpaired()))
+    shared = {call.family for call in base} & {call.family for call in new}
+    pairs |= match_renamed(
+        *([c.row_id for c in each if c.family not in shared] for each in unpaired())
+    )
     # A script that was not edited gets its labels from the library.
     version = _ANY_VERSION if is_same_script else _DOTTED_VERSION
     pairs |= _by(lambda call: (_masked(call.benchmark, version), _rest(call, version)), *unpaired())

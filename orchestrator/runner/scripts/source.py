@@ -12,7 +12,7 @@ from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.cases import Case, Skipped, has_same_source
 from orchestrator.protocol.requests import ListConfigs
-from orchestrator.protocol.scripts import ScriptCall
+from orchestrator.protocol.scripts import Recording, ScriptCall
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed
 from orchestrator.runner.context import RunContext
@@ -33,7 +33,9 @@ class _Purpose:
         """With no `stage`, a process only shows which exceptions the script catches."""
         self._rows, self._stage = rows, stage
         self.is_traced = bool(stage and stage.is_traced)
-        self.watches_set_up = not stage or stage.watches_set_up
+        self.records: Recording = "caught errors"
+        if stage:
+            self.records = "random draws" if stage.records_draws else None
 
     def must_stop_in(self, side: Side, row_id: str) -> bool:
         row = self._rows.get((side, row_id))

@@ -25,8 +25,10 @@ class Held(NamedTuple):
     has_graph: bool  # one of them was computed by the set-up, under autograd
 
     def digests(self) -> dict[str, str]:
-        every = self.leaves | self.too_large | self.writable
-        return {name: str(values.digest(value)) for name, value in every.items()}
+        """Not of what the set-up computed under autograd, which its leaves stand for."""
+        every = (self.leaves | self.too_large | self.writable).items()
+        own = ((name, each) for name, each in every if getattr(each, "grad_fn", None) is None)
+        return {name: str(values.digest(each)) for name, each in own}
 
 
 def returned(result: Any, place: str = "result") -> Iterator[tuple[str, Any]]:

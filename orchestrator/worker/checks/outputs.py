@@ -113,7 +113,7 @@ class Outputs:
             return
         later = {}
         with contextlib.suppress(Exception, Skip):  # the call may refuse other values
-            later = self._call.on_changed_inputs(rounding.shrink)
+            later = self._call.on_changed_inputs(rounding.shrink, with_written=True)
         for name in (name for name in later if name not in self._first):
             if later[name].kind == "written" and name in self._call.held.writable:
                 self._first[name] = self._call.as_before(name)

@@ -54,12 +54,14 @@ class RepeatableCall:
         self.rewind(seed)
         return self._call(self._written.__contains__)
 
-    def on_changed_inputs(self, change: Callable[[list[Any]], object]) -> dict[str, Kept]:
+    def on_changed_inputs(
+        self, change: Callable[[list[Any]], object], with_written: bool = False
+    ) -> dict[str, Kept]:
         """`change` is given the tensors that no call has written, to change them in place."""
         self.rewind()
         inputs = {name: each for name, each in self._tensors.items() if name not in self._written}
         with self._restoring(inputs):
-            change(list(inputs.values()))
+            change(list((self._tensors if with_written else inputs).values()))
             changed = {name: values.digest(each) for name, each in inputs.items()}
             return self._call(
                 lambda name: name in self._written or values.digest(inputs[name]) != changed[name]

@@ -57,7 +57,7 @@ class ScriptRunner:
     ) -> None:
         self._runtime, self._answer_until, self._setup = runtime, answer_until, runtime.setup
         self._close_case = close_case
-        self.draws: RandomDraws | None = None  # these two are kept if the set-up is watched
+        self.draws: RandomDraws | None = None  # these two are recorded only on request
         self._caught: CaughtErrors | None = None
         self._watching = contextlib.ExitStack()
         self._paused: tuple[Timed, Tag] | None = None
@@ -111,9 +111,10 @@ class ScriptRunner:
         script_timers.install(self, self._request.timers)
         imports.after("triton", self._ready_triton)
         self._memory = MemoryQuestions(self._request.memory_answers, self._part_of_sweep)
-        if self._request.watches_set_up:
+        if self._request.records == "random draws":
             draws = self.draws = RandomDraws()
             imports.after("torch", lambda _: self._watching.enter_context(draws.recording()))
+        elif self._request.records == "caught errors":
             self._caught = CaughtErrors(self._setup, callers.is_projects, self._loop_values)
 
     def _part_of_sweep(self) -> str | None:
