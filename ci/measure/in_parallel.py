@@ -1,4 +1,4 @@
-"""Runs checks at once, each on cores of its own. They share a GPU, so none may be timed."""
+"""Runs jobs at once, each on cores of its own. They share a GPU, which adds noise to any timing."""
 
 import multiprocessing
 import os
