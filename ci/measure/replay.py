@@ -106,7 +106,7 @@ def main() -> int:
     parser.add_argument("--cores", type=int, help="for each, if several are to share the card")
     parser.add_argument("--times", type=int, default=1, help="to replay each")
     parser.add_argument("--keep", type=Path, help="a folder for each one's JSON and log")
-    arguments, missed = parser.parse_args(), False
+    arguments, missed = parser.parse_intermixed_args(), False
     names = set(arguments.names) or {each.clone for each in REPLAYS}
     if unknown := names - {name for each in REPLAYS for name in (each.name, each.clone)}:
         parser.error(f"there is no replay {min(unknown)}")
