@@ -3,8 +3,11 @@
 import pytest
 from sample_rows import make_row
 
+from orchestrator.analysis.causes import kernels
 from orchestrator.analysis.causes.explanations import explain
 from orchestrator.analysis.causes.kernel_names import shortened
+from orchestrator.analysis.verdicts.commands import ncu_command
+from orchestrator.analysis.verdicts.verdict import Verdict
 
 FILL = (
     "void at::native::vectorized_elementwise_kernel<4, at::native::FillFunctor<float>, "
@@ -165,3 +168,36 @@ def test_a_new_op_is_said_once_with_its_kernel():
     base = row(kernel("k", 10))
     new = row(kernel("k", 10), kernel("copy", 9, "aten::clone"), operations=[op("aten::clone")])
     assert explain(base, new) == ("new kernel copy from aten::clone at lib.py:9: 9 us",)
+
+
+def test_only_a_kernel_with_most_of_the_rise_is_offered_to_ncu():
+    def launched(*microseconds):
+        named = zip("abc", microseconds, strict=False)
+        return [kernel(name, each, code=name, block=[128, 1, 1]) for name, each in named]
+
+    assert kernels.slower(launched(10, 100), launched(50, 101)) == "a"
+    assert kernels.slower(launched(10, 10, 10), launched(20, 20, 20)) is None
+    assert kernels.slower(launched(10, 100), launched(11, 100, 50)) is None
+    assert kernels.slower(launched(10, 100), launched(20, 50)) is None
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "expected"),
+    [
+        (
+            "PYTHONPATH=src python -m orchestrator ab 1a2b --filter g/k/steady",
+            "poly",
+            "PYTHONPATH=src ORCHESTRATOR_NCU=1 ncu --target-processes all --profile-from-start off "
+            "--nvtx -k poly --set full -o poly "
+            "python -m orchestrator ab 1a2b --filter g/k/steady --quick",
+        ),
+        ("python -m orchestrator repro results.jsonl g/k/steady", "poly", None),
+        ("python -m orchestrator ab 1a2b", "poly; rm x", None),
+        ("python -m orchestrator ab 1a2b", None, None),
+    ],
+)
+def test_the_ncu_command_wraps_the_verdicts_own(command, name, expected):
+    verdict = Verdict(
+        id="g/k/steady", benchmark="k", verdict="regressed", command=command, slower_kernel=name
+    )
+    assert ncu_command(verdict) == expected

@@ -1,64 +1,143 @@
-"""Counts the planted regressions whose first line of explanation names what was planted.
+"""Counts the changes whose first line of explanation is the true cause. Most need a GPU.
 
-    python -m ci.measure.named_causes [--at-once] [FLAGS OF ab...]
+    python -m ci.measure.named_causes [--part NAME]... [--liger CLONE] [-- FLAGS OF ab...]
 
-With --at-once the plants are shared out over the cores, which is quicker and noisier.
+The twenty changes are the parts liger, cuda, dsl and triton, which run if none is named. The part
+`more` has further plants. CLONE is of linkedin/Liger-Kernel, or has a branch pr-COMMIT for each
+pull request. Exits 1 if under 18 in 20 are named, or if any line blames code that did not change.
 """
 
+import argparse
 import ast
+import math
+import os
 import re
+import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ci.measure import in_parallel, planting
+from ci.measure import planting
 
 PLANTS = Path(__file__).with_name("planted_causes")
 LEAST_SHARE = 18 / 20
 
+# The script of each pull request that moved, and a pattern for its true cause. Model-labelled.
+PULL_REQUESTS = {
+    "540575bc": ("layer_norm", r"kernel _layer_norm_backward_kernel"),
+    "5c9cecc8": ("tvd", r"aten::div.* (is|are) gone|aten::div.*calls \d+ -> "),
+    "91ae44ae": ("rms_norm", r"device_context, called by rms_norm_(for|back)ward"),
+    "b7025a70": ("fused_add_rms_norm", r"kernel _fused_add_rms_norm_backward_kernel"),
+    "dea3a772": ("group_norm", r"kernel _group_norm_forward_kernel"),
+}
+OF_TRITON_AND_TORCH = (
+    "lost_specialisation",
+    "no_tensor_cores",
+    "spills",
+    "lost_config",
+    "needless_copy",
+    "launched_in_pieces",
+    "copied_settings",
+)
+FILES = {
+    "cuda": ["cuda_cpp.py", "kernels.cu"],
+    "dsl": ["cute_dsl.py", "tile_lang.py"],
+    "triton": ["plants.py"],
+    "more": ["plants.py", "starts.py"],
+}
+_BUILD = (
+    "cd benchgroups && nvcc -O3 -arch=native -lineinfo -shared -Xcompiler -fPIC "
+    "-DAFTER=$(grep -c True _variant.py) kernels.cu -o libkernels.so"
+)
+# A line that gives only a time, or that names the kernel which no plant changes.
+_BLAME = re.compile(r"bystander|: [\d.]+ \w?s -> [\d.]+ \w?s(; its code and \w+ are the same)?$")
 
-def verdicts(job: tuple[Path, list[str]]) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = planting.orchestrator(
-        job[0], "ab", "HEAD", "--quick", *job[1]
-    ).document["rows"]
-    return rows
+
+class Change(NamedTuple):
+    name: str
+    truth: str  # a pattern for the first line
+    row: dict[str, Any] | None  # its verdict, if it got one
 
 
-def main() -> int:
-    flags = [word for word in sys.argv[1:] if word != "--at-once"]
-    files = {f"benchgroups/{file.name}": file.read_text() for file in PLANTS.glob("*.py")}
-    functions = (
-        node
-        for text in files.values()
-        for node in ast.parse(text).body
-        if isinstance(node, ast.FunctionDef)
-    )
-    patterns = {node.name: pattern for node in functions if (pattern := ast.get_docstring(node))}
+def planted(part: str, flags: list[str]) -> Iterator[Change]:
+    files = {f"benchgroups/{name}": (PLANTS / name).read_text() for name in FILES[part]}
+    truths = {
+        node.name: pattern
+        for name, text in files.items()
+        for node in (ast.parse(text).body if name.endswith(".py") else ())
+        if isinstance(node, ast.FunctionDef) and (pattern := ast.get_docstring(node))
+        if (node.name in OF_TRITON_AND_TORCH) == (part == "triton")
+    }
+    flags = [*flags, *(f"--filter={name}" for name in truths)]
+    if part == "cuda":
+        flags += ["--build", _BUILD]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         planting.commit(folder, files | {"benchgroups/_variant.py": "AFTER = False\n"})
         (folder / "benchgroups/_variant.py").write_text("AFTER = True\n")
-        if "--at-once" in sys.argv:
-            jobs = [(folder, [*flags, "--filter", each]) for each in patterns]
-            rows = [row for found in in_parallel.results(verdicts, jobs, 2) for row in found]
+        rows = planting.orchestrator(folder, "ab", "HEAD", "--quick", *flags).document["rows"]
+    by_name = {row["benchmark"]: row for row in rows}
+    return (Change(name, truth, by_name.get(name)) for name, truth in truths.items())
+
+
+def replayed(clone: Path, commit: str, flags: list[str]) -> Change:
+    """Its row is the regression that moved most or, with none, the improvement that did."""
+    script, truth = PULL_REQUESTS[commit]
+    with tempfile.TemporaryDirectory() as name:
+        folder, installed = Path(name, "liger"), Path(name, "site", "liger_kernel-0.dist-info")
+        subprocess.run(["git", "clone", "-q", "--shared", "-n", clone, folder], check=True)
+        branches = subprocess.check_output(["git", "branch", "-r"], cwd=folder, text=True)
+        revision = f"origin/pr-{commit}" if f"pr-{commit}" in branches else commit
+        subprocess.run(["git", "checkout", "-q", "--detach", revision], cwd=folder, check=True)
+        installed.mkdir(parents=True)  # its scripts ask for the package's version
+        (installed / "METADATA").write_text("Name: liger-kernel\nVersion: 0\n")
+        search_path = os.pathsep.join([str(installed.parent), str(folder / "src"), str(folder)])
+        arguments = ["HEAD~1", "HEAD", "--script", f"benchmark/scripts/benchmark_{script}.py"]
+        rows = planting.orchestrator(folder, "ab", *arguments, *flags, path=search_path)
+    moved = [row for row in rows.document["rows"] if row["verdict"] in ("regressed", "improved")]
+
+    def size(row: dict[str, Any]) -> float:
+        return abs(math.log(row["ratio"] or 1))
+
+    return Change(commit, truth, max(moved, key=size, default=None))
+
+
+def report(change: Change) -> tuple[bool, bool]:
+    """Whether its cause was named, and whether another line blames what did not change."""
+    lines = change.row["explanations"] if change.row else []
+    has_moved = bool(change.row and change.row["verdict"] in ("regressed", "improved"))
+    is_named = has_moved and bool(lines and re.search(change.truth, lines[0]))
+    blames = any(_BLAME.search(each) and not re.search(change.truth, each) for each in lines)
+    heading = f"{'named' if is_named else 'MISSED'}{', BLAMES' if blames else ''}: {change.name}"
+    verdict = planting.describe(change.row) if change.row else "no row moved"
+    print(heading, verdict, *lines, sep="\n    ", flush=True)
+    return is_named, blames
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", action="append", choices=["liger", *PULL_REQUESTS, *FILES])
+    parser.add_argument("--liger", type=lambda text: Path(text).resolve())
+    parser.add_argument("flags", nargs="*")
+    arguments = parser.parse_args()
+    asked = arguments.part or ["liger", "cuda", "dsl", "triton"]
+    parts = [each for part in asked for each in (PULL_REQUESTS if part == "liger" else [part])]
+    if PULL_REQUESTS.keys() & set(parts) and not arguments.liger:
+        parser.error("the pull requests need --liger CLONE")
+    outcomes = []
+    for part in parts:
+        start = time.monotonic()
+        if part in PULL_REQUESTS:
+            outcomes.append(report(replayed(arguments.liger, part, arguments.flags)))
         else:
-            rows = verdicts((folder, flags))
-    named = 0
-    for row in rows:
-        first = next(iter(row["explanations"]), "")
-        is_named = row["verdict"] == "regressed" and bool(
-            re.search(patterns[row["benchmark"]], first)
-        )
-        named += is_named
-        print(
-            "named " if is_named else "MISSED",
-            planting.describe(row),
-            *row["explanations"],
-            sep="\n    ",
-        )
-    print(f"{named} of {len(patterns)} named")
-    return int(named < LEAST_SHARE * len(patterns))
+            outcomes += map(report, planted(part, arguments.flags))
+        print(f"{part} took {time.monotonic() - start:.0f} s", flush=True)
+    named, blaming = map(sum, zip(*outcomes, strict=True))
+    print(f"{named} of {len(outcomes)} named; {blaming} with a line that blames untouched code")
+    return int(named < LEAST_SHARE * len(outcomes) or blaming > 0)
 
 
 if __name__ == "__main__":

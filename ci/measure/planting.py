@@ -74,8 +74,10 @@ class Answer(NamedTuple):
     seconds: float
 
 
-def timed_command(folder: Path, *arguments: str) -> tuple[subprocess.CompletedProcess[str], float]:
-    search_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+def timed_command(
+    folder: Path, *arguments: str, path: str = ""
+) -> tuple[subprocess.CompletedProcess[str], float]:
+    search_path = os.pathsep.join(filter(None, [str(ROOT), path, os.environ.get("PYTHONPATH")]))
     start = time.monotonic()
     done = subprocess.run(
         [sys.executable, "-m", "orchestrator", *arguments],
@@ -87,8 +89,9 @@ def timed_command(folder: Path, *arguments: str) -> tuple[subprocess.CompletedPr
     return done, time.monotonic() - start
 
 
-def orchestrator(folder: Path, *arguments: str) -> Answer:
-    done, seconds = timed_command(folder, *arguments, "--format", "json")
+def orchestrator(folder: Path, *arguments: str, path: str = "") -> Answer:
+    """`path` is added to PYTHONPATH."""
+    done, seconds = timed_command(folder, *arguments, "--format", "json", path=path)
     if done.returncode not in (0, 1):
         print(done.stderr[-4000:], file=sys.stderr)
     return Answer(json.loads(done.stdout or '{"rows": []}'), seconds)

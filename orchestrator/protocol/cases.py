@@ -9,6 +9,7 @@ from orchestrator.light_typing import Any, NamedTuple
 CACHES = ("cold", "warm")
 CHECKOUT_VARIABLE = "ORCHESTRATOR_CHECKOUT"  # tells a worker which checkout it measures
 WORKING_TREE_VARIABLE = "ORCHESTRATOR_WORKING_TREE"  # and where an unbuilt one's extensions are
+NCU_VARIABLE = "ORCHESTRATOR_NCU"  # makes each side mark one warm call for Nsight Compute
 CARD_VARIABLE = "ORCHESTRATOR_CARD"  # which of the visible cards is a rank's own
 
 Tag = str | None  # names an implementation: a baseline's tag, or None for the code under test
@@ -40,6 +41,7 @@ class Setup(NamedTuple):
     is_thorough: bool = False
     script: tuple[str, ...] = ()  # with its arguments, if the group is one
     artifacts: str = ""  # the folder for what --explain shows of this side
+    side: str = ""  # its name, if there are two
     # The rest are for workers that time nothing cold.
     pauses_collection: bool = False  # of garbage, while a library is imported
     compile_cores: tuple[int, ...] = ()  # on which the configs of an autotuner are compiled

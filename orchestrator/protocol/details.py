@@ -63,6 +63,12 @@ class Function(TypedDict):
     called_at: NotRequired[str]
 
 
+class HeldMemory(TypedDict):
+    place: str  # the line that made it
+    code: str  # of that line
+    bytes: int
+
+
 class Import(TypedDict):
     seconds: float  # less those of the project's modules that it imported
     place: str
@@ -72,7 +78,7 @@ class LibraryDifference(TypedDict):
     library: str
     functions: list[str]  # on the host, whose code differs from the base's
     unread: NotRequired[str]  # why the functions cannot be named
-    unread_kernels: NotRequired[str]  # with no GPU: why its kernels were not compared
+    uncompared: NotRequired[str]  # why some of it, such as its kernels, was not compared
 
 
 class NativeLibraries(TypedDict):
@@ -90,6 +96,7 @@ class HostDetails(TypedDict, total=False):
     unlisted_share: float  # the largest share among the functions too quick to be listed
     imports: dict[str, Import]
     places: dict[str, list[str]]  # the lines responsible, by the name of a count
+    held_at_peak: list[HeldMemory]
     recompilations: list[str]
     digest: str  # of the Python that a call runs, the values that it reads, and its tensors' layout
     compile_options: str  # with no GPU: a digest of what torch.compile was told

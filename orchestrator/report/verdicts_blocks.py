@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from orchestrator.analysis.verdicts.commands import ncu_command
 from orchestrator.analysis.verdicts.verdict import Failure, Verdict
 from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.units import duration
@@ -27,7 +28,7 @@ class Block(NamedTuple):
     constants: str  # the parameters that every listed row has
     columns: list[Column]  # none of them is empty
     notes: list[str]
-    command: str | None
+    commands: list[str]  # the one that measures it again, and one that profiles its slower kernel
     folded: str  # says how many more rows are unchanged
     worst: Verdict
 
@@ -138,7 +139,7 @@ def _block(title: str, listed: list[Verdict], quiet: list[Verdict]) -> Block:
         labels=", ".join(labels),
         columns=[each for each in (*columns, *_figures(rows)) if any(each.cells)],
         notes=notes,
-        command=next((wording.one_line(each.command) for each in listed if each.command), None),
+        commands=next((_commands(each) for each in listed if each.command), []),
         folded=unchanged(quiet),
         worst=listed[0],
     )
@@ -190,3 +191,7 @@ def _notes(rows: list[Verdict], name_of: Callable[[Verdict], str], listed: int) 
             yield f"{name_of(verdict)}{more}: {wording.one_line(text)}"
     if len(ordered) > most:
         yield f"{len(ordered) - most} more, of single rows, are in --format json"
+
+
+def _commands(verdict: Verdict) -> list[str]:
+    return [wording.one_line(each) for each in (verdict.command, ncu_command(verdict)) if each]

@@ -74,9 +74,9 @@ def _block(block: blocks.Block) -> Iterator[str]:
         yield "\n".join(f"| {' | '.join(line)} |" for line in (heads, rule, *body))
     if notes := [*block.notes, f"also {block.folded}"] if block.folded else block.notes:
         yield "\n".join(f"- {as_text(note)}" for note in notes)
-    if block.command:
-        fence = _fence(block.command, 3)
-        yield f"{fence}sh\n{block.command}\n{fence}"
+    for command in block.commands:
+        fence = _fence(command, 3)
+        yield f"{fence}sh\n{command}\n{fence}"
 
 
 def _cell(text: str) -> str:

@@ -42,8 +42,7 @@ def _block(block: blocks.Block) -> list[str]:
     body = [*aligned_lines(table, right_aligned=figures), *(f"- {note}" for note in block.notes)]
     if block.folded:
         body.append(f"- also {block.folded}")
-    if block.command:
-        body.append(block.command)
+    body += block.commands
     return [
         f"{block.labels}: {block.title}  {block.constants}".rstrip(),
         *(f"  {line}" for line in body),

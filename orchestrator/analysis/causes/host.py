@@ -12,18 +12,21 @@ from orchestrator.protocol.details import HostDetails
 _NOTABLE_IMPORT_CHANGE = 0.15
 _MOST_NAMED = 4
 _OF_TORCH = ("op aten::", "torch.", "Tensor.")
-_LEAST_SHARE_OF_CALLS = 0.05  # of the change; every edit adds or drops a `len` or an `isinstance`
+# Of the change. Every edit adds or drops a `len` or an `isinstance`, whose time is mostly noise.
+_LEAST_SHARE = 0.05
 
 
 def causes(base: HostDetails, new: HostDetails, change: Change) -> Iterator[Cause]:
     profiles = Profiles(base, new, change)
     ops = operations.differences(base, new, change)
     changed_ops = [each for each in ops if each.text]
-    yield from (each.cause() for each in changed_ops)
+    least = _LEAST_SHARE * abs(change.seconds)
+    for op in changed_ops:
+        yield op.cause() if abs(op.gain) > least else Cause(op.gain, op.text)
     for keys, cause in profiles.call_differences():
         is_only_library = all(key.callee for key in keys)
         is_said = is_only_library and _is_most(_gain_in(changed_ops, keys), cause.seconds)
-        if not is_said and abs(cause.seconds) > _LEAST_SHARE_OF_CALLS * abs(change.seconds):
+        if not is_said and abs(cause.seconds) > least:
             yield cause
     timed = [
         _timed_cause(profiles, key, ops)
@@ -42,8 +45,8 @@ def library_causes(new: HostDetails) -> Iterator[Cause]:
             yield Cause(0, f"in {library}, the code of {named} differs")
         elif why := each.get("unread"):
             yield Cause(0, f"{library} differs, but its functions cannot be named, since {why}")
-        if why := each.get("unread_kernels"):
-            yield Cause(0, f"{library} differs, but its kernels were not compared, since {why}")
+        if why := each.get("uncompared"):
+            yield Cause(0, f"{library} was not compared in full, since {why}")
 
 
 def _with_libraries(timed: list[Cause], libraries: list[Cause], change: Change) -> list[Cause]:

@@ -47,6 +47,17 @@ def causes(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> Iterato
     return filter(None, map(cause_of, matches(base, new)))
 
 
+def slower(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> str | None:
+    """The name of the kernel that both sides run and that has over half of a rise in their time."""
+    rise = seconds_of(new) - seconds_of(base)
+    for match in matches(base, new):
+        names = {each["name"] for each in (*match.before, *match.after)}
+        is_kernel = all(match) and len(names) == 1 and match.after[0].get("block")
+        if is_kernel and match.gain > rise / 2 > 0 and cause_of(match):
+            return names.pop()
+    return None
+
+
 def matches(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> list[Match]:
     gone, came = list(base), list(new)
     found = []

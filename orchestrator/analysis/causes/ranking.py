@@ -1,6 +1,7 @@
 """Chooses the causes of a change that are worth saying, and puts the largest first."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from orchestrator.analysis.causes import device, host, kernels
@@ -110,8 +111,20 @@ def _risen(base: Row, new: Row, *counts: str) -> Iterator[str]:
         old, now, places = base["counts"].get(name), new["counts"].get(name), after.get(name, [])
         if old is not None and now is not None and now > old and places:
             fresh = [each for each in places if each not in before.get(name, [])]
-            named = places[:1] if name == "peak_bytes" else fresh or places
+            named = fresh or places
+            if name == "peak_bytes":
+                named = _most_grown(_details(base), _details(new)) or places[:1]
             yield f"{name} {old} -> {now}: {_COUNTS[name]} {', '.join(named)}"
+
+
+def _most_grown(before: HostDetails, after: HostDetails) -> list[str]:
+    """The line that holds the most may be untouched. Lines go by their text, as edits move them."""
+    growth: Counter[str] = Counter()
+    for details, sign in ((before, -1), (after, 1)):
+        for each in details.get("held_at_peak", ()):
+            growth[each["code"]] += sign * each["bytes"]
+    grown = sorted(after.get("held_at_peak", ()), key=lambda each: -growth[each["code"]])
+    return [each["place"] for each in grown[:1]]
 
 
 def _phases(base: Row, new: Row) -> Iterator[Cause]:

@@ -15,6 +15,7 @@ _OTHER_WORK = {
     "index_tensors": "a small tensor of integers, such as sizes or offsets, holds other values",
     "compile_options": "torch.compile has other options",
     "other_configs": "the autotune configs differ, or their machine code or launches do",
+    "native_arguments": "the Python before a native launch differs, so its arguments may",
 }
 
 

@@ -1,13 +1,16 @@
-"""The shell commands that measure a stored row again."""
+"""The shell commands that measure a row again, or profile it."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 
 from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.protocol.cases import NCU_VARIABLE
 from orchestrator.protocol.row import Row
 
 _PROGRAM = ("python", "-m", "orchestrator")
+_LONGEST_KERNEL = 60
 
 
 def reproducing_command(verdict: Verdict, base: Row, new: Row, results: Path) -> str:
@@ -40,6 +43,19 @@ def reproducing_filter(verdict: Verdict) -> str:
     if any(each.is_across_sweep for each in verdict.rises):
         return "/".join(verdict.id.split("/")[:2])
     return verdict.id
+
+
+def ncu_command(verdict: Verdict) -> str | None:
+    """Profiles the slower kernel in one warm call of each side, within the verdict's own `ab`."""
+    variables, ab, rest = (verdict.command or "").partition(f"{shlex.join(_PROGRAM)} ab ")
+    kernel = verdict.slower_kernel or ""
+    if not (ab and re.fullmatch(r"\w+", kernel, re.ASCII)):
+        return None
+    ncu = ["ncu", "--target-processes", "all", "--profile-from-start", "off", "--nvtx"]
+    # A long name is kept only in part.
+    name = f"regex:^{kernel[:_LONGEST_KERNEL]}" if len(kernel) > _LONGEST_KERNEL else kernel
+    ncu += ["-k", name, "--set", "full", "-o", kernel[:_LONGEST_KERNEL]]
+    return f"{variables}{NCU_VARIABLE}=1 {shlex.join(ncu)} {ab}{rest} --quick"
 
 
 def repro_command(row: Row, results: Path) -> str:

@@ -96,6 +96,7 @@ class Finding:
     is_untraced: bool = False  # CUPTI could not trace NEW, so it has a coarser timer
     remarks: tuple[str, ...] = ()  # for the verdict's reason
     explanations: tuple[str, ...] = ()
+    slower_kernel: str | None = None
     is_stored: bool = False  # the sides were not measured side by side
     base_commit: str | None = None
 

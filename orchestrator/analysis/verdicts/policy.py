@@ -210,6 +210,7 @@ def _verdict(row: Evidence, rule: Rule, policy: Policy, reason: str) -> Verdict:
         falls=finding.moves.falls,
         explanations=_explanations(finding, policy.causes),
         checked=finding.checked,
+        slower_kernel=finding.slower_kernel,
         untraced=finding.is_untraced,
         accepted=can_be_excused and is_named,
         suspect=is_doubtful and not is_exempt,

@@ -68,6 +68,7 @@ class Verdict:
     rises: tuple[Move, ...] = ()  # of all but the time
     falls: tuple[Move, ...] = ()
     explanations: tuple[str, ...] = ()  # what else moved
+    slower_kernel: str | None = None  # the one with most of a rise in time, as ncu names it
     checked: str | None = None  # what NEW's result was checked against
     untraced: bool = False  # CUPTI could not trace it, so it has a coarser timer and fewer counts
     accepted: bool = False  # a regression that --accept names

@@ -117,6 +117,7 @@ class WorkerFactory:
             is_thorough=self._conditions.thorough,
             script=script.words if script else (),
             artifacts=str(self.artifacts(key.side)) if self._conditions.explain else "",
+            side=key.side.name,
             pauses_collection=self._pauses_collection(key, is_script=bool(script)),
             **(self._for_warm_compilers(key, caches) if key.kind in _TUNING_KINDS else {}),
         )

@@ -18,6 +18,9 @@ _LEAST_BYTES = {"host": 256, "GPU": 1}
 # A bounded cache grows at first too. It has until one of these to level off.
 _MOST_CALLS, _MOST_BYTES, _MOST_SECONDS = 2048, 2**29, 2.0
 _FEWEST_CALLS = 8
+# glibc counts the freed blocks in a thread's cache as in use, which is up to 7 of each of 64 small
+# sizes. A slow call runs out of time while that cache is still filling.
+_MALLOC_CACHE_BYTES = 2**18
 _CONTROL_ROUND, _CONTROL_LAUNCHES = 2, 256  # by that round, most calls have levelled off
 _MOST_TRACES = 4  # one that lost records is made again
 
@@ -75,6 +78,8 @@ def _growth(instance: Instance) -> tuple[Growth, ...]:
             break
         fastest = instance.runtime.most_of_any_rank(max([1, *growing.values()]))
         calls = min(2 * calls, max(1, _MOST_BYTES // 4 // fastest))
+    if growing.get("host", 0) * total_calls < _MALLOC_CACHE_BYTES:
+        growing.pop("host", None)
     return tuple(Growth(memory, size, total_calls) for memory, size in growing.items())
 
 

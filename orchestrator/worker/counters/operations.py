@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from orchestrator.binaries import names
-from orchestrator.protocol.details import Details, LaunchSite, Operation
+from orchestrator.protocol.details import Details, HeldMemory, LaunchSite, Operation
 from orchestrator.worker import devices, user_code
 from orchestrator.worker.compat import callee_names
 from orchestrator.worker.compat.torch_internals import profiler_events
@@ -23,7 +23,7 @@ from orchestrator.worker.timers.cupti import is_wait
 
 _MARK = "orchestrator: line "
 _MOST_MARKS, _MOST_OPERATIONS, _MOST_PLACES, _LONGEST_CODE = 4000, 64, 4, 80
-_MOST_INNER = 6
+_MOST_INNER, _MOST_HELD = 6, 24
 # These only make or view a tensor, so they do not tell one implementation of an op from another.
 _NO_WORK = re.compile(
     r"aten::_?(empty|new_empty|as_strided|(unsafe_)?view|reshape|expand|t$|transpose|permute|select"
@@ -120,7 +120,8 @@ class _Timeline:
 
     def details(self) -> Details:
         waits = [self._line(each).place for each in self._events if is_wait(each.name())]
-        places = {"syncs": waits, "peak_bytes": self._places_of_peak()}
+        held = self._held_at_peak()
+        places = {"syncs": waits, "peak_bytes": [each["place"] for each in held]}
         distinct = {name: [*filter(None, dict.fromkeys(each))] for name, each in places.items()}
         operations = self._operations()
         return Details(
@@ -128,6 +129,7 @@ class _Timeline:
             unlisted_operations=sorted({each["name"] for each in operations[_MOST_OPERATIONS:]}),
             operations_digest=self._operations_digest(),
             places={name: each[:_MOST_PLACES] for name, each in distinct.items() if each},
+            held_at_peak=held[:_MOST_HELD],
             origins=self._origins(),
             kernels_of_torch=self._kernels_of_torch(),
         )
@@ -166,7 +168,7 @@ class _Timeline:
         )
         return hashlib.sha256(repr(calls).encode()).hexdigest()[:16]
 
-    def _places_of_peak(self) -> list[str]:
+    def _held_at_peak(self) -> list[HeldMemory]:
         """The lines that made what is held at the peak, the largest first."""
         memory = [each for each in self._events if each.name() == "[memory]"]
         held = list(itertools.accumulate(each.nbytes() for each in memory))
@@ -176,10 +178,14 @@ class _Timeline:
                 live.append(event)
             elif freed := [each for each in live if each.nbytes() == -event.nbytes()]:
                 live.remove(freed[0])
-        sizes: dict[str, int] = {}
+        sizes: Counter[_Line] = Counter()
         for event in live:
-            sizes[self._line(event).place] = sizes.get(self._line(event).place, 0) + event.nbytes()
-        return sorted(sizes, key=lambda place: -sizes[place])
+            sizes[self._line(event)] += event.nbytes()
+        return [
+            HeldMemory(place=line.place, code=line.code, bytes=size)
+            for line, size in sizes.most_common()
+            if line.place
+        ]
 
     def _launches(self) -> Iterator[tuple[str, Any]]:
         """The name of each kernel that ran, and the host's call that launched it."""

@@ -34,7 +34,10 @@ class _Build(NamedTuple):
 def with_differences(rows: tuple[Row, Row], pair: Pair) -> tuple[Row, Row]:
     """Copies of the rows for comparing, which also say how the builds differ."""
     base, new = rows
-    differences = []
+    differences = [
+        LibraryDifference(library=name, functions=[], uncompared="its file is gone")
+        for name in _gone(pair)
+    ]
     for library, builds in _rebuilt(pair):
         difference = _host_difference(library, builds)
         if _has_no_gpu(pair):
@@ -42,7 +45,7 @@ def with_differences(rows: tuple[Row, Row], pair: Pair) -> tuple[Row, Row]:
                 base, new = _with_kernels(base, new, library, builds, _target(pair))
             except elf.Unreadable as why:
                 difference = difference or LibraryDifference(library=library, functions=[])
-                difference = difference | {"unread_kernels": str(why)}
+                difference = difference | {"uncompared": str(why)}
         if difference:
             differences.append(difference)
     if differences:
@@ -96,11 +99,18 @@ def _rebuilt(pair: Pair) -> Iterator[tuple[str, tuple[_Build, _Build]]]:
             yield name, (base[name], new[name])
 
 
+def _gone(pair: Pair) -> list[str]:
+    """A script may build a library in a folder that does not outlast it."""
+    ran = (each.latest.details.get("native") for each in pair)
+    files = {item for each in ran if each for item in each["files"].items()}
+    return sorted({name for name, file in files if not Path(file).exists()})
+
+
 def _builds(measurement: Measurement) -> Iterator[tuple[str, _Build]]:
     if native := measurement.latest.details.get("native"):
         project = str(measurement.side.project.root)
         for name, file in native["files"].items():
-            with contextlib.suppress(OSError):  # it was built in a folder that is gone
+            with contextlib.suppress(OSError):  # see `_gone`
                 yield (
                     name,
                     _Build(file, Path(file).stat().st_mtime_ns, project, native["tools_folder"]),

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.analysis.causes import kernels
 from orchestrator.analysis.paired import priors, sameness
 from orchestrator.analysis.paired.judging import compare_pairs
 from orchestrator.analysis.paired.times import Pairs, log_ratios, mean_log_ratios
@@ -11,6 +12,7 @@ from orchestrator.analysis.stats.sequential import Prior
 from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding
 from orchestrator.analysis.verdicts.host_time import Pairing
+from orchestrator.binaries import names
 from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.catalog import REPEATED, TIMERS
 from orchestrator.protocol.row import Row
@@ -18,6 +20,7 @@ from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.rows import RowMaker
 from orchestrator.runner.side import Side
+from orchestrator.workflows.live import native_code
 
 Pair = tuple[Measurement, Measurement]
 
@@ -62,7 +65,7 @@ class PairJudge:
 
     def finding(self, case_run: CaseRun, pair: Pair, claims: int) -> Finding:
         """`claims` is the number of rows in the run, which the false-alarm rate is divided by."""
-        base, new = map(self.row, pair)
+        base, new = self._rows_to_compare(pair)
         is_same = self._runs_the_same_python(pair) and not self._has_own_kernels(pair)
         pairing = Pairing(claims, not case_run.scarce_memory, is_same, self._is_provisional)
         host = host_time.side_by_side(base, new, self._threshold, pairing)
@@ -77,13 +80,19 @@ class PairJudge:
             remarks.append("its host time was not measured")
         if memory := case_run.scarce_memory:
             remarks.append(f"alternated by process, being too large for {memory} memory twice")
+        if found.time and found.time.direction == "slower":
+            slower = kernels.slower(*(row.get("kernel_details", []) for row in (base, new)))
+            found = replace(found, slower_kernel=slower and names.unqualified(slower))
         return replace(found, remarks=tuple(remarks), lacks_host_time=lacks_host_time)
 
     def looks_early(self, measurement: Measurement) -> bool:
         return self._is_provisional or _is_kernel_time(self.row(measurement))
 
+    def _rows_to_compare(self, pair: Pair) -> tuple[Row, Row]:
+        return native_code.with_differences((self.row(pair[0]), self.row(pair[1])), pair)
+
     def _pairs(self, case_run: CaseRun, pair: Pair) -> Pairs:
-        base, new = map(self.row, pair)
+        base, new = self._rows_to_compare(pair)
         is_repeated = case_run.case.measure in REPEATED
         took_turns = is_repeated and not case_run.scarce_memory
         phases = list(zip(pair[0].phases, pair[1].phases, strict=False))
@@ -114,7 +123,7 @@ class PairJudge:
         return sameness.on_host(*map(self.row, pair)) and _load_the_same_binaries(pair)
 
     def _has_own_kernels(self, pair: Pair) -> bool:
-        """One that Triton did not compile is known only by its name, and may be the project's."""
+        """One whose code was not read is known only by its name, and may be the project's."""
         kernels = self.row(pair[1]).get("kernel_details", [])
         return any(not each.get("digest") for each in kernels) and not _load_the_same_binaries(pair)
 
