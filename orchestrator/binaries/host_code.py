@@ -21,10 +21,12 @@ _ARM_OFFSETS = re.compile(r"(?<=, )#(?:0x[0-9a-f]{2,3}|\d{2,4})\b")
 _CONSTANT_LOAD = re.compile(r"\t(?!lea)(?P<instruction>.*\(%rip\).*?) +# (?P<address>[0-9a-f]+).*")
 _LOAD_SIZES = ((r"\w+(ss|movd) ", 4), (r"\w+(sd|q|ddup) ", 8), (r".*%[xyz]mm", 16))
 # nvcc puts hashes of a file's path into the names of what is local to it.
-_HASHED_NAME = re.compile(r"(?:_GLOBAL__N_|_INTERNAL)_[0-9a-f]{8}_\d+_\w+?_[0-9a-f]{8}")
+_HASHED_NAME = re.compile(r"(?:_GLOBAL__N_|_INTERNAL)_[0-9a-f]{8}_\w+")
 # The compiler's copies of a function, and what nvcc and the linker add to every library.
 _CLONE = re.compile(r"(\.(cold|isra|constprop|part|lto_priv|llvm|_omp_fn)(\.\d+)?)+$")
-_GENERATED = re.compile(r"@plt|^\.|__sti__|cudaRegister|cudaUnregister|libcudart_static|__nv_")
+_GENERATED = re.compile(
+    r"@plt|^\.|__sti__|__device_stub_|cudaRegister|cudaUnregister|libcudart_static|__nv_"
+)
 
 
 def are_identical(first: str, second: str) -> bool:
