@@ -47,7 +47,6 @@ def test_the_whole_story_on_github(world):
     job = world.pull_request(5, slow, expect=1, flags=PATIENT)
     (comment,) = world.comments(5)
     assert "### Benchmarks failed: 1 row got slower" in comment
-    assert f"**regressed** `{TOTAL}`" in comment
     assert re.search(r"time rose [\d.]+% over \d+ process pairs", comment)
     assert f"against the history at the merge base, {base[:10]}" in comment
     assert job.summary in comment
@@ -89,7 +88,7 @@ def test_a_fork_with_no_history_is_judged_by_ab_and_gets_its_comment_from_anothe
 
 def test_a_slowdown_that_main_already_had_is_not_confirmed(world):
     history = world.folder / "kept runs"
-    options = {"history_folder": history, "flags": f"{FLAGS} --filter {TOTAL} --budget 1"}
+    options = {"history_folder": history, "flags": ONLY_TOTAL}
     world.push(world.first, **options)
     world.commit("Slow down [skip benchmarks]", SLOW)
     innocent = world.commit("Reword", SLOW, branch="topic")
@@ -145,7 +144,7 @@ def test_buildkite_merges_its_shards_and_annotates(world):
     env = {"GH_TOKEN": "write-token", "BENCHMARK_FLAGS": PATIENT}
     build(slow, {0: 0, 1: 0}, expect=1, PULL_REQUEST=9, PULL_REQUEST_BASE_BRANCH="main", env=env)
     assert annotation.read_text().startswith("error\n### Benchmarks failed: 1 row got slower")
-    assert f"**regressed** `{TOTAL}`" in world.comments(9)[0]
+    assert f"--filter {TOTAL}" in world.comments(9)[0]
     assert world.published() == [world.first]
 
 

@@ -95,6 +95,7 @@ ALLOCATIONS, MEMORY = Move("allocations", 3, 5, ""), Move("peak_bytes", 100e6, 1
         ("slower", 1.031, (), "3.1% slower"),
         ("same", 1.0, (Move("error", 1e-7, 3e-3, ""),), "error 1e-07 -> 0.003"),
         ("same", 1.0, (Move("host", 65e-6, 77e-6, ""),), "18% more host time"),
+        ("same", 1.0, (Move("host", 18e-6, 299e-6, ""),), "17x the host time"),
         ("unclear", 0.98, (Move("kernels", 1, 2, ""),), "-2.0%; 1 more kernel"),
     ],
 )

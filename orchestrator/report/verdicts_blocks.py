@@ -13,6 +13,7 @@ from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.units import duration
 
 _FIGURE = re.compile(r"\d[\d.]*(e[-+]?\d+)?( [mun]?s\b)?")
+_TOLD_BY_A_FAILURE = ("broken_on_both", "gate_failed", "broke", "mended")
 _SPARE_NOTES = 3  # beyond those of one row, for rows whose causes are their own
 
 
@@ -171,11 +172,13 @@ def _figures(rows: list[Verdict]) -> Iterator[Column]:
 def _notes(rows: list[Verdict], name_of: Callable[[Verdict], str], listed: int) -> Iterator[str]:
     """The reasons and causes of rows with one label. Of those that are alike, the worst row's."""
     alike: dict[tuple[bool, str], list[tuple[Verdict, str]]] = {}
-    for verdict in rows:
+    for verdict in (each for each in rows if each.code not in _TOLD_BY_A_FAILURE):
         if verdict.reason:
             key = False, _FIGURE.sub("#", verdict.reason)
             alike.setdefault(key, []).append((verdict, verdict.reason))
-        for text in verdict.explanations:
+        # What differs between two times that may be the same is mostly noise.
+        is_noise = verdict.code == "unclear" and not verdict.confirmation
+        for text in () if is_noise else verdict.explanations:
             key = True, _FIGURE.sub("#", text.partition(";")[0])  # what moved, without the details
             if (others := alike.setdefault(key, [])) and others[-1][0] is verdict:
                 others = alike.setdefault((True, text), [])  # a row's own causes are all distinct

@@ -65,7 +65,7 @@ def what_moved(verdict: Verdict) -> str:
 def _speed(ratio: float) -> str:
     direction, factor = ("slower", ratio) if ratio > 1 else ("faster", 1 / ratio)
     if factor >= _TIMES_IN_PLACE_OF_PERCENT:
-        return f"{factor:.{0 if factor >= 10 else 1}f}x {direction}"
+        return f"{_times(factor)} {direction}"
     return f"{_percent(abs(ratio - 1))} {direction}"
 
 
@@ -78,6 +78,8 @@ def _amount(move: Move) -> str:
             return "no longer checked"
         case "error":
             return f"error {move.before:.2g} -> {move.after:.2g}"
+        case "host" if share and share + 1 >= _TIMES_IN_PLACE_OF_PERCENT:
+            return f"{_times(share + 1)} the host time"
         case "host" if share:
             return f"{_percent(share)} {more} host time"
         case "peak_bytes" if share and 0.01 <= share < 1:
@@ -90,6 +92,10 @@ def _amount(move: Move) -> str:
             noun = _NOUNS[name] if difference == 1 else f"{_NOUNS[name]}s"
             return f"{difference:.0f} {'more' if has_risen else 'fewer'} {noun}"
     return ""
+
+
+def _times(factor: float) -> str:
+    return f"{factor:.{0 if factor >= 10 else 1}f}x"
 
 
 def _percent(share: float) -> str:

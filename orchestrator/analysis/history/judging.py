@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.analysis.causes.explanations import explain, explain_host, explain_uncompared
+from orchestrator.analysis.causes.explanations import explain_uncompared
 from orchestrator.analysis.history.runs import History, Past
 from orchestrator.analysis.history.times import compare_times
 from orchestrator.analysis.verdicts import host_time
@@ -12,6 +12,7 @@ from orchestrator.analysis.verdicts.accuracy import error_moves
 from orchestrator.analysis.verdicts.commands import reproducing_command
 from orchestrator.analysis.verdicts.comparability import hardware, left_the_gpu, why_not_comparable
 from orchestrator.analysis.verdicts.counts import moves_since, without_tuning_noise
+from orchestrator.analysis.verdicts.explaining import explain_moves
 from orchestrator.analysis.verdicts.finding import Finding, Moves, joined, of_lone_row, of_two_rows
 from orchestrator.analysis.verdicts.lost_checks import check_moves
 from orchestrator.analysis.verdicts.policy import decide
@@ -80,17 +81,14 @@ def _against_past(past: Past, new: Row, threshold: float) -> Finding:
         said = [*(each.text for each in counts.rises + counts.doubts), time.text]
         text = "; ".join(filter(None, [*said, "but that is one reading, which ab cannot confirm"]))
         time, counts = replace(time, direction="unclear", looks_slower=False, text=text), Moves()
-    moves = joined(_of_result(base, new), counts, host)
-    explanations = explain_host(base, new) if host.rises else ()
-    if time.direction != "same" or any(moves):
-        explanations += explain(base, new)
+    others = joined(_of_result(base, new), counts)
     return replace(
         of_two_rows(base, new),
         time=time,
-        moves=moves,
+        moves=joined(others, host),
         base_seconds=base_seconds,
         new_seconds=new_seconds,
-        explanations=tuple(dict.fromkeys(explanations)),
+        explanations=explain_moves(base, new, time, others, host),
         is_stored=True,
         base_commit=base_commit,
     )

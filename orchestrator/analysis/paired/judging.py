@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from orchestrator.analysis.causes.cause import duration
-from orchestrator.analysis.causes.explanations import explain, explain_host, explain_uncompared
+from orchestrator.analysis.causes.explanations import explain_uncompared
 from orchestrator.analysis.paired.times import Pairs, compare_times
 from orchestrator.analysis.verdicts import comparability
 from orchestrator.analysis.verdicts.accuracy import error_moves
@@ -12,6 +12,7 @@ from orchestrator.analysis.verdicts.counts import (
     moves_in_every_pair,
     without_tuning_noise,
 )
+from orchestrator.analysis.verdicts.explaining import explain_moves
 from orchestrator.analysis.verdicts.finding import Finding, Gap, Moves, Time, joined, of_two_rows
 from orchestrator.analysis.verdicts.lost_checks import check_moves
 from orchestrator.protocol.row import Row
@@ -35,12 +36,8 @@ def compare_pairs(pairs: Pairs, threshold: float, claims: int, host: Moves) -> F
 
     time, base_seconds = compare_times(pairs, threshold, claims)
     counts = moves_in_every_pair(pairs.counts or [(counts_of(base), counts_of(new))])
-    moves = joined(of_result, without_tuning_noise(counts, base, new), host)
-    explanations = explain(base, new, time.ratio) if time.direction != "same" or any(moves) else ()
-    if host.rises or host.falls:
-        of_host = explain_host(base, new)
-        is_host_the_news = time.direction in ("same", "unclear")
-        explanations = (*of_host, *explanations) if is_host_the_news else (*explanations, *of_host)
+    others = joined(of_result, without_tuning_noise(counts, base, new))
+    moves = joined(others, host)
     is_same_code = pairs.is_same_code and pairs.is_same_python
     if time.direction == "same" and is_same_code and not any(moves):
         time = replace(time, text="the same code ran on both sides")
@@ -51,7 +48,7 @@ def compare_pairs(pairs: Pairs, threshold: float, claims: int, host: Moves) -> F
         base_seconds=base_seconds,
         # Not the new row's own median, which the machine's moods move more than they do the ratio.
         new_seconds=base_seconds * (time.ratio or 1),
-        explanations=tuple(dict.fromkeys(explanations)),
+        explanations=explain_moves(base, new, time, others, host, time.ratio),
     )
 
 

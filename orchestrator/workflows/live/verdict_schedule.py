@@ -7,9 +7,11 @@ from dataclasses import replace
 from orchestrator.analysis.stats.sequential import EARLY_LOOKS, LOOKS
 from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding, Time
-from orchestrator.analysis.verdicts.policy import decide_alone
-from orchestrator.analysis.verdicts.verdict import Policy
+from orchestrator.analysis.verdicts.policy import decide, decide_alone
+from orchestrator.analysis.verdicts.variants import with_recompilations
+from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.cases import Tag
+from orchestrator.protocol.row import Row
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.events import Listener, VerdictReached
 from orchestrator.runner.schedule import Schedule
@@ -38,6 +40,7 @@ class VerdictSchedule(Schedule):
         self.allowance: Allowance  # of the part that is being measured
         self._allowances: dict[CaseRun, Allowance] = {}
         self._latest: dict[_Key, Finding] = {}
+        self._rows: dict[str, tuple[Row, Row]] = {}  # those of the latest findings, by id
         self._timed_enough: set[_Key] = set()
         self._settled: set[_Key] = set()
 
@@ -79,7 +82,7 @@ class VerdictSchedule(Schedule):
             self._timed_enough.add(key)
             if not self._awaits_host_time(case_run, tag, pair):
                 self._settled.add(key)
-                self._emit(VerdictReached(decide_alone(finding, self._policy)))
+                self._emit(VerdictReached(self._verdict_so_far(finding)))
 
     def settled(self, case_run: CaseRun, tag: Tag) -> Finding | None:
         return self._latest[case_run, tag] if (case_run, tag) in self._settled else None
@@ -92,7 +95,18 @@ class VerdictSchedule(Schedule):
         if key not in self._settled:
             claims = self._allowances.get(case_run, self.allowance).claims
             self._latest[key] = self._judge.finding(case_run, pair, claims)
+            self._rows[pair[1].id] = self._judge.row(pair[0]), self._judge.row(pair[1])
         return self._latest[key]
+
+    def _verdict_so_far(self, finding: Finding) -> Verdict:
+        """Beside the rows of its sweep that have been measured, which may bear on it."""
+        mates = self._mates(finding)
+        verdicts = decide(with_recompilations(mates, self._rows), self._policy)
+        return next(each for each in verdicts if each.id == finding.id)
+
+    def _mates(self, finding: Finding) -> list[Finding]:
+        sweep = finding.sweep
+        return [each for each in self._latest.values() if each.sweep == sweep]
 
     def _is_time_clear(self, finding: Finding, pair: Pair) -> bool:
         """Whether more pairs could no longer change what the row comes to."""
@@ -107,7 +121,7 @@ class VerdictSchedule(Schedule):
             return time.direction == "same"
         if not self._regresses(replace(finding, time=Time(direction="faster", gain="clear"))):
             # A gain would pay for what rose: this row's own, or that of most of its sweep.
-            mates = (each for each in self._latest.values() if each.sweep == finding.sweep)
+            mates = self._mates(finding)
             may_be_paid = time.direction == "unclear" and any(m.gain != "none" for m in mates)
             if time.gain == "possible" or may_be_paid:
                 return False

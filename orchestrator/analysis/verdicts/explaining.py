@@ -1,0 +1,19 @@
+"""Asks for the causes of whatever moved in a row, and of nothing else."""
+
+from orchestrator.analysis.causes.explanations import explain, explain_host
+from orchestrator.analysis.verdicts.finding import Moves, Time
+from orchestrator.protocol.row import Row
+
+
+def explain_moves(
+    base: Row, new: Row, time: Time, others: Moves, host: Moves, ratio: float | None = None
+) -> tuple[str, ...]:
+    """`others` are the moves in counts and results. `ratio` is the time's, if it was paired."""
+    of_host = explain_host(base, new) if host.rises or host.falls else ()
+    if time.direction in ("slower", "faster"):
+        found = (*explain(base, new, ratio), *of_host)
+    elif any(others) or (time.direction == "unclear" and not of_host):
+        found = (*of_host, *explain(base, new, ratio))
+    else:
+        found = of_host
+    return tuple(dict.fromkeys(found))
