@@ -1,12 +1,15 @@
 """How CUPTI's records become each call's device-busy time. Needs no GPU."""
 
 import itertools
+from types import SimpleNamespace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.protocol.replies import RecordsLost
 from orchestrator.worker.checks.untimed_work import before_a_gap
+from orchestrator.worker.timers import waits
 from orchestrator.worker.timers.cupti import Record, Trace, busy_seconds, split_by_call
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -65,3 +68,27 @@ def test_a_long_stretch_with_no_record_is_put_down_to_the_kernel_before_it():
     assert [each.name for each in before_a_gap(enclosed)] == ["kernel 1"]
     assert not before_a_gap(call((0, 2_000_000), (2_001_000, 2_400_000), (2_500_000, 2_501_000)))
     assert not before_a_gap(call((0, 2_000_000), (2_001_000, 2_003_000), (2_020_000, 2_021_000)))
+
+
+def event(name, device):
+    figures = {"name": name, "device_type": device, "correlation_id": 7, "start_ns": 1, "end_ns": 2}
+    return SimpleNamespace(**{key: lambda value=value: value for key, value in figures.items()})
+
+
+# What Kineto gave for each on an H100, with torch 2.11.
+@pytest.mark.parametrize(
+    ("on_host", "on_device", "may_be_a_query"),
+    [
+        ("cudaStreamSynchronize", "Stream Sync", [False]),
+        ("cudaEventQuery", "Event Sync", []),
+        ("cudaStreamWaitEvent", "Stream Wait Event", []),
+        ("cudaMemcpyAsync", "Memcpy DtoH (Device -> Pinned)", []),
+        (None, "Context Sync", [False]),
+        (None, "Memcpy DtoH (Device -> Pageable)", [False]),
+        (None, "Stream Sync", [True]),
+        (None, "Event Sync", [True]),
+    ],
+)
+def test_a_wait_counts_once_whichever_api_made_it(on_host, on_device, may_be_a_query):
+    events = [event(name, kind) for name, kind in ((on_host, "cpu"), (on_device, "gpu")) if name]
+    assert [each.may_be_a_query for each in waits.among(events, "cpu")] == may_be_a_query

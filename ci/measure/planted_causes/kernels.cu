@@ -53,7 +53,7 @@ __global__ void square(const half* x, float* y) {
 }
 
 // It is the same on both sides and runs in every plant, so a cause that names it is false.
-__global__ void bystander(float* y) { y[blockIdx.x * blockDim.x + threadIdx.x] *= 1.0f; }
+__global__ void bystander(float* y) { y[blockIdx.x * blockDim.x + threadIdx.x] += 1.0f; }
 
 extern "C" void launch_smooth(const float* x, float* y, int size, cudaStream_t stream) {
     smooth<<<size / WIDTH / 256, 256, 0, stream>>>(x, y, size / WIDTH);

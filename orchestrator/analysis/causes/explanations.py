@@ -21,10 +21,13 @@ _NEWER_THAN_SOME_ROWS = ("peak_bytes", "syncs", "graph_breaks")
 _SURROUNDINGS = ("driver", "os", "host", "cores", "throttled", "other_gpu_processes")
 
 
-def explain(base: Row, new: Row, ratio: float | None = None) -> tuple[str, ...]:
+def explain(
+    base: Row, new: Row, ratio: float | None = None, has_time_moved: bool = True
+) -> tuple[str, ...]:
     """Phrases, from the code's own behaviour out to its surroundings.
 
-    The judged counts are left to `counts`, whose moves are a verdict's reason.
+    The judged counts are left to `counts`, whose moves are a verdict's reason. If no cause of a
+    time that moved is clear, a phrase says so.
     """
     before, after = base["environment"], new["environment"]
     causes = ranked(base, new, ratio)
@@ -41,7 +44,7 @@ def explain(base: Row, new: Row, ratio: float | None = None) -> tuple[str, ...]:
         *_changed(base.get("autotune", {}), new.get("autotune", {}), "autotune choice of "),
         *causes[1:],
     )
-    was_searched = "host_details" in base and "host_details" in new
+    was_searched = has_time_moved and "host_details" in base and "host_details" in new
     if not main and was_searched and ranking.has_moved(ranking.change_of(base, new, ratio)):
         main = (*_versions(before.get("versions", {}), after.get("versions", {})), _NOTHING_CLEAR)
     others = (

@@ -13,14 +13,14 @@ _NOTABLE_IMPORT_CHANGE = 0.15
 _MOST_NAMED = 4
 _OF_TORCH = ("op aten::", "torch.", "Tensor.")
 # Of the change. Every edit adds or drops a `len` or an `isinstance`, whose time is mostly noise.
-_LEAST_SHARE = 0.05
+_LEAST_SHARE, _LEAST_SHARE_OF_ROW = 0.05, 0.005
 
 
 def causes(base: HostDetails, new: HostDetails, change: Change) -> Iterator[Cause]:
     profiles = Profiles(base, new, change)
     ops = operations.differences(base, new, change)
     changed_ops = [each for each in ops if each.text]
-    least = _LEAST_SHARE * abs(change.seconds)
+    least = max(_LEAST_SHARE * abs(change.seconds), _LEAST_SHARE_OF_ROW * change.base)
     for op in changed_ops:
         yield op.cause() if abs(op.gain) > least else Cause(op.gain, op.text)
     for keys, cause in profiles.call_differences():

@@ -2,7 +2,7 @@
 
 import re
 
-_LONGEST_NAME = 80
+_LONGEST_NAME = 120
 _NESTED = re.compile(r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 # These only apply the operation that one of their template arguments names.

@@ -37,3 +37,8 @@ def subclass_code_off() -> Iterator[None]:
 def profiler_events(profile: Any) -> list[Any]:
     """Kineto's own. The public ones take far longer to build."""
     return list(lookup(profile, "kineto_results.events")())
+
+
+def profiler_config(records_waits: bool) -> Any:
+    config = lookup(sys.modules["torch"], "_C._profiler._ExperimentalConfig")
+    return config(enable_cuda_sync_events=records_waits)

@@ -15,11 +15,11 @@ from orchestrator.binaries import names
 from orchestrator.protocol.details import Details, HeldMemory, LaunchSite, Operation
 from orchestrator.worker import devices, user_code
 from orchestrator.worker.compat import callee_names
-from orchestrator.worker.compat.torch_internals import profiler_events
+from orchestrator.worker.compat.torch_internals import profiler_config, profiler_events
 from orchestrator.worker.counters import Counted
 from orchestrator.worker.counters.calls import backward_on_this_thread
 from orchestrator.worker.instance import Instance
-from orchestrator.worker.timers.cupti import is_wait
+from orchestrator.worker.timers import waits
 
 _MARK = "orchestrator: line "
 _MOST_MARKS, _MOST_OPERATIONS, _MOST_PLACES, _LONGEST_CODE = 4000, 64, 4, 80
@@ -37,7 +37,11 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
     device = "cuda" if devices.current.is_in_use() else None
     lines = _Lines(torch.autograd.profiler.record_function)
     with torch.autograd.profiler.profile(
-        use_device=device, use_kineto=True, profile_memory=True, record_shapes=True
+        use_device=device,
+        use_kineto=True,
+        profile_memory=True,
+        record_shapes=True,
+        experimental_config=profiler_config(records_waits=bool(device)),
     ) as profile:
         for _ in itertools.islice(calls, 1 if instance.is_brief else 2):  # the first warms it up
             lines.follow(instance)
@@ -103,6 +107,7 @@ class _Timeline:
         self._starts = [marks[f"{_MARK}{number}"].start_ns() for number in numbers]
         self._lines = lines.marked[lines.first :]
         self._on_device = [e for e in events if e.device_type() != cpu and e.name() != "[memory]"]
+        self._waits = sorted(waits.among(events, cpu), key=lambda each: each.may_be_a_query)
         on_host = (e for e in events if e.device_type() == cpu or e.name() == "[memory]")
         inside = (e for e in on_host if self._starts[0] <= e.start_ns() <= self._starts[-1])
         self._events = sorted(inside, key=lambda event: (event.start_ns(), -event.end_ns()))
@@ -119,9 +124,10 @@ class _Timeline:
             ends.append(event.end_ns())
 
     def details(self) -> Details:
-        waits = [self._line(each).place for each in self._events if is_wait(each.name())]
+        inside = (e for e in self._waits if self._starts[0] <= e.start_ns <= self._starts[-1])
+        waiting = [self._line_at(each.start_ns).place for each in inside]
         held = self._held_at_peak()
-        places = {"syncs": waits, "peak_bytes": [each["place"] for each in held]}
+        places = {"syncs": waiting, "peak_bytes": [each["place"] for each in held]}
         distinct = {name: [*filter(None, dict.fromkeys(each))] for name, each in places.items()}
         operations = self._operations()
         return Details(
@@ -135,7 +141,10 @@ class _Timeline:
         )
 
     def _line(self, event: Any) -> _Line:
-        return self._lines[bisect.bisect_right(self._starts, event.start_ns()) - 1]
+        return self._line_at(event.start_ns())
+
+    def _line_at(self, moment_ns: int) -> _Line:
+        return self._lines[bisect.bisect_right(self._starts, moment_ns) - 1]
 
     def _operations(self) -> list[Operation]:
         found: dict[tuple[str, str], Operation] = {}
@@ -189,9 +198,10 @@ class _Timeline:
 
     def _launches(self) -> Iterator[tuple[str, Any]]:
         """The name of each kernel that ran, and the host's call that launched it."""
-        launches = {e.correlation_id(): e for e in self._events if e.name().startswith("cu")}
+        launches = {e.correlation_id(): e for e in self._events if waits.is_api_call(e.name())}
         for kernel in (each for each in self._on_device if not each.is_user_annotation()):
-            if launch := launches.get(kernel.correlation_id()):
+            launch = launches.get(kernel.correlation_id())
+            if launch and not waits.is_record(kernel.name()):
                 yield names.bounded(kernel.name()), launch
 
     def _origins(self) -> dict[str, list[LaunchSite]]:
@@ -217,7 +227,7 @@ class _Timeline:
                 open_ops.pop()
             if _is_op(event):
                 open_ops.append(event)
-            elif open_ops and event.name().startswith("cu"):
+            elif open_ops and waits.is_api_call(event.name()):
                 innermost[event.correlation_id()] = open_ops[-1].name()
         ops = ((name, innermost.get(e.correlation_id(), "")) for name, e in self._launches())
         return sorted({name for name, op in ops if op.startswith(("aten::", "c10d::"))})

@@ -23,13 +23,17 @@ from orchestrator.binaries import names
 from orchestrator.protocol.details import KernelDetail
 from orchestrator.protocol.replies import Counts, DeviceWork, RecordsLost, Samples
 from orchestrator.worker import clock, devices
-from orchestrator.worker.compat.torch_internals import profiler_events
+from orchestrator.worker.compat.torch_internals import profiler_config, profiler_events, spin_gpu
 from orchestrator.worker.instance import Instance
+from orchestrator.worker.timers import waits
 from orchestrator.worker.timers.base import Timer
+from orchestrator.worker.timers.waits import Wait
 
 _NOT_KERNELS = ("Memcpy", "Memset")
 _OWN_WAITS = 2  # before a call and after it
 _MOST_NAMES = 32
+# Behind about 20 ms of spinning a wait lasts milliseconds, and a query still takes microseconds.
+_SPIN_CYCLES, _LONGEST_QUERY_SECONDS = 40_000_000, 1e-3
 
 
 class Record(NamedTuple):
@@ -43,7 +47,7 @@ class Record(NamedTuple):
 class Trace(NamedTuple):
     records: list[Record]  # from the device
     launches: list[int]  # the correlations of the host's kernel launches
-    waits: tuple[int, ...] = ()  # and of its waits for the device
+    waits: tuple[Wait, ...] = ()  # the host's, for the device
 
 
 class CuptiTimer(Timer):
@@ -60,16 +64,39 @@ def device_work(
     instance: Instance, calls: Iterable[object]
 ) -> tuple[DeviceWork, Counts] | RecordsLost:
     """Makes a call each time that `calls` yields."""
-    by_call = tracer().trace_calls(calls, instance.call)
+    by_call = tracer().trace_calls(calls, instance.call, with_drivers_waits=True)
     if isinstance(by_call, RecordsLost):
         return by_call
+    configurations = tracer().configurations()
+    syncs = _syncs_by_call(instance)
+    if isinstance(syncs, RecordsLost):
+        return syncs
     kernels = [sum(not each.name.startswith(_NOT_KERNELS) for each in call) for call in by_call]
-    counted = {"kernels": kernels, "syncs": tracer().waits_by_call}
+    counted = {"kernels": kernels, "syncs": syncs}
     least = {name: min(each) for name, each in counted.items() if min(each) < max(each)}
     counts = Counts({name: max(each) for name, each in counted.items()}, least)
     busiest = max(reversed(by_call), key=len)
-    details = _details(busiest, tracer().configurations(), _seconds_by_name(by_call))
+    details = _details(busiest, configurations, _seconds_by_name(by_call))
     return DeviceWork(names_of(itertools.chain(*by_call)), details), counts
+
+
+def _syncs_by_call(instance: Instance) -> list[int] | RecordsLost:
+    """Of the last trace. One more call, on a busy device, tells the driver's waits from queries."""
+    certain, doubtful = tracer().waits_by_call, [len(each) for each in tracer().doubtful_waits]
+    if not instance.runtime.on_any_rank(any(doubtful)):
+        return certain
+
+    def call_behind_a_spin() -> None:
+        spin_gpu(_SPIN_CYCLES)
+        instance.call()
+
+    turn = after_each(instance.prelude, 1)
+    traced = tracer().trace_calls(turn, call_behind_a_spin, with_drivers_waits=True)
+    if isinstance(traced, RecordsLost):
+        return traced
+    if all(each.seconds < _LONGEST_QUERY_SECONDS for each in tracer().doubtful_waits[0]):
+        return certain
+    return [count + more for count, more in zip(certain, doubtful, strict=True)]
 
 
 def _seconds_by_name(by_call: list[list[Record]]) -> dict[str, float]:
@@ -103,13 +130,6 @@ def _details(
         )
         details.append(detail)
     return tuple(details)
-
-
-def is_wait(name: str) -> bool:
-    is_blocking_copy = name == "cudaMemcpy" or (
-        name.startswith("cuMemcpyDtoH") and "Async" not in name
-    )
-    return is_blocking_copy or (name.startswith("cu") and "Synchronize" in name)
 
 
 def after_each(step: Callable[[], object], count: int) -> Iterator[object]:
@@ -164,11 +184,12 @@ class _Tracer:
         self._profile: Any = None
         self.saw_graph_launch = False  # in the last trace
         self.waits_by_call: list[int] = []  # in the last trace
+        self.doubtful_waits: list[list[Wait]] = []  # the rest of each call's, which may be queries
         # The profiler drops records that a skewed device clock puts outside the trace.
         self._margin_seconds = 0.0002
 
     def trace_calls(
-        self, turns: Iterable[object], call: Callable[[], Any]
+        self, turns: Iterable[object], call: Callable[[], Any], with_drivers_waits: bool = False
     ) -> list[list[Record]] | RecordsLost:
         """What `turns` does before it yields is left out."""
 
@@ -180,22 +201,29 @@ class _Tracer:
                 devices.synchronize()
                 self.mark()
 
-        return self.trace_marked(make_calls)
+        return self.trace_marked(make_calls, with_drivers_waits=with_drivers_waits)
 
     def trace_marked(
-        self, action: Callable[[], object], every_launch_runs: bool = True
+        self,
+        action: Callable[[], object],
+        every_launch_runs: bool = True,
+        with_drivers_waits: bool = False,
     ) -> list[list[Record]] | RecordsLost:
         """The records between each pair of marks that `action` makes."""
         by_call: list[list[Record]] | RecordsLost
         if marker := self._marker or self._learn_marker():
             self._marks = 0
-            trace = self._trace(action)
+            trace = self._trace(action, with_drivers_waits)
             trace = trace if every_launch_runs else trace._replace(launches=[])
             by_call = split_by_call(trace, marker, self._marks // 2)
             marks = sorted(r.correlation for r in trace.records if (r.name, r.stream) == marker)
             spans = zip(marks[::2], marks[1::2], strict=False)
-            waits = (sum(start < each < end for each in trace.waits) for start, end in spans)
-            self.waits_by_call = [max(count - _OWN_WAITS, 0) for count in waits]
+            within = [
+                [w for w in trace.waits if start < w.correlation < end] for start, end in spans
+            ]
+            self.doubtful_waits = [[w for w in each if w.may_be_a_query] for each in within]
+            certain = (sum(not w.may_be_a_query for w in each) for each in within)
+            self.waits_by_call = [max(count - _OWN_WAITS, 0) for count in certain]
         else:
             by_call = RecordsLost("CUPTI recorded nothing; another profiler may be attached")
         if isinstance(by_call, RecordsLost):
@@ -222,32 +250,33 @@ class _Tracer:
             self._marker = record.name, record.stream
         return self._marker
 
-    def _trace(self, action: Callable[[], object]) -> Trace:
+    def _trace(self, action: Callable[[], object], with_drivers_waits: bool = False) -> Trace:
         autograd, synchronize = self._torch.autograd, devices.synchronize
         synchronize()
         # torch.profiler gives the same records, but takes over a second to import dynamo.
         with autograd.profiler.profile(
-            use_device="cuda", use_kineto=True, use_cpu=False
+            use_device="cuda",
+            use_kineto=True,
+            use_cpu=False,
+            experimental_config=profiler_config(with_drivers_waits),
         ) as profile:
             clock.sleep(self._margin_seconds)
             self._scratch.zero_()  # CUPTI can lose its first record after an idle spell
             action()
             synchronize()
             clock.sleep(self._margin_seconds)
-        trace, waits, self._profile = Trace([], []), [], profile
+        trace, events, self._profile = Trace([], []), profiler_events(profile), profile
         self.saw_graph_launch = False
-        for event in profiler_events(profile):
+        for event in events:
             if event.device_type() != autograd.DeviceType.CUDA:
                 if event.name().startswith(("cudaLaunchKernel", "cuLaunchKernel")):
                     trace.launches.append(event.correlation_id())
                 elif "GraphLaunch" in event.name():
                     self.saw_graph_launch = True
-                elif is_wait(event.name()):
-                    waits.append(event.correlation_id())
-            elif not event.is_user_annotation():
+            elif not (event.is_user_annotation() or waits.is_record(event.name())):
                 stream, times = event.device_resource_id(), (event.start_ns(), event.end_ns())
                 trace.records.append(Record(event.correlation_id(), event.name(), stream, *times))
-        return trace._replace(waits=tuple(waits))
+        return trace._replace(waits=tuple(waits.among(events, autograd.DeviceType.CPU)))
 
 
 tracer = functools.cache(_Tracer)
