@@ -145,7 +145,7 @@ def test_sglang_gets_seconds_and_the_bytes_that_were_moved():
         ("def do_benchmarks(fn): return time.time()", None),
         ("def do_bench(sizes): return time.time()", None),
         (FLASHINFER + NEEDS_A_GPU, flashinfer.bench_gpu_time),
-        ("def bench_gpu_time(func, logits): return a.elapsed_time(b)", unknown.timer),
+        ("def bench_gpu_time(func, logits): return a.elapsed_time(b)", None),
         ("def bench_kineto(fn, kernel_names): pass", kineto.bench_kineto),
         (SGLANG.replace("memory_output", "output") + NEEDS_A_GPU, unknown.timer),
     ],

@@ -163,6 +163,37 @@ def test_a_row_runs_in_the_timer_s_modes_and_is_checked_against_base(tmp_path):
     assert failure.startswith("bench/Scale/steady on new") and "gate:     result" in failure
 
 
+COMPILING = """
+    import torch
+
+    def compiled(function, x):
+        return torch.compile(function, backend="eager", fullgraph=True)(x)
+
+    def inside_compiled(function, x):
+        return torch.compile(lambda: function(x) + 1, backend="eager", fullgraph=True)()
+
+    def only_compiled(x):
+        assert torch.compiler.is_compiling()
+        return -x
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return only_compiled(x)
+
+    x = torch.ones(())
+    assert compiled(only_compiled, x) == compiled(Model(), x) == -1
+    assert inside_compiled(torch.neg, x) == 0
+"""
+
+
+@pytest.mark.slow
+def test_a_timer_that_compiles_its_callable_gives_a_row_of_the_compiled_one(tmp_path):
+    project_with(tmp_path, COMPILING, ["compiled", "inside_compiled"])
+    run(tmp_path)
+    names = [row["id"].split("/")[1] for row in read_rows(tmp_path / "results.jsonl")]
+    assert names == ["only_compiled", "OptimizedModule", "neg"]
+
+
 @pytest.mark.parametrize("call", ["timer('a statement')", "timer(print)"])
 def test_a_named_timer_that_never_calls_a_callable_is_an_error(tmp_path, call):
     script = f"from triton.testing import do_bench\ndef timer(f): pass\ndo_bench(dict)\n{call}\n"

@@ -9,7 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from orchestrator.worker import user_code
-from orchestrator.worker.script_timers import table
+from orchestrator.worker.script_timers import rehearsal, table
 from orchestrator.worker.script_timers.recipient import Recipient
 from orchestrator.worker.script_timers.stand_ins import unknown
 from orchestrator.worker.script_timers.table import StandIn
@@ -81,7 +81,7 @@ class Replacer:
         def stood_in(*arguments: Any, **named: Any) -> Any:
             if not self._recipient.is_scripts_call():
                 return timer(*arguments, **named)
-            unknown.note_another_timer()
+            rehearsal.note_another_timer()
             try:
                 bound, chosen = inspect.signature(timer).bind(*arguments, **named), stand_in
             except (TypeError, ValueError):  # the call is wrong, or the signature does not tell

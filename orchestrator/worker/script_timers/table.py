@@ -126,7 +126,7 @@ COPIED_TIMERS = (
     CopiedTimer("do_bench.*", _is_tritons, do_bench.do_bench),
     CopiedTimer("|".join(_FLASHINFER), _is_flashinfers, flashinfer.bench_gpu_time),
     CopiedTimer("bench_kineto", _is_kineto, kineto.bench_kineto),
-    CopiedTimer("(do_bench|bench_gpu_time|bench_kineto)(_.*)?", _times_a_callable, unknown.timer),
+    CopiedTimer("do_bench(_.*)?", _times_a_callable, unknown.timer),
 )
 COPIED_NAMES = re.compile("|".join(each.name for each in COPIED_TIMERS))
 

@@ -20,7 +20,8 @@ def call(asked: TimerCall) -> Any:
 def pedantic(asked: TimerCall) -> Any:
     given = asked.given
     rounds, iterations = given["rounds"], given["iterations"]
-    are_valid = all(isinstance(each, int) and each > 0 for each in (rounds, iterations))
+    with_least = ((rounds, 1), (iterations, 1), (given["warmup_rounds"], 0))
+    are_valid = all(isinstance(count, int) and count >= least for count, least in with_least)
     if not are_valid or (iterations > 1 and given["setup"]):
         return asked.run_real_timer()  # which says what is wrong
     if not (given["setup"] or given.get("teardown")):
