@@ -201,6 +201,11 @@ def test_a_named_timer_that_never_calls_a_callable_is_an_error(tmp_path, call):
     assert "called bench.timer, which the timers setting" in run(tmp_path, expect=3).stderr
 
 
+def test_a_misspelt_name_is_bad_usage(tmp_path):
+    project_with(tmp_path, "raise SystemExit('it ran')", ["library.timing.microsecond"])
+    assert "Did you mean library.timing.microseconds?" in run(tmp_path, expect=2).stderr
+
+
 class TestNames:
     @pytest.fixture
     def check(self, tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError
-from orchestrator.planning import project
+from orchestrator.planning import own_timers, project
 from orchestrator.planning.project import Project
 from orchestrator.planning.selection import Selection
 from orchestrator.planning.settings import read as read_settings
@@ -71,6 +71,8 @@ def plan(own: Project, selection: Selection, here: Path) -> Plan:
         raise UsageError("--baseline names a line of a script's perf_report, so it needs --script")
     if not scripts:
         return Plan([], selection)
+    files = [file for each in scripts if (file := each.file_in(root))]
+    own_timers.check(scripts[0].timers, root, files)
 
     groups = tuple(each for each in selection.groups if each not in names)
     if selection.groups and not selection.scripts:
