@@ -8,7 +8,7 @@ import pytest
 from harness import COMMAND, environment, orchestrator
 from repositories import BRIEF, COARSE, commit, write
 from sample_rows import make_run, write_runs
-from suite_runs import write_suite
+from suite_runs import Run, copy_suite, write_suite
 
 import orchestrator as api
 
@@ -216,3 +216,22 @@ def test_a_sweep_marks_the_fastest_implementation_that_passed(tmp_path):
     flags = ("--quick", "--sweep", "--device=cpu", "--diagnostics", tmp_path / "logs")
     done = orchestrator(*flags, cwd=write_suite(tmp_path, g=CANDIDATES), expect=3)
     assert [line.split()[-1] for line in done.stdout.splitlines()[1:3]] == ["fastest", "quick"]
+
+
+def test_one_long_error_is_printed_once_however_many_rows_it_breaks(tmp_path):
+    errors = dict.fromkeys((1, 2, 3), "does not compile\nat this line")
+    commit(tmp_path, {"benchgroups/g.py": SWEEP, "library.py": library((1, 2, 3))})
+    write(tmp_path, {"library.py": library((1, 2, 3), errors=errors)})
+    flags = ("--diagnostics", tmp_path / "logs")
+    done = orchestrator("ab", "HEAD", *BRIEF, *flags, cwd=tmp_path, expect=3)
+    assert done.stdout.count("at this line") == done.stderr.count("at this line") == 1
+    assert done.stderr.count("FAILED g/f/n=") == 3
+
+
+@pytest.mark.slow
+def test_a_row_that_fails_the_thorough_checks_gets_no_time(tmp_path):
+    flags = ("--quick", "--filter", "softmax_with_no_maximum")
+    project, wrong = copy_suite(tmp_path, "accuracy"), "stress=True/steady"
+    assert any(name.endswith(wrong) for name in Run(project, *flags).rows)
+    run = Run(project, *flags, "--thorough", "--keep-passing", expect=3)
+    assert [name.endswith(wrong) for name in (*run.failures, *run.rows)] == [True, False]

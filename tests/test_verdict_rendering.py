@@ -144,7 +144,8 @@ def test_an_error_that_many_rows_share_is_said_once(form):
     ]
     text = rendered(form, *rows, failures=failures)
     assert "ailed: 5 rows broke" in text.splitlines()[0]
-    assert text.count("TypeError") == 1 and "and 4 more on new" in text
+    assert text.count("TypeError") == 1 and "(5 failures alike) on new" in text
+    assert "all 5 rows" in text and "n=3" not in text
 
 
 @FOR_PEOPLE

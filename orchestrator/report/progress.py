@@ -58,8 +58,10 @@ class Progress:
 
     def _failure_message(self, seen: events.FailureSeen) -> str:
         """One mistake can break every row, and its long error is shown once."""
-        error = seen.failure.cause, seen.failure.traceback
-        if all(error) and (first := self._errors.setdefault(error, seen)) is not seen:
+        cause, traceback = seen.failure.cause, seen.failure.traceback
+        # A cause of several lines quotes its source. A short one may come from anywhere.
+        error = cause, "" if "\n" in cause else traceback
+        if cause and traceback and (first := self._errors.setdefault(error, seen)) is not seen:
             return failures.repetition(seen, first)
         return failures.message(seen)
 

@@ -14,6 +14,7 @@ from orchestrator.report.units import duration
 
 _FIGURE = re.compile(r"\d[\d.]*(e[-+]?\d+)?( [mun]?s\b)?")
 _TOLD_BY_A_FAILURE = ("broken_on_both", "gate_failed", "broke", "mended")
+_ALL_BROKEN = ({"broke"}, {"gate_failed"}, {"broken_on_both"})
 _SPARE_NOTES = 3  # beyond those of one row, for rows whose causes are their own
 
 
@@ -75,16 +76,16 @@ def alike_failures(failures: Iterable[Failure]) -> list[list[Failure]]:
     return list(groups.values())
 
 
-def failure_title(alike: Sequence[Failure]) -> str:
-    """Says whose they are, after the first one's id."""
-    others = len({each.id for each in alike}) - 1
+def failure_title(alike: Sequence[Failure]) -> tuple[str, str]:
+    """The name of what failed first, and words to follow it. Several rows go by their benchmark."""
+    count, first = len({each.id for each in alike}), alike[0].id
     sides = " and ".join(sorted({each.side for each in alike if each.side}))
     parts = [
-        f"and {others} more" if others else "",
+        f"({count} failures alike)" if count > 1 else "",
         f"on {sides}" if sides else "",
         "" if alike[0].fails else "(not this change's fault)",
     ]
-    return " ".join(filter(None, parts))
+    return _parts(first)[0] if count > 1 else first, " ".join(filter(None, parts))
 
 
 def _is_quiet(verdict: Verdict) -> bool:
@@ -113,6 +114,9 @@ def _block(title: str, listed: list[Verdict], quiet: list[Verdict]) -> Block:
         pairs = (f"{name.strip()}={of_row[name]}" for name in which if of_row.get(name))
         return wording.one_line(" ".join(pairs))
 
+    if len(listed) > 1 and not quiet and {each.code for each in listed} in _ALL_BROKEN:
+        label, note = wording.label(listed[0]), f"all {len(listed)} rows"
+        return Block(label, wording.one_line(title), "", [], [note], [], "", listed[0])
     labels = list(dict.fromkeys(map(wording.label, listed)))
     rows = sorted(listed, key=lambda v: (labels.index(wording.label(v)), _natural(params[v.id])))
     columns = [

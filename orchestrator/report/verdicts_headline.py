@@ -31,7 +31,7 @@ def outcome(judgement: Judgement) -> str:
     parts = [f"{wording.rows(count)} {what}" for what, count in failing.items()]
     ids = {each.id for each in judgement.verdicts}
     others = [each for each in judgement.failures if each.fails and each.id not in ids]
-    if others:
+    if others and not any(each.code == "broke" for each in judgement.verdicts):  # as their cause
         parts.insert(0, "1 error" if len(others) == 1 else f"{len(others)} errors")
     if judgement.stopped_by:
         return f"stopped early: {', '.join(parts) or 'no failure so far'}"

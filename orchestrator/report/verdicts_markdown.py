@@ -44,9 +44,8 @@ def as_code_block(text: str, max_bytes: int) -> str:
 
 def _failures(groups: list[list[Failure]]) -> Iterator[str]:
     for alike in groups[:_MOST_FAILURES]:
-        first = alike[0]
-        name = _code(first.id[:_LONGEST_NAME]) if first.id else "The run"
-        yield f"{name} {blocks.failure_title(alike)}".rstrip() + ":"
+        first, (name, whose) = alike[0], blocks.failure_title(alike)
+        yield f"{_code(name[:_LONGEST_NAME]) if name else 'The run'} {whose}".rstrip() + ":"
         yield as_code_block(first.message if first.fails else first.summary, _MOST_MESSAGE_BYTES)
     if len(groups) > _MOST_FAILURES:
         yield f"The log has {len(groups) - _MOST_FAILURES} more kinds of failure."

@@ -31,7 +31,7 @@ def as_table(judgement: Judgement) -> str:
 
 def _failure(alike: list[Failure]) -> list[str]:
     """Its whole message went to standard error when it happened."""
-    title = " ".join(filter(None, [wording.one_line(alike[0].id), blocks.failure_title(alike)]))
+    title = wording.one_line(" ".join(filter(None, blocks.failure_title(alike))))
     summary = wording.one_line(alike[0].summary)
     return [title, f"  {summary}"] if title else [summary]
 
