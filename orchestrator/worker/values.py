@@ -172,17 +172,18 @@ def dense(tensor: Any) -> Any:
 def _tensor_sums(tensor: Any) -> list[int]:
     torch = sys.modules["torch"]
     word = {1: torch.int8, 2: torch.int16}.get(tensor.element_size(), torch.int32)
-    weights, sums = None, []
-    for chunk in chunks(tensor):
+    pieces, weights = _chunks(tensor, limit := _chunk_size(tensor)), None
+    # Kept in one place, so that a GPU is waited for once, and no small tensor fragments the heap.
+    sums = torch.zeros(4 * tensor.numel() // limit + 1, dtype=torch.int64, device=tensor.device)
+    for number, chunk in enumerate(pieces):
         # A lone element counts as contiguous whatever its stride, which view() does not accept.
         words = chunk.contiguous().as_strided(chunk.shape, (1,)).view(word)
         if weights is None or len(weights) < len(words):
             # Scattered weights, so that moving values about changes the sum too.
             weights = torch.arange(len(words), device=words.device).mul_(2654435761)
             weights.bitwise_and_(2**31 - 1).bitwise_or_(1)
-        # As a number: a small tensor kept between the large temporary ones fragments the heap.
-        sums.append(int((words * weights[: len(words)]).sum()))
-    return sums
+        sums[number] = (words * weights[: len(words)]).sum()
+    return list(sums.tolist())
 
 
 def snapshot(value: Any) -> Any:

@@ -50,7 +50,6 @@ class HostTime(Launch):
         samplers = []
         for client in clients:
             if not isinstance(client.ask(request), Skipped):
-                client.uses_torch = True
                 method = client.ask(ChooseTimer(client.tag, "launch", None))
                 timings = client.measurement.timings
                 on_device = min(timings[-1].samples) if timings else 0.0

@@ -22,7 +22,6 @@ class Effort(NamedTuple):
     is_timed: bool = True
     is_open_ended: bool = False  # its verdict says when a comparison has enough, not the benchmark
     second_stall_seconds: float = math.inf  # for meeting it twice, which tells it from an accident
-    rewarms: bool = True  # whether a turn on the CPU begins by refilling the caches
 
     def processes_for(self, case: Case) -> int:
         options, repeated = case.spec.options, case.measure in REPEATED
@@ -55,6 +54,6 @@ PAIRED = Effort(
 SCRIPT = Effort(1, 1, 10, 50, 0.03, 0.005, 0.01, 0.1, second_stall_seconds=0)
 # Only a rise of a tenth matters there, and stalls have been looked for on the device.
 HOST_TIME = Effort(
-    1, 1, 12, 60, 0.02, 0.02, 0.01, 0, honours_fixed_counts=False, is_open_ended=True, rewarms=False
+    1, 1, 20, 60, 0.02, 0.02, 0.03, 0, honours_fixed_counts=False, is_open_ended=True
 )
 GATES_ONLY = QUICK._replace(is_timed=False)

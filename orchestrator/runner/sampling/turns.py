@@ -26,7 +26,7 @@ def take_samples(samplers: list[Sampler], case: Case, effort: Effort, pacer: Pac
     for sampler in samplers:
         sampler.warm_up(case.spec.options.warmup, effort.warm_up_seconds)
         by_tag.setdefault(sampler.client.tag, []).append(sampler)
-    if effort.rewarms and case.spec.options.warmup is None:
+    if case.spec.options.warmup is None:
         discarded = rewarming.samples_to_discard(samplers)
         for members in by_tag.values():  # alike on both sides, so that their samples pair up
             for sampler in members:

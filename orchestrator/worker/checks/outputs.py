@@ -17,6 +17,7 @@ from orchestrator.worker.compat import launches, no_gpu
 from orchestrator.worker.instance import Instance
 
 _OTHER_SEED = 77
+_HEAD_ELEMENTS = 2**18
 _SCALAR_STEPS = 4  # a number may be off by this many times what rounding its inputs does to it
 
 
@@ -117,7 +118,7 @@ class Outputs:
         for name in (name for name in later if name not in self._first):
             if later[name].kind == "written" and name in self._call.held.writable:
                 self._first[name] = self._call.as_before(name)
-        moved = _disagreements(later, _Reference(self._first, {}, 0.0))
+        moved = _disagreements(_heads(later), _Reference(_heads(self._first), {}, 0.0))
         for name in later.keys() & self._first.keys():
             is_same = later[name].digest == self._first[name].digest
             self._on_new_inputs[name] = "same" if is_same else "moved" if name in moved else None
@@ -127,6 +128,16 @@ class Outputs:
         jittered = self._call.on_changed_inputs(lambda each: epsilons.append(rounding.jitter(each)))
         self._call.forget_inputs()
         return _Reference(self._first, jittered, epsilons[0])
+
+
+def _heads(outputs: dict[str, Kept]) -> dict[str, Kept]:
+    """The first elements are enough to show that an output has moved, and are quick to compare."""
+    return {
+        name: kept._replace(value=next(values.chunks(kept.value))[:_HEAD_ELEMENTS])
+        if values.is_numeric(kept.value)
+        else kept
+        for name, kept in outputs.items()
+    }
 
 
 def _disagreements(later: dict[str, Kept], first: _Reference) -> dict[str, Comparison]:
