@@ -1,5 +1,7 @@
 """How many pairs of processes a comparison gives each row, and in which order."""
 
+import random
+
 import pytest
 from fake_machine import (  # noqa: F401
     POLL_SECONDS,
@@ -198,3 +200,23 @@ def test_a_script_that_breaks_is_blamed_as_a_row_is(fake, base_breaks, new_break
     verdicts = fake.ab(Script(calls, breaks_after=base_breaks), Script(calls, "", new_breaks))
     assert (verdicts["b"].code if "b" in verdicts else None) == code
     assert fake.judgement.exit_code == exit_code
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rise", "fewest", "most"), [(1.0, 0, 0), (1.18, 9, 10)])
+def test_on_a_noisy_host_chance_fails_no_comparison_and_a_real_rise_does(fake, rise, fewest, most):
+    """Each of ten comparisons has 6% of noise, as five at once on one machine had."""
+    fake.gpu, failures = FakeGpu(), 0
+    for trial in range(10):
+
+        def side(name, factor, code, trial=trial):
+            def seconds(call):
+                chance = random.Random(f"{trial} {name} {factor} {code} {call.process}")
+                return 65e-6 * factor * chance.lognormvariate(0, 0.06 / 2**0.5)
+
+            return launch(seconds, code=code)
+
+        base = {f"row{trial}_{n}": side(n, 1.0, "old") for n in range(8)}
+        fake.ab(base, {name: side(name, rise, "new") for name in base})
+        failures += fake.judgement.exit_code
+    assert fewest <= failures <= most

@@ -3,6 +3,7 @@
 import pytest
 from sample_rows import make_row
 
+from orchestrator.analysis.paired import priors
 from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding, Time
 from orchestrator.analysis.verdicts.host_time import Pairing
@@ -67,6 +68,13 @@ def test_host_time_counts_only_where_it_can_be_felt(new, options, threshold, exp
 @pytest.mark.parametrize(("new", "expected"), [(42, None), (50, "doubts"), (300, "rises")])
 def test_between_stored_runs_a_moderate_rise_is_only_a_suspicion(new, expected):
     assert kind(host_time.since(on_host([40]), on_host([new]), 0.01)) == expected
+
+
+def test_rows_whose_code_is_the_same_show_how_noisy_the_host_is():
+    rows = on_host([65] * 2), on_host([76] * 2)
+    for noise, expected in ((0.005, "rises"), (0.06, "doubts")):
+        prior = priors.of_host_beside([[noise], [-noise], [noise]], [])
+        assert kind(host_time.side_by_side(*rows, 0.01, Pairing(24, prior=prior))) == expected
 
 
 def launching(name="k", n="i32", tuned=None, **constexprs):

@@ -46,7 +46,7 @@ def test_markdown_shows_a_users_text_as_it_is(text):
     rows = [verdict("first", reason=text, command=text), verdict(text, "improved", reason=text)]
     failure = Failure(id="g.py", summary=text, message=text)
     shown = shown_text(rendered("markdown", *rows, failures=[failure]))
-    assert shown.count(text) >= 4 and f"improved {text}" in shown
+    assert shown.count(text) >= 3 and f"improved {text}" in shown
 
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
@@ -126,6 +126,14 @@ def test_a_sweep_is_one_block_that_says_what_is_shared_once(form):
     assert "n=4096 and 2 more: kernel k" in text
     assert "also 7 unchanged" in text and "fp32" not in text
     assert text.index("512") < text.index("1024") < text.index("4096")
+
+
+@FOR_PEOPLE
+def test_a_cause_that_two_benchmarks_share_is_given_under_the_first(form):
+    causes = {"f": ("kernel k1: 5 us -> 9 us",), "g": ("kernel k1: 7 us -> 8 us", "kernel k2: new")}
+    text = rendered(form, *(verdict(f"s/{n}/steady", explanations=causes[n]) for n in causes))
+    assert (text.count("kernel k1"), text.count("kernel k2")) == (1, 1)
+    assert "1 cause as in s/f" in text
 
 
 def test_markdown_has_no_empty_column():

@@ -12,10 +12,23 @@ from orchestrator.analysis.verdicts.verdict import Failure, Verdict
 from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.units import duration
 
-_FIGURE = re.compile(r"\d[\d.]*(e[-+]?\d+)?( [mun]?s\b)?")
+# Not a line's number, nor a part of a name.
+_FIGURE = re.compile(r"(?<![\w:])\d[\d.]*(e[-+]?\d+)?( [mun]?s\b)?")
 _TOLD_BY_A_FAILURE = ("broken_on_both", "gate_failed", "broke", "mended")
 _ALL_BROKEN = ({"broke"}, {"gate_failed"}, {"broken_on_both"})
+_LONGEST_ID = 80  # a longer one is easier to read with its parameters apart
 _SPARE_NOTES = 3  # beyond those of one row, for rows whose causes are their own
+
+
+_Told = dict[tuple[str, str], str]  # the benchmark that a cause was given under, by label and shape
+
+
+class _Remark(NamedTuple):
+    """A reason or a cause that several rows may share, each with its own figures."""
+
+    is_cause: bool
+    shape: str  # its text without them
+    said: list[tuple[Verdict, str]]  # the worst row first
 
 
 class Column(NamedTuple):
@@ -45,11 +58,11 @@ def layout(ordered: Sequence[Verdict]) -> Layout:
     by_benchmark: dict[str, list[Verdict]] = {}
     for verdict in ordered:
         by_benchmark.setdefault(_parts(verdict.id)[0], []).append(verdict)
-    found = Layout([], {})
+    found, told = Layout([], {}), _Told()
     for title, verdicts in by_benchmark.items():
         quiet = [each for each in verdicts if _is_quiet(each)]
         if listed := [each for each in verdicts if not _is_quiet(each)]:
-            found.blocks.append(_block(title, listed, quiet))
+            found.blocks.append(_block(title, listed, quiet, told))
         else:
             found.quiet[title] = unchanged(quiet)
     return found
@@ -104,11 +117,13 @@ def _parts(row_id: str) -> tuple[str, dict[str, str]]:
     return "/".join(parts[:2]), params | {"measure ": parts[-1], "baseline ": unquote(baseline)}
 
 
-def _block(title: str, listed: list[Verdict], quiet: list[Verdict]) -> Block:
+def _block(title: str, listed: list[Verdict], quiet: list[Verdict], told: _Told) -> Block:
     params = {each.id: _parts(each.id)[1] for each in listed}
     names = list(dict.fromkeys(name for each in params.values() for name in each))
     varying = [name for name in names if len({each.get(name) for each in params.values()}) > 1]
     first = params[listed[0].id]
+    constant = [n for n in names if n not in varying and (n, first[n]) != ("measure ", "steady")]
+    has_whole_id = not varying and len(listed[0].id) <= _LONGEST_ID
 
     def spelled(of_row: dict[str, str], which: Iterable[str]) -> str:
         pairs = (f"{name.strip()}={of_row[name]}" for name in which if of_row.get(name))
@@ -127,20 +142,23 @@ def _block(title: str, listed: list[Verdict], quiet: list[Verdict]) -> Block:
         )
         for name in varying
     ]
-    notes = [
-        note
-        for label in labels
-        for note in _notes(
-            [each for each in listed if wording.label(each) == label],
-            lambda verdict: spelled(params[verdict.id], varying),
-            len(listed),
+    notes: list[str] = []
+    for label in labels:
+        remarks = _remarks([each for each in listed if wording.label(each) == label])
+        earlier = Counter(
+            where
+            for remark in remarks
+            if remark.is_cause and (where := told.setdefault((label, remark.shape), title)) != title
         )
-    ]
+        own = [r for r in remarks if not r.is_cause or told[label, r.shape] == title]
+        notes += _notes(own, lambda verdict: spelled(params[verdict.id], varying), listed)
+        notes += [
+            f"{count} {'cause' if count == 1 else 'causes'} as in {wording.one_line(where)}, above"
+            for where, count in earlier.items()
+        ]
     return Block(
-        title=wording.one_line(title if varying else listed[0].id),
-        constants=spelled(first, (name for name in names if name not in varying))
-        if varying
-        else "",
+        title=wording.one_line(listed[0].id if has_whole_id else title),
+        constants="" if has_whole_id else spelled(first, constant),
         labels=", ".join(labels),
         columns=[each for each in (*columns, *_figures(rows)) if any(each.cells)],
         notes=notes,
@@ -173,31 +191,43 @@ def _figures(rows: list[Verdict]) -> Iterator[Column]:
     yield Column("change", list(map(wording.what_moved, rows)), is_figure=False)
 
 
-def _notes(rows: list[Verdict], name_of: Callable[[Verdict], str], listed: int) -> Iterator[str]:
-    """The reasons and causes of rows with one label. Of those that are alike, the worst row's."""
-    alike: dict[tuple[bool, str], list[tuple[Verdict, str]]] = {}
+def _remarks(rows: list[Verdict]) -> list[_Remark]:
+    """Gathers the reasons that are alike, and then the causes."""
+    found: dict[tuple[bool, str], _Remark] = {}
+
+    def add(is_cause: bool, shape: str, verdict: Verdict, text: str) -> None:
+        said = found.setdefault((is_cause, shape), _Remark(is_cause, shape, [])).said
+        if not said or said[-1][0] is not verdict:
+            said.append((verdict, text))
+        elif shape != text:  # a row's own causes are all distinct
+            add(is_cause, text, verdict, text)
+
     for verdict in (each for each in rows if each.code not in _TOLD_BY_A_FAILURE):
-        if verdict.reason:
-            key = False, _FIGURE.sub("#", verdict.reason)
-            alike.setdefault(key, []).append((verdict, verdict.reason))
+        is_told_by_its_cells = verdict.verdict == "improved" and not verdict.confirmation
+        if verdict.reason and not is_told_by_its_cells:
+            add(False, _FIGURE.sub("#", verdict.reason), verdict, verdict.reason)
         # What differs between two times that may be the same is mostly noise.
         is_noise = verdict.code == "unclear" and not verdict.confirmation
         for text in () if is_noise else verdict.explanations:
-            key = True, _FIGURE.sub("#", text.partition(";")[0])  # what moved, without the details
-            if (others := alike.setdefault(key, [])) and others[-1][0] is verdict:
-                others = alike.setdefault((True, text), [])  # a row's own causes are all distinct
-            others.append((verdict, text))
-    ordered = [alike[key] for key in sorted(alike, key=lambda key: key[0])]
-    most = _SPARE_NOTES + max(len(wording.story(each)) for each in rows)
-    for said in ordered[:most]:
+            what_moved = text.partition(";")[0]
+            add(True, _FIGURE.sub("#", what_moved), verdict, text)
+    return sorted(found.values(), key=lambda each: each.is_cause)
+
+
+def _notes(
+    remarks: list[_Remark], name_of: Callable[[Verdict], str], listed: list[Verdict]
+) -> Iterator[str]:
+    """A line for each remark, in the words of its worst row."""
+    most = _SPARE_NOTES + max(len(wording.story(each)) for each in listed)
+    for _, _, said in remarks[:most]:
         verdict, text = said[0]
-        if len(said) == listed and all(other == text for _, other in said):
+        if len(said) == len(listed) and all(other == text for _, other in said):
             yield wording.one_line(text)
         else:
             more = f" and {len(said) - 1} more" if len(said) > 1 else ""
             yield f"{name_of(verdict)}{more}: {wording.one_line(text)}"
-    if len(ordered) > most:
-        yield f"{len(ordered) - most} more, of single rows, are in --format json"
+    if len(remarks) > most:
+        yield f"{len(remarks) - most} more, of single rows, are in --format json"
 
 
 def _commands(verdict: Verdict) -> list[str]:

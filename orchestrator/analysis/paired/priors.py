@@ -12,6 +12,7 @@ from orchestrator.protocol.row import Row
 _DEVICE_DEVIATION, _DEVICE_SECONDS, _DEVICE_WEIGHT = 0.007, 20e-9, 12
 _HOST_DEVIATION, _HOST_WEIGHT = 0.015, 8  # for a verdict that cannot wait for more pairs
 _HOST_APART_DEVIATION = 0.2  # where the processes could not take turns
+_DEVIATIONS_PER_MEDIAN = 1.4826  # of normal noise's size
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOUR_WEIGHT = 3, 3
 
 
@@ -24,6 +25,22 @@ def of_device(base: Row, new: Row) -> Prior:
 
 def assumed_of_host() -> Prior:
     return Prior(_HOST_DEVIATION, _HOST_WEIGHT, looks_early=True)
+
+
+def of_host_beside(
+    same_code: Sequence[Sequence[float]], others: Sequence[Sequence[float]]
+) -> Prior:
+    """From the log ratios of other rows' host times, which can only widen what is assumed.
+
+    A quiet host gives 1%, and one that five comparisons shared gave 5 to 6%. Where both sides ran
+    the same code, even one pair shows that, since all of its ratio is noise.
+    """
+    deviations = [_HOST_DEVIATION]
+    if len(chance := [abs(ratio) for row in same_code for ratio in row]) >= _FEWEST_NEIGHBOURS:
+        deviations.append(_DEVIATIONS_PER_MEDIAN * median(chance))
+    if within_rows := of_neighbours([*same_code, *others]):
+        deviations.append(within_rows.deviation)
+    return Prior(max(deviations), _HOST_WEIGHT, looks_early=True)
 
 
 def of_host_apart() -> Prior:

@@ -13,7 +13,7 @@ def explain_moves(
     if time.direction in ("slower", "faster"):
         found = (*explain(base, new, ratio), *of_host)
     elif any(others) or (time.direction == "unclear" and not of_host):
-        found = (*of_host, *explain(base, new, ratio))
+        found = (*of_host, *explain(base, new, ratio, has_time_moved=False))
     else:
         found = of_host
     return tuple(dict.fromkeys(found))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from orchestrator.analysis.causes.cause import duration
 from orchestrator.analysis.paired import priors
 from orchestrator.analysis.stats.noise import log_ratio
-from orchestrator.analysis.stats.sequential import estimate, plain_estimate
+from orchestrator.analysis.stats.sequential import ERROR_RATE, Prior, plain_estimate
 from orchestrator.analysis.verdicts.finding import Move, Moves
 from orchestrator.protocol.row import Row
 
@@ -27,6 +27,8 @@ _APART = _Limit(1.0, 20e-6)
 # One process can be unlucky in its memory layout, but not by this much.
 _BELIEVED_AT_ONCE = 1.5
 _FEWEST_PAIRS, _FEWEST_FOR_SAME_CODE = 2, 3
+# A share of the limit. With noise of 5%, one unchanged row in fifteen reads more than this.
+_WORTH_ANOTHER_PAIR = 0.8
 # From here on the best estimate decides, or a rise right at the limit would never be settled.
 MOST_PAIRS = 4
 
@@ -38,16 +40,22 @@ class Pairing(NamedTuple):
     took_turns: bool = True
     is_same_code: bool = False  # in Python and on the device
     is_provisional: bool = False  # one pair must do
+    prior: Prior = priors.assumed_of_host()  # if they took turns
+
+
+def log_ratios(base: Row, new: Row) -> list[float]:
+    """New over base, for each pair of processes."""
+    return list(map(log_ratio, *(row.get("process_host_seconds", ()) for row in (base, new))))
 
 
 def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Moves:
     """A doubt says that one more pair of processes could tell."""
-    claims, took_turns, is_same_code, is_provisional = pairing
-    hosts = (row.get("process_host_seconds", ()) for row in (base, new))
-    if not (ratios := list(map(log_ratio, *hosts))):
+    claims, took_turns, is_same_code, is_provisional, _ = pairing
+    if not (ratios := log_ratios(base, new)):
         return Moves()
-    prior = priors.assumed_of_host() if took_turns else priors.of_host_apart()
-    likely, certain = plain_estimate(ratios, prior=prior), estimate(ratios, claims, prior)
+    prior = pairing.prior if took_turns else priors.of_host_apart()
+    likely = plain_estimate(ratios, prior=prior)
+    certain = plain_estimate(ratios, ERROR_RATE / claims, prior)
     before = base["host_seconds"]
     after = before * math.exp(likely.centre)
     limit = _limit(new, threshold)
@@ -67,7 +75,7 @@ def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Mov
         return Moves()
     if len(ratios) >= fewest and certain.low > 0 and (is_last or likely.low > most):
         return Moves(rises=(_move(before, after, "rose"),))
-    if likely.centre <= most / 2:  # nearer to no change than to the limit, however noisy
+    if likely.centre <= _WORTH_ANOTHER_PAIR * most:
         return Moves()
     return Moves(doubts=(_move(before, after, "may have risen"),))
 

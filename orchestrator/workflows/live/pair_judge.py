@@ -56,6 +56,8 @@ class PairJudge:
         self._rows: dict[Measurement, tuple[int, Row]] = {}
         # The log ratios of medians and of means, by timer and measure and then by id.
         self._ratios: dict[tuple[str, str], dict[str, tuple[list[float], list[float]]]] = {}
+        # Those of host times, by whether the same code ran and then by id.
+        self._host_ratios: dict[bool, dict[str, list[float]]] = {True: {}, False: {}}
 
     def row(self, measurement: Measurement) -> Row:
         count = len(measurement.processes) + len(measurement.host_timings)
@@ -67,7 +69,8 @@ class PairJudge:
         """`claims` is the number of rows in the run, which the false-alarm rate is divided by."""
         base, new = self._rows_to_compare(pair)
         is_same = self._runs_the_same_python(pair) and not self._has_own_kernels(pair)
-        pairing = Pairing(claims, not case_run.scarce_memory, is_same, self._is_provisional)
+        prior = self._host_prior(case_run, pair, is_same)
+        pairing = Pairing(claims, not case_run.scarce_memory, is_same, self._is_provisional, prior)
         host = host_time.side_by_side(base, new, self._threshold, pairing)
         if pair[1].is_untimed:
             found = compare_machine_code(base, new, host)
@@ -83,7 +86,22 @@ class PairJudge:
         if found.time and found.time.direction == "slower":
             slower = kernels.slower(*(row.get("kernel_details", []) for row in (base, new)))
             found = replace(found, slower_kernel=slower and names.unqualified(slower))
-        return replace(found, remarks=tuple(remarks), lacks_host_time=lacks_host_time)
+        # As with the row's own time, the pairs' ratio is steadier than NEW's median.
+        paired = (move.after for moves in host for move in moves)
+        return replace(
+            found,
+            new_host_seconds=next(paired, found.new_host_seconds),
+            remarks=tuple(remarks),
+            lacks_host_time=lacks_host_time,
+        )
+
+    def _host_prior(self, case_run: CaseRun, pair: Pair, is_same_code: bool) -> Prior:
+        own = self._host_ratios[is_same_code]
+        own.pop(pair[1].id, None)
+        prior = priors.of_host_beside(*([*self._host_ratios[of].values()] for of in (True, False)))
+        if not case_run.scarce_memory:
+            own[pair[1].id] = host_time.log_ratios(*map(self.row, pair))
+        return prior
 
     def looks_early(self, measurement: Measurement) -> bool:
         return self._is_provisional or _is_kernel_time(self.row(measurement))
