@@ -1,13 +1,15 @@
 """Counts how often a slowed backward in a small transformer is named, beside a busy neighbour.
 
-    python -m ci.measure.causes_beside_neighbour [--trials 10] [--plant NAME]...
+    python -m ci.measure.causes_beside_neighbour [--trials 10] [--plant NAME]... [--busy]
 
 One plant runs another op, which is an exact difference. The other runs the same ops on the same
 tensors, so only its time shows. Exits 1 if either is named first in under 9 of 10 runs, or if any
-line blames another part of the model.
+line blames another part of the model. With --busy no neighbour is started, for a machine that
+has its own.
 """
 
 import argparse
+import contextlib
 import re
 import sys
 import tempfile
@@ -115,9 +117,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=10)
     parser.add_argument("--plant", action="append", choices=PLANTS)
+    parser.add_argument("--busy", action="store_true")
     arguments = parser.parse_args()
+    neighbour = contextlib.nullcontext() if arguments.busy else bursty_neighbour()
     has_missed = False
-    with tempfile.TemporaryDirectory() as name, bursty_neighbour():
+    with tempfile.TemporaryDirectory() as name, neighbour:
         files = {"model.py": _MODEL.format(plant=None), "benchgroups/g.py": _BENCHMARK}
         planting.commit(Path(name), files)
         for plant in arguments.plant or PLANTS:

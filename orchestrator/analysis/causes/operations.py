@@ -107,12 +107,20 @@ def _what_differs(old: list[Operation], now: list[Operation]) -> tuple[Operation
     found = []
     if _inputs(old) != _inputs(now):
         op, former = _with_other_inputs(now, old), _with_other_inputs(old, now)
-        found.append(f"inputs {former['inputs']} -> {op['inputs']}")
+        found.append(_other_inputs(former["inputs"], op["inputs"]))
     if all("inner" in each for each in (*old, *now)):
         found[:0] = _other_implementation(_inner(old), _inner(now))
         if others := [each for each in now if set(each["inner"]) - set(_inner(old))]:
             op = others[0]
     return op, f"op {op['name']}{at(op['place'])}: {'; '.join(found)}" if found else ""
+
+
+def _other_inputs(before: str, after: str) -> str:
+    old, now = (re.split(r"(?<=\]), ", each) for each in (before, after))
+    differing = [n for n, pair in enumerate(zip(old, now, strict=False)) if pair[0] != pair[1]]
+    if len(old) == len(now) > 1 and len(differing) == 1:
+        return f"input {differing[0] + 1}: {old[differing[0]]} -> {now[differing[0]]}"
+    return f"inputs {before} -> {after}"
 
 
 def _other_implementation(before: list[str], after: list[str]) -> Iterator[str]:
