@@ -51,3 +51,41 @@ def test_an_op_has_the_time_of_its_method_when_the_profiler_was_disturbed(callee
     )
     assert first in explain(before, after)[0]
     assert first in explain(after, before)[0]
+
+
+def timed(callee, share, seconds, spread=0.05):
+    return call(callee, share) | {"seconds": seconds, "spread": spread, "calls": 1}
+
+
+@pytest.mark.parametrize(
+    ("after", "blamed"),
+    [
+        ([timed("a", 0.25, 0.5), timed("b", 0.75, 1.5)], ["b"]),
+        # The machine was slower for the whole trace, and the change is in neither.
+        ([timed("a", 0.5, 1.0), timed("b", 0.5, 1.0)], []),
+        # Its calls differ among themselves by as much as it moved.
+        ([timed("a", 0.25, 0.5), timed("b", 0.75, 1.5, spread=0.9)], []),
+        # Its share rose only because the other's traced time fell.
+        ([timed("a", 0.25, 0.16), timed("b", 0.75, 0.5)], []),
+    ],
+)
+def test_a_time_is_blamed_only_if_it_stands_clear(after, blamed):
+    base = row(1, functions=[timed("a", 0.5, 0.5), timed("b", 0.5, 0.5)])
+    said = explain(base, row(2, functions=after))
+    assert [each.split(",")[0] for each in said if "called by" in each] == blamed
+    assert blamed or said[0].startswith("no kernel, op or function")
+
+
+def test_one_more_line_with_a_common_op_is_a_new_op():
+    added = op("mm", 0.5) | {"place": "g.py:8", "code": "x @ y"}
+    base, new = row(1, operations=[op("mm", 1)]), row(2, operations=[op("mm", 1.4), added])
+    assert explain(base, new)[0].startswith("new op aten::mm at g.py:8")
+
+
+def test_a_higher_peak_names_the_line_that_grew():
+    def held(line, size):
+        return {"place": f"g.py:{line}", "code": f"line {line}", "bytes": size}
+
+    base = row(1, peak=100, held_at_peak=[held(9, 90), held(4, 10)])
+    new = row(1, peak=120, held_at_peak=[held(9, 90), held(4, 30)])
+    assert explain(base, new)[0].endswith("was made at g.py:4")

@@ -21,7 +21,8 @@ class Change(NamedTuple):
 
 
 def duration(seconds: float) -> str:
-    unit, name = next((u for u in ((1, "s"), (1e-3, "ms")) if abs(seconds) >= u[0]), (1e-6, "us"))
+    units = (1, "s"), (1e-3, "ms"), (1e-6, "us")
+    unit, name = next((each for each in units if abs(seconds) >= each[0]), (1e-9, "ns"))
     return f"{float(f'{seconds / unit:.3g}'):g} {name}"
 
 

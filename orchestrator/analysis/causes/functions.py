@@ -16,6 +16,7 @@ from orchestrator.protocol.details import Function, HostDetails
 _UNKNOWN_SPREAD = 0.25  # of a part that was timed in fewer than three calls
 # Calls in one process agree better than two processes do, which differ in their memory layout.
 _SPREAD_BETWEEN_PROCESSES = 0.1
+_NEARLY_ALL = 0.8  # of a call; such a share has no room to rise beyond its noise
 _MOSTLY_MOVED = 1.5  # a part's gain, over that of its whole function
 _SPECIAL_METHOD = re.compile(r"\.__(init|enter|exit)__$")
 
@@ -46,6 +47,7 @@ class Profiles:
         if before is None or after is None or _are_named_differently(before, after):
             before = after = []
         self.before, self.after = _parts(before, change.base), _parts(after, change.new)
+        self._change = change
         self._unlisted = (
             base.get("unlisted_share", 0.0) * change.base,
             new.get("unlisted_share", 0.0) * change.new,
@@ -91,10 +93,18 @@ class Profiles:
         return Cause(self.gain(key), text + durations(before.seconds, after.seconds), False)
 
     def _is_clear(self, key: Key) -> bool:
-        """It must have moved under the tracer too, or the row's change would pass for its own."""
+        """Whatever changes elsewhere in a call moves every other part's share the opposite way.
+
+        So a part must move as the row did, both in its share and in its time under the tracer.
+        """
         before, after = self.sides(key)
         gain, larger = self.gain(key), max(before.seconds, after.seconds)
         noise = max(before.noise, after.noise)
+        is_whole_call = min(before.share, after.share) > _NEARLY_ALL
+        if gain * self._change.seconds <= 0 or not (
+            is_whole_call or (after.share - before.share) * gain > 0
+        ):
+            return False
         if before.traced_seconds and after.traced_seconds:
             traced_gain = (after.traced_seconds / before.traced_seconds - 1) * before.seconds
             if traced_gain * gain <= 0 or abs(traced_gain) <= noise:

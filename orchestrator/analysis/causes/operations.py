@@ -1,7 +1,7 @@
 """Which torch ops came, went, got other inputs or run another implementation."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from orchestrator.analysis.causes.cause import Cause, at, duration, durations
@@ -18,7 +18,7 @@ class TimedOperation(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """Of all of a call's ops of one name."""
+    """Of some of a call's ops, which have one name."""
 
     before: list[TimedOperation]
     after: list[TimedOperation]
@@ -48,17 +48,43 @@ class Difference(NamedTuple):
 
 
 def differences(base: HostDetails, new: HostDetails, seconds: Sequence[float]) -> list[Difference]:
-    """One for each op's name. `seconds` are the two rows' own times."""
+    """Of each op's name, one for the lines that are the same and one for the rest.
+
+    `seconds` are the two rows' own times.
+    """
     before, after = _timed(base, seconds[0]), _timed(new, seconds[1])
     found = []
     for name in dict.fromkeys(each.op["name"] for each in (*after, *before)):
         old, now = ([each for each in ops if each.op["name"] == name] for ops in (before, after))
-        shown, text = _what_differs([each.op for each in old], [each.op for each in now])
-        # If a side had too many ops to list all of this name, only its absence is known exactly.
-        is_cut = [name in each.get("unlisted_operations", ()) for each in (base, new)]
-        is_absent = not (old or is_cut[0]) or not (now or is_cut[1])
-        found.append(Difference(old, now, shown, text if is_absent or not any(is_cut) else ""))
+        same_before, same_after = _take_same_lines(old, now)
+        if same_after:
+            found.append(Difference(same_before, same_after, same_after[0].op, ""))
+        if old or now:
+            shown, text = _what_differs([each.op for each in old], [each.op for each in now])
+            # If a side had too many ops to list, its lines may only seem to differ.
+            is_cut = [name in each.get("unlisted_operations", ()) for each in (base, new)]
+            is_absent = not (old or is_cut[0]) or not (now or is_cut[1])
+            found.append(Difference(old, now, shown, text if is_absent or not any(is_cut) else ""))
     return found
+
+
+def _take_same_lines(
+    old: list[TimedOperation], now: list[TimedOperation]
+) -> tuple[list[TimedOperation], list[TimedOperation]]:
+    """Takes out of both the lines that do the same, so that their times blur no difference."""
+    same: tuple[list[TimedOperation], list[TimedOperation]] = [], []
+    for each in list(now):
+        if alike := [other for other in old if _is_same_line(other.op, each.op)]:
+            for taken, rest, line in zip(same, (old, now), (alike[0], each), strict=True):
+                taken.append(line)
+                rest.remove(line)
+    return same
+
+
+def _is_same_line(before: Mapping[str, object], after: Mapping[str, object]) -> bool:
+    """By its text, since an edit moves the lines below it. Older rows lack the last two."""
+    fields = ("code", "calls", "inputs", "function", "inner")
+    return all(before[name] == after[name] for name in fields if name in before and name in after)
 
 
 def _timed(details: HostDetails, row_seconds: float) -> list[TimedOperation]:
@@ -96,7 +122,7 @@ def _last_word(name: str) -> str:
 
 def _what_differs(old: list[Operation], now: list[Operation]) -> tuple[Operation, str]:
     calls = [sum(each["calls"] for each in ops) for ops in (old, now)]
-    op = _most_changed(now, old) if calls[1] >= calls[0] else _most_changed(old, now)
+    op = max(now or old, key=lambda each: each["seconds"])
     where = f"{op['name']}{at(op['place'])}"
     if not old:
         return op, f"new op {where}" + (f", {calls[1]} times" if calls[1] > 1 else "")
@@ -142,12 +168,6 @@ def _inner(ops: Sequence[Operation]) -> list[str]:
 
 def _inputs(ops: Sequence[Operation]) -> set[str]:
     return {each["inputs"] for each in ops}
-
-
-def _most_changed(ops: Sequence[Operation], others: Sequence[Operation]) -> Operation:
-    """By the text of its line, since an edit moves the lines below it."""
-    known = {(each["code"], each["calls"]) for each in others}
-    return max(ops, key=lambda each: ((each["code"], each["calls"]) not in known, each["seconds"]))
 
 
 def _with_other_inputs(ops: Sequence[Operation], others: Sequence[Operation]) -> Operation:

@@ -8,7 +8,7 @@ from statistics import median
 from types import FrameType
 from typing import Any, NamedTuple
 
-from orchestrator.protocol.details import Function
+from orchestrator.protocol.details import Details, Function
 from orchestrator.worker import clock, devices, user_code
 from orchestrator.worker.compat import callee_names
 from orchestrator.worker.counters.calls import backward_on_this_thread
@@ -18,6 +18,7 @@ from orchestrator.worker.timers import cpu_waits
 # A thread that loses the CPU is away for longer than this, and asking costs several microseconds.
 _LONG_STEP_SECONDS = 100e-6
 _FEWEST_FOR_SPREAD = 3
+_MOST_FUNCTIONS, _LEAST_SHARE = 64, 0.005  # of a library's function; they keep a row small
 
 
 class _Part(NamedTuple):
@@ -92,7 +93,21 @@ def _is_resumed(frame: FrameType) -> bool:
     return bool(code.co_flags & inspect.CO_GENERATOR) and frame.f_lineno != code.co_firstlineno
 
 
-def typical(traced: Sequence[TracedCall]) -> list[Function]:
+def details(traced: Sequence[TracedCall]) -> Details:
+    """A function is listed with all the lines that call it or with none, so its calls add up."""
+    functions = _typical(traced)
+    shares: dict[tuple[str, str], float] = defaultdict(float)
+    for each in functions:
+        shares[each["name"], each["callee"]] += each["share"]
+    notable = [key for key in shares if not key[1] or shares[key] >= _LEAST_SHARE]
+    listed = set(sorted(notable, key=lambda key: -shares[key])[:_MOST_FUNCTIONS])
+    found = Details(functions=[e for e in functions if (e["name"], e["callee"]) in listed])
+    if unlisted := [share for key, share in shares.items() if key not in listed]:
+        found["unlisted_share"] = max(round(max(unlisted), 4), 1e-4)
+    return found
+
+
+def _typical(traced: Sequence[TracedCall]) -> list[Function]:
     """Each part that most of the calls had, with the slowest first."""
     found = []
     for part in dict.fromkeys(part for each in traced for part in each.seconds):
@@ -120,6 +135,6 @@ def typical(traced: Sequence[TracedCall]) -> list[Function]:
 
 
 def _spread(seconds: list[float]) -> float:
-    """Half their range. The slowest is left out, as the first call under a tracer is slow."""
-    usual = sorted(seconds)[:-1]
+    """Half their range without the slowest third, as the first calls under a tracer are slow."""
+    usual = sorted(seconds)[: len(seconds) - len(seconds) // 3]
     return (usual[-1] - usual[0]) / 2

@@ -13,9 +13,9 @@ from orchestrator.worker.counters import Counted, function_times
 from orchestrator.worker.counters.calls import backward_on_this_thread
 from orchestrator.worker.instance import Instance
 
-_MOST_STEPS, _MOST_FUNCTIONS = 200_000, 96
+_MOST_STEPS = 200_000
 # Three calls give a spread. More are made while they are cheap, and fewer if each is very slow.
-_FEWEST_TIMED_CALLS, _MOST_TIMED_CALLS, _SECONDS, _MOST_SECONDS = 3, 9, 0.01, 1.0
+_FEWEST_TIMED_CALLS, _MOST_TIMED_CALLS, _SECONDS, _MOST_SECONDS = 3, 9, 0.03, 1.0
 _PLAIN, _MOST_PARTS = (bool, int, float, str, type(None)), 64
 
 
@@ -24,11 +24,7 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
     next(calls)
     if digest := _digest(instance):
         details["digest"] = digest
-    functions = function_times.typical(list(_traced_calls(instance)))
-    details["functions"] = functions[:_MOST_FUNCTIONS]
-    if unlisted := functions[_MOST_FUNCTIONS:]:
-        details["unlisted_share"] = max(unlisted[0]["share"], 1e-4)
-    return Counted([], details=details)
+    return Counted([], details=details | function_times.details(list(_traced_calls(instance))))
 
 
 def _traced_calls(instance: Instance) -> Iterator[function_times.TracedCall]:
