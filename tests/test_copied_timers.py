@@ -130,6 +130,44 @@ def test_sglang_gets_seconds_and_the_bytes_that_were_moved():
     assert seen.rows[0].call().equal(-x)
 
 
+SGLANG_SWEEP = """
+class BenchSkip(Exception):
+    pass
+
+def skip(reason):
+    raise BenchSkip(reason)
+
+class Benchmark:
+    def __init__(self, fn, line_arg, line_vals, *, unit):
+        self.fn, self.line_arg, self.line_vals = fn, line_arg, line_vals
+
+    def run(self):
+        for system in self.line_vals:
+            for size in (1, 2):
+                try:
+                    self.fn(size=size, **{self.line_arg: system}).times
+                except BenchSkip:
+                    pass
+"""
+
+
+def test_a_sweep_of_sglangs_has_parameters_and_baselines(tmp_path):
+    script = """
+        from sglang.kernels.jit.benchmark import marker
+
+        def add(size, provider):
+            assert size == 2, "the set-up of a point that was not selected"
+            return marker.do_bench(dict)
+
+        marker.Benchmark(add, "provider", ["jit", "torch"], unit="us").run()
+    """
+    marker = {"sglang/kernels/jit/benchmark/marker.py": SGLANG + SGLANG_SWEEP}
+    write(tmp_path, marker | {"bench.py": textwrap.dedent(script)})
+    chosen = ("--script", "bench.py", "--baseline", "torch", "--param", "size=2")
+    listed = orchestrator("list", *chosen, cwd=tmp_path).stdout.split()
+    assert listed == [f"bench/add/size=2/provider=jit/steady{tag}" for tag in ("", "@torch")]
+
+
 @pytest.mark.parametrize(
     ("source", "stand_in"),
     [

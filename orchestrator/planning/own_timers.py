@@ -18,7 +18,8 @@ def check(names: Sequence[str], root: Path, scripts: Sequence[Path]) -> None:
     for name in names:
         seen: list[str] = []
         for file, path in _places(name, root, scripts):
-            defined = _definitions(file, is_a_script=file in scripts or "." not in name)
+            is_a_script = file in scripts or name.rpartition(".")[0] in ("", "__main__")
+            defined = _definitions(file, is_a_script)
             if defined is None or any(_provides(each, path, defined[each]) for each in defined):
                 break
             seen += [name.removesuffix(path) + each for each in defined if defined[each]]

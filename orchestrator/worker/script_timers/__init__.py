@@ -13,6 +13,7 @@ from orchestrator.worker.loading import imports
 from orchestrator.worker.script_timers import main_script
 from orchestrator.worker.script_timers.recipient import Recipient
 from orchestrator.worker.script_timers.replacing import Replacer
+from orchestrator.worker.script_timers.stand_ins import sglang
 
 _gave_a_row: dict[str, bool] = {}  # for each name in the `timers` setting that has been called
 
@@ -27,6 +28,8 @@ def install(recipient: Recipient, own_timers: Sequence[str]) -> None:
     imports.after(
         "triton.testing", functools.partial(timer_internals.route_points, recipient.run_point)
     )
+    for name in sglang.MODULES:
+        imports.after(name, functools.partial(sglang.route_points, recipient))
 
 
 def check_own_timers() -> None:

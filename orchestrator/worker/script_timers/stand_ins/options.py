@@ -1,6 +1,6 @@
 """The options that many timers share, by name, and that bear on how a row is timed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from orchestrator.worker import devices
@@ -15,9 +15,7 @@ _FLUSH_FLAGS = ("flush_l2", "l2_flush", "cold_l2_cache")  # the first that is gi
 def timed(call: TimerCall, function: Callable[[], Any], is_warm: bool = False) -> Timed:
     """`is_warm` says that this timer leaves the L2 cache warm, unless an option says otherwise."""
     given = call.given
-    steps = [given[name] for name in _STEPS if callable(given.get(name))]
-    if given.get("grad_to_none") is not None:
-        steps.insert(0, _clearing(tuple(given["grad_to_none"])))
+    steps = [*clearing_gradients(call), *(given[n] for n in _STEPS if callable(given.get(n)))]
     flags = [given[name] for name in _FLUSH_FLAGS if given.get(name) is not None]
     is_warm = not flags[0] if flags else is_warm or given.get("l2_flush_mode") == "off"
     if after_flush := _helions_steps_after_the_flush(given):
@@ -35,12 +33,16 @@ def _helions_steps_after_the_flush(given: dict[str, Any]) -> list[Callable[[], o
     return []
 
 
-def _clearing(grad_to_none: tuple[Any, ...]) -> Callable[[], None]:
+def clearing_gradients(call: TimerCall) -> tuple[Callable[[], object], ...]:
+    """The step that `grad_to_none` asks for, if it does."""
+    listed = call.given.get("grad_to_none")
+    grad_to_none = tuple(listed) if isinstance(listed, Iterable) else ()
+
     def clear_gradients() -> None:
         for tensor in grad_to_none:
             tensor.grad = None
 
-    return clear_gradients
+    return (clear_gradients,) if grad_to_none else ()
 
 
 def _flush() -> None:

@@ -1,11 +1,16 @@
 """SGLang's `do_bench`, which answers with a `BenchResult`: seconds, and the bytes moved."""
 
+import functools
 import inspect
+import math
+import types
 from typing import Any
 
+from orchestrator.worker.script_timers.recipient import Recipient
 from orchestrator.worker.script_timers.stand_ins import options
 from orchestrator.worker.script_timers.timer_call import TimerCall, with_arguments
 
+MODULES = ("sglang.kernels.jit.benchmark.marker", "sglang.jit_kernel.benchmark.marker")
 # What the stand-in relies on. A version that lacks any is answered by its real timer.
 HELPERS = {"BenchResult", "_process_metrics", "_get_nbytes_recursive"}
 PARAMETERS = {
@@ -36,6 +41,33 @@ def do_bench(call: TimerCall) -> Any:
         footprint = given["extra_memory_footprint"] + moved
     seconds = module["_process_metrics"](times, given["metrics"])
     return module["BenchResult"](given["metrics"], seconds, footprint)
+
+
+def route_points(recipient: Recipient, marker: Any) -> None:
+    """Makes a sweep by `marker.benchmark` name its rows as one by Triton's `perf_report` does."""
+    if getattr(getattr(marker, "Benchmark", None), "__module__", None) != marker.__name__:
+        return  # this version has no sweeps, or only passes on those of the other module
+    initialise = marker.Benchmark.__init__
+
+    def initialise_routed(self: Any, fn: Any, line_arg: str, line_vals: Any, **named: Any) -> None:
+        @functools.wraps(fn)
+        def run_point(**given: Any) -> Any:
+            sweep = types.SimpleNamespace(
+                x_names=[name for name in given if name != line_arg],
+                line_arg=line_arg,
+                line_vals=line_vals,
+                line_names=line_vals,
+                args={},
+                ylabel="",
+            )
+            result = recipient.run_point(fn, sweep, given)
+            if isinstance(result, float) and math.isnan(result):
+                marker.skip("its rows were not selected")
+            return result
+
+        initialise(self, run_point, line_arg, line_vals, **named)
+
+    marker.Benchmark.__init__ = initialise_routed
 
 
 def _chosen(inputs: dict[Any, Any], keys: Any) -> list[Any]:

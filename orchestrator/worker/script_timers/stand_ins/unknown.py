@@ -8,6 +8,7 @@ The second comes after the row is measured, and answers the script.
 from typing import Any
 
 from orchestrator.worker.script_timers.grad_modes import GradModes
+from orchestrator.worker.script_timers.recipient import Timed
 from orchestrator.worker.script_timers.rehearsal import Rehearsal
 from orchestrator.worker.script_timers.stand_ins import options
 from orchestrator.worker.script_timers.timer_call import TimerCall
@@ -33,4 +34,6 @@ def timer(call: TimerCall) -> Any:
             return call.run_real_timer()
 
     with first.modes.restored():
-        return call.real_answer(options.timed(call, first.function), run_real_timer)
+        # Its other options may mean anything, even if a known timer has one of the same name.
+        timed = Timed(first.function, options.clearing_gradients(call))
+        return call.real_answer(timed, run_real_timer)
