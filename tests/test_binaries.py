@@ -1,13 +1,16 @@
 """Reading cubins and native libraries, on what the real compilers make."""
 
+import ctypes
 import random
 import re
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from orchestrator.binaries import cubins, elf, fatbins, host_code, names, sass, tools
+from orchestrator.protocol.replies import Counts, DeviceWork
 from orchestrator.worker.counters import loaded_cubins, native_kernels
 
 pytestmark = pytest.mark.xdist_group("binaries")
@@ -96,6 +99,60 @@ def test_a_kernel_in_no_file_is_found_in_memory(library):
     assert (facts[WIDE]["digest"], facts[WIDE]["spill_bytes"]) == (held.digest, 0)
     assert facts["never_compiled"] == {"unread": "it is in no cubin that could be found"}
     assert loaded_cubins.in_memory({WIDE}, 120) == {}
+
+
+@pytest.fixture
+def inspected(library, monkeypatch):
+    """What an inspection makes of the kernels that a profiler named, with the library loaded."""
+    ctypes.CDLL(str(library))
+    monkeypatch.setattr(native_kernels.devices.current, "target", lambda: "sm_90")
+    monkeypatch.setattr(native_kernels, "_of_triton", lambda _: [{"name": "t", "spill_bytes": 8}])
+    tracer = SimpleNamespace(saw_graph_launch=False)
+    monkeypatch.setattr(native_kernels.cupti, "tracer", lambda: tracer)
+    runtime = SimpleNamespace(on_any_rank=bool, setup=SimpleNamespace(artifacts=""))
+
+    def inspect(*names):
+        work = DeviceWork(names, tuple({"name": name, "seconds": 1.0} for name in names))
+        details = {"kernels_of_torch": ["of_an_aten_op"]}
+        instance = SimpleNamespace(runtime=runtime)
+        work, counts = native_kernels.added(instance, work, Counts({}, {}), details)
+        return {each["name"]: each for each in work.kernels}, counts.most
+
+    return inspect
+
+
+@needs_nvcc
+def test_a_native_kernels_spills_are_counted_with_tritons(inspected, library):
+    kernels, counts = inspected(name := "spilling(float*, int)", "t")
+    stack_bytes = kernels_of(library, 90)[name].stack_bytes
+    assert counts == {"spill_bytes": stack_bytes + 8}
+    assert kernels[name]["source"] == "k.cu:1" and "unread" not in kernels["t"]
+
+
+@needs_nvcc
+def test_the_kernels_of_torch_and_triton_start_no_search(inspected, monkeypatch):
+    monkeypatch.setattr(loaded_cubins, "in_libraries", None)
+    monkeypatch.setattr(loaded_cubins, "in_memory", None)
+    names = "of_an_aten_op", "void at::native::fill<4>(int)", "nvjet_tst_128x256", "Memset", "t"
+    kernels, counts = inspected(*names)
+    assert counts == {} and all(each.keys() == {"name", "seconds"} for each in kernels.values())
+
+
+@needs_nvcc
+@pytest.mark.parametrize("name", ["void vllm::norm<c10::Half>(at::PhiloxCudaState)", "gemm_kernel"])
+def test_a_kernel_that_only_looks_like_torchs_is_searched_for(inspected, name):
+    assert "unread" in inspected(name)[0][name]
+
+
+@needs_nvcc
+def test_without_the_disassembler_a_kernel_still_has_its_spills(inspected, monkeypatch):
+    real = shutil.which
+    monkeypatch.setattr(
+        shutil, "which", lambda name, **how: name != "nvdisasm" and real(name, **how)
+    )
+    kernels, _ = inspected("product")
+    assert kernels["product"]["unread"] == "nvdisasm is not installed"
+    assert kernels["product"]["spill_bytes"] == 0 and kernels["product"]["digest"]
 
 
 @needs_nvcc

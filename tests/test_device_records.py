@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from orchestrator.protocol.replies import RecordsLost
 from orchestrator.worker.checks.untimed_work import before_a_gap
+from orchestrator.worker.counters import operations
 from orchestrator.worker.timers import waits
 from orchestrator.worker.timers.cupti import Record, Trace, busy_seconds, split_by_call
 
@@ -70,9 +71,33 @@ def test_a_long_stretch_with_no_record_is_put_down_to_the_kernel_before_it():
     assert not before_a_gap(call((0, 2_000_000), (2_001_000, 2_003_000), (2_020_000, 2_021_000)))
 
 
-def event(name, device):
-    figures = {"name": name, "device_type": device, "correlation_id": 7, "start_ns": 1, "end_ns": 2}
+def event(name, device="cpu", start=1, end=2, correlation=7):
+    figures = {"name": name, "device_type": device, "correlation_id": correlation}
+    figures |= {"start_ns": start, "end_ns": end, "duration_ns": end - start}
+    figures |= {"is_user_annotation": False, "dtypes": [], "shapes": [], "concrete_inputs": []}
     return SimpleNamespace(**{key: lambda value=value: value for key, value in figures.items()})
+
+
+def test_each_kernel_and_wait_has_the_line_and_the_op_behind_it():
+    marked = [operations._Line(f"g.py:{line}", "code", "f") for line in (1, 2, 3)]
+    events = [
+        *(event(f"orchestrator: line {n}", start=100 * n, end=100 * n + 1) for n in range(3)),
+        event("custom::fused", start=10, end=90, correlation=1),
+        event("aten::sum", start=20, end=40, correlation=2),
+        event("cudaLaunchKernel", start=30, end=31, correlation=1),
+        event("cudaLaunchKernel", start=50, end=51, correlation=2),
+        event("cuLaunchKernel", start=110, end=111, correlation=3),
+        *(event(name, "gpu", correlation=n) for n, name in enumerate(["sum", "own", "own"], 1)),
+        event("Stream Sync", "gpu", start=150, end=160, correlation=4),
+    ]
+    details = operations._Timeline(events, SimpleNamespace(marked=marked, first=0), "cpu").details()
+    sites = {k: [(e["op"], e["place"]) for e in each] for k, each in details["origins"].items()}
+    assert sites == {
+        "sum": [("custom::fused", "g.py:1")],
+        "own": [("custom::fused", "g.py:1"), ("", "g.py:2")],
+    }
+    assert details["kernels_of_torch"] == ["sum"]
+    assert details["places"] == {"syncs": ["g.py:2"]}
 
 
 # What Kineto gave for each on an H100, with torch 2.11.

@@ -8,6 +8,8 @@ from typing import Any
 
 LONGEST = 200
 
+_NESTED = re.compile(r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}")
+
 
 def demangled(symbol: str) -> str:
     if not symbol.startswith("_Z") or not (functions := _runtime()):
@@ -29,8 +31,11 @@ def bounded(name: str) -> str:
 
 def unqualified(name: str) -> str:
     """The function's own identifier, which its symbol holds as it is."""
-    head = re.split(r"[<(]|\.\.\. ", name.replace("(anonymous namespace)", ""))[0]
-    return str((re.findall(r"\w+", head) or [name])[-1])
+    bare, count = name, 1
+    while count:
+        bare, count = _NESTED.subn("", bare)
+    head = re.split(r"[<(]|\.\.\. ", bare)[0]  # a bounded name ends within its brackets
+    return str((re.findall(r"[A-Za-z_]\w*", head) or [name])[-1])
 
 
 def for_a_file(name: str) -> str:

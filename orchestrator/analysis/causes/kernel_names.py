@@ -2,8 +2,9 @@
 
 import re
 
+from orchestrator.binaries import names
+
 _LONGEST_NAME = 120
-_NESTED = re.compile(r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 # These only apply the operation that one of their template arguments names.
 _LAUNCHER = re.compile(
@@ -18,14 +19,7 @@ def shortened(name: str) -> str:
     """Without its namespaces, template arguments and parameters. The name may be cut short."""
     if name.startswith(("Memcpy", "Memset")) or not re.search(r"[<(]|::", name):
         return _cut(name)
-    name = name.replace("(anonymous namespace)::", "")
-    bare, count = name, 1
-    while count:
-        bare, count = _NESTED.subn("", bare)
-    words = _IDENTIFIER.findall(re.split(r"[<(]|\.\.\. ", bare)[0])
-    if not words:
-        return _cut(name)
-    function = words[-1]
+    function = names.unqualified(name)
     if _LAUNCHER.match(function):
         arguments = _IDENTIFIER.findall(name.partition(f"{function}<")[2])
         operations = (e for e in arguments if _OPERATION.search(e) and not _PLUMBING.fullmatch(e))

@@ -15,6 +15,7 @@ from orchestrator.binaries import cubins, elf, fatbins, names, tools
 from orchestrator.worker.counters import mapped_libraries
 
 _CHUNK_BYTES, _LARGEST_CUBIN = 4 * 2**20, 256 * 2**20
+_MOST_UNPACKED_BYTES = 64 * 2**20  # of a library's device code, to bound a row's time
 _MOST_SEARCHED_BYTES = 4 * 2**30  # a few seconds' worth; larger mappings hold tensors
 
 _searches = 0
@@ -27,12 +28,25 @@ def in_libraries(name: str, target: int) -> list[cubins.Kernel]:
     for file in mapped_libraries.with_device_code():
         with elf.opened(file) as library:
             if library.image.find(names.unqualified(name).encode()) >= 0:
-                for place in _places_by_name(file, target).get(name, ()):
-                    kernels = fatbins.kernels(
-                        library.image[place], target, tools.folder_in_triton()
-                    )
-                    found += [each for each in kernels if name in _names_of(each)]
+                found += [
+                    e for e in _in_library(library, file, name, target) if name in _names_of(e)
+                ]
     return found
+
+
+def _in_library(library: elf.Elf, file: str, name: str, target: int) -> Iterator[cubins.Kernel]:
+    """A very large one is not unpacked. The driver has in memory whatever it had to unpack."""
+    section = library.section(".nv_fatbin")
+    if section and section.size <= _MOST_UNPACKED_BYTES:
+        for place in _places_by_name(file, target).get(name, ()):
+            yield from fatbins.kernels(library.image[place], target, tools.folder_in_triton())
+        return
+    for start in [each.start() for each in cubins.START.finditer(library.image)]:
+        header = library.image[start : start + elf.HEADER_BYTES]
+        end = start + elf.length(header) if len(header) == elf.HEADER_BYTES else start
+        has_name = library.image.find(names.unqualified(name).encode(), start, end) >= 0
+        if has_name and cubins.runs_on(header, target):
+            yield from _kernels_of(library.image[start:end])
 
 
 def in_memory(wanted: set[str], target: int) -> dict[str, list[cubins.Kernel]]:

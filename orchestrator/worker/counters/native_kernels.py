@@ -21,9 +21,9 @@ from orchestrator.worker.timers import cupti
 _MOST_DISASSEMBLED = 6  # of a row's slowest kernels; nvdisasm takes half a second for each
 # Where no op shows whose a kernel is, as in the replay of a graph.
 _OF_THE_PLATFORM = re.compile(
-    r"^(Memcpy|Memset|triton_|nvjet|nccl|fmha_cutlass|(sm\d+|ampere|turing|volta)_)"
-    r"|\b(at|at_cuda_detail|c10|cudnn|cublas\w*|pytorch_flash)::|cutlass::Kernel2?<cutlass_"
-    r"|cudnn_|cublas|\b(internal::)?gem[vm]\w*(_kernel|Nx|NSP|2[NT])"
+    r"^(void )?(Memcpy|Memset|triton_(poi|red|per|tem|for)_|nvjet_|nccl(Dev)?Kernel|fmha_cutlass"
+    r"|(at|at_cuda_detail|cudnn|cublas\w*|pytorch_flash)::|cudnn_|cutlass::Kernel2?<cutlass_"
+    r"|sm\d+_xmma_|(ampere|turing|volta)_\w*(gemm|cudnn)|gemv(2[NT]|NSP)_kernel)|\bcublasGem[vm]"
 )
 
 _listings: dict[tuple[str, str], str] = {}  # by a kernel's digest and symbol
@@ -68,7 +68,7 @@ def described(
             if rank < _MOST_DISASSEMBLED and folder:
                 with open(f"{folder}/{names.for_a_file(seen['name'])}.sass", "w") as file:
                     file.write(sass.comparable(_listing(code)))
-        except Unreadable as why:
+        except (Unreadable, OSError) as why:
             detail["unread"] = str(why)
     return facts
 
@@ -77,8 +77,8 @@ def _is_native(kernel: KernelDetail) -> bool:
     if _OF_THE_PLATFORM.search(kernel["name"]):
         return False
     # A graph's replay shows no launch of Triton's, but its cache has each kernel by name.
-    cached = os.path.join(os.environ["TRITON_CACHE_DIR"], "*", glob.escape(kernel["name"][:150]))
-    return not (cupti.tracer().saw_graph_launch and glob.glob(f"{cached}.json"))
+    cache, name = os.environ.get("TRITON_CACHE_DIR", ""), glob.escape(kernel["name"][:150])
+    return not (cupti.tracer().saw_graph_launch and glob.glob(f"*/{name}.json", root_dir=cache))
 
 
 def _of_triton(instance: Instance) -> list[KernelDetail]:
@@ -96,12 +96,12 @@ def _candidates(
     for name in wanted:
         try:
             found[name] = loaded_cubins.in_libraries(name, target)
-        except Unreadable as why:
+        except (Unreadable, OSError) as why:
             reasons[name] = str(why)
     if missing := {name for name in wanted - _not_found if not found.get(name)}:
         try:
             found |= loaded_cubins.in_memory(missing, target)
-        except Unreadable as why:
+        except (Unreadable, OSError) as why:
             reasons = dict.fromkeys(missing, str(why)) | reasons
         _not_found.update(name for name in missing if not found.get(name))
     return found, reasons
@@ -127,7 +127,7 @@ def _the_one_that_ran(seen: KernelDetail, candidates: list[cubins.Kernel]) -> cu
 
 def _is_whole(code: cubins.Kernel) -> bool:
     """The disassembler refuses a freed copy that something else has been written over."""
-    with contextlib.suppress(Unreadable):
+    with contextlib.suppress(Unreadable, OSError):
         return bool(_listing(code))
     return False
 
