@@ -19,7 +19,16 @@ _PLACES = re.compile(
 _PADDING = re.compile(r"^(?:.*\bnop\w*\b.*|xchg +%ax,%ax|int3|Disassembly of .*|\s*)$\n?", re.M)
 _ARM_OFFSETS = re.compile(r"(?<=, )#(?:0x[0-9a-f]{2,3}|\d{2,4})\b")
 _CONSTANT_LOAD = re.compile(r"\t(?!lea)(?P<instruction>.*\(%rip\).*?) +# (?P<address>[0-9a-f]+).*")
-_LOAD_SIZES = ((r"\w+(ss|movd) ", 4), (r"\w+(sd|q|ddup) ", 8), (r".*%[xyz]mm", 16))
+# Reading too little may miss an edit, but too much would blame a function for its neighbour's.
+_LOAD_SIZES = (
+    (r"(mov[sz]b[wlq]|cmpb|v?pinsrb|vpbroadcastb) ", 1),
+    (r"(mov[sz]w[lq]|cmpw|v?pinsrw|vpbroadcastw) ", 2),
+    (r"(\w+ss|v?cvts\w+|v?movd|v?pinsrd|vpbroadcastd|v?insertps|movslq|v?pmov\w+) ", 4),
+    (r"(\w+(sd|q|ddup)|v?mov[hl]p[sd]|v?cvt\w+) ", 8),
+    (r".*%[xyz]mm", 16),
+    (r".*%r(\d+|[a-z]{2})$", 8),
+    (r".*%(e[a-z]{2}|r\d+d)$", 4),
+)
 # nvcc puts hashes of a file's path into the names of what is local to it.
 _HASHED_NAME = re.compile(r"(?:_GLOBAL__N_|_INTERNAL)_[0-9a-f]{8}_\w+")
 # The compiler's copies of a function, and what nvcc and the linker add to every library.
@@ -69,7 +78,7 @@ def _with_constants(text: str, library: elf.Elf) -> str:
 
     def value(load: re.Match[str]) -> str:
         instruction, at = load["instruction"], int(load["address"], 16) - start
-        size = next((n for pattern, n in _LOAD_SIZES if re.match(pattern, instruction)), 4)
+        size = next((n for pattern, n in _LOAD_SIZES if re.match(pattern, instruction)), 1)
         return f"\t{instruction} {constants[at : at + size].hex() if at >= 0 else ''}"
 
     return _CONSTANT_LOAD.sub(value, text)
