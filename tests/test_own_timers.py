@@ -121,7 +121,7 @@ def test_the_first_callable_is_a_row_and_the_real_timer_answers(tmp_path, script
 
 
 MODEL = """
-    import torch, library
+    import os, torch, library
 
     def evaluate(model, x):
         model = model.eval()
@@ -132,7 +132,10 @@ MODEL = """
         assert torch.is_grad_enabled()
         with torch.no_grad():
             step(weights)
-        return torch.rand(1)
+
+    def repeat(step):
+        for _ in range(os.getpid() % 5000 + 1):  # as a timer that runs for a fixed time differs
+            step()
 
     class Model(torch.nn.Linear):
         def forward(self, x):
@@ -141,8 +144,10 @@ MODEL = """
             return result
 
     assert evaluate(Model(8, 8), torch.randn(4, 8)) == torch.bfloat16
-    drawn = update(torch.Tensor.zero_, torch.ones(8, requires_grad=True))
-    evaluate(library.Scale(), torch.randn(4, 8))
+    update(torch.Tensor.zero_, torch.ones(8, requires_grad=True))
+    total = torch.zeros(4, 8)
+    repeat(lambda: total.add_(1))
+    evaluate(library.Scale(), total)
 """
 SCALE = """
     import torch
@@ -156,7 +161,7 @@ SCALE = """
 @pytest.mark.slow
 def test_a_row_runs_in_the_timer_s_modes_and_is_checked_against_base(tmp_path):
     library = {"benchmarks/library.py": SCALE.format(2)}
-    project_with(tmp_path, MODEL, ["bench.evaluate", "__main__.update"], library)
+    project_with(tmp_path, MODEL, ["bench.evaluate", "__main__.update", "repeat"], library)
     write(tmp_path, {"benchmarks/library.py": textwrap.dedent(SCALE).format(3)})
     done = run(tmp_path, command=("ab", "HEAD", "--budget", "0.02"), expect=3)
     (failure,) = done.stderr.split("FAILED ")[1:]

@@ -5,13 +5,18 @@ The first run is cut short where it would first call the callable, which shows t
 The second comes after the row is measured, and answers the script.
 """
 
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from orchestrator.worker import reachable, values
 from orchestrator.worker.script_timers.grad_modes import GradModes
 from orchestrator.worker.script_timers.recipient import Timed
 from orchestrator.worker.script_timers.rehearsal import Rehearsal
 from orchestrator.worker.script_timers.stand_ins import options
 from orchestrator.worker.script_timers.timer_call import TimerCall
+
+_MOST_BYTES_KEPT = 2**31  # so that the copies leave a script that fills the card room to go on
 
 
 def timer(call: TimerCall) -> Any:
@@ -30,10 +35,24 @@ def timer(call: TimerCall) -> Any:
         return answer
 
     def run_real_timer() -> Any:
-        with modes.restored():
+        with modes.restored(), _tensors_kept(first.function):
             return call.run_real_timer()
 
     with first.modes.restored():
         # Its other options may mean anything, even if a known timer has one of the same name.
         timed = Timed(first.function, options.clearing_gradients(call))
         return call.real_answer(timed, run_real_timer)
+
+
+@contextlib.contextmanager
+def _tensors_kept(function: Callable[[], Any]) -> Iterator[None]:
+    """Undoes what the real timer's calls write, since it may make more of them on one side."""
+    kept, room = {}, _MOST_BYTES_KEPT
+    for value in reachable.numeric(function).values():
+        is_writable = all(value.stride()) if values.is_tensor(value) else value.flags.writeable
+        if is_writable and value.nbytes <= room and id(value) not in kept:
+            kept[id(value)], room = (value, values.snapshot(value)), room - value.nbytes
+    yield
+    for value, saved in kept.values():
+        if value.shape == saved.shape:
+            values.assign(value, saved)
