@@ -163,3 +163,20 @@ def test_a_benchmarks_wrong_set_up_is_told_from_other_draws_too(tmp_path):
     write(tmp_path, {"knob.py": "ON = True"})
     done = orchestrator("ab", "HEAD", "--device", "cpu", "--budget", "0.01", cwd=tmp_path, expect=3)
     assert list(failures_by_name(done)) == ["pack_wrong"]
+
+
+def test_a_rows_tensors_are_freed_as_soon_as_the_script_drops_them(tmp_path):
+    source = """
+        import gc, weakref, numpy
+        from triton.testing import do_bench
+
+        def point():
+            x = numpy.linspace(0, 1, 64)
+            do_bench(lambda: x + 1)
+            return weakref.ref(x)
+
+        gc.disable()
+        assert point()() is None
+    """
+    write(tmp_path, {"bench.py": textwrap.dedent(source)})
+    orchestrator("run", "--script", "bench.py", cwd=tmp_path)

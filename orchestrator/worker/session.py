@@ -1,5 +1,6 @@
 """Answers the requests of protocol/requests.py."""
 
+import gc
 import os
 import sys
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     )
     from orchestrator.worker.measures.held_case import HeldCase
     from orchestrator.worker.scripts.runner import ScriptRunner
+
+_MUCH_GPU_MEMORY = 2**32  # bytes; below it, a collection of 0.2 s for each row is not worth while
 
 
 class Session:
@@ -223,7 +226,9 @@ class Session:
     def _close_case(self) -> None:
         if self._held:
             self._held.close()
-        self._held = None
+            self._held = None
+            if devices.current.held_bytes() > _MUCH_GPU_MEMORY:
+                gc.collect()  # a cycle that was made around its calls may hold some of that
         if not self._script:
             compilers.forget_graphs()  # or the next case's shapes would make them dynamic
             devices.current.release_free_memory()

@@ -38,7 +38,9 @@ class Checker:
         self.declarations = _declarations(declared, body.runtime.setup.device)
         self._stated = Stated(declared.rtol, declared.atol)
         self.has_reference = declared.reference is not None
-        self.references = References(self._body_for_reference, body.runtime)
+        # Weakly, or a cycle would keep a closed case's tensors until the next collection.
+        itself = weakref.proxy(self)
+        self.references = References(lambda: itself._body_for_reference(), body.runtime)
         self._written_by_others: list[weakref.ref[Any]] = []
 
     def instance(self, tag: Tag) -> Instance:
