@@ -196,7 +196,7 @@ def test_root_reads_the_runners_checkout_with_its_own_git_settings(world, as_roo
     # With no history under this name, `ab` checks the submodule out too.
     options = {"name": "other", "flags": f"{FLAGS} --filter {TOTAL} --budget 0.01"}
     job = world.on_github(folder, "push", {}, "refs/heads/topic", env=env, **options)
-    assert "There is no history yet" in job.summary and "submodule" not in job.stderr
+    assert "Measured side by side" in job.summary and "submodule" not in job.stderr
 
 
 def test_a_repository_above_the_jobs_folder_is_not_trusted(world, as_root_in_a_container):

@@ -9,9 +9,11 @@ from markdown_it import MarkdownIt
 
 from orchestrator.analysis.verdicts.finding import Move
 from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Verdict
+from orchestrator.report.progress import Progress
 from orchestrator.report.verdicts import RENDERERS
 from orchestrator.report.verdicts_markdown import as_markdown
 from orchestrator.report.verdicts_wording import what_moved
+from orchestrator.runner.events import VisitBegun, VisitsPlanned
 
 hostile = st.lists(
     st.sampled_from([*"`*_|#-&~1. aé", "<b>", "[x](y)", "</details>", "```", "&amp;"]),
@@ -168,3 +170,11 @@ def test_the_headline_counts_what_was_not_timed_checked_or_traced(form):
     assert tally.startswith(
         "1 not timed, 1 unchanged (not timed), 1 unchanged; 2 not checked; 1 timed without CUPTI"
     )
+
+
+def test_progress_claims_no_total_that_is_not_known(capsys):
+    progress = Progress()
+    for event in (VisitsPlanned(0), VisitBegun("a", 1), VisitBegun("b", 1), VisitBegun("a", 2)):
+        progress(event)
+    shown = [line.partition("] ")[2] for line in capsys.readouterr().err.splitlines()]
+    assert shown == ["row 1: a (process 1)", "row 2: b (process 1)", "row 1 of 2: a (process 2)"]

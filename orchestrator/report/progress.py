@@ -20,6 +20,7 @@ class Progress:
         self._line: LiveLine | None = None
         self._start = self._planned_at = time.monotonic()
         self._begun = self._total = 0
+        self._numbers: dict[str, int] = {}  # of the cases, in the order of their first visits
         self._errors: dict[tuple[str, str], events.FailureSeen] = {}
 
     def __enter__(self) -> "Progress":
@@ -45,12 +46,18 @@ class Progress:
                     self._show(text)
             case events.VisitsPlanned(visits):
                 self._begun, self._total, self._planned_at = 0, visits, time.monotonic()
+                self._numbers.clear()
             case events.VisitBegun(case_id, process):
                 left = self._time_left()
                 self._begun += 1
-                # A script's rows are not known ahead, and a comparison may outrun its plan.
-                total = f"/{self._total}" if self._begun <= self._total else ""
-                self._show(f"{self._begun}{total} {case_id} (process {process})", left)
+                self._show(f"{self._place(case_id, process)} {case_id} (process {process})", left)
+
+    def _place(self, case_id: str, process: int) -> str:
+        """Beyond the plan it counts rows, whose number a script shows only by its first pass."""
+        number = self._numbers.setdefault(case_id, len(self._numbers) + 1)
+        if self._begun <= self._total:
+            return f"{self._begun}/{self._total}"
+        return f"row {number}:" if process == 1 else f"row {number} of {len(self._numbers)}:"
 
     def forget_failures(self) -> None:
         """So that the next ones are shown in full again."""
