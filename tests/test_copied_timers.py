@@ -226,7 +226,7 @@ def test_bench_kineto_is_a_row_and_still_gives_the_time_of_each_kernel(tmp_path,
     rows = read_rows(tmp_path / "results.jsonl")
     assert [row["id"] for row in rows] == ["bench/both/steady", "bench/both/call=2/steady"]
     if device == "cuda":
-        assert [row["cache"] for row in rows] == ["cold", "warm"]
+        assert [row["environment"]["cache"] for row in rows] == ["cold", "warm"]
 
 
 @pytest.mark.slow
@@ -248,4 +248,4 @@ def test_a_prelude_and_its_flush_are_off_the_clock(tmp_path):
     write(tmp_path, {"bench.py": HELION + NEEDS_A_GPU + textwrap.dedent(script)})
     orchestrator("run", "--quick", "--device", "cuda", "--script", "bench.py", cwd=tmp_path)
     (row,) = read_rows(tmp_path / "results.jsonl")
-    assert (row["timer"], row["cache"]) == ("cupti", "warm")
+    assert (row["timer"], row["environment"]["cache"]) == ("cupti", "warm")
