@@ -78,6 +78,13 @@ def test_a_row_that_the_suite_s_own_helper_drops_is_only_removed(tmp_path):
     assert codes(found)["n=2"] == ("removed", False)
 
 
+def test_a_row_that_both_sides_skip_is_counted_in_the_headline(tmp_path):
+    found = compared(tmp_path, {"library.py": library(skipped=(2,))}, {}, expect=0)
+    assert found["skips"] == {"g/f/n=2/steady": "not supported"}
+    done = orchestrator("ab", "HEAD", *BRIEF, "--threshold=900", cwd=tmp_path)
+    assert done.stdout.splitlines()[1].endswith("; 1 skipped; 1 not checked")
+
+
 def test_a_file_that_imports_on_new_only_is_mended(tmp_path):
     found = compared(tmp_path, {"library.py": "1 / 0"}, {"library.py": library([1])}, expect=0)
     assert codes(found) == {"n=1": ("mended", False)}

@@ -107,4 +107,4 @@ def _verdicts(judged: Judged, given: options.Options, notes: Sequence[str] = ())
         if not any(names_row(glob, each.id, each.benchmark) for each in verdicts):
             names = (name for each in verdicts for name in (each.id, each.benchmark))
             store.warn(f"accept={glob!r} matches no row. {suggestion(glob, names)}")
-    return Verdicts(verdicts, judged.judgement.failures, notes)
+    return Verdicts(verdicts, judged.judgement.failures, notes, judged.judgement.skips)

@@ -98,9 +98,10 @@ class Verdicts(_Outcome):
         verdicts: Sequence[verdict.Verdict],
         failures: Sequence[verdict.Failure] = (),
         notes: Sequence[str] = (),
+        skips: Mapping[str, str] | None = None,
     ) -> None:
-        judgement = self._judgement = verdict.Judgement(verdicts, failures)
-        self.notes = list(notes)
+        self.notes, self.skips = list(notes), dict(skips or {})
+        judgement = self._judgement = verdict.Judgement(verdicts, failures, self.skips)
         self.rows: list[dict[str, Any]] = orjson.loads(orjson.dumps(judgement.verdicts))
         self.failures = [as_failure(each) for each in judgement.failures if each.fails]
         self.exit_code = judgement.exit_code

@@ -13,6 +13,7 @@ def as_document(judgement: Judgement) -> dict[str, object]:
     return {
         "rows": judgement.verdicts,
         "failures": judgement.failures,
+        "skips": dict(judgement.skips),
         "exit_code": judgement.exit_code,
     }
 

@@ -38,11 +38,13 @@ def outcome(judgement: Judgement) -> str:
     return f"failed: {', '.join(parts)}" if parts else "passed"
 
 
-def tally(verdicts: Sequence[Verdict]) -> str:
+def tally(judgement: Judgement) -> str:
     """Counts every row once by its label, and then those whose evidence has a gap."""
+    verdicts = judgement.verdicts
     counts = Counter(map(wording.label, wording.worst_first(verdicts)))
     labels = ", ".join(f"{count} {name}" for name, count in counts.items()) or "no rows"
     gaps = {
+        "skipped": len(judgement.skips),
         "not checked": sum(each.checked == "none" for each in verdicts),
         UNTRACED: sum(each.untraced for each in verdicts),
     }

@@ -17,7 +17,7 @@ _LONGEST_NAME = 300
 def as_markdown(judgement: Judgement, max_bytes: int | None = None) -> str:
     """To fit `max_bytes` of UTF-8, the least important rows are left out, and counted."""
     ordered = wording.worst_first(judgement.verdicts)
-    head = [f"### Benchmarks {headline.outcome(judgement)}", f"{headline.tally(ordered)}."]
+    head = [f"### Benchmarks {headline.outcome(judgement)}", f"{headline.tally(judgement)}."]
     head += [f"> **{warning}**" for warning in headline.warnings(ordered)]
     head += _failures(blocks.alike_failures(judgement.failures))
 

@@ -13,7 +13,7 @@ _LINES_OF_A_SCREEN = 40
 def as_table(judgement: Judgement) -> str:
     ordered = wording.worst_first(judgement.verdicts)
     outcome = headline.outcome(judgement)
-    head = [outcome[0].upper() + outcome[1:], headline.tally(ordered)]
+    head = [outcome[0].upper() + outcome[1:], headline.tally(judgement)]
     found = blocks.layout(ordered)
     quiet = [f"{wording.one_line(title)}: {said}" for title, said in found.quiet.items()]
     if len(quiet) > _MOST_QUIET_BENCHMARKS:

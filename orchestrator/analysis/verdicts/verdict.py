@@ -1,8 +1,9 @@
 """What a comparison says of one row and of the whole, and the settings that it is judged by."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from orchestrator.analysis.verdicts.finding import Direction, Move, Side
@@ -105,6 +106,7 @@ class Judgement(NamedTuple):
 
     verdicts: Sequence[Verdict]
     failures: Sequence[Failure] = ()
+    skips: Mapping[str, str] = MappingProxyType({})  # why, for each row that no side could run
     stopped_by: int | None = None  # a signal, so that only the rows that were settled are here
 
     @property

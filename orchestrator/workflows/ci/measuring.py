@@ -3,8 +3,9 @@
 import contextlib
 import os
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Policy
@@ -42,6 +43,7 @@ class Measured(NamedTuple):
     failures: Sequence[Failure] = ()
     has_rows: bool = False  # which were written
     has_untimed: bool = False  # kernels that need a GPU to be timed
+    skips: Mapping[str, str] = MappingProxyType({})  # theirs among them
 
     @property
     def needs_base(self) -> bool:
@@ -58,7 +60,7 @@ def run(flags: Flags, results: Path, shard: tuple[int, int] | None = None) -> Me
     if table := run_table.render(outcome.rows, outcome.skips):
         print(table, flush=True)
     found = [failures.record(each) for each in outcome.failures]
-    return Measured(found, bool(outcome.written), outcome.has_untimed)
+    return Measured(found, bool(outcome.written), outcome.has_untimed, outcome.skips)
 
 
 def check(flags: Flags, shard: tuple[int, int] | None = None) -> Measured:

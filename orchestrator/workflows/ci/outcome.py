@@ -31,12 +31,13 @@ class Outcome(Struct, frozen=True, kw_only=True):
     base: Hash
     verdicts: list[Verdict] = []
     failures: list[Failure] = []  # of benchmarks
+    skips: dict[str, str] = {}
     failure: str | None = None  # the error that ended a step
     is_bad_usage: bool = False  # the failure is a refusal of the job's flags or set-up
 
     @property
     def judgement(self) -> Judgement:
-        return Judgement(self.verdicts, self.failures)
+        return Judgement(self.verdicts, self.failures, self.skips)
 
     @property
     def exit_code(self) -> int:

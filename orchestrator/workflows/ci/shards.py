@@ -34,6 +34,7 @@ class _Note(msgspec.Struct):
     exit_code: int = OK
     log: str = ""  # the error that ended it
     failures: list[Failure] = []
+    skips: dict[str, str] = {}
 
 
 def measure(flags: Flags, folder: Path, build: Build, index: int, count: int) -> int:
@@ -48,7 +49,7 @@ def measure(flags: Flags, folder: Path, build: Build, index: int, count: int) ->
     except Error as error:
         print(f"error: {error}", file=sys.stderr)
         note.exit_code, note.log = error.exit_code, str(error)
-    note.failures = list(measured.failures)
+    note.failures, note.skips = list(measured.failures), dict(measured.skips)
     if not (measured.has_rows or note.failures or note.exit_code):
         print(
             f"shard {index}/{count} has nothing to measure, which fails no build", file=sys.stderr
@@ -69,14 +70,15 @@ def join(folder: Path, commit: str, results: Path) -> Measured:
         return Measured(failures)
     if not (parts := sorted(folder.glob("shard-*.jsonl"))):
         raise ShardsFailed(f"no shard left its results in {folder}")
+    skips = {name: why for note in notes for name, why in note.skips.items()}
     try:
         rows = merge_shards(parts)
     except AllShardsEmpty as error:
-        return Measured(has_untimed=bool(error.untimed))
+        return Measured(has_untimed=bool(error.untimed), skips=skips)
     except UsageError as error:  # a lost shard is a broken build, and no mistake in its flags
         raise ShardsFailed(str(error)) from None
     store.append(results, rows)
-    return Measured(has_rows=True)
+    return Measured(has_rows=True, skips=skips)
 
 
 def _read_note(path: Path, commit: str) -> _Note:

@@ -81,7 +81,9 @@ def _conclude(job: Job, measure: Callable[[], Measured]) -> Outcome:
     verdicts, failures = list(judgement.verdicts), list(judgement.failures)
     if measured.has_rows:
         _write_report(job, past, verdicts)
-    return Outcome(basis=basis, base=base, verdicts=verdicts, failures=failures)
+    judged = {each.id for each in verdicts}
+    skips = {n: why for n, why in {**measured.skips, **judgement.skips}.items() if n not in judged}
+    return Outcome(basis=basis, base=base, verdicts=verdicts, failures=failures, skips=skips)
 
 
 def _against_history(job: Job, head: str, base: str, past: list[Path]) -> Judgement:

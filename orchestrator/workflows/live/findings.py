@@ -41,6 +41,7 @@ class Findings:
     ) -> None:
         """`scripts` has each script's group, by the text that names it in a failure."""
         self._sides, self._judge, self._scripts, self._say = sides, judge, scripts, say
+        self._skips: dict[str, str] = {}
 
     def judgement(
         self,
@@ -79,7 +80,7 @@ class Findings:
             else failures.record(each, "base", fails=False)
             for each in seen
         ]
-        return Judgement(verdicts[: len(findings)], recorded)
+        return Judgement(verdicts[: len(findings)], recorded, self._skips)
 
     def _of_files(self, seen: Sequence[FailureSeen]) -> Iterator[tuple[str, Finding]]:
         """A file that does not import, or a script that breaks, is blamed as a row is."""
@@ -119,6 +120,7 @@ class Findings:
         base, new = (case_run.measurement(side, tag) for side in self._sides)
         present = [each for each in (base, new) if each]
         if all(each.skip and not each.is_untimed for each in present):
+            self._skips[present[-1].id] = str(present[-1].skip)
             self._say(f"skipped: {present[-1].id}: {present[-1].skip}")
             return None
         gap, remark = self._gap(case_run, tag, base, new)
