@@ -21,7 +21,7 @@ class Progress:
         self._start = self._planned_at = time.monotonic()
         self._begun = self._total = 0
         self._numbers: dict[str, int] = {}  # of the cases, in the order of their first visits
-        self._errors: dict[tuple[str, str], events.FailureSeen] = {}
+        self._errors: dict[tuple[str, ...], events.FailureSeen] = {}
 
     def __enter__(self) -> "Progress":
         return self
@@ -66,8 +66,9 @@ class Progress:
     def _failure_message(self, seen: events.FailureSeen) -> str:
         """One mistake can break every row, and its long error is shown once."""
         cause, traceback = seen.failure.cause, seen.failure.traceback
-        # A cause of several lines quotes its source. A short one may come from anywhere.
-        error = cause, "" if "\n" in cause else traceback
+        # A cause of several lines quotes its source. A short one may come from anywhere, so it is
+        # left out only for another size of the same measure, at the same place.
+        error = (cause,) if "\n" in cause else (cause, traceback, seen.name.rpartition("/")[2])
         if cause and traceback and (first := self._errors.setdefault(error, seen)) is not seen:
             return failures.repetition(seen, first)
         return failures.message(seen)
