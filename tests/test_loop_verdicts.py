@@ -220,3 +220,10 @@ def test_on_a_noisy_host_chance_fails_no_comparison_and_a_real_rise_does(fake, r
         fake.ab(base, {name: side(name, rise, "new") for name in base})
         failures += fake.judgement.exit_code
     assert fewest <= failures <= most
+
+
+@pytest.mark.parametrize("seconds", [0.005, 0.03, 1.0])
+def test_one_pair_settles_a_kernel_however_slow_it_is(fake, seconds):
+    fake.gpu = FakeGpu()
+    base, new = ({"a": Benchmark(each, on_gpu=True)} for each in (seconds, 1.2 * seconds))
+    assert (fake.ab(base, new)["a"].verdict, fake.pairs("a")) == ("regressed", 1)

@@ -6,6 +6,8 @@ from statistics import median
 
 from orchestrator.protocol.row import Stats
 
+FEWEST_FOR_AN_INTERVAL = 6  # with five, all lie on one side of the median 6% of the time
+
 
 def summarise(samples: Sequence[float]) -> Stats:
     ordered = sorted(samples)
@@ -24,7 +26,7 @@ def summarise(samples: Sequence[float]) -> Stats:
 
 def median_interval(samples: Sequence[float]) -> tuple[float, float]:
     """A 95% interval for the median that assumes no distribution; unbounded under six samples."""
-    if len(samples) < 6:
+    if len(samples) < FEWEST_FOR_AN_INTERVAL:
         return -math.inf, math.inf
     ordered = sorted(samples)
     rank = max(0, math.floor((len(ordered) - 1 - 1.96 * math.sqrt(len(ordered))) / 2))

@@ -3,7 +3,7 @@
 import math
 
 from orchestrator.analysis.stats import stalls
-from orchestrator.analysis.stats.summary import median_interval
+from orchestrator.analysis.stats.summary import FEWEST_FOR_AN_INTERVAL, median_interval
 from orchestrator.protocol.cases import Case, Tag
 from orchestrator.runner.sampling import rewarming
 from orchestrator.runner.sampling.effort import Effort
@@ -63,7 +63,8 @@ class _TurnPlan:
             self._turn = samplers[0].samples_a_turn(stalls.RAREST_STALL)
         if samplers[0].is_traced and effort.is_open_ended:
             self._effort = effort._replace(
-                fewest_samples=2 * self._turn, tightness=_DEVICE_TIGHTNESS
+                fewest_samples=max(2 * self._turn, FEWEST_FOR_AN_INTERVAL),
+                tightness=_DEVICE_TIGHTNESS,
             )
         if self._is_costly_pair:
             self._turn = min(self._turn, _SAMPLES_A_CLOSE_TURN)
@@ -122,6 +123,8 @@ def _has_enough(sampler: Sampler, fixed: int | None, effort: Effort) -> bool:
         return count >= fixed
     if count < effort.fewest_samples:
         fewest, overrun = _SLOW_CALLS_STOP_AT
+        if sampler.is_traced and effort.is_open_ended:  # one pair is judged by its own interval
+            fewest = FEWEST_FOR_AN_INTERVAL
         return count >= fewest and sampler.spent > overrun * effort.seconds
     if count >= effort.most_samples or sampler.spent >= effort.seconds:
         return True
