@@ -201,3 +201,14 @@ def test_the_ncu_command_wraps_the_verdicts_own(command, name, expected):
         id="g/k/steady", benchmark="k", verdict="regressed", command=command, slower_kernel=name
     )
     assert ncu_command(verdict) == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "is_named"),
+    [({"grid": [8]}, True), ({"digest": "b"}, False), ({"seconds": 1e-5}, False)],
+)
+def test_edited_host_code_is_named_only_if_it_could_have_changed_a_launch(change, is_named):
+    before = kernel("k", 10, digest="a", grid=[1])
+    new = row(before | {"seconds": 3e-5} | change)
+    new["host_details"]["library_differences"] = [{"library": "k.so", "functions": ["launch()"]}]
+    assert ("in k.so, the code of launch differs" in explain(row(before), new)) == is_named

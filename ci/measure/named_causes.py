@@ -52,8 +52,10 @@ _BUILD = (
     "cd benchgroups && nvcc -O3 -arch=native -lineinfo -shared -Xcompiler -fPIC "
     "-DAFTER=$(grep -c True _variant.py) kernels.cu -o libkernels.so"
 )
-# A line that gives only a time, or that names the kernel which no plant changes.
-_BLAME = re.compile(r"bystander|: [\d.]+ \w?s -> [\d.]+ \w?s(; its code and \w+ are the same)?$")
+# A line that names the kernel which no plant changes or another plant's edit, or gives only a time.
+_BLAME = re.compile(
+    r"bystander|^in .* launch_and_wait differs|: [\d.]+ \w?s -> [\d.]+ \w?s(; its code and \w+ are the same)?$"
+)
 
 
 class Change(NamedTuple):

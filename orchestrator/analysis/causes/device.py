@@ -23,3 +23,13 @@ def causes(base: Row, new: Row) -> Iterator[Cause]:
             elif op.text and name not in said:
                 yield Cause(0, op.text)
     yield from (cause for _, cause in found)
+
+
+def may_be_from_host_code(base: Row, new: Row) -> bool:
+    """Whether a kernel differs in a way that its own machine code does not account for."""
+    for match in kernels.matches(*(row.get("kernel_details", []) for row in (base, new))):
+        digests = {each.get("digest") for side in match for each in side}
+        has_other_code = len(match.before) == len(match.after) == 1 and len(digests) == 2
+        if kernels.cause_of(match) and not has_other_code:
+            return True
+    return False

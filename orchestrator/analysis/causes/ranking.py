@@ -82,7 +82,8 @@ def _of_time(base: Row, new: Row, change: Change) -> Iterator[Cause]:
         yield from host.causes(before, after, change)
         found = kernels.causes(base.get("kernel_details", []), new.get("kernel_details", []))
     else:
-        yield from host.library_causes(after)
+        if not on_device or device.may_be_from_host_code(base, new):
+            yield from host.library_causes(after)
         found = device.causes(base, new)
     if "kernel_details" in base or before:  # or it was stored before there were any
         for cause in found:
