@@ -112,6 +112,12 @@ def test_a_neighbour_of_the_edited_kernel_is_not_blamed():
     assert [each.split()[1] for each in explain(base, new)] == ["edited"]
 
 
+@pytest.mark.parametrize(("a", "b", "blamed"), [(180, 125, ["a"]), (150, 145, ["a", "b"])])
+def test_a_lesser_time_is_said_only_while_the_change_is_unexplained(a, b, blamed):
+    said = explain(row(kernel("a", 100), kernel("b", 100)), row(kernel("a", a), kernel("b", b)))
+    assert [each.split()[1] for each in said] == blamed
+
+
 def test_the_variant_that_changed_has_all_the_time_of_its_name():
     base = row(kernel("k", 10, digest="a"), kernel("k", 10, line=20, digest="b"))
     new = row(kernel("k", 30, digest="a"), kernel("k", 30, line=20, digest="c"))

@@ -54,7 +54,8 @@ _BUILD = (
 )
 # A line that names the kernel which no plant changes or another plant's edit, or gives only a time.
 _BLAME = re.compile(
-    r"bystander|^in .* launch_and_wait differs|: [\d.]+ \w?s -> [\d.]+ \w?s(; its code and \w+ are the same)?$"
+    r"bystander|^in .* launch_and_wait differs"
+    r"|: [\d.]+ \w?s -> [\d.]+ \w?s(; its code and \w+ are the same)?$"
 )
 
 

@@ -11,9 +11,9 @@ from orchestrator.protocol.details import HostDetails
 from orchestrator.protocol.row import Row
 
 _LEAST_SHARE = 0.15  # of the change, for a cause to count as a main one
-# Once exact differences account for most of a change, a time that moved beside them is more often
+# Once other causes account for most of a change, a lesser time that moved beside them is more often
 # their side effect, such as a colder cache, than a cause of its own.
-_MOST_OF_IT, _LEAST_SHARE_BESIDE_EXACT = 0.6, 0.4
+_MOST_OF_IT, _LEAST_SHARE_ONCE_EXPLAINED = 0.6, 0.4
 _LEAST_CHANGE = 0.01
 _PHASE_CHANGE, _PHASE_SHARE = 0.04, 0.01  # of itself, and of the whole row
 _COUNTS = {
@@ -61,11 +61,13 @@ def _in_order(found: Iterable[Cause], change: Change) -> list[Cause]:
     """
     causes, size = list(found), abs(change.seconds)
     direction = math.copysign(1, change.seconds) if has_moved(change) else 1
-    exact = [each for each in causes if each.is_exact]
-    is_explained = sum(each.seconds for each in exact) * direction > _MOST_OF_IT * size
-    least = size * (_LEAST_SHARE_BESIDE_EXACT if is_explained else _LEAST_SHARE)
-    timed = [e for e in causes if not e.is_exact and abs(e.seconds) > least and has_moved(change)]
-    ordered = sorted([*exact, *timed], key=lambda e: -abs(e.seconds) * (2 if e.is_exact else 1))
+    kept = [each for each in causes if each.is_exact]
+    for cause in sorted(causes, key=lambda each: -abs(each.seconds)) if has_moved(change) else ():
+        is_explained = sum(each.seconds for each in kept) * direction > _MOST_OF_IT * size
+        least = size * (_LEAST_SHARE_ONCE_EXPLAINED if is_explained else _LEAST_SHARE)
+        if not cause.is_exact and abs(cause.seconds) > least:
+            kept.append(cause)
+    ordered = sorted(kept, key=lambda each: -abs(each.seconds) * (2 if each.is_exact else 1))
     leading = [each for each in ordered if each.seconds * direction > _LEAST_SHARE * size][:1]
     return [*leading, *(each for each in ordered if each not in leading)]
 
