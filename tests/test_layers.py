@@ -17,7 +17,16 @@ from orchestrator.worker.error_reports import Refusal
 
 PACKAGE = ROOT / "orchestrator"
 # What Python itself documents, despite the underscore.
-PYTHONS_OWN = {"_asdict", "_exit", "_field_defaults", "_fields", "_getframe", "_make", "_replace"}
+PYTHONS_OWN = {
+    "_asdict",
+    "_exit",
+    "_field_defaults",
+    "_fields",
+    "_getframe",
+    "_make",
+    "_replace",
+    "_current_frames",
+}
 IMPORTLIBS_OWN = {"_find_and_load", "_find_spec", "_gcd_import", "_run_code"}
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
 # Triton marks little as private, but promises nothing below these.

@@ -103,8 +103,9 @@ def _revision(name: str, value: str | None) -> str | None:
 
 def _verdicts(judged: Judged, given: options.Options, notes: Sequence[str] = ()) -> Verdicts:
     verdicts = judged.judgement.verdicts
-    for glob in given.get("accept", ()):
+    for glob in () if judged.judgement.coverage else given.get("accept", ()):
         if not any(names_row(glob, each.id, each.benchmark) for each in verdicts):
             names = (name for each in verdicts for name in (each.id, each.benchmark))
             store.warn(f"accept={glob!r} matches no row. {suggestion(glob, names)}")
-    return Verdicts(verdicts, judged.judgement.failures, notes, judged.judgement.skips)
+    found = judged.judgement
+    return Verdicts(verdicts, found.failures, notes, found.skips, found.coverage)

@@ -60,6 +60,7 @@ class AbKeywords(_Conditions, _Selection, _Judging, total=False):
     base_with: Texts
     new_with: Texts
     explain: FilePath | None
+    affected: bool
 
 
 class CompareKeywords(_Conditions, _Judging, total=False):

@@ -11,6 +11,7 @@ from orchestrator.analysis.verdicts import verdict
 from orchestrator.errors import OK, Error
 from orchestrator.protocol.row import Row
 from orchestrator.report import summary, units, verdicts_wording
+from orchestrator.report.coverage import skipped_line
 from orchestrator.report.verdicts import RENDERERS
 
 if TYPE_CHECKING:
@@ -99,9 +100,13 @@ class Verdicts(_Outcome):
         failures: Sequence[verdict.Failure] = (),
         notes: Sequence[str] = (),
         skips: Mapping[str, str] | None = None,
+        coverage: verdict.Coverage | None = None,
     ) -> None:
         self.notes, self.skips = list(notes), dict(skips or {})
-        judgement = self._judgement = verdict.Judgement(verdicts, failures, self.skips)
+        judgement = verdict.Judgement(verdicts, failures, self.skips, coverage=coverage)
+        self._judgement = judgement
+        self.unaffected = list(coverage.skipped if coverage else ())
+        self.unreached = list(coverage.unreached if coverage else ())
         self.rows: list[dict[str, Any]] = orjson.loads(orjson.dumps(judgement.verdicts))
         self.failures = [as_failure(each) for each in judgement.failures if each.fails]
         self.exit_code = judgement.exit_code
@@ -141,6 +146,9 @@ class Verdicts(_Outcome):
             for each in self._judgement.verdicts
         ]
         messages = self.notes + [each.message for each in self.failures]
+        if coverage := self._judgement.coverage:
+            messages.append(skipped_line(coverage))
+            messages += [f"no row runs {each}" for each in self.unreached]
         return _html(("id", "verdict", "change", "base", "new", "why"), cells, messages)
 
 

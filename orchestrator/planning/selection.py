@@ -20,6 +20,8 @@ class Selection(NamedTuple):
     scripts: tuple[str, ...] = ()  # each a file or `-m MODULE`, with its arguments
     baselines: tuple[str, ...] = ()  # lines of a script's perf_report
     script_folder: str | None = None  # where stored rows' scripts ran, from the project's root
+    unaffected: frozenset[str] = frozenset()  # the ids of the rows that --affected skips
+    unstarted: frozenset[str] = frozenset()  # and the groups of the scripts that need not run
 
 
 def row_id(case: Case, tag: Tag) -> str:

@@ -42,6 +42,7 @@ class Setup(NamedTuple):
     script: tuple[str, ...] = ()  # with its arguments, if the group is one
     artifacts: str = ""  # the folder for what --explain shows of this side
     side: str = ""  # its name, if there are two
+    reach: str = ""  # what it records of the project's code: nothing, "files" or "functions"
     # The rest are for workers that time nothing cold.
     pauses_collection: bool = False  # of garbage, while a library is imported
     compile_cores: tuple[int, ...] = ()  # on which the configs of an autotuner are compiled

@@ -121,6 +121,21 @@ class Software(NamedTuple):
     target: str | None
 
 
+class Reach(NamedTuple):
+    """What a row has run. A function is a file and a name; analysis/reach/trace.py has the rest."""
+
+    files: tuple[str, ...]
+    unwatched: tuple[str, ...]
+    imported_late: tuple[str, ...]
+    at_import: tuple[tuple[str, str], ...]
+    ran: tuple[tuple[str, str], ...]
+    traced: tuple[tuple[str, str], ...]
+    launched: tuple[tuple[str, str], ...]
+    earlier: tuple[tuple[str, str], ...]
+    packages: tuple[str, ...]
+    libraries: tuple[str, ...]
+
+
 class Broken(NamedTuple):
     """The reply of a worker whose benchmark raised."""
 

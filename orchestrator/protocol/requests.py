@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         Inspection,
         Interpreted,
         Method,
+        Reach,
         RecordsLost,
         Samples,
         Software,
@@ -60,6 +61,12 @@ class ListSoftware(Request["Software"]):
     """What this process has loaded."""
 
     remembers_modules: bool = False  # so they are left out, if the last answer had the same
+
+
+class ListReach(Request["Reach"]):
+    """What the latest case has run, or after a script's end all that it ran between its rows."""
+
+    tags: list[Tag]  # of the held case; each is called once more, to tell what a warm call runs
 
 
 class CanFork(Request[bool]):

@@ -73,6 +73,7 @@ class RunScript(Request[ScriptStop]):
     filters: tuple[str, ...]
     params: dict[str, list[str]]
     shard: tuple[int, int] | None
+    unaffected: frozenset[str]  # the ids of rows that the change does not reach
     baselines: tuple[str, ...]
     timers: tuple[str, ...]  # the dotted names of the project's own timers
     settled: dict[str, Any]  # by row id: the samples, if any, of calls that it need not stop in

@@ -10,12 +10,16 @@ from orchestrator.report.verdicts_table import as_table
 
 
 def as_document(judgement: Judgement) -> dict[str, object]:
-    return {
+    document: dict[str, object] = {
         "rows": judgement.verdicts,
         "failures": judgement.failures,
         "skips": dict(judgement.skips),
         "exit_code": judgement.exit_code,
     }
+    if coverage := judgement.coverage:
+        document["unaffected"], document["unreached"] = coverage.skipped, coverage.unreached
+        document["affected_reason"] = coverage.why
+    return document
 
 
 def json_text(document: Mapping[str, object]) -> str:

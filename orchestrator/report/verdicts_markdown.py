@@ -4,7 +4,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Verdict
+from orchestrator.analysis.verdicts.verdict import Coverage, Failure, Judgement, Verdict
+from orchestrator.report import coverage
 from orchestrator.report import verdicts_blocks as blocks
 from orchestrator.report import verdicts_headline as headline
 from orchestrator.report import verdicts_wording as wording
@@ -19,6 +20,7 @@ def as_markdown(judgement: Judgement, max_bytes: int | None = None) -> str:
     ordered = wording.worst_first(judgement.verdicts)
     head = [f"### Benchmarks {headline.outcome(judgement)}", f"{headline.tally(judgement)}."]
     head += [f"> **{warning}**" for warning in headline.warnings(ordered)]
+    head += _left_out(judgement.coverage) if judgement.coverage else ()
     head += _failures(blocks.alike_failures(judgement.failures))
 
     def page(shown: int) -> str:
@@ -40,6 +42,16 @@ def as_code_block(text: str, max_bytes: int) -> str:
     if len(block) <= max_bytes:
         return block.decode()
     return f"{block[:max_bytes].decode(errors='ignore')}\n\nThe build's log has the rest."
+
+
+def _left_out(found: Coverage) -> Iterator[str]:
+    yield as_text(coverage.skipped_line(found)[: 2 * _LONGEST_NAME])
+    names, rest = coverage.unreached_names(found)
+    if names:
+        yield coverage.UNREACHED
+        yield "\n".join(f"- {_code(each[:_LONGEST_NAME])}" for each in names)
+    if rest:
+        yield rest
 
 
 def _failures(groups: list[list[Failure]]) -> Iterator[str]:

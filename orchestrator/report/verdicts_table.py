@@ -1,6 +1,7 @@
 """Verdicts for a terminal or a log. Nothing is wrapped or cut, so commands can be copied."""
 
-from orchestrator.analysis.verdicts.verdict import Failure, Judgement
+from orchestrator.analysis.verdicts.verdict import Coverage, Failure, Judgement
+from orchestrator.report import coverage
 from orchestrator.report import verdicts_blocks as blocks
 from orchestrator.report import verdicts_headline as headline
 from orchestrator.report import verdicts_wording as wording
@@ -20,6 +21,7 @@ def as_table(judgement: Judgement) -> str:
         quiet = [f"{len(quiet)} benchmarks have only unchanged rows"]
     paragraphs = [
         head + headline.warnings(ordered),
+        _left_out(judgement.coverage) if judgement.coverage else [],
         *map(_failure, blocks.alike_failures(judgement.failures)),
         *map(_block, found.blocks),
         quiet,
@@ -27,6 +29,12 @@ def as_table(judgement: Judgement) -> str:
     if sum(map(len, paragraphs)) > _LINES_OF_A_SCREEN:  # so the top has scrolled away
         paragraphs.append(head)
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+
+
+def _left_out(found: Coverage) -> list[str]:
+    names, rest = coverage.unreached_names(found)
+    unreached = [coverage.UNREACHED, *(f"  {each}" for each in (*names, rest) if each)]
+    return [coverage.skipped_line(found), *(unreached if names else ())]
 
 
 def _failure(alike: list[Failure]) -> list[str]:

@@ -20,6 +20,7 @@ class Conditions(NamedTuple):
     autotune: str | None = None  # "base" or "each"
     accept: Sequence[str] = ()  # rows whose output may differ from BASE's
     explain: Path | None = None
+    records: Path | None = None  # a folder beside the cache's, for the records of what rows run
 
     def timeout_for(self, case: Case) -> float:
         return case.spec.options.timeout or self.timeout

@@ -7,9 +7,9 @@ from orchestrator.gates import judge
 from orchestrator.gates.base import Expected
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.cases import Skipped
-from orchestrator.protocol.replies import Interpreted
+from orchestrator.protocol.replies import Interpreted, Reach
 from orchestrator.protocol.requests import Interpret, Request
-from orchestrator.runner import result_errors
+from orchestrator.runner import reach, result_errors
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.events import Failure
@@ -21,6 +21,7 @@ from orchestrator.runner.workers.pool import WorkerPool
 class _Outcome(NamedTuple):
     status: CheckStatus
     caveats: tuple[str, ...] = ()
+    reach: Reach | None = None
 
 
 class InterpreterChecks:
@@ -63,6 +64,7 @@ class InterpreterChecks:
             raise Failed([measurement], outcome)
         client.update(check=outcome.status)
         client.caveat(*outcome.caveats)
+        measurement.reach_of_check = outcome.reach
 
     def _interpret(self, measurement: Measurement) -> _Outcome:
         """Running out of time fails, or the machine's load would decide what gets checked."""
@@ -74,8 +76,9 @@ class InterpreterChecks:
                 advice = " Smaller sizes in check_params are quicker to check." * error.timed_out
                 error.args = (f"in Triton's interpreter: {error}{advice}",)
                 raise
+        ran = reach.asked_of(worker, [measurement])
         if isinstance(reply, Skipped):
-            return _Outcome(CheckStatus(why_not=reply.reason))
+            return _Outcome(CheckStatus(why_not=reply.reason), reach=ran)
         expected = Expected(
             measurement.promises,
             "nothing",
@@ -84,7 +87,7 @@ class InterpreterChecks:
         )
         ruling = judge.judge(reply.evidence, expected, ["results"])
         WorkerClient(measurement, worker).refuse(ruling.faults)
-        return _Outcome(_status(reply), tuple(ruling.notes))
+        return _Outcome(_status(reply), tuple(ruling.notes), ran)
 
 
 def _identity(measurement: Measurement) -> Hashable:

@@ -17,6 +17,7 @@ from orchestrator.protocol.replies import (
     DeviceWork,
     Method,
     Promises,
+    Reach,
     Software,
     Wall,
 )
@@ -88,6 +89,8 @@ class Measurement:
         self.host_visits: tuple[Timing | None, ...] = ()  # None where the set-up skipped itself
         self.script_fields: dict[str, Any] = {}  # for its row, if it comes from a script
         self.notes: tuple[str, ...] = ()  # on how its source ran it
+        self.reach: Reach | None = None  # what it ran, if that is recorded
+        self.reach_of_check: Reach | None = None  # in Triton's interpreter
         self.skip: str | None = None
         self.failure: Failure | None = None
 

@@ -22,9 +22,11 @@ if TYPE_CHECKING:
         Evidence,
         FirstCall,
         Interpreted,
+        Reach,
         Software,
     )
     from orchestrator.worker.measures.held_case import HeldCase
+    from orchestrator.worker.reach.recorder import Recorder
     from orchestrator.worker.scripts.runner import ScriptRunner
 
 _MUCH_GPU_MEMORY = 2**32  # bytes; below it, a collection of 0.2 s for each row is not worth while
@@ -59,6 +61,12 @@ class Session:
             from orchestrator.worker.checks import interpreter
 
             interpreter.watch()
+        self._recorder: Recorder | None = None
+        if setup.reach == "functions":
+            from orchestrator.worker.reach import recorder
+
+            self._recorder = recorder.Recorder(setup)
+            self._recorder.watch()
         self._runtime = Runtime(setup)
         self._suite = Suite(setup)
         self._held: HeldCase | None = None
@@ -67,7 +75,9 @@ class Session:
         if setup.script:
             from orchestrator.worker.scripts import runner
 
-            self._script = runner.ScriptRunner(self._runtime, answer_until, self._close_case)
+            self._script = runner.ScriptRunner(
+                self._runtime, answer_until, self._close_case, self._end_row
+            )
 
     def answer(self, request: requests.Request[Any]) -> Any:
         handlers: dict[type, Callable[[Any], Any]] = {
@@ -75,6 +85,7 @@ class Session:
             requests.DescribeFile: self._describe,
             requests.ForgetSuite: lambda _: self._suite.forget(),
             requests.ListSoftware: self._list_software,
+            requests.ListReach: self._list_reach,
             requests.CanFork: self._can_fork,
             requests.TakeFirstCall: self._take_first_call,
             requests.Interpret: self._interpret,
@@ -164,6 +175,16 @@ class Session:
         self._listed_modules = loaded.modules
         return loaded._replace(modules={}) if is_known else loaded
 
+    def _list_reach(self, request: requests.ListReach) -> "Reach":
+        from orchestrator.worker.reach.recorder import Recorder
+
+        def call_again() -> None:
+            for tag in request.tags:
+                assert self._held
+                self._held.call_again(tag)
+
+        return (self._recorder or Recorder(self.setup)).reach(call_again)
+
     def _can_fork(self, _: requests.CanFork) -> bool:
         """A child of a process with other threads, as CUDA starts, could hang."""
         from orchestrator.worker.measures.compile import load_compiler
@@ -230,11 +251,18 @@ class Session:
             if devices.current.held_bytes() > _MUCH_GPU_MEMORY:
                 gc.collect()  # a cycle that was made around its calls may hold some of that
         if not self._script:
+            self._end_row()
             compilers.forget_graphs()  # or the next case's shapes would make them dynamic
             devices.current.release_free_memory()
 
+    def _end_row(self) -> None:
+        if self._recorder:
+            self._recorder.end_row()
+
     def _body(self, case: Case, for_interpreter: bool = False) -> Body:
         self._runtime.case_id = case.id
+        if self._recorder:  # a script's baseline has the id of the line that it competes with
+            self._recorder.begin_row(f"{case.id} {case.point.texts}")
         if case.config or "orchestrator.worker.every_config" in sys.modules:
             from orchestrator.worker import every_config
 

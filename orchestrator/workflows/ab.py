@@ -11,6 +11,8 @@ from orchestrator.runner.events import Listener, Message
 from orchestrator.runner.side import Side
 from orchestrator.vcs import repository
 from orchestrator.vcs.repository import Commit
+from orchestrator.workflows.affected import comparing, recording
+from orchestrator.workflows.affected.states import State, Tree
 from orchestrator.workflows.judged import Judged, Stopped
 from orchestrator.workflows.live import explaining, overlays, sides
 from orchestrator.workflows.live.commands import with_commands
@@ -45,6 +47,18 @@ def ab(
         workspace = sides.find_workspace(scope.suite, live.build)
         commits = [None if r is None else repository.resolve(workspace.top, r) for r in revisions]
     pythons = [each or sys.executable for each in (live.base_python, live.new_python)]
+    tree = states = None
+    if workspace and (live.affected or scope.conditions.cache or scope.conditions.records):
+        tree = Tree(workspace.top, recording.folders_written(scope.conditions))
+        states = _states(tree, commits)
+    is_one_environment = not (
+        live.base_python or live.new_python or live.base_with or live.new_with
+    )
+    if live.affected and tree and states and is_one_environment:
+        if passed := comparing.without_measuring(tree.change(*states)):
+            return Judged(passed, [])
+    elif live.affected and not workspace:
+        raise UsageError("--affected needs a revision to compare with, such as `ab main`")
 
     with open_run(scope.conditions, emit, repeat_flags=scope.flags()) as context:
         if workspace:
@@ -61,19 +75,32 @@ def ab(
         made = [overlays.laid_over(side, each, context.scratch, emit) for side, each in laid]
         pair = _as_pair(made, live.same_suite, scope.selection, emit)
         try:
-            found = Comparison(context, pair, scope.selection, live, workspace).run()
+            if workspace and tree:
+                states = states if states == _states(tree, commits) else None
+                found = comparing.compare(
+                    context, pair, scope.selection, live, workspace, tree, states
+                )
+            else:
+                found = Comparison(context, pair, scope.selection, live, workspace).run()
         except Stopped as stopped:
             stopped.judgement = with_commands(stopped.judgement, commits, scope, live)
             raise
         has_failed = found.judgement.exit_code == FAILED
-        if output and not has_failed:
+        if output and found.new_rows and not has_failed:
             store.append(output, found.new_rows)
     verdicts = found.judgement.verdicts
+    if not verdicts and found.selected.skipped:
+        return Judged(found.judgement, [])
     if live.budget and not has_failed and all(v.code == "not_measured" for v in verdicts):
         raise Error(f"nothing was measured within the budget of {live.budget:g} s")
     if not verdicts and not has_failed:
         raise NothingRan("nothing that was selected could run")
     return Judged(with_commands(found.judgement, commits, scope, live), found.new_rows)
+
+
+def _states(tree: Tree, commits: list[Commit | None]) -> tuple[State, State]:
+    base, new = (tree.state_of(each.hash if each else None) for each in commits)
+    return base, new
 
 
 def _as_pair(

@@ -54,6 +54,8 @@ class LiveOptions(NamedTuple):
     base_with: Sequence[str] = ()  # requirements to lay over that side's environment
     new_with: Sequence[str] = ()
     is_provisional: bool = False  # one pair must do, as under `watch`
+    affected: bool = False
+    is_one_of_joined_shards: bool = False  # as in `ci`
 
 
 def scope(options: Options) -> Scope:

@@ -21,6 +21,7 @@ from orchestrator.runner.sampling.effort import SCRIPT, Effort
 from orchestrator.runner.scripts import compile_rows
 from orchestrator.runner.selected import Selected
 from orchestrator.runner.side import Side
+from orchestrator.workflows.affected import recording
 from orchestrator.workflows.options import Scope
 
 _MOST_NAMES = 5
@@ -32,6 +33,7 @@ class Outcome(NamedTuple):
     skips: dict[str, str]
     failed: list[str]  # ids, and files that did not import
     failures: list[FailureSeen]
+    selected: Selected
     written: int = 0
 
     @property
@@ -77,7 +79,10 @@ def run(
     with open_run(
         scope.conditions, emit, placement=placement, repeat_flags=scope.flags()
     ) as context:
-        outcome = measure(context, side, scope.selection, effort)
+        with recording.of_working_tree(context, side, scope.selection) as recorded:
+            outcome = measure(context, side, scope.selection, effort)
+            if effort.is_timed:  # a check alone runs less
+                recorded.append(outcome.selected)
         for row in outcome.rows if outcome.failed else ():
             row["run_failures"] = len(outcome.failed)
         if output and (shard := scope.selection.shard) and not (outcome.rows or outcome.failed):
@@ -111,6 +116,7 @@ def measure(context: RunContext, side: Side, selection: Selection, effort: Effor
         {each.id: each.skip for each in measurements if each.skip and not each.failure},
         broken + [each.id for each in measurements if each.failure],
         context.diagnostics.failures,
+        selected,
     )
 
 

@@ -5,7 +5,7 @@ in words.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from orchestrator.analysis.verdicts.finding import Direction, Finding, Gap, Move, Sweep
@@ -136,10 +136,15 @@ RULES = (
 )
 
 
-def decide(findings: Sequence[Finding], policy: Policy) -> list[Verdict]:
-    """Gives a verdict for each finding, in order. They must be all the rows of one comparison."""
+def decide(
+    findings: Sequence[Finding], policy: Policy, working_groups: Iterable[str] = ()
+) -> list[Verdict]:
+    """Gives a verdict for each finding, in order. They must be all the rows of one comparison.
+
+    `working_groups` count as compared, since they have rows that work and were left out.
+    """
     paid = _paid_by_sweep(findings)
-    compared = {each.group for each in findings if _was_compared(each)}
+    compared = {each.group for each in findings if _was_compared(each)}.union(working_groups)
     lone = {each.gap for each in findings if each.baseline is None} & {"added", "removed"}
     verdicts = []
     for finding in findings:

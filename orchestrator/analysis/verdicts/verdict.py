@@ -101,6 +101,17 @@ class Failure:
     fails: bool = True  # False if the change is not to blame
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Coverage:
+    """What --affected left out."""
+
+    why: str  # those rows were skipped, or none was
+    skipped: tuple[str, ...] = ()  # the rows' ids
+    is_all_skipped: bool = False  # so the rows were not even listed
+    unstarted: tuple[str, ...] = ()  # the groups of scripts
+    unreached: tuple[str, ...] = ()  # the changed functions that no row runs, as FILE::NAME
+
+
 class Judgement(NamedTuple):
     """All that a command found."""
 
@@ -108,6 +119,7 @@ class Judgement(NamedTuple):
     failures: Sequence[Failure] = ()
     skips: Mapping[str, str] = MappingProxyType({})  # why, for each row that no side could run
     stopped_by: int | None = None  # a signal, so that only the rows that were settled are here
+    coverage: Coverage | None = None
 
     @property
     def exit_code(self) -> int:

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     live_options.add_explain_argument(parser)
     add("--output", type=Path, metavar="FILE", help="a results file to append NEW's rows to")
     verdict_options.add_verdict_arguments(parser)
+    live_options.add_affected_argument(parser)
     live_options.add_live_arguments(parser, "NEW")
     selecting.add_selection_arguments(parser)
     selecting.add_condition_arguments(parser)

@@ -125,6 +125,7 @@ def _flags(arguments: argparse.Namespace, accepted: list[str]) -> "Flags":
     selecting.add_selection_arguments(parser)
     selecting.add_condition_arguments(parser)
     verdict_options.add_policy_arguments(parser)
+    live_options.add_affected_argument(parser)
     live_options.add_live_arguments(parser, "NEW")
     parser.add_argument("--accept", action="append", default=[])
     parser.add_argument("--thorough", action="store_true")

@@ -27,6 +27,14 @@ def add_live_arguments(parser: argparse.ArgumentParser, suite_owner: str) -> Non
     )
 
 
+def add_affected_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--affected",
+        action="store_true",
+        help="measure only the rows that the change can reach, by the record in --cache",
+    )
+
+
 def add_explain_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--explain",

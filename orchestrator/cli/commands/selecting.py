@@ -103,7 +103,7 @@ def add_condition_arguments(parser: argparse.ArgumentParser) -> None:
         "--cache",
         type=parsed_by(option_values.cache_folder),
         metavar="DIR",
-        help="keeps compiled kernels between commands, for launch and steady only",
+        help="keeps compiled kernels, builds and the record of what each row runs",
     )
     add(
         "--diagnostics",

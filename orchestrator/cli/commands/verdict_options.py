@@ -49,7 +49,7 @@ def add_verdict_arguments(parser: argparse.ArgumentParser) -> None:
 def report(judgement: Judgement, arguments: argparse.Namespace) -> int:
     """Prints it in the chosen format, and returns the exit code."""
     verdicts = judgement.verdicts
-    for glob in () if judgement.stopped_by else arguments.accept:
+    for glob in () if judgement.stopped_by or judgement.coverage else arguments.accept:
         if not any(names_row(glob, v.id, v.benchmark) for v in verdicts):
             nearest = suggestion(glob, (name for v in verdicts for name in (v.id, v.benchmark)))
             print(f"warning: --accept {glob} matches no row. {nearest}", file=sys.stderr)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("base", nargs="?", default="HEAD", metavar="BASE", help="(default: HEAD)")
     verdict_options.add_verdict_arguments(parser)
+    live_options.add_affected_argument(parser)
     live_options.add_live_arguments(parser, "the working tree")
     selecting.add_selection_arguments(parser)
     selecting.add_condition_arguments(parser)

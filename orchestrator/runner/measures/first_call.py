@@ -13,6 +13,7 @@ from orchestrator.protocol.cases import Case, Skipped
 from orchestrator.protocol.catalog import AFTER_SAMPLING, BEFORE_SAMPLING, LAST, probed_gates
 from orchestrator.protocol.replies import FirstCall, Method
 from orchestrator.protocol.requests import ListSoftware, TakeFirstCall
+from orchestrator.runner import reach
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.context import RunContext
@@ -108,6 +109,7 @@ class FirstCallMeasure(Measure):
             sample: FirstCall | Skipped = worker.ask(self._request(measurement, with_probes))
             attempt = Attempt(client, sample, worker.skews)
             client.update(software=(software := worker.ask(ListSoftware())))
+            reach.note(worker, [measurement])
         if self.is_cold and not isinstance(sample, Skipped):
             built = _built_between(software.libraries, self._started, spawned, self._scratch)
             client.refuse(unknown_caches.prebuilt_libraries(built))

@@ -22,7 +22,7 @@ from orchestrator.protocol.requests import (
     Prepare,
     Request,
 )
-from orchestrator.runner import base_outputs, memory_estimate
+from orchestrator.runner import base_outputs, memory_estimate, reach
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.context import RunContext
@@ -120,7 +120,9 @@ class RepeatedMeasure(Measure):
         self._sample(case_run, prepared if effort.is_timed else [], effort)
         for tag, clients in by_tag.items():
             self._finish(case_run, _unfailed(clients), tag in recounted)
-        for worker in workers.values():
+        for side, worker in workers.items():
+            called = [each.tag for each in _unfailed(prepared) if each.worker is worker]
+            reach.note(worker, case_run.measurements(side), called)
             with on_behalf_of([each.measurement for each in prepared if each.worker is worker]):
                 worker.ask(CloseCase())
         for client in prepared:

@@ -11,7 +11,8 @@ from orchestrator.planning.selection import Selection
 from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.cases import Skipped
-from orchestrator.protocol.requests import Request
+from orchestrator.protocol.replies import Reach
+from orchestrator.protocol.requests import ListReach, Request
 from orchestrator.protocol.scripts import (
     Recording,
     RunScript,
@@ -45,6 +46,7 @@ class Listing:
 
     calls: dict[str, ScriptCall] = field(default_factory=dict)  # by row id, in order
     end: ScriptEnded | None = None
+    reach: Reach | None = None  # all that it ran between its calls, if that is recorded
     failure: Failure | None = None  # that kept it from its end
     memory_answers: dict[str, Any] = field(default_factory=dict)
 
@@ -204,6 +206,8 @@ class Driver:
                 process.end = end
                 if not (listing.calls or end.passed_over):
                     return Failure(_timed_nothing(end), log=log), True
+                if process.worker.launch.setup.reach and not listing.end:
+                    listing.reach = process.worker.ask(ListReach([]))
                 self._note_end(side)
         return None
 
@@ -267,6 +271,7 @@ class Driver:
             filters=tuple(map(configs.without_config, self._selection.filters)),
             params=dict(self._selection.params),
             shard=self._selection.shard,
+            unaffected=self._selection.unaffected,
             baselines=script.baselines,
             timers=script.timers,
             settled={n: (purpose.samples(side, n) or [])[:_SAMPLES_HANDED_BACK] for n in settled},

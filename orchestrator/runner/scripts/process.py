@@ -15,7 +15,7 @@ class ScriptProcess:
         self.end: ScriptEnded | None = None
         # A call that it has passed over may have been meant to write something.
         self.has_left_calls_out = bool(
-            start.settled or start.filters or start.params or start.shard
+            start.settled or start.filters or start.params or start.shard or start.unaffected
         )
         self._start: RunScript | None = start
         self._behind = set(start.settled)

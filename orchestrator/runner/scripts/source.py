@@ -11,6 +11,7 @@ from orchestrator.planning.selection import Selection
 from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.cases import Case, Skipped, has_same_source
+from orchestrator.protocol.replies import Reach
 from orchestrator.protocol.requests import ListConfigs
 from orchestrator.protocol.scripts import Recording, ScriptCall
 from orchestrator.runner.case_run import CaseRun
@@ -77,6 +78,11 @@ class ScriptSource(CaseSource):
         """The ids of the calls that were not selected."""
         ends = filter(None, (each.end for each in self._driver.listings.values()))
         return list(dict.fromkeys(name for end in ends for name in end.passed_over))
+
+    def reach_between_rows(self, side: Side) -> Reach | None:
+        """None unless the script came to its end, in a run that records what it runs."""
+        listing = self._driver.listings.get(side)
+        return listing.reach if listing and listing.end and not listing.failure else None
 
     def visits(self, stage: Stage) -> Iterator[Visit]:
         while True:

@@ -47,6 +47,8 @@ _CHECKING_KINDS = {
     "blocking": {"CUDA_LAUNCH_BLOCKING": "1"},
     "sanitized": sanitizer.VARIABLES,
 }
+# A start is left untouched. Any edit of a file that it imports can move it anyway.
+_RECORDED = dict.fromkeys((*WARM_KINDS, "compile", "interpreter"), "functions") | {"fresh": "files"}
 
 
 class WorkerFactory:
@@ -61,6 +63,7 @@ class WorkerFactory:
         self.watchdog: Callable[[], None] = lambda: None  # may raise CutShort
         self.sides_with_lasting_caches: set[Side] = set()  # since they will be measured again
         self.held_side: Side | None = None  # whose autotune choices hold for the other too
+        self.records_reach = False  # whether workers note which of the project's code they run
         self._numbers = itertools.count(1)
         self._workers: list[Worker] = []
 
@@ -118,6 +121,7 @@ class WorkerFactory:
             script=script.words if script else (),
             artifacts=str(self.artifacts(key.side)) if self._conditions.explain else "",
             side=key.side.name,
+            reach=_RECORDED.get(key.kind, "") if self.records_reach and not rank else "",
             pauses_collection=self._pauses_collection(key, is_script=bool(script)),
             **(self._for_warm_compilers(key, caches) if key.kind in _TUNING_KINDS else {}),
         )

@@ -191,6 +191,12 @@ class HeldCase:
             self._changed_settings(),
         )
 
+    def call_again(self, tag: Tag) -> None:
+        with self.answering_for(tag):
+            self._instances[tag].prelude()
+            self._instances[tag].call()
+        devices.synchronize()
+
     def _counted(self, request: requests.Finish) -> Evidence:
         names = [n for n, each in COUNTERS.items() if request.may_profile or not each.uses_profiler]
         evidence = counters.take(self._instances[request.tag], names, request.is_recount)

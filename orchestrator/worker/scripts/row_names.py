@@ -99,6 +99,8 @@ class RowNames:
 
     def _matches(self, name: Name, point: Name | None, filters: tuple[str, ...]) -> bool:
         request, row_id = self._request, self.row_id(name)
+        if row_id in request.unaffected:
+            return False
         texts = {key: text_of(label) for key, label in name.labels.items()}
         if any(key in texts and texts[key] not in listed for key, listed in request.params.items()):
             return False

@@ -54,9 +54,10 @@ class ScriptRunner:
         runtime: Runtime,
         answer_until: Callable[[Any, type], Any],
         close_case: Callable[[], None],
+        end_row: Callable[[], None],
     ) -> None:
         self._runtime, self._answer_until, self._setup = runtime, answer_until, runtime.setup
-        self._close_case = close_case
+        self._close_case, self._end_row = close_case, end_row
         self.draws: RandomDraws | None = None  # these two are recorded only on request
         self._caught: CaughtErrors | None = None
         self._watching = contextlib.ExitStack()
@@ -228,6 +229,7 @@ class ScriptRunner:
             return samples or once or _NOT_MEASURED
         finally:
             self._is_busy = False
+            self._end_row()
             self._reseed(row_id)  # however many calls were made, what follows is the same
 
     def _pause(self, timed: Timed, name: Name, label: str, family: str) -> list[float] | None:

@@ -37,6 +37,7 @@ class Compared(NamedTuple):
     judgement: Judgement
     new_rows: list[Row]
     case_runs: list[CaseRun]
+    selected: Selected
 
 
 class _BudgetSpent(CutShort):
@@ -100,7 +101,8 @@ class Comparison:
             explaining.write(
                 self._explain_to, [*judgement.verdicts], case_runs, (base, new), self._say
             )
-        return Compared(judgement, self._makers[self._sides[1]].rows(measurements), case_runs)
+        rows = self._makers[self._sides[1]].rows(measurements)
+        return Compared(judgement, rows, case_runs, self._selected)
 
     def _judgement(self, is_partial: bool = False) -> Judgement:
         scripts = {each.text: each.group for each in self._selected.scripts}
@@ -110,7 +112,15 @@ class Comparison:
             self._failures[self._earlier_failures :],
             self._options.policy,
             is_partial,
+            self._working_groups(),
         )
+
+    def _working_groups(self) -> set[str]:
+        """Those with rows that this comparison leaves out, and that are no worse for that."""
+        names = self._selected.skipped
+        if self._options.is_one_of_joined_shards:  # whoever joins them sees the whole group
+            names = [*names, *(each.case.id for each in self._selected.case_runs)]
+        return {each.partition("/")[0] for each in names}
 
     @contextlib.contextmanager
     def _within_budget(self) -> Iterator[float]:

@@ -1,7 +1,7 @@
 """Turns all that a comparison measured into findings, and has the policy judge them."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,6 +50,7 @@ class Findings:
         seen: Sequence[FailureSeen],
         policy: Policy,
         is_partial: bool = False,
+        working_groups: Iterable[str] = (),
     ) -> Judgement:
         """`of_pair` gives the finding of a row that both sides measured, or None to leave it out.
 
@@ -71,7 +72,9 @@ class Findings:
                 if found:
                     findings.append(found)
         files = dict(self._of_files(of_files))
-        verdicts = decide([*with_recompilations(findings, rows), *files.values()], policy)
+        verdicts = decide(
+            [*with_recompilations(findings, rows), *files.values()], policy, working_groups
+        )
         names = [*(each.id for each in findings), *files]
         fails = {name: verdict.fails for name, verdict in zip(names, verdicts, strict=True)}
         recorded = [

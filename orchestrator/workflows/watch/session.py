@@ -18,9 +18,11 @@ from orchestrator.runner.workers import preload
 from orchestrator.runner.workers.factory import WARM_KINDS
 from orchestrator.vcs import repository
 from orchestrator.vcs.repository import Commit
+from orchestrator.workflows.affected import comparing, recording
+from orchestrator.workflows.affected.states import State, Tree
 from orchestrator.workflows.judged import Judged
 from orchestrator.workflows.live import sides
-from orchestrator.workflows.live.comparison import Compared, Comparison
+from orchestrator.workflows.live.comparison import Compared
 from orchestrator.workflows.live.sides import Workspace
 from orchestrator.workflows.options import LiveOptions, Scope
 from orchestrator.workflows.watch import saves
@@ -70,6 +72,8 @@ class _Watcher:
             sides.SideMaker(context, workspace),
         )
         self._copied = self._sources.snapshot()
+        self._tree = Tree(workspace.top, recording.folders_written(scope.conditions))
+        self._base_state = self._tree.state_of(commit.hash)
         self._base, self._new = (
             (side := self._maker.make(each))._replace(name=f"{role} ({side.name})")
             for role, each in (("base", commit), ("new", None))
@@ -97,14 +101,21 @@ class _Watcher:
         self._context.diagnostics.failures.clear()
         try:
             self._copy(saved)
-            found = self._compare(saved)
+            states = self._states()
+            if self._live.affected and states:
+                passed = comparing.without_measuring(self._tree.change(*states))
+                if passed:
+                    return Judged(passed, []), ""
+            found = self._compare(saved, states)
         except Error as error:
             if is_first and isinstance(error, UsageError):  # as a mistyped filter is
                 raise
             self._context.pool.retire_all()
             return Judged(Judgement([]), []), str(error)
         self._note_libraries(found)
-        is_empty = not (found.judgement.verdicts or found.judgement.failures)
+        is_empty = not (
+            found.judgement.verdicts or found.judgement.failures or found.selected.skipped
+        )
         lack = "nothing that was selected could run" if is_empty else ""
         return Judged(found.judgement, found.new_rows), lack
 
@@ -129,7 +140,15 @@ class _Watcher:
                 self._new.name, checkout.folder, self._new.project.root, self._new.python
             )
 
-    def _compare(self, saved: list[str]) -> Compared:
+    def _states(self) -> tuple[State, State] | None:
+        """Of the two checkouts. None if no record is wanted, or a file has been saved again."""
+        if not (self._live.affected or self._scope.conditions.cache):
+            return None
+        new = self._tree.state_of(None)
+        is_copied = not saves.changed(self._copied, self._sources.snapshot(relist=True))
+        return (self._base_state, new) if is_copied else None
+
+    def _compare(self, saved: list[str], states: tuple[State, State] | None) -> Compared:
         context, base = self._context, self._base
         if self._live.same_suite:
             base = sides.with_suite_of(self._new, base)
@@ -144,10 +163,8 @@ class _Watcher:
         gpu = context.resources.gpu
         try:
             with gpu.reserved(context.say) if gpu else contextlib.nullcontext():
-                pair = base, self._new
-                return Comparison(
-                    context, pair, self._scope.selection, self._live, self._workspace
-                ).run()
+                what = (base, self._new), self._scope.selection, self._live, self._workspace
+                return comparing.compare(context, *what, self._tree, states)
         except _SavedAgain:
             context.pool.retire_all()
             context.factory.stop_all()

@@ -1,0 +1,225 @@
+"""Widens what a row was seen to run into all that it depends on.
+
+A function that runs as Python is seen, so one that is only named does not count. Constants,
+decorators, classes and whatever a compiler reads are not seen, so those are followed by name.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from orchestrator.analysis.reach.mentions import Dotted, Mentions
+from orchestrator.analysis.reach.outline import Function
+from orchestrator.analysis.reach.program import ANY_FILE, EVERY_NAME, Binding, Program
+from orchestrator.analysis.reach.trace import LAMBDA, FunctionId, Trace
+
+# The last parts of the names of Numba's, TorchScript's, CuTe DSL's, TileLang's and Helion's.
+_COMPILERS = {
+    *("jit", "njit", "script", "trace", "vectorize", "guvectorize", "prim_func", "macro"),
+    *("kernel", "constexpr_function"),
+}
+_TRITONS_DECORATORS = {"triton.jit", "triton.autotune", "triton.heuristics"}
+_LEAVE_IT_PYTHON = (
+    *("staticmethod", "classmethod", "property", "abc.", "contextlib.", "functools.", "typing."),
+    *("torch.amp.", "torch.compile", "torch.enable_grad", "torch.inference_mode", "torch.no_grad"),
+)
+_FIND_MODULES = ("importlib.", "__import__", "sys.modules", "pkgutil.")
+
+
+@dataclass
+class Dependencies:
+    bodies: set[FunctionId] = field(default_factory=set)
+    bindings: set[Binding] = field(default_factory=set)
+    whole_files: set[str] = field(default_factory=set)
+    used: set[str] = field(default_factory=set)  # the full name of all that its code names
+    words: set[str] = field(default_factory=set)
+    commands: set[str] = field(default_factory=set)
+    has_native_source: bool = False
+    has_computed_attribute: bool = False
+    reads_any_name: bool = False  # it looks both a module and its attribute up, after the imports
+
+    def has(self, file: str, name: str) -> bool:
+        spellings = (file, name), (file, EVERY_NAME), (ANY_FILE, name)
+        return self.reads_any_name or not self.bindings.isdisjoint(spellings)
+
+    @property
+    def finds_modules(self) -> bool:
+        return any(each.startswith(_FIND_MODULES) for each in self.used)
+
+
+def dependencies_of(program: Program, trace: Trace) -> Dependencies:
+    return _Search(program, trace).run()
+
+
+class _Search:
+    """`is_unseen` marks code that may not run as Python, so that all it names counts as run."""
+
+    def __init__(self, program: Program, trace: Trace) -> None:
+        self._program, self._trace, self._found = program, trace, Dependencies()
+        self._pending: list[tuple[Binding, bool, bool]] = []
+        self._seen: set[tuple[Binding, bool, bool]] = set()
+        self._entered: set[tuple[FunctionId, bool, bool]] = set()
+        self._harmless_decorators = {
+            name
+            for file, function in self._functions(trace.ran | trace.at_import | trace.traced)
+            for name in self._decorators(file, function)
+        }
+
+    def run(self) -> Dependencies:
+        trace, found, program = self._trace, self._found, self._program
+        own = [(file, each.mentions) for file, each in self._functions(trace.ran | trace.traced)]
+        # A compiler that is handed an object may read any function that the row can name.
+        is_unseen = any(self._calls_a_compiler(*each) for each in own)
+        for function in trace.ran:
+            self._note_run(function, is_unseen)
+        for function in trace.traced:
+            self._note_run(function, is_unseen, sees_launches=False)
+        found.reads_any_name = found.finds_modules and found.has_computed_attribute
+        for function in trace.at_import:
+            self._note_run(function, is_unseen=False)
+        for function in trace.launched:
+            self._note_run(function, is_unseen=True)
+        found.whole_files |= trace.unwatched | (trace.files - program.outlines.keys())
+        for file in program.outlines:
+            self._note_import(file)
+        while self._pending:
+            self._follow(*self._pending.pop())
+        return found
+
+    def _note_run(self, function: FunctionId, is_unseen: bool, sees_launches: bool = True) -> None:
+        file, name = function
+        outline = self._program.outline(file)
+        if name == LAMBDA:
+            for each in outline.statements:
+                if each.mentions.has_lambda and not each.is_function:
+                    self._found.bindings.update((file, bound) for bound in each.binds)
+                    self._note(file, each.mentions, is_unseen, sees_launches)
+        elif name in outline.functions:
+            self._enter(function, is_unseen, sees_launches)
+            # A kernel's decorators name functions that tune it, and a method's only its class.
+            self._add((file, name.partition(".")[0]), is_unseen and "." not in name, True)
+        else:
+            self._found.whole_files.add(file)
+
+    def _note_import(self, file: str) -> None:
+        program, outline = self._program, self._program.outlines[file]
+        if file in self._found.whole_files:
+            self._add((file, EVERY_NAME), is_unseen=True)
+        for statement in (each for each in outline.statements if program.has_effects(file, each)):
+            is_unseen = file in self._found.whole_files or (
+                not (statement.is_function or statement.is_class)
+                and self._calls_a_compiler(file, statement.mentions)
+            )
+            self._note(file, statement.mentions, is_unseen)
+            # A decorator has put it somewhere, and nothing else says how it is reached.
+            for name in statement.binds - program.named:
+                functions = self._functions((file, n) for n in outline.defined_under.get(name, ()))
+                if any(self._is_compiled(*each) for each in functions):
+                    self._add((file, name), is_unseen=False)
+
+    def _enter(self, function: FunctionId, is_unseen: bool, sees_launches: bool = True) -> None:
+        if (key := (function, is_unseen, sees_launches)) in self._entered:
+            return
+        self._entered.add(key)
+        self._found.bodies.add(function)
+        for file, each in self._functions([function]):
+            compiles = self._calls_a_compiler(file, each.mentions)
+            self._note(file, each.mentions, is_unseen or compiles, sees_launches)
+
+    def _note(
+        self, file: str, mentions: Mentions, is_unseen: bool, sees_launches: bool = True
+    ) -> None:
+        program, found = self._program, self._found
+        for name in mentions.names:
+            found.used.update(program.full_names(file, name))
+            self._add_all(program.meanings(file, name), is_unseen)
+        for name in mentions.imported:
+            found.used.add(".".join(name))
+            self._add_all(program.imported(file, name), is_unseen)
+        for name in mentions.launches:
+            found.used.update(program.full_names(file, name))
+            self._add_all(program.meanings(file, name), is_unseen, sees_launches)
+        in_texts = (part for word in mentions.words for part in word.replace(":", ".").split("."))
+        self._add_all(((ANY_FILE, each) for each in (*mentions.attributes, *in_texts)), False)
+        if mentions.reads_own_globals:
+            self._add((file, EVERY_NAME), is_unseen)
+        found.used |= {f".{each}" for each in mentions.attributes}
+        found.words |= mentions.words
+        found.commands |= mentions.commands
+        found.has_native_source |= mentions.has_native_source
+        found.has_computed_attribute |= mentions.has_computed_attribute
+
+    def _add_all(self, bindings: Iterable[Binding], is_unseen: bool, is_seen: bool = False) -> None:
+        for each in bindings:
+            self._add(each, is_unseen, is_seen)
+
+    def _add(self, binding: Binding, is_unseen: bool, is_launch_seen: bool = False) -> None:
+        if (key := (binding, is_unseen, is_launch_seen)) not in self._seen:
+            self._seen.add(key)
+            self._pending.append(key)
+
+    def _follow(self, binding: Binding, is_unseen: bool, is_launch_seen: bool) -> None:
+        program, (file, name) = self._program, binding
+        self._found.bindings.add(binding)
+        if file == ANY_FILE:
+            for place in program.files_binding.get(name, ()):
+                self._add_all(program.meanings(place, (name,)), is_unseen=False)
+            return
+        outline = program.outline(file)
+        if name == EVERY_NAME:
+            for each in outline.by_name:
+                self._add_all(program.meanings(file, (each,)), is_unseen)
+            for statement in outline.by_name.get("*", ()):
+                for _, target in statement.aliases:
+                    self._add_all(program.imported(file, target[:-1]), is_unseen)
+            return
+        for statement in outline.by_name.get(name, ()):
+            self._note(file, statement.mentions, is_unseen)
+        for function in ((file, each) for each in outline.defined_under.get(name, ())):
+            if is_unseen or self._may_run_unseen(function, is_launch_seen):
+                self._enter(function, is_unseen=True)
+
+    def _may_run_unseen(self, function: FunctionId, is_launch_seen: bool) -> bool:
+        if function in self._trace.earlier and function not in self._trace.ran:
+            return True
+        for file, each in self._functions([function]):
+            decorators = self._decorators(file, each)
+            if is_launch_seen and decorators <= _TRITONS_DECORATORS:
+                continue
+            unknown = decorators - self._harmless_decorators
+            if self._is_compiled(file, each) or any(
+                not name.startswith(_LEAVE_IT_PYTHON) for name in unknown
+            ):
+                return True
+        return False
+
+    def _functions(self, ids: Iterable[FunctionId]) -> Iterator[tuple[str, Function]]:
+        for file, name in ids:
+            yield from (
+                (file, each) for each in self._program.outline(file).functions.get(name, ())
+            )
+
+    def _decorators(self, file: str, function: Function) -> set[str]:
+        return {full for each in function.decorators for full in self._full_names(file, each)}
+
+    def _is_compiled(self, file: str, function: Function) -> bool:
+        last_parts = (each.rpartition(".")[2] for each in self._decorators(file, function))
+        return any(each in _COMPILERS or "jit" in each for each in last_parts)
+
+    def _calls_a_compiler(self, file: str, mentions: Mentions) -> bool:
+        """Other than Triton and torch.compile, whose work is seen."""
+        outline = self._program.outline(file)
+        imported = (
+            each
+            for each in mentions.calls
+            if each in mentions.imported or each[0] in outline.by_name
+        )
+        names = (full for each in imported for full in self._full_names(file, each))
+        return any(
+            name.rpartition(".")[2] in _COMPILERS
+            and "." in name
+            and not name.startswith(("triton.", "torch.trace", "numpy."))
+            for name in names
+        )
+
+    def _full_names(self, file: str, name: Dotted) -> list[str]:
+        return self._program.full_names(file, name)

@@ -1,0 +1,180 @@
+"""Sorts what the project's code runs by when it ran: on import, between rows, or in a row."""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+from orchestrator.protocol.cases import Setup
+from orchestrator.protocol.replies import Reach
+from orchestrator.worker import user_code
+from orchestrator.worker.compat import compiled_functions, compilers
+from orchestrator.worker.loading import imports, software
+
+if sys.version_info >= (3, 12):
+    from orchestrator.worker.reach.monitoring import Monitor
+else:
+    from orchestrator.worker.reach.warm_up_counters import Monitor
+
+_IS_FUNCTION = 0x1  # CO_OPTIMIZED, which the code of a module or a class lacks
+_SYSTEM_LIBRARIES = (
+    *("/lib", "/usr/lib", "/usr/local/cuda", "/usr/local/nvidia", "/opt/rocm", "/run/", "/dev/"),
+    *(os.path.realpath(each) + "/" for each in (sys.base_prefix + "/lib", sys.prefix + "/lib")),
+    os.path.realpath(sys.executable),
+)
+
+Event = tuple[bool, str, str]  # whether it is a kernel's launch, a file and a name
+
+
+class Recorder:
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._monitor = setup, Monitor()
+        self._kernels = compiled_functions.Kernels(_is_own)
+        self._traced: set[CodeType] = set()
+        self._rows_since_graphs: set[str] = set()  # were last forgotten, which a script's never are
+        self._files: set[str] = set()
+        self._imported_late: set[str] = set()
+        self._watched: dict[int, CodeType] = {}
+        self._at_import: set[Event] = set()
+        self._between_rows: set[Event] = set()  # a script's set-up, which any later row may use
+        self._by_row: dict[str, set[Event]] = defaultdict(set)
+        self._repeated: dict[str, set[Event]] = {}  # what each row's warm call ran
+        self._row: str | None = None
+        self._current = self._between_rows
+
+    def watch(self) -> None:
+        """Without this, every file that the process imports counts as run."""
+        if not self._monitor.is_working:
+            return
+        loader: Any = sys.modules["_frozen_importlib_external"].SourceFileLoader
+        get_code, exec_module = loader.get_code, loader.exec_module
+
+        def execute(own_loader: Any, module: Any) -> None:
+            if self._current is self._at_import or not _is_own(own_loader.path):
+                return exec_module(own_loader, module)  # type: ignore[no-any-return]
+            earlier = self._switch_to(self._at_import)
+            try:
+                exec_module(own_loader, module)
+            finally:
+                self._switch_to(earlier)
+            return None
+
+        loader.get_code = lambda *arguments: self._noting(get_code(*arguments))
+        loader.exec_module = execute
+        imports.after("runpy", self._watch_scripts)
+        imports.after("triton", self._kernels.watch)
+        compiled_functions.watch_dynamo(self._traced.add)
+
+    def begin_row(self, name: str) -> None:
+        if name != self._row:
+            self._row = name
+            self._switch_to(self._by_row[name])
+            if not compilers.has_made_graphs():
+                self._traced.clear()
+                self._rows_since_graphs.clear()
+            self._rows_since_graphs.add(name)
+
+    def end_row(self) -> None:
+        if self._row is not None:
+            self._row = None
+            self._switch_to(self._between_rows)
+
+    def reach(self, call_again: Callable[[], None] | None = None) -> Reach:
+        """Of the current row, or with none of all that ran between rows.
+
+        `call_again` shows what each call runs. The rest ran once, so it may have filled a cache.
+        """
+        own = self._current
+        self._switch_to(repeated := set[Event]())
+        try:
+            if call_again:
+                call_again()
+        finally:
+            self._switch_to(own)
+        own |= repeated
+        if self._row is not None:
+            self._repeated[self._row] = repeated
+        once = self._run_only_once(self._by_row)
+        events = own | self._between_rows
+        if compilers.has_made_graphs():  # a graph may hold what an earlier row ran, by no name
+            events |= self._run_only_once(self._rows_since_graphs)
+        loaded = software.loaded(self._setup)
+        own_files = {file for file in loaded.modules.values() if _is_own(file)}
+        unwatched = tuple(each for each in own_files - self._files if each.endswith(".py"))
+        return Reach(
+            files=tuple(self._files),
+            unwatched=unwatched,
+            imported_late=tuple(self._imported_late),
+            at_import=_names(self._at_import, are_launches=False),
+            ran=_names(events, are_launches=False),
+            traced=tuple({_name(each) for each in self._traced if _is_own(each.co_filename)}),
+            launched=_names(events | self._at_import, are_launches=True),
+            earlier=tuple({(file, name) for _, file, name in once}),
+            packages=tuple(
+                {n.partition(".")[0] for n, file in loaded.modules.items() if file not in own_files}
+            ),
+            libraries=tuple(filter(_may_be_built_here, loaded.libraries)),
+        )
+
+    def _run_only_once(self, rows: Iterable[str]) -> set[Event]:
+        others = (each for each in rows if each != self._row)
+        return {e for row in others for e in self._by_row[row] - self._repeated.get(row, set())}
+
+    def _watch_scripts(self, runpy: Any) -> None:
+        run_code = runpy._run_code
+        runpy._run_code = lambda code, *rest, **named: run_code(self._noting(code), *rest, **named)
+
+    def _noting(self, module: CodeType | None) -> CodeType | None:
+        if module and _is_own(module.co_filename):
+            self._files.add(module.co_filename)
+            if self._row is not None:
+                self._imported_late.add(module.co_filename)
+            for code in _functions_in(module):
+                if id(code) not in self._watched:
+                    self._watched[id(code)] = code
+                    self._monitor.watch(code)
+        return module
+
+    def _switch_to(self, events: set[Event]) -> set[Event]:
+        """What has run so far goes to the current set, which is returned."""
+        running = {id(f.f_code) for top in sys._current_frames().values() for f in _stack(top)}
+        earlier, self._current = self._current, events
+        earlier.update((False, *_name(each)) for each in self._monitor.take_started(running))
+        earlier.update((True, *_name(each)) for each in self._kernels.take_launched())
+        return earlier
+
+
+def _is_own(file: str) -> bool:
+    return "-packages/" not in file and user_code.is_users(file)
+
+
+def _may_be_built_here(library: str) -> bool:
+    caches = (os.environ.get(name) for name in ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"))
+    elsewhere = (*_SYSTEM_LIBRARIES, *map(os.path.realpath, filter(None, caches)))
+    return "-packages/" not in library and not library.startswith(elsewhere)
+
+
+def _functions_in(code: CodeType) -> Iterator[CodeType]:
+    for each in code.co_consts:
+        if isinstance(each, CodeType):
+            if each.co_flags & _IS_FUNCTION:
+                yield each
+            yield from _functions_in(each)
+
+
+def _stack(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _name(code: CodeType) -> tuple[str, str]:
+    """Of the outermost function around it."""
+    name = code.co_qualname.partition(".<locals>")[0]
+    return code.co_filename, "<lambda>" if "<" in name else name
+
+
+def _names(events: set[Event], are_launches: bool) -> tuple[tuple[str, str], ...]:
+    return tuple((file, name) for is_launch, file, name in events if is_launch == are_launches)
