@@ -11,8 +11,8 @@ from repositories import bare_environment, site_packages, write
 _REAL_PACKAGES = Path(sysconfig.get_path("purelib"))
 # Each distribution's version, and the module that it installs.
 NGC = {
-    "torch": ("2.11.0a0+eb65b36914.nv26.2", "torch"),
-    "pytorch-triton": ("3.6.0+git9844da95", "triton"),
+    "torch": ("2.8.0a0+34c6371d24.nv25.8", "torch"),
+    "pytorch-triton": ("3.4.0+git9844da95", "triton"),
 }
 
 

@@ -1,6 +1,7 @@
 """The five measures with no GPU, on a library outside the suite, and the proofs about caches."""
 
 import pytest
+from stack_versions import AMD_LINKER, skip_outside
 from suite_runs import Run, write_suite
 
 from orchestrator.protocol.catalog import MEASURES
@@ -203,6 +204,7 @@ def test_compile_has_a_phase_for_each_stage_and_none_for_loading_the_compiler(ex
 
 @pytest.mark.slow
 def test_an_amd_target_has_its_own_stages(project):
+    skip_outside(*AMD_LINKER)
     arguments = ("--quick", "--target", "gfx942", "--filter", "caches/lazy")
     row = Run(project, *arguments).rows["caches/lazy/compile"]
     assert row["environment"]["target"] == "gfx942"

@@ -7,8 +7,18 @@ import sys
 import in_worker
 import pytest
 from harness import environment
+from stack_versions import AMD_LINKER, skip_outside
 
 from orchestrator.protocol.targets import SPEEDS, TARGETS
+
+LOADING = "a_loaded_kernel_has_the_figures_that_the_tools_give"
+# The cases that need what only some versions have.
+VERSIONS = {
+    "waiting_for_the_launch_before_does_nothing": ("triton", "3.5"),
+    "a_block_pointer_needs_its_boundary_check": ("triton", "3.4", "3.9"),
+    "an_fp8_product_with_scales_by_the_block_has_its_shape": ("torch", "2.9"),
+    "large_floats_get_their_layout_and_no_values_but_integers_are_computed": ("torch", "2.9"),
+}
 
 
 def cases_of(file):
@@ -22,7 +32,15 @@ def cases_of(file):
 def failure(tmp_path_factory):
     outcomes = functools.cache(in_worker.outcomes)
     cache = tmp_path_factory.mktemp("triton")
-    return lambda file, case, **options: outcomes(file, cache, **options)[case]
+
+    def of(file, case, **options):
+        if case in VERSIONS:
+            skip_outside(*VERSIONS[case])
+        if options.get("target", "").startswith("gfx") and case == LOADING:
+            skip_outside(*AMD_LINKER)
+        return outcomes(file, cache, **options)[case]
+
+    return of
 
 
 @cases_of("language.py")

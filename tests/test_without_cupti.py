@@ -73,9 +73,10 @@ def side_stream(b):
 
     @b.timed
     def call():
+        x.neg()  # so that the current stream has work too
+        stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
-            launch()
-        return x + 1
+            return launch()
 """
 
 

@@ -1,6 +1,6 @@
 """Installs the orchestrator into the interpreter that runs this, and keeps what is to be measured.
 
-A plain `pip install` replaces a torch such as 2.11.0a0, which sorts below 2.11. It also writes
+A plain `pip install` replaces a torch such as 2.8.0a0, which sorts below 2.8. It also writes
 `triton` over the files of `triton-rocm` or `pytorch-triton`, which it takes for other packages.
 """
 

@@ -1,9 +1,9 @@
 """torch's process-wide settings, which one benchmark must not change for the next."""
 
 import sys
-from operator import attrgetter
 
 from orchestrator.light_typing import Any
+from orchestrator.worker.compat.backend_flags import backend_flag
 from orchestrator.worker.loading import imports
 
 _THREADS = "torch.get_num_threads()"
@@ -34,7 +34,7 @@ def watch(threads: int) -> None:
 def current() -> dict[str, str]:
     if not (torch := sys.modules.get("torch")):
         return {}
-    settings = {f"torch.backends.{flag}": attrgetter(flag)(torch.backends) for flag in _FLAGS} | {
+    settings = {f"torch.backends.{flag}": backend_flag(torch, flag) for flag in _FLAGS} | {
         _THREADS: torch.get_num_threads(),
         "torch.get_default_dtype()": torch.get_default_dtype(),
         "torch.get_default_device()": torch.get_default_device(),

@@ -19,7 +19,7 @@ from orchestrator.hardware import amd, gpu, machine
 from orchestrator.process import environment, scratch
 
 FINE, NOISY, UNFIT = "ok", "noisy", "unfit"
-_OLDEST = {"torch": (2, 11), "triton": (3, 6)}
+_OLDEST = {"torch": (2, 8), "triton": (3, 4)}
 _BUSY_PERCENT, _LEAST_FREE_BYTES = 15, 2**31
 _TRACE_SECONDS = 120  # most of it imports torch, which takes 8 s with no bytecode on disk
 _CPU = Path("/sys/devices/system/cpu")

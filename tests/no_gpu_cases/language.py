@@ -103,9 +103,16 @@ def case_and_or_not_min_and_max_take_blocks():
     assert torch.equal(applied(function), torch.where(kept, X.clamp(-0.5, 0.5), 9.0))
 
 
-def case_imported_names_of_the_language_work():
+def case_waiting_for_the_launch_before_does_nothing():
     def function(x):
         gdc_wait()
+        return x
+
+    assert torch.equal(applied(function), X)
+
+
+def case_imported_names_of_the_language_work():
+    def function(x):
         for _ in static_range(2):
             x = exp(-tl.abs(x))
         return x

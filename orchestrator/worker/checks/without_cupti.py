@@ -20,8 +20,8 @@ _TRIES = 5
 _CYCLES_A_SECOND = 3e9  # no card's clock is faster
 # The device spins for twice the time that the host takes to issue a call, within these limits.
 _LEAST_HEAD_START, _MOST_HEAD_START = 2e-4, 0.02
-_SHORTEST_KERNEL = 0.5e-6  # an empty kernel runs for about 1 us, and events resolve 0.5 us
-_LONGEST_IDLE_WAIT = 50e-6  # waiting for an idle device takes about 5 us
+_SHORTEST_KERNEL = 0.5e-6  # an empty kernel put 1.5 us between two events, and a view 0.03 at most
+_LONGEST_IDLE_WAIT = 50e-6  # waiting for an idle device took 11 to 15 us
 
 
 @functools.cache

@@ -55,9 +55,10 @@ class Tuning:
         """Most of Triton's compiler runs outside Python's lock. Errors come again at the launch."""
         from concurrent.futures import ThreadPoolExecutor
 
-        mode = getattr(sys.modules["triton"], "AsyncCompileMode", None)  # since 3.5
-        if not mode or len(cores) < 2:
+        triton = sys.modules["triton"]
+        if len(cores) < 2 or triton.__version__.startswith("3.4."):  # which compiles one at a time
             return
+        mode = lookup(triton, "AsyncCompileMode")
         pool = ThreadPoolExecutor(len(cores), initializer=os.sched_setaffinity, initargs=(0, cores))
 
         def submit_all() -> None:
@@ -74,7 +75,8 @@ class Tuning:
         tuner = self._tuner
         is_brief = briefly and self.has_usual_benchmarker
         if is_brief:
-            vars(tuner)["do_bench"] = functools.partial(usual := tuner.do_bench, warmup=2, rep=6)
+            usual = lookup(tuner, "do_bench")
+            vars(tuner)["do_bench"] = functools.partial(usual, warmup=2, rep=6)
         try:
             taken = _original["_bench"](
                 tuner, *self._positional.values(), config=config, **self._named
@@ -149,7 +151,7 @@ def overruled(chooser: Chooser) -> Iterator[Callable[[], None]]:
 
     def forget(run: Any, tuner: Any, *arguments: Any, **named: Any) -> Any:
         if tuner not in saved:
-            saved[tuner] = lookup(tuner, "cache"), getattr(tuner, "cache_results", False)
+            saved[tuner] = lookup(tuner, "cache"), lookup(tuner, "cache_results")
             tuner.cache, tuner.cache_results = {}, False
         return run(tuner, *arguments, **named)
 
@@ -162,7 +164,7 @@ def overruled(chooser: Chooser) -> Iterator[Callable[[], None]]:
         return
     choose_with(triton, chooser)
     try:
-        with launches.wrapped(triton.runtime.Autotuner, "run", forget):
+        with launches.wrapped(lookup(triton, "runtime.Autotuner"), "run", forget):
             yield restore
     finally:
         _choosers.pop()

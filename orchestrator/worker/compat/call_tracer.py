@@ -5,7 +5,7 @@ from types import FrameType
 from typing import Any
 
 from orchestrator.worker import user_code
-from orchestrator.worker.compat import compilers
+from orchestrator.worker.compat import compilers, traced_names
 from orchestrator.worker.compat.kernel_facts import Launch, arguments_text
 from orchestrator.worker.compat.private import lookup
 
@@ -21,31 +21,28 @@ class CallTracer:
         self._given_up: dict[str, str] = {}
         self._compile_contexts: list[Any] = []
         self._before_inductor = 0
-        if triton := sys.modules.get("triton"):  # or `note` would silently miss them
-            lookup(triton, "compiler.CompiledKernel.launch_metadata")
-            lookup(triton, "runtime.Autotuner.run")
 
     def note(self, frame: FrameType, event: str, _argument: Any) -> None:
         code = frame.f_code
         if event == "call":
             self.calls += 1
-            if code.co_qualname == "CompiledKernel.launch_metadata":
+            if code.co_qualname == traced_names.LAUNCH:
                 given = frame.f_locals
                 grid = [*map(int, given["grid"]), 1, 1][:3]
                 self._note_launch(frame, given["self"], grid, given["args"])
-            elif code.co_qualname == "CachingAutotuner.run":
+            elif code.co_qualname == traced_names.INDUCTORS_LAUNCH:
                 self._before_inductor = len(self.launches)
-            elif code.co_name == "compile_wrapper":
-                self._compile_contexts.append(frame.f_locals.get("self"))
+            elif code.co_qualname == traced_names.COMPILED_CALL:
+                self._compile_contexts.append(frame.f_locals["self"])
             elif id(code) in compilers.graph_breaks:
                 self.graph_breaks[compilers.graph_breaks[id(code)][1]] = None
             elif id(code) in compilers.given_up:  # a compiled function runs as other code
                 self._given_up[code.co_name] = compilers.given_up[id(code)][1]
-        elif event == "return" and code.co_qualname == "Autotuner.run":
+        elif event == "return" and code.co_qualname == traced_names.TUNED_LAUNCH:
             tuner = frame.f_locals["self"]
-            if config := getattr(tuner, "best_config", None):
-                self.autotune[tuner.base_fn.__name__] = str(config)
-        elif event == "return" and code.co_qualname == "CachingAutotuner.run":
+            if config := getattr(tuner, "best_config", None):  # none, if `run` has raised
+                self.autotune[lookup(tuner, "base_fn.__name__")] = str(config)
+        elif event == "return" and code.co_qualname == traced_names.INDUCTORS_LAUNCH:
             given = frame.f_locals
             launchers = lookup(given["self"], "launchers")
             if launchers and len(self.launches) == self._before_inductor:  # or it has been noted

@@ -7,8 +7,8 @@ from collections import Counter
 from orchestrator.light_typing import Any
 from orchestrator.protocol.cases import Compiles
 from orchestrator.worker import clock, spans
-from orchestrator.worker.compat import native_compilers
-from orchestrator.worker.compat.private import lookup
+from orchestrator.worker.compat import native_compilers, traced_names
+from orchestrator.worker.compat.private import lookup, require_key, unsupported
 from orchestrator.worker.loading import imports
 
 _tally: Counter[str] = Counter()
@@ -25,9 +25,20 @@ _NESTED_STAGES = {
     "inductor": "inductor_compile",
 }
 _stage_seconds_seen = dict.fromkeys(_NESTED_STAGES, 0.0)
+# The keys of torch's counters and clocks, each with the file that usually writes to it.
+_KEYS = {
+    "unique_graphs": "_dynamo/output_graph.py",
+    "graph_break": "_dynamo/symbolic_convert.py",
+    "fxgraph_cache_hit": "_inductor/codecache.py",
+    "fxgraph_cache_miss": "_inductor/codecache.py",
+    "entire_frame_compile": "_dynamo/convert_frame.py",
+    "backend_compile": "_dynamo/output_graph.py",
+    "inductor_compile": "_inductor/compile_fx.py",
+}
 
 
 def watch() -> None:
+    traced_names.watch()
     native_compilers.watch()
     imports.after("triton", _watch_triton)
     imports.after("torch._dynamo.convert_frame", _watch_dynamo)
@@ -60,6 +71,8 @@ def forget_graphs() -> None:
 def so_far() -> Compiles:
     graphs = loaded_graphs = inherited_graphs = 0
     if dynamo := sys.modules.get("torch._dynamo.utils"):
+        for key, file in _KEYS.items():
+            require_key(sys.modules["torch"], file, key)
         inductor = lookup(dynamo, "counters")["inductor"]
         loaded_graphs = inductor["fxgraph_cache_hit"]
         graphs = max(dynamo.counters["stats"]["unique_graphs"] - loaded_graphs, 0)
@@ -104,7 +117,7 @@ def _watch_dynamo(converter: Any) -> None:
     def noted_compile(code: Any, *arguments: Any, **options: Any) -> Any:
         dynamo = sys.modules["torch._dynamo.utils"]
         reasons = lookup(dynamo, "graph_break_reasons")
-        earlier = len(reasons), dynamo.counters["graph_break"].total()
+        earlier = len(reasons), lookup(dynamo, "counters")["graph_break"].total()
         try:
             compiled = compile_frame(code, *arguments, **options)
         except Exception as error:  # unless it reaches the benchmark, the function runs eagerly
@@ -112,14 +125,14 @@ def _watch_dynamo(converter: Any) -> None:
             given_up[id(code)] = code, cause or type(error).__name__
             raise
         if len(reasons) > earlier[0] or dynamo.counters["graph_break"].total() > earlier[1]:
-            stack = reasons[-1].user_stack if len(reasons) > earlier[0] else ()
+            stack = lookup(reasons[-1], "user_stack") if len(reasons) > earlier[0] else ()
             file, line = (
                 (stack[-1].filename, stack[-1].lineno)
                 if stack
                 else (code.co_filename, code.co_firstlineno)
             )
-            guarded = getattr(compiled, "guarded_code", None)
-            for runs in (code, guarded.code) if guarded else (code,):
+            guarded = compiled and lookup(compiled, "guarded_code")
+            for runs in (code, lookup(guarded, "code")) if guarded else (code,):
                 graph_breaks[id(runs)] = runs, f"{user_code.short(file)}:{line}"
         return compiled
 
@@ -130,7 +143,7 @@ def _watch_triton(triton: Any) -> None:
     knobs = lookup(triton, "knobs.compilation")
     _listen_beside_others(knobs)
 
-    build: Any = sys.modules["triton.runtime.build"]
+    build = lookup(triton, "runtime.build")
     build_module = lookup(build, "_build")
 
     def noted_build(name: str, *arguments: Any, **options: Any) -> Any:
@@ -143,7 +156,7 @@ def _watch_triton(triton: Any) -> None:
     for module in _key_homes():
         module.triton_key = _timed_key_hash(module.triton_key)
 
-    autotuner = triton.runtime.Autotuner
+    autotuner = lookup(triton, "runtime.Autotuner")
     try_config = lookup(autotuner, "_bench")
 
     def noted_trial(*arguments: Any, **options: Any) -> Any:
@@ -155,7 +168,7 @@ def _watch_triton(triton: Any) -> None:
 
 def _listen_beside_others(knobs: Any) -> None:
     """Triton has one listener, which tools such as tritonparse take too."""
-    theirs = [knobs.listener]
+    theirs = [lookup(knobs, "listener")]
     passing_on: set[int] = set()
 
     def listen(**event: Any) -> None:
@@ -175,8 +188,12 @@ def _listen_beside_others(knobs: Any) -> None:
 
 
 def _key_homes() -> list[Any]:
-    homes = (sys.modules["triton.runtime.cache"], sys.modules["triton.compiler.compiler"])
-    return [module for module in homes if hasattr(module, "triton_key")]  # it moved in 3.5
+    """It moved in 3.5."""
+    triton = sys.modules["triton"]
+    homes = (lookup(triton, "runtime.cache"), lookup(triton, "compiler.compiler"))
+    if not (found := [module for module in homes if hasattr(module, "triton_key")]):
+        raise unsupported(triton, "runtime.cache.triton_key")
+    return found
 
 
 def _timed_key_hash(triton_key: Any) -> Any:
@@ -218,7 +235,11 @@ def recompilations() -> list[str]:
 
 
 def _note_variant(source: Any) -> None:
-    if (function := getattr(source, "fn", None)) and not _is_tuning():
+    if (
+        not isinstance(source, lookup(sys.modules["triton"], "compiler.IRSource"))
+        and not _is_tuning()
+    ):
+        function = lookup(source, "fn")
         hints, constants = lookup(source, "attrs"), lookup(source, "constants")
         variant = {
             name: str(constants[number,])[:40]
@@ -240,13 +261,13 @@ def _note_kernel(
     *, src: Any, metadata: dict[str, Any], times: Any, cache_hit: bool, **_: Any
 ) -> None:
     _note_variant(src)
-    compile_seconds.setdefault(metadata["hash"], 0.0 if cache_hit else times.total / 1e6)
-    spans.add("frontend", times.ir_initialization / 1e6)
+    compile_seconds.setdefault(metadata["hash"], 0.0 if cache_hit else lookup(times, "total") / 1e6)
+    spans.add("frontend", lookup(times, "ir_initialization") / 1e6)
     if cache_hit:
         _tally["loaded"] += 1
         _tally["inherited"] += metadata["hash"] not in _compiled_here
         return
     _tally["kernels"] += 1
     _compiled_here.add(metadata["hash"])
-    for stage, microseconds in times.lowering_stages:
+    for stage, microseconds in lookup(times, "lowering_stages"):
         spans.add(stage, microseconds / 1e6)

@@ -12,6 +12,8 @@ import numpy as np
 from orchestrator.worker.compat.interpreter_floats import handle_of
 from orchestrator.worker.compat.interpreter_names import Patch, find
 
+_LASTING = SimpleNamespace(set_attr=setattr)  # before 3.6, a launch's patches are never undone
+
 
 def _allow_run_time_ranges(patch_tensor: Any) -> Any:
     def replacement(tensor: Any, *scope: Any) -> None:
@@ -38,6 +40,33 @@ def _reduce_into_descriptor(builder: Any, kind: Any, block: Any, value: Any, off
     builder.create_atomic_rmw(find(f"_ir.ATOMIC_OP.{name}"), pointers, value, mask, *order)
 
 
+def _strides_in_bytes(validate: Any) -> Any:
+    """Triton 3.4 asks for strides of 16 elements, where a GPU needs 16 bytes."""
+
+    def replacement(descriptor: Any) -> None:
+        width = descriptor.base.dtype.element_ty.primitive_bitwidth // 8
+        try:
+            validate(descriptor)
+        except AssertionError as error:
+            *outer, last = (stride.data.item() for stride in descriptor.strides)
+            is_aligned = last == 1 and not any(stride * width % 16 for stride in outer)
+            if not (str(error).startswith("stride") and is_aligned):
+                raise
+
+    return replacement
+
+
+def _strides_as_a_list(make: Any) -> Any:
+    """Triton 3.4 assigns to them, which a compiled kernel's tuple allows and Python's does not."""
+    return lambda semantic, base, shape, strides, *rest, **named: make(
+        semantic, base, shape, list(strides), *rest, **named
+    )
+
+
+def _no_operation(_: Any) -> Any:
+    return lambda _builder: None
+
+
 def _as_compiled_options(options: Any) -> Any:
     # With no `debug`, the tests for overflow are computed and then ignored.
     return dataclasses.replace(
@@ -58,9 +87,10 @@ def _patch_language_once(patch_language: Any) -> Any:
 
         if scope is None:
             scope = patch_language(SimpleNamespace(__globals__={"tl": tl, "core": tl.core}))
-            if scope is None:  # before 3.6 the patches stay, and no launch's end is known
-                return None
-            scope.restore = functools.partial(end_launch, scope.restore)
+            if scope is None:
+                scope = _LASTING
+            else:
+                scope.restore = functools.partial(end_launch, scope.restore)
             _patch_aliases(tl.extra.cuda, scope)
         if function.__module__ not in modules and function.__module__ in sys.modules:
             modules.add(function.__module__)
@@ -88,7 +118,8 @@ def _patch_aliases(module: Any, scope: Any) -> None:
                 if patched is not value:
                     scope.set_attr(module, name, patched)
                     continue
-            find("_patch_attr")(module, name, value, find("interpreter_builder"), scope)
+            undoing = () if scope is _LASTING else (scope,)
+            find("_patch_attr")(module, name, value, find("interpreter_builder"), *undoing)
 
 
 def _is_builtin(value: Any) -> bool:
@@ -104,6 +135,11 @@ PATCHES = [
     Patch("InterpreterBuilder.create_minnumf", _ignoring_nan(np.fmin)),
     Patch("InterpreterBuilder.create_maxnumf", _ignoring_nan(np.fmax)),
     Patch("InterpreterBuilder.create_descriptor_reduce", lambda _: _reduce_into_descriptor, "new"),
+    Patch("TensorDescHandle.validate", _strides_in_bytes),
+    Patch("TritonSemantic.make_tensor_descriptor", _strides_as_a_list, "optional"),
+    # Launches run one after another here, so none has to wait for the one before.
+    Patch("InterpreterBuilder.create_grid_dependency_wait", _no_operation, "new"),
+    Patch("InterpreterBuilder.create_grid_dependency_launch_dependents", _no_operation, "new"),
 ]
 USES = [
     "_patch_attr",

@@ -81,7 +81,7 @@ class _Watcher:
         def replacement(builder: Any, pointers: Any, mask: Any, *rest: Any, **named: Any) -> Any:
             mask = self._in_bounds(pointers, mask, writes=False)
             if self._races:
-                volatile = named["is_volatile"] if "is_volatile" in named else rest[3]
+                volatile = named["is_volatile"] if "is_volatile" in named else rest[-1]
                 for extent, access in self._accesses(pointers, mask):
                     self._report_race("reads", extent, self._races.read(access, volatile))
             return load(builder, pointers, mask, *rest, **named)

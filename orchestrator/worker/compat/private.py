@@ -1,8 +1,11 @@
 """Looks a private name up, and says which version lacks it."""
 
+import os
 import sys
 
 from orchestrator.light_typing import Any
+
+_keys_found: set[str] = set()
 
 
 def lookup(owner: Any, path: str) -> Any:
@@ -14,6 +17,41 @@ def lookup(owner: Any, path: str) -> Any:
     except AttributeError:
         raise unsupported(owner, path) from None
     return value
+
+
+def require_code(module: Any, qualified_name: str, uses: tuple[str, ...]) -> None:
+    """For a function that is recognised in a frame. `uses` are its variables or attributes."""
+    outer, _, inner = qualified_name.partition(".<locals>.")
+    function = lookup(module, outer)
+    while hasattr(function, "__wrapped__"):
+        function = function.__wrapped__
+    code = getattr(function, "__code__", None)
+    candidates = code.co_consts if code and inner else [code]
+    found = [each for each in candidates if getattr(each, "co_qualname", "") == qualified_name]
+    if not found:
+        raise unsupported(module, qualified_name)
+    for name in uses:
+        if not any(
+            name in (*each.co_varnames, *each.co_freevars, *each.co_names) for each in found
+        ):
+            raise unsupported(module, f"{qualified_name} that uses {name}")
+
+
+def require_key(library: Any, usual_file: str, key: str) -> None:
+    """For the key of a counter, which reads as zero whether it is renamed or has not yet counted.
+
+    The key must still be written in the source: in `usual_file`, or else in a file beside it.
+    """
+    if key in _keys_found:
+        return
+    folder, usual = os.path.split(os.path.join(os.path.dirname(library.__file__), usual_file))
+    sources = [name for name in os.listdir(folder) if name.endswith(".py")]
+    for name in sorted(sources, key=usual.__ne__):
+        with open(os.path.join(folder, name), "rb") as file:
+            if f'"{key}"'.encode() in file.read():
+                _keys_found.add(key)
+                return
+    raise unsupported(library, f"{os.path.dirname(usual_file)} counter named {key}")
 
 
 def unsupported(owner: Any, path: str) -> Exception:

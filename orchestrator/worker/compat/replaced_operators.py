@@ -47,9 +47,10 @@ def _users_call(call: Callable[..., Any], *given: Any) -> Any:
 
 def own_kernel(torch: Any, name: str, key: str) -> Callable[..., Any] | None:
     packet, _, overload = name.partition(".")
+    get_kernel = lookup(torch, "library.get_kernel")
     try:
         operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
-        kernel = torch.library.get_kernel(operator, key)
+        kernel = get_kernel(operator, key)
     except (AttributeError, RuntimeError):  # torch has none, so the harness does not call it
         return None
     takes_tensor = [str(each.type) == "Tensor" for each in lookup(operator, "_schema").arguments]

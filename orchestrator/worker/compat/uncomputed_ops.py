@@ -27,17 +27,24 @@ _NAMES = (
     "_scaled_dot_product_flash_attention_for_cpu_backward",
 )
 _WIDER_ON_A_GPU = ("_scaled_mm", "_scaled_mm_v2")  # the CPU refuses scales by the block
+# Some of torch's rules for their shapes take the dtype for a scale, or refuse it.
+_PRODUCTS_WITH_A_DTYPE = [f"aten::{name}.dtype" for name in ("mm", "addmm", "bmm", "baddbmm")]
 _CPU_KEYS = ("CPU", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 
 
 @functools.cache  # once, and the cache keeps the library alive
 def install(torch: Any) -> Any:
     library = torch.library.Library("aten", "IMPL")
+    can_spare = hasattr(torch.library, "get_kernel")  # torch 2.8 cannot, so it computes them all
     with warnings.catch_warnings(action="ignore"):  # that a kernel is overridden
         for name, operator in _operators(torch):
             if _is_gpu_only(torch, name, operator):
                 library.impl(name, functools.partial(_gpu_only_kernel, torch, operator), "CPU")
-            elif _is_slow(torch, name, operator) and (own := own_kernel(torch, name, "CPU")):
+            elif (
+                can_spare
+                and _is_slow(torch, name, operator)
+                and (own := own_kernel(torch, name, "CPU"))
+            ):
                 kernel = functools.partial(_kernel, torch, operator, own)
                 library.impl(name, kernel, "CPU", with_keyset=True)
     return library
@@ -71,10 +78,11 @@ def _is_gpu_only(torch: Any, name: str, operator: Any) -> bool:
 
 
 def _gpu_only_kernel(torch: Any, operator: Any, *arguments: Any, **named: Any) -> Any:
-    if operator is torch.ops.aten.baddbmm.dtype:  # torch's rule takes its dtype for a scale
-        operator, arguments, named = torch.ops.aten.bmm.dtype, arguments[1:], {}
     if "out" in named:
         return named["out"]
+    if operator.name() in _PRODUCTS_WITH_A_DTYPE:
+        *_, left, right, dtype = arguments
+        return _blank(torch, _shapes(torch, torch.matmul, (left, right), {}).to(dtype))
     return _blank(torch, _shapes(torch, operator, arguments, named))
 
 

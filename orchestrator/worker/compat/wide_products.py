@@ -36,6 +36,8 @@ def standing_in() -> Iterator[None]:
 
 def install(torch: Any) -> None:
     _libraries.append(library := torch.library.Library("aten", "IMPL"))
+    if not hasattr(torch.library, "get_kernel"):  # torch 2.8, whose products stay slow
+        return
     with warnings.catch_warnings(action="ignore"):  # that a kernel is overridden
         for name in _OPERATORS:
             usual = torch.library.get_kernel(f"aten::{name}", "CPU")
