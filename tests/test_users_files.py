@@ -17,11 +17,12 @@ PROFILE_ROWS = ROOT / "orchestrator/profiles/nvidia-h200.jsonl"
 EXPORTS = ("csv", "modular", "github", "junit", "sweep", "sweep-markdown", "sweep-csv")
 COMMANDS = {name: ("export", "results.jsonl", "--format", name) for name in EXPORTS} | {
     "profile": ("profile", "--from", PROFILE_ROWS),
+    "report": ("report", "results.jsonl"),
     "merge": ("merge", "results.jsonl"),
     "import": ("import", "results.csv"),
     "run": ("run",),
 }
-REPLACING = [*EXPORTS, "profile"]
+REPLACING = [*EXPORTS, "profile", "report"]
 OTHER_FILES = {
     "lib.py": "def add(x, y):\n    return x + y\n",
     "Makefile": "all:\n\tcc add.c\n",
@@ -93,6 +94,22 @@ def test_the_deepest_row_that_is_read_can_be_exported_and_reported(command, tmp_
     for name in EXPORTS:
         assert command("export", "deep.jsonl", "--format", name)[0] == 0
     assert command("report", "deep.jsonl")[0] == 0
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ("{a = ", "}")])
+def test_deep_nesting_in_pyproject_is_bad_usage(command, tmp_path, opening, closing):
+    (tmp_path / "pyproject.toml").write_text(f"deep = {opening * 5000}1{closing * 5000}\n")
+    for words in (("list",), ("compare", "results.jsonl", "results.jsonl")):
+        exit_code, said = command(*words)
+        assert exit_code == 2 and "pyproject.toml: its lists or tables are nested" in said
+
+
+@pytest.mark.parametrize("text", ["a\nb", "a\r\n\n# b", "a|\u2028b"])
+def test_a_line_break_in_a_parameter_stays_in_its_row_of_a_sweep(command, tmp_path, text):
+    write_runs(tmp_path / "sweep.jsonl", make_run({"benchmark": text, "params": {text: text}}))
+    assert command("export", "sweep.jsonl", "--format=sweep-markdown", "--output=out")[0] == 0
+    _title, _, *table = (tmp_path / "out").read_text().splitlines()
+    assert [line.replace(r"\|", "").count("|") for line in table] == [3, 3, 3]
 
 
 def test_deep_nesting_in_a_csv_is_bad_usage(command, tmp_path):

@@ -23,6 +23,8 @@ def read(root: Path) -> dict[str, Any]:
         tools = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {})
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {path}: {error}") from None
+    except RecursionError:
+        raise UsageError(f"cannot read {path}: its lists or tables are nested too deeply") from None
     given = tools.get("orchestrator", {}) if isinstance(tools, dict) else None
     if not isinstance(given, dict):
         raise UsageError(f"{path}: [tool.orchestrator] must be a table")

@@ -90,10 +90,11 @@ def as_markdown(rows: Iterable[Row], quantity: str) -> str:
     tables = []
     for sweep in sweeps(rows):
         heads, *body = (
-            [as_text(c).replace("|", r"\|") for c in line] for line in _table(sweep, quantity)
+            [as_text(one_line(cell)).replace("|", r"\|") for cell in line]
+            for line in _table(sweep, quantity)
         )
         lines = ["| " + " | ".join(line) + " |" for line in (heads, ["--:"] * len(heads), *body)]
-        tables.append("\n".join([f"**{as_text(sweep.title)}**", "", *lines, ""]))
+        tables.append("\n".join([f"**{as_text(one_line(sweep.title))}**", "", *lines, ""]))
     return "\n".join(tables)
 
 

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     from orchestrator import store
     from orchestrator.analysis.roofline.profile import hardware_of
-    from orchestrator.formats import profile
+    from orchestrator.formats import kinds, profile
     from orchestrator.report import page
     from orchestrator.report.page import content, sources, timeline
     from orchestrator.store.reading import refuse_unmerged
@@ -47,6 +47,7 @@ def execute(arguments: argparse.Namespace) -> int:
     inputs = {path.resolve() for path in (*arguments.results, *arguments.profile)}
     if output.resolve() in inputs or store.holds_results(output):
         raise UsageError(f"will not replace {output}: it holds results or a profile")
+    kinds.refuse_to_replace_another(output, kinds.PAGE)
     profiles = [profile.read(path) for path in arguments.profile]
 
     gc.disable()  # as in compare

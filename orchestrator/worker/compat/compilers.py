@@ -25,6 +25,8 @@ _NESTED_STAGES = {
     "inductor": "inductor_compile",
 }
 _stage_seconds_seen = dict.fromkeys(_NESTED_STAGES, 0.0)
+# What runs in a trace function. torch 2.8 would compile that too, when it fires in a compiled call.
+_TRACERS = ("counters/", "checks/", "values.py", "compat/call_tracer.py", "compat/kernel_facts.py")
 # The keys of torch's counters and clocks, each with the file that usually writes to it.
 _KEYS = {
     "unique_graphs": "_dynamo/output_graph.py",
@@ -114,7 +116,12 @@ def _watch_dynamo(converter: Any) -> None:
 
     compile_frame = lookup(converter, "_compile")
 
+    worker = __file__.removesuffix("compat/compilers.py")
+    tracers = tuple(worker + each for each in _TRACERS)
+
     def noted_compile(code: Any, *arguments: Any, **options: Any) -> Any:
+        if code.co_filename.startswith(tracers):
+            return lookup(converter, "ConvertFrameReturn")()  # which leaves it as it is
         dynamo = sys.modules["torch._dynamo.utils"]
         reasons = lookup(dynamo, "graph_break_reasons")
         earlier = len(reasons), lookup(dynamo, "counters")["graph_break"].total()

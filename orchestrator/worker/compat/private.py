@@ -26,7 +26,7 @@ def require_code(module: Any, qualified_name: str, uses: tuple[str, ...]) -> Non
     while hasattr(function, "__wrapped__"):
         function = function.__wrapped__
     code = getattr(function, "__code__", None)
-    candidates = code.co_consts if code and inner else [code]
+    candidates: Any = code.co_consts if code and inner else [code]
     found = [each for each in candidates if getattr(each, "co_qualname", "") == qualified_name]
     if not found:
         raise unsupported(module, qualified_name)

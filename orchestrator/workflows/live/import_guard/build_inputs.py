@@ -195,6 +195,6 @@ def _build_settings(manifest: Path) -> object:
     """None if it has none: a new version number or a linter's rule changes no binary."""
     try:
         tools = tomllib.loads(source_text(manifest)).get("tool", {})
-    except ValueError:
+    except (ValueError, RecursionError):
         return source_text(manifest)
     return {name: tools[name] for name in _BUILD_TOOLS if name in tools} or None

@@ -75,7 +75,7 @@ def _declared_name(manifest: Path) -> str | None:
         return found[1] if found else None
     try:
         tables = tomllib.loads(text)
-    except ValueError:  # a template, from which nothing can be installed
+    except (ValueError, RecursionError):  # a template, from which nothing can be installed
         return None
     name = (tables.get("project") or tables.get("tool", {}).get("poetry", {})).get("name")
     return name if isinstance(name, str) else None
