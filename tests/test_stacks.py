@@ -57,6 +57,13 @@ def broken(b):
     b.timed(lambda: halves(x))
     b.reference(lambda: (x + 1) * 2)
 
+@benchmark
+def whole(b):
+    x = b.randn(64)
+    compiled = torch.compile(lambda x: x + 1, backend="aot_eager", fullgraph=True)
+    b.timed(lambda: compiled(x))
+    b.reference(lambda: x + 1)
+
 @benchmark(measure="compile")
 def staged(b):
     x = b.randn(64)
@@ -114,6 +121,7 @@ def test_a_graph_break_is_counted_and_placed(run):
     row = row_of(run, "graphs/broken/steady")
     assert row["counts"]["graph_breaks"] == 1
     assert "graphs.py:" in row["host_details"]["places"]["graph_breaks"][0]
+    assert row_of(run, "graphs/whole/steady")["counts"]["graph_breaks"] == 0
 
 
 @pytest.mark.slow

@@ -25,8 +25,12 @@ _NESTED_STAGES = {
     "inductor": "inductor_compile",
 }
 _stage_seconds_seen = dict.fromkeys(_NESTED_STAGES, 0.0)
-# What runs in a trace function. torch 2.8 would compile that too, when it fires in a compiled call.
-_TRACERS = ("counters/", "checks/", "values.py", "compat/call_tracer.py", "compat/kernel_facts.py")
+# torch 2.8 compiles a trace function too, if it fires inside a compiled call. 2.11 does not.
+_COMPILES_TRACE_FUNCTIONS = ("2.8.", "2.9.", "2.10.")
+_RUN_BY_TRACE_FUNCTIONS = (
+    *("counters/", "checks/", "values.py", "user_code.py"),
+    *("compat/call_tracer.py", "compat/kernel_facts.py", "compat/private.py"),
+)
 # The keys of torch's counters and clocks, each with the file that usually writes to it.
 _KEYS = {
     "unique_graphs": "_dynamo/output_graph.py",
@@ -116,12 +120,10 @@ def _watch_dynamo(converter: Any) -> None:
 
     compile_frame = lookup(converter, "_compile")
 
-    worker = __file__.removesuffix("compat/compilers.py")
-    tracers = tuple(worker + each for each in _TRACERS)
+    if sys.modules["torch"].__version__.startswith(_COMPILES_TRACE_FUNCTIONS):
+        _spare_trace_functions(lookup(converter, "trace_rules"))
 
     def noted_compile(code: Any, *arguments: Any, **options: Any) -> Any:
-        if code.co_filename.startswith(tracers):
-            return lookup(converter, "ConvertFrameReturn")()  # which leaves it as it is
         dynamo = sys.modules["torch._dynamo.utils"]
         reasons = lookup(dynamo, "graph_break_reasons")
         earlier = len(reasons), lookup(dynamo, "counters")["graph_break"].total()
@@ -144,6 +146,12 @@ def _watch_dynamo(converter: Any) -> None:
         return compiled
 
     converter._compile = noted_compile
+
+
+def _spare_trace_functions(rules: Any) -> None:
+    worker = __file__.removesuffix("compat/compilers.py")
+    lookup(rules, "SKIP_DIRS").extend(worker + each for each in _RUN_BY_TRACE_FUNCTIONS)
+    lookup(rules, "_recompile_re")()
 
 
 def _watch_triton(triton: Any) -> None:

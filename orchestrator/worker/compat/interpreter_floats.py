@@ -187,7 +187,10 @@ PATCHES = [
     Patch("InterpreterBuilder.create_dot", _dot),
     Patch("InterpreterBuilder.create_dot_scaled", _scaled_dot, "optional"),
     Patch("InterpreterBuilder.create_atomic_rmw", _atomic),
-    Patch("InterpreterBuilder.create_descriptor_load", _padded(lambda block, *_: block.padding)),
+    Patch(
+        "InterpreterBuilder.create_descriptor_load",
+        _padded(lambda block, *_: getattr(block, "padding", None)),  # Triton 3.4 pads with zeros
+    ),
     Patch(
         "InterpreterBuilder.create_tensor_pointer_load",
         _padded(lambda _, padding, *__: padding),
