@@ -17,6 +17,7 @@ from orchestrator.protocol import (
     findings,
     hazards,
     outputs,
+    programs,
     replies,
     requests,
     scripts,
@@ -26,9 +27,20 @@ from orchestrator.protocol.requests import Request
 
 Reply = TypeVar("Reply")
 
+_RECORD_MODULES = (
+    cases,
+    comparisons,
+    findings,
+    hazards,
+    outputs,
+    programs,
+    replies,
+    requests,
+    scripts,
+)
 _PLAIN_CLASSES = {("builtins", "complex"): complex} | {
     (module.__name__, name): value
-    for module in (cases, comparisons, findings, hazards, outputs, replies, requests, scripts)
+    for module in _RECORD_MODULES
     for name, value in vars(module).items()
     if isinstance(value, type) and (hasattr(value, "_fields") or issubclass(value, Request))
 }

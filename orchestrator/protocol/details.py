@@ -26,6 +26,7 @@ class KernelDetail(TypedDict, total=False):
     op: str  # the torch op that launched it
     code: str  # of that line
     function: str  # that has that line
+    phase: str  # "forward" or "backward", in a row that was timed in place and has both
     sites: list[LaunchSite]  # if several lines launch it; the four above are of the busiest
     spill_bytes: int
     instructions: dict[str, int]  # such as "loads of 16 bytes"

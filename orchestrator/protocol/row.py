@@ -1,10 +1,11 @@
 """The shape of one line of a results file. Rows stay dicts, so unknown fields survive."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from orchestrator.protocol.details import HostDetails, KernelDetail
 
 FORMAT = 1
+IN_PLACE = "in-place"  # as a row's `timer`
 NO_REFERENCE = "the benchmark has no reference"  # as a row's `unchecked_reason`
 
 
@@ -61,6 +62,19 @@ class Reported(TypedDict):
     label: str
 
 
+# The device's busy time, the time of torch's operators on the CPU, or the wall clock.
+Basis = Literal["device", "operators", "wall"]
+
+
+class InPlace(TypedDict):
+    """Which part of a program a row is."""
+
+    kind: str  # "stretch", "test", "range", "step" or "program"
+    basis: Basis  # of its seconds
+    repeats: int  # how often one run of the program came to it
+    test: NotRequired[str]  # pytest's id
+
+
 class Row(TypedDict):
     format: int
     run: str
@@ -113,6 +127,7 @@ class Row(TypedDict):
     script: NotRequired[str]  # as --script takes it, from the project's root
     script_folder: NotRequired[str]  # that it ran in, from the project's root, if not that root
     line_param: NotRequired[str]  # the parameter that tells a sweep's implementations apart
+    in_place: NotRequired[InPlace]
     reported: NotRequired[Reported]
     run_untimed: NotRequired[list[str]]  # on a run's first row: the ids that were only compiled
     run_failures: NotRequired[int]  # how many cases failed in a run that kept its passing rows

@@ -1,10 +1,13 @@
 """The requests and replies by which the parent steps through an existing benchmark script."""
 
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from orchestrator.protocol import ids
 from orchestrator.protocol.cases import Point, Tag
 from orchestrator.protocol.requests import Request
+
+if TYPE_CHECKING:
+    from orchestrator.protocol.programs import Report
 
 Recording = Literal["random draws", "caught errors"] | None
 
@@ -45,6 +48,21 @@ class ScriptPassing(NamedTuple):
     passed_over: str  # the id of the latest
 
 
+class ScriptTurn(NamedTuple):
+    """A program that is timed in place has stopped, so that the other side can have a turn."""
+
+    progress: int  # the side that has less goes next
+    has_new_part: bool  # such as a test, so it has not hung
+
+
+class Observing(NamedTuple):
+    """Asks a script's worker to time it in place, unless it calls a timer."""
+
+    is_certain: bool  # even if its code names one
+    is_traced: bool
+    tests: frozenset[str] | None  # pytest's ids of those to run, if not all
+
+
 class CaughtError(NamedTuple):
     """An exception that passed through the script's own code."""
 
@@ -59,10 +77,11 @@ class ScriptEnded(NamedTuple):
     reported: tuple[tuple[str, float, str], ...] = ()  # perf_report's: an id, a figure, its label
     timed_in_children: tuple[str, ...] = ()  # the places of timers' calls in other processes
     caught: tuple[CaughtError, ...] = ()  # if they were recorded
+    program: "Report | None" = None  # if it was timed in place
 
 
 class ScriptStop(NamedTuple):
-    at: ScriptCall | ScriptPassing | ScriptEnded
+    at: ScriptCall | ScriptPassing | ScriptTurn | ScriptEnded
     memory: MemoryUse = MemoryUse({})
 
 
@@ -82,6 +101,7 @@ class RunScript(Request[ScriptStop]):
     makes_unmeasured_calls: bool  # once each, since the script needs what they write
     pretends_gpu: bool
     records: Recording  # either slows the script, so nothing is timed in such a run
+    observing: Observing | None
     seconds_between_signs: float  # the least time from one stop to the next `ScriptPassing`
 
 

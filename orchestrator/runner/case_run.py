@@ -22,6 +22,7 @@ class CaseRun:
         self.case = list(cases.values())[-1]  # the newest side's options steer the sampling
         self.sides = list(cases)
         self.passes = self.host_passes = 0
+        self.most_passes: int | None = None  # with no budget, where passes are costly
         self.scarce_memory: str | None = None  # "host" or "GPU", if two sides do not fit in it
         self.declared_baselines: set[str] = set()  # wanted or not
         self.base_outputs: dict[Tag, BaseOutputs] = {}  # until NEW's have been checked against them

@@ -123,7 +123,7 @@ class _Loop:
         self._has_visited = True
         case_run, is_contested = visit.case_run, len(visit.sides) > 1
         try:
-            measure.visit(case_run, visit.sides, self._effort)
+            (visit.measure or measure).visit(case_run, visit.sides, self._effort)
         except OutOfMemoryTogether as error:
             self._source.separate_sides(case_run, error.memory)
         except StartAgain:

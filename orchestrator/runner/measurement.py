@@ -87,6 +87,7 @@ class Measurement:
         self.declarations = Declarations({tag: Promises(None, None, None)}, {}, False)
         self.processes: tuple[ProcessRecord, ...] = ()
         self.host_visits: tuple[Timing | None, ...] = ()  # None where the set-up skipped itself
+        self.has_host_time = False  # though its timer does not say so
         self.script_fields: dict[str, Any] = {}  # for its row, if it comes from a script
         self.notes: tuple[str, ...] = ()  # on how its source ran it
         self.reach: Reach | None = None  # what it ran, if that is recorded
@@ -141,7 +142,8 @@ class Measurement:
         if self.case.measure != "steady" or self.failure:
             return False
         timers = (TIMERS.get(each.method.timer) for each in self.timings)
-        return self.is_untimed or any(each and each.on_device for each in timers)
+        on_device = any(each and each.on_device for each in timers)
+        return self.is_untimed or self.has_host_time or on_device
 
     @property
     def phases(self) -> list[dict[str, float]]:

@@ -33,6 +33,7 @@ class Stage(NamedTuple):
 class Visit(NamedTuple):
     case_run: CaseRun
     sides: list[Side]  # which take turns in it
+    measure: "Measure | None" = None  # the source's own, in place of the stage's
 
 
 class CaseSource(ABC):

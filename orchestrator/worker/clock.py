@@ -12,4 +12,5 @@ else:
     _imp.exec_builtin(_time)
 
 monotonic, perf_counter, sleep = _time.monotonic, _time.perf_counter, _time.sleep
+time_ns = _time.time_ns
 process_time, thread_time, read = _time.process_time, _time.thread_time, _time.clock_gettime

@@ -7,7 +7,7 @@ from pathlib import Path
 from orchestrator.analysis.causes.explanations import explain_uncompared
 from orchestrator.analysis.history.runs import History, Past
 from orchestrator.analysis.history.times import compare_times
-from orchestrator.analysis.verdicts import host_time
+from orchestrator.analysis.verdicts import host_time, in_place
 from orchestrator.analysis.verdicts.accuracy import error_moves
 from orchestrator.analysis.verdicts.commands import reproducing_command
 from orchestrator.analysis.verdicts.comparability import hardware, left_the_gpu, why_not_comparable
@@ -73,8 +73,10 @@ def _finding(history: History, new: Row, threshold: float) -> tuple[Finding, Row
 
 def _against_past(past: Past, new: Row, threshold: float) -> Finding:
     base = past.row
-    time, base_seconds, new_seconds, base_commit = compare_times(past, new, threshold)
+    least = in_place.resolution(base, new, threshold)
+    time, base_seconds, new_seconds, base_commit = compare_times(past, new, least)
     counts = without_tuning_noise(moves_since(base, new, past.counts), base, new)
+    counts = in_place.judged(counts, base, new)
     host = host_time.since(base, new, threshold)
     is_worse = time.direction == "slower" or time.looks_slower or counts.rises or counts.doubts
     if is_worse and "script" in new and new["measure"] == "compile":

@@ -1,11 +1,12 @@
 """The finding of two rows that were measured side by side."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from orchestrator.analysis.causes.cause import duration
 from orchestrator.analysis.causes.explanations import explain_uncompared
 from orchestrator.analysis.paired.times import Pairs, compare_times
-from orchestrator.analysis.verdicts import comparability
+from orchestrator.analysis.verdicts import comparability, in_place
 from orchestrator.analysis.verdicts.accuracy import error_moves
 from orchestrator.analysis.verdicts.counts import (
     counts_of,
@@ -23,7 +24,13 @@ _CLEARLY_LESS_WALL_TIME = 0.75
 _KNOWN_TO_BE_THE_SAME = ("target",)
 
 
-def compare_pairs(pairs: Pairs, threshold: float, claims: int, host: Moves) -> Finding:
+def compare_pairs(
+    pairs: Pairs,
+    threshold: float,
+    claims: int,
+    host: Moves,
+    judge_time: Callable[[Pairs, float, int], tuple[Time, float]] = compare_times,
+) -> Finding:
     """Compares one row's process pairs. `host` is how its host time moved.
 
     `claims` is the number of rows in the run, which the false-alarm rate is divided by.
@@ -34,12 +41,13 @@ def compare_pairs(pairs: Pairs, threshold: float, claims: int, host: Moves) -> F
     if why := comparability.why_not_comparable(base, new, _KNOWN_TO_BE_THE_SAME):
         return _across_timers(finding, base, new, why)
 
-    time, base_seconds = compare_times(pairs, threshold, claims)
+    time, base_seconds = judge_time(pairs, threshold, claims)
     counts = moves_in_every_pair(pairs.counts or [(counts_of(base), counts_of(new))])
+    counts = in_place.judged(counts, base, new)
     others = joined(of_result, without_tuning_noise(counts, base, new))
     moves = joined(others, host)
     is_same_code = pairs.is_same_code and pairs.is_same_python
-    if time.direction == "same" and is_same_code and not any(moves):
+    if time.direction == "same" and is_same_code and not any(moves) and not time.text:
         time = replace(time, text="the same code ran on both sides")
     return replace(
         finding,

@@ -26,4 +26,5 @@ def differ_in(detail: str, base: Row, new: Row) -> bool:
 
 def on_host(base: Row, new: Row) -> bool:
     before, after = (row.get("host_details", {}).get("digest") for row in (base, new))
-    return bool(before) and before == after and on_device(base, new)
+    # The digest of a row that was timed in place covers its launches too.
+    return bool(before) and before == after and ("in_place" in new or on_device(base, new))

@@ -65,7 +65,7 @@ def noise_band(series: Sequence[float]) -> tuple[float, float] | None:
 
 def assumed_limit(base: Row, new: Row) -> float:
     """The limit for a row with too few runs to learn from."""
-    if new["timer"] in _DEVICE_TIMERS:
+    if _is_device_time(new):
         drift = _DEVICE_DRIFT
     elif has_several_processes(base) and has_several_processes(new):
         spread = max(base["stats"]["spread"], new["stats"]["spread"])
@@ -80,11 +80,16 @@ def allowing_for_neighbours(limit: float, base: Row, new: Row) -> float:
 
     A neighbour slows most of a run's samples far more often than it slows them all.
     """
-    if new["timer"] in _DEVICE_TIMERS:
+    if _is_device_time(new):
         return limit
     extra = hindrance(new) - hindrance(base)
     moved = limit + (extra if new["seconds"] >= base["seconds"] else -extra)
     return min(max(moved, _LEAST_ASSUMED), limit + _SHARED_DRIFT)
+
+
+def _is_device_time(row: Row) -> bool:
+    is_in_place = "in_place" in row and row["in_place"]["basis"] == "device"
+    return is_in_place or row["timer"] in _DEVICE_TIMERS
 
 
 def hindrance(row: Row) -> float:

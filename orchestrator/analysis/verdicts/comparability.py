@@ -16,7 +16,11 @@ Conditions = tuple[object, ...]
 
 def conditions(row: Row) -> Conditions:
     """Equal for two rows exactly when they may be compared."""
-    return (row["timer"], *map(row["environment"].get, _SETTINGS), _known_only_within(row))
+    return (_timer(row), *map(row["environment"].get, _SETTINGS), _known_only_within(row))
+
+
+def _timer(row: Row) -> str:
+    return f"{row['timer']} ({row['in_place']['basis']})" if "in_place" in row else row["timer"]
 
 
 def hardware(row: Row) -> Conditions:
@@ -28,7 +32,8 @@ def hardware(row: Row) -> Conditions:
 
 def left_the_gpu(base: Row, new: Row) -> bool:
     has_no_kernels = not (new.get("kernel_names") or new.get("untraced"))
-    return _is_timed_on_gpu(base) and new["timer"] == "wall" and has_no_kernels
+    is_on_host = new["timer"] == "wall" or "in_place" in new
+    return _is_timed_on_gpu(base) and is_on_host and has_no_kernels
 
 
 def came_to_the_gpu(base: Row, new: Row) -> bool:
@@ -36,6 +41,8 @@ def came_to_the_gpu(base: Row, new: Row) -> bool:
 
 
 def _is_timed_on_gpu(row: Row) -> bool:
+    if "in_place" in row:
+        return row["in_place"]["basis"] == "device"
     return row["timer"] in TIMERS and TIMERS[row["timer"]].on_device
 
 

@@ -1,5 +1,6 @@
 """Asks for the causes of whatever moved in a row, and of nothing else."""
 
+from orchestrator.analysis.causes import in_place
 from orchestrator.analysis.causes.explanations import explain, explain_host
 from orchestrator.analysis.verdicts.finding import Moves, Time
 from orchestrator.protocol.row import Row
@@ -9,6 +10,9 @@ def explain_moves(
     base: Row, new: Row, time: Time, others: Moves, host: Moves, ratio: float | None = None
 ) -> tuple[str, ...]:
     """`others` are the moves in counts and results. `ratio` is the time's, if it was paired."""
+    if "in_place" in new:
+        has_moved = time.direction in ("slower", "faster")
+        return in_place.explain(base, new, ratio, has_moved) if has_moved or any(others) else ()
     of_host = explain_host(base, new) if host.rises or host.falls else ()
     if time.direction in ("slower", "faster"):
         found = (*explain(base, new, ratio), *of_host)

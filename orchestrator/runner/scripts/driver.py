@@ -11,14 +11,17 @@ from orchestrator.planning.selection import Selection
 from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.cases import Skipped
+from orchestrator.protocol.programs import Report
 from orchestrator.protocol.replies import Reach
 from orchestrator.protocol.requests import ListReach, Request
 from orchestrator.protocol.scripts import (
+    Observing,
     Recording,
     RunScript,
     ScriptCall,
     ScriptEnded,
     ScriptPassing,
+    ScriptTurn,
 )
 from orchestrator.runner import configs, memory_estimate
 from orchestrator.runner.context import RunContext
@@ -35,6 +38,12 @@ THE_END = sys.maxsize  # as a target, since no script has that many calls
 Target = str | int  # a row's id, or a position in the side's listing
 
 _NO_TIMER = "the script timed nothing: it made no call of a known timer, such as Triton's do_bench"
+_NO_WORK = (
+    "{}, and did no tensor work that could be timed in place. Check that these arguments make it "
+    "run torch operations in its own process, or put a clock or do_bench around the call to time. "
+    "In a test, only the work of the project's own code counts"
+)
+_TURNS_BETWEEN_MEMORY_CHECKS = 16  # each takes milliseconds
 _SLOW_STAND_IN = " There is no GPU, so the script's torch operations run on the CPU."
 _SIGN_OF_NO_GPU = re.compile("cuda|gpu|nvidia", re.IGNORECASE)
 _SAMPLES_HANDED_BACK = 20
@@ -73,6 +82,10 @@ class _Accommodations(NamedTuple):
 
     pretends_gpu: bool = False
     makes_unmeasured_calls: bool = False
+    is_timed_in_place: bool = False  # though its code names a timer
+
+    def lists_otherwise_than(self, other: "_Accommodations") -> bool:
+        return self._replace(makes_unmeasured_calls=other.makes_unmeasured_calls) != other
 
 
 class Driver:
@@ -87,9 +100,33 @@ class Driver:
         self._sure_calls = 0  # that begin every listing, and are never listed anew
         self.listings = {side: Listing() for side in sides}
         self.scarce_memory: str | None = None
+        self.only_tests: frozenset[str] | None = None  # of a program that is timed in place
 
     def worker(self, side: Side) -> Worker:
         return self._processes[side].worker
+
+    def is_up(self, side: Side) -> bool:
+        return side in self._processes
+
+    def report(self, side: Side) -> Report | None:
+        """Of a program that was timed in place, and whose present process has come to its end."""
+        end = self._processes[side].end
+        return end.program if end else None
+
+    @property
+    def has_timers(self) -> bool:
+        return any(e.calls or (e.end and e.end.passed_over) for e in self.listings.values())
+
+    @property
+    def is_in_place(self) -> bool:
+        unbroken = (each for each in self.listings.values() if not each.failure)
+        return not self.has_timers and any(map(_has_worked, unbroken))
+
+    def refuse_sides_without_timers(self) -> None:
+        """Where another side calls one, since their rows could not be compared."""
+        for listing in self.listings.values() if self.has_timers else ():
+            if (end := listing.end) and not (listing.calls or end.passed_over or listing.failure):
+                listing.failure = Failure(_timed_nothing(end._replace(program=None)))
 
     def keep_listed(self, count: int) -> None:
         self._sure_calls = count
@@ -149,7 +186,7 @@ class Driver:
                 self.stop(side)
                 self._processes[side] = self._start(side, row_id, purpose)
         while moving := [side for side in targets if not self._has_arrived(side, targets[side])]:
-            self._step(moving, purpose)
+            self._step(self._whose_turn(moving), purpose)
         calls = {side: self._processes[side].call for side in targets}
         return {side: call for side, call in calls.items() if call}
 
@@ -164,19 +201,32 @@ class Driver:
         row_id = self._row_id(side, target)
         return process.has_ended or bool(process.call and process.call.row_id == row_id)
 
+    def _whose_turn(self, sides: list[Side]) -> list[Side]:
+        """Programs that are timed in place run one at a time, on the core that samples share."""
+        turns = {side: turn.progress for side in sides if (turn := self._processes[side].turn)}
+        if others := [side for side in sides if side not in turns]:
+            return others
+        side = min(turns, key=turns.__getitem__)
+        self.worker(side).move_to(self.worker(side).launch.cores)
+        return [side]
+
     def _step(self, sides: list[Side], purpose: Purpose) -> None:
         """Each side goes on to its next stop."""
         requests = {}
         for side in sides:
             process = self._processes[side]
             samples = purpose.samples(side, process.call.row_id) if process.call else None
+            if not process.turn or process.turn.has_new_part:  # or it might never be stopped
+                process.worker.allow(self._context.conditions.timeout)
             requests[side] = process.next_request(samples)
-            process.worker.allow(self._context.conditions.timeout)
         self._at_once.ask_ahead([(self.worker(side), each) for side, each in requests.items()])
         breaks = {side: self._follow(side, request) for side, request in requests.items()}
         for side, broke in breaks.items():
             if broke:
                 self._note_break(side, *broke)
+        process = self._processes[sides[0]]
+        if process.turn and process.turns % _TURNS_BETWEEN_MEMORY_CHECKS:
+            return
         if self._is_contested() and self._resident_bytes() > self._context.factory.max_memory:
             raise OutOfMemoryTogether("host")
 
@@ -198,13 +248,15 @@ class Driver:
         match stop.at:
             case ScriptPassing(row_id):
                 self._context.emit(Activity(f"passing over {row_id}"))
+            case ScriptTurn() as turn:
+                process.turn = turn
             case ScriptCall() as call:
                 process.call = call
                 if not listing.is_complete:
                     listing.calls.setdefault(call.row_id, call)
             case ScriptEnded() as end:
                 process.end = end
-                if not (listing.calls or end.passed_over):
+                if not (listing.calls or end.passed_over or _has_rows_in_place(end, listing)):
                     return Failure(_timed_nothing(end), log=log), True
                 if process.worker.launch.setup.reach and not listing.end:
                     listing.reach = process.worker.ask(ListReach([]))
@@ -215,7 +267,7 @@ class Driver:
         if self._is_contested() and memory_estimate.ran_out_on_gpu(failure):
             raise OutOfMemoryTogether("GPU")
         if is_worth_a_try and (accommodations := self._next_accommodations(side, failure)):
-            if accommodations.pretends_gpu != self._accommodations.pretends_gpu:
+            if accommodations.lists_otherwise_than(self._accommodations):
                 self._list_anew(*self.listings)
             self._accommodations = accommodations
             raise StartAgain
@@ -233,12 +285,20 @@ class Driver:
         """What it lacked may be a GPU, or what a call that was left out would have written."""
         now = self._accommodations
         lacks_gpu = not (self._context.resources.gpu or now.pretends_gpu)
-        has_not_begun = not any(each.calls for each in self.listings.values())
+        process = self._processes[side]
+        is_under_way = process.turns > 1 and not process.end  # its first comes before any work
+        has_not_begun = not (
+            is_under_way or any(each.calls or _has_worked(each) for each in self.listings.values())
+        )
         if lacks_gpu and (
             has_not_begun or _SIGN_OF_NO_GPU.search(failure.cause + failure.traceback)
         ):
             return now._replace(pretends_gpu=True)
-        if self._processes[side].has_left_calls_out and not now.makes_unmeasured_calls:
+        is_unobserved = process.end and not (process.end.program or process.end.timed_in_children)
+        if is_unobserved and not (self.has_timers or now.is_timed_in_place):
+            return _Accommodations(is_timed_in_place=True)
+        is_in_place = process.turns and not self.has_timers
+        if process.has_left_calls_out and not is_in_place and not now.makes_unmeasured_calls:
             return now._replace(makes_unmeasured_calls=True)
         return None
 
@@ -280,9 +340,16 @@ class Driver:
             makes_unmeasured_calls=self._accommodations.makes_unmeasured_calls,
             pretends_gpu=self._accommodations.pretends_gpu,
             records=purpose.records,
+            observing=None if self.has_timers else self._observing(purpose),
             seconds_between_signs=context.conditions.timeout / 10,
         )
         return ScriptProcess(worker, start)
+
+    def _observing(self, purpose: Purpose) -> Observing:
+        is_certain = self._accommodations.is_timed_in_place or any(
+            map(_has_worked, self.listings.values())
+        )
+        return Observing(is_certain, purpose.is_traced, self.only_tests)
 
     def _bases_memory_answers(self) -> dict[str, Any]:
         """An edited script may ask other questions under the same names."""
@@ -298,10 +365,20 @@ def _points(listing: Listing, settled: list[str]) -> set[str]:
     return {c.family for c in calls if c.line_param} - {c.family for c in unsettled + unfinished}
 
 
+def _has_worked(listing: Listing) -> bool:
+    return bool(listing.end and listing.end.program and listing.end.program.has_rows)
+
+
+def _has_rows_in_place(end: ScriptEnded, listing: Listing) -> bool:
+    """A later run may trace nothing, and so cannot tell."""
+    return bool(end.program and not end.timed_in_children and (end.program.has_rows or listing.end))
+
+
 def _timed_nothing(end: ScriptEnded) -> str:
     if end.timed_in_children:
         return f"the script timed nothing itself. {in_children(end)}"
-    return f"{_NO_TIMER}. It exited at {end.place}" if end.place else _NO_TIMER
+    cause = _NO_WORK.format(_NO_TIMER) if end.program else _NO_TIMER
+    return f"{cause}. It exited at {end.place}" if end.place else cause
 
 
 def in_children(end: ScriptEnded) -> str:

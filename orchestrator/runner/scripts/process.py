@@ -4,13 +4,21 @@ from typing import Any
 
 from orchestrator.process.worker import Worker
 from orchestrator.protocol.requests import Request
-from orchestrator.protocol.scripts import ResumeScript, RunScript, ScriptCall, ScriptEnded
+from orchestrator.protocol.scripts import (
+    ResumeScript,
+    RunScript,
+    ScriptCall,
+    ScriptEnded,
+    ScriptTurn,
+)
 
 
 class ScriptProcess:
     def __init__(self, worker: Worker, start: RunScript) -> None:
         self.worker = worker
         self.call: ScriptCall | None = None  # in which it has stopped
+        self.turn: ScriptTurn | None = None  # or for which it waits
+        self.turns = 0
         self.has_ended = False  # or has broken
         self.end: ScriptEnded | None = None
         # A call that it has passed over may have been meant to write something.
@@ -27,6 +35,7 @@ class ScriptProcess:
     def next_request(self, samples: list[float] | None) -> Request[Any]:
         """`samples` are those of the call in which it has stopped, if that was measured."""
         start, call, self._start, self.call = self._start, self.call, None, None
+        self.turn, self.turns = None, self.turns + bool(self.turn)
         if call:
             self._behind.add(call.row_id)
             self.has_left_calls_out |= not samples

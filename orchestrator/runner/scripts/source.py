@@ -17,6 +17,7 @@ from orchestrator.protocol.scripts import Recording, ScriptCall
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed
 from orchestrator.runner.context import RunContext
+from orchestrator.runner.in_place.program import Program
 from orchestrator.runner.scripts import pairing, vanished
 from orchestrator.runner.scripts.cases import CaseMaker, ScriptRow
 from orchestrator.runner.scripts.driver import THE_END, Driver, in_children
@@ -62,11 +63,14 @@ class ScriptSource(CaseSource):
         self._cases = CaseMaker(script, self.sides)
         self._rows: list[ScriptRow] = []
         self._by_call: dict[tuple[Side, str], ScriptRow] = {}
+        self._program: Program | None = None  # if it calls no timer
         self._is_listed = not self.sides
         self._reported_breaks: set[Side] = set()
 
     @property
     def case_runs(self) -> list[CaseRun]:
+        if self._program:
+            return self._program.case_runs
         return [each for row in self._rows for each in row.case_runs]
 
     @property
@@ -76,6 +80,8 @@ class ScriptSource(CaseSource):
     @property
     def passed_over(self) -> list[str]:
         """The ids of the calls that were not selected."""
+        if self._program:
+            return list(dict.fromkeys(self._program.passed_over))
         ends = filter(None, (each.end for each in self._driver.listings.values()))
         return list(dict.fromkeys(name for end in ends for name in end.passed_over))
 
@@ -90,6 +96,9 @@ class ScriptSource(CaseSource):
                 if not self._is_listed:
                     self._context.pool.retire_all()  # they would only hold memory
                     yield from self._discover(stage)
+                if self._program:
+                    yield from self._program.visits(stage)
+                    self._report_breaks()
                 for sides in (
                     [[s] for s in self.sides] if self._driver.scarce_memory else [self.sides]
                 ):
@@ -144,7 +153,10 @@ class ScriptSource(CaseSource):
                 self._list_the_rest(purpose)
         driver.keep_listed(THE_END)
         self._is_listed = True
+        driver.refuse_sides_without_timers()
         self._report_breaks()
+        if driver.is_in_place:
+            self._program = Program(self._context, self.script, self, driver, self._new)
         self._pair_the_rest()
         self._note_ends()
 

@@ -14,6 +14,7 @@ import re
 import tempfile
 import weakref
 import zlib
+from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import Any
 
@@ -135,7 +136,9 @@ def _shortened(text: str) -> str:
     return f"{slug(text)[: _LONGEST_TEXT - 9]}-{zlib.crc32(ascii(text).encode()):08x}"
 
 
-def loop_values(frame: FrameType | None) -> dict[str, Any]:
+def loop_values(
+    frame: FrameType | None, is_wanted: Callable[[ast.AST], bool] = bool
+) -> dict[str, Any]:
     """Outermost first. Plain arguments count too, of the script's own functions and of tests."""
     frames: list[FrameType] = []
     found: dict[str, Any] = {}
@@ -153,7 +156,9 @@ def loop_values(frame: FrameType | None) -> dict[str, Any]:
         if each.f_globals.get("__name__") == "__main__" or each is test:
             settings = (n for n in arguments if n not in _TIMER_OPTIONS)
             found |= {n: variables[n] for n in settings if _is_setting(variables.get(n))}
-        for names in _loop_names(code.co_filename, each.f_lineno or 0, code.co_firstlineno):
+        for names in _loop_names(
+            code.co_filename, each.f_lineno or 0, code.co_firstlineno, is_wanted
+        ):
             found |= _of_loop({n: variables[n] for n in names if n in variables and n != "_"})
     return labels(found)
 
@@ -167,11 +172,13 @@ def _is_setting(value: Any) -> bool:
 
 
 @functools.cache
-def _loop_names(file: str, line: int, first_line: int) -> list[list[str]]:
+def _loop_names(
+    file: str, line: int, first_line: int, is_wanted: Callable[[ast.AST], bool]
+) -> list[list[str]]:
     """The variables of each loop around this line."""
     names: list[list[str]] = []
     for loop in (node for node in _nodes(file) if isinstance(node, _LOOPS)):
-        if first_line <= loop.lineno <= line <= (loop.end_lineno or 0):
+        if first_line <= loop.lineno <= line <= (loop.end_lineno or 0) and is_wanted(loop):
             targets = (
                 [loop.target] if isinstance(loop, ast.For) else [g.target for g in loop.generators]
             )

@@ -8,8 +8,8 @@ import sys
 import traceback
 import zlib
 from collections.abc import Callable
-from types import FrameType
-from typing import Any
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.authoring.context import Context, Skip
 from orchestrator.authoring.definition import Definition
@@ -22,6 +22,7 @@ from orchestrator.protocol.scripts import (
     ScriptEnded,
     ScriptPassing,
     ScriptStop,
+    ScriptTurn,
 )
 from orchestrator.worker import clock, device_lock, devices, script_timers, user_code
 from orchestrator.worker.checks.random_draws import RandomDraws
@@ -33,6 +34,7 @@ from orchestrator.worker.compat import (
     triton_head_start,
 )
 from orchestrator.worker.compat.no_gpu_streams import Graph
+from orchestrator.worker.in_place import start as in_place
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.params import text_of
@@ -42,6 +44,9 @@ from orchestrator.worker.scripts import callers, child_processes, naming, signat
 from orchestrator.worker.scripts.caught_errors import CaughtErrors
 from orchestrator.worker.scripts.memory_questions import MemoryQuestions
 from orchestrator.worker.scripts.row_names import Name, RowNames
+
+if TYPE_CHECKING:
+    from orchestrator.worker.in_place.program import Program
 
 _NOT_MEASURED = [math.nan]
 
@@ -60,6 +65,7 @@ class ScriptRunner:
         self._close_case, self._end_row = close_case, end_row
         self.draws: RandomDraws | None = None  # these two are recorded only on request
         self._caught: CaughtErrors | None = None
+        self._program: Program | None = None  # times it in place, until it calls a timer
         self._watching = contextlib.ExitStack()
         self._paused: tuple[Timed, Tag] | None = None
         self._is_busy, self._process = False, os.getpid()
@@ -79,11 +85,13 @@ class ScriptRunner:
             ):
                 self._run_as_main(*map(secrets.reveal_argument, self._setup.script))
         except SystemExit as leaving:
-            if leaving.code not in (None, 0):
+            is_reported = self._program and self._program.accounts_for(leaving.code)
+            if leaving.code not in (None, 0) and not is_reported:
                 raise
             frames = traceback.extract_tb(leaving.__traceback__)
             own = [each for each in frames if user_code.is_users(each.filename)][-1:]
             place = "".join(f"{user_code.short(each.filename)}:{each.lineno}" for each in own)
+        report = self._program.report() if self._program else None
         script_timers.check_own_timers()
         triton_head_start.wait()
         ended = ScriptEnded(
@@ -92,6 +100,7 @@ class ScriptRunner:
             tuple(self._reported),
             child_processes.calls_so_far(),
             tuple(self._caught.found if self._caught else ()),
+            report,
         )
         return ScriptStop(ended, self._memory.since_last_stop())
 
@@ -110,6 +119,8 @@ class ScriptRunner:
         if self._setup.device == "cpu":
             unrun_kernels.install(self._request.pretends_gpu)
         script_timers.install(self, self._request.timers)
+        if self._request.observing:
+            in_place.before_main(self._observe)
         imports.after("triton", self._ready_triton)
         self._memory = MemoryQuestions(self._request.memory_answers, self._part_of_sweep)
         if self._request.records == "random draws":
@@ -117,6 +128,16 @@ class ScriptRunner:
             imports.after("torch", lambda _: self._watching.enter_context(draws.recording()))
         elif self._request.records == "caught errors":
             self._caught = CaughtErrors(self._setup, callers.is_projects, self._loop_values)
+
+    def _observe(self, code: CodeType, scope: dict[str, Any]) -> CodeType:
+        request = self._request
+        is_certain = request.observing and request.observing.is_certain
+        if not is_certain and in_place.names_a_timer(code, {}, request.timers):
+            return code
+        from orchestrator.worker.in_place.program import Program
+
+        self._program = Program(request, self._setup, self._stop_at)
+        return self._program.with_hooks(code, scope)
 
     def _part_of_sweep(self) -> str | None:
         return None if self._is_busy else self._names.row_id(self._point) if self._point else ""
@@ -185,6 +206,8 @@ class ScriptRunner:
             return False
         if os.getpid() != self._process:
             child_processes.note_call()
+        elif self._program:
+            self._program.stand_down()
         return os.getpid() == self._process
 
     def run_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Any:
@@ -259,7 +282,7 @@ class ScriptRunner:
         self._paused = None
         return resume.samples
 
-    def _stop_at(self, reply: ScriptCall | ScriptPassing) -> ResumeScript:
+    def _stop_at(self, reply: ScriptCall | ScriptPassing | ScriptTurn) -> ResumeScript:
         triton_head_start.wait()  # no sample may be taken beside it
         devices.synchronize()
         stop = ScriptStop(reply, self._memory.since_last_stop())

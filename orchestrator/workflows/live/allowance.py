@@ -33,6 +33,8 @@ class Allowance:
 
     def has_time(self, case_run: CaseRun) -> bool:
         """The present source gets its share of the time that was left when it began."""
+        if not self._budget and case_run.most_passes:
+            return case_run.passes < case_run.most_passes
         if not self._budget and case_run.passes < _USUAL_FEWEST_PAIRS:
             return True
         cases = sum(len(each.case_runs) for each in self._sources)

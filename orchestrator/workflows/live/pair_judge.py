@@ -1,10 +1,11 @@
 """Gives the finding of two measurements that were taken side by side."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from orchestrator.analysis.causes import kernels
-from orchestrator.analysis.paired import priors, sameness
+from orchestrator.analysis.paired import in_place, priors, sameness
 from orchestrator.analysis.paired.judging import compare_pairs
 from orchestrator.analysis.paired.times import Pairs, log_ratios, mean_log_ratios
 from orchestrator.analysis.paired.untimed import compare_machine_code
@@ -74,6 +75,10 @@ class PairJudge:
         host = host_time.side_by_side(base, new, self._threshold, pairing)
         if pair[1].is_untimed:
             found = compare_machine_code(base, new, host)
+        elif "in_place" in new:
+            pairs = self._pairs_in_place(case_run, pair, is_same)
+            judge_time = partial(in_place.compare, is_provisional=self._is_provisional)
+            found = compare_pairs(pairs, self._threshold, claims, host, judge_time)
         else:
             found = compare_pairs(self._pairs(case_run, pair), self._threshold, claims, host)
         needs_host_time = all(each.needs_host_time for each in pair)
@@ -104,7 +109,8 @@ class PairJudge:
         return prior
 
     def looks_early(self, measurement: Measurement) -> bool:
-        return self._is_provisional or _is_kernel_time(self.row(measurement))
+        row = self.row(measurement)
+        return self._is_provisional or _is_kernel_time(row) or "in_place" in row
 
     def _rows_to_compare(self, pair: Pair) -> tuple[Row, Row]:
         return native_code.with_differences((self.row(pair[0]), self.row(pair[1])), pair)
@@ -136,6 +142,13 @@ class PairJudge:
             is_same_code=is_same and not self._has_own_kernels(pair),
             is_same_python=is_same_python,
         )
+
+    def _pairs_in_place(self, case_run: CaseRun, pair: Pair, is_same: bool) -> Pairs:
+        """A kernel's code may lie in any file, so only the host's work is known to be the same."""
+        base, new = map(self.row, pair)
+        pairs = Pairs(base, new, not case_run.scarce_memory, [], case_run.counted_pairs(None))
+        is_same &= new["in_place"]["basis"] != "device"
+        return in_place.with_priors(pairs._replace(is_same_code=is_same, is_same_python=is_same))
 
     def _runs_the_same_python(self, pair: Pair) -> bool:
         return sameness.on_host(*map(self.row, pair)) and _load_the_same_binaries(pair)

@@ -1,0 +1,101 @@
+"""The kernels that moved in a row that was timed in place, each with its share of the change."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from orchestrator.analysis.causes.cause import at, durations
+from orchestrator.analysis.causes.kernel_names import shortened
+from orchestrator.analysis.causes.kernels import seconds_of
+from orchestrator.protocol.details import KernelDetail
+from orchestrator.protocol.row import Row
+
+_LEAST_SHARE = 0.05  # of the change
+# Of a kernel's own time. On an H200 those of 5 us or more differed by up to 1.8% between processes.
+_NOISE_ON_DEVICE, _NOISE_ON_HOST = 0.02, 0.15
+_ON_LINES_OF_THEIR_OWN, _MOST_OTHERS = 2, 6
+_MOST_OF_IT = 0.5
+
+
+class _Moved(NamedTuple):
+    """All launches of one name, in one phase."""
+
+    before: list[KernelDetail]
+    after: list[KernelDetail]
+
+    @property
+    def gain(self) -> float:
+        return seconds_of(self.after) - seconds_of(self.before)
+
+    @property
+    def more_calls(self) -> int:
+        return _calls(self.after) - _calls(self.before)
+
+    @property
+    def site(self) -> KernelDetail:
+        """The line whose time moved most. Lines go by their text, since an edit moves them."""
+        gains: dict[object, float] = defaultdict(float)
+        for kernels, sign in ((self.before, -1), (self.after, 1)):
+            for each in kernels:
+                gains[_line(each)] += sign * (each.get("seconds") or 0)
+        direction = 1 if self.gain >= 0 else -1
+        return max(self.after or self.before, key=lambda each: direction * gains[_line(each)])
+
+    @property
+    def name(self) -> str:
+        phase = self.site.get("phase")
+        return shortened(self.site["name"]) + (f" ({phase})" if phase else "")
+
+
+def explain(base: Row, new: Row, ratio: float | None, has_time_moved: bool) -> tuple[str, ...]:
+    on_device = new["in_place"]["basis"] == "device"
+    noun, noise = ("kernel", _NOISE_ON_DEVICE) if on_device else ("op", _NOISE_ON_HOST)
+    moved = _by_name(base.get("kernel_details", ()), new.get("kernel_details", ()))
+    if not has_time_moved:
+        recounted = sorted((e for e in moved if e.more_calls), key=lambda e: -e.more_calls)
+        return tuple(_text(noun, each) for each in recounted[: _ON_LINES_OF_THEIR_OWN + 1])
+    change = base["seconds"] * (ratio - 1) if ratio else new["seconds"] - base["seconds"]
+    if not change:
+        return ()
+    clear = [e for e in moved if e.more_calls or abs(e.gain) > noise * seconds_of(e.before)]
+    causes = [each for each in clear if abs(each.gain / change) >= _LEAST_SHARE]
+    causes.sort(key=lambda each: -abs(each.gain))
+    causes.sort(key=lambda each: each.gain * change < 0)
+    lines = list(_table(noun, causes, change))
+    explained = sum(each.gain for each in moved) / change
+    if new["in_place"]["basis"] == "wall" and explained < _MOST_OF_IT:
+        lines.insert(0, "most of the change lies outside torch's ops, in Python or in waiting")
+    return tuple(lines) or (f"no {noun} moved by more than its own noise",)
+
+
+def _table(noun: str, causes: Sequence[_Moved], change: float) -> Iterator[str]:
+    has_one_more = len(causes) == _ON_LINES_OF_THEIR_OWN + 1
+    first = causes if has_one_more else causes[:_ON_LINES_OF_THEIR_OWN]
+    for each in first:
+        yield f"{_text(noun, each)}; {each.gain / change:.0%} of the change"
+    if others := causes[len(first) :][:_MOST_OTHERS]:
+        yield "others that moved: " + ", ".join(f"{e.name} {e.gain / change:.0%}" for e in others)
+
+
+def _text(noun: str, moved: _Moved) -> str:
+    site = moved.site
+    origin = (f" from {site['op']}" if site.get("op") else "") + at(site.get("place"))
+    times = durations(seconds_of(moved.before), seconds_of(moved.after))
+    calls = f"; calls {_calls(moved.before)} -> {_calls(moved.after)}" if moved.more_calls else ""
+    return f"{noun} {moved.name}{origin}: {times}{calls}"
+
+
+def _by_name(base: Iterable[KernelDetail], new: Iterable[KernelDetail]) -> list[_Moved]:
+    found: dict[object, _Moved] = defaultdict(lambda: _Moved([], []))
+    for side, kernels in enumerate((base, new)):
+        for each in kernels:
+            found[each["name"], each.get("phase") == "backward"][side].append(each)
+    return list(found.values())
+
+
+def _line(kernel: KernelDetail) -> object:
+    return kernel.get("function"), kernel.get("code")
+
+
+def _calls(kernels: Iterable[KernelDetail]) -> int:
+    return sum(each.get("calls", 1) for each in kernels)

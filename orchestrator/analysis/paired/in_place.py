@@ -1,0 +1,99 @@
+"""Compares the times of two rows that were timed in place, where each pair costs a whole run."""
+
+import math
+from dataclasses import replace
+from statistics import median
+
+from orchestrator.analysis.paired.times import Pairs, compare_times, log_ratios
+from orchestrator.analysis.stats.noise import log_ratio
+from orchestrator.analysis.stats.sequential import Prior
+from orchestrator.analysis.verdicts.finding import Direction, Gain, Time
+from orchestrator.analysis.verdicts.in_place import ran_once, resolution
+
+# Of the ratio between two processes. A training step's device time repeats to 0.15% on an H200,
+# and its kernels of 5 us or more to 0.2%, but one that is shorter only to 0.9%.
+_DEVICE_DEVIATION, _DEVICE_SECONDS, _DEVICE_WEIGHT = 0.005, 50e-9, 12
+_HOST_DEVIATION, _APART_DEVIATION, _HOST_WEIGHT = 0.02, 0.15, 8
+_MEAN_OVER_MEDIAN = 2  # in noise
+_ERROR_OF_A_MEDIAN = 1.858  # times the median deviation, over the root of the count
+# Pairs before a change on the host is believed, since a process can be unlucky in its layout.
+_FEWEST_ON_HOST, _FEWEST_IF_LARGE, _LARGE = 3, 2, math.log(1.5)
+# Of a row that runs once: pairs that must all show a change. One of each five more may differ.
+_AGREEING_ON_DEVICE, _AGREEING_ON_HOST, _AGREEING_IF_TWICE, _PAIRS_A_DISSENT = 2, 4, 3, 5
+_AT_THESE_SIZES = "this holds for the test's own sizes"
+
+
+def with_priors(pairs: Pairs) -> Pairs:
+    base, new = pairs.base, pairs.new
+    if new["in_place"]["basis"] == "device":
+        timestamps = _DEVICE_SECONDS / max(base["seconds"], _DEVICE_SECONDS)
+        deviation, weight = math.hypot(_DEVICE_DEVIATION, timestamps), _DEVICE_WEIGHT
+    else:
+        deviation, weight = _HOST_DEVIATION if pairs.took_turns else _APART_DEVIATION, _HOST_WEIGHT
+    prior = Prior(math.hypot(deviation, _sampling_error(pairs)), weight, looks_early=True)
+    mean_prior = prior._replace(deviation=_MEAN_OVER_MEDIAN * prior.deviation)
+    return pairs._replace(prior=prior, mean_prior=mean_prior)
+
+
+def compare(
+    pairs: Pairs, threshold: float, rows: int, is_provisional: bool = False
+) -> tuple[Time, float]:
+    """As `compare_times`. A verdict that `is_provisional` must do with one pair."""
+    if ran_once(pairs.base, pairs.new):
+        return _of_single_samples(pairs, threshold, is_provisional), pairs.base["seconds"]
+    time, base_seconds = compare_times(pairs, threshold, rows)
+    count = len(log_ratios(pairs))
+    fewest = _FEWEST_IF_LARGE if abs(math.log(time.ratio or 1)) > _LARGE else _FEWEST_ON_HOST
+    is_early = pairs.new["in_place"]["basis"] != "device" and count < fewest and not is_provisional
+    if is_early and time.direction in ("slower", "faster"):
+        gain: Gain = "possible" if time.direction == "faster" else "none"
+        time = replace(time, direction="unclear", gain=gain, text=_phrase("unclear", 0.0, count))
+    return time, base_seconds
+
+
+def _of_single_samples(pairs: Pairs, threshold: float, is_provisional: bool) -> Time:
+    """One cold sample has outliers of any size, so the pairs vote, and nothing is averaged."""
+    ratios, on_device = log_ratios(pairs), pairs.new["in_place"]["basis"] == "device"
+    least = resolution(pairs.base, pairs.new, threshold)
+    limit, centre = math.log1p(least), median(ratios)
+    agreeing = [each for each in ratios if math.copysign(1, centre) * each > limit]
+    if is_provisional:
+        needed = 1
+    elif on_device:
+        needed = _AGREEING_ON_DEVICE if centre > 0 else 1
+    else:
+        is_twice = all(abs(each) > 2 * limit for each in agreeing)
+        needed = _AGREEING_IF_TWICE if is_twice and not pairs.is_same_code else _AGREEING_ON_HOST
+    direction: Direction = "unclear"
+    if len(agreeing) >= max(needed, len(ratios) - len(ratios) // _PAIRS_A_DISSENT):
+        direction = "slower" if centre > 0 else "faster"
+    elif abs(centre) <= limit and (on_device or pairs.is_same_code or ratios[1:] or is_provisional):
+        direction = "same"
+    sizes = _AT_THESE_SIZES if pairs.new["in_place"]["kind"] == "test" else ""
+    return Time(
+        direction=direction,
+        gain="clear" if direction == "faster" else "none",
+        ratio=math.exp(centre),
+        detectable=least,
+        rules_out=least if direction == "same" else None,
+        text="; ".join(filter(None, [_phrase(direction, centre, len(ratios)), sizes])),
+    )
+
+
+def _phrase(direction: Direction, change: float, count: int) -> str:
+    pairs = "1 process pair" if count == 1 else f"{count} process pairs"
+    return {
+        "slower": f"time rose {math.expm1(change):.1%} over {pairs}",
+        "faster": f"time fell {-math.expm1(change):.1%} over {pairs}",
+        "unclear": f"still unclear after {pairs}",
+    }.get(direction, "")
+
+
+def _sampling_error(pairs: Pairs) -> float:
+    """Of one pair's ratio. Steps may differ in size, but the same ones do so on both sides."""
+    errors = []
+    for base, new in zip(pairs.base["samples"], pairs.new["samples"], strict=False):
+        ratios = list(map(log_ratio, base, new))
+        centre = median(ratios)
+        errors.append(median(abs(each - centre) for each in ratios) / math.sqrt(len(ratios)))
+    return _ERROR_OF_A_MEDIAN * median(errors)

@@ -1,0 +1,156 @@
+"""Gives each record of a trace to the line that caused it, and to a segment of the program.
+
+A kernel belongs where it was launched, however much later it ran. All times are nanoseconds of the
+system's clock, which the profiler uses too.
+"""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from orchestrator.worker.in_place.tally import Category, Line, Source, Tally
+from orchestrator.worker.timers import waits
+
+MEMORY = "[memory]"
+_BACKWARD = "autograd::engine::evaluate_function"
+_COMPILED_GRAPH = "## Call CompiledFxGraph"  # on the CPU, its kernels leave no other record
+_NOT_OPERATORS = ("autograd::", "torch::", "profiler::")
+_LAUNCHES = ("cudaLaunchKernel", "cuLaunchKernel", "cudaLaunchCooperative", "cuLaunchCooperative")
+_LARGEST_SCALAR = 16  # bytes; torch wraps Python's numbers in such tensors
+_INTO_AN_EVENT_NS = 3000  # the line is looked up this far in, as the two clocks agree to about 1 us
+_MOST_FORWARD_LINES = 100_000
+
+
+class Event(NamedTuple):
+    name: str
+    start: int
+    end: int
+    on_device: bool = False
+    correlation: int = 0  # shared by a call of CUDA's and the device's records of it
+    sequence: int = -1  # shared by an operator and its backward
+    size: int = 0  # of an allocation, and negative if it is freed
+
+
+class Marks(NamedTuple):
+    """The project's line from each time on. None stands for what is left out, as compiling is."""
+
+    times: Sequence[int]
+    lines: Sequence[Line | None]
+
+    def at(self, time: int) -> Line | None:
+        return self.lines[max(bisect.bisect_right(self.times, time) - 1, 0)]
+
+    def left_out_between(self, start: int, end: int) -> int:
+        first, last = (bisect.bisect_right(self.times, each) for each in (start, end))
+        ends = [*self.times[first + 1 : last], end]
+        return sum(
+            until - self.times[number]
+            for number, until in zip(range(first, last), ends, strict=False)
+            if self.lines[number] is None
+        )
+
+
+class _Origin(NamedTuple):
+    segment: int
+    line: Line | None
+    operator: str
+    is_backward: bool
+
+
+def attribute(
+    events: Iterable[Event], marks: Marks, cuts: Sequence[int], forward_lines: dict[int, Line]
+) -> dict[int, Tally]:
+    """A tally for each segment. `cuts` are the times at which segments 1, 2 and so on begin.
+
+    `forward_lines` lasts from trace to trace, since a backward may come in a later one.
+    """
+    on_host: list[Event] = []
+    records: list[Event] = []
+    for event in events:
+        (records if event.on_device and event.name != MEMORY else on_host).append(event)
+    tallies: dict[int, Tally] = defaultdict(Tally)
+    calls = _tally_host(on_host, marks, cuts, forward_lines, tallies)
+    _tally_device(records, calls, tallies)
+    for time, line in zip(*marks, strict=True):
+        if line:
+            tallies[bisect.bisect_right(cuts, time)].files.add(line[0])
+    for sequence in list(forward_lines)[:-_MOST_FORWARD_LINES]:
+        del forward_lines[sequence]
+    return dict(tallies)
+
+
+def _tally_host(
+    events: list[Event],
+    marks: Marks,
+    cuts: Sequence[int],
+    forward_lines: dict[int, Line],
+    tallies: dict[int, Tally],
+) -> dict[int, tuple[str, _Origin]]:
+    """Returns the name and origin of each call of CUDA's, by its correlation."""
+    calls = {}
+    nodes: list[tuple[Event, Line | None]] = []  # of autograd's graph, with the line that ran them
+    operator, operator_end = "", 0
+    for event in sorted(events, key=lambda each: (each.start, -each.end)):
+        while nodes and nodes[-1][0].end <= event.start:
+            nodes.pop()
+        time = event.start + min((event.end - event.start) // 2, _INTO_AN_EVENT_NS)
+        if event.name.startswith(_BACKWARD):
+            nodes.append((event, marks.at(event.start)))
+            continue
+        line, segment = marks.at(time), bisect.bisect_right(cuts, time)
+        if line and nodes and line == nodes[-1][1]:  # the project has no backward of its own here
+            line = forward_lines.get(nodes[-1][0].sequence, line)
+        elif line and not nodes and event.sequence >= 0:
+            forward_lines[event.sequence] = line
+        is_inside = time < operator_end
+        if waits.is_api_call(event.name):
+            origin = _Origin(segment, line, operator if is_inside else "", bool(nodes))
+            calls[event.correlation] = event.name, origin
+            if line and ("Synchronize" in event.name or event.name == "cudaMemcpy"):
+                tallies[segment].count(Source("sync", "", "", line, False))
+        elif line and event.name == MEMORY:
+            if event.on_device or abs(event.size) > _LARGEST_SCALAR:
+                tallies[segment].hold(event.size)
+                if event.size > 0:
+                    tallies[segment].count(Source("allocation", "", "", line, False))
+        elif line and not is_inside and (name := _operator_name(event.name)):
+            operator, operator_end = name, event.end
+            seconds = (event.end - event.start - marks.left_out_between(time, event.end)) / 1e9
+            source = Source("operator", name, name, line, bool(nodes))
+            tallies[segment].count(source, seconds, seconds)
+    return calls
+
+
+def _tally_device(
+    records: list[Event], calls: dict[int, tuple[str, _Origin]], tallies: dict[int, Tally]
+) -> None:
+    known, reached, recorded = sorted(calls), 0, set()
+    for record in sorted(records, key=lambda each: each.start) if known else ():
+        # The profiler drops some calls of the driver's. The one before is from nearly there.
+        nearest = known[max(bisect.bisect_right(known, record.correlation) - 1, 0)]
+        segment, line, operator, is_backward = calls[nearest][1]
+        recorded.add(record.correlation)
+        if line and not 0 < record.start <= record.end:
+            tallies[segment].lost_records += 1
+        elif line:
+            busy = max(record.end - max(record.start, reached), 0)
+            source = Source(_category(record.name), record.name, operator, line, is_backward)
+            tallies[segment].count(source, (record.end - record.start) / 1e9, busy / 1e9)
+            if source.category != "transfer":  # which most rows leave out
+                reached = max(reached, record.end)
+    for correlation, (name, origin) in calls.items():
+        if origin.line and name.startswith(_LAUNCHES) and correlation not in recorded:
+            tallies[origin.segment].lost_records += 1
+
+
+def _operator_name(name: str) -> str:
+    if name.startswith(_COMPILED_GRAPH):
+        return "compiled graph"
+    return name if "::" in name and not name.startswith(_NOT_OPERATORS) else ""
+
+
+def _category(name: str) -> Category:
+    if name.startswith(("Memcpy HtoD", "Memcpy DtoH")):
+        return "transfer"
+    return "memory" if name.startswith(("Memcpy", "Memset")) else "kernel"

@@ -1,0 +1,112 @@
+"""Finds the stretches that the project's code times by hand.
+
+A reading remembers when it was taken, so that its subtraction from another shows which two belong
+together, however the program has passed them around.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from orchestrator.worker.compat import uncompiled
+from orchestrator.worker.in_place.lines import is_projects, project_frames
+from orchestrator.worker.in_place.observer import Observer, Reading
+
+_CLOCKS = ("perf_counter", "monotonic", "time", "process_time")
+_READING = "_orchestrator_reading"
+
+
+class _Remembering:
+    observer: Observer
+    reading: Reading
+    plain: Any
+
+    @uncompiled.hook
+    def __sub__(self, other: Any) -> Any:
+        if isinstance(other, _Remembering):
+            self.observer.note_stretch(other.reading, self.reading)
+            other = other.plain
+        return self.plain - other
+
+    def __reduce_ex__(self, _protocol: Any) -> Any:
+        return type(self.plain), (self.plain,)
+
+
+class _Seconds(_Remembering, float):
+    pass
+
+
+class _Nanoseconds(_Remembering, int):
+    pass
+
+
+class _Clock:
+    """Not a function, which would become a method where a class keeps it."""
+
+    def __init__(self, real: Callable[[], Any], observer: Observer) -> None:
+        self.__wrapped__, self._observer = real, observer
+        self.__name__ = self.__qualname__ = real.__name__
+
+    @uncompiled.hook
+    def __call__(self) -> Any:
+        frame = _projects_caller(sys._getframe().f_back, "<timeit-src>")
+        if not (frame and (reading := self._observer.read_clock(frame))):
+            return self.__wrapped__()
+        plain = self.__wrapped__()
+        value = _Seconds(plain) if type(plain) is float else _Nanoseconds(plain)
+        value.observer, value.reading, value.plain = self._observer, reading, plain
+        return value
+
+    def __reduce__(self) -> Any:
+        return self.__name__
+
+
+def watch_clocks(observer: Observer) -> Callable[[], None]:
+    """Returns what puts the real ones back."""
+    owners: list[tuple[Any, str]] = [(time, n + unit) for n in _CLOCKS for unit in ("", "_ns")]
+    if "timeit" in sys.modules:
+        owners.append((sys.modules["timeit"], "default_timer"))
+    real = [getattr(*each) for each in owners]
+    for (owner, name), function in zip(owners, real, strict=True):
+        setattr(owner, name, replacement := _Clock(function, observer))
+        replacement.__module__ = "time"  # for pickle
+
+    def restore() -> None:
+        for (owner, name), function in zip(owners, real, strict=True):
+            setattr(owner, name, function)
+
+    return restore
+
+
+def watch_events(torch: Any, observer: Observer) -> None:
+    kind = torch.cuda.Event
+    real_record, real_elapsed_time = kind.record, kind.elapsed_time
+
+    @uncompiled.hook
+    def record(event: Any, stream: Any = None) -> None:
+        frame = _projects_caller(sys._getframe().f_back, "streams.py")
+        setattr(event, _READING, frame and observer.read_clock(frame))
+        real_record(event, stream)
+
+    @uncompiled.hook
+    def elapsed_time(event: Any, end_event: Any) -> Any:
+        start, end = (getattr(each, _READING, None) for each in (event, end_event))
+        if start and end:
+            observer.note_stretch(start, end)
+        return real_elapsed_time(event, end_event)
+
+    kind.record, kind.elapsed_time = record, elapsed_time
+
+
+def _projects_caller(frame: FrameType | None, go_between: str) -> FrameType | None:
+    """`go_between` ends the name of a file that reads the clock on its caller's behalf."""
+    if not frame or is_projects(frame.f_code.co_filename):
+        return frame
+    if not frame.f_code.co_filename.endswith(go_between):
+        return None
+    caller = frame.f_back
+    while caller and caller.f_globals.get("__name__") == "timeit":
+        caller = caller.f_back
+    return caller if caller is next(project_frames(caller), None) else None

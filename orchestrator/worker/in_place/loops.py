@@ -1,0 +1,140 @@
+"""Tells a loop that repeats its work from one that sweeps, and lets the observer see each repeat.
+
+A file is compiled again with the iterable of each repeating `for` passed through a hook.
+"""
+
+import ast
+import functools
+import linecache
+import re
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any
+
+LOOP_HOOK, STATEMENT_HOOK = "__orchestrator_loop__", "__orchestrator_statement__"
+
+_READS_A_CLOCK = re.compile(
+    r"perf_counter|monotonic|process_time|default_timer|\btime(_ns)?\(\)|\.record\(|elapsed_time"
+)
+_COUNTING = ("range", "trange", "count", "repeat", "cycle")
+_PASSING_ON = ("enumerate", "zip", "iter", "islice", "tqdm", "track", "list")
+_DATA = re.compile(
+    r"(?i)(\w*_)?((data_?)?loader|batch(es)?|data(set)?|inputs|samples|prompts|requests|dl|\w*events"
+    r"|iter(ator)?)"
+)
+_PLAIN_DECORATOR = re.compile(r"no_grad|inference_mode|method$|main\b|command|option|argument")
+
+
+def reads_a_clock(source: str) -> bool:
+    return bool(_READS_A_CLOCK.search(source))
+
+
+def is_sweep(loop: ast.AST) -> bool:
+    if isinstance(loop, ast.For):
+        return not _repeats(loop.iter, loop)
+    return not all(_repeats(each.iter, loop) for each in getattr(loop, "generators", ()))
+
+
+def counters_around(file: str, line: int) -> set[str]:
+    """The variables of the repeating loops around this line."""
+    loops = (each for each in nodes(file) if isinstance(each, ast.For) and not is_sweep(each))
+    around = (each for each in loops if each.lineno <= line <= (each.end_lineno or 0))
+    return {name for each in around for name in _names(each.target)}
+
+
+def loop_at(file: str, line: int) -> ast.For | None:
+    return next((n for n in nodes(file) if isinstance(n, ast.For) and n.lineno == line), None)
+
+
+@functools.cache
+def nodes(file: str) -> list[ast.AST]:
+    return list(ast.walk(ast.parse("".join(linecache.getlines(file)))))
+
+
+def with_hooks(source: str, file: str, is_script: bool) -> CodeType:
+    """Of any other file than the script, only the functions that read a clock get hooks."""
+    tree = ast.parse(source, file)
+    for loop in list(_loops(tree, is_script, is_wanted=is_script)):
+        if _repeats(loop.iter, loop):
+            is_data = ast.Constant(not _counts(loop.iter))
+            loop.iter = _hook_call(LOOP_HOOK, loop, loop.iter, is_data)
+    if is_script:
+        tree.body = [each for statement in tree.body for each in _announced(statement)]
+    return compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
+
+
+def _announced(statement: ast.stmt) -> list[ast.stmt]:
+    """The hook learns that the script's imports may be over."""
+    is_definition = isinstance(statement, ast.FunctionDef | ast.ClassDef)
+    if is_definition or not any(isinstance(n, ast.Call | ast.BinOp) for n in ast.walk(statement)):
+        return [statement]
+    return [_placed(ast.Expr(_hook_call(STATEMENT_HOOK, statement)), statement), statement]
+
+
+def _hook_call(hook: str, place: ast.stmt, *arguments: ast.expr) -> ast.expr:
+    call: ast.expr = _placed(ast.Call(ast.Name(hook, ast.Load()), list(arguments), []), place)
+    return call
+
+
+def _placed(node: Any, place: ast.stmt) -> Any:
+    node.lineno = node.end_lineno = place.lineno
+    node.col_offset = node.end_col_offset = place.col_offset
+    return node
+
+
+def _loops(node: ast.AST, is_script: bool, is_wanted: bool) -> Iterator[ast.For]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.For) and is_wanted:
+            yield child
+        if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield from _loops(child, is_script, is_wanted)
+        elif _is_plain(child):
+            yield from _loops(child, is_script, is_script or reads_a_clock(ast.unparse(child)))
+
+
+def _is_plain(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """Not a kernel, nor a model's own loop over its layers, nor one that others resume."""
+    is_resumed = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in ast.walk(function))
+    return (
+        isinstance(function, ast.FunctionDef)
+        and not is_resumed
+        and function.name not in ("forward", "backward", "__init__")
+        and all(_PLAIN_DECORATOR.search(ast.unparse(each)) for each in function.decorator_list)
+    )
+
+
+def _repeats(iterable: ast.expr, loop: ast.AST) -> bool:
+    if isinstance(iterable, ast.Call) and name_of(iterable.func) in _PASSING_ON:
+        return any(_repeats(each, loop) for each in iterable.args)
+    if isinstance(iterable, ast.Call) and name_of(iterable.func) in _COUNTING:
+        return not _counts_sizes(iterable, loop)
+    return bool(_DATA.fullmatch(name_of(getattr(iterable, "func", iterable))))
+
+
+def _counts(iterable: ast.expr) -> bool:
+    return isinstance(iterable, ast.Call) and name_of(iterable.func) in _COUNTING
+
+
+def _counts_sizes(counting: ast.Call, loop: ast.AST) -> bool:
+    """As in `range(256, 4096, 256)`, `2**power` or `sizes[number]`."""
+    start = counting.args[0] if len(counting.args) == 2 else None
+    if len(counting.args) > 2 or (isinstance(start, ast.Constant) and start.value not in (0, 1)):
+        return name_of(counting.func) != "repeat"
+    own = _names(loop.target) if isinstance(loop, ast.For) else set()
+    for node in ast.walk(loop):
+        match node:
+            case ast.BinOp(op=ast.Pow() | ast.LShift(), left=ast.Constant(2 | 1 | 4 | 10)):
+                if own & _names(node.right):
+                    return True
+            case ast.Subscript(slice=ast.Name(index)) if index in own:
+                if re.search(r"(?i)size|shape|config|dims", name_of(node.value)):
+                    return True
+    return False
+
+
+def name_of(node: ast.AST) -> str:
+    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
+
+
+def _names(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}

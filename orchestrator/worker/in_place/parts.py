@@ -1,0 +1,274 @@
+"""Names the parts that the observer saw, and says which of them could be rows.
+
+A name never depends on what was traced, so that a process which traces nothing has the same ones.
+"""
+
+import ast
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from statistics import median
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.protocol.cases import Point, Setup
+from orchestrator.protocol.programs import Kind, Part
+from orchestrator.protocol.scripts import ScriptCall
+from orchestrator.worker.compat.unsteady_work import COMPILATIONS, TUNINGS
+from orchestrator.worker.in_place import loops, summary
+from orchestrator.worker.in_place.lines import is_of_tests
+from orchestrator.worker.in_place.observer import FEWEST_REPEATS, Observer, Stretch
+from orchestrator.worker.in_place.series import Series
+from orchestrator.worker.in_place.sites import Call
+from orchestrator.worker.in_place.tally import Tally
+from orchestrator.worker.loading.params import text_of
+from orchestrator.worker.scripts import callers, naming
+from orchestrator.worker.scripts.row_names import Name, RowNames
+
+if TYPE_CHECKING:
+    from orchestrator.worker.in_place.pytest_plugin import Test
+
+_NOT_WHAT_IS_TIMED = re.compile(
+    r"\w*(sync|synchronize|[tT]imer?|clock|tqdm)|(perf_counter|monotonic|time)(_ns)?|record|Event"
+    r"|t?range|len|print|append|enumerate|zip|no_grad|inference_mode|autocast|zero_(grad)?|item"
+    r"|barrier|rand\w*|zeros|ones|empty|to|cuda|elapsed_time|record_function|range_(push|pop)|"
+)
+_LEAST_SHARE_OF_LOOPS = 0.25  # of a program's work, for them to stand for it
+_LEAST_SHARE_OF_A_LOOP = 0.05  # of the busiest loop's work
+_LEAST_SECONDS_WITH_NO_TENSORS = 1e-4  # a shorter stretch is a time stamp, and no benchmark
+_NO_GPU = "needs a GPU: its kernels were compiled and not run, or its tensors only stood in"
+_NO_CUPTI = "CUPTI is denied or held by another tool, so its work on the GPU cannot be seen"
+_SIGN_OF_NO_GPU = re.compile(r"not compiled with CUDA|no NVIDIA driver|No CUDA GPUs are available")
+
+
+class PartMaker:
+    def __init__(self, observer: Observer, names: RowNames, setup: Setup) -> None:
+        self._observer, self._names, self._setup = observer, names, setup
+        self._families: Counter[str] = Counter()
+        stand_in = sys.modules.get("orchestrator.worker.compat.cuda_on_cpu")
+        self._has_stood_in = bool(stand_in and stand_in.stood_in)
+        self._sets_up: set[str] = set()  # the ids of parts that do nothing else
+
+    def of_program(self, whole: Series) -> Iterator[Part]:
+        steps, program = self._steps(), self._whole(whole)
+        if self._stands_for_its_loops(program, steps):
+            steps = {series: part._replace(is_row=False) for series, part in steps.items()}
+        repeating = [series for series, part in steps.items() if part.is_row]
+        stretches = {
+            series: part
+            for each in self._observer.stretches.values()
+            for series, part in self._stretch(each)
+        }
+        if not (program.is_row or any(each.is_row for each in stretches.values())):
+            stretches = {s: p._replace(is_row=_takes_time(p)) for s, p in stretches.items()}
+        ranges = {
+            series: self._part("range", Name(naming.slug(name), site.labels), series)
+            for (name, site), series in self._observer.ranges.items()
+        }
+        yield from self._without_shells(stretches, repeating)
+        yield from self._without_shells(ranges, repeating)
+        yield from steps.values()
+        # The repeats that were not traced are missing from it.
+        is_complete = all(series.is_all_traced for series in steps if steps[series].work_seconds)
+        yield program._replace(is_row=program.is_row and (is_complete or not repeating))
+
+    def of_tests(self, tests: Mapping[str, "Test"]) -> Iterator[Part]:
+        for test_id, test in tests.items():
+            part = self._part("test", test.name, test.series, is_counted=summary.of_the_project)
+            launches_itself = any(is_of_tests(e["place"].partition(":")[0]) for e in part.kernels)
+            inputs = [*sorted(test.entries), test.source if launches_itself else ""]
+            part = part._replace(test=test_id, test_inputs=summary.digest(inputs))
+            if not test.is_run:
+                yield part._replace(is_row=False, is_selected=False)
+            elif test.skip or (test.failure and _SIGN_OF_NO_GPU.search(test.failure.message)):
+                yield part._replace(is_row=False, test_skip=test.skip or "it needs a GPU")
+            elif test.failure and part.why_untimed != _NO_GPU:
+                yield part._replace(is_row=True, test_failure=test.failure)
+            else:
+                yield part
+        for stretch in self._observer.stretches.values():
+            site = stretch.whole.site
+            if site.test in tests and is_of_tests(site.stack[-1].file):
+                timed, label = _what_is_timed(site.stack, stretch.end_stack)
+                name = tests[site.test].name
+                own = {k: v for k, v in site.labels.items() if k not in ("test", *name.labels)}
+                call = "+".join([timed, *map(text_of, own.values())])
+                name = name._replace(labels=name.labels | {"call": call})
+                yield self._part("stretch", name, stretch.whole, label)._replace(test=site.test)
+
+    def _stretch(self, stretch: Stretch) -> Iterator[tuple[Series, Part]]:
+        """A loop inside it gives the samples, and any work beside that loop is another part."""
+        site = stretch.whole.site
+        timed, label = _what_is_timed(site.stack, stretch.end_stack)
+        name = Name(site.callables.get(timed, timed), _without(site.labels, timed, site.callables))
+        if not stretch.loop:
+            yield stretch.whole, self._part("stretch", name, stretch.whole, label)
+            return
+        yield stretch.loop, self._part("stretch", name, stretch.loop, label)
+        name = name._replace(labels=name.labels | {"part": "outside_the_loop"})
+        rest = self._part("stretch", name, stretch.rest, label)
+        yield stretch.rest, rest._replace(is_row=self._does_work(rest) and not rest.why_untimed)
+
+    def _without_shells(self, parts: dict[Series, Part], steps: list[Series]) -> Iterator[Part]:
+        """What runs once is no row if it is the set-up of what repeats, or lies around that."""
+        repeated = [s for s, part in parts.items() if part.is_row and s.repeats >= FEWEST_REPEATS]
+        rests = {each.rest for each in self._observer.stretches.values()}
+        for series, part in parts.items():
+            is_shell = any(series.first < each.first for each in repeated) or any(
+                series.first < each.first and each.last < series.last for each in steps
+            )
+            is_kept = series.repeats >= FEWEST_REPEATS or series in rests or not is_shell
+            yield part._replace(is_row=part.is_row and is_kept)
+
+    def _steps(self) -> dict[Series, Part]:
+        """Those of an optimizer, or else the repeats of the script's outermost loops."""
+        observer = self._observer
+        found = [each for each in observer.steps.values() if each.repeats >= FEWEST_REPEATS - 1]
+        if not found:
+            long = [each for each in observer.loops.values() if each.repeats >= FEWEST_REPEATS]
+            found = [each for each in long if not {*observer.outer_loops[each]} & {*long}]
+            found = [each for each in found if not _is_warm_up(each.site.stack[-1])]
+        steps = {
+            series: self._part(
+                "step",
+                Name("step", series.site.labels),
+                series,
+                _label_of_loop(series.site.stack[-1]) if series.site in observer.loops else "",
+                summary.without_transfers,
+            )
+            for series in found
+        }
+        most = max(map(_all_work, filter(self._does_work, steps.values())), default=0.0)
+        return {
+            series: part._replace(
+                is_row=self._does_work(part) and _all_work(part) >= _LEAST_SHARE_OF_A_LOOP * most
+            )
+            for series, part in steps.items()
+        }
+
+    def _whole(self, whole: Series) -> Part:
+        tallies = [self._observer.timeline.whole]
+        return self._part(
+            "program", Name("program", {}), whole, "", summary.without_transfers, tallies
+        )
+
+    def _stands_for_its_loops(self, program: Part, steps: dict[Series, Part]) -> bool:
+        """Whether they are short, and most of the program's work lies outside them."""
+        rows = [series for series, part in steps.items() if part.is_row]
+        if any(each.site in self._observer.steps or not each.is_all_traced for each in rows):
+            return False
+        in_loops = sum(_all_work(steps[each]) for each in rows)
+        work = summary.summarise([self._observer.timeline.whole], summary.without_set_up).seconds
+        return in_loops < _LEAST_SHARE_OF_LOOPS * sum(work)
+
+    def _does_work(self, part: Part) -> bool:
+        return part.is_row and (part.call.id not in self._sets_up or bool(part.why_untimed))
+
+    def _part(
+        self,
+        kind: Kind,
+        name: Name,
+        series: Series,
+        label: str = "",
+        is_counted: summary.Filter = summary.everything,
+        tallies: list[Tally] | None = None,
+    ) -> Part:
+        family = f"{kind} {self._names.row_id(name)}"
+        self._families[family] += 1
+        if (count := self._families[family]) > 1:
+            name = name._replace(
+                labels=name.labels | {"repeat" if "call" in name.labels else "call": count}
+            )
+        traced = series.traced
+        tallies = tallies or [each.tally for each in traced]
+        complete = [each for each in tallies if not each.lost_records]
+        seen, found = (summary.summarise(each, is_counted) for each in (tallies, complete))
+        why_untimed = _NO_CUPTI if self._observer.timeline.is_blind else ""
+        if self._has_stood_in or series.totals.unrun_launches:
+            why_untimed = _NO_GPU
+        if seen.only_sets_up:
+            self._sets_up.add(self._names.row_id(name))
+        lost = len(tallies) - len(complete)
+        return Part(
+            kind=kind,
+            call=self._call(name, series, label, family),
+            is_row=bool(seen.seconds or lost) or why_untimed == _NO_GPU,
+            is_selected=self._names.is_selected(name),
+            repeats=series.repeats,
+            on_device=seen.on_device or bool(lost),
+            work_seconds=found.seconds,
+            traced_seconds=[each.seconds for each in traced],
+            untraced_seconds=series.untraced,
+            counts=found.counts
+            | {COMPILATIONS: series.totals.compilations, TUNINGS: series.totals.tunings},
+            kernels=found.kernels,
+            digest=found.digest if any(each.files for each in complete) else "",
+            lost_repeats=lost,
+            why_untimed=why_untimed,
+        )
+
+    def _call(self, name: Name, series: Series, label: str, family: str) -> ScriptCall:
+        stack = series.site.stack
+        own = callers.own_files(None, self._setup.project)
+        return ScriptCall(
+            id=self._names.row_id(name),
+            tag=None,
+            benchmark=name.benchmark,
+            point=Point(name.labels, {key: text_of(each) for key, each in name.labels.items()}),
+            line=([each.line for each in stack if each.file == stack[0].file] or [1])[-1],
+            label=label,
+            family=family,
+            sources=tuple(sorted({*own, *(each.file for each in stack)})),
+        )
+
+
+def _takes_time(part: Part) -> bool:
+    seconds = part.untraced_seconds or part.traced_seconds or [0.0]
+    return median(seconds) >= _LEAST_SECONDS_WITH_NO_TENSORS and "part" not in part.call.point.texts
+
+
+def _all_work(part: Part) -> float:
+    return median(part.work_seconds or [0.0]) * part.repeats
+
+
+def _without(labels: dict[str, Any], timed: str, callables: dict[str, str]) -> dict[str, Any]:
+    """The function that is timed names the row, and need not be a parameter too."""
+    return {n: v for n, v in labels.items() if (n, v) != (timed, callables.get(timed))}
+
+
+def _what_is_timed(start: tuple[Call, ...], end: tuple[Call, ...]) -> tuple[str, str]:
+    """The name of the first function that is called between two readings, and a digest of all."""
+    for before, after in zip(start, end, strict=False):
+        if before.file == after.file and before.line < after.line:
+            if calls := _calls_between(before.file, before.line, after.line):
+                return _callee(calls[0]), summary.digest(map(ast.unparse, calls))
+            break
+    function = start[-1].function
+    return "stretch" if function.startswith(("<", "__")) else naming.slug(function), ""
+
+
+def _calls_between(file: str, first: int, last: int) -> list[ast.Call]:
+    calls = (each for each in loops.nodes(file) if isinstance(each, ast.Call))
+    return _telling(each for each in calls if first <= each.lineno <= last)
+
+
+def _telling(calls: Iterable[ast.Call]) -> list[ast.Call]:
+    found = (each for each in calls if not _NOT_WHAT_IS_TIMED.fullmatch(_callee(each)))
+    return sorted(found, key=lambda e: (e.lineno, e.col_offset, e.end_lineno, e.end_col_offset))
+
+
+def _callee(call: ast.Call) -> str:
+    function = call.func
+    while isinstance(function, ast.Subscript):  # a kernel's grid
+        function = function.value
+    return loops.name_of(function)
+
+
+def _label_of_loop(place: Call) -> str:
+    loop = loops.loop_at(place.file, place.line)
+    return summary.digest(map(ast.unparse, loop.body)) if loop else ""
+
+
+def _is_warm_up(place: Call) -> bool:
+    loop = loops.loop_at(place.file, place.line)
+    return "warm" in f"{place.function} {loop and ast.unparse(loop.iter)}".lower()

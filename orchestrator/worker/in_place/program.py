@@ -1,0 +1,222 @@
+"""Puts the observer's hooks into a program, and takes them out if it calls a timer after all."""
+
+import importlib.machinery
+import inspect
+import linecache
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.protocol.cases import Setup
+from orchestrator.protocol.programs import Report
+from orchestrator.protocol.scripts import RunScript, ScriptTurn
+from orchestrator.worker.compat import uncompiled, unsteady_work
+from orchestrator.worker.in_place import clocks, loops, observer, parts, ranges, start
+from orchestrator.worker.in_place.lines import is_projects, project_frames
+from orchestrator.worker.in_place.series import Series
+from orchestrator.worker.in_place.sites import Site
+from orchestrator.worker.in_place.timeline import Moment, Timeline
+from orchestrator.worker.loading import imports, software
+from orchestrator.worker.scripts.row_names import Name, RowNames
+
+if TYPE_CHECKING:
+    from orchestrator.worker.in_place.pytest_plugin import Plugin
+
+_TESTS_FAILED, _NO_TESTS = 1, 5  # pytest's exit codes
+
+_observer: observer.Observer
+_is_being_compiled: Callable[[], bool] = bool  # until torch is there to say
+
+
+class Program:
+    def __init__(
+        self, request: RunScript, setup: Setup, stop: Callable[[ScriptTurn], object]
+    ) -> None:
+        global _observer
+        assert request.observing
+        self._request, self._setup, self._observing = request, setup, request.observing
+        self._names = RowNames(request)
+        self._on_gpu = setup.device != "cpu"
+        self._timeline = Timeline(self._on_gpu)
+        pace = (
+            observer.ON_DEVICE if self._on_gpu and self._observing.is_traced else observer.ON_HOST
+        )
+        self._observer = _observer = observer.Observer(self._timeline, pace, self._begin, stop)
+        self._main: tuple[CodeType, dict[str, Any]] | None = None
+        self._has_begun = self._has_torch = False
+        self._start: Moment | None = None
+        self._plugin: Plugin | None = None
+
+        self._restore_clocks = clocks.watch_clocks(self._observer)
+        self._watch_imports()
+        unsteady_work.leave_out(self._timeline)
+        imports.after("torch", self._watch_torch)
+        imports.after("pytest", self._watch_pytest)
+        os.register_at_fork(after_in_child=self._timeline.leave_to_the_parent)
+
+    def with_hooks(self, code: CodeType, scope: dict[str, Any]) -> CodeType:
+        """Of the script itself."""
+        if not (is_projects(code.co_filename) and code.co_filename.endswith(".py")):
+            return code
+        self._main = code, scope
+        scope.update({loops.LOOP_HOOK: _loop, loops.STATEMENT_HOOK: self._before_statement})
+        source = "".join(linecache.getlines(code.co_filename))
+        return loops.with_hooks(source, code.co_filename, is_script=True)
+
+    def stand_down(self) -> None:
+        """The script calls a timer, whose calls are then its rows."""
+        if self._observer.is_on:
+            self._observer.is_on = False
+            self._timeline.close()
+            self._restore_clocks()
+            if self._start:
+                sys.modules["torch"].autograd.set_multithreading_enabled(True)
+
+    def accounts_for(self, exit_code: object) -> bool:
+        """Whether the report says why the program has ended with this code."""
+        if not (self._observer.is_on and self._plugin):
+            return False
+        if self._plugin.device_fault:
+            raise self._plugin.device_fault
+        tests = self._plugin.tests.values()
+        if exit_code == _NO_TESTS:
+            return bool(tests)
+        return exit_code == _TESTS_FAILED and any(each.failure for each in tests)
+
+    def report(self) -> Report | None:
+        if not self._observer.is_on:
+            return None
+        self.accounts_for(0)
+        whole = Series(Site((), {}, {}, "", 0.0))
+        if self._start:
+            whole.add(self._timeline, (self._start, self._timeline.moment()))
+        self.stand_down()
+        maker = parts.PartMaker(self._observer, self._names, self._setup)
+        found = maker.of_tests(self._plugin.tests) if self._plugin else maker.of_program(whole)
+        return Report(list(found), software.loaded(self._setup))
+
+    def _before_statement(self) -> None:
+        if self._has_torch:
+            self._begin()
+
+    def _begin(self) -> None:
+        """The sides import at the same time, and from here on they take turns."""
+        if self._has_begun and (self._start or not self._has_torch):
+            return None
+        if not self._observer.is_on or self._timeline.omissions:
+            return None
+        with self._timeline.stopwatch:
+            if not self._has_begun:
+                self._has_begun = True
+                if self._main and self._expects_timer(*self._main):
+                    return self.stand_down()
+                self._observer.take_turns(has_new_part=True)
+            if self._has_torch:
+                self._start = self._timeline.moment(traces=True)
+        return None
+
+    def _expects_timer(self, code: CodeType, scope: dict[str, Any]) -> bool:
+        timers = self._request.timers
+        return not self._observing.is_certain and start.names_a_timer(code, scope, timers)
+
+    def _watch_torch(self, torch: Any) -> None:
+        global _is_being_compiled
+        if not self._observer.is_on:
+            return
+        _is_being_compiled = torch.compiler.is_dynamo_compiling
+        self._has_torch, self._timeline.may_trace = True, self._observing.is_traced
+        self._timeline.make_way_for_profilers(torch)
+        clocks.watch_events(torch, self._observer)
+        ranges.watch_ranges(torch, self._observer)
+        if self._on_gpu and not self._observing.is_traced:
+            unsteady_work.stop_during_waits(torch, self._timeline.stopwatch)
+
+    def _watch_imports(self) -> None:
+        """A library's import is left out. The project's own may be where its work is done."""
+        loader: Any = importlib.machinery.SourceFileLoader
+        execute = loader.exec_module
+        execute_unseen = unsteady_work.left_out(self._timeline, execute)
+
+        @uncompiled.wrapper
+        def exec_module(finder: Any, module: Any) -> None:
+            if not self._observer.is_on:
+                execute(finder, module)
+            elif not is_projects(finder.path):
+                execute_unseen(finder, module)
+            elif loops.reads_a_clock(source := finder.get_source(finder.name)):
+                vars(module)[loops.LOOP_HOOK] = _loop
+                exec(loops.with_hooks(source, finder.path, is_script=False), vars(module))
+            else:
+                execute(finder, module)
+
+        loader.exec_module = exec_module
+        imports.after_each.append(self._after_import)
+
+    def _after_import(self, _module: Any) -> None:
+        """Where torch is imported by a function, or the script is a library's, no hook follows."""
+        if self._has_torch and not (self._start or self._timeline.omissions or self._plugin):
+            frames = list(project_frames(sys._getframe()))
+            is_in_a_function = any(each.f_code.co_name != "<module>" for each in frames)
+            if is_in_a_function or not (frames or self._main):
+                self._begin()
+
+    def _watch_pytest(self, pytest: Any) -> None:
+        manager, make = pytest.PytestPluginManager, pytest.PytestPluginManager.__init__
+
+        def make_with_plugin(made: Any) -> None:
+            from orchestrator.worker.in_place.pytest_plugin import Plugin
+
+            make(made)
+            if self._observer.is_on and not self._observer.test:  # a test may run pytest too
+                new = Plugin(self._observer, self._setup, self._is_wanted, self._note_collected)
+                new.tests = self._plugin.tests if self._plugin else {}
+                made.register(new)
+                self._plugin = new
+
+        manager.__init__ = make_with_plugin
+
+    def _is_wanted(self, test: str, name: Name) -> bool:
+        is_due = self._observing.tests is None or test in self._observing.tests
+        return is_due and self._names.has_selected_call(name)
+
+    def _note_collected(self, items: list[Any]) -> None:
+        functions = {inspect.unwrap(e.function) for e in items if getattr(e, "function", None)}
+        has_fixture = any("benchmark" in getattr(each, "fixturenames", ()) for each in items)
+        is_timed = (has_fixture and "pytest_benchmark" in sys.modules) or any(
+            self._expects_timer(each.__code__, each.__globals__)
+            for each in functions
+            if hasattr(each, "__code__")
+        )
+        if is_timed and not self._observing.is_certain:
+            self.stand_down()
+
+
+@uncompiled.wrapper
+def _loop(iterable: Iterable[Any], is_data: bool) -> Iterable[Any]:
+    if _is_being_compiled():  # which then sees the loop as it was written
+        return iterable
+    loop = _observer.enter_loop(sys._getframe(1))
+    return _repeats(iterable, is_data, loop) if loop else iterable
+
+
+@uncompiled.wrapper
+def _repeats(iterable: Iterable[Any], is_data: bool, loop: observer.Loop) -> Iterator[Any]:
+    items, opened = iter(iterable), None
+    fetch = unsteady_work.left_out(_observer.timeline, next) if is_data else next
+    try:
+        while (item := fetch(items, loop)) is not loop:
+            opened, held = _observer.begin_repeat(loop), [item]
+            del item  # or a batch would outlive the program's own use of it
+            yield held.pop()
+            if not opened:
+                for item in items:  # `yield from` would close the program's iterator
+                    yield item
+                return
+            _observer.end_part(opened)
+            opened = None
+    finally:
+        if opened:
+            _observer.end_part(opened, is_whole=False)
+        _observer.leave_loop(loop)

@@ -1,0 +1,147 @@
+"""Makes each test's own call a part, without its fixtures. It is imported once pytest has been."""
+
+import inspect
+import os
+import re
+import sys
+import zlib
+from collections import Counter
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchestrator.protocol.cases import Setup
+from orchestrator.protocol.replies import Broken
+from orchestrator.worker import user_code
+from orchestrator.worker.error_reports import describe
+from orchestrator.worker.in_place import lines
+from orchestrator.worker.in_place.observer import Observer
+from orchestrator.worker.in_place.series import Series
+from orchestrator.worker.in_place.sites import Call, Site
+from orchestrator.worker.loading.params import text_of
+from orchestrator.worker.scripts import naming
+from orchestrator.worker.scripts.row_names import Name
+
+Wrapper = Generator[None, Any, None]
+
+_around = sys.modules["pytest"].hookimpl(hookwrapper=True, tryfirst=True)
+_innermost = sys.modules["pytest"].hookimpl(hookwrapper=True, trylast=True)
+
+
+@dataclass(eq=False)
+class Test:
+    name: Name
+    series: Series
+    source: str  # a digest of its function
+    is_run: bool = False
+    entries: list[str] = field(default_factory=list)
+    failure: Broken | None = None
+    skip: str = ""
+
+
+class Plugin:
+    def __init__(
+        self,
+        observer: Observer,
+        setup: Setup,
+        is_wanted: Callable[[str, Name], bool],
+        note_collected: Callable[[list[Any]], None],
+    ) -> None:
+        """`note_collected` may turn the observer off, and the plugin then does nothing."""
+        self._observer, self._setup = observer, setup
+        self._is_wanted, self._note_collected = is_wanted, note_collected
+        self.tests: dict[str, Test] = {}
+        self.device_fault: BaseException | None = None  # after which nothing can be measured
+
+    @_around  # type: ignore[untyped-decorator]
+    def pytest_cmdline_main(self, config: Any) -> Wrapper:
+        if getattr(config.option, "numprocesses", None):  # xdist's workers would not be seen
+            config.option.numprocesses = 0
+        self._observer.test = ""
+        self._observer.timeline.follow_lines(False)
+        yield
+
+    @_around  # type: ignore[untyped-decorator]
+    def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> Wrapper:
+        yield
+        self._note_collected(items)
+        if not self._observer.is_on:
+            return
+        config.option.maxfail = 0  # or the tests after a failure would seem to have vanished
+        names = [_name(item, with_id=False) for item in items]
+        alike = Counter(map(repr, names))
+        for item, name in zip(items, names, strict=True):
+            if alike[repr(name)] > 1:
+                name = _name(item, with_id=True)
+            lines.test_files.add(file := str(item.path))
+            call = Call(file, (item.location[1] or 0) + 1, name.benchmark)
+            site = Site((call,), name.labels, {}, item.nodeid, 0.0)
+            self.tests[item.nodeid] = Test(name, Series(site), _source_digest(item))
+        items[:] = [e for e in items if self._is_wanted(e.nodeid, self.tests[e.nodeid].name)]
+
+    @_around  # type: ignore[untyped-decorator]
+    def pytest_runtest_protocol(self, item: Any) -> Wrapper:
+        if self._observer.is_on and item.nodeid in self.tests:
+            self.tests[item.nodeid].is_run = True
+            self._observer.take_turns(has_new_part=True)
+        yield
+
+    @_innermost  # type: ignore[untyped-decorator]
+    def pytest_runtest_call(self, item: Any) -> Wrapper:
+        observer, timeline = self._observer, self._observer.timeline
+        if not (observer.is_on and (test := self.tests.get(item.nodeid))):
+            yield
+            return
+        start = timeline.moment(traces=True)
+        observer.test, timeline.lines.entries = item.nodeid, test.entries
+        timeline.follow_lines(True)
+        yield
+        timeline.follow_lines(False)
+        observer.test, timeline.lines.entries = "", None
+        test.series = Series(test.series.site)  # of a test that is tried again, the last try
+        test.series.add(timeline, (start, timeline.moment()), allows_gaps=True)
+
+    @_around  # type: ignore[untyped-decorator]
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
+        report = (yield).get_result()
+        if not (self._observer.is_on and (test := self.tests.get(item.nodeid))):
+            return
+        if report.when == "setup":
+            test.failure, test.skip = None, ""
+        if report.skipped:
+            is_expected = hasattr(report, "wasxfail")
+            test.skip = "it is expected to fail" if is_expected else str(call.excinfo.value)
+            test.skip = test.skip or "it skipped itself"
+        elif report.failed and not call.excinfo:
+            test.failure = test.failure or Broken(str(report.longrepr), "")
+        elif report.failed and not test.failure:
+            test.failure = describe(call.excinfo.value, self._setup, only_compiled=False)
+            if test.failure.is_device_fault:
+                self.device_fault = call.excinfo.value
+                item.session.shouldstop = "the GPU has faulted"
+
+
+def _name(item: Any, with_id: bool) -> Name:
+    """The parameters go by their names, since pytest numbers those that have no plain value."""
+    owners = item.nodeid.partition("[")[0].split("::")
+    file = os.path.splitext(user_code.short(str(item.path)))[0]
+    labels: dict[str, Any] = {"file": file.replace(os.sep, ".")}
+    if spec := getattr(item, "callspec", None):
+        own = [naming.labels({name: value}) for name, value in spec.params.items()]
+        labels = labels | {name: label for each in own for name, label in each.items()}
+        if with_id or not all(own) or _says_more(spec.id, spec.params, labels):
+            labels["id"] = spec.id
+    return Name(".".join(owners[1:]) or "test", labels)
+
+
+def _says_more(test_id: str, params: dict[str, Any], labels: dict[str, Any]) -> bool:
+    """Whether the author has given this case a name of their own."""
+    texts = [*map(text_of, labels.values()), *params]
+    words = {word for text in texts for word in re.findall(r"[A-Za-z]+", text)}
+    return not words.issuperset(re.findall(r"[A-Za-z]+", test_id))
+
+
+def _source_digest(item: Any) -> str:
+    code = getattr(inspect.unwrap(getattr(item, "function", _name)), "__code__", None)
+    plain = [each for each in code.co_consts if type(each) in (int, str)] if code else []
+    return f"{zlib.crc32(repr((code and code.co_code, plain)).encode()):08x}"

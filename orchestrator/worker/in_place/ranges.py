@@ -1,0 +1,104 @@
+"""Finds the ranges that the project's code marks, and the steps of torch's optimizers."""
+
+import functools
+import re
+import sys
+from _thread import get_ident
+from types import FrameType
+from typing import Any
+
+from orchestrator.worker.compat import profiling, uncompiled
+from orchestrator.worker.compat.private import lookup
+from orchestrator.worker.in_place.lines import is_projects
+from orchestrator.worker.in_place.observer import Observer, Opened
+
+_OPTIMIZER_STEP = "Optimizer.step#"
+_GO_BETWEENS = ("/contextlib.py", "/torch/cuda/nvtx.py")
+_NUMBERED = re.compile(r"(?i)(step|iter|iteration|batch|epoch)[\W_]*\d+")
+
+
+def watch_ranges(torch: Any, observer: Observer) -> None:
+    _watch_record_function(torch.autograd.profiler.record_function, observer)
+    nvtx = torch.cuda.nvtx
+    nvtx._nvtx = _Nvtx(lookup(nvtx, "_nvtx"), observer, has_nvtx=bool(torch.version.cuda))
+
+
+def _watch_record_function(kind: Any, observer: Observer) -> None:
+    enter, leave = kind.__enter__, kind.__exit__
+    timeline = observer.timeline
+    opened: list[Opened | None] = []
+    optimizers: list[str] = []  # one may wrap another
+
+    @functools.wraps(enter)
+    @uncompiled.hook
+    def enter_range(marker: Any) -> Any:
+        if get_ident() != timeline.thread:
+            return enter(marker)
+        name = str(marker.name)
+        if name.startswith(_OPTIMIZER_STEP):
+            optimizers.append(name)
+            timeline.lines.set_role("optimizer")
+        opened.append(_begin(observer, name, sys._getframe().f_back))
+        if not profiling.is_running() or timeline.omissions:
+            return enter(marker)
+        profiling.record_operators(False)  # or no trace could be read before the range has ended
+        try:
+            return enter(marker)
+        finally:
+            profiling.record_operators(True)
+
+    @functools.wraps(leave)
+    @uncompiled.hook
+    def leave_range(marker: Any, *error: Any) -> Any:
+        answer = leave(marker, *error)
+        if get_ident() != timeline.thread or not opened:
+            return answer
+        if part := opened.pop():
+            observer.end_part(part, is_whole=not any(error))
+        if optimizers and str(marker.name).startswith(_OPTIMIZER_STEP):
+            name = optimizers.pop()
+            if not optimizers:
+                timeline.lines.set_role("")
+                observer.end_optimizer_step(name, sys._getframe(1))
+        return answer
+
+    kind.__enter__, kind.__exit__ = enter_range, leave_range
+
+
+class _Nvtx:
+    """In the place of torch's binding, which a build with no CUDA lacks."""
+
+    def __init__(self, real: Any, observer: Observer, has_nvtx: bool) -> None:
+        self._real, self._observer, self._has_nvtx = real, observer, has_nvtx
+        self._opened: list[Opened | None] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    @uncompiled.hook
+    def rangePushA(self, name: str) -> Any:
+        if get_ident() == self._observer.timeline.thread:
+            self._opened.append(_begin(self._observer, name, sys._getframe().f_back))
+        return self._real.rangePushA(name) if self._has_nvtx else len(self._opened) - 1
+
+    @uncompiled.hook
+    def rangePop(self) -> Any:
+        is_followed = get_ident() == self._observer.timeline.thread and self._opened
+        if is_followed and (part := self._opened.pop()):
+            self._observer.end_part(part)
+        return self._real.rangePop() if self._has_nvtx else len(self._opened)
+
+
+def _begin(observer: Observer, name: str, frame: FrameType | None) -> Opened | None:
+    """Only if it is the project's code that marks it."""
+    marking = frame
+    while marking and marking.f_code.co_filename.endswith(_GO_BETWEENS):
+        if marking.f_code.co_name == "inner":  # it decorates a function
+            code = getattr(marking.f_locals.get("func"), "__code__", None)
+            if not (code and is_projects(code.co_filename)):
+                return None
+            return observer.begin_range(_NUMBERED.sub(r"\1", name), marking)
+        marking = marking.f_back
+    if not (marking and is_projects(marking.f_code.co_filename)):
+        return None
+    return observer.begin_range(_NUMBERED.sub(r"\1", name), marking)

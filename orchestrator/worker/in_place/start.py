@@ -1,0 +1,61 @@
+"""Leaves a script alone if its code names a timer, so that it costs nothing more to run."""
+
+import re
+import runpy
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from orchestrator.worker.script_timers.outline import nested_code
+from orchestrator.worker.scripts import callers
+
+_TIMER = re.compile(
+    r"do_bench.*|bench_gpu_time.*|bench_kineto|interleaved_bench.*|benchmarker|benchmark_[cg]pu.*"
+    r"|(blocked|adaptive)_autorange"
+)
+_MOST_FUNCTIONS = 300  # that are read; a timer lies a few calls from the script
+
+
+def before_main(prepare: Callable[[CodeType, dict[str, Any]], CodeType]) -> None:
+    """`prepare` gets the script's code and globals, and returns the code to run."""
+    machinery: Any = runpy
+    run_code, waiting = machinery._run_code, [prepare]
+
+    def run(code: CodeType, scope: dict[str, Any], *arguments: Any, **named: Any) -> Any:
+        return run_code(waiting.pop()(code, scope) if waiting else code, scope, *arguments, **named)
+
+    machinery._run_code = run
+
+
+def names_a_timer(code: CodeType, scope: Mapping[str, Any], own_timers: Iterable[str]) -> bool:
+    """Whether it does, or a function of the project's that it names. `scope` is its globals."""
+    own = {each.rpartition(".")[2] for each in own_timers}
+    pending, seen = [(code, scope)], {id(code)}
+    while pending and len(seen) < _MOST_FUNCTIONS:
+        code, scope = pending.pop(0)
+        names = {name for each in nested_code(code) for name in each.co_names}
+        if names & own or any(map(_TIMER.fullmatch, names)) or _names_torchs_timer(names):
+            return True
+        for function in _functions(names, scope):
+            if id(function.__code__) not in seen:
+                seen.add(id(function.__code__))
+                pending.append((function.__code__, function.__globals__))
+    return False
+
+
+def _names_torchs_timer(names: set[str]) -> bool:
+    """The standard library has a `timeit` too."""
+    return {"timeit", "Timer"} <= names and any("benchmark" in each for each in names)
+
+
+def _functions(names: set[str], scope: Mapping[str, Any]) -> Iterator[FunctionType]:
+    values = [scope[name] for name in names if name in scope]
+    for module in [each for each in values if type(each) is ModuleType]:
+        values += [vars(module)[name] for name in names if name in vars(module)]
+    for value in values:
+        while type(value) is FunctionType:
+            file = value.__code__.co_filename
+            # A tuner's calls of a timer are its own.
+            if callers.is_projects(file) and "autotun" not in str(value.__module__):
+                yield value
+            value = vars(value).get("__wrapped__")

@@ -1,0 +1,61 @@
+"""The work that a piece of a program did, summed by what it was and where it came from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Role = Literal["", "reference", "optimizer"]
+Line = tuple[str, int, str, Role]  # a file of the project's, a line's number, and its function
+Category = Literal["kernel", "memory", "transfer", "operator", "sync", "allocation"]
+
+NO_LINE: Line = ("", 0, "", "")
+
+
+class Source(NamedTuple):
+    category: Category  # "memory" is a copy or a fill within the device
+    name: str
+    operator: str  # the outermost one around a launch
+    line: Line
+    is_backward: bool
+
+
+class Amount(NamedTuple):
+    calls: int
+    seconds: float
+    busy_seconds: float  # without what an earlier kernel, on another stream, already covers
+
+
+@dataclass
+class Tally:
+    amounts: dict[Source, Amount] = field(default_factory=dict)
+    files: set[str] = field(default_factory=set)  # of the project's lines that ran
+    held_bytes: int = 0  # at its end, over what was held at its start
+    peak_bytes: int = 0
+    lost_records: int = 0
+
+    def count(self, source: Source, seconds: float = 0.0, busy_seconds: float = 0.0) -> None:
+        self._add(source, Amount(1, seconds, busy_seconds))
+
+    def hold(self, change: int) -> None:
+        self.held_bytes += change
+        self.peak_bytes = max(self.peak_bytes, self.held_bytes)
+
+    def extend(self, later: "Tally") -> None:
+        for source, amount in later.amounts.items():
+            self._add(source, amount)
+        self.files |= later.files
+        self.peak_bytes = max(self.peak_bytes, self.held_bytes + later.peak_bytes)
+        self.held_bytes += later.held_bytes
+        self.lost_records += later.lost_records
+
+    def _add(self, source: Source, more: Amount) -> None:
+        if known := self.amounts.get(source):
+            more = Amount(known[0] + more[0], known[1] + more[1], known[2] + more[2])
+        self.amounts[source] = more
+
+
+def joined(tallies: Iterable[Tally]) -> Tally:
+    total = Tally()
+    for each in tallies:
+        total.extend(each)
+    return total
