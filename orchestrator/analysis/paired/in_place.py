@@ -9,6 +9,7 @@ from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.sequential import Prior
 from orchestrator.analysis.verdicts.finding import Direction, Gain, Time
 from orchestrator.analysis.verdicts.in_place import ran_once, resolution
+from orchestrator.protocol.row import Row
 
 # Of the ratio between two processes. A training step's device time repeats to 0.15% on an H200,
 # and its kernels of 5 us or more to 0.2%, but one that is shorter only to 0.9%.
@@ -18,6 +19,7 @@ _MEAN_OVER_MEDIAN = 2  # in noise
 _ERROR_OF_A_MEDIAN = 1.858  # times the median deviation, over the root of the count
 # Pairs before a change on the host is believed, since a process can be unlucky in its layout.
 _FEWEST_ON_HOST, _FEWEST_IF_LARGE, _LARGE = 3, 2, math.log(1.5)
+_NOTABLE = math.log(1.1)
 # Of a row that runs once: pairs that must all show a change. One of each five more may differ.
 _AGREEING_ON_DEVICE, _AGREEING_ON_HOST, _AGREEING_IF_TWICE, _PAIRS_A_DISSENT = 2, 4, 3, 5
 _AT_THESE_SIZES = "this holds for the test's own sizes"
@@ -49,6 +51,12 @@ def compare(
         gain: Gain = "possible" if time.direction == "faster" else "none"
         time = replace(time, direction="unclear", gain=gain, text=_phrase("unclear", 0.0, count))
     return time, base_seconds
+
+
+def is_too_early(new: Row, time: Time) -> bool:
+    """Whether a count would settle the row before a large change in its time could be believed."""
+    is_large = time.direction == "unclear" and abs(math.log(time.ratio or 1)) > _NOTABLE
+    return "in_place" in new and is_large and len(new["samples"]) < _AGREEING_ON_HOST
 
 
 def _of_single_samples(pairs: Pairs, threshold: float, is_provisional: bool) -> Time:

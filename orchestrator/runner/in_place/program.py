@@ -30,7 +30,7 @@ _MOST_PASSES = 8
 _TRACE_ATTEMPTS = 3
 _FEWEST_UNTRACED = 2  # samples, for a row on the host to rest on those alone
 _WHAT_IS_TIMED: dict[Kind, str] = {
-    "stretch": "what it times by hand",
+    "stretch": "the stretches that it times by hand",
     "test": "its tests",
     "range": "the ranges that it marks",
     "step": "its repeating step",
@@ -176,7 +176,9 @@ class Program:
         kinds = dict.fromkeys(part.kind for row in chosen for part in row if part)
         if kinds:
             what = " and ".join(map(_WHAT_IS_TIMED.__getitem__, kinds))
-            self._context.say(f"{self._script.text} calls no timer, so this times {what} in place")
+            self._context.say(
+                f"{self._script.text} calls no timer, so it is timed in place: {what}"
+            )
         with_rows = {part.test for row in chosen for part in row if part}
         idle = [e for e in parts if e.kind == "test" and e.is_selected and e.test not in with_rows]
         if idle:

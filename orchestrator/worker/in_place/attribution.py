@@ -6,7 +6,7 @@ system's clock, which the profiler uses too.
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from orchestrator.worker.in_place.tally import Category, Line, Source, Tally
@@ -37,18 +37,23 @@ class Marks(NamedTuple):
 
     times: Sequence[int]
     lines: Sequence[Line | None]
+    waits: Mapping[int, int] = {}  # by a mark's number: how long other programs then held the CPU
 
     def at(self, time: int) -> Line | None:
         return self.lines[max(bisect.bisect_right(self.times, time) - 1, 0)]
 
     def left_out_between(self, start: int, end: int) -> int:
+        total = 0.0
         first, last = (bisect.bisect_right(self.times, each) for each in (start, end))
-        ends = [*self.times[first + 1 : last], end]
-        return sum(
-            until - self.times[number]
-            for number, until in zip(range(first, last), ends, strict=False)
-            if self.lines[number] is None
-        )
+        for number in range(max(first - 1, 0), last):
+            began = self.times[number]
+            ended = self.times[number + 1] if number + 1 < len(self.times) else end
+            overlap = min(ended, end) - max(began, start)
+            if self.lines[number] is None:
+                total += overlap
+            elif (wait := self.waits.get(number)) and wait < ended - began:
+                total += overlap * wait / (ended - began)
+        return int(total)
 
 
 class _Origin(NamedTuple):
@@ -72,7 +77,7 @@ def attribute(
     tallies: dict[int, Tally] = defaultdict(Tally)
     calls = _tally_host(on_host, marks, cuts, forward_lines, tallies)
     _tally_device(records, calls, tallies)
-    for time, line in zip(*marks, strict=True):
+    for time, line in zip(marks.times, marks.lines, strict=True):
         if line:
             tallies[bisect.bisect_right(cuts, time)].files.add(line[0])
     for sequence in list(forward_lines)[:-_MOST_FORWARD_LINES]:

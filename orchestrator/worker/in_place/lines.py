@@ -14,10 +14,12 @@ from orchestrator.worker.compat import uncompiled
 from orchestrator.worker.in_place.attribution import Marks
 from orchestrator.worker.in_place.tally import NO_LINE, Line, Role
 from orchestrator.worker.scripts import callers
+from orchestrator.worker.timers import cpu_waits
 
 # A trace is read after this many lines or calls, which make some 40,000 records in a model's step.
 _LINES_A_TRACE, _CALLS_A_TRACE = 8000, 100_000
 _CALLS_A_LINE = _CALLS_A_TRACE // _LINES_A_TRACE
+_LEAST_WAIT_NS = 500_000  # a line that takes less has not lost the CPU to another program
 _REFERENCE = re.compile(
     r"(^|[_./])(ref|reference|naive|golden|forward_native|allclose|assert\w*)($|[_./])|Reference"
 )
@@ -55,6 +57,8 @@ class LineTracer:
         self._read_trace, self._credit = read_trace, _CALLS_A_TRACE
         self._times: list[int] = [0]
         self._lines: list[Line | None] = [None]
+        self._waits: dict[int, int] = {}
+        self._waited = 0.0
         self._displaced: Any = None
         self._role: Role = ""
         self._reference: FrameType | None = None
@@ -82,8 +86,8 @@ class LineTracer:
                 self.mark(sys._getframe())
 
     def drain(self) -> Marks:
-        marks = Marks(self._times, self._lines)
-        self._times, self._lines, self._credit = [0], [None], _CALLS_A_TRACE
+        marks = Marks(self._times, self._lines, self._waits)
+        self._times, self._lines, self._waits, self._credit = [0], [None], {}, _CALLS_A_TRACE
         return marks
 
     def mark(self, frame: FrameType | None) -> None:
@@ -93,12 +97,17 @@ class LineTracer:
         line = NO_LINE
         if frame:
             line = frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_qualname, self._role
-        self._lines.append(line)
-        self._times.append(time_ns())
+        self._append(line)
 
     def mark_left_out(self) -> None:
-        self._lines.append(None)
-        self._times.append(time_ns())
+        self._append(None)
+
+    def _append(self, line: Line | None) -> None:
+        if (now := time_ns()) - self._times[-1] > _LEAST_WAIT_NS:
+            earlier, self._waited = self._waited, cpu_waits.so_far(has_one_core=True)
+            self._waits[len(self._times) - 1] = max(int((self._waited - earlier) * 1e9), 0)
+        self._lines.append(line)
+        self._times.append(now)
 
     @uncompiled.hook
     def _on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:

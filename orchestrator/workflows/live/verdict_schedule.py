@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+from orchestrator.analysis.paired import in_place
 from orchestrator.analysis.stats.sequential import EARLY_LOOKS, LOOKS
 from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding, Time
@@ -117,7 +118,7 @@ class VerdictSchedule(Schedule):
         is_at_a_look = len(pair[1].timings) in looks
         if time.direction in ("slower", "faster"):
             return is_at_a_look
-        if not self._regresses(finding):
+        if not self._regresses(finding) or in_place.is_too_early(new, time):
             return time.direction == "same"
         if not self._regresses(replace(finding, time=Time(direction="faster", gain="clear"))):
             # A gain would pay for what rose: this row's own, or that of most of its sweep.
