@@ -10,6 +10,7 @@ from repositories import BRIEF, commit, write
 from orchestrator.protocol import secrets
 
 TOKEN, KEY = "k9Zq4-from-the-environment", "Xy7-from-the-flag"
+BUILD_TOKEN = "b1d-from-the-build"
 SCRIPT = f"""\
 import os, sys, time
 from triton.testing import do_bench
@@ -27,7 +28,7 @@ bench("llama", os.environ["HF_TOKEN"], tokens=4096)
 def leaks(done, folder):
     files = (each for each in folder.rglob("*") if each.is_file() and ".git" not in each.parts)
     texts = [done.stdout, done.stderr, *(each.read_text() for each in files)]
-    return [secret for secret in (TOKEN, KEY) if any(secret in text for text in texts)]
+    return [secret for secret in (TOKEN, KEY, BUILD_TOKEN) if any(secret in text for text in texts)]
 
 
 def test_a_stored_row_and_its_report_hold_none_and_it_can_be_reproduced(tmp_path):
@@ -63,6 +64,7 @@ def test_the_command_of_a_regression_holds_none_and_runs(tmp_path):
     commit(tmp_path, {"bench.py": SCRIPT})
     write(tmp_path, {"bench.py": SCRIPT.replace("0.001", "0.01")})
     flags = ("--script", f"bench.py --api-key {KEY}", "--format=json", "--quick", *BRIEF[2:])
+    flags += ("--build", f'PIP_TOKEN={BUILD_TOKEN}; echo "$PIP_TOKEN"')
     done = orchestrator("ab", "HEAD", *flags, cwd=tmp_path, env={"HF_TOKEN": TOKEN}, expect=1)
     assert leaks(done, tmp_path) == []
     command = shlex.split(json.loads(done.stdout)["rows"][0]["command"])

@@ -72,6 +72,13 @@ def hide_arguments(words: list[str]) -> list[str]:
     return hidden
 
 
+def learn_assignments(command: str) -> None:
+    """From now on hides the secrets that a shell command sets, as in `HF_TOKEN=... make`."""
+    for name, _, value in (word.partition("=") for word in command.split()):
+        if is_secret(name, value := value.strip("'\";")):
+            _variable_for(name, value)
+
+
 def variable_in(word: str) -> str | None:
     """The variable that `hide_arguments` left in this argument."""
     start, dollar, name = word.rpartition("$")

@@ -8,6 +8,7 @@ from orchestrator.analysis.verdicts.verdict import Policy
 from orchestrator.planning import project, settings
 from orchestrator.planning.scripts import without_secrets
 from orchestrator.planning.selection import Selection
+from orchestrator.protocol import secrets
 from orchestrator.protocol.row import Row
 from orchestrator.runner.conditions import Conditions
 
@@ -93,6 +94,7 @@ def policy(options: Options) -> Policy:
 
 
 def live(options: Options) -> LiveOptions:
+    secrets.learn_assignments(options.get("build") or "")
     return LiveOptions(policy(options), **_given(_with_settings(options), LiveOptions._fields[1:]))
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from orchestrator.protocol import ids
+from orchestrator.protocol import ids, secrets
 from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.globs import names_case, names_implementation
 from orchestrator.protocol.scripts import RunScript
@@ -66,7 +66,9 @@ class RowNames:
     def of_call(self, timed: Timed, point: Name | None) -> tuple[Name, str, str]:
         """With its label and its family."""
         short, long = (
-            (naming.slug(timed.name), None) if timed.name else naming.timed_function(timed.call)
+            (naming.slug(secrets.redact(timed.name)), None)
+            if timed.name
+            else naming.timed_function(timed.call)
         )
         label = long or short
         if not (name := point):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from orchestrator.analysis.verdicts.commands import reproducing_filter
 from orchestrator.analysis.verdicts.verdict import Judgement, Policy, Verdict
 from orchestrator.planning import search_paths
+from orchestrator.protocol import secrets
 from orchestrator.runner.conditions import Conditions
 from orchestrator.vcs.repository import Commit
 from orchestrator.workflows.options import LiveOptions, Scope
@@ -55,4 +56,4 @@ def with_command(
     if live.policy.threshold != Policy().threshold:
         words += ["--threshold", f"{100 * live.policy.threshold:g}%"]
     prefix = search_paths.shell_prefix(scope.suite)
-    return dataclasses.replace(verdict, command=prefix + shlex.join(words))
+    return dataclasses.replace(verdict, command=prefix + shlex.join(map(secrets.redact, words)))

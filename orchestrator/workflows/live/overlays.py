@@ -14,6 +14,7 @@ from pathlib import Path
 import orjson
 
 from orchestrator.errors import UsageError
+from orchestrator.protocol import secrets
 from orchestrator.runner.events import Activity, Listener
 from orchestrator.runner.side import Side
 from orchestrator.workflows.live.import_guard import WrongCode
@@ -30,8 +31,9 @@ def laid_over(side: Side, requirements: Sequence[str], scratch: Path, emit: List
     """Only what the environment lacks is installed, so a library does not bring its own torch."""
     if not requirements:
         return side
-    emit(Activity(f"installing {' '.join(requirements)}"))
-    side = side._replace(name=f"{side.name} with {' '.join(requirements)}".removeprefix(" with "))
+    shown = secrets.redact(" ".join(requirements))  # a private index's URL may hold a token
+    emit(Activity(f"installing {shown}"))
+    side = side._replace(name=f"{side.name} with {shown}".removeprefix(" with "))
     has_pip = _has_pip(side.python)
     if not (lacking := (_lacking_by_pip if has_pip else _lacking_by_uv)(side.python, requirements)):
         return side
@@ -127,5 +129,5 @@ def _run(command: list[str], requirements: Sequence[str]) -> subprocess.Complete
     )
     if done.returncode:
         said = "\n  ".join(line[:300] for line in done.stderr.strip().splitlines()[-_LINES_SHOWN:])
-        raise InstallFailed(f"cannot install {' '.join(requirements)}:\n  {said}")
+        raise InstallFailed(secrets.redact(f"cannot install {' '.join(requirements)}:\n  {said}"))
     return done
