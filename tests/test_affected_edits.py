@@ -7,9 +7,10 @@ import pytest
 from harness import orchestrator
 from repositories import commit
 
+from ci.measure.affected_edits.trial import try_edits
 from orchestrator.analysis.reach.change import Change
 from orchestrator.analysis.reach.versions import Contents, Version
-from orchestrator.workflows.affected.records import Records, _read
+from orchestrator.workflows.affected.records import Records, read
 
 PLAIN = {
     "lib/__init__.py": """
@@ -313,7 +314,7 @@ class Recorded:
         commit(folder, self.files)
         orchestrator("run", "--quick", "--cache", ".kept", *flags, cwd=folder)
         (file,) = folder.glob(".kept/reach/*")
-        (record,) = _read(file)
+        (record,) = read(file)
         assert Records([file.parent]).of(record.source) == [record]
         self.traces = {
             "/".join(name.split("/")[1:-1]): record.traces[place]
@@ -403,3 +404,11 @@ def test_changed_functions_that_no_row_runs_are_listed(plain):
     ]
     assert unreached("lib/second.py", "return 22", "return 20") == []
     assert unreached("tests/test_it.py", None, "def test(): pass") == []
+
+
+@pytest.mark.slow
+def test_random_edits_of_liger_select_every_row_that_they_change(tmp_path):
+    results = list(try_edits(tmp_path, ["softmax", "relu_squared"], count=20, seed=1))
+    assert [each for each in results if each.changed - each.selected] == []
+    assert sum(bool(each.changed) for each in results) >= 5
+    assert sum(len(each.selected) < 2 for each in results) >= 5

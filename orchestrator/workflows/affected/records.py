@@ -62,7 +62,7 @@ class Records:
         patterns = (f"{start}-*{SUFFIX}" for start in (source, OF_ANY_SOURCE))
         for path in (each for p in patterns for folder in self._folders for each in folder.glob(p)):
             if path not in self._files:
-                self._files[path] = _read(path)
+                self._files[path] = read(path)
         return [each for found in self._files.values() for each in found if each.source == source]
 
     def note_use(self, record: Record) -> None:
@@ -100,7 +100,7 @@ def _encoded(value: object) -> bytes:
     return msgspec.json.encode(value, order="deterministic")
 
 
-def _read(path: Path) -> list[Record]:
+def read(path: Path) -> list[Record]:
     """Nothing of a file that is damaged, so that its rows are measured."""
     try:
         lines = gzip.decompress(path.read_bytes()).splitlines()
