@@ -27,7 +27,7 @@ class Layout:
         for name, contents in (("base", files), ("new", files | edits)):
             write(folder / name, contents)
             places = frozenset(file.relative_to(folder / name) for file in files_in(folder / name))
-            checkouts.append(Checkout(folder / name, "abc123", places, {}))
+            checkouts.append(Checkout(folder / name, "abc123", places, {}, folder))
         write(folder, others)
         changes = Changes(*checkouts, [])
         self._provenance = Provenance(folder / "top", changes, BuildInputs(changes))

@@ -1,42 +1,78 @@
 """Runs the user's build command under a supervisor, so that nothing it starts outlives it."""
 
+import contextlib
 import os
+import re
+import select
 import subprocess
 import sys
 import textwrap
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
+from typing import IO, NamedTuple
 
 from orchestrator.errors import Error
 from orchestrator.process import logs
 
 _LINES_SHOWN = 15
+_SIGN_OF_NO_MEMORY = re.compile(r"\bKilled\b|out of memory|Cannot allocate memory|bad_alloc")
 
 
 class BuildFailed(Error):
-    pass
+    may_lack_memory = False
 
 
-def build(command: str, name: str, folder: Path, variables: dict[str, str], log: Path) -> None:
+class Build(NamedTuple):
+    command: str
+    name: str  # of the side
+    folder: Path
+    variables: dict[str, str]
+    log: Path
+
+
+def run_together(builds: Sequence[Build]) -> Generator[tuple[int, BuildFailed | None], None, None]:
+    """Gives each one's index as it ends. Closing this ends the others."""
+    with contextlib.ExitStack() as stack:
+        running = {stack.enter_context(_started(each)): at for at, each in enumerate(builds)}
+        while running:
+            output = select.select([*running], [], [])[0][0]
+            index = running.pop(output)
+            yield index, _failure(builds[index], output.read().decode())
+
+
+@contextlib.contextmanager
+def _started(build: Build) -> Iterator[IO[bytes]]:
+    """Gives the pipe on which its exit code comes."""
     lifeline, held_end = os.pipe()
     cores = ",".join(map(str, os.sched_getaffinity(0)))
     supervisor = [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))]
-    with subprocess.Popen(
-        [*supervisor, str(lifeline), str(log), cores, "/bin/sh", "-c", command, "build"],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        pass_fds=(lifeline,),
-        cwd=folder,
-        env=os.environ | variables,
-        start_new_session=True,
-    ) as process:
-        try:
-            assert process.stdout
-            exit_code = process.stdout.read().decode()
-        finally:
-            os.close(lifeline)
-            os.close(held_end)
-    logs.redact(log)
-    if exit_code != "0":
-        last_lines = log.read_text(errors="replace").splitlines()[-_LINES_SHOWN:]
-        details = textwrap.indent("\n".join([*last_lines, f"full log: {log}"]), "  ")
-        raise BuildFailed(f"the build of {name} exited with code {exit_code}\n{details}")
+    try:
+        with subprocess.Popen(
+            [*supervisor, str(lifeline), build.log, cores, "/bin/sh", "-c", build.command, "build"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            pass_fds=(lifeline,),
+            cwd=build.folder,
+            env=os.environ | build.variables,
+            start_new_session=True,
+        ) as process:
+            try:
+                assert process.stdout
+                yield process.stdout
+            finally:
+                os.close(lifeline)
+                os.close(held_end)
+    finally:
+        logs.redact(build.log)
+
+
+def _failure(build: Build, exit_code: str) -> BuildFailed | None:
+    if exit_code == "0":
+        return None
+    logs.redact(build.log)
+    output = build.log.read_text(errors="replace")
+    last_lines = [*output.splitlines()[-_LINES_SHOWN:], f"full log: {build.log}"]
+    details = textwrap.indent("\n".join(last_lines), "  ")
+    failure = BuildFailed(f"the build of {build.name} exited with code {exit_code}\n{details}")
+    failure.may_lack_memory = exit_code in ("137", "-9") or bool(_SIGN_OF_NO_MEMORY.search(output))
+    return failure

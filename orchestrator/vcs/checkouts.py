@@ -25,6 +25,7 @@ class Checkout:
     commit: str | None  # abbreviated; None for a copy of the working tree
     places: frozenset[Path]  # of its files and links before any build, from its top
     outward_links: dict[Path, Path]  # where those that leave the repository lead
+    scratch: Path  # the run's private folder, where it lies unless its build is kept
 
     @property
     def is_working_tree(self) -> bool:

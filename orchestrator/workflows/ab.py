@@ -1,5 +1,6 @@
 """Measures two revisions or two environments side by side."""
 
+import contextlib
 import sys
 from pathlib import Path
 
@@ -60,9 +61,14 @@ def ab(
     elif live.affected and not workspace:
         raise UsageError("--affected needs a revision to compare with, such as `ab main`")
 
-    with open_run(scope.conditions, emit, repeat_flags=scope.flags()) as context:
+    with (
+        contextlib.ExitStack() as held,
+        open_run(scope.conditions, emit, repeat_flags=scope.flags()) as context,
+    ):
         if workspace:
-            made = list(map(sides.SideMaker(context, workspace).make, commits, pythons))
+            kept, has_overlay = held if scope.conditions.cache else None, bool(live.new_with)
+            maker = sides.SideMaker(context, workspace)
+            made = maker.make_pair(commits, pythons, scope.selection, kept, has_overlay)
         else:
             made = [
                 only_side(scope.suite)._replace(

@@ -1,17 +1,20 @@
 """Makes the sides of a comparison: checks each version out, builds it and finds its suite."""
 
+import contextlib
 import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError
-from orchestrator.planning import project, search_paths
+from orchestrator.planning import project, scripts, search_paths
 from orchestrator.planning.project import Project
 from orchestrator.planning.scripts import Script
-from orchestrator.process import building
+from orchestrator.planning.selection import Selection
+from orchestrator.process import building, scratch
 from orchestrator.protocol.cases import CHECKOUT_VARIABLE, WORKING_TREE_VARIABLE
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Activity
@@ -19,6 +22,8 @@ from orchestrator.runner.side import Side
 from orchestrator.vcs import checkouts, repository, symlinks
 from orchestrator.vcs.checkouts import Checkout
 from orchestrator.vcs.repository import Commit
+from orchestrator.workflows.live.builds import cache, foresight, running
+from orchestrator.workflows.live.builds.kept_tree import KeptTree
 
 
 class Workspace(NamedTuple):
@@ -39,62 +44,164 @@ def find_workspace(suite: Path | None, build: str | None) -> Workspace:
     return Workspace(found, top, suite is not None, build)
 
 
+class _Copy(NamedTuple):
+    """A side's files, before they are built."""
+
+    commit: Commit | None
+    python: str
+    folder: Path
+    places: frozenset[Path]
+    links: list[Path]  # from its top, as are the keys of `turned`
+    turned: dict[Path, Path]
+
+    @property
+    def name(self) -> str:
+        return self.commit.short if self.commit else "the working tree"
+
+
 class SideMaker:
     def __init__(self, context: RunContext, workspace: Workspace) -> None:
-        self._workspace, self._scratch = workspace, context.scratch
-        self._emit, self._say, self._diagnostics = context.emit, context.say, context.diagnostics
+        self._context, self._workspace = context, workspace
+        self._kept: dict[Path, KeptTree] = {}  # by folder
+        self._latest_copy: Path | None = None
 
     def make(self, commit: Commit | None, python: str = sys.executable) -> Side:
         """With no commit, of the working tree.
 
         That is copied too: a build must not write into it, and the user may go on editing.
         """
+        copy = self._copy(commit, python)
+        self._build([(copy, None)])
+        return self._side(copy, copy.folder)
+
+    def make_pair(
+        self,
+        commits: Sequence[Commit | None],
+        pythons: Sequence[str],
+        selection: Selection,
+        held: contextlib.ExitStack | None,
+        has_overlay: bool = False,
+    ) -> list[Side]:
+        """BASE and NEW. With `held`, their builds are kept, and are theirs until that closes."""
         workspace = self._workspace
-        name = commit.short if commit else "the working tree"
-        self._emit(Activity(f"{'checking out' if commit else 'copying'} {name}"))
+        copies = list(map(self._copy, commits, pythons))
+        kept: list[KeptTree | None] = [None, None]
+        if command := workspace.build:
+            planned = scripts.plan(workspace.project, selection, Path.cwd()).scripts
+            new, python = copies[1].folder, None if has_overlay else pythons[1]
+            foresight.refuse_unrunnable(planned, self._root_in(new), new, python, command)
+        if command and held:
+            kept = [
+                cache.claim(self._context, held, workspace.project.root, command, python, role)
+                for python, role in zip(pythons, ("base", "next"), strict=True)
+            ]
+            self._kept |= {each.folder: each for each in kept if each}
+        pairs = list(zip(copies, kept, strict=True))
+        self._build(pairs)
+        return [self._side(copy, (tree or copy).folder) for copy, tree in pairs]
+
+    def rebuild(self, side: Side) -> None:
+        """After a save, of the working tree's side."""
+        assert side.checkout
+        if not self._workspace.build:
+            return None
+        if not (kept := self._kept.get(side.checkout.folder)):
+            copy = _Copy(None, side.python, side.checkout.folder, frozenset(), [], {})
+            return self._build([(copy, None)])
+        copy, earlier = self._copy(None, side.python), self._latest_copy
+        self._latest_copy = copy.folder
+        try:
+            self._build([(copy, kept)], doubts_failures=False)
+            self._restore_unbuilt(copy, kept.folder)
+        finally:
+            if earlier:
+                scratch.remove(earlier)
+
+    def _copy(self, commit: Commit | None, python: str) -> _Copy:
+        top, context = self._workspace.top, self._context
+        doing = f"checking out {commit.short}" if commit else "copying the working tree"
+        context.emit(Activity(doing))
         # Paths of one length, since even their size can move a process's memory and so its speed.
-        folder = Path(tempfile.mkdtemp(prefix="tree-", dir=self._scratch)).resolve()
+        folder = Path(tempfile.mkdtemp(prefix="tree-", dir=context.scratch)).resolve()
         if commit:
-            checkouts.check_out(workspace.top, commit.hash, folder, self._say)
+            checkouts.check_out(top, commit.hash, folder, context.say)
         else:
-            checkouts.copy_working_tree(workspace.top, folder)
+            checkouts.copy_working_tree(top, folder)
         files = list(checkouts.files_in(folder))
         links = list(filter(Path.is_symlink, files))
-        turned = symlinks.repoint(workspace.top, folder, links)
-        root = folder / workspace.project.root.relative_to(workspace.top)
-        root.mkdir(parents=True, exist_ok=True)
+        turned = symlinks.repoint(top, folder, links)
+        self._root_in(folder).mkdir(parents=True, exist_ok=True)
+        return _Copy(
+            commit,
+            python,
+            folder,
+            frozenset(each.relative_to(folder) for each in files),
+            [each.relative_to(folder) for each in links],
+            {link.relative_to(folder): place for link, place in turned.items()},
+        )
 
-        self.build(name, folder, root, python)
-        symlinks.restore_unbuilt(workspace.top, turned)
+    def _build(
+        self, copies: list[tuple[_Copy, KeptTree | None]], doubts_failures: bool = True
+    ) -> None:
+        context, top, command = self._context, self._workspace.top, self._workspace.build
+        jobs = []
+        for copy, kept in copies if command else ():
+            if kept and not kept.update(copy.folder, self._head(copy), self._own_files(copy)):
+                kept.seal(is_built=True)
+                context.say(f"using the kept build of {copy.name}")
+                continue
+            folder = (kept or copy).folder
+            self._root_in(folder).mkdir(parents=True, exist_ok=True)
+            variables = search_paths.for_checkout(top, folder, must_exist=False) | {
+                "PYTHON": copy.python,
+                "PATH": os.pathsep.join([str(Path(copy.python).parent), *os.get_exec_path()]),
+            }
+            log = context.diagnostics.folder / f"build-{copy.folder.name}.log"
+            build = building.Build(str(command), copy.name, self._root_in(folder), variables, log)
+            jobs.append(running.Job(build, kept))
+        if jobs:
+            context.emit(Activity(f"building {' and '.join(each.build.name for each in jobs)}"))
+        try:
+            running.build_all(jobs, context.say, doubts_failures)
+        except building.BuildFailed:
+            context.diagnostics.keep()
+            raise
 
-        places = frozenset(file.relative_to(folder) for file in files)
+    def _head(self, copy: _Copy) -> str:
+        """A build may ask git for its version."""
+        commit = copy.commit or repository.find_commit(self._workspace.top, "HEAD")
+        return commit.hash if commit else ""
+
+    def _own_files(self, copy: _Copy) -> list[Path]:
+        """The copy of a cache that lies in the working tree."""
+        top, folder = self._workspace.top, self._context.conditions.cache
+        is_inside = folder and top in folder.resolve().parents
+        return [copy.folder / folder.resolve().relative_to(top)] if folder and is_inside else []
+
+    def _restore_unbuilt(self, copy: _Copy, folder: Path) -> None:
+        turned = {folder / link: place for link, place in copy.turned.items()}
+        symlinks.restore_unbuilt(self._workspace.top, turned)
+
+    def _root_in(self, folder: Path) -> Path:
+        return folder / self._workspace.project.root.relative_to(self._workspace.top)
+
+    def _side(self, copy: _Copy, folder: Path) -> Side:
+        workspace, root = self._workspace, self._root_in(folder)
+        self._restore_unbuilt(copy, folder)
         checkout = Checkout(
             folder,
-            commit.short if commit else None,
-            places,
-            symlinks.outward(workspace.top, folder, links),
+            copy.commit.short if copy.commit else None,
+            copy.places,
+            symlinks.outward(workspace.top, folder, [folder / each for each in copy.links]),
+            self._context.scratch.resolve(),
         )
         variables = search_paths.for_checkout(workspace.top, folder, must_exist=True)
         variables[CHECKOUT_VARIABLE] = str(folder)
         variables[WORKING_TREE_VARIABLE] = "" if workspace.build else str(workspace.top)
         copied = workspace.project._replace(root=root, suite=_suite(workspace, folder, root))
-        side = Side(name, copied, python, tuple(variables.items()), not workspace.build, checkout)
+        is_unbuilt = not workspace.build
+        side = Side(copy.name, copied, copy.python, tuple(variables.items()), is_unbuilt, checkout)
         return side._replace(working_tree=workspace.top)
-
-    def build(self, name: str, folder: Path, root: Path, python: str) -> None:
-        workspace = self._workspace
-        if workspace.build:
-            self._emit(Activity(f"building {name}"))
-            variables = search_paths.for_checkout(workspace.top, folder, must_exist=False) | {
-                "PYTHON": python,
-                "PATH": os.pathsep.join([str(Path(python).parent), *os.get_exec_path()]),
-            }
-            log = self._diagnostics.folder / f"build-{folder.name}.log"
-            try:
-                building.build(workspace.build, name, root, variables, log)
-            except building.BuildFailed:
-                self._diagnostics.keep()
-                raise
 
 
 def with_suite_of(other: Side, side: Side) -> Side:
@@ -110,8 +217,8 @@ def with_suite_of(other: Side, side: Side) -> Side:
     return side._replace(project=side.project._replace(suite=suite), has_lent_suite=True)
 
 
-def lend_scripts(owner: Side, side: Side, scripts: list[Script]) -> None:
-    for script in scripts if side.checkout else ():
+def lend_scripts(owner: Side, side: Side, lent: list[Script]) -> None:
+    for script in lent if side.checkout else ():
         source, copy = (script.file_in(each.project.root) for each in (owner, side))
         if source and copy and source != copy and source.is_file():
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import shutil
+import sys
 import time
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -48,13 +49,14 @@ def watch(
     """Goes on until it is closed or interrupted."""
     workspace = sides.find_workspace(scope.suite, live.build)
     commit = repository.resolve(workspace.top, revision)
-    with open_run(
-        scope.conditions, emit, reserves_gpu=False, repeat_flags=scope.flags()
-    ) as context:
+    with (
+        contextlib.ExitStack() as held,
+        open_run(scope.conditions, emit, reserves_gpu=False, repeat_flags=scope.flags()) as context,
+    ):
         if not scope.conditions.diagnostics:
             context.diagnostics.never_keep()  # each failure was shown, and an interrupt is the end
         provisional = live._replace(is_provisional=True)
-        yield from _Watcher(context, workspace, commit, scope, provisional).rounds()
+        yield from _Watcher(context, workspace, commit, scope, provisional, held).rounds()
 
 
 class _Watcher:
@@ -65,6 +67,7 @@ class _Watcher:
         commit: Commit,
         scope: Scope,
         live: LiveOptions,
+        held: contextlib.ExitStack,
     ) -> None:
         self._context, self._workspace, self._scope, self._live = context, workspace, scope, live
         self._sources, self._maker = (
@@ -74,9 +77,10 @@ class _Watcher:
         self._copied = self._sources.snapshot()
         self._tree = Tree(workspace.top, recording.folders_written(scope.conditions))
         self._base_state = self._tree.state_of(commit.hash)
+        made = self._maker.make_pair([commit, None], [sys.executable] * 2, scope.selection, held)
         self._base, self._new = (
-            (side := self._maker.make(each))._replace(name=f"{role} ({side.name})")
-            for role, each in (("base", commit), ("new", None))
+            side._replace(name=f"{role} ({side.name})")
+            for role, side in zip(("base", "new"), made, strict=True)
         )
         self._libraries: tuple[str, ...] = ()
         self._next_poll = 0.0
@@ -136,9 +140,7 @@ class _Watcher:
         present = {Path(name) for name in saved if (checkout.folder / name).exists()}
         checkout.places = checkout.places - set(map(Path, saved)) | present
         if saved:
-            self._maker.build(
-                self._new.name, checkout.folder, self._new.project.root, self._new.python
-            )
+            self._maker.rebuild(self._new)
 
     def _states(self) -> tuple[State, State] | None:
         """Of the two checkouts. None if no record is wanted, or a file has been saved again."""

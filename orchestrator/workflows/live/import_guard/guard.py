@@ -101,9 +101,9 @@ class ImportGuard:
     def _from_elsewhere(self, run: _Run) -> Iterator[tuple[tuple[Path, str | None], Origin]]:
         """The project's files that it used, other than its checkout's and its compiler caches'."""
         others = [folder for folder in self._changes.folders if folder != run.checkout.folder]
-        scratch = f"{run.checkout.folder.parent}/"
+        own = f"{run.checkout.scratch}/", f"{run.checkout.folder}/"
         for file, module in run.files().items():
-            if str(file).startswith(scratch) and not any(map(file.is_relative_to, others)):
+            if str(file).startswith(own) and not any(map(file.is_relative_to, others)):
                 continue
             if (file, module) not in self._origins:
                 self._origins[file, module] = self._provenance.of(file, module, run.loaded.modules)
