@@ -231,3 +231,67 @@ def test_a_kernel_alone_in_its_shard_gets_that_verdict_too(world, others):
     job = world.on_github(folder, "pull_request", event, step="finish", **common)
 
     assert "n lost its divisibility by 16" in job.summary
+
+
+TWO = """
+def total(numbers):
+    return sum(numbers)
+def largest(numbers):
+    return max(numbers)
+def smallest(numbers):
+    return min(numbers)
+"""
+SLOWER_TOTAL = TWO.replace("sum(numbers)", "[sum(numbers) for _ in range(30)][0]")
+AFFECTED = f"{FLAGS} --affected"
+
+
+def test_main_s_record_lets_a_pull_request_measure_only_what_it_reaches(world):
+    world.push(base := world.commit("Write them out", TWO), flags=FLAGS)
+    (world.desk / "README.md").write_text("Folds lists.")
+    worded = world.commit("Add a README", TWO, branch="words", start=base)
+    assert "benchmarks=false" in world.pull_request(1, worded, step="plan", flags=AFFECTED).output
+    assert "benchmarks=true" in world.pull_request(1, worded, step="plan").output
+    no_card = f"{AFFECTED} --device cuda --thorough"
+    assert "only documents" in world.pull_request(1, worded, flags=no_card).summary
+
+    slow = world.commit("Slow down", SLOWER_TOTAL.replace("min(", "max("), "topic", start=base)
+    assert "benchmarks=true" in world.pull_request(2, slow, step="plan", flags=AFFECTED).output
+    job = world.pull_request(2, slow, flags=AFFECTED, expect=1)
+    (comment,) = world.comments(2)
+    assert "Skipped 1 row: the change to library.py does not reach them." in comment
+    assert "- `library.py::smallest`" in comment
+    assert (job.artifact / "report.html").exists()
+
+
+def test_shards_compare_their_own_parts_and_the_last_job_runs_no_benchmark(world):
+    def build(commit, event, payload, expect, **settings):
+        folder = world.checkout(commit)
+        for number in (1, 2):
+            options = {"step": "shard", "shard": number, "shards": 2, "flags": AFFECTED}
+            world.on_github(folder, event, payload, **options, **settings)
+        flags = f"{AFFECTED} --device cuda"  # which any measuring would refuse here
+        return world.on_github(
+            folder, event, payload, expect=expect, step="finish", flags=flags, **settings
+        )
+
+    build(world.commit("Write them out", TWO), "push", {}, 0)
+    slow = world.commit("Slow down", SLOWER_TOTAL, "topic")
+    event = world.pull_request_event(3, slow)
+    summary = build(slow, "pull_request", event, 1, ref="refs/pull/3/merge").summary
+    assert "1 row got slower" in summary
+    assert "Skipped 1 row" in summary
+    assert "No row runs" not in summary
+
+
+def test_a_script_runs_only_side_by_side_on_a_pull_request(world):
+    script = (
+        "import library\ndef timer(call):\n    return call()\ntimer(lambda: library.total([1]))\n"
+    )
+    settings = '[tool.orchestrator]\nscripts = ["bench.py"]\ntimers = ["__main__.timer"]\n'
+    (world.desk / "bench.py").write_text(script)
+    (world.desk / "pyproject.toml").write_text(settings)
+    flags = f"{FLAGS} --group bench --budget 0.01 --threshold 900"
+    world.push(world.commit("Add a script"), flags=flags)
+
+    job = world.pull_request(4, world.commit("Reword", branch="topic"), flags=flags)
+    assert "Measured side by side with the merge base" in job.summary

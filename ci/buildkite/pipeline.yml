@@ -7,11 +7,11 @@ steps:
 
   - label: Benchmarks
     if: build.message !~ /\[skip benchmarks\]/i || build.merge_queue.base_commit != null
-    command: python -m orchestrator ci --flags='--device cuda'
+    command: python -m orchestrator ci --flags='--device cuda --affected --cache ~/.cache/orchestrator'
     artifact_paths: benchmark-results/benchmarks/**/*
     agents: { queue: gpu }
 
   - label: Benchmarks without a GPU
     if: build.message !~ /\[skip benchmarks\]/i || build.merge_queue.base_commit != null
-    command: python -m orchestrator ci --name no-gpu --flags='--device cpu --threshold 3%'
+    command: python -m orchestrator ci --name no-gpu --flags='--device cpu --threshold 3% --affected'
     artifact_paths: benchmark-results/no-gpu/**/*

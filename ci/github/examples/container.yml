@@ -19,4 +19,4 @@ jobs:
         with:
           ref: ${{ github.event.pull_request.head.sha }}
       - uses: OWNER/ORCHESTRATOR/ci/github@main
-        with: { flags: --device cuda }
+        with: { flags: --device cuda --affected }

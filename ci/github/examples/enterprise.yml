@@ -12,7 +12,7 @@ permissions:
   contents: read
 
 env:
-  BENCHMARK_FLAGS: --device cuda
+  BENCHMARK_FLAGS: --device cuda --affected --cache ~/.cache/orchestrator
 
 jobs:
   shard:
@@ -37,6 +37,7 @@ jobs:
         uses: actions/upload-artifact@v3-node20
         with: { name: benchmarks.shards, path: benchmark-results/benchmarks }
 
+  # This job needs no GPU.
   finish:
     needs: shard
     if: ${{ !cancelled() && !github.event.pull_request.draft }}

@@ -15,6 +15,10 @@ concurrency:
   group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}
   cancel-in-progress: true
 
+# With --affected, `plan` spares the GPU runner a change to documents alone.
+env:
+  BENCHMARK_FLAGS: --device cuda --affected --cache ~/.cache/orchestrator
+
 jobs:
   plan:
     runs-on: ubuntu-latest
@@ -27,7 +31,9 @@ jobs:
         with: { python-version: "3.12" }
       - id: plan
         uses: OWNER/ORCHESTRATOR/ci/github@main
-        with: { step: plan }
+        with:
+          step: plan
+          flags: ${{ env.BENCHMARK_FLAGS }}
 
   tests:
     needs: plan
@@ -51,4 +57,5 @@ jobs:
       - uses: actions/setup-python@v6
         with: { python-version: "3.12" }
       - uses: OWNER/ORCHESTRATOR/ci/github@main
-        with: { flags: --device cuda }
+        with:
+          flags: ${{ env.BENCHMARK_FLAGS }}

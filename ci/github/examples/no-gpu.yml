@@ -20,4 +20,4 @@ jobs:
       - uses: OWNER/ORCHESTRATOR/ci/github@main
         with:
           name: no-gpu
-          flags: --device cpu --target sm_90 --threshold 3%
+          flags: --device cpu --target sm_90 --threshold 3% --affected

@@ -11,7 +11,7 @@ permissions:
   contents: read
 
 env:
-  BENCHMARK_FLAGS: --device cuda
+  BENCHMARK_FLAGS: --device cuda --affected --cache ~/.cache/orchestrator
 
 jobs:
   shard:
@@ -34,11 +34,11 @@ jobs:
           shards: ${{ strategy.job-total }}
           flags: ${{ env.BENCHMARK_FLAGS }}
 
-  # Also after a failed shard, to say why. It confirms suspects, so it needs the same hardware.
+  # Also after a failed shard, to say why. It only joins what they found, so it needs no GPU.
   finish:
     needs: shard
     if: ${{ !cancelled() && !github.event.pull_request.draft }}
-    runs-on: [self-hosted, linux]
+    runs-on: ubuntu-latest
     permissions: { contents: write, pull-requests: write }
     steps:
       - uses: actions/checkout@v6

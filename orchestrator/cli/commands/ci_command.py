@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 _STEPS = {
     "run": "measure, then publish on main or else judge (the default)",
-    "shard": "measure one part of the run",
-    "finish": "merge the shards, then go on as run does",
+    "shard": "measure one part, beside the merge base on a pull request",
+    "finish": "join what the shards found, then publish or comment",
     "plan": "say whether the benchmarks and the tests should run",
     "comment": "comment for a fork's pull request, in a workflow_run job",
 }
@@ -73,7 +73,10 @@ def execute(arguments: argparse.Namespace) -> int:
         return OK
     this = build.current(arguments.main_branch)
     wishes = build.wishes(this)
-    if reason := build.reason_to_skip(this, wishes):
+    reason = build.reason_to_skip(this, wishes)
+    if arguments.step == "plan" and not reason and _can_reach_no_row(arguments, this):
+        reason = "only documents or comments changed"
+    if reason:
         print(f"benchmarks skipped: {reason}", file=sys.stderr)
         announcing.append_to("GITHUB_STEP_SUMMARY", f"Benchmarks skipped: {reason}.\n")
     if arguments.step == "plan":
@@ -84,11 +87,21 @@ def execute(arguments: argparse.Namespace) -> int:
     return OK if reason else _measure(arguments, this, _flags(arguments, wishes.accept))
 
 
+def _can_reach_no_row(arguments: argparse.Namespace, build: "Build") -> bool:
+    from orchestrator.workflows.ci import documents
+
+    if build.is_main or "--affected" not in _words(arguments.flags):
+        return False
+    return documents.are_all_that_changed(build.top, build.merge_base(build.head))
+
+
 def _measure(arguments: argparse.Namespace, build: "Build", flags: "Flags") -> int:
     import msgspec
 
     from orchestrator.formats.files import write_text
+    from orchestrator.workflows.affected.records import SUFFIX
     from orchestrator.workflows.ci import announcing, history, outcome, steps
+    from orchestrator.workflows.ci.kept_records import KeptRecords
 
     name = arguments.name
     folder = _ARTIFACTS / name
@@ -98,12 +111,16 @@ def _measure(arguments: argparse.Namespace, build: "Build", flags: "Flags") -> i
         raise UsageError(f"cannot make {folder}: {error.strerror}") from None
     (folder / outcome.FILE_NAME).unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        kept = (
-            history.Folder(build.top, arguments.history_folder / name)
-            if arguments.history_folder
-            else history.Branch(build.top, arguments.history_branch, name, Path(scratch))
-        )
-        job = steps.Job(build, name, flags, folder, kept)
+
+        def kept(place: str, suffix: str) -> history.Folder | history.Branch:
+            if arguments.history_folder:
+                return history.Folder(build.top, arguments.history_folder / place, suffix)
+            return history.Branch(build.top, arguments.history_branch, place, Path(scratch), suffix)
+
+        records = KeptRecords(kept(f".reach/{name}", SUFFIX), Path(scratch, ".records"))
+        if build.is_main or flags.is_affected:
+            flags = flags._replace(given={**flags.given, "records": records.folder})
+        job = steps.Job(build, name, flags, folder, kept(name, ".jsonl"), records)
         if arguments.step == "shard":
             return steps.shard(job, *_shard(arguments.shard))
         found = steps.finish(job) if arguments.step == "finish" else steps.run(job)
@@ -117,10 +134,6 @@ def _flags(arguments: argparse.Namespace, accepted: list[str]) -> "Flags":
     from orchestrator.workflows import options
     from orchestrator.workflows.ci.measuring import Flags
 
-    try:
-        words = shlex.split(arguments.flags)
-    except ValueError as error:
-        raise UsageError(f"cannot read --flags: {error}") from None
     parser = _parser()
     selecting.add_selection_arguments(parser)
     selecting.add_condition_arguments(parser)
@@ -129,13 +142,20 @@ def _flags(arguments: argparse.Namespace, accepted: list[str]) -> "Flags":
     live_options.add_live_arguments(parser, "NEW")
     parser.add_argument("--accept", action="append", default=[])
     parser.add_argument("--thorough", action="store_true")
-    given = vars(parser.parse_args(selecting.joined_modules(words)))
+    given = vars(parser.parse_args(selecting.joined_modules(_words(arguments.flags))))
     if given["shard"]:
         raise UsageError("--shard goes to the shard step, not into --flags")
     # A commit's message adds to the flags and the settings alike.
     given["accept"] = [*options.policy(given).accept, *accepted]
     given["explain"] = arguments.explain or _ARTIFACTS / arguments.name / "explanations"
     return Flags(given, given.pop("thorough") or arguments.thorough)
+
+
+def _words(flags: str) -> list[str]:
+    try:
+        return shlex.split(flags)
+    except ValueError as error:
+        raise UsageError(f"cannot read --flags: {error}") from None
 
 
 def _parser() -> argparse.ArgumentParser:

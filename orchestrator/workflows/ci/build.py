@@ -30,6 +30,10 @@ class Build(NamedTuple):
     url: str | None = None
     queue_entry: QueueEntry | None = None
 
+    @property
+    def head(self) -> str:
+        return repository.resolve(self.top, "HEAD").hash
+
     def merge_base(self, head: str) -> str:
         """In a merge queue it is the entry ahead, so that none is blamed for another's change."""
         ahead = self.queue_entry.base_commit if self.queue_entry else None

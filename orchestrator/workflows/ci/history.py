@@ -16,43 +16,51 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.errors import Error, UsageError
-from orchestrator.protocol.row import Row
 from orchestrator.vcs import fetching, repository
 from orchestrator.vcs.repository import GitFailed, git
 from orchestrator.workflows.ci import remote
 
 _MOST_RUNS = 500  # that one build reads
-_FILE_NAME = re.compile(r"\d+-(?P<commit>[0-9a-f]+)-[0-9a-f]+\.jsonl")
+_FILE_NAME = re.compile(r"\d+-(?P<commit>[0-9a-f]+)-[0-9a-f]+\.jsonl(\.gz)?")
 # A push that lost to another build is always tried again. These are the refusals with no winner.
 _MOST_REFUSALS = 3
 _AUTHOR = ("-c", "user.name=Benchmarks", "-c", "user.email=benchmarks@localhost")
 
 
-def _file_name(row: Row) -> str:
-    run = hashlib.sha256(row["run"].encode()).hexdigest()[:8]
-    return f"{re.sub(r'[^0-9]', '', row['started'])}-{row['commit']}-{run}.jsonl"
+class Stamp(NamedTuple):
+    """Of a run, as its rows have them."""
+
+    started: str
+    commit: str
+    run: str
 
 
-def _up_to(top: Path, commit: str, names: Iterable[str]) -> list[str]:
+def _file_name(stamp: Stamp, suffix: str) -> str:
+    run = hashlib.sha256(stamp.run.encode()).hexdigest()[:8]
+    return f"{re.sub(r'[^0-9]', '', stamp.started)}-{stamp.commit}-{run}{suffix}"
+
+
+def _up_to(top: Path, commit: str, names: Iterable[str], most: int) -> list[str]:
     """The runs of this commit and its ancestors, in the commits' order and not the builds'."""
     ancestors = git(top, "rev-list", "--topo-order", "--reverse", commit, "--").split()
     places = {ancestor: place for place, ancestor in enumerate(ancestors)}
     runs = filter(None, map(_FILE_NAME.fullmatch, names))
     placed = sorted((places[run["commit"]], run[0]) for run in runs if run["commit"] in places)
-    return [name for _, name in placed[-_MOST_RUNS:]]
+    return [name for _, name in placed[-most:]]
 
 
 class Folder(NamedTuple):
     top: Path
     path: Path
+    suffix: str = ".jsonl"
 
-    def runs_up_to(self, commit: str) -> list[Path]:
-        names = (file.name for file in self.path.glob("*.jsonl"))
-        return [self.path / name for name in _up_to(self.top, commit, names)]
+    def runs_up_to(self, commit: str, most: int = _MOST_RUNS) -> list[Path]:
+        names = (file.name for file in self.path.glob(f"*{self.suffix}"))
+        return [self.path / name for name in _up_to(self.top, commit, names, most)]
 
-    def publish(self, results: Path, row: Row) -> None:
+    def publish(self, results: Path, stamp: Stamp) -> None:
         # Not named by process id, which two containers that share the folder can have in common.
-        draft = self.path / f"{_file_name(row)}.draft"
+        draft = self.path / f"{_file_name(stamp, self.suffix)}.draft"
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(results, draft)
@@ -68,14 +76,15 @@ class Branch(NamedTuple):
     branch: str
     folder: str  # on the branch
     scratch: Path
+    suffix: str = ".jsonl"
 
-    def runs_up_to(self, commit: str) -> list[Path]:
+    def runs_up_to(self, commit: str, most: int = _MOST_RUNS) -> list[Path]:
         if (tip := self._tip()) is None:
             return []
         listing = git(self.top, "ls-tree", "-z", tip, f"{self.folder}/").split("\0")
         entries = (line.partition(f"\t{self.folder}/") for line in listing if line)
         blobs = {name: details.split()[2] for details, _, name in entries}
-        names = _up_to(self.top, commit, blobs)
+        names = _up_to(self.top, commit, blobs, most)
         if promisor := fetching.promisor_of(self.top):
             fetching.blobs(self.top, self.top, promisor, map(blobs.__getitem__, names))
         paths = [f"{self.folder}/{name}" for name in names]
@@ -83,10 +92,10 @@ class Branch(NamedTuple):
             git(self.top, "checkout-index", f"--prefix={self.scratch}/", "--", *paths)
         return [self.scratch / path for path in paths]
 
-    def publish(self, results: Path, row: Row) -> None:
+    def publish(self, results: Path, stamp: Stamp) -> None:
         blob = git(self.top, "hash-object", "-w", "--no-filters", str(results.resolve()))
-        entry = f"100644,{blob},{self.folder}/{_file_name(row)}"
-        message = f"Add {self.folder} of {row['commit']} [skip ci]"
+        entry = f"100644,{blob},{self.folder}/{_file_name(stamp, self.suffix)}"
+        message = f"Add {self.folder} of {stamp.commit} [skip ci]"
         tip, refusals = self._tip(), 0
         while True:
             with self._index_of(tip):

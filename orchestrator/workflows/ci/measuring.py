@@ -9,13 +9,16 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Policy
-from orchestrator.errors import Error
+from orchestrator.errors import Error, UsageError
+from orchestrator.planning import project, scripts
 from orchestrator.report import failures, run_table
 from orchestrator.report.progress import Progress
 from orchestrator.runner.sampling import effort
 from orchestrator.workflows import ab as ab_workflow
 from orchestrator.workflows import options
 from orchestrator.workflows import run as run_workflow
+from orchestrator.workflows.ci import documents
+from orchestrator.workflows.judged import Judged
 
 _TOKENS = (
     "GH_TOKEN",
@@ -35,6 +38,19 @@ class Flags(NamedTuple):
     @property
     def policy(self) -> Policy:
         return options.policy(self.given)
+
+    @property
+    def is_affected(self) -> bool:
+        return bool(self.given.get("affected"))
+
+    @property
+    def needs_both_sides(self) -> bool:
+        """Whether a history would spare a pull request nothing, as a script's rows need BASE's."""
+        with contextlib.suppress(UsageError):  # the comparison reports it
+            own = project.find(self.given.get("suite"), here := Path.cwd())
+            planned = scripts.plan(own, options.selection(self.given), here)
+            return self.is_affected or bool(planned.scripts)
+        return True
 
 
 class Measured(NamedTuple):
@@ -76,9 +92,20 @@ def check(flags: Flags, shard: tuple[int, int] | None = None) -> Measured:
 def ab(flags: Flags, base: str, filters: Sequence[str] = ()) -> Judgement:
     """Of the rows that `filters` name, or with none of all that the flags select."""
     given = {**flags.given, "filter": filters} if filters else flags.given
+    return _ab({**given, "affected": None} if filters else given, base).judgement
+
+
+def compare(flags: Flags, base: str, shard: tuple[int, int] | None = None) -> Judged:
+    """All that a pull request's build does, when it goes straight to the two sides."""
+    is_idle = flags.is_affected and documents.are_all_that_changed(Path.cwd(), base)
+    if not is_idle and (found := check(flags, shard)).failures and not found.needs_base:
+        return Judged(Judgement([], found.failures), [])
+    return _ab({**flags.given, "shard": shard, "is_one_of_joined_shards": bool(shard)}, base)
+
+
+def _ab(given: options.Options, base: str) -> Judged:
     with _running() as progress:
-        scope, live = options.scope(given), options.live(given)
-        return ab_workflow.ab((base, "HEAD"), scope, live, progress).judgement
+        return ab_workflow.ab((base, "HEAD"), options.scope(given), options.live(given), progress)
 
 
 def _one_side(flags: Flags, **more: object) -> options.Scope:

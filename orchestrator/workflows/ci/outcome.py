@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Verdict
+from orchestrator.analysis.verdicts.verdict import Coverage, Failure, Judgement, Verdict
 from orchestrator.errors import BAD_USAGE, FAILED
 from orchestrator.report.verdicts_markdown import as_code_block, as_markdown
 
@@ -32,12 +32,13 @@ class Outcome(Struct, frozen=True, kw_only=True):
     verdicts: list[Verdict] = []
     failures: list[Failure] = []  # of benchmarks
     skips: dict[str, str] = {}
+    coverage: Coverage | None = None
     failure: str | None = None  # the error that ended a step
     is_bad_usage: bool = False  # the failure is a refusal of the job's flags or set-up
 
     @property
     def judgement(self) -> Judgement:
-        return Judgement(self.verdicts, self.failures, self.skips)
+        return Judgement(self.verdicts, self.failures, self.skips, coverage=self.coverage)
 
     @property
     def exit_code(self) -> int:
@@ -58,6 +59,8 @@ def markdown(outcome: Outcome, closing: str, max_bytes: int) -> str:
         return f"### Benchmarks failed\n\n{summary}\n\n{log}\n\n{closing}\n"
     if outcome.failures and not outcome.verdicts:
         basis = f"No time was judged.{unpublished}"
+    elif outcome.coverage and not outcome.verdicts:
+        basis = f"Nothing had to be measured against the merge base, {outcome.base[:10]}."
     else:
         basis = _BASES[outcome.basis].format(base=outcome.base[:10])
     ending = f"\n{basis}\n\n{closing}\n"

@@ -58,6 +58,8 @@ class Comparison:
 
         `repeats` is how many comparisons like this one share the error rate.
         """
+        if options.is_one_of_joined_shards and selection.shard:
+            repeats *= selection.shard[1]
         self._sides, self._options, self._repeats = sides, options, repeats
         self._say, self._clock = context.say, context.clock
         self._factory, self._pool = context.factory, context.pool

@@ -1,0 +1,49 @@
+"""Joins what the shards of a pull request found, each of which compared its own part."""
+
+from collections.abc import Sequence
+
+from orchestrator.analysis.verdicts.verdict import Coverage, Judgement
+from orchestrator.errors import Error
+
+
+def joined(parts: Sequence[Judgement]) -> Judgement:
+    verdicts = [each for part in parts for each in part.verdicts]
+    # A file that does not import fails in every shard.
+    failures = {(each.id, each.side): each for part in parts for each in part.failures}
+    skips = {name: why for part in parts for name, why in part.skips.items()}
+    coverage = _joined_coverage([each.coverage for each in parts if each.coverage])
+    whole = Judgement(verdicts, [*failures.values()], skips, coverage=coverage)
+    if not whole.exit_code:
+        _refuse_if_nothing_works(whole)
+    return whole
+
+
+def _joined_coverage(parts: Sequence[Coverage]) -> Coverage | None:
+    if not parts:
+        return None
+    return Coverage(
+        why=max(parts, key=lambda each: len(each.skipped)).why,
+        skipped=tuple(dict.fromkeys(name for each in parts for name in each.skipped)),
+        is_all_skipped=all(each.is_all_skipped for each in parts),
+        unstarted=tuple(
+            n for n in parts[0].unstarted if all(n in each.unstarted for each in parts)
+        ),
+        unreached=tuple(
+            n for n in parts[0].unreached if all(n in each.unreached for each in parts)
+        ),
+    )
+
+
+def _refuse_if_nothing_works(whole: Judgement) -> None:
+    """A shard excuses a row that breaks on both sides, since its group may work in another."""
+    skipped = whole.coverage.skipped if whole.coverage else ()
+    if not (whole.verdicts or skipped or (whole.coverage and whole.coverage.is_all_skipped)):
+        raise Error("nothing that was selected could run")
+    compared = (
+        v.id for v in whole.verdicts if v.time or v.code in ("same_machine_code", "not_timed")
+    )
+    working = {each.partition("/")[0] for each in (*compared, *skipped)}
+    for verdict in (each for each in whole.verdicts if each.code == "broken_on_both"):
+        if (group := verdict.id.partition("/")[0]) not in working:
+            causes = "".join([f"\n{f.message}" for f in whole.failures if f.id == verdict.id][:1])
+            raise Error(f"no row of {group} could be compared, and {verdict.id} breaks{causes}")
