@@ -81,10 +81,11 @@ def test_outside_a_service_ci_says_what_to_use(tmp_path):
 PUBLISH = """
 import sys
 from pathlib import Path
-from orchestrator.workflows.ci.history import Branch
+from orchestrator.workflows.ci.history import Branch, Stamp
 from orchestrator.store import latest_run
+row = latest_run(Path("run.jsonl"))[0]
 Branch(Path.cwd(), "benchmark-history", "benchmarks", Path.cwd()).publish(
-    Path("run.jsonl"), latest_run(Path("run.jsonl"))[0])
+    Path("run.jsonl"), Stamp(row["started"], row["commit"], row["run"]))
 """
 
 
