@@ -157,10 +157,10 @@ def test_a_signal_during_a_build_ends_it_and_removes_the_checkouts(tmp_path):
         cwd=tmp_path / "project",
         env=environment(TMPDIR=scratch),
     ) as process:
-        builder = int(started.read_text())
+        builders = started.read_text().split()
         process.terminate()
     assert process.returncode == 128 + signal.SIGTERM
-    assert not psutil.pid_exists(builder)
+    assert builders and not any(psutil.pid_exists(int(each)) for each in builders)
     assert not list(scratch.iterdir())
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from orchestrator.errors import Error
-from orchestrator.process import logs
+from orchestrator.process import logs, signals
 
 _LINES_SHOWN = 15
 _SIGN_OF_NO_MEMORY = re.compile(r"\bKilled\b|out of memory|Cannot allocate memory|bad_alloc")
@@ -33,7 +33,8 @@ class Build(NamedTuple):
 def run_together(builds: Sequence[Build]) -> Generator[tuple[int, BuildFailed | None], None, None]:
     """Gives each one's index as it ends. Closing this ends the others."""
     with contextlib.ExitStack() as stack:
-        running = {stack.enter_context(_started(each)): at for at, each in enumerate(builds)}
+        with signals.postponed():
+            running = {stack.enter_context(_started(each)): at for at, each in enumerate(builds)}
         while running:
             output = select.select([*running], [], [])[0][0]
             index = running.pop(output)
