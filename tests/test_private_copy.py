@@ -1,6 +1,7 @@
 """A script runs in a real copy of the project, and the user's own files stay as they are."""
 
 import os
+import subprocess
 import textwrap
 
 import pytest
@@ -134,6 +135,19 @@ def test_a_generated_module_whose_data_changed_is_refused(tmp_path):
     write(tmp_path, {"sizes.csv": "2", "_table.py": "SIZE = 2"})
     done = orchestrator("ab", "HEAD", "--script", "bench.py", *BRIEF, cwd=tmp_path, expect=2)
     assert "_table" in done.stderr and "--build" in done.stderr
+
+
+@pytest.mark.parametrize(("edited", "exit_code"), [("notes.md", 0), ("fast.c", 2)])
+def test_an_ignored_library_serves_both_sides_unless_its_source_changed(
+    tmp_path, edited, exit_code
+):
+    source = "import ctypes\nassert ctypes.CDLL('./libfast.so').fast() == 1"
+    files = {"fast.c": "int fast(void) { return 1; }", "notes.md": "", ".gitignore": "*.so"}
+    commit(tmp_path, files | {"bench.py": script(source)})
+    write(tmp_path, {edited: files[edited] + "\n/* edited */"})
+    subprocess.run(["cc", "-shared", "fast.c", "-o", "libfast.so"], cwd=tmp_path, check=True)
+    flags = ("--script", "bench.py", "--budget", "0.01", "--threshold", "1000")
+    assert "libfast.so" in orchestrator("ab", "HEAD", *flags, cwd=tmp_path, expect=exit_code).stderr
 
 
 class TestCopy:

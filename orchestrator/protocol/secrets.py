@@ -9,16 +9,17 @@ import os
 
 HIDDEN = "***"
 
-_PASSWORDS = {"PASSWORD", "PASSWD", "PASSPHRASE"}
-_LAST_WORDS = {"TOKEN", "PAT", "PASS", "APIKEY", "AUTH", "AUTHORIZATION", "CREDENTIALS"}
-_KINDS_OF_KEY = {"API", "ACCESS", "AUTH", "LICENSE", "PRIVATE", "WANDB"}
+_PASSWORDS = ("PASSWORD", "PASSWD", "PASSPHRASE")
+_LAST_WORDS = {"PAT", "PASS", "APIKEY", "AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS"}
+_KINDS_OF_KEY = {"API", "ACCESS", "AUTH", "LICENSE", "PRIVATE", "SECRET", "WANDB"}
 # As in --pad-token and --forward-pass, which are about the model.
 _WORDS_OF_MODELS = {"PER", "PAD", "EOS", "BOS", "UNK", "SEP", "MASK", "STOP", "FORWARD", "BACKWARD"}
 _SHORTEST = 6  # replacing a shorter text wherever it stands would garble ordinary words
-_SHORTEST_RANDOM_KEY = 20
+_SHORTEST_RANDOM = 16
 _PREFIXES = ("hf_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "bkua_", "sk-", "xox")
 _TOKEN = rf"(?<![\w-])(?:(?:{'|'.join(_PREFIXES)})[\w-]{{20,}}|AKIA[A-Z0-9]{{16}})"
 _URL_CREDENTIALS = r"(?<=://)(?!git@)[^/\s@'\"]+(?=@)"
+_URL_PARAMETER = r"(?i)([?&][\w-]*(?:token|key|secret|password|sig|signature)=)[^&\s'\"$]{6,}"
 _SIGNS = (*_PREFIXES, "AKIA", "://")
 
 from_arguments: dict[str, str] = {}  # by the variable's name; workers get them in their environment
@@ -32,14 +33,17 @@ def is_secret(name: str, value: str) -> bool:
         return False
     if value.startswith(("/", "./", "~/")) and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111
         return False
-    if words[-1] in _PASSWORDS:
+    if words[-1].endswith(_PASSWORDS):
         return True
     if len(value) < _SHORTEST or value.isdecimal() or _WORDS_OF_MODELS.intersection(words[-2:]):
         return False
-    if words[-1] == "KEY":
-        is_random = len(value) >= _SHORTEST_RANDOM_KEY and value.isalnum() and not value.isalpha()
-        return is_random or "SECRET" in words or bool(_KINDS_OF_KEY.intersection(words[-2:]))
-    return words[-1] in _LAST_WORDS or words[-1] == "SECRET"
+    if words[-1] in _LAST_WORDS or words[-1].endswith(("TOKEN", "SECRET")):
+        return True
+    if words[-1] == "KEY" and _KINDS_OF_KEY.intersection(words[-2:]):
+        return True
+    # A name such as TOKEN_MODE or CACHE_KEY may be of anything, so the value has to decide.
+    looks_random = len(value) >= _SHORTEST_RANDOM and any(map(str.isdigit, value))
+    return looks_random and not {"KEY", "TOKEN", "SECRET", *_PASSWORDS}.isdisjoint(words)
 
 
 def redact(text: str) -> str:
@@ -51,6 +55,7 @@ def redact(text: str) -> str:
 
     # A name such as hf_llama_attention_forward has the prefix, but no long run of letters.
     text = re.sub(_TOKEN, lambda m: HIDDEN if re.search(r"[^\W_]{16}", m[0]) else m[0], text)
+    text = re.sub(_URL_PARAMETER, rf"\1{HIDDEN}", text)
     return re.sub(_URL_CREDENTIALS, lambda m: m[0] if "$" in m[0] else HIDDEN, text)
 
 

@@ -56,7 +56,7 @@ def _rest(call: ScriptCall, version: re.Pattern[str]) -> Hashable:
         for name, text in call.point.texts.items()
         if name not in _WHICH_CALL
     ]
-    return call.tag and _masked(call.tag, version), call.shapes, *texts
+    return call.tag, call.shapes, *texts
 
 
 def _masked(text: str, version: re.Pattern[str]) -> str:
