@@ -74,7 +74,6 @@ class Program:
         self.passed_over: list[str] = []
         self._unused: dict[Side, dict[tuple[Kind, str], Part]] = {}  # of the latest run
         self._reports: dict[Side, Report] = {}
-        self._workers = {side: driver.worker(side) for side in self._sides if driver.is_up(side)}
         for side, listing in driver.listings.items():
             if listing.end and listing.end.program and not listing.failure:
                 self._keep(side, listing.end.program)
@@ -111,7 +110,6 @@ class Program:
             driver.reach(dict.fromkeys(together, THE_END), _Run(stage.is_traced))
             for side in together:
                 if report := driver.report(side):
-                    self._workers[side] = driver.worker(side)
                     self._keep(side, report)
 
     def _is_ready(self, row: _Row, sides: list[Side], stage: Stage) -> bool:
@@ -120,11 +118,11 @@ class Program:
         parts = {s: p for s in sides if (p := self._unused.get(s, {}).get(keys[s]))}
         parts = {side: each for side, each in parts.items() if not each.test_failure}
         samples = _samples(parts) if stage.is_traced else _host_samples(parts)
-        workers = self._workers
+        worker = self._driver.worker
         found = {
-            side: Found(parts[side], seconds, basis, self._reports[side].software, any_worker)
+            side: Found(parts[side], seconds, basis, self._reports[side].software, worker(side))
             for side, (seconds, basis) in samples.items()
-            if seconds and (any_worker := workers.get(side) or next(iter(workers.values())))
+            if seconds
         }
         is_whole = len(found) == len(sides)
         self._measure.found, self._measure.is_of_host = (
@@ -232,7 +230,7 @@ class Program:
     def _fail(
         self, case_run: CaseRun, side: Side, failure: Failure, against: Side | None = None
     ) -> None:
-        log = self._workers[side].launch.log if side in self._workers else None
+        log = self._driver.worker(side).launch.log
         failed = Failed(case_run.measurements(side), failure._replace(log=log))
         failed.against = against
         self._context.diagnostics.fail(failed, [])

@@ -96,6 +96,7 @@ class Driver:
         self._at_once = AtOnce(context)
         self._workplaces: dict[Side, Workplace] = {}
         self._processes: dict[Side, ScriptProcess] = {}
+        self._workers: dict[Side, Worker] = {}
         self._accommodations = _Accommodations()
         self._sure_calls = 0  # that begin every listing, and are never listed anew
         self.listings = {side: Listing() for side in sides}
@@ -103,10 +104,8 @@ class Driver:
         self.only_tests: frozenset[str] | None = None  # of a program that is timed in place
 
     def worker(self, side: Side) -> Worker:
-        return self._processes[side].worker
-
-    def is_up(self, side: Side) -> bool:
-        return side in self._processes
+        """Its latest, which may have been stopped."""
+        return self._workers[side]
 
     def report(self, side: Side) -> Report | None:
         """Of a program that was timed in place, and whose present process has come to its end."""
@@ -322,7 +321,9 @@ class Driver:
 
         kind = "traced" if purpose.is_traced and context.resources.gpu else "plain"
         key = WorkerKey(side, script.group, 1, kind)
-        worker = context.factory.start_script(key, workplace.prepare(watchdog))
+        worker = self._workers[side] = context.factory.start_script(
+            key, workplace.prepare(watchdog)
+        )
         settled = [n for n in listing.calls if n != target and not purpose.must_stop_in(side, n)]
         start = RunScript(
             group=script.group,

@@ -42,23 +42,23 @@ def leave_out(omitter: Omitter) -> None:
 
 def stop_during_waits(torch: Any, stopwatch: Any) -> None:
     """For a call's host time, which has no wait for the device."""
-    thread = get_ident()
+    for name in ("_cuda_synchronize", "_accelerator_synchronizeDevice"):
+        stop_during(lookup(torch, "_C"), name, stopwatch)
+    for kind in (torch.cuda.Event, torch.cuda.Stream):
+        stop_during(kind, "synchronize", stopwatch)
 
-    def replace(owner: Any, name: str) -> None:
-        wait = lookup(owner, name)
 
-        @uncompiled.hook
-        def wait_off_the_clock(*arguments: Any) -> Any:
-            if get_ident() != thread:
-                return wait(*arguments)
-            with stopwatch:
-                return wait(*arguments)
+def stop_during(owner: Any, name: str, stopwatch: Any) -> None:
+    wait, thread = lookup(owner, name), get_ident()
 
-        setattr(owner, name, wait_off_the_clock)
+    @uncompiled.hook
+    def wait_off_the_clock(*arguments: Any) -> Any:
+        if get_ident() != thread:
+            return wait(*arguments)
+        with stopwatch:
+            return wait(*arguments)
 
-    replace(lookup(torch, "_C"), "_cuda_synchronize")
-    replace(torch.cuda.Event, "synchronize")
-    replace(torch.cuda.Stream, "synchronize")
+    setattr(owner, name, wait_off_the_clock)
 
 
 def left_out(omitter: Omitter, function: Callable[..., Any], count: str = "") -> Callable[..., Any]:

@@ -121,7 +121,9 @@ def _tally_host(
                     tallies[segment].count(Source("allocation", "", "", line, False))
         elif line and not is_inside and (name := _operator_name(event.name)):
             operator, operator_end = name, event.end
-            seconds = (event.end - event.start - marks.left_out_between(time, event.end)) / 1e9
+            seconds = (
+                event.end - event.start - marks.left_out_between(event.start, event.end)
+            ) / 1e9
             source = Source("operator", name, name, line, bool(nodes))
             tallies[segment].count(source, seconds, seconds)
     return calls

@@ -80,15 +80,29 @@ def watch_clocks(observer: Observer) -> Callable[[], None]:
     return restore
 
 
-def watch_events(torch: Any, observer: Observer) -> None:
-    kind = torch.cuda.Event
+def make_events_watchable(torch: Any) -> Any:
+    """Returns a subclass that has taken the place of `torch.Event`, whose methods are fixed."""
+    real = torch.Event
+
+    class LikeTheReal(type):
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, real)
+
+        def __subclasscheck__(cls, kind: type) -> bool:
+            return issubclass(kind, real)
+
+    torch.Event = LikeTheReal("Event", (real,), {"__module__": "torch"})
+    return torch.Event
+
+
+def watch_events(kind: Any, observer: Observer) -> None:
     real_record, real_elapsed_time = kind.record, kind.elapsed_time
 
     @uncompiled.hook
-    def record(event: Any, stream: Any = None) -> None:
+    def record(event: Any, *stream: Any, **named: Any) -> None:
         frame = _projects_caller(sys._getframe().f_back, "streams.py")
         setattr(event, _READING, frame and observer.read_clock(frame))
-        real_record(event, stream)
+        real_record(event, *stream, **named)
 
     @uncompiled.hook
     def elapsed_time(event: Any, end_event: Any) -> Any:

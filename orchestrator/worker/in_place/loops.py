@@ -1,6 +1,7 @@
 """Tells a loop that repeats its work from one that sweeps, and lets the observer see each repeat.
 
-A file is compiled again with the iterable of each repeating `for` passed through a hook.
+A file is compiled again with the iterable of each repeating `for` passed through a hook. A
+`while` becomes such a `for` first.
 """
 
 import ast
@@ -12,9 +13,11 @@ from types import CodeType
 from typing import Any
 
 LOOP_HOOK, STATEMENT_HOOK = "__orchestrator_loop__", "__orchestrator_statement__"
+FOREVER = "__orchestrator_forever__"
 
 _READS_A_CLOCK = re.compile(
     r"perf_counter|monotonic|process_time|default_timer|\btime(_ns)?\(\)|\.record\(|elapsed_time"
+    r"|\bprofile\("
 )
 _COUNTING = ("range", "trange", "count", "repeat", "cycle")
 _PASSING_ON = ("enumerate", "zip", "iter", "islice", "tqdm", "track", "list")
@@ -22,6 +25,7 @@ _DATA = re.compile(
     r"(?i)(\w*_)?((data_?)?loader|batch(es)?|data(set)?|inputs|samples|prompts|requests|dl|\w*events"
     r"|iter(ator)?)"
 )
+_DRIVES_THE_PROGRAM = re.compile(r"main|(train|run|bench|fit)\w*")  # so it is not compiled
 _PLAIN_DECORATOR = re.compile(r"no_grad|inference_mode|method$|main\b|command|option|argument")
 
 
@@ -42,8 +46,9 @@ def counters_around(file: str, line: int) -> set[str]:
     return {name for each in around for name in _names(each.target)}
 
 
-def loop_at(file: str, line: int) -> ast.For | None:
-    return next((n for n in nodes(file) if isinstance(n, ast.For) and n.lineno == line), None)
+def block_at(file: str, line: int) -> ast.For | ast.While | ast.With | None:
+    blocks = (each for each in nodes(file) if isinstance(each, ast.For | ast.While | ast.With))
+    return next((each for each in blocks if each.lineno == line), None)
 
 
 @functools.cache
@@ -59,8 +64,28 @@ def with_hooks(source: str, file: str, is_script: bool) -> CodeType:
             is_data = ast.Constant(not _counts(loop.iter))
             loop.iter = _hook_call(LOOP_HOOK, loop, loop.iter, is_data)
     if is_script:
+        tree = _WhileAsFor().visit(tree)
         tree.body = [each for statement in tree.body for each in _announced(statement)]
     return compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
+
+
+class _WhileAsFor(ast.NodeTransformer):
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        is_wanted = _is_plain(node) and _DRIVES_THE_PROGRAM.fullmatch(node.name)
+        return self.generic_visit(node) if is_wanted else node
+
+    def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
+        return node
+
+    def visit_While(self, node: ast.While) -> ast.AST:
+        self.generic_visit(node)
+        steps = (each.op for each in node.body if isinstance(each, ast.AugAssign))
+        if node.orelse or any(isinstance(each, ast.Mult | ast.LShift) for each in steps):
+            return node  # one that doubles a size is a sweep
+        leave = _placed(ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], []), node)
+        forever = _hook_call(LOOP_HOOK, node, ast.Name(FOREVER, ast.Load()), ast.Constant(False))
+        target = ast.Name("__orchestrator_repeat__", ast.Store())
+        return ast.copy_location(ast.For(target, forever, [leave, *node.body], []), node)
 
 
 def _announced(statement: ast.stmt) -> list[ast.stmt]:

@@ -4,12 +4,13 @@ A name never depends on what was traced, so that a process which traces nothing 
 """
 
 import ast
+import linecache
 import re
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from orchestrator.protocol.cases import Point, Setup
 from orchestrator.protocol.programs import Kind, Part
@@ -19,7 +20,7 @@ from orchestrator.worker.in_place import loops, summary
 from orchestrator.worker.in_place.lines import is_of_tests
 from orchestrator.worker.in_place.observer import FEWEST_REPEATS, Observer, Stretch
 from orchestrator.worker.in_place.series import Series
-from orchestrator.worker.in_place.sites import Call
+from orchestrator.worker.in_place.sites import Call, Site
 from orchestrator.worker.in_place.tally import Tally
 from orchestrator.worker.loading.params import text_of
 from orchestrator.worker.scripts import callers, naming
@@ -30,12 +31,14 @@ if TYPE_CHECKING:
 
 _NOT_WHAT_IS_TIMED = re.compile(
     r"\w*(sync|synchronize|[tT]imer?|clock|tqdm)|(perf_counter|monotonic|time)(_ns)?|record|Event"
+    r"|timeit"
     r"|t?range|len|print|append|enumerate|zip|no_grad|inference_mode|autocast|zero_(grad)?|item"
     r"|barrier|rand\w*|zeros|ones|empty|to|cuda|elapsed_time|record_function|range_(push|pop)|"
 )
 _LEAST_SHARE_OF_LOOPS = 0.25  # of a program's work, for them to stand for it
 _LEAST_SHARE_OF_A_LOOP = 0.05  # of the busiest loop's work
 _LEAST_SECONDS_WITH_NO_TENSORS = 1e-4  # a shorter stretch is a time stamp, and no benchmark
+_COUNTS_OF_MEMORY = ("allocations", "peak_bytes")
 _NO_GPU = "needs a GPU: its kernels were compiled and not run, or its tensors only stood in"
 _NO_CUPTI = "CUPTI is denied or held by another tool, so its work on the GPU cannot be seen"
 _SIGN_OF_NO_GPU = re.compile(r"not compiled with CUDA|no NVIDIA driver|No CUDA GPUs are available")
@@ -100,7 +103,9 @@ class PartMaker:
         """A loop inside it gives the samples, and any work beside that loop is another part."""
         site = stretch.whole.site
         timed, label = _what_is_timed(site.stack, stretch.end_stack)
-        name = Name(site.callables.get(timed, timed), _without(site.labels, timed, site.callables))
+        name = _name_of_stretch(timed, site)
+        if self._is_a_warm_up_call(site):
+            return
         if not stretch.loop:
             yield stretch.whole, self._part("stretch", name, stretch.whole, label)
             return
@@ -108,6 +113,16 @@ class PartMaker:
         name = name._replace(labels=name.labels | {"part": "outside_the_loop"})
         rest = self._part("stretch", name, stretch.rest, label)
         yield stretch.rest, rest._replace(is_row=self._does_work(rest) and not rest.why_untimed)
+
+    def _is_a_warm_up_call(self, site: Site) -> bool:
+        """Of a helper that times, and that is called again for the figure that counts."""
+        alike = (
+            each
+            for each, _ in self._observer.stretches
+            if (each.stack[-1], each.labels) == (site.stack[-1], site.labels)
+        )
+        is_named = any(map(_is_warm_up, site.stack))
+        return is_named and any(not any(map(_is_warm_up, each.stack)) for each in alike)
 
     def _without_shells(self, parts: dict[Series, Part], steps: list[Series]) -> Iterator[Part]:
         """What runs once is no row if it is the set-up of what repeats, or lies around that."""
@@ -138,11 +153,12 @@ class PartMaker:
             )
             for series in found
         }
-        most = max(map(_all_work, filter(self._does_work, steps.values())), default=0.0)
+        work: dict[Call | None, float] = defaultdict(float)  # of each loop, over all its sweep
+        for series, part in steps.items():
+            work[_place(series)] += _all_work(part) if self._does_work(part) else 0.0
+        least = _LEAST_SHARE_OF_A_LOOP * max(work.values(), default=0.0)
         return {
-            series: part._replace(
-                is_row=self._does_work(part) and _all_work(part) >= _LEAST_SHARE_OF_A_LOOP * most
-            )
+            series: part._replace(is_row=self._does_work(part) and work[_place(series)] >= least)
             for series, part in steps.items()
         }
 
@@ -188,7 +204,9 @@ class PartMaker:
             why_untimed = _NO_GPU
         if seen.only_sets_up:
             self._sets_up.add(self._names.row_id(name))
-        lost = len(tallies) - len(complete)
+        lost, counts = len(tallies) - len(complete), found.counts
+        if not self._observer.timeline.knows_memory:
+            counts = {n: count for n, count in counts.items() if n not in _COUNTS_OF_MEMORY}
         return Part(
             kind=kind,
             call=self._call(name, series, label, family),
@@ -199,7 +217,7 @@ class PartMaker:
             work_seconds=found.seconds,
             traced_seconds=[each.seconds for each in traced],
             untraced_seconds=series.untraced,
-            counts=found.counts
+            counts=counts
             | {COMPILATIONS: series.totals.compilations, TUNINGS: series.totals.tunings},
             kernels=found.kernels,
             digest=found.digest if any(each.files for each in complete) else "",
@@ -227,22 +245,34 @@ def _takes_time(part: Part) -> bool:
     return median(seconds) >= _LEAST_SECONDS_WITH_NO_TENSORS and "part" not in part.call.point.texts
 
 
+def _place(series: Series) -> Call | None:
+    return series.site.stack[-1] if series.site.stack else None
+
+
 def _all_work(part: Part) -> float:
     return median(part.work_seconds or [0.0]) * part.repeats
 
 
-def _without(labels: dict[str, Any], timed: str, callables: dict[str, str]) -> dict[str, Any]:
-    """The function that is timed names the row, and need not be a parameter too."""
-    return {n: v for n, v in labels.items() if (n, v) != (timed, callables.get(timed))}
+def _name_of_stretch(timed: str, site: Site) -> Name:
+    """`timed` may be a variable, whose function then names the row and need not be a parameter."""
+    benchmark = naming.slug(str(site.callables.get(timed) or site.labels.get(timed) or timed))
+    return Name(benchmark, {n: v for n, v in site.labels.items() if (n, v) != (timed, benchmark)})
 
 
 def _what_is_timed(start: tuple[Call, ...], end: tuple[Call, ...]) -> tuple[str, str]:
     """The name of the first function that is called between two readings, and a digest of all."""
+    calls: list[ast.Call] = []
     for before, after in zip(start, end, strict=False):
-        if before.file == after.file and before.line < after.line:
-            if calls := _calls_between(before.file, before.line, after.line):
-                return _callee(calls[0]), summary.digest(map(ast.unparse, calls))
+        if (before.file, before.function) != (after.file, after.function):
             break
+        # A timer that is entered, or a loop that asks how long it has run, times its block.
+        block = loops.block_at(after.file, after.line)
+        last = (block.end_lineno if block else None) or after.line
+        calls = _calls_between(before.file, before.line, last)
+        if before != after:
+            break
+    if calls:
+        return _callee(calls[0]), summary.digest(map(ast.unparse, calls))
     function = start[-1].function
     return "stretch" if function.startswith(("<", "__")) else naming.slug(function), ""
 
@@ -265,10 +295,9 @@ def _callee(call: ast.Call) -> str:
 
 
 def _label_of_loop(place: Call) -> str:
-    loop = loops.loop_at(place.file, place.line)
+    loop = loops.block_at(place.file, place.line)
     return summary.digest(map(ast.unparse, loop.body)) if loop else ""
 
 
 def _is_warm_up(place: Call) -> bool:
-    loop = loops.loop_at(place.file, place.line)
-    return "warm" in f"{place.function} {loop and ast.unparse(loop.iter)}".lower()
+    return "warm" in f"{place.function} {linecache.getline(place.file, place.line)}".lower()

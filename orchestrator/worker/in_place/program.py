@@ -2,6 +2,7 @@
 
 import importlib.machinery
 import inspect
+import itertools
 import linecache
 import os
 import sys
@@ -45,7 +46,7 @@ class Program:
         )
         self._observer = _observer = observer.Observer(self._timeline, pace, self._begin, stop)
         self._main: tuple[CodeType, dict[str, Any]] | None = None
-        self._has_begun = self._has_torch = False
+        self._has_begun = self._has_torch = self._has_generic_events = False
         self._start: Moment | None = None
         self._plugin: Plugin | None = None
 
@@ -62,7 +63,9 @@ class Program:
             return code
         self._main = code, scope
         scope.update({loops.LOOP_HOOK: _loop, loops.STATEMENT_HOOK: self._before_statement})
+        scope[loops.FOREVER] = itertools.repeat(None)
         source = "".join(linecache.getlines(code.co_filename))
+        self._note_source(source)
         return loops.with_hooks(source, code.co_filename, is_script=True)
 
     def stand_down(self) -> None:
@@ -71,24 +74,21 @@ class Program:
             self._observer.is_on = False
             self._timeline.close()
             self._restore_clocks()
-            if self._start:
+            if self._has_torch:
                 sys.modules["torch"].autograd.set_multithreading_enabled(True)
 
     def accounts_for(self, exit_code: object) -> bool:
         """Whether the report says why the program has ended with this code."""
         if not (self._observer.is_on and self._plugin):
             return False
-        if self._plugin.device_fault:
-            raise self._plugin.device_fault
-        tests = self._plugin.tests.values()
-        if exit_code == _NO_TESTS:
-            return bool(tests)
-        return exit_code == _TESTS_FAILED and any(each.failure for each in tests)
+        if exit_code and self._plugin.fatal_error:
+            raise self._plugin.fatal_error
+        # A plugin may fail the run too, as for a coverage that the skipped tests have lowered.
+        return exit_code in (_TESTS_FAILED, _NO_TESTS) and bool(self._plugin.tests)
 
     def report(self) -> Report | None:
         if not self._observer.is_on:
             return None
-        self.accounts_for(0)
         whole = Series(Site((), {}, {}, "", 0.0))
         if self._start:
             whole.add(self._timeline, (self._start, self._timeline.moment()))
@@ -128,10 +128,20 @@ class Program:
         _is_being_compiled = torch.compiler.is_dynamo_compiling
         self._has_torch, self._timeline.may_trace = True, self._observing.is_traced
         self._timeline.make_way_for_profilers(torch)
-        clocks.watch_events(torch, self._observer)
+        clocks.watch_events(torch.cuda.Event, self._observer)
         ranges.watch_ranges(torch, self._observer)
         if self._on_gpu and not self._observing.is_traced:
             unsteady_work.stop_during_waits(torch, self._timeline.stopwatch)
+
+    def _note_source(self, source: str) -> None:
+        if "torch.Event(" in source and not self._has_generic_events:
+            self._has_generic_events = True
+            imports.after("torch", self._watch_generic_events)
+
+    def _watch_generic_events(self, torch: Any) -> None:
+        if torch.Event is not torch.cuda.Event:  # as it is where the CPU stands in
+            clocks.watch_events(kind := clocks.make_events_watchable(torch), self._observer)
+            unsteady_work.stop_during(kind, "synchronize", self._timeline.stopwatch)
 
     def _watch_imports(self) -> None:
         """A library's import is left out. The project's own may be where its work is done."""
@@ -146,6 +156,7 @@ class Program:
             elif not is_projects(finder.path):
                 execute_unseen(finder, module)
             elif loops.reads_a_clock(source := finder.get_source(finder.name)):
+                self._note_source(source)
                 vars(module)[loops.LOOP_HOOK] = _loop
                 exec(loops.with_hooks(source, finder.path, is_script=False), vars(module))
             else:
@@ -156,7 +167,11 @@ class Program:
 
     def _after_import(self, _module: Any) -> None:
         """Where torch is imported by a function, or the script is a library's, no hook follows."""
-        if self._has_torch and not (self._start or self._timeline.omissions or self._plugin):
+        if not self._has_torch or self._timeline.omissions:
+            return
+        if self._observer.test and not self._timeline.is_tracing:
+            self._timeline.moment(traces=True)
+        elif not (self._start or self._plugin):
             frames = list(project_frames(sys._getframe()))
             is_in_a_function = any(each.f_code.co_name != "<module>" for each in frames)
             if is_in_a_function or not (frames or self._main):

@@ -13,7 +13,7 @@ from typing import Any
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Broken
 from orchestrator.worker import user_code
-from orchestrator.worker.error_reports import describe
+from orchestrator.worker.error_reports import Refusal, describe
 from orchestrator.worker.in_place import lines
 from orchestrator.worker.in_place.observer import Observer
 from orchestrator.worker.in_place.series import Series
@@ -24,6 +24,7 @@ from orchestrator.worker.scripts.row_names import Name
 
 Wrapper = Generator[None, Any, None]
 
+_LAST_LINES = 5  # of an error in collecting, which hold its place
 _around = sys.modules["pytest"].hookimpl(hookwrapper=True, tryfirst=True)
 _innermost = sys.modules["pytest"].hookimpl(hookwrapper=True, trylast=True)
 
@@ -51,7 +52,7 @@ class Plugin:
         self._observer, self._setup = observer, setup
         self._is_wanted, self._note_collected = is_wanted, note_collected
         self.tests: dict[str, Test] = {}
-        self.device_fault: BaseException | None = None  # after which nothing can be measured
+        self.fatal_error: BaseException | None = None  # that has stopped pytest
 
     @_around  # type: ignore[untyped-decorator]
     def pytest_cmdline_main(self, config: Any) -> Wrapper:
@@ -60,6 +61,23 @@ class Plugin:
         self._observer.test = ""
         self._observer.timeline.follow_lines(False)
         yield
+
+    @_around  # type: ignore[untyped-decorator]
+    def pytest_collection(self, session: Any) -> Wrapper:
+        """A file that only NEW has must not keep BASE from running the others."""
+        given = session.config.args
+        found = [each for each in given if os.path.exists(each.partition("::")[0])]
+        if found and self._setup.side.startswith("base") and not session.config.option.pyargs:
+            given[:] = found
+        yield
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed and not self.fatal_error:
+            said = str(report.longrepr).strip().splitlines()[-_LAST_LINES:]
+            cause = said[-1].removeprefix("E").strip()
+            self.fatal_error = Refusal(
+                "\n".join([f"pytest cannot load {report.nodeid}: {cause}", *said])
+            )
 
     @_around  # type: ignore[untyped-decorator]
     def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> Wrapper:
@@ -117,7 +135,7 @@ class Plugin:
         elif report.failed and not test.failure:
             test.failure = describe(call.excinfo.value, self._setup, only_compiled=False)
             if test.failure.is_device_fault:
-                self.device_fault = call.excinfo.value
+                self.fatal_error = call.excinfo.value
                 item.session.shouldstop = "the GPU has faulted"
 
 

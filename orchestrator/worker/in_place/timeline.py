@@ -73,6 +73,7 @@ class Timeline:
         self.follows_lines = True  # whenever it traces
         self.whole = Tally()
         self.is_blind = False  # the GPU is in use, and CUPTI does not see it
+        self.knows_memory = True  # not if a profiler of the program's has left that out
         self.omissions = 0  # that have begun and not ended
         self._counts: Counter[str] = Counter()
         self._moments = self._epoch = self._segment = 0
@@ -170,6 +171,7 @@ class Timeline:
         def started(profile: Any) -> None:
             sees_the_work = profile.use_device == "cuda" if self._on_gpu else profile.use_cpu
             if self._is_lent and sees_the_work and not self.omissions:
+                self.knows_memory &= profile.profile_memory
                 self._begin_epoch()
 
         def ended(profile: Any) -> None:

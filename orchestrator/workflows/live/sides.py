@@ -16,6 +16,7 @@ from orchestrator.planning.scripts import Script
 from orchestrator.planning.selection import Selection
 from orchestrator.process import building, scratch
 from orchestrator.protocol.cases import CHECKOUT_VARIABLE, WORKING_TREE_VARIABLE
+from orchestrator.protocol.programs import is_test_code
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Activity
 from orchestrator.runner.side import Side
@@ -221,9 +222,25 @@ def lend_scripts(owner: Side, side: Side, lent: list[Script]) -> None:
     for script in lent if side.checkout else ():
         source, copy = (script.file_in(each.project.root) for each in (owner, side))
         if source and copy and source != copy and source.is_file():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.unlink(missing_ok=True)  # never write through a link
-            shutil.copy(source, copy)
+            _lend_file(source, copy)
+        runs_tests = script.words[:2] == ("-m", "pytest") or is_test_code(script.words[0])
+        if runs_tests and side.checkout and owner.project.root != side.project.root:
+            _lend_tests(owner.project.root, side.project.root)
+
+
+def _lend_tests(root: Path, borrower: Path) -> None:
+    """With every conftest.py, and the helpers and data in folders of tests."""
+    for file in checkouts.files_in(root):
+        name = file.relative_to(root)
+        is_linked = any((borrower / up).is_symlink() for up in name.parents)
+        if is_test_code(name.as_posix()) and file.is_file() and not is_linked:
+            _lend_file(file, borrower / name)
+
+
+def _lend_file(source: Path, copy: Path) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.unlink(missing_ok=True)  # never write through a link
+    shutil.copy(source, copy)
 
 
 def _holds_the_projects_code(side: Side) -> bool:

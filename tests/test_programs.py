@@ -1,0 +1,240 @@
+"""Programs that call no timer, through the real command."""
+
+import pytest
+from harness import orchestrator, read_rows
+from repositories import COARSE, commit, library, verdicts, write
+
+BY_HAND = """\
+from time import perf_counter
+import time
+import library
+
+class Timer:
+    def __enter__(self):
+        self.start = time.monotonic_ns()
+    def __exit__(self, *_):
+        print(time.monotonic_ns() - self.start)
+
+def bench(fn, repeats=8):
+    start = perf_counter()
+    for _ in range(repeats):
+        fn()
+    return (perf_counter() - start) / repeats
+
+began = time.time()
+for size in (1, 2):
+    bench(library.nap, repeats=3)  # to warm up
+    print(bench(library.nap))
+for step in range(8):
+    time.sleep(0.03)
+    with Timer():
+        library.nap()
+print(time.time() - began)
+"""
+LAYERS = """\
+import torch
+
+class Double(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x * 2
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient + gradient
+
+def layer(x, weight):
+    return Double.apply(x @ weight)
+
+def layer_reference(x, weight):
+    return torch.einsum("ij,jk", x, weight) * 2
+"""
+TRAIN = """\
+import sys, torch, layers
+weight = torch.nn.Parameter(torch.randn(64, 64, device=sys.argv[1]))
+optimizer = torch.optim.SGD([weight], lr=0.01)
+for batch in torch.utils.data.DataLoader(torch.randn(8 * 64, 64), batch_size=64):
+    layers.layer(batch.to(sys.argv[1]), weight).sum().backward()
+    optimizer.step()
+    optimizer.zero_grad()
+"""
+TESTS = """\
+import pytest, torch, layers
+
+@pytest.mark.parametrize("size", [4, pytest.param(512, id="large")])
+def test_layer(size, device):
+    x = torch.randn(size, size, device=device, requires_grad=True)
+    result = layers.layer(x, x)
+    torch.testing.assert_close(result, layers.layer_reference(x, x), atol=0.1, rtol=0.1)
+    result.sum().backward()
+
+def test_arithmetic():
+    assert torch.ones(2).sum() == 2
+"""
+
+
+def conftest(device):
+    return f"import pytest\n\n@pytest.fixture\ndef device():\n    return {device!r}\n"
+
+
+def run(folder, script, *flags, device="cpu"):
+    orchestrator("run", "--device", device, "--script", script, *flags, cwd=folder)
+    return {row["id"]: row for row in read_rows(folder / "results.jsonl")}
+
+
+def places(row, phase):
+    return {each["place"] for each in row["kernel_details"] if each.get("phase") == phase}
+
+
+def test_each_stretch_is_a_row_whose_samples_are_the_repeats_of_its_loop(tmp_path):
+    write(tmp_path, {"bench.py": BY_HAND, "library.py": library(2)})
+    rows = run(tmp_path, "bench.py")
+    assert [*rows] == ["bench/nap/size=1/steady", "bench/nap/size=2/steady", "bench/nap/steady"]
+    for row in rows.values():
+        assert (row["timer"], row["checked"], row["in_place"]["repeats"]) == ("in-place", "none", 8)
+        assert 0.001 < row["stats"]["min"] < 0.016  # one nap, and nothing around it
+
+
+def test_a_slower_stretch_fails_and_its_command_measures_only_that_row(tmp_path):
+    commit(tmp_path, {"bench.py": BY_HAND, "library.py": library(2)})
+    write(tmp_path, {"library.py": library(12)})
+    flags = ("--script", "bench.py", "--filter", "bench/nap/size=2/steady", *COARSE)
+    rows, _ = verdicts("ab", "HEAD", *flags, cwd=tmp_path, expect=1)
+    assert [(name, row["code"]) for name, row in rows.items()] == [(flags[3], "slower")]
+
+
+def test_a_program_that_raises_on_new_fails(tmp_path):
+    commit(tmp_path, {"bench.py": BY_HAND, "library.py": library(2)})
+    write(tmp_path, {"library.py": library(2, result="1 / 0")})
+    done = orchestrator("ab", "HEAD", "--script", "bench.py", *COARSE, cwd=tmp_path, expect=3)
+    assert "ZeroDivisionError" in done.stdout
+
+
+def test_a_program_that_never_ends_is_stopped_though_it_takes_turns(tmp_path):
+    source = (
+        "import time\nwhile True:\n    t = time.time()\n    time.sleep(0.02)\n    time.time() - t"
+    )
+    write(tmp_path, {"serve.py": source})
+    done = orchestrator("run", "--script", "serve.py", "--timeout", 2, cwd=tmp_path, expect=3)
+    assert "timed out" in done.stderr
+
+
+def test_a_script_that_only_names_a_timer_is_timed_in_place_after_all(tmp_path):
+    source = BY_HAND + "def unused():\n    return triton.testing.do_bench(library.nap)\n"
+    write(tmp_path, {"bench.py": source, "library.py": library(2)})
+    assert len(orchestrator("list", "--script", "bench.py", cwd=tmp_path).stdout.split()) == 3
+
+
+def test_a_script_with_a_timer_runs_once_and_its_own_clocks_give_no_row(tmp_path):
+    timers = "from time import time\ndef do_bench(fn):\n    t = time(); fn(); return time() - t\n"
+    source = BY_HAND + "import timers\ngetattr(timers, 'do_' + 'bench')(library.nap)\n"
+    source += f"print('ran', file=open({str(tmp_path / 'log')!r}, 'a'))\n"
+    write(tmp_path / "project", {"bench.py": source, "library.py": library(2), "timers.py": timers})
+    assert [row["timer"] for row in run(tmp_path / "project", "bench.py").values()] == ["wall"]
+    assert (tmp_path / "log").read_text() == "ran\n"
+
+
+def test_a_training_step_has_its_forward_and_its_backward_by_the_projects_lines(tmp_path, device):
+    write(tmp_path, {"train.py": TRAIN, "layers.py": LAYERS})
+    (row,) = run(tmp_path, f"train.py {device}", device=device).values()
+    assert (row["id"], row["in_place"]["repeats"]) == ("train/step/steady", 7)
+    assert places(row, "forward") >= {"layers.py:6", "layers.py:13"}
+    assert places(row, "backward") >= {"layers.py:10", "layers.py:13"}
+    assert "train.py:4" not in places(row, "forward")  # the loading of data
+    assert ("host_seconds" in row) == (device == "cuda")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "ids"),
+    [
+        (
+            "for step in range(5):\n"
+            "    with torch.profiler.record_function(f'step {step}'):\n"
+            "        layers.layer(x, x)\n"
+            "    with torch.cuda.nvtx.range('other'):\n"
+            "        x.exp()\n",
+            ["main/step/steady", "main/other/steady"],
+        ),
+        ("n = 0\nwhile n < 5:\n    layers.layer(x, x)\n    n += 1\n", ["main/step/steady"]),
+        ("layers.layer(x, x)\n", ["main/program/steady"]),
+        (
+            "def body(x):\n    for _ in range(3):\n        x = x.sin()\n    return x\n"
+            "compiled = torch.compile(body, backend='eager', fullgraph=True)\n"
+            "with torch.profiler.profile() as profile:\n"
+            "    for _ in range(5):\n        compiled(x)\n"
+            "assert any('sin' in each.key for each in profile.key_averages())\n",
+            ["main/step/steady"],
+        ),
+    ],
+)
+def test_ranges_come_before_a_step_and_that_before_the_whole_program(tmp_path, source, ids):
+    header = "import torch, layers\nx = torch.randn(64, 64)\n"
+    write(tmp_path, {"main.py": header + source, "layers.py": LAYERS})
+    rows = run(tmp_path, "main.py")
+    assert [*rows] == ids
+    assert rows[ids[0]]["counts"]["compilations"] == ("compile" in source)
+
+
+def test_a_test_is_timed_without_its_reference_and_its_assertion(tmp_path, device):
+    files = {"tests/test_it.py": TESTS, "tests/conftest.py": conftest(device), "layers.py": LAYERS}
+    write(tmp_path, files)
+    rows = run(tmp_path, "-m pytest tests", device=device)
+    assert [name.split("/", 1)[1] for name in rows] == [
+        "test_layer/file=tests.test_it/size=4/steady",
+        "test_layer/file=tests.test_it/size=512/id=large/steady",
+    ]
+    row = [*rows.values()][-1]
+    assert (row["in_place"]["test"], row["checked"]) == (
+        "tests/test_it.py::test_layer[large]",
+        "none",
+    )
+    assert places(row, "forward") == {"layers.py:6", "layers.py:13"}
+    assert places(row, "backward") == {"layers.py:10", "layers.py:13"}
+
+
+@pytest.mark.slow
+def test_tests_fail_a_slower_library_and_a_wrong_one(tmp_path, device):
+    commit(tmp_path, {"layers.py": LAYERS})
+    write(tmp_path, {"tests/test_it.py": TESTS, "tests/conftest.py": conftest(device)})
+    slow = (
+        "x.repeat(8, 1).mm(weight.repeat(1, 2))\n    return Double.apply(x @ weight + (len(x) < 9))"
+    )
+    write(tmp_path, {"layers.py": LAYERS.replace("return Double.apply(x @ weight)", slow)})
+    flags = ("--script", "-m pytest -x tests", "--same-suite", "--device", device)
+    rows, _ = verdicts("ab", "HEAD", *flags, cwd=tmp_path, expect=3)
+    wrong, slower = rows.values()
+    assert (wrong["code"], slower["code"]) == ("broke", "slower")
+    assert "layers.py:13" in slower["explanations"][0]
+
+
+def test_tests_that_cannot_be_loaded_say_why(tmp_path):
+    write(tmp_path, {"test_it.py": "import missing_module\n"})
+    done = orchestrator("run", "--script", "-m pytest", cwd=tmp_path, expect=3)
+    assert "pytest cannot load test_it.py: ModuleNotFoundError" in done.stderr
+
+
+@pytest.mark.gpu
+def test_events_around_graphs_and_streams_give_the_devices_time(tmp_path):
+    source = """\
+import torch
+x = torch.randn(2**24, device="cuda")
+graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+with torch.cuda.graph(graph):
+    x.sin().cos()
+start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+for _ in range(20):
+    x.exp()
+    start.record()
+    graph.replay()
+    with torch.cuda.stream(side):
+        x.tanh()
+    end.record()
+    torch.cuda.synchronize()
+    print(start.elapsed_time(end))
+"""
+    write(tmp_path, {"bench.py": source})
+    (row,) = run(tmp_path, "bench.py", device="cuda").values()
+    assert (row["id"], row["in_place"]["basis"]) == ("bench/replay/steady", "device")
+    assert (row["counts"]["kernels"], row["counts"]["syncs"]) == (3, 0)
+    assert row["host_seconds"] > 0
