@@ -106,6 +106,15 @@ PLAIN = {
         @register("right")
         def other():
             return 32
+
+        GAIN = 33
+
+        class Kind:
+            def __init_subclass__(cls):
+                REGISTRY[cls.__name__.lower()] = cls
+
+        class Loud(Kind):
+            gain = GAIN
     """,
     "lib/starred.py": "LIMIT = 41\n",
     "lib/late.py": "def late():\n    return 51\n",
@@ -188,6 +197,7 @@ PLAIN_EDITS = [
     ("lib/plugins.py", "return 31", "return 30", "registered/name=left"),
     ("lib/plugins.py", '@register("right")', '@register("left")', EVERY),
     ("lib/plugins.py", "REGISTRY[name] =", "REGISTRY[name[:]] =", EVERY),
+    ("lib/plugins.py", "GAIN = 33", "GAIN = 30", EVERY),
     # Anything else that an import does.
     ("lib/first.py", "def unused", "threading.stack_size(2**20)\ndef unused", EVERY),
     ("lib/first.py", "import threading", "import threading, lib.aside", EVERY),
@@ -200,6 +210,8 @@ PLAIN_EDITS = [
     ("threading.py", None, "", EVERY),
     # Other files.
     ("README.md", "Read me", "Do read me", ""),
+    ("docs/notes.txt", None, "", ""),
+    ("docs/requirements.txt", None, "", EVERY),
     ("lib/words.md", "two", "three", "reading"),
     ("lib/table.json", None, "{}", EVERY),
     ("requirements.txt", None, "torch", EVERY),

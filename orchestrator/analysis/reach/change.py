@@ -139,10 +139,10 @@ class Change:
         if any(found.has(file, name) for name in edit.bindings):
             return True
         old, new = (self._program(each, trace.files) for each in (self.old, self.new))
-        # A value that no code names may be one that is looked up by a computed name.
+        # What no code names may be looked up by a computed name.
         if found.has_computed_attribute and found.finds_modules:
-            values = (each for each in edit.removed if not (each.is_function or each.is_import))
-            if any(each.binds - old.named for each in values):
+            values = (each for each in edit.added if not (each.is_function or each.is_import))
+            if any(each.binds - old.named - new.named for each in (*edit.removed, *values)):
                 return True
         return any(_acts_on_import(file, each, old, new) for each in edit.removed) or any(
             _acts_on_import(file, each, new, old) for each in edit.added
@@ -204,8 +204,10 @@ class Change:
         """A benchmark may read a document as its data."""
         path = PurePosixPath(document)
         folder = self._folder_of_data(path)
+        # A script that writes a plot or a report has such a suffix too.
+        is_in_manual = not path.parent.name or not {"doc", "docs"}.isdisjoint(path.parts)
         return any(
-            _names_file(word, path)
+            (_names_file(word, path) and not (is_in_manual and word == path.suffix))
             or (bool(folder) and PurePosixPath(word).name == folder and "://" not in word)
             for word in words
         )
@@ -229,19 +231,5 @@ def _runs_unseen_python(found: Dependencies) -> bool:
 
 def _acts_on_import(file: str, statement: Statement, own: Program, other: Program) -> bool:
     """Whether a statement that only `own` has may do more than bind its names."""
-    if own.has_effects(file, statement):
-        return True
-    if any(own.loaded_by(file, each) - other.always_loaded for each in statement.loads):
-        return True
-    return statement.is_class and _may_be_registered(file, statement, own)
-
-
-def _may_be_registered(file: str, statement: Statement, program: Program) -> bool:
-    if not any(each.registers_subclasses for each in program.outlines.values()):
-        return False
-    meanings = (each for name in statement.mentions.names for each in program.meanings(file, name))
-    return any(
-        not (each.is_import or each.is_function)
-        for place, name in meanings
-        for each in program.outline(place).by_name.get(name, ())
-    )
+    loads_more = any(own.loaded_by(file, each) - other.always_loaded for each in statement.loads)
+    return loads_more or own.has_effects(file, statement)

@@ -7,7 +7,7 @@ decorators, classes and whatever a compiler reads are not seen, so those are fol
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from orchestrator.analysis.reach.mentions import Dotted, Mentions
+from orchestrator.analysis.reach.mentions import Mentions
 from orchestrator.analysis.reach.outline import Function
 from orchestrator.analysis.reach.program import ANY_FILE, EVERY_NAME, Binding, Program
 from orchestrator.analysis.reach.trace import LAMBDA, FunctionId, Trace
@@ -22,7 +22,13 @@ _LEAVE_IT_PYTHON = (
     *("staticmethod", "classmethod", "property", "abc.", "contextlib.", "functools.", "typing."),
     *("torch.amp.", "torch.compile", "torch.enable_grad", "torch.inference_mode", "torch.no_grad"),
 )
-_FIND_MODULES = ("importlib.", "__import__", "sys.modules", "pkgutil.")
+_FIND_MODULES = (
+    "importlib.import_module",
+    "importlib.util.",
+    "__import__",
+    "sys.modules",
+    "pkgutil.",
+)
 
 
 @dataclass
@@ -110,11 +116,18 @@ class _Search:
                 and self._calls_a_compiler(file, statement.mentions)
             )
             self._note(file, statement.mentions, is_unseen)
-            # A decorator has put it somewhere, and nothing else says how it is reached.
-            for name in statement.binds - program.named:
+            for name in statement.binds:
                 functions = self._functions((file, n) for n in outline.defined_under.get(name, ()))
-                if any(self._is_compiled(*each) for each in functions):
+                if any(self._may_be_in_a_registry(name, *each) for each in functions):
                     self._add((file, name), is_unseen=False)
+
+    def _may_be_in_a_registry(self, name: str, file: str, function: Function) -> bool:
+        """Of a function that a compiler reads, which any row could then reach unseen."""
+        program = self._program
+        if not self._is_compiled(file, function) or name in program.launched_by_name:
+            return False
+        others = (each for each in function.decorators if not _is_a_compiler(each[-1]))
+        return name not in program.named or not all(program.is_pure(file, each) for each in others)
 
     def _enter(self, function: FunctionId, is_unseen: bool, sees_launches: bool = True) -> None:
         if (key := (function, is_unseen, sees_launches)) in self._entered:
@@ -199,11 +212,12 @@ class _Search:
             )
 
     def _decorators(self, file: str, function: Function) -> set[str]:
-        return {full for each in function.decorators for full in self._full_names(file, each)}
+        return {
+            full for each in function.decorators for full in self._program.full_names(file, each)
+        }
 
     def _is_compiled(self, file: str, function: Function) -> bool:
-        last_parts = (each.rpartition(".")[2] for each in self._decorators(file, function))
-        return any(each in _COMPILERS or "jit" in each for each in last_parts)
+        return any(map(_is_a_compiler, self._decorators(file, function)))
 
     def _calls_a_compiler(self, file: str, mentions: Mentions) -> bool:
         """Other than Triton and torch.compile, whose work is seen."""
@@ -213,13 +227,15 @@ class _Search:
             for each in mentions.calls
             if each in mentions.imported or each[0] in outline.by_name
         )
-        names = (full for each in imported for full in self._full_names(file, each))
+        names = (full for each in imported for full in self._program.full_names(file, each))
         return any(
-            name.rpartition(".")[2] in _COMPILERS
+            (name.rpartition(".")[2] in _COMPILERS or name.startswith("inspect.getsource"))
             and "." in name
             and not name.startswith(("triton.", "torch.trace", "numpy."))
             for name in names
         )
 
-    def _full_names(self, file: str, name: Dotted) -> list[str]:
-        return self._program.full_names(file, name)
+
+def _is_a_compiler(decorator: str) -> bool:
+    last_part = decorator.rpartition(".")[2]
+    return last_part in _COMPILERS or "jit" in last_part

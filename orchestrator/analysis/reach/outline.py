@@ -114,7 +114,7 @@ def _outline(module: ast.Module, keeps_docstrings: bool) -> Outline:
         for each in outline.every_mentions()
     )
     for node in ast.walk(module):
-        outline.registers_subclasses |= isinstance(node, ast.ClassDef) and bool(node.keywords)
+        outline.registers_subclasses |= _has_a_metaclass(node)
     return outline
 
 
@@ -162,10 +162,15 @@ def _without_wrappers(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
             yield from _without_wrappers(ast.iter_child_nodes(node))
 
 
+def _has_a_metaclass(node: ast.AST) -> bool:
+    keywords = node.keywords if isinstance(node, ast.ClassDef) else ()
+    return any(each.arg == "metaclass" and dotted(each.value)[-1] != "ABCMeta" for each in keywords)
+
+
 def _acts(node: ast.AST) -> bool:
     if isinstance(node, ast.Attribute | ast.Subscript):
         return not isinstance(node.ctx, ast.Load)
-    if isinstance(node, ast.ClassDef) and node.keywords:  # a metaclass may register it
+    if _has_a_metaclass(node):  # which may register it
         return True
     if isinstance(node, ast.stmt):
         return not (isinstance(node, _ONLY_BINDING) or _is_lone_constant(node))

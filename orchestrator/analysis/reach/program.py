@@ -44,6 +44,9 @@ class Program:
         self.outlines = {file: found for file in files if (found := version.outline(file))}
         self.meanings = functools.cache(self._meanings)
         self.has_effects = functools.cache(self._has_effects)
+        self._registers_subclasses = any(
+            each.registers_subclasses for each in self.outlines.values()
+        )
         self.files_binding: dict[str, list[str]] = defaultdict(list)
         for file, outline in self.outlines.items():
             for name in outline.by_name:
@@ -86,6 +89,11 @@ class Program:
         for each in (m for outline in self.outlines.values() for m in outline.every_mentions()):
             found.update(each.attributes, each.words, *each.names, *each.launches, *each.imported)
         return found
+
+    @functools.cached_property
+    def launched_by_name(self) -> set[str]:
+        mentions = (each for outline in self.outlines.values() for each in outline.every_mentions())
+        return {name[-1] for each in mentions for name in each.launches}
 
     def _aliases(self, file: str, name: str) -> Iterator[Dotted]:
         for statement in self.outline(file).by_name.get(name, ()):
@@ -132,10 +140,22 @@ class Program:
 
     def _has_effects(self, file: str, statement: Statement) -> bool:
         """Whether running it may do more than bind its names and load its imports."""
-        calls = statement.mentions.calls
-        return statement.has_effects or not all(self._is_pure(file, each, ()) for each in calls)
+        if statement.has_effects or (statement.is_class and self._may_register(file, statement)):
+            return True
+        return not all(self.is_pure(file, each) for each in statement.mentions.calls)
 
-    def _is_pure(self, file: str, callee: Dotted, callers: tuple[Binding, ...]) -> bool:
+    def _may_register(self, file: str, statement: Statement) -> bool:
+        """Whether a class may have a base of the project's that keeps a list of its subclasses."""
+        if not self._registers_subclasses:
+            return False
+        meanings = (each for name in statement.mentions.names for each in self.meanings(file, name))
+        return any(
+            not (each.is_import or each.is_function)
+            for place, name in meanings
+            for each in self.outline(place).by_name.get(name, ())
+        )
+
+    def is_pure(self, file: str, callee: Dotted, callers: tuple[Binding, ...] = ()) -> bool:
         if not callee[0]:
             return callee[-1] in _PURE_METHODS
         if all(each.startswith(_PURE_PREFIXES) for each in self.full_names(file, callee)):
@@ -157,6 +177,6 @@ class Program:
         file, name = binding
         return binding in callers or all(
             not function.has_effects
-            and all(self._is_pure(file, each, (*callers, binding)) for each in function.own_calls)
+            and all(self.is_pure(file, each, (*callers, binding)) for each in function.own_calls)
             for function in self.outline(file).functions.get(name, ())
         )

@@ -14,9 +14,10 @@ Kind = Literal["python", "native", "document", "other"]
 _DOCUMENT = re.compile(
     r"""(?xi)
     \.(md|markdown|mdx|rst|adoc|log)$
-    | (^|/)(licen[cs]e|notice|authors|copying|changelog|readme|codeowners)(-[\w.-]+|\.txt)?$
+    | (^|/)(licen[cs]e|notice|authors|copying|changelog|readme|codeowners)(-[a-z\d]+(\.\d+)?)*(\.txt)?$
     | (^|/)(citation\.cff|mkdocs\.ya?ml|\.readthedocs\.ya?ml)$
     | (^|/)docs?/.*\.(png|jpe?g|gif|svg|webp|ico|pdf|html|css|js|bib|tex|ipynb)$
+    | (^|/)docs?/(?!.*(requirements|constraints|cmakelists)).*\.txt$
     | ^\.github/(issue_template|pull_request_template)/
     """
 )

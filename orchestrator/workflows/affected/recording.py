@@ -57,8 +57,12 @@ class Recording:
         ]
         for source in selected.script_sources:
             rows, end = tracer.rows(source.case_runs), source.reach_between_rows(side)
-            is_whole = end and selection.unaffected.isdisjoint(source.passed_over)
-            parts.append((source.script, rows, tracer.trace(end) if end and is_whole else None))
+            # A script that was not watched would count as a file that no row runs.
+            if not (end and tracer.has_seen(source.script.file_in(side.project.root), end)):
+                traces += filter(None, rows.values())
+                continue
+            is_whole = selection.unaffected.isdisjoint(source.passed_over)
+            parts.append((source.script, rows, tracer.trace(end) if is_whole else None))
         for script, rows, listing in parts:
             traces += filter(None, rows.values())
             if (rows or listing) and (key := self.source_key(side, script)):
@@ -118,9 +122,15 @@ def of_working_tree(
             tree = Tree(repository.top_of(side.project.root), folders_written(context.conditions))
             state, recording = tree.state_of(None), Recording(context, tree)
     yield done
-    if recording and state and recording.tree.state_of(None) == state:
-        for selected in done:
-            recording.keep(side, state, selected, selection)
+    if not (recording and state and done):
+        return
+    now = recording.tree.state_of(None)
+    written = {each for each in now.untracked - state.untracked if not each.endswith(".py")}
+    edited = {path for path, _ in {*now.uncommitted} ^ {*state.uncommitted}} - written
+    if edited or now.commit != state.commit:
+        context.say("warning: the working tree changed during the run, so no record of it is kept")
+    else:
+        recording.keep(side, state, done[0], selection)
 
 
 def folders_written(conditions: Conditions) -> list[Path | None]:
@@ -149,6 +159,9 @@ class _Tracer:
                 check = self.trace(measurement.reach_of_check)
                 traces[measurement] |= msgspec.structs.replace(check, earlier=check.earlier - known)
         return {each.id: traces.get(each) for each in measurements}
+
+    def has_seen(self, file: Path | None, reach: Reach) -> bool:
+        return not file or self._place(str(file)) in self.trace(reach).files
 
     def _trace(self, reach: Reach) -> Trace:
         places = {each: self._place(each) for each in (*reach.files, *reach.unwatched)}
