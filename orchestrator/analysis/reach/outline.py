@@ -61,6 +61,7 @@ class Statement:
     is_import: bool = False
     is_function: bool = False
     is_class: bool = False
+    sees_subclasses: bool = False  # it is a class whose code runs whenever one is defined
     may_raise: bool = True  # even if every name in it exists
 
 
@@ -71,7 +72,7 @@ class Outline:
     by_name: dict[str, list[Statement]] = field(default_factory=lambda: defaultdict(list))
     defined_under: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     loads: set[Dotted] = field(default_factory=set)  # by any import, even inside a function
-    registers_subclasses: bool = False
+    lists_subclasses: bool = False
 
     def every_mentions(self) -> Iterator[Mentions]:
         yield from (each.mentions for each in self.statements)
@@ -89,8 +90,8 @@ def outline_of(source: bytes) -> Outline | None:
 
 
 def _outline(module: ast.Module, keeps_docstrings: bool) -> Outline:
-    outline = Outline()
-    for node in ast.walk(module):
+    outline, nodes = Outline(), list(ast.walk(module))
+    for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
             outline.loads.update(loaded for _, _, loaded in imports_of(node))
         elif isinstance(node, ast.Module | ast.ClassDef | _Definition) and not keeps_docstrings:
@@ -107,14 +108,9 @@ def _outline(module: ast.Module, keeps_docstrings: bool) -> Outline:
     for statement in outline.statements:
         for name in statement.binds:
             outline.by_name[name].append(statement)
-    outline.registers_subclasses = any(
-        name.endswith(("__init_subclass__", "__prepare__")) for name in outline.functions
-    ) or any(
-        "__subclasses__" in each.attributes or any("__subclasses__" in name for name in each.names)
-        for each in outline.every_mentions()
+    outline.lists_subclasses = any(
+        isinstance(each, ast.Attribute) and each.attr == "__subclasses__" for each in nodes
     )
-    for node in ast.walk(module):
-        outline.registers_subclasses |= _has_a_metaclass(node)
     return outline
 
 
@@ -207,6 +203,10 @@ def _statement(node: ast.stmt) -> Statement:
         has_effects=any(map(_acts, nodes)) or not binds.isdisjoint(_STEERING_IMPORTS),
         is_function=isinstance(node, _Definition),
         is_class=any(isinstance(each, ast.ClassDef) and each.bases for each in nodes),
+        sees_subclasses=any(
+            _has_a_metaclass(each) or getattr(each, "name", "") == "__init_subclass__"
+            for each in nodes
+        ),
         may_raise=bool(imports)
         or any(
             isinstance(each, ast.expr) and not isinstance(each, _CANNOT_RAISE) for each in nodes

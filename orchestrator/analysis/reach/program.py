@@ -44,9 +44,7 @@ class Program:
         self.outlines = {file: found for file in files if (found := version.outline(file))}
         self.meanings = functools.cache(self._meanings)
         self.has_effects = functools.cache(self._has_effects)
-        self._registers_subclasses = any(
-            each.registers_subclasses for each in self.outlines.values()
-        )
+        self._lists_subclasses = any(each.lists_subclasses for each in self.outlines.values())
         self.files_binding: dict[str, list[str]] = defaultdict(list)
         for file, outline in self.outlines.items():
             for name in outline.by_name:
@@ -146,14 +144,18 @@ class Program:
 
     def _may_register(self, file: str, statement: Statement) -> bool:
         """Whether a class may have a base of the project's that keeps a list of its subclasses."""
-        if not self._registers_subclasses:
-            return False
-        meanings = (each for name in statement.mentions.names for each in self.meanings(file, name))
-        return any(
-            not (each.is_import or each.is_function)
-            for place, name in meanings
-            for each in self.outline(place).by_name.get(name, ())
-        )
+        pending, seen = [(file, statement)], {statement}
+        while pending:
+            place, own = pending.pop()
+            for other, name in {e for n in own.mentions.names for e in self.meanings(place, n)}:
+                for each in {*self.outline(other).by_name.get(name, ())} - seen:
+                    if each.is_import or each.is_function:
+                        continue
+                    if each.sees_subclasses or self._lists_subclasses:
+                        return True
+                    seen.add(each)
+                    pending.append((other, each))
+        return False
 
     def is_pure(self, file: str, callee: Dotted, callers: tuple[Binding, ...] = ()) -> bool:
         if not callee[0]:

@@ -14,7 +14,8 @@ Kind = Literal["python", "native", "document", "other"]
 _DOCUMENT = re.compile(
     r"""(?xi)
     \.(md|markdown|mdx|rst|adoc|log)$
-    | (^|/)(licen[cs]e|notice|authors|copying|changelog|readme|codeowners)(-[a-z\d]+(\.\d+)?)*(\.txt)?$
+    | (^|/)(licen[cs]e|notice|authors|copying|changelog|readme|codeowners)
+      (-[a-z\d]+(\.\d+)?)*(\.txt)?$
     | (^|/)(citation\.cff|mkdocs\.ya?ml|\.readthedocs\.ya?ml)$
     | (^|/)docs?/.*\.(png|jpe?g|gif|svg|webp|ico|pdf|html|css|js|bib|tex|ipynb)$
     | (^|/)docs?/(?!.*(requirements|constraints|cmakelists)).*\.txt$
