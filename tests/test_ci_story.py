@@ -1,5 +1,6 @@
 """From commits and pull requests to histories, verdicts and comments."""
 
+import gzip
 import json
 import re
 import shlex
@@ -157,6 +158,29 @@ def test_a_script_s_wrong_result_fails_a_pull_request_even_if_its_time_is_usual(
 
     wrong = world.commit("Fill with twos", library.format(2.0), branch="topic")
     assert "FAILED bench/full/steady" in world.pull_request(3, wrong, expect=3, flags=flags).summary
+
+
+def test_a_script_s_secrets_reach_neither_the_history_nor_the_comment(world):
+    script = "import os, library\nfrom triton.testing import do_bench\n"
+    script += "for key in [os.environ['HF_TOKEN']]:\n    do_bench(library.nap)\n"
+    (world.desk / "bench.py").write_text(script)
+    library = "import time\ndef nap():\n    time.sleep({})\n"
+    options = {
+        "flags": f"{FLAGS} --script 'bench.py --api-key s3cret-of-the-flag'",
+        "env": {"HF_TOKEN": "s3cret-of-the-job"},
+    }
+    world.push(world.commit("Add a script", library.format(0.001)), **options)
+    slow = world.commit("Nap longer", library.format(0.02), branch="topic")
+    summary = world.pull_request(3, slow, expect=1, **options).summary
+
+    git(world.folder, "clone", "--branch", "benchmark-history", world.origin, "history")
+    files = [path for path in (world.folder / "history/benchmarks").rglob("*") if path.is_file()]
+    history = b"".join(
+        gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        for path in files
+    ).decode()
+    for text in (history, summary, *world.comments(3)):
+        assert "$API_KEY" in text and "s3cret" not in text
 
 
 SIZES = """
