@@ -149,7 +149,8 @@ class BuildInputs:
     def _may_be_read_by_a_generator(self, place: Path) -> bool:
         """An edited data file. A new one may be a run's results, and a hidden one a setting."""
         is_hidden = any(part.startswith(".") for part in place.parts)
-        return place in self.data and not is_hidden and len(self._changes.versions(place)) == 2
+        is_data = place in self.data - self.changed
+        return is_data and not is_hidden and len(self._changes.versions(place)) == 2
 
     def _may_generate(self, place: Path, is_python: bool) -> bool:
         is_input = place in self.changed and not (is_python and is_compiled_source(place))
