@@ -20,7 +20,9 @@ PLAIN = {
         from lib.starred import *
     """,
     "lib/sizes.py": """
-        WIDTH = 4
+        import os
+
+        WIDTH = 4 if os.getpid() else 8
         DOUBLE = 2 * WIDTH
         HEIGHT = 5
         DEPTH = 6
@@ -182,6 +184,7 @@ PLAIN_EDITS = [
     ("benchgroups/g.py", "multiply(2)", "multiply(3)", "multiplying"),
     # Constants are followed through other constants, modules, `import *` and getattr.
     ("lib/sizes.py", "WIDTH = 4", "WIDTH = 3", "adding/x=1 by_text"),
+    ("lib/sizes.py", "getpid", "getppid", EVERY),
     ("lib/sizes.py", "HEIGHT = 5", "HEIGHT = 3", "multiplying by_text"),
     ("lib/sizes.py", "DEPTH = 6", "DEPTH = 3", "by_text"),
     ("lib/first.py", "import DOUBLE", "import SPARE as DOUBLE", "adding/x=1"),

@@ -144,8 +144,10 @@ class Change:
             values = (each for each in edit.added if not (each.is_function or each.is_import))
             if any(each.binds - old.named - new.named for each in (*edit.removed, *values)):
                 return True
-        return any(_acts_on_import(file, each, old, new) for each in edit.removed) or any(
-            _acts_on_import(file, each, new, old) for each in edit.added
+        return any(
+            _acts_on_import(file, each, own, other) and not edit.makes_the_same_calls(each)
+            for statements, own, other in ((edit.removed, old, new), (edit.added, new, old))
+            for each in statements
         )
 
     def _reaches_without_import(self, file: str, trace: Trace, found: Dependencies) -> bool:

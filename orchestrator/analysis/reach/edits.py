@@ -18,6 +18,16 @@ class Edit(NamedTuple):
     def is_empty(self) -> bool:
         return not any(self)
 
+    def makes_the_same_calls(self, statement: Statement) -> bool:
+        """Whether this one of them was only given other values, with no other effect."""
+        if statement.calls_made is None or statement.has_effects:
+            return False
+        removed, added = (
+            [each.calls_made for each in side if each.binds == statement.binds]
+            for side in (self.removed, self.added)
+        )
+        return removed == added
+
     @property
     def bindings(self) -> set[str]:
         return {name for each in (*self.removed, *self.added) for name in each.binds}
@@ -38,8 +48,10 @@ def edit_between(old: Outline, new: Outline) -> Edit:
         if each.is_function and not each.mentions.calls and len(old.by_name[min(each.binds)]) == 1
     }
     is_reordered = [d for d in before if d not in movable] != [d for d in after if d not in movable]
-    has_lost_a_name = bool(old.by_name.keys() - new.by_name.keys())
-    may_break = before != after or has_lost_a_name or any(_may_raise(each, new) for each in added)
+    # Another file may import a name that has gone, or compute with a value that has changed.
+    may_fail_others = bool(old.by_name.keys() - new.by_name.keys())
+    may_fail_others |= any(not each.is_function for each in removed)
+    may_break = before != after or may_fail_others or any(_may_raise(each, new) for each in added)
     return Edit(
         bodies, tuple(removed), tuple(added), is_reordered, may_break or _is_used(added, new)
     )

@@ -9,6 +9,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from orchestrator.analysis.reach.mentions import (
     Dotted,
@@ -58,6 +59,7 @@ class Statement:
     aliases: tuple[tuple[str, Dotted], ...] = ()  # what each name that it imports stands for
     loads: tuple[Dotted, ...] = ()  # the names that it imports, in full
     has_effects: bool = False  # beyond binding names, whatever its calls may do
+    calls_made: str | None = None  # by an assignment, whatever it does with their results
     is_import: bool = False
     is_function: bool = False
     is_class: bool = False
@@ -201,6 +203,7 @@ def _statement(node: ast.stmt) -> Statement:
         tuple((name, target) for name, target, _ in imports),
         tuple(loaded for _, _, loaded in imports),
         has_effects=any(map(_acts, nodes)) or not binds.isdisjoint(_STEERING_IMPORTS),
+        calls_made=_calls_made(node.value) if _assigns_names(node) and node.value else None,
         is_function=isinstance(node, _Definition),
         is_class=any(isinstance(each, ast.ClassDef) and each.bases for each in nodes),
         sees_subclasses=any(
@@ -212,6 +215,21 @@ def _statement(node: ast.stmt) -> Statement:
             isinstance(each, ast.expr) and not isinstance(each, _CANNOT_RAISE) for each in nodes
         ),
     )
+
+
+def _assigns_names(node: ast.stmt) -> TypeGuard[ast.Assign | ast.AnnAssign]:
+    return isinstance(node, ast.Assign | ast.AnnAssign) and not any(map(_acts, ast.walk(node)))
+
+
+def _calls_made(node: ast.expr) -> str:
+    """So that `2048 if is_npu() else 4096` makes the same ones with other numbers."""
+    if not any(isinstance(each, ast.Call) for each in ast.walk(node)):
+        return ""
+    if isinstance(node, ast.IfExp):
+        return repr((ast.dump(node.test), _calls_made(node.body), _calls_made(node.orelse)))
+    if isinstance(node, ast.BinOp):
+        return _calls_made(node.left) + _calls_made(node.right)
+    return ast.dump(node)
 
 
 def _bound_by(nodes: Iterable[ast.AST]) -> Iterator[str]:
