@@ -208,3 +208,15 @@ def test_watch_keeps_its_own_record(project):
             assert rows_after(LIBRARY.replace("0.002) or", "0.003) or")) == [OTHER]
         finally:
             watcher.terminate()
+
+
+@pytest.mark.slow
+def test_a_program_that_is_timed_in_place_is_always_measured(tmp_path):
+    loop = "for _ in range(20):\n    start = time.perf_counter()\n    library.short()\n"
+    program = f"import time, library\n{loop}    print(time.perf_counter() - start)\n"
+    commit(tmp_path, {"library.py": LIBRARY, "steps.py": program})
+    record(tmp_path, "--script=steps.py")
+    write(tmp_path, {"library.py": SLOWER})
+    rows, found = affected(tmp_path, "--script=steps.py", expect=1)
+    assert rows
+    assert (found["unaffected"], found["unreached"]) == ([], [])

@@ -1,5 +1,6 @@
 """Takes each side's run of a script to a given call, starting it again if it has passed it."""
 
+import contextlib
 import re
 import sys
 from collections.abc import Mapping
@@ -258,7 +259,8 @@ class Driver:
                 if not (listing.calls or end.passed_over or _has_rows_in_place(end, listing)):
                     return Failure(_timed_nothing(end), log=log), True
                 if process.worker.launch.setup.reach and not listing.end:
-                    listing.reach = process.worker.ask(ListReach([]))
+                    with contextlib.suppress(WorkerFailed):  # then it merely has no record
+                        listing.reach = process.worker.ask(ListReach([]))
                 self._note_end(side)
         return None
 

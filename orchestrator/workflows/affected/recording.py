@@ -61,6 +61,8 @@ class Recording:
             if not (end and tracer.has_seen(source.script.file_in(side.project.root), end)):
                 traces += filter(None, rows.values())
                 continue
+            if None in rows.values():  # as those are that are timed in place, between the timers
+                traces.append(tracer.trace(end))
             is_whole = selection.unaffected.isdisjoint(source.passed_over)
             parts.append((source.script, rows, tracer.trace(end) if is_whole else None))
         for script, rows, listing in parts:
