@@ -87,7 +87,7 @@ def planted(part: str, flags: list[str]) -> Iterator[Change]:
 
 
 def replayed(clone: Path, commit: str, flags: list[str]) -> Change:
-    """Its row is the regression that moved most or, with none, the improvement that did."""
+    """Its row is the one whose time moved most, of those that regressed or improved."""
     script, truth = PULL_REQUESTS[commit]
     with tempfile.TemporaryDirectory() as name:
         folder, installed = Path(name, "liger"), Path(name, "site", "liger_kernel-0.dist-info")
