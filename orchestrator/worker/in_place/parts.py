@@ -21,7 +21,7 @@ from orchestrator.worker.in_place.lines import is_of_tests
 from orchestrator.worker.in_place.observer import FEWEST_REPEATS, Observer, Stretch
 from orchestrator.worker.in_place.series import Series
 from orchestrator.worker.in_place.sites import Call, Site
-from orchestrator.worker.in_place.tally import Tally
+from orchestrator.worker.in_place.tally import Source, Tally
 from orchestrator.worker.loading.params import text_of
 from orchestrator.worker.scripts import callers, naming
 from orchestrator.worker.scripts.row_names import Name, RowNames
@@ -35,7 +35,7 @@ _NOT_WHAT_IS_TIMED = re.compile(
     r"|t?range|len|print|append|enumerate|zip|no_grad|inference_mode|autocast|zero_(grad)?|item"
     r"|barrier|rand\w*|zeros|ones|empty|to|cuda|elapsed_time|record_function|range_(push|pop)|"
 )
-_LEAST_SHARE_OF_LOOPS = 0.25  # of a program's work, for them to stand for it
+_LEAST_SHARE_OF_LOOPS = 0.25  # of a program's other work, for them to stand for it
 _LEAST_SHARE_OF_A_LOOP = 0.05  # of the busiest loop's work
 _LEAST_SECONDS_WITH_NO_TENSORS = 1e-4  # a shorter stretch is a time stamp, and no benchmark
 _COUNTS_OF_MEMORY = ("allocations", "peak_bytes")
@@ -54,7 +54,7 @@ class PartMaker:
 
     def of_program(self, whole: Series) -> Iterator[Part]:
         steps, program = self._steps(), self._whole(whole)
-        if self._stands_for_its_loops(program, steps):
+        if self._lies_outside_its_loops(steps):
             steps = {series: part._replace(is_row=False) for series, part in steps.items()}
         repeating = [series for series, part in steps.items() if part.is_row]
         stretches = {
@@ -168,14 +168,22 @@ class PartMaker:
             "program", Name("program", {}), whole, "", summary.without_transfers, tallies
         )
 
-    def _stands_for_its_loops(self, program: Part, steps: dict[Series, Part]) -> bool:
+    def _lies_outside_its_loops(self, steps: dict[Series, Part]) -> bool:
         """Whether they are short, and most of the program's work lies outside them."""
         rows = [series for series, part in steps.items() if part.is_row]
         if any(each.site in self._observer.steps or not each.is_all_traced for each in rows):
             return False
         in_loops = sum(_all_work(steps[each]) for each in rows)
-        work = summary.summarise([self._observer.timeline.whole], summary.without_set_up).seconds
-        return in_loops < _LEAST_SHARE_OF_LOOPS * sum(work)
+        lines = {
+            source.line for each in rows for one in each.traced for source in one.tally.amounts
+        }
+
+        def is_other_work(source: Source) -> bool:
+            """A cold call of what the loops run takes long, and is only their warm-up."""
+            return source.line not in lines and summary.without_set_up(source)
+
+        others = summary.summarise([self._observer.timeline.whole], is_other_work).seconds
+        return in_loops < _LEAST_SHARE_OF_LOOPS * sum(others)
 
     def _does_work(self, part: Part) -> bool:
         return part.is_row and (part.call.id not in self._sets_up or bool(part.why_untimed))
