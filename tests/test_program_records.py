@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.worker.in_place import loops, summary
 from orchestrator.worker.in_place.attribution import MEMORY, Event, Marks, attribute
-from orchestrator.worker.in_place.start import names_a_timer
+from orchestrator.worker.in_place.start import will_call_a_timer
 from orchestrator.worker.in_place.tally import joined
 
 US = 1000
@@ -147,6 +147,7 @@ def test_counts_are_what_most_repeats_agree_on():
         ("for step in tqdm(range(first, steps)): f()", False),
         ("for i, batch in enumerate(self.train_loader): f()", False),
         ("for start, end in zip(start_events, end_events): f()", False),
+        ("for a, b in pairs: a.record(); f(); b.record()", False),
         ("for size in [1024, 4096]: f()", True),
         ("for batch_size in batch_sizes: f()", True),
         ("for name, fn in providers.items(): f()", True),
@@ -197,9 +198,14 @@ else:
         ("def main():\n    return triton.testing.do_bench(f)", True),
         ("from torch.utils import benchmark\nbenchmark.Timer('f()').timeit(9)", True),
         ("utils.own_timer(f)", True),
+        ("from helpers import bench", True),
+        ("from helpers import load", False),
         ("import timeit\nstart = timeit.default_timer()", False),
         ("# do_bench was here\nprint('do_bench')", False),
     ],
 )
-def test_a_script_that_names_a_timer_is_left_alone(source, is_named):
-    assert names_a_timer(compile(source, "b.py", "exec"), {}, ["utils.own_timer"]) == is_named
+def test_a_script_that_names_a_timer_is_left_alone(tmp_path, source, is_named):
+    helpers = "def bench(f): return inner(f)\ndef inner(f): return do_bench(f)\ndef load(): pass"
+    (tmp_path / "helpers.py").write_text(helpers)
+    script = compile(source, str(tmp_path / "b.py"), "exec")
+    assert will_call_a_timer(script, ["utils.own_timer"]) == is_named

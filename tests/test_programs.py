@@ -238,3 +238,21 @@ for _ in range(20):
     assert (row["id"], row["in_place"]["basis"]) == ("bench/replay/steady", "device")
     assert (row["counts"]["kernels"], row["counts"]["syncs"]) == (3, 0)
     assert row["host_seconds"] > 0
+
+
+@pytest.mark.slow
+def test_the_other_commands_take_a_program(tmp_path):
+    first = commit(tmp_path, {"bench.py": BY_HAND, "library.py": library(2), ".gitignore": "*.*l"})
+    flags = ("--script", "bench.py", "--filter", "bench/nap/steady", "--device", "cpu")
+    orchestrator("check", *flags, cwd=tmp_path)
+    orchestrator("run", *flags, "--output", "before.jsonl", cwd=tmp_path)
+    slower = commit(tmp_path, {"library.py": library(20)})
+    commit(tmp_path, {"notes.txt": "later"})
+    orchestrator("run", *flags, "--output", "after.jsonl", cwd=tmp_path)
+    orchestrator("compare", "before.jsonl", "after.jsonl", cwd=tmp_path, expect=1)
+    orchestrator("report", "before.jsonl", "after.jsonl", "--output", "page.html", cwd=tmp_path)
+    orchestrator("repro", "after.jsonl", "bench/nap/steady", cwd=tmp_path)
+    done = orchestrator(
+        "bisect", first, "HEAD", *flags, "--threshold", "50", cwd=tmp_path, expect=None
+    )
+    assert slower[:10] in done.stdout, done.stdout + done.stderr

@@ -5,6 +5,7 @@ system's clock, which the profiler uses too.
 """
 
 import bisect
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -16,7 +17,7 @@ MEMORY = "[memory]"
 _BACKWARD = "autograd::engine::evaluate_function"
 _COMPILED_GRAPH = "## Call CompiledFxGraph"  # on the CPU, its kernels leave no other record
 _NOT_OPERATORS = ("autograd::", "torch::", "profiler::")
-_LAUNCHES = ("cudaLaunchKernel", "cuLaunchKernel", "cudaLaunchCooperative", "cuLaunchCooperative")
+_LAUNCH = re.compile(r"cu(da)?(Launch(Cooperative)?Kernel|GraphLaunch)")
 _LARGEST_SCALAR = 16  # bytes; torch wraps Python's numbers in such tensors
 _INTO_AN_EVENT_NS = 3000  # the line is looked up this far in, as the two clocks agree to about 1 us
 _MOST_FORWARD_LINES = 100_000
@@ -147,7 +148,7 @@ def _tally_device(
             if source.category != "transfer":  # which most rows leave out
                 reached = max(reached, record.end)
     for correlation, (name, origin) in calls.items():
-        if origin.line and name.startswith(_LAUNCHES) and correlation not in recorded:
+        if origin.line and _LAUNCH.match(name) and correlation not in recorded:
             tallies[origin.segment].lost_records += 1
 
 

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from orchestrator.worker.compat import uncompiled
+from orchestrator.worker.in_place import loops
 from orchestrator.worker.in_place.lines import is_projects, project_frames
 from orchestrator.worker.in_place.observer import Observer, Reading
 
@@ -52,7 +53,10 @@ class _Clock:
     @uncompiled.hook
     def __call__(self) -> Any:
         frame = _projects_caller(sys._getframe().f_back, "<timeit-src>")
-        if not (frame and (reading := self._observer.read_clock(frame))):
+        # Some writers of JSON and YAML refuse a subclass of float.
+        if not frame or loops.is_time_stamp(frame.f_code.co_filename, frame.f_lineno):
+            return self.__wrapped__()
+        if not (reading := self._observer.read_clock(frame)):
             return self.__wrapped__()
         plain = self.__wrapped__()
         value = _Seconds(plain) if type(plain) is float else _Nanoseconds(plain)

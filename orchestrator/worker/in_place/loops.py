@@ -41,9 +41,24 @@ def is_sweep(loop: ast.AST) -> bool:
 
 def counters_around(file: str, line: int) -> set[str]:
     """The variables of the repeating loops around this line."""
-    loops = (each for each in nodes(file) if isinstance(each, ast.For) and not is_sweep(each))
-    around = (each for each in loops if each.lineno <= line <= (each.end_lineno or 0))
-    return {name for each in around for name in _names(each.target)}
+    found: set[str] = set()
+    for loop in (each for each in nodes(file) if isinstance(each, ast.For | ast.While)):
+        if not loop.lineno <= line <= (loop.end_lineno or 0):
+            continue
+        if isinstance(loop, ast.While):
+            steps = (each for each in loop.body if isinstance(each, ast.AugAssign))
+            found |= {name_of(each.target) for each in steps if isinstance(each.op, ast.Add)}
+        elif not is_sweep(loop):
+            found |= _names(loop.target)
+    return found
+
+
+@functools.cache
+def is_time_stamp(file: str, line: int) -> bool:
+    """Whether the reading on this line goes straight into a dict, as into a record of a log."""
+    values = (value for each in nodes(file) if isinstance(each, ast.Dict) for value in each.values)
+    calls = (each for each in values if isinstance(each, ast.Call) and each.lineno == line)
+    return any(not each.args and reads_a_clock(ast.unparse(each)) for each in calls)
 
 
 def block_at(file: str, line: int) -> ast.For | ast.While | ast.With | None:
@@ -53,7 +68,10 @@ def block_at(file: str, line: int) -> ast.For | ast.While | ast.With | None:
 
 @functools.cache
 def nodes(file: str) -> list[ast.AST]:
-    return list(ast.walk(ast.parse("".join(linecache.getlines(file)))))
+    try:
+        return list(ast.walk(ast.parse("".join(linecache.getlines(file)))))
+    except SyntaxError:  # the code was made from a file in another language
+        return []
 
 
 def with_hooks(source: str, file: str, is_script: bool) -> CodeType:
@@ -129,11 +147,20 @@ def _is_plain(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
 
 
 def _repeats(iterable: ast.expr, loop: ast.AST) -> bool:
+    if isinstance(loop, ast.For) and _records_its_variable(loop):
+        return True
     if isinstance(iterable, ast.Call) and name_of(iterable.func) in _PASSING_ON:
         return any(_repeats(each, loop) for each in iterable.args)
     if isinstance(iterable, ast.Call) and name_of(iterable.func) in _COUNTING:
         return not _counts_sizes(iterable, loop)
     return bool(_DATA.fullmatch(name_of(getattr(iterable, "func", iterable))))
+
+
+def _records_its_variable(loop: ast.For) -> bool:
+    """Whether it goes through CUDA events."""
+    methods = (each for each in ast.walk(loop) if isinstance(each, ast.Attribute))
+    owners = {name_of(each.value) for each in methods if each.attr == "record"}
+    return not owners.isdisjoint(_names(loop.target))
 
 
 def _counts(iterable: ast.expr) -> bool:

@@ -19,6 +19,7 @@ _VISITS_BEFORE_SKIPPING, _ONE_VISIT_IN = 1000, 50
 _COUNTER = re.compile(
     r"(?i)i|it|idx|index|(\w+_)?(step|epoch|iter|iteration|trial|repeat|rep|run|warm_?up)s?(_\w+)?"
 )
+_ADDRESS = re.compile(r"0x[0-9a-f]{6}")  # which differs from run to run
 
 
 class Call(NamedTuple):
@@ -76,7 +77,8 @@ def _labels(frames: list[FrameType]) -> dict[str, Any]:
             value = frame.f_locals.get(counter)
             if type(value) is int:
                 found = {n: v for n, v in found.items() if type(v) is not int or v != value}
-    return {n: v for n, v in found.items() if not (type(v) is int and _COUNTER.fullmatch(n))}
+    counters = [n for n, value in found.items() if type(value) is int and _COUNTER.fullmatch(n)]
+    return {n: v for n, v in found.items() if n not in counters and not _ADDRESS.search(str(v))}
 
 
 @functools.cache

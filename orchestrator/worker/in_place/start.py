@@ -1,16 +1,17 @@
 """Leaves a script alone if its code names a timer, so that it costs nothing more to run."""
 
+import os
 import re
 import runpy
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from orchestrator.worker.script_timers.outline import nested_code
+from orchestrator.worker.script_timers.outline import functions_in, nested_code, outline_of
 from orchestrator.worker.scripts import callers
 
 _TIMER = re.compile(
-    r"do_bench.*|bench_gpu_time.*|bench_kineto|interleaved_bench.*|benchmarker|benchmark_[cg]pu.*"
+    r"do_bench.*|bench_gpu_time.*|bench_kineto|interleaved_bench.*|benchmarker"
     r"|(blocked|adaptive)_autorange"
 )
 _MOST_FUNCTIONS = 300  # that are read; a timer lies a few calls from the script
@@ -27,14 +28,34 @@ def before_main(prepare: Callable[[CodeType, dict[str, Any]], CodeType]) -> None
     machinery._run_code = run
 
 
-def names_a_timer(code: CodeType, scope: Mapping[str, Any], own_timers: Iterable[str]) -> bool:
+def will_call_a_timer(script: CodeType, own_timers: Sequence[str]) -> bool:
+    """As far as it shows before the script runs, in its code and in the helpers beside it."""
+    names = {name for each in nested_code(script) for name in each.co_names}
+    for module in [*names]:
+        for folder in (os.path.dirname(script.co_filename), os.getcwd()):
+            file = os.path.join(folder, *module.split(".")) + ".py"
+            if os.path.isfile(file):
+                functions = _functions_in(file)
+                for name in names & functions.keys():
+                    names |= outline_of(functions[name], functions).uses
+    return _has_a_timer(names, own_timers)
+
+
+def _functions_in(file: str) -> dict[str, CodeType]:
+    try:
+        with open(file, "rb") as source:
+            return functions_in(compile(source.read(), file, "exec", dont_inherit=True))
+    except (OSError, SyntaxError, ValueError):  # if the script imports it, that will say so
+        return {}
+
+
+def names_a_timer(code: CodeType, scope: Mapping[str, Any], own_timers: Sequence[str]) -> bool:
     """Whether it does, or a function of the project's that it names. `scope` is its globals."""
-    own = {each.rpartition(".")[2] for each in own_timers}
     pending, seen = [(code, scope)], {id(code)}
     while pending and len(seen) < _MOST_FUNCTIONS:
         code, scope = pending.pop(0)
         names = {name for each in nested_code(code) for name in each.co_names}
-        if names & own or any(map(_TIMER.fullmatch, names)) or _names_torchs_timer(names):
+        if _has_a_timer(names, own_timers):
             return True
         for function in _functions(names, scope):
             if id(function.__code__) not in seen:
@@ -43,8 +64,10 @@ def names_a_timer(code: CodeType, scope: Mapping[str, Any], own_timers: Iterable
     return False
 
 
-def _names_torchs_timer(names: set[str]) -> bool:
-    """The standard library has a `timeit` too."""
+def _has_a_timer(names: set[str], own_timers: Sequence[str]) -> bool:
+    if any(map(_TIMER.fullmatch, names)) or names & {e.rpartition(".")[2] for e in own_timers}:
+        return True
+    # torch's, since the standard library has a `timeit` too.
     return {"timeit", "Timer"} <= names and any("benchmark" in each for each in names)
 
 

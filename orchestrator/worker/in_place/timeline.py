@@ -146,7 +146,8 @@ class Timeline:
             self.lines.stop()
 
     def close(self) -> None:
-        self.may_trace = False
+        """Every hook then takes its caller for another thread, and does nothing."""
+        self.thread, self.may_trace = 0, False
         self.lines.stop()
         if profiling.is_running():
             self._stop()

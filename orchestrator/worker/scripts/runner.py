@@ -132,7 +132,7 @@ class ScriptRunner:
     def _observe(self, code: CodeType, scope: dict[str, Any]) -> CodeType:
         request = self._request
         is_certain = request.observing and request.observing.is_certain
-        if not is_certain and in_place.names_a_timer(code, {}, request.timers):
+        if not is_certain and in_place.will_call_a_timer(code, request.timers):
             return code
         from orchestrator.worker.in_place.program import Program
 
