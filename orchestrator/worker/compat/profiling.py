@@ -79,6 +79,11 @@ def record_operators(is_on: bool) -> None:
     lookup(sys.modules["torch"], "_C._autograd._enable_record_function")(is_on)
 
 
+def replace_nvtx(torch: Any, make: Callable[[Any], Any]) -> None:
+    """`make` is given the binding through which torch marks its NVTX ranges."""
+    torch.cuda.nvtx._nvtx = make(lookup(torch.cuda.nvtx, "_nvtx"))
+
+
 def is_running() -> bool:
     return bool(_own)
 

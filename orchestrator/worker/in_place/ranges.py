@@ -8,7 +8,6 @@ from types import FrameType
 from typing import Any
 
 from orchestrator.worker.compat import profiling, uncompiled
-from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.in_place.lines import is_projects
 from orchestrator.worker.in_place.observer import Observer, Opened
 
@@ -19,8 +18,7 @@ _NUMBERED = re.compile(r"(?i)(step|iter|iteration|batch|epoch)[\W_]*\d+")
 
 def watch_ranges(torch: Any, observer: Observer) -> None:
     _watch_record_function(torch.autograd.profiler.record_function, observer)
-    nvtx = torch.cuda.nvtx
-    nvtx._nvtx = _Nvtx(lookup(nvtx, "_nvtx"), observer, has_nvtx=bool(torch.version.cuda))
+    profiling.replace_nvtx(torch, lambda real: _Nvtx(real, observer, bool(torch.version.cuda)))
 
 
 def _watch_record_function(kind: Any, observer: Observer) -> None:
