@@ -138,13 +138,14 @@ def test_one_outlier_does_not_fail_a_test(fake, on_device):
     assert fake.ab(base, program(outlier))["a"].code == "unchanged"
 
 
-def test_noise_stops_after_eight_runs(fake):
+@pytest.mark.parametrize(("slow", "count"), [(1.45, 8), (1.2, 4)])
+def test_noise_ends_after_a_few_runs(fake, slow, count):
     def noisy(run):
-        return [part("step", {"mm": 1}, host=0.02 * (1.2 if run % 2 else 0.85), on_device=False)]
+        return [part("step", {"mm": 1}, host=0.02 * (slow if run % 2 else 0.85), on_device=False)]
 
     base = program(part("step", {"mm": 1}, on_device=False))
     assert fake.ab(base, program(noisy))["step"].code == "unclear"
-    assert len(runs(fake)) == 8
+    assert len(runs(fake)) == count
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,24 @@ def test_a_script_with_a_timer_runs_once_and_its_own_clocks_give_no_row(tmp_path
     assert (tmp_path / "log").read_text() == "ran\n"
 
 
+@pytest.mark.slow
+def test_the_ranges_of_nvidias_package_are_rows(tmp_path):
+    source = """\
+import nvtx, torch
+@nvtx.annotate()
+def forward(x):
+    return x @ x
+for _ in range(4):
+    forward(torch.ones(8, 8))
+    nvtx.push_range("update", color="red")
+    torch.ones(8).exp()
+    nvtx.pop_range()
+"""
+    package = "annotate = push_range = pop_range = None\n"
+    write(tmp_path, {"main.py": source, "nvtx.py": package})
+    assert [*run(tmp_path, "main.py")] == ["main/forward/steady", "main/update/steady"]
+
+
 def test_a_training_step_has_its_forward_and_its_backward_by_the_projects_lines(tmp_path, device):
     write(tmp_path, {"train.py": TRAIN, "layers.py": LAYERS})
     (row,) = run(tmp_path, f"train.py {device}", device=device).values()

@@ -19,7 +19,7 @@ _MEAN_OVER_MEDIAN = 2  # in noise
 _ERROR_OF_A_MEDIAN = 1.858  # times the median deviation, over the root of the count
 # Pairs before a change on the host is believed, since a process can be unlucky in its layout.
 _FEWEST_ON_HOST, _FEWEST_IF_LARGE, _LARGE = 3, 2, math.log(1.5)
-_NOTABLE = math.log(1.1)
+_NOTABLE, _WITHIN_HOST_NOISE = math.log(1.1), math.log(1.03)
 # Of a row that runs once: pairs that must all show a change. One of each five more may differ.
 _AGREEING_ON_DEVICE, _AGREEING_ON_HOST, _AGREEING_IF_TWICE, _PAIRS_A_DISSENT = 2, 4, 3, 5
 _AT_THESE_SIZES = "this holds for the test's own sizes"
@@ -57,6 +57,13 @@ def is_too_early(new: Row, time: Time) -> bool:
     """Whether a count would settle the row before a large change in its time could be believed."""
     is_large = time.direction == "unclear" and abs(math.log(time.ratio or 1)) > _NOTABLE
     return "in_place" in new and is_large and len(new["samples"]) < _AGREEING_ON_HOST
+
+
+def is_level_enough(new: Row, time: Time) -> bool:
+    """Whether a row on the host is so near to no change that more runs could hardly prove one."""
+    is_on_host = "in_place" in new and new["in_place"]["basis"] != "device"
+    is_near = abs(math.log(time.ratio or 1)) < _WITHIN_HOST_NOISE
+    return is_on_host and is_near and len(new["samples"]) >= _AGREEING_ON_HOST
 
 
 def _of_single_samples(pairs: Pairs, threshold: float, is_provisional: bool) -> Time:

@@ -1,5 +1,6 @@
 """Puts the observer's hooks into a program, and takes them out if it calls a timer after all."""
 
+import functools
 import importlib.machinery
 import inspect
 import itertools
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.programs import Report
 from orchestrator.protocol.scripts import RunScript, ScriptTurn
-from orchestrator.worker.compat import uncompiled, unsteady_work
+from orchestrator.worker.compat import no_gpu_streams, uncompiled, unsteady_work
 from orchestrator.worker.in_place import clocks, loops, observer, parts, ranges, start
 from orchestrator.worker.in_place.lines import is_projects, project_frames
 from orchestrator.worker.in_place.series import Series
@@ -54,6 +55,7 @@ class Program:
         self._watch_imports()
         unsteady_work.leave_out(self._timeline)
         imports.after("torch", self._watch_torch)
+        imports.after("nvtx", functools.partial(ranges.watch_nvtx_package, self._observer))
         imports.after("pytest", self._watch_pytest)
         os.register_at_fork(after_in_child=self._timeline.leave_to_the_parent)
 
@@ -128,7 +130,8 @@ class Program:
         _is_being_compiled = torch.compiler.is_dynamo_compiling
         self._has_torch, self._timeline.may_trace = True, self._observing.is_traced
         self._timeline.make_way_for_profilers(torch)
-        clocks.watch_events(torch.cuda.Event, self._observer)
+        events = no_gpu_streams.Event if self._request.pretends_gpu else torch.cuda.Event
+        clocks.watch_events(events, self._observer)
         ranges.watch_ranges(torch, self._observer)
         if self._on_gpu and not self._observing.is_traced:
             unsteady_work.stop_during_waits(torch, self._timeline.stopwatch)
@@ -139,7 +142,9 @@ class Program:
             imports.after("torch", self._watch_generic_events)
 
     def _watch_generic_events(self, torch: Any) -> None:
-        if torch.Event is not torch.cuda.Event:  # as it is where the CPU stands in
+        if self._request.pretends_gpu:
+            torch.Event = no_gpu_streams.Event
+        else:
             clocks.watch_events(kind := clocks.make_events_watchable(torch), self._observer)
             unsteady_work.stop_during(kind, "synchronize", self._timeline.stopwatch)
 

@@ -1,5 +1,6 @@
 """Finds the ranges that the project's code marks, and the steps of torch's optimizers."""
 
+import contextlib
 import functools
 import re
 import sys
@@ -63,28 +64,71 @@ def _watch_record_function(kind: Any, observer: Observer) -> None:
     kind.__enter__, kind.__exit__ = enter_range, leave_range
 
 
+class _Stack:
+    """Of the ranges that have been pushed."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self.opened: list[Opened | None] = []
+
+    @uncompiled.hook
+    def push(self, name: object, frame: FrameType | None) -> None:
+        if get_ident() == self._observer.timeline.thread:
+            self.opened.append(_begin(self._observer, str(name or "range"), frame))
+
+    @uncompiled.hook
+    def pop(self) -> None:
+        is_followed = get_ident() == self._observer.timeline.thread and self.opened
+        if is_followed and (part := self.opened.pop()):
+            self._observer.end_part(part)
+
+
 class _Nvtx:
     """In the place of torch's binding, which a build with no CUDA lacks."""
 
     def __init__(self, real: Any, observer: Observer, has_nvtx: bool) -> None:
-        self._real, self._observer, self._has_nvtx = real, observer, has_nvtx
-        self._opened: list[Opened | None] = []
+        self._real, self._stack, self._has_nvtx = real, _Stack(observer), has_nvtx
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)
 
     @uncompiled.hook
     def rangePushA(self, name: str) -> Any:
-        if get_ident() == self._observer.timeline.thread:
-            self._opened.append(_begin(self._observer, name, sys._getframe().f_back))
-        return self._real.rangePushA(name) if self._has_nvtx else len(self._opened) - 1
+        self._stack.push(name, sys._getframe().f_back)
+        return self._real.rangePushA(name) if self._has_nvtx else len(self._stack.opened) - 1
 
     @uncompiled.hook
     def rangePop(self) -> Any:
-        is_followed = get_ident() == self._observer.timeline.thread and self._opened
-        if is_followed and (part := self._opened.pop()):
-            self._observer.end_part(part)
-        return self._real.rangePop() if self._has_nvtx else len(self._opened)
+        self._stack.pop()
+        return self._real.rangePop() if self._has_nvtx else len(self._stack.opened)
+
+
+def watch_nvtx_package(observer: Observer, nvtx: Any) -> None:
+    """NVIDIA's own. No tool of NVIDIA's is attached to a worker, so its ranges need not be made."""
+    if not (observer.is_on and hasattr(nvtx, "annotate")):
+        return
+    stack = _Stack(observer)
+
+    class annotate(contextlib.ContextDecorator):
+        def __init__(self, message: str | None = None, *_: Any, **__: Any) -> None:
+            self.message = message
+
+        def __call__(self, function: Any) -> Any:
+            self.message = self.message or function.__name__
+            return super().__call__(function)
+
+        def __enter__(self) -> "annotate":
+            stack.push(self.message, sys._getframe().f_back)
+            return self
+
+        def __exit__(self, *_: object) -> None:
+            stack.pop()
+
+    def push_range(message: str | None = None, *_: Any, **__: Any) -> None:
+        stack.push(message, sys._getframe().f_back)
+
+    nvtx.annotate, nvtx.push_range = annotate, push_range
+    nvtx.pop_range = lambda domain=None: stack.pop()
 
 
 def _begin(observer: Observer, name: str, frame: FrameType | None) -> Opened | None:

@@ -118,8 +118,10 @@ class VerdictSchedule(Schedule):
         is_at_a_look = len(pair[1].timings) in looks
         if time.direction in ("slower", "faster"):
             return is_at_a_look
-        if not self._regresses(finding) or in_place.is_too_early(new, time):
-            return time.direction == "same"
+        if not self._regresses(finding):
+            return time.direction == "same" or in_place.is_level_enough(new, time)
+        if in_place.is_too_early(new, time):
+            return False
         if not self._regresses(replace(finding, time=Time(direction="faster", gain="clear"))):
             # A gain would pay for what rose: this row's own, or that of most of its sweep.
             mates = self._mates(finding)
