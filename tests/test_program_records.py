@@ -148,6 +148,8 @@ def test_counts_are_what_most_repeats_agree_on():
         ("for i, batch in enumerate(self.train_loader): f()", False),
         ("for start, end in zip(start_events, end_events): f()", False),
         ("for a, b in pairs: a.record(); f(); b.record()", False),
+        ("for i in range(len(starts)): starts[i].record()", False),
+        ("for i in range(len(providers)): f(i)", True),
         ("for size in [1024, 4096]: f()", True),
         ("for batch_size in batch_sizes: f()", True),
         ("for name, fn in providers.items(): f()", True),

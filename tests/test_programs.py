@@ -95,6 +95,16 @@ def test_each_stretch_is_a_row_whose_samples_are_the_repeats_of_its_loop(tmp_pat
         assert 0.001 < row["stats"]["min"] < 0.016  # one nap, and nothing around it
 
 
+def test_a_loop_over_batches_is_a_sweep_if_they_are_sizes(tmp_path):
+    loop = (
+        "for batch in batches:\n    t = time.time()\n    time.sleep(0.002)\n    time.time() - t\n"
+    )
+    source = f"import time\nbatches = [1, 8]\n{loop}"
+    write(tmp_path, {"sizes.py": source, "data.py": source.replace("[1, 8]", "['a', 'b', 'c']")})
+    listed = orchestrator("list", "--script", "*.py", cwd=tmp_path).stdout.split()
+    assert listed == ["data/sleep/steady", *(f"sizes/sleep/batch={n}/steady" for n in (1, 8))]
+
+
 def test_a_slower_stretch_fails_and_its_command_measures_only_that_row(tmp_path):
     commit(tmp_path, {"bench.py": BY_HAND, "library.py": library(2)})
     write(tmp_path, {"library.py": library(12)})

@@ -23,7 +23,7 @@ _COUNTING = ("range", "trange", "count", "repeat", "cycle")
 _PASSING_ON = ("enumerate", "zip", "iter", "islice", "tqdm", "track", "list")
 _DATA = re.compile(
     r"(?i)(\w*_)?((data_?)?loader|batch(es)?|data(set)?|inputs|samples|prompts|requests|dl|\w*events"
-    r"|iter(ator)?)"
+    r"|iter(ator)?|p?bar|progress)"
 )
 _DRIVES_THE_PROGRAM = re.compile(r"main|(train|run|bench|fit)\w*")  # so it is not compiled
 _PLAIN_DECORATOR = re.compile(r"no_grad|inference_mode|method$|main\b|command|option|argument")
@@ -48,9 +48,21 @@ def counters_around(file: str, line: int) -> set[str]:
         if isinstance(loop, ast.While):
             steps = (each for each in loop.body if isinstance(each, ast.AugAssign))
             found |= {name_of(each.target) for each in steps if isinstance(each.op, ast.Add)}
-        elif not is_sweep(loop):
+        elif not is_sweep(loop) and isinstance(loop.iter, ast.Call):
             found |= _names(loop.target)
     return found
+
+
+@functools.cache
+def batches_around(file: str, line: int) -> list[str]:
+    """The variables of loops such as `for batch in BATCHES`, which may hold data or sizes."""
+    loops = (each for each in nodes(file) if isinstance(each, ast.For))
+    around = (each for each in loops if each.lineno <= line <= (each.end_lineno or 0))
+    return [name_of(each.target) for each in around if "batch" in name_of(each.iter).lower()]
+
+
+def are_sizes(iterable: object) -> bool:
+    return isinstance(iterable, list | tuple) and all(type(each) is int for each in iterable)
 
 
 @functools.cache
@@ -159,8 +171,10 @@ def _repeats(iterable: ast.expr, loop: ast.AST) -> bool:
 def _records_its_variable(loop: ast.For) -> bool:
     """Whether it goes through CUDA events."""
     methods = (each for each in ast.walk(loop) if isinstance(each, ast.Attribute))
-    owners = {name_of(each.value) for each in methods if each.attr == "record"}
-    return not owners.isdisjoint(_names(loop.target))
+    recorded = [each.value for each in methods if each.attr == "record"]
+    if _counts(loop.iter):  # as in `starts[i]`
+        return any(_names(each) & _names(loop.target) for each in recorded)
+    return any(name_of(each) in _names(loop.target) for each in recorded)
 
 
 def _counts(iterable: ast.expr) -> bool:
@@ -168,7 +182,10 @@ def _counts(iterable: ast.expr) -> bool:
 
 
 def _counts_sizes(counting: ast.Call, loop: ast.AST) -> bool:
-    """As in `range(256, 4096, 256)`, `2**power` or `sizes[number]`."""
+    """As in `range(256, 4096, 256)`, `range(len(providers))`, `2**power` or `sizes[number]`."""
+    match counting.args:
+        case [ast.Call(func=ast.Name("len"), args=[listed])]:
+            return not _repeats(listed, loop)
     start = counting.args[0] if len(counting.args) == 2 else None
     if len(counting.args) > 2 or (isinstance(start, ast.Constant) and start.value not in (0, 1)):
         return name_of(counting.func) != "repeat"

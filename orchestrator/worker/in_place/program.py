@@ -217,6 +217,8 @@ class Program:
 def _loop(iterable: Iterable[Any], is_data: bool) -> Iterable[Any]:
     if _is_being_compiled():  # which then sees the loop as it was written
         return iterable
+    if is_data and loops.are_sizes(iterable):
+        return iterable
     loop = _observer.enter_loop(sys._getframe(1))
     return _repeats(iterable, is_data, loop) if loop else iterable
 

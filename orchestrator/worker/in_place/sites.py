@@ -72,6 +72,10 @@ class Sites:
 def _labels(frames: list[FrameType]) -> dict[str, Any]:
     """The values of the sweeps around the innermost, without whatever only counts repeats."""
     found = naming.loop_values(frames[0], loops.is_sweep) if frames else {}
+    for frame in frames:
+        for name in loops.batches_around(frame.f_code.co_filename, frame.f_lineno):
+            if type(size := frame.f_locals.get(name)) is int:
+                found[name] = size
     for frame in frames[1:]:
         for counter in _counters_passed_on(frame.f_code.co_filename, frame.f_lineno):
             value = frame.f_locals.get(counter)
