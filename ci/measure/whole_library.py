@@ -12,6 +12,7 @@ for its version. With --work, the parts can be run one command after another. Ex
     unselected  sets `ab` on each of three scripts beside that script alone on both sides
     documents   judges a change of the README
     rows        500 rows beside 50, in CPU time; it needs neither a GPU nor Liger's scripts
+    recording   what keeping a record adds to a run of 50 rows, and to their readings; likewise
 """
 
 import argparse
@@ -25,6 +26,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from ci.measure import planting
@@ -33,7 +35,7 @@ SCRIPTS = (
     *("softmax", "layer_norm", "relu_squared", "rms_norm", "fused_add_rms_norm", "group_norm"),
     *("poly_norm", "sparsemax", "kl_div", "jsd", "embedding", "cross_entropy"),
 )
-PARTS = ("record", "bare", "affected", "whole", "unselected", "documents", "rows")
+PARTS = ("record", "bare", "affected", "whole", "unselected", "documents", "rows", "recording")
 _MOST_SECONDS, _LEAST_GAIN, _MOST_SECONDS_FOR_DOCUMENTS = 90, 5, 5
 _MOST_GROWTH = 12  # for ten times the rows
 
@@ -149,6 +151,33 @@ class Trial:
         growth = (spent[500] - spent[1]) / (spent[50] - spent[1])
         text = f"{spent[500] / spent[50]:.1f} times as long, and {growth:.1f} without the start"
         yield spent[500] / spent[50] <= _MOST_GROWTH, text
+
+    def recording(self) -> Iterator[Result]:
+        project = Path(tempfile.mkdtemp(dir=self._work))
+        files = {"library.py": planting.library(100), "bench.py": _MANY_ROWS.format(50)}
+        planting.commit(project, files)
+        spent: dict[bool, list[float]] = {False: [], True: []}
+        read: dict[bool, list[float]] = {False: [], True: []}
+        for records in (False, True, True, False, False, True):
+            flags = [f"--cache={self._work / 'of-rows'}"] if records else []
+            before = _cpu_seconds()
+            found, _ = planting.orchestrator(
+                project, "run", "--script=bench.py", "--device=cpu", *flags
+            )
+            spent[records].append(_cpu_seconds() - before)
+            read[records].append(median(row["seconds"] for row in found["rows"]))
+        for name, values, unit, most in (
+            ("CPU time", spent, 1, 1.1),
+            ("readings", read, 1e6, 1.02),
+        ):
+            without, recorded = (
+                ", ".join(f"{unit * v:.2f}" for v in each) for each in values.values()
+            )
+            text = f"{name} {recorded} with a record, and {without} without"
+            yield (
+                min(values[True]) <= most * min(values[False]),
+                f"{text}, in {'s' if unit == 1 else 'us'}",
+            )
 
     def _judge(self, request: PullRequest, *flags: str) -> planting.Answer:
         file = self._project / f"src/liger_kernel/ops/{request.kernel}.py"
