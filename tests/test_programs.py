@@ -242,6 +242,28 @@ def test_tests_that_cannot_be_loaded_say_why(tmp_path):
     assert "pytest cannot load test_it.py: ModuleNotFoundError" in done.stderr
 
 
+@pytest.mark.slow
+def test_an_autotuned_kernel_is_counted_and_with_no_gpu_its_row_is_skipped(tmp_path, device):
+    source = f"""\
+import torch, triton, triton.language as tl
+@triton.autotune([triton.Config({{"BLOCK": size}}) for size in (128, 256)], key=[])
+@triton.jit
+def fill(x, BLOCK: tl.constexpr):
+    tl.store(x + tl.arange(0, BLOCK), 1.0)
+x = torch.empty(256, device={device!r})
+for _ in range(6):
+    fill[(1,)](x)
+"""
+    write(tmp_path, {"main.py": source})
+    if device == "cpu":
+        listed = orchestrator("list", "--script", "main.py", cwd=tmp_path).stdout
+        assert listed.startswith("main/step/steady  (skipped: needs a GPU")
+    else:
+        (row,) = run(tmp_path, "main.py", device=device).values()
+        assert (row["counts"]["autotunings"], row["counts"]["kernels"]) == (1, 1)
+        assert [(e["name"], e["place"]) for e in row["kernel_details"]] == [("fill", "main.py:8")]
+
+
 @pytest.mark.gpu
 def test_events_around_graphs_and_streams_give_the_devices_time(tmp_path):
     source = """\

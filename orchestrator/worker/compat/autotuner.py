@@ -132,6 +132,11 @@ def choose_with(triton: Any, chooser: Chooser) -> None:
     kind.prune_configs, kind._bench = prune_configs, bench
 
 
+def wrap_choosers(wrap: Callable[[Chooser], Chooser]) -> None:
+    """Those that there are so far."""
+    _choosers[:] = map(wrap, _choosers)
+
+
 def usual_choice(tuning: Tuning, but: Chooser) -> Any:
     """What would be chosen if `but` had no say."""
     others = [each for each in _choosers if each is not but]

@@ -88,12 +88,7 @@ def _leave_out_of_triton(omitter: Omitter, triton: Any) -> None:
     else:
         _wrap(omitter, "compiler.compile", COMPILATIONS, triton)
     _wrap(omitter, "runtime.JITFunction.create_binder", "", triton)  # which starts the driver
-
-    def choose(tuning: Any) -> Any:
-        return autotuner.usual_choice(tuning, but=chooser)
-
-    chooser = left_out(omitter, choose, TUNINGS)
-    autotuner.choose_with(triton, chooser)
+    autotuner.wrap_choosers(lambda choose: left_out(omitter, choose, TUNINGS))
 
 
 def _leave_out_captures(omitter: Omitter, torch: Any) -> None:
