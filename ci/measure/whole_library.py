@@ -38,6 +38,8 @@ SCRIPTS = (
 PARTS = ("record", "bare", "affected", "whole", "unselected", "documents", "rows", "recording")
 _MOST_SECONDS, _LEAST_GAIN, _MOST_SECONDS_FOR_DOCUMENTS = 90, 5, 5
 _MOST_GROWTH = 12  # for ten times the rows
+_MOST_SECONDS_TO_RECORD = 1  # against 12 s and more for a real script
+_MOST_SHIFT = 0.02  # of the least of three runs; it takes a quiet machine
 
 
 class PullRequest(NamedTuple):
@@ -166,18 +168,12 @@ class Trial:
             )
             spent[records].append(_cpu_seconds() - before)
             read[records].append(median(row["seconds"] for row in found["rows"]))
-        for name, values, unit, most in (
-            ("CPU time", spent, 1, 1.1),
-            ("readings", read, 1e6, 1.02),
-        ):
-            without, recorded = (
-                ", ".join(f"{unit * v:.2f}" for v in each) for each in values.values()
-            )
-            text = f"{name} {recorded} with a record, and {without} without"
-            yield (
-                min(values[True]) <= most * min(values[False]),
-                f"{text}, in {'s' if unit == 1 else 'us'}",
-            )
+        without, recorded = (min(each) for each in spent.values())
+        text = f"{recorded:.2f} s of CPU with a record, and {without:.2f} s without"
+        yield recorded - without <= _MOST_SECONDS_TO_RECORD, text
+        without, recorded = (1e6 * min(each) for each in read.values())
+        text = f"rows read {recorded:.3f} us with a record, and {without:.3f} us without"
+        yield abs(recorded / without - 1) <= _MOST_SHIFT, text
 
     def _judge(self, request: PullRequest, *flags: str) -> planting.Answer:
         file = self._project / f"src/liger_kernel/ops/{request.kernel}.py"

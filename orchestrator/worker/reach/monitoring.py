@@ -3,10 +3,19 @@
 Only the project's code is watched, and each function only until it first starts.
 """
 
+import dis
 import sys
 from types import CodeType
 from typing import Any
 
+from orchestrator.worker.reach import bytecode
+
+# Watching a function makes 3.12 split its fused instructions for good, which would slow it.
+_FUSED = {
+    opcode: tuple(dis.opmap[each] for each in name.split("__"))
+    for name, opcode in (vars(dis)["_all_opmap"] if sys.version_info[:2] == (3, 12) else {}).items()
+    if "__" in name
+}
 _FREE_TOOLS = (4, 3)  # the others are set aside for debuggers, coverage, profilers and optimisers
 
 
@@ -16,6 +25,7 @@ class Monitor:
         tool = next((each for each in _FREE_TOOLS if not monitoring.get_tool(each)), None)
         self.is_working = tool is not None
         self._started: list[CodeType] = []
+        self._bytecodes: dict[int, bytes] = {}  # as they were before the watching began
         self._tool, self._set_events = tool, monitoring.set_local_events
         self._events = monitoring.events.PY_START | monitoring.events.PY_RESUME
         if self.is_working:
@@ -24,6 +34,8 @@ class Monitor:
                 monitoring.register_callback(tool, event, self._note)
 
     def watch(self, code: CodeType) -> None:
+        if _FUSED:
+            self._bytecodes[id(code)] = bytecode.in_memory(code).raw
         self._set_events(self._tool, code, self._events)
 
     def take_started(self, running: set[int]) -> list[CodeType]:
@@ -40,3 +52,15 @@ class Monitor:
     def _note(self, code: CodeType, _offset: int) -> None:
         self._started.append(code)
         self._set_events(self._tool, code, 0)
+        if before := self._bytecodes.pop(id(code), None):
+            _fuse_again(code, before)
+
+
+def _fuse_again(code: CodeType, before: bytes) -> None:
+    """Only a pair that is still the two plain instructions, and so is watched by no tracer."""
+    live, plain = bytecode.in_memory(code), code.co_code
+    now = live.raw
+    for at in range(0, len(before) - 2, 2):
+        pair = _FUSED.get(before[at])
+        if pair == (plain[at], plain[at + 2]) == (now[at], now[at + 2]):
+            live[at] = before[at : at + 1]

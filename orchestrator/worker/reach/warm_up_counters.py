@@ -9,6 +9,8 @@ it then warms up as it would in a new process.
 import ctypes
 from types import CodeType
 
+from orchestrator.worker.reach import bytecode
+
 # In CPython 3.11's PyCodeObject, co_warmup follows a header and three pointers, and then an int.
 _COUNTER_OFFSET = 6 * ctypes.sizeof(ctypes.c_void_p) + ctypes.sizeof(ctypes.c_int)
 _NEVER_STARTED, _SPECIALISED = -8, 0
@@ -27,7 +29,7 @@ class Monitor:
         started = [each for each in self._counters if each[0].value != _NEVER_STARTED]
         for counter, code in (each for each in started if id(each[1]) not in running):
             if counter.value == _SPECIALISED:  # specialising it a second time would corrupt it
-                _bytecode_of(code).raw = code.co_code
+                bytecode.in_memory(code).raw = code.co_code
             counter.value = _NEVER_STARTED
         return [code for _, code in started]
 
@@ -36,16 +38,11 @@ def _counter_of(code: CodeType) -> ctypes.c_short:
     return ctypes.c_short.from_address(id(code) + _COUNTER_OFFSET)
 
 
-def _bytecode_of(code: CodeType) -> "ctypes.Array[ctypes.c_char]":
-    """What the interpreter runs. `co_code` is a copy with the specialising taken out."""
-    return (ctypes.c_char * len(code.co_code)).from_address(id(code) + CodeType.__basicsize__)
-
-
 def _has_the_known_layout() -> bool:
     """It only reads, so it is safe on a build that is laid out otherwise."""
     code = compile("len(())", "", "eval")
     counter, values = _counter_of(code), []
-    is_bytecode = _bytecode_of(code).raw == code.co_code
+    is_bytecode = bytecode.in_memory(code).raw == code.co_code
     for _ in range(10):
         values.append(counter.value)
         eval(code)
