@@ -176,7 +176,7 @@ def test_the_same_kernels_behind_other_python_are_not_called_the_same_code(fake)
     base, new = launch(code="1"), launch(code="1", intercept=other_python)
     assert fake.ab({"a": base}, {"a": base})["a"].reason == "the same code ran on both sides"
     verdict = fake.ab({"b": base}, {"b": new})["b"]
-    assert (verdict.code, verdict.reason) == ("unchanged", "")
+    assert (verdict.code, verdict.reason) == ("unchanged", "the kernels have the same machine code")
 
 
 def test_a_count_that_rose_waits_for_a_gain_that_is_still_unclear(fake):

@@ -130,10 +130,9 @@ def test_a_cuda_kernel_that_spills_fails_and_is_named_with_its_line(cuda, device
 
 
 @needs_nvcc
-def test_a_comment_in_a_cuda_kernel_changes_nothing(cuda, device):
+def test_a_comment_in_a_cuda_kernel_changes_nothing(cuda):
     row = cuda[1]["name=same"]
-    assert row["verdict"] == "unchanged"
-    assert ("same machine code" if device == "cpu" else "same code") in row["reason"]
+    assert row["verdict"] == "unchanged" and "same machine code" in row["reason"]
 
 
 @needs_nvcc

@@ -46,9 +46,10 @@ def compare_pairs(
     counts = in_place.judged(counts, base, new)
     others = joined(of_result, without_tuning_noise(counts, base, new))
     moves = joined(others, host)
-    is_same_code = pairs.is_same_code and pairs.is_same_python
-    if time.direction == "same" and is_same_code and not any(moves) and not time.text:
-        time = replace(time, text="the same code ran on both sides")
+    if time.direction == "same" and pairs.is_same_code and not any(moves) and not time.text:
+        of_kernels = "the kernels have the same machine code"
+        text = "the same code ran on both sides" if pairs.is_same_python else of_kernels
+        time = replace(time, text=text)
     return replace(
         finding,
         time=time,
