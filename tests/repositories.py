@@ -23,6 +23,15 @@ COARSE = ("--threshold", "50", "--device", "cpu")
 BRIEF = ("--budget", "0.01", *COARSE)
 
 
+TIMED_BY_HAND = """\
+import time, library
+start = time.perf_counter()
+for _ in range(8):
+    library.nap()
+print(time.perf_counter() - start)
+"""
+
+
 def library(milliseconds, result=1):
     return (
         f"import time\n\ndef nap():\n    time.sleep({milliseconds / 1000})\n    return {result}\n"

@@ -11,6 +11,7 @@ import pytest
 import yaml
 from ci_world import FINE, FLAGS, FORK, PATIENT, SLOW, TOTAL, WRONG, World, git
 from harness import ROOT, orchestrator
+from repositories import TIMED_BY_HAND
 
 pytestmark = pytest.mark.slow
 
@@ -158,6 +159,16 @@ def test_a_script_s_wrong_result_fails_a_pull_request_even_if_its_time_is_usual(
 
     wrong = world.commit("Fill with twos", library.format(2.0), branch="topic")
     assert "FAILED bench/full/steady" in world.pull_request(3, wrong, expect=3, flags=flags).summary
+
+
+def test_a_program_with_no_timer_fails_the_pull_request_that_slows_it(world):
+    (world.desk / "bench.py").write_text(TIMED_BY_HAND)
+    library, flags = "import time\ndef nap():\n    time.sleep({})\n", f"{FLAGS} --script bench.py"
+    world.push(world.commit("Add a program", library.format(0.002)), flags=flags)
+
+    slow = world.commit("Nap longer", library.format(0.03), branch="topic")
+    summary = world.pull_request(3, slow, expect=1, flags=flags).summary
+    assert "1 row got slower" in summary and "bench/nap/steady" in summary
 
 
 def test_a_script_s_secrets_reach_neither_the_history_nor_the_comment(world):

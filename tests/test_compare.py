@@ -224,7 +224,7 @@ def test_a_changed_row_is_explained_by_what_else_moved(compare):
         "autotune choice of norm: BLOCK=64 -> BLOCK=128",
         "python_calls: 71 -> 72",
         "registers: 32 -> 64",
-        f"kernels added: {'gemm2' * 16}...",
+        f"kernels added: {'gemm2' * 24}...",
         "kernels gone: gemm1",
         "the benchmark's own source changed: add.py",
     ]

@@ -46,7 +46,7 @@ SCRIPT = """\
 from triton.testing import do_bench
 
 def total():
-    return sum(range({steps}))
+    return min(range({steps}))
 
 print(do_bench(total))
 """
@@ -55,7 +55,7 @@ from orchestrator import benchmark
 
 @benchmark
 def total(b):
-    b.timed(lambda: sum(range({steps})))
+    b.timed(lambda: min(range({steps})))
 """
 # A few cheap rows of each shipped group. calibration has none that runs without a GPU, and the
 # tests of ranks run collectives.
@@ -136,7 +136,9 @@ def test_the_benchmarks_of_the_how_to_pages_pass_their_checks(tmp_path):
     write(tmp_path, {"benchgroups/layers.py": source})
     printed = orchestrator("check", "--measure", "steady", cwd=tmp_path).stdout
     checked = dict(re.findall(r"^passed: layers/(\w+)/.*: checked by (\w+)", printed, re.M))
-    referenced = dict.fromkeys(["silu", "sine_backward", "softmax", "decay"], "reference")
+    referenced = dict.fromkeys(
+        ["silu", "sine_backward", "softmax", "decay", "row_norm"], "reference"
+    )
     assert checked == referenced | {"top_experts": "custom"}
 
 

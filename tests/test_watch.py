@@ -11,7 +11,7 @@ import threading
 import psutil
 import pytest
 from harness import COMMAND, environment, orchestrator
-from repositories import COARSE, ROW, commit, git, library, napping_project, write
+from repositories import COARSE, ROW, TIMED_BY_HAND, commit, git, library, napping_project, write
 
 
 class Watching:
@@ -111,6 +111,14 @@ KERNEL = """
         b.timed(lambda: (scale[(1,)](x, out), out)[1])
         b.reference(lambda: x * 2)
 """
+
+
+def test_a_program_with_no_timer_gets_a_verdict_for_each_save(tmp_path, watching):
+    commit(tmp_path / "project", {"bench.py": TIMED_BY_HAND, "library.py": library(2)})
+    watcher = watching("--script", "bench.py", "--threshold", "100")
+    assert watcher.next_round()["exit_code"] == 0
+    done = watcher.after_saving("library.py", library(30))
+    assert (verdict(done), done["rows"][0]["id"]) == ("regressed", "bench/nap/steady")
 
 
 def constants(factor=2, offset=0):
