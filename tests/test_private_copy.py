@@ -8,6 +8,7 @@ import pytest
 from harness import orchestrator, read_rows
 from repositories import BRIEF, commit, git, write
 
+from orchestrator.errors import UsageError
 from orchestrator.process.private_copy import mirror
 from orchestrator.process.private_copy.copy import PrivateCopy
 
@@ -157,8 +158,7 @@ class TestCopy:
         write(
             tmp_path / "project", {"a.txt": "a", "env/pyvenv.cfg": "", "many/1": "", "many/2": ""}
         )
-        self.said = []
-        made = PrivateCopy(tmp_path / "scratch", tmp_path / "project", None, True, self.said.append)
+        made = PrivateCopy(tmp_path / "scratch", tmp_path / "project", None, True)
         yield made
         made.remove()
 
@@ -184,7 +184,8 @@ class TestCopy:
             copy.refresh()
         assert not (copy.folder / "log.bin").is_symlink()
 
-    def test_a_folder_past_the_limit_is_linked_with_a_warning(self, copy, monkeypatch):
+    def test_a_folder_past_the_limit_is_refused_and_never_linked(self, copy, monkeypatch):
         monkeypatch.setattr(mirror, "_MOST_UNTRACKED_ENTRIES", 1)
-        copy.refresh()
-        assert (copy.folder / "many").is_symlink() and "many is linked" in self.said[0]
+        with pytest.raises(UsageError, match=r"over 1 untracked files.* in .*/many\. "):
+            copy.refresh()
+        assert not (copy.folder / "many").exists()

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator.process import scratch
@@ -26,13 +26,12 @@ class PrivateCopy:
         working_tree: Path,
         checkout: Path | None,
         lends_code: bool,
-        say: Callable[[str], None],
     ) -> None:
         """With a `checkout`, only the files that git ignores come from the working tree.
 
         Built and generated code is among those if it `lends_code`.
         """
-        self._scratch, self._working_tree, self._say = scratch_folder.resolve(), working_tree, say
+        self._scratch, self._working_tree = scratch_folder.resolve(), working_tree
         self._tree, self._lends_code = checkout or working_tree, lends_code
         self._root = Path(tempfile.mkdtemp(prefix="copy-", dir=self._scratch))
         self.folder = self._root / working_tree.relative_to("/")
@@ -40,7 +39,6 @@ class PrivateCopy:
         self._written: set[Path] = set()
         self._leases = Leases()
         self._stamps: _Stamps | None = None
-        self._has_warned = False
 
     def include(self, paths: Iterable[Path]) -> None:
         """Adds files and folders from outside the project."""
@@ -83,12 +81,6 @@ class PrivateCopy:
         if self._tree != self._working_tree:
             mirror.add(_ignored_in(self._working_tree), is_wanted=self._may_lend)
         mirror.add(sorted(self._outside))
-        if mirror.crowded_folders and not self._has_warned:
-            self._has_warned = True
-            self._say(
-                f"warning: {mirror.crowded_folders[0]} is linked and not copied, since the project "
-                "has too many untracked files. What a script writes there is written for real."
-            )
         self._stamps = _stamps_of(self._root)
 
     def write(self, twin: Path, text: str) -> None:

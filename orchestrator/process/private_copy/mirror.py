@@ -7,12 +7,12 @@ import shutil
 from collections.abc import Callable, Container
 from pathlib import Path
 
-from orchestrator.errors import Error
+from orchestrator.errors import Error, UsageError
 from orchestrator.process.private_copy.leases import Leases
 
 _LARGEST_COPY = 2**24  # bytes; results and sources are smaller, and weights are larger
 _MOST_COPIED_BYTES = 2**28  # of untracked files, which takes well under a second
-_MOST_UNTRACKED_ENTRIES = 50_000  # about two seconds' work
+_MOST_UNTRACKED_ENTRIES = 250_000  # about ten seconds' work
 _LEFT_OUT = (".git", "__pycache__")
 _OF_THE_SYSTEM = (Path("/dev"), Path("/proc"), Path("/sys"))
 
@@ -29,7 +29,6 @@ class Mirror:
         self._twin_of, self._scratch, self._to_copy = twin_of, scratch, to_copy
         self._leases = leases
         self._bytes_left, self._entries_left = _MOST_COPIED_BYTES, _MOST_UNTRACKED_ENTRIES
-        self.crowded_folders: list[Path] = []  # linked whole, for having too many files
 
     def add(
         self,
@@ -71,9 +70,11 @@ class Mirror:
             return []
         entries = [*source.iterdir()]
         if is_untracked and len(entries) > self._entries_left:
-            self.crowded_folders.append(source)
-            twin.symlink_to(source)
-            return []
+            raise UsageError(
+                f"the project has over {_MOST_UNTRACKED_ENTRIES:,} untracked files, which is too "
+                f"many for a script's private copy. The limit was reached in {source}. Move the "
+                "largest such folder out of the project, and leave a link to it."
+            )
         self._entries_left -= len(entries) if is_untracked else 0
         twin.mkdir()
         return entries

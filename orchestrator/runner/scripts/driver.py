@@ -313,7 +313,7 @@ class Driver:
         context, script, listing = self._context, self._script, self.listings[side]
         context.emit(Activity(f"running {script.text}"))
         if side not in self._workplaces:
-            self._workplaces[side] = Workplace(script, side, context.scratch, context.say)
+            self._workplaces[side] = Workplace(script, side, context.scratch)
         workplace = self._workplaces[side]
 
         def watchdog() -> None:

@@ -16,13 +16,11 @@ _QUOTED_UPWARD_PATH = re.compile(r"""["'](\.\./[^"'{}\n]+)""")
 
 
 class Workplace:
-    def __init__(
-        self, script: Script, side: Side, scratch: Path, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, script: Script, side: Side, scratch: Path) -> None:
         root = side.project.root
         self.working_tree = side.working_tree or repository.tree_around(root)
         checkout = side.checkout.folder if side.checkout else None
-        self.copy = PrivateCopy(scratch, self.working_tree, checkout, side.lacks_ignored_files, say)
+        self.copy = PrivateCopy(scratch, self.working_tree, checkout, side.lacks_ignored_files)
         self._script, self._file = script, script.file_in(root)
         self._source = os.fsdecode(self._file.read_bytes()) if self._file else ""
         own_root = self.working_tree / root.relative_to(checkout) if checkout else root
