@@ -5,6 +5,7 @@ import hashlib
 import os
 import shlex
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +36,10 @@ class Script(NamedTuple):
 
     def digest_in(self, root: Path) -> str:
         return digest_of(self.file_in(root))
+
+    def is_same_in(self, roots: Iterable[Path]) -> bool:
+        """Whether its own file has the same text in all these projects."""
+        return len(set(map(self.digest_in, roots))) == 1
 
 
 def digest_of(file: Path | None) -> str:

@@ -156,7 +156,7 @@ class Program:
 
     def _make_rows(self) -> None:
         sides = [*self._reports]
-        is_same = len({self._script.digest_in(each.project.root) for each in sides}) == 1
+        is_same = self._script.is_same_in(each.project.root for each in sides)
         chosen = choice.rows([self._reports[side].parts for side in sides], is_same)
         new_ids = {row[-1].call.id for row in chosen if row[-1]}
         for row in chosen:

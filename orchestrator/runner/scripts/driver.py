@@ -356,8 +356,8 @@ class Driver:
 
     def _bases_memory_answers(self) -> dict[str, Any]:
         """An edited script may ask other questions under the same names."""
-        digests = {self._script.digest_in(side.project.root) for side in self.listings}
-        return next(iter(self.listings.values())).memory_answers if len(digests) == 1 else {}
+        is_same = self._script.is_same_in(side.project.root for side in self.listings)
+        return next(iter(self.listings.values())).memory_answers if is_same else {}
 
 
 def _points(listing: Listing, settled: list[str]) -> set[str]:

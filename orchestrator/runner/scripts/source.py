@@ -176,7 +176,7 @@ class ScriptSource(CaseSource):
                 self._add_row({self.sides[0]: call})
             return
         base, new = self.sides
-        is_same = len({self.script.digest_in(each.project.root) for each in self.sides}) == 1
+        is_same = self.script.is_same_in(each.project.root for each in self.sides)
         pairs = pairing.pair(rest[base], rest[new], is_same)
         gone = {call.row_id: call for call in rest[base]}
         for call in rest[new]:
