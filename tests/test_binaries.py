@@ -217,3 +217,8 @@ def test_only_the_edited_function_differs_though_the_others_move(tmp_path, chang
 def test_a_stripped_library_says_that_it_is(tmp_path):
     with pytest.raises(elf.Unreadable, match="it is stripped"):
         host_code.function_digests(built(tmp_path / "a", "-s"))
+
+
+@pytest.mark.parametrize("symbol", ["_ZNK3ops5Clock3napEv", "_ZN3ops3napB5cxx11Ev", "_Z3napi"])
+def test_a_qualifier_is_not_taken_for_a_functions_name(symbol):
+    assert names.unqualified(names.demangled(symbol)) == "nap"

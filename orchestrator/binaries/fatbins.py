@@ -11,6 +11,7 @@ from orchestrator.binaries import cubins, tools
 from orchestrator.binaries.elf import Elf, Unreadable, opened
 
 _MAGIC = struct.pack("<I", 0xBA55ED50)
+_HEADER_BYTES = 16  # the magic, a version, the header's size and the size of what follows
 
 
 def has_device_code(library: Elf) -> bool:
@@ -19,26 +20,27 @@ def has_device_code(library: Elf) -> bool:
 
 @functools.cache
 def is_in(file: str) -> bool:
-    """Whether the library in this file has any."""
+    """Whether the library in this file has device code."""
     with contextlib.suppress(Unreadable), opened(file) as library:
         return has_device_code(library)
     return False
 
 
 def places(library: Elf) -> Iterator[slice]:
-    """Where its fat binaries lie in its image. There is one for each file that was compiled."""
+    """Yields where each fat binary lies in the image. There is one for each compiled file."""
     if section := library.section(".nv_fatbin"):
         at, end = section.offset, section.offset + section.size
-        while 0 <= (at := library.image.find(_MAGIC, at, end)) <= end - 16:
+        while 0 <= (at := library.image.find(_MAGIC, at, end)) <= end - _HEADER_BYTES:
             header_size, size = struct.unpack_from("<HQ", library.image, at + 6)
             yield slice(at, at + header_size + size)
             at += max(header_size + size, len(_MAGIC))
 
 
 def kernels(fatbin: bytes, target: int, tools_folder: str) -> list[cubins.Kernel]:
-    """Those of the cubin that the driver would choose for the target. There is none for PTX alone.
+    """Lists the kernels of the cubin that the driver would choose for the target.
 
-    cuobjdump is given one fat binary at a time, since it writes two of one name to the same file.
+    A fat binary that holds only PTX has none. cuobjdump is given one fat binary at a time, since it
+    writes two cubins of one name to the same file.
     """
     with tempfile.TemporaryDirectory() as folder:
         with open(os.path.join(folder, "code.fatbin"), "wb") as file:

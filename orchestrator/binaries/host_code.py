@@ -1,4 +1,4 @@
-"""Digests of the C and C++ functions in a library, which stay the same when only others move."""
+"""Hashes each C or C++ function of a library, in a way that ignores where it was placed."""
 
 import hashlib
 import re
@@ -7,8 +7,8 @@ from orchestrator.binaries import elf, tools
 
 _MOST_CODE_BYTES = 8 * 2**20  # objdump takes about a second for each megabyte
 _FUNCTION = re.compile(r"^[0-9a-f]+ <(.+)>:\n", re.MULTILINE)
-# Each names a place in the library, which an edit to any other function can move.
-_PLACES = re.compile(
+# The addresses in objdump's listing. An edit to any other function can move them.
+_ADDRESSES = re.compile(
     r"^ *[0-9a-f]+:\t"  # the instruction's own
     r"|-?0x[0-9a-f]+(?=\(%rip\))|[ \t]+(?:#|//) .*"  # x86's data
     r"|(?<=adrp\t).*"  # Arm's data
@@ -17,9 +17,11 @@ _PLACES = re.compile(
     re.MULTILINE,
 )
 _PADDING = re.compile(r"^(?:.*\bnop\w*\b.*|xchg +%ax,%ax|int3|Disassembly of .*|\s*)$\n?", re.M)
+# After adrp has loaded a page, Arm adds the rest of the address as a number like these.
 _ARM_OFFSETS = re.compile(r"(?<=, )#(?:0x[0-9a-f]{2,3}|\d{2,4})\b")
 _CONSTANT_LOAD = re.compile(r"\t(?!lea)(?P<instruction>.*\(%rip\).*?) +# (?P<address>[0-9a-f]+).*")
-# Reading too little may miss an edit, but too much would blame a function for its neighbour's.
+# How many bytes an x86 instruction loads; the first match counts. Reading too few may miss an edit,
+# but too many would blame a function for its neighbour's constant.
 _LOAD_SIZES = (
     (r"(mov[sz]b[wlq]|cmpb|v?pinsrb|vpbroadcastb) ", 1),
     (r"(mov[sz]w[lq]|cmpw|v?pinsrw|vpbroadcastw) ", 2),
@@ -39,7 +41,7 @@ _GENERATED = re.compile(
 
 
 def are_identical(first: str, second: str) -> bool:
-    """In the bytes of their host code and constants, which takes no tool to see."""
+    """Whether two libraries have the same bytes of host code and constants. It runs no tool."""
     with elf.opened(first) as one, elf.opened(second) as other:
         return all(
             one.contents(one.section(name)) == other.contents(other.section(name))
@@ -48,7 +50,7 @@ def are_identical(first: str, second: str) -> bool:
 
 
 def function_digests(file: str) -> dict[str, str]:
-    """By symbol. A function's covers the numbers that it loads from the library's constants."""
+    """Gives each symbol a digest of its instructions and of the constants that they load."""
     with elf.opened(file) as library:
         if library.is_stripped:
             raise elf.Unreadable("it is stripped")
@@ -61,7 +63,7 @@ def function_digests(file: str) -> dict[str, str]:
     for symbol, body in zip(parts[::2], parts[1::2], strict=True):
         if not _GENERATED.search(symbol):
             body = _ARM_OFFSETS.sub("", body) if "adrp\t" in body else body
-            bodies.setdefault(_CLONE.sub("", symbol), []).append(_without_places(body, symbol))
+            bodies.setdefault(_CLONE.sub("", symbol), []).append(_without_addresses(body, symbol))
     return {
         symbol: hashlib.sha256("".join(sorted(each)).encode()).hexdigest()[:16]
         for symbol, each in bodies.items()
@@ -73,6 +75,7 @@ def _without_hashes(name: re.Match[str]) -> str:
 
 
 def _with_constants(text: str, library: elf.Elf) -> str:
+    """Adds to each instruction that loads a constant the value that it loads."""
     section = library.section(".rodata")
     constants, start = library.contents(section), section.address if section else 0
 
@@ -84,7 +87,7 @@ def _with_constants(text: str, library: elf.Elf) -> str:
     return _CONSTANT_LOAD.sub(value, text)
 
 
-def _without_places(body: str, symbol: str) -> str:
-    """A function's own jumps go too, since padding moves their targets with its alignment."""
+def _without_addresses(body: str, symbol: str) -> str:
+    """Removes addresses and padding. Jumps within the function go too, as padding moves them."""
     body = re.sub(rf"<{re.escape(symbol)}\+0x[0-9a-f]+>", "<>", body)
-    return _PADDING.sub("", _PLACES.sub("", body))
+    return _PADDING.sub("", _ADDRESSES.sub("", body))

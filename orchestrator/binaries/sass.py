@@ -33,15 +33,17 @@ def disassembled(cubin: bytes, tools_folder: str, *options: str) -> str:
 
 
 def listing(kernel: Kernel, tools_folder: str) -> str:
+    """Disassembles one kernel, with its source lines if it was built with them."""
     return disassembled(kernel.cubin, tools_folder, "-g", "-fun", str(kernel.number))
 
 
 def comparable(text: str) -> str:
+    """Strips from a listing what would make every line of a diff differ."""
     return _INCIDENTAL.sub("", text)
 
 
 def facts(text: str, project: str) -> KernelDetail:
-    """Of one kernel's listing. It has a source only if it was built with line information."""
+    """Reads a kernel's mix of instructions from its listing, and its source line if it has one."""
     found = KernelDetail(instructions=_instructions(text))
     if source := _SOURCE.search(text):
         file = source[1].removeprefix(os.path.join(project, ""))
@@ -50,7 +52,7 @@ def facts(text: str, project: str) -> KernelDetail:
 
 
 def _instructions(text: str) -> dict[str, int]:
-    """As they stand in the code, not as often as they run."""
+    """Counts the instructions of each kind as they stand in the code, not as often as they run."""
     names = Counter(name for name in _INSTRUCTION.findall(text) if name != "NOP")
     mix = Counter({"all": names.total()})
     for name, count in names.items():

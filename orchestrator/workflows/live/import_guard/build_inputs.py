@@ -6,8 +6,9 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from orchestrator.workflows.live.import_guard import elf
+from orchestrator.binaries import elf, names
 from orchestrator.workflows.live.import_guard.changes import Changes, source_text
 
 _UNITS = {".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip"}
@@ -26,6 +27,13 @@ _PROSE = {".md", ".rst", ".pyi", ".html", ".png", ".svg", ".log"}
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.M)
 _DEFINITION = re.compile(r"\b(\w+)\s*\([^;{}()]*+(?:\([^;{}()]*+\)[^;{}()]*+)*+\)[\w\s]*+\{")
 _BINDING = re.compile(r"\b(?:PYBIND11|NB|BOOST_PYTHON)_MODULE\s*\(\s*(\w+)")
+# The compiler and the linker put these source files and functions into every library.
+_ADDED_BY_THE_TOOLCHAIN = re.compile(r"$|crt\w*\.[cSo]$|_init$|_fini$")
+
+
+class _Symbols(NamedTuple):
+    sources: frozenset[str] = frozenset()  # the compiled files' names; none if it is stripped
+    functions: frozenset[str] = frozenset()  # those that it exports, without their namespaces
 
 
 def is_binary(file: Path) -> bool:
@@ -45,7 +53,7 @@ def stem(file: Path) -> str:
 class BuildInputs:
     def __init__(self, changes: Changes) -> None:
         self._changes = changes
-        self._symbols = functools.cache(elf.symbols)
+        self._symbols = functools.cache(_read_symbols)
         self.changed = {place for place in changes.changed if self._feeds_builds(place)}
         self.data = {  # the changed files, other than modules, that running code may read
             place
@@ -56,7 +64,7 @@ class BuildInputs:
 
     def of_binary(self, binary: Path, home: Path | None = None) -> set[Path]:
         """The changed files that it may be made from. Only its own symbols can rule one out."""
-        changes, names = self._changes, self._symbols(binary).sources
+        changes, source_names = self._changes, self._symbols(binary).sources
         sources = self._compiled_into(binary) | self._defining(binary)
         reached = self.with_includes(sources) & changes.changed
         suspects = {
@@ -65,7 +73,7 @@ class BuildInputs:
             if not changes.is_beside_the_code(place)
             or (not sources and stem(place) == stem(binary))
         }
-        if names and all(map(changes.named, names)):
+        if source_names and all(map(changes.named, source_names)):
             suspects -= {
                 place
                 for place in suspects
@@ -106,10 +114,10 @@ class BuildInputs:
 
     def votes(self, binary: Path) -> int:
         """Of its sources' names and its functions' names, how many are mostly the repository's."""
-        names, functions = self._symbols(binary)
-        known = sum(bool(self._sources_called(name)) for name in names)
+        sources, functions = self._symbols(binary)
+        known = sum(bool(self._sources_called(name)) for name in sources)
         defined = sum(function in self._definitions for function in functions)
-        return (2 * known > len(names)) + (2 * defined > len(functions))
+        return (2 * known > len(sources)) + (2 * defined > len(functions))
 
     def is_a_third_partys(self, library: Path) -> bool:
         """It has symbols to go by, and none of them leads to the repository."""
@@ -182,14 +190,35 @@ class BuildInputs:
         for place in self._compiled_sources:
             if place.suffix in _UNITS:
                 text = self._changes.text(place)
-                names = _DEFINITION.findall(text) + [f"PyInit_{n}" for n in _BINDING.findall(text)]
+                defined = _DEFINITION.findall(text)
+                defined += [f"PyInit_{module}" for module in _BINDING.findall(text)]
             elif place.suffix == ".pyx":
-                names = [f"PyInit_{place.stem}"]
+                defined = [f"PyInit_{place.stem}"]
             else:
                 continue
-            for name in names:
+            for name in defined:
                 found[name].add(place)
         return found
+
+
+def _read_symbols(binary: Path) -> _Symbols:
+    """Gives no symbols for a file that is missing or cannot be parsed, so nothing is ruled out."""
+    if not binary.is_file():  # a worker's mappings include devices, which must not be opened
+        return _Symbols()
+    try:
+        with elf.opened(str(binary)) as image:
+            sources = [Path(file).name for file in image.source_files()]
+            functions = [symbol.name for symbol in image.exported_functions()]
+    except elf.Unreadable:
+        return _Symbols()
+    return _Symbols(
+        frozenset(name for name in sources if not _ADDED_BY_THE_TOOLCHAIN.match(name)),
+        frozenset(
+            names.unqualified(names.demangled(symbol))
+            for symbol in functions
+            if not _ADDED_BY_THE_TOOLCHAIN.match(symbol)
+        ),
+    )
 
 
 def _build_settings(manifest: Path) -> object:
