@@ -4,6 +4,7 @@ import itertools
 import json
 from pathlib import Path
 
+from orchestrator.analysis.paired.priors import Neighbours
 from orchestrator.analysis.stats.summary import summarise
 
 _run_numbers = itertools.count(1)
@@ -59,3 +60,11 @@ def as_lines(*runs):
 def write_runs(path, *runs):
     Path(path).write_bytes(as_lines(*runs))
     return path
+
+
+def neighbours_with(log_ratios):
+    """One row for each list, with its number as its id."""
+    neighbours = Neighbours()
+    for number, of_row in enumerate(log_ratios):
+        neighbours.note(str(number), of_row)
+    return neighbours

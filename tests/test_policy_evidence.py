@@ -1,7 +1,7 @@
 """How host times and a sweep's compiled variants become findings."""
 
 import pytest
-from sample_rows import make_row
+from sample_rows import make_row, neighbours_with
 
 from orchestrator.analysis.paired import priors
 from orchestrator.analysis.verdicts import host_time
@@ -73,7 +73,9 @@ def test_between_stored_runs_a_moderate_rise_is_only_a_suspicion(new, expected):
 def test_rows_whose_code_is_the_same_show_how_noisy_the_host_is():
     rows = on_host([65] * 2), on_host([76] * 2)
     for noise, expected in ((0.005, "rises"), (0.06, "doubts")):
-        prior = priors.of_host_beside([[noise], [-noise], [noise]], [])
+        prior = priors.of_host_beside(
+            neighbours_with([[noise], [-noise], [noise]]), priors.Neighbours()
+        )
         assert kind(host_time.side_by_side(*rows, 0.01, Pairing(24, prior=prior))) == expected
 
 

@@ -8,7 +8,7 @@ from statistics import fmean
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sample_rows import make_row
+from sample_rows import make_row, neighbours_with
 
 from orchestrator.analysis.paired import priors, sameness
 from orchestrator.analysis.paired.times import Pairs, compare_times
@@ -49,8 +49,12 @@ def of_device(_):
     return priors.of_device(STEADY, STEADY)
 
 
+def prior_beside(rows):
+    return priors.of_neighbours(neighbours_with(rows))
+
+
 def of_neighbours(noise):
-    return lambda chance: priors.of_neighbours([draws(chance, 4, noise) for _ in range(11)])
+    return lambda chance: prior_beside([draws(chance, 4, noise) for _ in range(11)])
 
 
 def test_at_most_one_of_200_untouched_device_rows_is_flagged():
@@ -90,7 +94,7 @@ def test_ten_percent_is_found_even_if_the_code_looks_the_same():
 @pytest.mark.parametrize("pairs", [2, 4, 12])
 def test_neighbours_with_few_pairs_do_not_look_steadier_than_they_are(pairs):
     chance = random.Random(1)
-    prior = priors.of_neighbours([draws(chance, pairs, HOST_NOISE) for _ in range(2000)])
+    prior = prior_beside([draws(chance, pairs, HOST_NOISE) for _ in range(2000)])
     assert prior.deviation == pytest.approx(HOST_NOISE, rel=0.07)
 
 
@@ -100,21 +104,30 @@ def test_a_neighbour_s_own_change_is_not_taken_for_noise(shifts):
     chance = random.Random(2)
     level = [draws(chance, 4, HOST_NOISE) for _ in shifts]
     moved = [[each + shift for each in row] for row, shift in zip(level, shifts, strict=True)]
-    assert priors.of_neighbours(moved) == pytest.approx(priors.of_neighbours(level))
+    assert prior_beside(moved) == pytest.approx(prior_beside(level))
+
+
+def test_a_neighbour_counts_once_with_its_latest_pairs():
+    calm, wild = [[0.01, -0.01, 0.0]] * 3, [1.0, -1.0]
+    neighbours = neighbours_with([wild] * 4)
+    for number, ratios in enumerate(calm):
+        neighbours.note(str(number), ratios)
+    neighbours.forget("3")
+    assert priors.of_neighbours(neighbours) == prior_beside(calm)
 
 
 def test_one_wild_neighbour_does_not_set_the_noise():
     calm = [[0.01, -0.01, 0.0]] * 6
-    assert priors.of_neighbours([*calm, [1.0, -1.0, 0.0]]) == priors.of_neighbours([*calm, calm[0]])
+    assert prior_beside([*calm, [1.0, -1.0, 0.0]]) == prior_beside([*calm, calm[0]])
 
 
 @pytest.mark.parametrize("ratios", [[], [[0.0, 0.1]], [[0.1]] * 50])
 def test_too_little_of_the_neighbours_gives_no_prior(ratios):
-    assert priors.of_neighbours(ratios) is None
+    assert prior_beside(ratios) is None
 
 
 def test_a_row_s_own_noise_outweighs_many_steady_neighbours():
-    prior, own = priors.of_neighbours([[1e-4, -1e-4] * 8] * 1000), [0.05, -0.05] * 3
+    prior, own = prior_beside([[1e-4, -1e-4] * 8] * 1000), [0.05, -0.05] * 3
     assert plain_estimate(own, prior=prior).high > plain_estimate(own).high / 2
 
 

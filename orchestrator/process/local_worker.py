@@ -16,6 +16,8 @@ import psutil
 
 from orchestrator.errors import UsageError
 from orchestrator.process import logs, signals, stacks
+from orchestrator.process.descendants import Descendants
+from orchestrator.process.private_copy import FOLDER_PREFIX
 from orchestrator.process.worker import Launch, Member, WorkerFailed, records_from, resident_bytes
 from orchestrator.protocol import secrets, texts
 from orchestrator.protocol.replies import Broken, Software
@@ -23,7 +25,7 @@ from orchestrator.protocol.requests import Request
 
 _PACKAGE = Path(__file__).absolute().parent.parent
 _POLL_SECONDS = 0.1
-_SEARCH_SECONDS = 0.5  # a search for new descendants reads all of /proc, which takes milliseconds
+_SEARCH_SECONDS = 0.5  # a look for new descendants lists /proc, which may be long
 _LONGEST_REPLY = 2**30
 _LAST_LINES = 3
 
@@ -62,6 +64,7 @@ class LocalWorker(Member):
         finally:
             for end in (lifeline, requests, replies):
                 os.close(end)
+        self._descendants = Descendants(self._supervisor.pid)
         self._send(launch.setup)
 
     def tell(self, request: Request[Any]) -> None:
@@ -96,7 +99,7 @@ class LocalWorker(Member):
 
     def _read(self, message: bytes) -> Any:
         reply = records_from(message)
-        if rewrite := self.launch.rewrite_paths:
+        if (rewrite := self.launch.rewrite_paths) and FOLDER_PREFIX.encode() in message:
             reply = texts.replaced(reply, rewrite)
         # Paths of modules and names of benchmarks are left, since they have to be found again.
         if secrets.may_be_in(message) and not isinstance(reply, Software | list):
@@ -105,9 +108,7 @@ class LocalWorker(Member):
 
     def processes(self) -> list[psutil.Process]:
         # Once the supervisor has been waited for, its id may be another process's.
-        return (
-            psutil.Process(self._supervisor.pid).children(recursive=True) if self.is_alive else []
-        )
+        return self._descendants.find() if self.is_alive else []
 
     def begin_stopping(self) -> None:
         with signals.postponed():

@@ -56,7 +56,7 @@ class Launch(NamedTuple):
     max_memory: int
     import_cores: list[int] | None = None  # where it starts, if not on its own
     wrapper: tuple[str, ...] = ()  # a command that runs the interpreter
-    rewrite_paths: Callable[[str], str] | None = None  # for each text in its replies
+    rewrite_paths: Callable[[str], str] | None = None  # for texts with paths into a private copy
 
 
 class WorkerFailed(Exception):
@@ -118,10 +118,10 @@ class Worker(ABC):
             return
         self._cores_now = cores
         for process in self.processes():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                for thread in process.threads():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                for thread in Path(f"/proc/{process.pid}/task").iterdir():
                     with contextlib.suppress(ProcessLookupError):
-                        os.sched_setaffinity(thread.id, cores)
+                        os.sched_setaffinity(int(thread.name), cores)
 
     def processes(self) -> list[psutil.Process]:
         """Those on this machine: the worker and all that it has started."""

@@ -143,11 +143,30 @@ def decide(
 
     `working_groups` count as compared, since they have rows that work and were left out.
     """
+    return _verdicts(findings, findings, policy, working_groups)
+
+
+def decide_beside(finding: Finding, rows: Sequence[Finding], policy: Policy) -> Verdict:
+    """Gives the verdict that `decide` would for this one of the rows, and spares the others'."""
+    return _verdicts([finding], rows, policy)[0]
+
+
+def decide_alone(finding: Finding, policy: Policy) -> Verdict:
+    """Gives the verdict that a row would have with no other row beside it."""
+    return decide([finding], policy)[0]
+
+
+def _verdicts(
+    wanted: Sequence[Finding],
+    findings: Sequence[Finding],
+    policy: Policy,
+    working_groups: Iterable[str] = (),
+) -> list[Verdict]:
     paid = _paid_by_sweep(findings)
     compared = {each.group for each in findings if _was_compared(each)}.union(working_groups)
     lone = {each.gap for each in findings if each.baseline is None} & {"added", "removed"}
     verdicts = []
-    for finding in findings:
+    for finding in wanted:
         rises, doubts = (
             tuple(each for each in moves if each.quantity not in policy.advisory)
             for moves in (finding.moves.rises, finding.moves.doubts)
@@ -158,11 +177,6 @@ def decide(
         is_unpaired = len(lone) == 2 and rule.code in lone and finding.baseline is None
         verdicts.append(_verdict(row, rule, policy, _UNPAIRED if is_unpaired else _reason(finding)))
     return verdicts
-
-
-def decide_alone(finding: Finding, policy: Policy) -> Verdict:
-    """Gives the verdict that a row would have with no other row beside it."""
-    return decide([finding], policy)[0]
 
 
 def _was_compared(finding: Finding) -> bool:

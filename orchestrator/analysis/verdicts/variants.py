@@ -14,6 +14,8 @@ from orchestrator.protocol.row import Row
 
 # Each argument's name, with its value if it is a constexpr, and otherwise how it was specialised.
 _Variant = frozenset[tuple[str, str]]
+# The name of each kernel that a row launches on both sides, with BASE's variants and NEW's.
+Launches = list[tuple[str, frozenset[_Variant], frozenset[_Variant]]]
 _MOST_VALUES_SHOWN = 3
 
 
@@ -32,9 +34,17 @@ def with_recompilations(
 
     `rows` has BASE's and NEW's row by id. Only those on both sides count, so a new size is free.
     """
+    launches = {row_id: launches_of(*pair) for row_id, pair in rows.items()}
+    return with_extra_variants(findings, launches)
+
+
+def with_extra_variants(
+    findings: Sequence[Finding], launches: Mapping[str, Launches]
+) -> list[Finding]:
+    """The same, for a caller that asks again and again and keeps each row's `launches_of`."""
     uses: dict[tuple[Sweep, str], list[_Use]] = defaultdict(list)
-    for finding in (each for each in findings if each.id in rows):
-        for name, base, new in _kernels_in_both(*rows[finding.id]):
+    for finding in findings:
+        for name, base, new in launches.get(finding.id, ()):
             uses[finding.sweep, name].append(_Use(finding, base, new))
     rises: dict[str, tuple[Move, ...]] = defaultdict(tuple)
     for (_, name), of_kernel in uses.items():
@@ -46,14 +56,12 @@ def with_recompilations(
     ]
 
 
-def _kernels_in_both(
-    base: Row, new: Row
-) -> Iterator[tuple[str, frozenset[_Variant], frozenset[_Variant]]]:
+def launches_of(base: Row, new: Row) -> Launches:
     before, after = _variants(base), _variants(new)
     gone, came = before.keys() - after.keys(), after.keys() - before.keys()
     if len(gone) == len(came) == 1:  # it was renamed
         before[came.pop()] = before[gone.pop()]
-    return ((name, before[name], after[name]) for name in after if name in before)
+    return [(name, before[name], after[name]) for name in after if name in before]
 
 
 def _variants(row: Row) -> dict[str, frozenset[_Variant]]:

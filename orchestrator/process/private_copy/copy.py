@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator.process import scratch
+from orchestrator.process.private_copy import FOLDER_PREFIX
 from orchestrator.process.private_copy.leases import Leases
 from orchestrator.process.private_copy.mirror import Mirror
 from orchestrator.vcs import checkouts, repository
@@ -33,7 +34,7 @@ class PrivateCopy:
         """
         self._scratch, self._working_tree = scratch_folder.resolve(), working_tree
         self._tree, self._lends_code = checkout or working_tree, lends_code
-        self._root = Path(tempfile.mkdtemp(prefix="copy-", dir=self._scratch))
+        self._root = Path(tempfile.mkdtemp(prefix=FOLDER_PREFIX, dir=self._scratch))
         self.folder = self._root / working_tree.relative_to("/")
         self._outside: set[Path] = set()
         self._written: set[Path] = set()

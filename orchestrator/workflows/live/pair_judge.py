@@ -7,6 +7,7 @@ from pathlib import Path
 from orchestrator.analysis.causes import kernels
 from orchestrator.analysis.paired import in_place, priors, sameness
 from orchestrator.analysis.paired.judging import compare_pairs
+from orchestrator.analysis.paired.priors import Neighbours
 from orchestrator.analysis.paired.times import Pairs, log_ratios, mean_log_ratios
 from orchestrator.analysis.paired.untimed import compare_machine_code
 from orchestrator.analysis.stats.sequential import Prior
@@ -55,10 +56,10 @@ class PairJudge:
         """A verdict that `is_provisional` rests on one pair, and on an assumed noise."""
         self._makers, self._threshold, self._is_provisional = makers, threshold, is_provisional
         self._rows: dict[Measurement, tuple[int, Row]] = {}
-        # The log ratios of medians and of means, by timer and measure and then by id.
-        self._ratios: dict[tuple[str, str], dict[str, tuple[list[float], list[float]]]] = {}
-        # Those of host times, by whether the same code ran and then by id.
-        self._host_ratios: dict[bool, dict[str, list[float]]] = {True: {}, False: {}}
+        # Of medians and of means, by timer and measure.
+        self._neighbours: dict[tuple[str, str], tuple[Neighbours, Neighbours]] = {}
+        # Of host times, by whether the same code ran.
+        self._host_neighbours = {True: Neighbours(), False: Neighbours()}
 
     def row(self, measurement: Measurement) -> Row:
         count = len(measurement.processes) + len(measurement.host_timings)
@@ -101,11 +102,11 @@ class PairJudge:
         )
 
     def _host_prior(self, case_run: CaseRun, pair: Pair, is_same_code: bool) -> Prior:
-        own = self._host_ratios[is_same_code]
-        own.pop(pair[1].id, None)
-        prior = priors.of_host_beside(*([*self._host_ratios[of].values()] for of in (True, False)))
+        own = self._host_neighbours[is_same_code]
+        own.forget(pair[1].id)
+        prior = priors.of_host_beside(self._host_neighbours[True], self._host_neighbours[False])
         if not case_run.scarce_memory:
-            own[pair[1].id] = host_time.log_ratios(*map(self.row, pair))
+            own.note(pair[1].id, host_time.log_ratios(*map(self.row, pair)))
         return prior
 
     def looks_early(self, measurement: Measurement) -> bool:
@@ -123,12 +124,14 @@ class PairJudge:
         pairs = Pairs(base, new, took_turns, phases, case_run.counted_pairs(pair[1].tag))
         if not is_repeated or base["timer"] != new["timer"]:
             return pairs
-        others = self._ratios.setdefault((new["timer"], new["measure"]), {})
-        others.pop(new["id"], None)
-        prior, mean_prior = (
-            priors.of_neighbours([each[n] for each in others.values()]) for n in (0, 1)
+        medians, means = self._neighbours.setdefault(
+            (new["timer"], new["measure"]), (Neighbours(), Neighbours())
         )
-        others[new["id"]] = log_ratios(pairs), mean_log_ratios(base, new)
+        medians.forget(new["id"])
+        means.forget(new["id"])
+        prior, mean_prior = priors.of_neighbours(medians), priors.of_neighbours(means)
+        medians.note(new["id"], log_ratios(pairs))
+        means.note(new["id"], mean_log_ratios(base, new))
         if self.looks_early(pair[1]):
             prior = (
                 priors.of_device(base, new) if _is_kernel_time(new) else priors.assumed_of_host()

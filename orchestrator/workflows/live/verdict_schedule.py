@@ -7,12 +7,11 @@ from dataclasses import replace
 from orchestrator.analysis.paired import in_place
 from orchestrator.analysis.stats.sequential import EARLY_LOOKS, LOOKS
 from orchestrator.analysis.verdicts import host_time
-from orchestrator.analysis.verdicts.finding import Finding, Time
-from orchestrator.analysis.verdicts.policy import decide, decide_alone
-from orchestrator.analysis.verdicts.variants import with_recompilations
+from orchestrator.analysis.verdicts.finding import Finding, Sweep, Time
+from orchestrator.analysis.verdicts.policy import decide_alone, decide_beside
+from orchestrator.analysis.verdicts.variants import Launches, launches_of, with_extra_variants
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.cases import Tag
-from orchestrator.protocol.row import Row
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.events import Listener, VerdictReached
 from orchestrator.runner.schedule import Schedule
@@ -41,7 +40,8 @@ class VerdictSchedule(Schedule):
         self.allowance: Allowance  # of the part that is being measured
         self._allowances: dict[CaseRun, Allowance] = {}
         self._latest: dict[_Key, Finding] = {}
-        self._rows: dict[str, tuple[Row, Row]] = {}  # those of the latest findings, by id
+        self._by_sweep: dict[Sweep, dict[_Key, Finding]] = {}  # the same findings
+        self._launches: dict[str, Launches] = {}  # of their rows, by id
         self._timed_enough: set[_Key] = set()
         self._settled: set[_Key] = set()
 
@@ -95,19 +95,19 @@ class VerdictSchedule(Schedule):
             self._check_pair(pair)
         if key not in self._settled:
             claims = self._allowances.get(case_run, self.allowance).claims
-            self._latest[key] = self._judge.finding(case_run, pair, claims)
-            self._rows[pair[1].id] = self._judge.row(pair[0]), self._judge.row(pair[1])
+            found = self._latest[key] = self._judge.finding(case_run, pair, claims)
+            self._by_sweep.setdefault(found.sweep, {})[key] = found
+            self._launches[found.id] = launches_of(*map(self._judge.row, pair))
         return self._latest[key]
 
     def _verdict_so_far(self, finding: Finding) -> Verdict:
         """Beside the rows of its sweep that have been measured, which may bear on it."""
-        mates = self._mates(finding)
-        verdicts = decide(with_recompilations(mates, self._rows), self._policy)
-        return next(each for each in verdicts if each.id == finding.id)
+        mates = with_extra_variants(self._mates(finding), self._launches)
+        own = next(each for each in mates if each.id == finding.id)
+        return decide_beside(own, mates, self._policy)
 
     def _mates(self, finding: Finding) -> list[Finding]:
-        sweep = finding.sweep
-        return [each for each in self._latest.values() if each.sweep == sweep]
+        return [*self._by_sweep[finding.sweep].values()]
 
     def _is_time_clear(self, finding: Finding, pair: Pair) -> bool:
         """Whether more pairs could no longer change what the row comes to."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.protocol.replies import Software
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.side import Side
 from orchestrator.vcs.checkouts import Checkout
@@ -48,6 +49,7 @@ class ImportGuard:
         self._paths = RealPaths()
         self._origins: dict[tuple[Path, str | None], Origin | None] = {}
         self._warned: set[str] = set()
+        self._last_passed: tuple[Software | None, Software | None] | None = None
         # Git sees no edit at all, so the one that the user means to measure is somewhere else.
         self._edit_is_elsewhere = (
             new.checkout.is_working_tree and not self._changes.changed and not base.has_lent_suite
@@ -56,6 +58,12 @@ class ImportGuard:
     def check(self, base: Measurement, new: Measurement) -> None:
         if not (self._changes.changed or self._edit_is_elsewhere):
             return
+        software = base.latest.software, new.latest.software
+        if software != self._last_passed:  # most rows load nothing that the one before did not
+            self._check(base, new)
+            self._last_passed = software
+
+    def _check(self, base: Measurement, new: Measurement) -> None:
         runs = [self._run(base), self._run(new)]
         origins = [dict(self._from_elsewhere(run)) for run in runs]
         for own, other in ((0, 1), (1, 0)):
