@@ -21,6 +21,7 @@ from orchestrator.planning import option_values
 from orchestrator.process import environment
 from orchestrator.process.distributed.launcher import free_port
 from orchestrator.protocol.catalog import DEVICES, DeviceEntry
+from orchestrator.store.migration import migrated
 from orchestrator.workflows import doctor
 
 
@@ -53,7 +54,7 @@ def install(drivers, monkeypatch):
 
 
 def row_on(run="run-0", **environment):
-    return make_row(run=run, environment=environment)
+    return migrated(make_row(run=run, environment=environment))
 
 
 def row_on_card():

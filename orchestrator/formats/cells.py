@@ -1,10 +1,12 @@
 """Values as CSV cells that a spreadsheet neither runs nor reinterprets, and back again."""
 
-import json
 import re
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
+
+import msgspec
+import orjson
 
 from orchestrator.errors import UsageError
 
@@ -39,8 +41,13 @@ def cell(value: Any) -> str:
         return positional(value)
     if isinstance(value, int):
         return str(value)
-    text = marked(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = marked(value) if isinstance(value, str) else spaced_json(value)
     return quoted(text) if _NEEDS_QUOTES.search(text) else text
+
+
+def spaced_json(value: Any) -> str:
+    """Writes JSON on one line, with a space after each comma so that a spreadsheet can wrap it."""
+    return msgspec.json.format(orjson.dumps(value), indent=0).decode()
 
 
 def marked(text: str) -> str:
@@ -90,5 +97,5 @@ def as_value(content: str, decimal_mark: str) -> Any:
     if (word := content.strip().lower()) in _WORDS:
         return _WORDS[word]
     if content.lstrip().startswith(("[", "{")):
-        return json.loads(content)
+        return orjson.loads(content)
     return as_text(content)

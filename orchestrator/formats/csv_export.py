@@ -7,10 +7,9 @@ from itertools import chain, islice, repeat
 from types import NoneType
 from typing import Any
 
-import msgspec
 import orjson
 
-from orchestrator.formats.cells import cell, positional, quoted
+from orchestrator.formats.cells import cell, positional, quoted, spaced_json
 from orchestrator.protocol.row import Row
 from orchestrator.store.spool import Spool
 
@@ -112,7 +111,7 @@ def _number_cells(values: list[Any]) -> list[str]:
 
 
 def _json_cell(value: list[Any] | dict[str, Any]) -> str:
-    text = msgspec.json.format(orjson.dumps(value), indent=0).decode()
+    text = spaced_json(value)
     return quoted(text) if value else text
 
 

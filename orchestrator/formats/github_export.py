@@ -1,15 +1,15 @@
 """The JSON that github-action-benchmark reads with `tool: customSmallerIsBetter`."""
 
-import json
 from collections.abc import Iterable, Iterator
+
+import orjson
 
 from orchestrator.protocol.row import Row
 
 
 def render(rows: Iterable[Row]) -> Iterator[str]:
-    encoder = json.JSONEncoder(indent=2, ensure_ascii=False)
-    yield from encoder.iterencode([_entry(row) for row in rows])
-    yield "\n"
+    entries = [_entry(row) for row in rows]
+    yield orjson.dumps(entries, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
 
 
 def _entry(row: Row) -> dict[str, str | float]:

@@ -1,6 +1,5 @@
 """NVIDIA's GPUs: found through CUDA, and watched through NVML where there is one."""
 
-import json
 import math
 import os
 import subprocess
@@ -9,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import orjson
 
 from orchestrator.hardware.gpu import Clocks, Gpu, Problem
 from orchestrator.protocol.row import Environment
@@ -71,7 +72,7 @@ def _probe(variables: Mapping[str, str]) -> tuple[list[_Probed], str]:
     done = subprocess.run(
         probe, capture_output=True, text=True, stdin=subprocess.DEVNULL, env=variables
     )
-    return [_Probed(**json.loads(line)) for line in done.stdout.splitlines()], done.stderr.strip()
+    return [_Probed(**orjson.loads(line)) for line in done.stdout.splitlines()], done.stderr.strip()
 
 
 class _Nvml:

@@ -1,6 +1,5 @@
 """Adds runs to the end of a results file, whole or not at all."""
 
-import fcntl
 import os
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -14,7 +13,7 @@ from orchestrator.errors import Error, UsageError
 from orchestrator.protocol.row import Row
 from orchestrator.store.empty_shard import EmptyShard
 from orchestrator.store.lines import first_row
-from orchestrator.store.locking import locked_for_append
+from orchestrator.store.locking import locked_for_append, try_lock
 from orchestrator.store.rules import MAX_LINE_BYTES, TOO_DEEP, fault, is_too_deep, run_identity
 from orchestrator.store.wrong_forms import CONFLICT, CONFLICT_MARKERS, refuse_compressed_name
 
@@ -22,7 +21,7 @@ from orchestrator.store.wrong_forms import CONFLICT, CONFLICT_MARKERS, refuse_co
 # any file that GitHub accepts. At the append, it covers a pull during the work: when both sides
 # have appended, the closing marker is the last line.
 _SEARCHED_BEFOREHAND, _SEARCHED_AT_APPEND = 100 * 2**20, 2**16
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES = 2**20  # read or written at a time, so that memory does not grow with the file
 
 
 def ensure_writable(path: Path) -> None:
@@ -43,7 +42,7 @@ def ensure_writable(path: Path) -> None:
             # Shows that the disk is not full already, and that its file system has locks.
             with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
                 probe.write(b"\n")
-                fcntl.flock(probe, fcntl.LOCK_EX)
+                try_lock(probe)
     except FileNotFoundError:
         raise UsageError(f"cannot write {path}: its folder does not exist") from None
     except OSError as error:
@@ -67,6 +66,7 @@ def append_runs(path: Path, runs: Sequence[Iterable[Row]]) -> None:
 def append_empty_shard(
     path: Path, shard: tuple[int, int], commit: str | None, untimed: Sequence[str] = ()
 ) -> None:
+    """Appends the line by which `merge` knows that a shard had nothing to measure."""
     append_lines(path, [EmptyShard(f"{shard[0]}/{shard[1]}", commit, [*untimed]).as_line()])
 
 
@@ -86,7 +86,7 @@ def append_lines(path: Path, lines: Iterable[bytes]) -> None:
 
 
 def _is_stream(path: Path) -> bool:
-    """Such as /dev/null or a pipe, where there is no history to protect."""
+    """Whether it is a pipe or a device such as /dev/null, which has no history to protect."""
     return path.is_char_device() or path.is_fifo()
 
 
@@ -107,7 +107,7 @@ def _refuse_conflict(path: Path, file: FileIO, searched_bytes: int) -> None:
 
 
 def _refuse_partial_runs(rows: Iterable[Row]) -> None:
-    """A reader would skip them as torn, long after the measurements could be taken again."""
+    """Refuses a run that lacks rows, which a reader would skip as torn when it is too late."""
     for (run, _, run_rows), group in groupby(rows, key=run_identity):
         ids = [row["id"] for row in group]
         if not len(ids) == len(set(ids)) == run_rows:
@@ -118,7 +118,7 @@ def _refuse_partial_runs(rows: Iterable[Row]) -> None:
 
 
 def _line(row: Row) -> bytes:
-    """Checked as the reader will see it, since one bad line would make a history unreadable."""
+    """Encodes a row and checks it as a reader would, since one bad line spoils a whole history."""
     try:
         line = orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
     except orjson.JSONEncodeError as error:
@@ -131,6 +131,7 @@ def _line(row: Row) -> bytes:
 
 
 def _append_or_restore(file: FileIO, lines: Iterable[bytes]) -> None:
+    """Writes the lines. After any failure or signal, it cuts the file back to its old size."""
     size_before = os.fstat(file.fileno()).st_size
     pending = bytearray()
     if size_before and os.pread(file.fileno(), 1, size_before - 1) != b"\n":

@@ -1,4 +1,4 @@
-"""The line that a shard with nothing to measure leaves, which tells it from a lost one."""
+"""The line that a shard writes when it has nothing to measure, to show that it was not lost."""
 
 from typing import Any
 
@@ -15,6 +15,7 @@ class EmptyShard(msgspec.Struct, forbid_unknown_fields=True, rename={"shard": "e
 
 
 def parsed(value: Any) -> EmptyShard | None:
+    """Gives None if this JSON value is not such a line."""
     try:
         return msgspec.convert(value, EmptyShard)
     except msgspec.ValidationError:

@@ -19,7 +19,7 @@ _COMPRESSED = tuple(f".jsonl{suffix}" for suffix in COMPRESSED_SUFFIXES)
 
 
 def results_files(path: Path) -> list[Path]:
-    """A folder's own .jsonl files, or else the path itself."""
+    """Lists a folder's own .jsonl files. Any other path is taken for a results file itself."""
     if not path.is_dir():
         return [path]
     try:
@@ -40,9 +40,9 @@ def results_files(path: Path) -> list[Path]:
 def by_time(
     files: Sequence[Path], read: Callable[[Path], Iterator[T]], row_of: Callable[[T], Row | None]
 ) -> Iterator[T]:
-    """What `read` finds in each file, by when it started, with each file's own order kept.
+    """Yields what `read` finds in all the files, by start time, keeping each file's own order.
 
-    Unlike heapq.merge, it opens a file only when its turn comes: there may be thousands.
+    Unlike heapq.merge, it opens a file only when its turn comes, since there may be thousands.
     """
     if len(files) == 1:
         yield from read(files[0])

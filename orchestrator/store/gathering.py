@@ -28,10 +28,11 @@ class WholeRun(NamedTuple, Generic[C]):
 class Damage(NamedTuple):
     first: Row | None  # of the torn run, or else the row before the damage
     message: str
-    empty: EmptyShard | None = None  # which is damage to any reader but `merge`
+    empty: EmptyShard | None = None  # set if the line marks an empty shard; only `merge` accepts it
 
 
 def gather(path: Path, collector: Callable[[], C], lazy: bool) -> Iterator[WholeRun[C] | Damage]:
+    """Yields the file's whole runs and the damage between them, in file order."""
     seconds: dict[str, float] = {}  # of the run under way, by id
     first = identity = None
     first_line = run_rows = 0

@@ -1,4 +1,8 @@
-"""Checks a row without building it, since judging a history looks into its last rows only."""
+"""Rows that are parsed in full only on demand.
+
+A skim checks a line's types and keeps the few fields that judging needs of every row. It uses
+msgspec, because orjson can neither check types nor step over a field.
+"""
 
 from collections.abc import ItemsView, Iterator, Mapping
 from functools import lru_cache
@@ -23,7 +27,8 @@ _refuse_unknown_fields = msgspec.json.Decoder(
     )
 ).decode
 _SKIMMED = Row.__required_keys__ - {"samples", "stats"}
-_WANTED_OF_EVERY_ROW = {"mean_seconds", "run_failures", "error"}
+# Optional fields that are read from every row of a history. Any other costs a full parse.
+_SKIMMED_OPTIONAL = {"mean_seconds", "host_seconds", "run_failures", "error"}
 
 
 class LazyRow(Mapping[str, Any]):
@@ -46,10 +51,15 @@ class LazyRow(Mapping[str, Any]):
         )
 
     def get(self, name: str, default: Any = None) -> Any:
-        if name in _WANTED_OF_EVERY_ROW:
+        if name in _SKIMMED_OPTIONAL:
             value = getattr(self._skimmed, name)
             return default if value is None else value
         return super().get(name, default)
+
+    def __contains__(self, name: object) -> bool:
+        if name in Row.__optional_keys__:
+            return getattr(self._skimmed, str(name)) is not None
+        return super().__contains__(name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._whole())
@@ -64,12 +74,12 @@ class LazyRow(Mapping[str, Any]):
         return self._whole().items()
 
     def line_without_samples(self) -> bytes:
-        # Text that occurs once is the field's own. Otherwise the samples stay, which only slows.
+        # If the samples' text also occurs elsewhere in the line, they stay. That only costs time.
         pieces = self._line.split(self._skimmed.samples)
         return b"[]".join(pieces) if len(pieces) == 2 else self._line
 
     def checked_line(self) -> bytes:
-        """Checks what the skim stepped over, in half the time that building the row takes."""
+        """Gives the line once the rest of it is checked too, in half the time of a full parse."""
         try:
             _parse_samples(self._skimmed.samples)
             _refuse_unknown_fields(self._line)
@@ -91,7 +101,7 @@ class LazyRow(Mapping[str, Any]):
 
 
 def lazy_row(line: bytes, path: Path, number: int) -> LazyRow | None:
-    """None unless the line is plainly one good row. A full parse then says what it is."""
+    """Skims a line. Gives None unless it is plainly one good row, and a full parse must decide."""
     try:
         skimmed = _skim(line if line.isascii() else line.decode())  # stepping over checks no UTF-8
         skimmed.environment = _environment(bytes(skimmed.environment))
@@ -103,20 +113,20 @@ def lazy_row(line: bytes, path: Path, number: int) -> LazyRow | None:
 
 
 def line_without_samples(row: Mapping[str, Any]) -> bytes:
-    """The row as JSON, for a reader that will not look at `samples`."""
+    """Gives the row as JSON, for a reader that will not look at `samples`."""
     if isinstance(row, LazyRow):
         return row.line_without_samples()
     return orjson.dumps({**row, "samples": []})
 
 
 def checked_line(row: Mapping[str, Any]) -> bytes:
-    """The row as JSON. Raises UsageError if a part that was not yet looked into is bad."""
+    """Gives the row as JSON. Raises UsageError if a part that the skim stepped over is bad."""
     return row.checked_line() if isinstance(row, LazyRow) else orjson.dumps(row)
 
 
 @lru_cache(maxsize=1024)
 def _environment(text: bytes) -> Any:
-    """A history repeats a few of them many times, so its rows share them."""
+    """Parses an environment. A history repeats a few of them many times, so rows share them."""
     environment = orjson.loads(text)
     msgspec.convert(environment, Environment)
     return environment

@@ -24,12 +24,12 @@ from orchestrator.store.wrong_forms import why_not_json_lines, why_not_plain_tex
 FRAGMENT = object()  # stands for the start of a row whose end is missing
 
 # Padding is JSON's white space, a byte-order mark, and the zeros that a power cut can leave.
-_NOT_PADDING = re.compile(rb"[^ \t\r\n\xef\xbb\xbf\0]")
+_NOT_PADDING = re.compile(r"[^ \t\r\n\ufeff\0]")
 _OBJECT_START = re.compile(r'\{\s*"')
 
 
 def numbered_rows(path: Path, lazy: bool = False) -> Iterator[tuple[int, Any]]:
-    """Each row, EmptyShard or FRAGMENT, with its line number. Anything else is a UsageError."""
+    """Yields each row, EmptyShard or FRAGMENT with its line number, or raises UsageError."""
     try:
         with path.open("rb", buffering=2**20) as file:
             is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
@@ -53,7 +53,7 @@ def numbered_rows(path: Path, lazy: bool = False) -> Iterator[tuple[int, Any]]:
 
 
 def first_row(path: Path) -> Row | None:
-    """Shows what kind of file this is, at a cost that does not grow with the history."""
+    """Reads only the first row, which is enough to show that this is a results file."""
     rows = (row for _, row in numbered_rows(path) if isinstance(row, dict))
     return cast(Row | None, next(rows, None))
 
@@ -65,44 +65,53 @@ def _values(line: bytes, place: str) -> Iterator[Any]:
     except orjson.JSONDecodeError:
         if cause := why_not_json_lines(line):
             raise UsageError(f"{place}: {cause}") from None
-        values = _salvage(line, place)
+        values = _joined_rows(line, place)
     for value in values:
         if value is not FRAGMENT and fault(value):
-            value = empty_shard.parsed(value) or _repaired(value, line, place)
+            value = empty_shard.parsed(value) or _retyped_row(value, line, place)
         yield value
 
 
-def _repaired(value: Any, line: bytes, place: str) -> Any:
+def _retyped_row(value: Any, line: bytes, place: str) -> Any:
+    """Gives a row that went through pandas its types back, or raises UsageError."""
     value = retyped(value) if isinstance(value, dict) else value
     if cause := fault(value):
         raise UsageError(f"{place}: {why_not_json_lines(line) or cause}")
     return value
 
 
-def _salvage(line: bytes, place: str) -> Iterator[Any]:
-    """`cat` puts the next file's first row on the same line as a last row with no newline."""
-    text = line.decode("latin-1")  # one character a byte, so that positions carry over
+def _joined_rows(line: bytes, place: str) -> Iterator[Any]:
+    """Yields the rows and fragments of a line that is not one JSON value.
+
+    `cat` puts the next file's first row on the same line as a last row with no newline.
+    """
+    # A cut may fall inside a character, so bad bytes are refused only within a whole row.
+    text = line.decode(errors="surrogateescape")
     end = 0
-    while content := _NOT_PADDING.search(line, end):
+    while content := _NOT_PADDING.search(text, end):
         position = content.start()
         if text[position] != "{":
-            found = line[position : position + 40].strip()
+            found = text[position : position + 40].strip()
             raise UsageError(f"{place}: expected a row of JSON in UTF-8, found {found!r}")
         start, end = _next_whole_row(text, position)
         if start > position:
             yield FRAGMENT
         if start < end:
             try:
-                yield orjson.loads(line[start:end])
+                yield orjson.loads(text[start:end])
             except orjson.JSONDecodeError as error:
-                has_nan = error.doc.startswith(("NaN", "Infinity", "-Infinity"), error.pos)
-                cause = "it has a NaN or an infinity" if has_nan else error.msg
-                raise UsageError(f"{place}: not valid JSON: {cause}") from None
+                raise UsageError(f"{place}: not valid JSON: {_cause_of(error)}") from None
+
+
+def _cause_of(error: orjson.JSONDecodeError) -> str:
+    if error.doc.startswith(("NaN", "Infinity", "-Infinity"), error.pos):
+        return "it has a NaN or an infinity"
+    return "it is not UTF-8. Save the file as UTF-8." if "UTF-8" in error.msg else error.msg
 
 
 def _next_whole_row(text: str, position: int) -> tuple[int, int]:
-    """Its span, which is empty and at the end of the text if there is none."""
-    decoder = json.JSONDecoder()
+    """Gives the start and end of the next whole row. Both are the text's end if there is none."""
+    decoder = json.JSONDecoder()  # unlike orjson, it says where a value ends
     for opening in _OBJECT_START.finditer(text, position):
         with suppress(ValueError, RecursionError):
             value, end = decoder.raw_decode(text, opening.start())

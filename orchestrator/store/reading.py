@@ -13,28 +13,35 @@ from orchestrator.store.empty_shard import EmptyShard
 from orchestrator.store.folders import by_time, results_files
 from orchestrator.store.gathering import C, Damage, WholeRun, gather
 from orchestrator.store.lines import first_row
+from orchestrator.store.migration import migrated
 from orchestrator.store.spool import SpooledRun
 from orchestrator.store.warning import warn
 
 
-def _skip(damage: str) -> None:
+def _warn_of_damage(damage: str) -> None:
     warn(f"{damage}; skipped")
 
 
 def read_runs(
-    path: Path, *, on_torn: Callable[[str], None] = _skip, lazy_samples: bool = False
+    path: Path, *, on_torn: Callable[[str], None] = _warn_of_damage, lazy_samples: bool = False
 ) -> Iterator[list[Row]]:
-    """Whole runs in file order, each once. Raises UsageError at a line that is not a row.
+    """Yields the whole runs in file order, each once, with the rows of earlier versions migrated.
 
-    With `lazy_samples`, a row is a read-only mapping, and its samples are parsed and checked only
-    when it is looked into. That is much faster, and such a row cannot be appended to a file.
+    It raises UsageError at a line that is not a row. With `lazy_samples`, a row is a read-only
+    mapping, and its samples are parsed and checked only when it is looked into. That is much
+    faster, and such a row cannot be appended to a file.
     """
-    return (run.rows for run in collected_runs(path, list[Row], on_torn, lazy_samples))
+    for run in collected_runs(path, list[Row], on_torn, lazy_samples):
+        yield [migrated(row) for row in run.rows]
 
 
 def runs_to_the_latest(path: Path, *, lazy_samples: bool = False) -> Iterator[list[Row]]:
-    """For a reader that takes the last run as the latest: an earlier must not pass for it."""
-    return _to_the_latest(path, list[Row], lazy_samples)
+    """As `read_runs`, but raises UsageError at the end if the last run is not the newest.
+
+    That is so if a torn run follows it, or if it is only one shard of a run.
+    """
+    for rows in _to_the_latest(path, list[Row], lazy_samples):
+        yield [migrated(row) for row in rows]
 
 
 def latest_run(path: Path) -> list[Row]:
@@ -43,22 +50,22 @@ def latest_run(path: Path) -> list[Row]:
 
 
 def rows_without_samples(path: Path) -> Iterator[Row]:
-    """Of every whole run, in little memory however large a run is."""
+    """Yields the rows of every whole run as they were stored, in little memory."""
     run = None
-    for run in collected_runs(path, SpooledRun, _skip, lazy=True):
+    for run in collected_runs(path, SpooledRun, _warn_of_damage, lazy=True):
         yield from run.rows
     if run is None:
         raise UsageError(f"{path} holds no whole run")
 
 
 def first_rows(path: Path) -> Iterator[Row]:
-    """Of each whole run, in little memory however large a run is."""
+    """Yields the first row of each whole run, in little memory."""
     keeping_none: Callable[[], deque[Row]] = partial(deque, maxlen=0)
-    return (run.first for run in collected_runs(path, keeping_none, _skip, lazy=True))
+    return (run.first for run in collected_runs(path, keeping_none, _warn_of_damage, lazy=True))
 
 
 def latest_without_samples(path: Path) -> Iterable[Row]:
-    """The latest run, in little memory however large it is."""
+    """Gives the rows of the latest run as they were stored, in little memory."""
     return deque(_to_the_latest(path, SpooledRun, lazy=True), maxlen=1)[0]
 
 
@@ -69,7 +76,7 @@ def collected_runs(
     lazy: bool,
     on_empty: Callable[[EmptyShard], None] | None = None,
 ) -> Iterator[WholeRun[C]]:
-    """Each whole run once, with its rows in a new collector."""
+    """Yields each whole run once, with its rows in a new collector."""
     seen: set[int] = set()
     repeats = 0
     read = partial(gather, collector=collector, lazy=lazy)
@@ -92,7 +99,7 @@ def _to_the_latest(path: Path, collector: Callable[[], C], lazy: bool) -> Iterat
     previous = latest = None
     for run in collected_runs(path, collector, damage.append, lazy):
         while damage:
-            _skip(damage.pop(0))
+            _warn_of_damage(damage.pop(0))
         previous, latest = latest or run.first, run.first
         yield run.rows
     if not (previous and latest):
@@ -106,7 +113,7 @@ def _to_the_latest(path: Path, collector: Callable[[], C], lazy: bool) -> Iterat
 
 
 def refuse_unmerged(source: object, previous: Row, latest: Row) -> None:
-    """Takes a row of each of the last two runs. The latest shard would pass for the whole run."""
+    """Raises UsageError if the last two runs, given by a row of each, are shards of one run."""
     shards = {previous["shard"], latest["shard"]}
     if len(shards - {None}) == 2 and previous["commit"] == latest["commit"]:
         raise UsageError(
@@ -116,7 +123,7 @@ def refuse_unmerged(source: object, previous: Row, latest: Row) -> None:
 
 
 def holds_results(path: Path) -> bool:
-    """Its name counts too, since a history that a merge conflict has damaged is still one."""
+    """Whether this is a results file. Its name is enough, since a damaged one is still one."""
     try:
         if not (path.is_file() and path.stat().st_size):
             return False

@@ -19,27 +19,31 @@ _EARLIEST_SECONDS, _LATEST_SECONDS = 1e8, 1e11
 
 
 def retyped(row: dict[str, Any]) -> dict[str, Any]:
-    """A value with no exact meaning in its declared type stays, for the reader to refuse."""
+    """Converts each field to its declared type, where that loses nothing."""
     fields = _fields()
     restored = {}
     for name, value in row.items():
         if name not in fields:
             restored[name] = value
         elif value is not None or fields[name].required:
-            restored[name] = _time(value) if name == "started" else _as(fields[name].type, value)
+            restored[name] = (
+                _iso_time(value) if name == "started" else _converted(fields[name].type, value)
+            )
     restore_parameter_types(restored)
     return restored
 
 
 def restore_parameter_types(row: dict[str, Any]) -> None:
-    """No type is declared for a parameter, but the id spells it: 1024 or 1024.0, 1 or True."""
+    """Gives each whole parameter the type that the row's id spells: 1024 or 1024.0, 1 or True."""
     params, checked = row.get("params"), row.get("checked_params")
     if not isinstance(params, dict):
         return
     spelled = dict(unquote(part).partition("=")[::2] for part in str(row.get("id")).split("/"))
     for name, value in params.items():
         if _is_whole(value):
-            forms = [int(value), float(value), *([bool(value)] if value in (0, 1) else [])]
+            forms: list[float] = [int(value), float(value)]
+            if value in (0, 1):
+                forms.append(bool(value))
             params[name] = next((form for form in forms if str(form) == spelled.get(name)), value)
     if isinstance(checked, dict):
         for name, value in checked.items():
@@ -58,13 +62,16 @@ def _fields() -> dict[str, inspect.Field]:
     return {field.name: field for field in declared.fields}
 
 
-def _as(declared: inspect.Type, value: Any) -> Any:
+def _converted(declared: inspect.Type, value: Any) -> Any:
+    """Converts a whole number to the declared type, and looks into objects for more."""
     if isinstance(value, dict):  # pandas leaves these alone, and other tools do not
         if isinstance(declared, inspect.DictType):
-            return {key: _as(declared.value_type, item) for key, item in value.items()}
+            return {key: _converted(declared.value_type, item) for key, item in value.items()}
         if isinstance(declared, inspect.TypedDictType):
             types = {field.name: field.type for field in declared.fields}
-            return {k: _as(types[k], item) if k in types else item for k, item in value.items()}
+            return {
+                k: _converted(types[k], item) if k in types else item for k, item in value.items()
+            }
     if not _is_whole(value):
         return value
     if isinstance(declared, inspect.UnionType):
@@ -78,7 +85,8 @@ def _as(declared: inspect.Type, value: Any) -> Any:
     return value
 
 
-def _time(value: Any) -> Any:
+def _iso_time(value: Any) -> Any:
+    """Turns a count of s, ms, us or ns since 1970 back into an ISO 8601 time."""
     with suppress(TypeError):
         for per_second in (1, 10**3, 10**6, 10**9):
             if _EARLIEST_SECONDS <= value / per_second < _LATEST_SECONDS:

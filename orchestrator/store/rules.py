@@ -1,4 +1,4 @@
-"""What the writer and the reader of a results file agree on."""
+"""What makes a line a valid row. The writer and the reader both check it here."""
 
 import re
 from datetime import datetime
@@ -21,7 +21,7 @@ run_identity = itemgetter("run", "shard", "run_rows")
 
 
 def as_struct(shape: Any, **replaced_hints: Any) -> Any:
-    """The same fields. Checking against a Struct takes half as long as against a TypedDict."""
+    """Turns a TypedDict into a Struct with the same fields, which is checked in half the time."""
     if not is_typeddict(shape):
         return shape
     fields = [
@@ -35,7 +35,7 @@ _ROW_STRUCT = as_struct(Row)
 
 
 def is_too_deep(json: bytes, levels_above: int = 0) -> bool:
-    """Whether it is nested too deeply for the code that walks a row. It need not be valid JSON."""
+    """Whether this text is nested too deeply for the code that walks a row. It may be bad JSON."""
     most = _MOST_LEVELS - levels_above
     if json.count(b"[") + json.count(b"{") <= most:
         return False
@@ -44,10 +44,10 @@ def is_too_deep(json: bytes, levels_above: int = 0) -> bool:
 
 
 def fault(row: Any) -> str | None:
-    """Why this is not a row, or None if it is one."""
+    """Says why this is not a row, or gives None if it is one."""
     version = row.get("format") if isinstance(row, dict) else None
     if isinstance(version, int) and version != FORMAT:
-        return _other_format(version)  # whose fields may be any
+        return _other_format(version)  # another format may have any fields
     try:
         # The copy is dropped, because it lacks the unknown fields.
         return value_fault(msgspec.convert(row, _ROW_STRUCT))
@@ -56,7 +56,7 @@ def fault(row: Any) -> str | None:
 
 
 def value_fault(struct: Any) -> str | None:
-    """What is left to check of a row once its types are right."""
+    """As `fault`, for a row whose types are known to be right."""
     if struct.format != FORMAT:
         return _other_format(struct.format)
     if struct.run_rows < 1:

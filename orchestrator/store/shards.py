@@ -44,7 +44,7 @@ class _ShardRows:
         self.start_times: set[str] = set()
         self.dirty = False
         self.failures = 0
-        self.untimed: list[str] = []  # that no row lists
+        self.untimed: list[str] = []  # the ids that an empty shard only compiled
 
     def append(self, row: Row) -> None:
         self._spool.add(checked_line(row))
@@ -70,7 +70,10 @@ class _Shard(NamedTuple):
 
 
 def merged_run(paths: Iterable[Path]) -> MergedRun:
-    """A file may hold several shards, as when the GPUs of one host share an output."""
+    """Checks the shards in these files, and gives the lines of the run that they make.
+
+    A file may hold several shards, as when the GPUs of one host share an output.
+    """
     spool = Spool()
     files = [file for path in paths for file in results_files(path)]
     shards = [shard for file in files for shard in _read(file, spool)]
@@ -91,11 +94,11 @@ def merged_run(paths: Iterable[Path]) -> MergedRun:
         "started": min(min(shard.rows.start_times) for shard in shards),
         "dirty": any(shard.rows.dirty for shard in shards),
     }
-    lines = (_with(shared, line, shard) for shard in shards for line in shard.rows.lines())
+    lines = (_with_fields(shared, line, shard) for shard in shards for line in shard.rows.lines())
     if untimed:
         first = orjson.loads(line := next(lines))
         listed = {"run_untimed": [*first.get("run_untimed", ()), *untimed]}
-        return MergedRun(run, row_count, chain([_with(listed, line, shards[0])], lines))
+        return MergedRun(run, row_count, chain([_with_fields(listed, line, shards[0])], lines))
     return MergedRun(run, row_count, lines)
 
 
@@ -104,8 +107,8 @@ def merge_shards(paths: Iterable[Path]) -> list[Row]:
     return [orjson.loads(line) for line in merged_run(paths).lines]
 
 
-def _with(shared: Mapping[str, object], line: bytes, shard: _Shard) -> bytes:
-    """The other fields are copied as text, which is much faster than parsing them."""
+def _with_fields(shared: Mapping[str, object], line: bytes, shard: _Shard) -> bytes:
+    """Sets the shared fields in a line. The rest is copied as text, which is much faster."""
     line = msgspec.json.encode({**_split_fields(line), **shared}) + b"\n"
     if len(line) > MAX_LINE_BYTES:
         _refuse(f"a row of {shard} would be over {MAX_LINE_BYTES >> 20} MiB long")

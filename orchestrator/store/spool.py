@@ -13,7 +13,7 @@ from orchestrator.errors import Error, UsageError
 from orchestrator.protocol.row import Row
 from orchestrator.store.lazy_row import line_without_samples
 
-_MOST_IN_MEMORY = 16 * 2**20
+_MOST_IN_MEMORY = 16 * 2**20  # about 5,000 rows, so a usual run never touches the disk
 
 
 class Spool:

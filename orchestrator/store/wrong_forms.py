@@ -1,4 +1,4 @@
-"""Names the forms that a file takes after another tool has handled it, and that are not read."""
+"""Says what a file is instead, when another tool has left it in a form that is not read."""
 
 import re
 from pathlib import Path
@@ -46,7 +46,7 @@ def why_not_json_lines(line: bytes) -> str | None:
 
 
 def refuse_compressed_name(path: Path) -> None:
-    """Other tools would trust the name, and fail on the plain text under it."""
+    """Refuses a name such as .gz, which other tools would trust though the text is plain."""
     if path.suffix.lower() in COMPRESSED_SUFFIXES:
         raise UsageError(
             f"will not write {path}: its name says that it is compressed, and the output is plain "

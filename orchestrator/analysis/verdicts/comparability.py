@@ -1,22 +1,20 @@
-"""Whether the times of two rows mean the same thing."""
+"""Decides whether the times of two rows mean the same thing."""
 
 from collections.abc import Container
 
 from orchestrator.protocol.catalog import TIMERS
 from orchestrator.protocol.row import Row
 
+# Keys of a row's environment. Only store/migration.py sets "machine".
 _HARDWARE = ("device", "cpu", "gpu")
-_SETTINGS = (*_HARDWARE, "target", "cache", "bytecode", "threads", "ranks")
-# What older rows have in place of a model's name and of a MIG slice's size.
-_UNNAMED_CPUS = ("aarch64", "ARMv", "ppc64", "riscv64")
-_UNNAMED_SLICE = " (MIG)"
+_SETTINGS = (*_HARDWARE, "target", "cache", "bytecode", "threads", "ranks", "machine")
 
 Conditions = tuple[object, ...]
 
 
 def conditions(row: Row) -> Conditions:
-    """Equal for two rows exactly when they may be compared."""
-    return (_timer(row), *map(row["environment"].get, _SETTINGS), _known_only_within(row))
+    """Gives a key that is equal for two rows exactly when their times may be compared."""
+    return (_timer(row), *map(row["environment"].get, _SETTINGS))
 
 
 def _timer(row: Row) -> str:
@@ -24,13 +22,17 @@ def _timer(row: Row) -> str:
 
 
 def hardware(row: Row) -> Conditions:
-    """An imported row names none, and each of its suites has runs of its own, as a machine has."""
+    """Gives a key for the kind of machine that measured the row.
+
+    An imported row names none, so its group is the key: each imported suite has runs of its own.
+    """
     if row["timer"] == "imported":
         return (row["group"],)
     return tuple(map(row["environment"].get, _HARDWARE))
 
 
 def left_the_gpu(base: Row, new: Row) -> bool:
+    """Whether BASE was timed on the GPU, and NEW launches no kernel at all."""
     has_no_kernels = not (new.get("kernel_names") or new.get("untraced"))
     is_on_host = new["timer"] == "wall" or "in_place" in new
     return _is_timed_on_gpu(base) and is_on_host and has_no_kernels
@@ -47,30 +49,16 @@ def _is_timed_on_gpu(row: Row) -> bool:
 
 
 def why_not_comparable(base: Row, new: Row, ignored: Container[str] = ()) -> str | None:
-    """`ignored` names the settings that the caller knows to be the same."""
+    """Says which conditions differ, or None if none does.
+
+    `ignored` names the settings that the caller knows to be the same.
+    """
     if left_the_gpu(base, new) and hardware(base) == hardware(new):
         return "not compared: the call no longer does any work on the GPU"
-    *befores, base_scope = conditions(base)
-    *afters, new_scope = conditions(new)
+    compared = zip(("timer", *_SETTINGS), conditions(base), conditions(new), strict=True)
     differences = [
         f"{name} differs ({before or 'not recorded'} -> {after or 'not recorded'})"
-        for name, before, after in zip(("timer", *_SETTINGS), befores, afters, strict=True)
+        for name, before, after in compared
         if before != after and name not in ignored
     ]
-    if not differences and base_scope != new_scope:
-        what = "the MIG slice's size" if _is_of_unnamed_slice(new) else "the CPU's model"
-        differences = [f"{what} was not recorded, and may differ ({base_scope} -> {new_scope})"]
     return f"not compared: {', '.join(differences)}" if differences else None
-
-
-def _known_only_within(row: Row) -> str | None:
-    """A host keeps its CPU, but may give each run another slice of its GPU."""
-    if _is_of_unnamed_slice(row):
-        return f"run {row['run']}"
-    if str(row["environment"].get("cpu")).startswith(_UNNAMED_CPUS):
-        return f"host {row['environment'].get('host')}"
-    return None
-
-
-def _is_of_unnamed_slice(row: Row) -> bool:
-    return str(row["environment"].get("gpu")).endswith(_UNNAMED_SLICE)

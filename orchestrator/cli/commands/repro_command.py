@@ -22,6 +22,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from orchestrator.report.progress import Progress
     from orchestrator.report.reproduction import side_by_side
     from orchestrator.runner.sampling import effort
+    from orchestrator.store.migration import migrated
     from orchestrator.workflows import options, repro
 
     stored = _find(arguments.results, arguments.id, arguments.run)
@@ -29,7 +30,7 @@ def execute(arguments: argparse.Namespace) -> int:
     how_much = effort.QUICK if arguments.quick else effort.DEFAULT
     with Progress() as progress:
         fresh = repro.replay(stored, arguments.suite, conditions, how_much, progress)
-    print(side_by_side(stored, fresh))
+    print(side_by_side(stored, migrated(fresh)))  # as if it had been read back too
     return OK
 
 

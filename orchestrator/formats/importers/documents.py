@@ -1,4 +1,7 @@
-"""Finds the JSON documents in a file, and checks their shapes."""
+"""Finds the JSON documents in a file, and checks their shapes.
+
+It uses the standard library's parser. Other tools write NaN and Infinity, which orjson refuses.
+"""
 
 import json
 import re
@@ -16,7 +19,7 @@ _WRAPPING = re.compile(r"(?:[\s;\ufeff]|window\.BENCHMARK_DATA\s*=)*")
 
 
 def documents(text: str, file_name: str) -> Iterator[tuple[str, Any]]:
-    """Each with the place where it starts. There are several when files were joined."""
+    """Yields each document with its file and line. There are several if files were joined."""
     end = 0
     while (wrapping := _WRAPPING.match(text, end)) and wrapping.end() < len(text):
         line = text.count("\n", 0, wrapping.end()) + 1
@@ -33,6 +36,7 @@ def documents(text: str, file_name: str) -> Iterator[tuple[str, Any]]:
 
 
 def shaped(text: str, file_name: str, shape: type[T], tool: str) -> Iterator[tuple[str, T]]:
+    """As `documents`, with each converted to `shape`. `tool` is named in the error."""
     for place, document in documents(text, file_name):
         try:
             yield place, msgspec.convert(document, shape, strict=False)

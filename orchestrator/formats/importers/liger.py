@@ -81,7 +81,7 @@ def _reading(line: dict[str, str], mark: str, given_unit: str | None, place: str
 
 def _configuration(text: str, place: str) -> dict[str, Any]:
     try:
-        settings = json.loads(text) or {}
+        settings = json.loads(text) or {}  # Python wrote it, so it may hold Infinity or NaN
         return {name: value for name, value in sorted(settings.items()) if value is not None}
     except (ValueError, AttributeError, RecursionError):
         raise UsageError(

@@ -1,11 +1,12 @@
 """What the CI service says of this build, and what its commit message asks for."""
 
-import json
 import os
 import re
 import sys
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+
+import orjson
 
 from orchestrator.errors import UsageError
 from orchestrator.vcs import repository
@@ -80,7 +81,7 @@ def reason_to_skip(build: Build, asked: Wishes) -> str | None:
 def github_event() -> tuple[str, Any]:
     """Its name and its payload."""
     try:
-        payload = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+        payload = orjson.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
         return os.environ["GITHUB_EVENT_NAME"], payload
     except (KeyError, OSError, ValueError) as error:
         raise UsageError(f"cannot read GitHub's event: {error!r}") from None

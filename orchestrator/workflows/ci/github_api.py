@@ -1,6 +1,5 @@
 """One repository's API on github.com or an Enterprise host."""
 
-import json
 import os
 import re
 import ssl
@@ -11,6 +10,7 @@ from itertools import count
 from typing import Any, Self
 from urllib.parse import urlencode
 
+import orjson
 import requests
 from requests.adapters import HTTPAdapter
 from urllib3 import Retry
@@ -120,7 +120,7 @@ class GitHub:
     def _json(self, method: str, url: str, fields: dict[str, str] | None = None) -> Any:
         body = self._request(method, url, fields)
         try:
-            return json.loads(body)
+            return orjson.loads(body)
         except ValueError:
             raise Error(f"{method} {url} did not answer in JSON") from None
 

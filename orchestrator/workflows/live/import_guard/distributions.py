@@ -2,12 +2,13 @@
 
 import csv
 import functools
-import json
 import re
 import tomllib
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
+
+import orjson
 
 from orchestrator.workflows.live.import_guard.changes import Changes, source_text
 
@@ -43,7 +44,7 @@ class Distributions:
     def _installed_from(self, metadata: Path) -> Path | None:
         """A wheel or an ignored clone in the working tree is not the repository's own."""
         try:
-            url = urlsplit(json.loads(source_text(metadata / "direct_url.json"))["url"])
+            url = urlsplit(orjson.loads(source_text(metadata / "direct_url.json"))["url"])
         except (ValueError, KeyError):
             return None
         source = Path(unquote(url.path)).resolve()
