@@ -1,8 +1,12 @@
 """A script runs in a real copy of the project, and the user's own files stay as they are."""
 
+import contextlib
 import os
+import random
+import shutil
 import subprocess
 import textwrap
+from pathlib import Path
 
 import pytest
 from harness import orchestrator, read_rows
@@ -151,6 +155,55 @@ def test_an_ignored_library_serves_both_sides_unless_its_source_changed(
     assert "libfast.so" in orchestrator("ab", "HEAD", *flags, cwd=tmp_path, expect=exit_code).stderr
 
 
+def test_a_script_that_is_linked_into_the_project_is_left_as_it_is(tmp_path):
+    project, source = tmp_path / "project", script("open('PROJECT/out.csv', 'w')")
+    source = source.replace("PROJECT", str(project))
+    write(tmp_path, {"shared/bench.py": source, "project/pyproject.toml": ""})
+    (project / "bench.py").symlink_to(tmp_path / "shared/bench.py")
+    orchestrator("list", "--script", "bench.py", cwd=project)
+    assert (tmp_path / "shared/bench.py").read_text() == source
+    assert not (project / "out.csv").exists()
+
+
+def described(folder):
+    """Each entry's mode, with its text or where it leads. No link is followed."""
+    paths = sorted(
+        Path(parent, name) for parent, inner, files in os.walk(folder) for name in inner + files
+    )
+    return {
+        each.relative_to(folder): (
+            each.lstat().st_mode,
+            each.readlink() if each.is_symlink() else each.is_file() and each.read_text(),
+        )
+        for each in paths
+    }
+
+
+def delete(path, _):
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+
+
+def replace_with_link(path, project):
+    delete(path, project)
+    path.symlink_to(project / "many")
+
+
+def replace_with_folder(path, project):
+    delete(path, project)
+    write(path, {"1": "other"})
+
+
+MISCHIEF = (
+    delete,
+    replace_with_link,
+    replace_with_folder,
+    lambda path, _: path.rename(path.with_name("renamed")),
+    lambda path, _: path.is_symlink() or path.write_text("b"),
+    lambda path, _: path.is_symlink() or path.chmod(0o500),
+    lambda path, _: path.with_name("added").mkdir(),
+)
+
+
 class TestCopy:
     @pytest.fixture
     def copy(self, tmp_path):
@@ -162,14 +215,33 @@ class TestCopy:
         yield made
         made.remove()
 
-    def test_it_is_made_again_only_once_a_script_has_changed_it(self, copy):
+    def test_only_what_a_script_has_changed_is_made_again(self, copy):
         copy.refresh()
-        made_at = (copy.folder / "a.txt").stat().st_ctime_ns
+        made_at = (copy.folder / "many/1").stat().st_ctime_ns
+        write(copy.folder, {"a.txt": "changed", "many/new.txt": ""})
         copy.refresh()
-        assert (copy.folder / "a.txt").stat().st_ctime_ns == made_at
-        write(copy.folder, {"a.txt": "changed", "new.txt": ""})
+        assert (copy.folder / "a.txt").read_text() == "a"
+        assert not (copy.folder / "many/new.txt").exists()
+        assert (copy.folder / "many/1").stat().st_ctime_ns == made_at
+
+    @pytest.mark.parametrize("seed", range(20))
+    def test_whatever_a_script_does_is_undone_and_reaches_no_original(self, copy, tmp_path, seed):
+        chance, project = random.Random(seed), tmp_path / "project"
+        write(project, {"many/deep/3": "3", "many.txt": "m"})
+        (project / "link").symlink_to("many")
+        originals = described(project)
         copy.refresh()
-        assert (copy.folder / "a.txt").read_text() == "a" and not (copy.folder / "new.txt").exists()
+        as_made = described(copy.folder)
+        for _ in range(5):
+            for _ in range(3):
+                places = [copy.folder, *(copy.folder / each for each in described(copy.folder))]
+                if copy.folder.is_symlink():  # it leads to the originals
+                    break
+                with contextlib.suppress(OSError):
+                    chance.choice(MISCHIEF)(chance.choice(places), project)
+            copy.refresh()
+            assert described(copy.folder) == as_made
+        assert described(project) == originals
 
     def test_a_link_into_the_project_leads_into_the_copy(self, copy, tmp_path):
         (tmp_path / "project/link").symlink_to(tmp_path / "project/a.txt")

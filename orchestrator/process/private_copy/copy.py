@@ -1,10 +1,12 @@
 """One side's private copy, which each process of a script finds as the project was."""
 
+import contextlib
 import os
 import re
 import shutil
+import stat
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from orchestrator.process import scratch
@@ -15,7 +17,7 @@ from orchestrator.vcs import checkouts, repository
 
 _CODE = {".py", ".so", ".cubin", ".fatbin"}
 
-_Stamps = dict[str, tuple[int, int, int]]
+_Stamps = dict[str, tuple[int, ...]]
 
 
 class PrivateCopy:
@@ -40,6 +42,7 @@ class PrivateCopy:
         self._written: set[Path] = set()
         self._leases = Leases()
         self._stamps: _Stamps | None = None
+        self._recipes: dict[str, Callable[[], object]] = {}
 
     def include(self, paths: Iterable[Path]) -> None:
         """Adds files and folders from outside the project."""
@@ -47,18 +50,18 @@ class PrivateCopy:
 
     def twin_of(self, path: Path) -> Path:
         """Where the copy has this path. One that is no part of it stays as it is."""
-        if path.is_relative_to(self._tree) and self._tree != self._working_tree:
-            return self.folder / path.relative_to(self._tree)
-        is_part = any(map(path.is_relative_to, (self._working_tree, *self._outside)))
-        if is_part and not path.is_relative_to(self._scratch):
-            return self._root / path.relative_to("/")
+        if self._tree != self._working_tree and _is_within(path, self._tree):
+            return self.folder.joinpath(*path.parts[len(self._tree.parts) :])
+        is_part = any(_is_within(path, each) for each in (self._working_tree, *self._outside))
+        if is_part and not _is_within(path, self._scratch):
+            return self._root.joinpath(*path.parts[1:])
         return path
 
     def with_original_paths(self, text: str) -> str:
         """Turns each path into the copy back to the file that it is a copy of."""
         if (root := str(self._root)) not in text:
             return text
-        if text.startswith(root) and "\n" not in text and self._is_lent(Path(text)):
+        if text.startswith(root) and "\n" not in text and self._is_lent(text):
             return text.removeprefix(root)
         return text.replace(str(self.folder), str(self._tree)).replace(root, "")
 
@@ -68,26 +71,14 @@ class PrivateCopy:
         return re.sub(quoted, lambda _: str(self.folder), source)
 
     def refresh(self) -> None:
-        """Makes the copy, or makes it again if a script has changed it."""
-        if self._stamps is not None and self._stamps == _stamps_of(self._root):
-            return
-        self.remove()
-        self.folder.mkdir(parents=True)
-        mirror = Mirror(self.twin_of, self._scratch, self._written, self._leases)
-        if (self._tree / ".git").exists() and shutil.which("git"):
-            checkouts.borrow_head(self._tree, self.folder)
-            mirror.add([self._tree], _tracked_in(self._tree).__contains__)
-        else:
-            mirror.add([self._tree])
-        if self._tree != self._working_tree:
-            mirror.add(_ignored_in(self._working_tree), is_wanted=self._may_lend)
-        mirror.add(sorted(self._outside))
-        self._stamps = _stamps_of(self._root)
+        """Makes the copy, or undoes what a script has done to it."""
+        if self._stamps is None or not self._repair(self._stamps):
+            self._make()
 
     def write(self, twin: Path, text: str) -> None:
-        """Changes a file of the copy, which does not count as a script's doing."""
-        twin.write_bytes(os.fsencode(text))
-        self._stamps = _stamps_of(self._root)
+        """Changes a file until the next `refresh`, unless a link leads from it out of the copy."""
+        if twin.resolve().is_relative_to(self._root):
+            twin.write_bytes(os.fsencode(text))
 
     def is_being_written_through(self) -> bool:
         """Whether a write to a linked file is being held back. The next copy will hold the file."""
@@ -102,27 +93,82 @@ class PrivateCopy:
         scratch.remove(self._root)
         self._stamps = None
 
+    def _make(self) -> None:
+        self.remove()
+        self.folder.mkdir(parents=True)
+        mirror = Mirror(self.twin_of, self._scratch, self._written, self._leases)
+        if (self._tree / ".git").exists() and shutil.which("git"):
+            checkouts.borrow_head(self._tree, self.folder)
+            tracked = _tracked_in(self._tree)
+            mirror.add([self._tree], lambda path: str(path) in tracked)
+        else:
+            mirror.add([self._tree])
+        if self._tree != self._working_tree:
+            mirror.add(_ignored_in(self._working_tree), is_wanted=self._may_lend)
+        mirror.add(sorted(self._outside))
+        self._stamps, self._recipes = _stamps_of(self._root), mirror.recipes
+
+    def _repair(self, as_made: _Stamps) -> bool:
+        """Removes what is new or changed, and makes again what is then missing.
+
+        False if that takes a new copy, as when the script has changed git's files.
+        """
+        found = _stamps_of(self._root)
+        if found == as_made:
+            return True
+        for path in sorted(each for each in found if found[each] != as_made.get(each)):
+            with contextlib.suppress(FileNotFoundError):  # it went with its folder
+                _remove(Path(path))
+        left = _stamps_of(self._root)
+        missing = sorted(as_made.keys() - left.keys())  # a folder comes before what it holds
+        if not (left.items() <= as_made.items() and all(each in self._recipes for each in missing)):
+            return False
+        for path in missing:
+            try:
+                self._recipes[path]()
+            except FileNotFoundError:  # the user has deleted the original since
+                return False
+            left[path] = _stamp(os.lstat(path))
+        self._stamps = left
+        return True
+
     def _may_lend(self, path: Path) -> bool:
         return self._lends_code or _CODE.isdisjoint(path.suffixes)
 
-    def _is_lent(self, twin: Path) -> bool:
-        if not twin.is_relative_to(self.folder) or not twin.is_file():
+    def _is_lent(self, twin: str) -> bool:
+        """Whether it is a file that only the working tree has, and no script has changed."""
+        place, twin = twin.removeprefix(f"{self.folder}/"), os.path.normpath(twin)
+        if place.startswith("/") or os.path.lexists(f"{self._tree}/{place}"):
             return False
-        place = twin.relative_to(self.folder)
-        is_as_copied = _stamp(twin.lstat()) == (self._stamps or {}).get(str(twin))
-        return is_as_copied and not os.path.lexists(self._tree / place)
+        return Path(twin).is_file() and _stamp(os.lstat(twin)) == (self._stamps or {}).get(twin)
 
 
-def _tracked_in(tree: Path) -> set[Path]:
+def _is_within(path: Path, folder: Path) -> bool:
+    """Path.is_relative_to takes many times as long, and every file of the project is asked."""
+    return path.parts[: len(folder.parts)] == folder.parts
+
+
+def _tracked_in(tree: Path) -> set[str]:
     """With the folders that hold them."""
     listing = repository.git(tree, "ls-files", "-z", "--cached", "--recurse-submodules")
-    files = {tree / name for name in listing.split("\0") if name}
-    return files.union(*(folder.parents for folder in files))
+    names = [name for name in listing.split("\0") if name]
+    folders = [tree / each for each in {name.rpartition("/")[0] for name in names}]
+    above = {str(each) for folder in folders for each in (folder, *folder.parents)}
+    return above | {f"{tree}/{name}" for name in names}
 
 
 def _ignored_in(tree: Path) -> list[Path]:
     options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return [tree / name for name in repository.git(tree, "ls-files", *options).split("\0") if name]
+
+
+def _remove(path: Path) -> None:
+    """Follows no link."""
+    if stat.S_ISDIR(path.lstat().st_mode):
+        path.chmod(0o700)
+        scratch.remove(path)
+    else:
+        path.unlink()
 
 
 def _stamps_of(folder: Path) -> _Stamps:
@@ -134,5 +180,8 @@ def _stamps_of(folder: Path) -> _Stamps:
     return {path: _stamp(os.lstat(path)) for path in paths}
 
 
-def _stamp(status: os.stat_result) -> tuple[int, int, int]:
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    """A folder's entries have stamps of their own, so one more of them does not change it."""
+    if stat.S_ISDIR(status.st_mode):
+        return (status.st_mode,)
     return status.st_ino, status.st_size, status.st_ctime_ns

@@ -4,7 +4,9 @@ import contextlib
 import heapq
 import os
 import shutil
+import stat
 from collections.abc import Callable, Container
+from functools import partial
 from pathlib import Path
 
 from orchestrator.errors import Error, UsageError
@@ -29,6 +31,7 @@ class Mirror:
         self._twin_of, self._scratch, self._to_copy = twin_of, scratch, to_copy
         self._leases = leases
         self._bytes_left, self._entries_left = _MOST_COPIED_BYTES, _MOST_UNTRACKED_ENTRIES
+        self.recipes: dict[str, Callable[[], object]] = {}  # how to make each entry again
 
     def add(
         self,
@@ -37,36 +40,40 @@ class Mirror:
         is_wanted: Callable[[Path], bool] = lambda _: True,
     ) -> None:
         """What git tracks comes first, and then what lies nearest. What is there already stays."""
-        pending = sorted((not is_tracked(each), 0, each) for each in sources)
-        while pending:
-            is_untracked, depth, source = heapq.heappop(pending)
+        pending = sorted((not is_tracked(each), 0, str(each), each) for each in sources)
+        while pending:  # the names order them, since paths are slow to compare
+            is_untracked, depth, _, source = heapq.heappop(pending)
             if source.name in _LEFT_OUT or source == self._scratch or not is_wanted(source):
                 continue
+            twin = self._twin_of(source)
+            if not depth:
+                twin.parent.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(FileNotFoundError):  # it has just been deleted
-                for each in self._add(source, is_untracked):
-                    heapq.heappush(pending, (not is_tracked(each), depth + 1, each))
+                for each in self._add(source, twin, is_untracked):
+                    heapq.heappush(pending, (not is_tracked(each), depth + 1, str(each), each))
 
-    def _add(self, source: Path, is_untracked: bool) -> list[Path]:
+    def _add(self, source: Path, twin: Path, is_untracked: bool) -> list[Path]:
         """Returns a folder's entries, if they are to be added too."""
-        twin = self._twin_of(source)
-        twin.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_dir() and not source.is_symlink() and os.access(source, os.R_OK | os.X_OK):
+        status = source.lstat()
+        if stat.S_ISDIR(status.st_mode) and os.access(source, os.R_OK | os.X_OK):
             return self._add_folder(source, twin, is_untracked)
         if os.path.lexists(twin):
             return []
-        if source.is_symlink():
-            twin.symlink_to(self._twin_of(Path(os.path.realpath(source))))
-        elif source.is_file() and self._needs_copying(source, is_untracked):
-            _copy(source, twin)
+        if stat.S_ISLNK(status.st_mode):
+            self._link(twin, self._twin_of(Path(os.path.realpath(source))))
+        elif stat.S_ISREG(status.st_mode) and self._needs_copying(
+            source, status.st_size, is_untracked
+        ):
+            self._make(twin, partial(_copy, source, twin))
         else:
-            twin.symlink_to(source)
+            self._link(twin, source)
         return []
 
     def _add_folder(self, source: Path, twin: Path, is_untracked: bool) -> list[Path]:
         if os.path.lexists(twin):
             return [*source.iterdir()] if twin.is_dir() and not twin.is_symlink() else []
         if source in _OF_THE_SYSTEM or _is_a_python_environment(source):
-            twin.symlink_to(source)
+            self._link(twin, source)
             return []
         entries = [*source.iterdir()]
         if is_untracked and len(entries) > self._entries_left:
@@ -76,13 +83,19 @@ class Mirror:
                 "largest such folder out of the project, and leave a link to it."
             )
         self._entries_left -= len(entries) if is_untracked else 0
-        twin.mkdir()
+        self._make(twin, twin.mkdir)
         return entries
 
-    def _needs_copying(self, file: Path, is_untracked: bool) -> bool:
+    def _link(self, twin: Path, target: Path) -> None:
+        self._make(twin, partial(twin.symlink_to, target))
+
+    def _make(self, twin: Path, recipe: Callable[[], object]) -> None:
+        recipe()
+        self.recipes[str(twin)] = recipe
+
+    def _needs_copying(self, file: Path, size: int, is_untracked: bool) -> bool:
         if not os.access(file, os.R_OK):
             return False
-        size = file.stat().st_size
         fits = size <= _LARGEST_COPY and (not is_untracked or size <= self._bytes_left)
         if fits or file.suffix == ".py" or file in self._to_copy:
             self._bytes_left -= size if is_untracked else 0

@@ -25,6 +25,8 @@ class Workplace:
         self._source = os.fsdecode(self._file.read_bytes()) if self._file else ""
         own_root = self.working_tree / root.relative_to(checkout) if checkout else root
         self.copy.include(self._paths_outside(own_root))
+        if self._file and self.copy.with_private_paths(self._source) != self._source:
+            self.copy.include([self._file.resolve().parent])  # a link must lead to a copy of it
         self.folder = self.copy.twin_of(root / script.folder)
 
     def prepare(self, watchdog: Callable[[], None]) -> ScriptLaunch:
