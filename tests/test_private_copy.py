@@ -155,6 +155,23 @@ def test_an_ignored_library_serves_both_sides_unless_its_source_changed(
     assert "libfast.so" in orchestrator("ab", "HEAD", *flags, cwd=tmp_path, expect=exit_code).stderr
 
 
+def test_scripts_share_a_copy_and_see_nothing_of_each_other(tmp_path):
+    source = script(
+        f"""
+        import os
+        assert open("data.txt").read() == "kept" and not os.path.exists("out.csv")
+        open("data.txt", "w").close(), open("out.csv", "w").close()
+        print(os.getcwd(), os.path.exists("../beside"), file=open("{tmp_path}/seen", "a"))
+        """
+    )
+    files = {"a.py": source.replace("../beside", '..""/beside'), "c.py": source, "data.txt": "kept"}
+    write(tmp_path / "project", files | {"b.py": files["a.py"], "../beside/file": ""})
+    orchestrator("list", *(f"--script={name}.py" for name in "abc"), cwd=tmp_path / "project")
+    first, second, third = map(str.split, (tmp_path / "seen").read_text().splitlines())
+    assert first == second and first[1] == "False"
+    assert third[0] != first[0] and third[1] == "True"  # only it names what lies beside
+
+
 def test_a_script_that_is_linked_into_the_project_is_left_as_it_is(tmp_path):
     project, source = tmp_path / "project", script("open('PROJECT/out.csv', 'w')")
     source = source.replace("PROJECT", str(project))

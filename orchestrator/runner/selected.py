@@ -6,6 +6,7 @@ from orchestrator.errors import UsageError, suggestion
 from orchestrator.planning import scripts
 from orchestrator.planning.project import Project
 from orchestrator.planning.selection import NoSuchBenchmark, Selection
+from orchestrator.process.private_copy.spares import SpareCopies
 from orchestrator.protocol import ids
 from orchestrator.protocol.globs import names_case
 from orchestrator.runner.case_run import CaseRun
@@ -48,7 +49,10 @@ class Selected:
         self._broken_files: list[str] = []
         self.skipped_in_suite: list[str] = []  # by --affected
         started = (each for each in self.scripts if each.group not in selection.unstarted)
-        self.script_sources = [ScriptSource(context, each, sides, selection) for each in started]
+        self.spare_copies = SpareCopies()
+        self.script_sources = [
+            ScriptSource(context, each, sides, selection, self.spare_copies) for each in started
+        ]
 
     @property
     def case_runs(self) -> list[CaseRun]:

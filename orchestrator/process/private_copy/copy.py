@@ -38,7 +38,7 @@ class PrivateCopy:
         self._tree, self._lends_code = checkout or working_tree, lends_code
         self._root = Path(tempfile.mkdtemp(prefix=FOLDER_PREFIX, dir=self._scratch))
         self.folder = self._root / working_tree.relative_to("/")
-        self._outside: set[Path] = set()
+        self.outside: set[Path] = set()  # what it holds beside the project
         self._written: set[Path] = set()
         self._leases = Leases()
         self._stamps: _Stamps | None = None
@@ -46,13 +46,13 @@ class PrivateCopy:
 
     def include(self, paths: Iterable[Path]) -> None:
         """Adds files and folders from outside the project."""
-        self._outside.update(each for each in paths if self.twin_of(each) == each)
+        self.outside.update(each for each in paths if self.twin_of(each) == each)
 
     def twin_of(self, path: Path) -> Path:
         """Where the copy has this path. One that is no part of it stays as it is."""
         if self._tree != self._working_tree and _is_within(path, self._tree):
             return self.folder.joinpath(*path.parts[len(self._tree.parts) :])
-        is_part = any(_is_within(path, each) for each in (self._working_tree, *self._outside))
+        is_part = any(_is_within(path, each) for each in (self._working_tree, *self.outside))
         if is_part and not _is_within(path, self._scratch):
             return self._root.joinpath(*path.parts[1:])
         return path
@@ -80,6 +80,11 @@ class PrivateCopy:
         if twin.resolve().is_relative_to(self._root):
             twin.write_bytes(os.fsencode(text))
 
+    @property
+    def guards_files(self) -> bool:
+        """Whether it links to large files of the user's, and holds back any write to them."""
+        return self._leases.are_held
+
     def is_being_written_through(self) -> bool:
         """Whether a write to a linked file is being held back. The next copy will hold the file."""
         if awaited := self._leases.awaited_by_writers():
@@ -105,7 +110,7 @@ class PrivateCopy:
             mirror.add([self._tree])
         if self._tree != self._working_tree:
             mirror.add(_ignored_in(self._working_tree), is_wanted=self._may_lend)
-        mirror.add(sorted(self._outside))
+        mirror.add(sorted(self.outside))
         self._stamps, self._recipes = _stamps_of(self._root), mirror.recipes
 
     def _repair(self, as_made: _Stamps) -> bool:

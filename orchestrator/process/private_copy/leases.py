@@ -21,6 +21,10 @@ class Leases:
         self._descriptors: dict[Path, int] = {}
         self._next_poll = 0.0
 
+    @property
+    def are_held(self) -> bool:
+        return bool(self._descriptors)
+
     def take(self, file: Path) -> bool:
         """False for a file that is another user's, is being written, or is on a network disk."""
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

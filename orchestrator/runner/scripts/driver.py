@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from orchestrator.planning.scripts import Script
 from orchestrator.planning.selection import Selection
+from orchestrator.process.private_copy.spares import SpareCopies
 from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.cases import Skipped
@@ -91,8 +92,14 @@ class _Accommodations(NamedTuple):
 
 class Driver:
     def __init__(
-        self, context: RunContext, script: Script, sides: list[Side], selection: Selection
+        self,
+        context: RunContext,
+        script: Script,
+        sides: list[Side],
+        selection: Selection,
+        spares: SpareCopies,
     ) -> None:
+        self._spares = spares
         self._context, self._script, self._selection = context, script, selection
         self._at_once = AtOnce(context)
         self._workplaces: dict[Side, Workplace] = {}
@@ -173,7 +180,8 @@ class Driver:
     def close(self) -> None:
         self.stop(*self._processes)
         while self._workplaces:
-            self._workplaces.popitem()[1].copy.remove()
+            side, workplace = self._workplaces.popitem()
+            self._spares.keep(workplace.copy, side)
 
     def _list_anew(self, *sides: Side) -> None:
         for side in sides if self._sure_calls < THE_END else ():
@@ -313,7 +321,7 @@ class Driver:
         context, script, listing = self._context, self._script, self.listings[side]
         context.emit(Activity(f"running {script.text}"))
         if side not in self._workplaces:
-            self._workplaces[side] = Workplace(script, side, context.scratch)
+            self._workplaces[side] = Workplace(script, side, context.scratch, self._spares)
         workplace = self._workplaces[side]
 
         def watchdog() -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from orchestrator.planning.scripts import Script
 from orchestrator.planning.selection import Selection
+from orchestrator.process.private_copy.spares import SpareCopies
 from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.cases import Case, Skipped, has_same_source
@@ -54,12 +55,17 @@ class ScriptSource(CaseSource):
     has_standalone_cases = False
 
     def __init__(
-        self, context: RunContext, script: Script, sides: list[Side], selection: Selection
+        self,
+        context: RunContext,
+        script: Script,
+        sides: list[Side],
+        selection: Selection,
+        spares: SpareCopies,
     ) -> None:
         self.script, self.group, self._context = script, script.group, context
         self.sides = [each for each in sides if script.exists_in(each.project.root)]
         self._new = sides[-1]
-        self._driver = Driver(context, script, self.sides, selection)
+        self._driver = Driver(context, script, self.sides, selection, spares)
         self._cases = CaseMaker(script, self.sides)
         self._rows: list[ScriptRow] = []
         self._by_call: dict[tuple[Side, str], ScriptRow] = {}

@@ -8,6 +8,7 @@ from pathlib import Path
 from orchestrator.planning import search_paths
 from orchestrator.planning.scripts import Script
 from orchestrator.process.private_copy.copy import PrivateCopy
+from orchestrator.process.private_copy.spares import SpareCopies
 from orchestrator.runner.side import Side
 from orchestrator.runner.workers.factory import ScriptLaunch
 from orchestrator.vcs import repository
@@ -16,7 +17,7 @@ _QUOTED_UPWARD_PATH = re.compile(r"""["'](\.\./[^"'{}\n]+)""")
 
 
 class Workplace:
-    def __init__(self, script: Script, side: Side, scratch: Path) -> None:
+    def __init__(self, script: Script, side: Side, scratch: Path, spares: SpareCopies) -> None:
         root = side.project.root
         self.working_tree = side.working_tree or repository.tree_around(root)
         checkout = side.checkout.folder if side.checkout else None
@@ -27,6 +28,7 @@ class Workplace:
         self.copy.include(self._paths_outside(own_root))
         if self._file and self.copy.with_private_paths(self._source) != self._source:
             self.copy.include([self._file.resolve().parent])  # a link must lead to a copy of it
+        self.copy = spares.in_place_of(self.copy, side)
         self.folder = self.copy.twin_of(root / script.folder)
 
     def prepare(self, watchdog: Callable[[], None]) -> ScriptLaunch:

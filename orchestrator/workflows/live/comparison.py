@@ -89,7 +89,7 @@ class Comparison:
 
     def run(self) -> Compared:
         try:
-            with self._within_budget() as end:
+            with contextlib.closing(self._selected.spare_copies), self._within_budget() as end:
                 self._measure(end)
                 self._selected.refuse_mistyped()
         except Interrupted as stop:
