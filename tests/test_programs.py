@@ -105,6 +105,25 @@ def test_a_loop_over_batches_is_a_sweep_if_they_are_sizes(tmp_path):
     assert listed == ["data/sleep/steady", *(f"sizes/sleep/batch={n}/steady" for n in (1, 8))]
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("total -= time.time()", "total += time.time()"),
+        ("t = -time.perf_counter_ns()", "t += time.perf_counter_ns()"),
+        ("t = time.time() * 1000", "1e3 * time.time() - t"),
+        ("t = {'start': time.time()}", "time.time() - t['start']"),
+        ("t = datetime.now()", "datetime.now() - t; t.replace(day=1) - (t + timedelta(1))"),
+    ],
+)
+def test_other_ways_to_subtract_two_readings_make_a_stretch_too(tmp_path, before, after):
+    source = "import pickle, time\nfrom datetime import datetime, timedelta\nt = total = 0\n"
+    source += f"for _ in range(4):\n    {before}\n    time.sleep(0.002)\n    {after}\n"
+    source += "assert b'orchestrator' not in pickle.dumps((t, total))\n"
+    write(tmp_path, {"bench.py": source})
+    listed = orchestrator("list", "--script", "bench.py", cwd=tmp_path).stdout
+    assert listed.split() == ["bench/sleep/steady"]
+
+
 def test_a_slower_stretch_fails_and_its_command_measures_only_that_row(tmp_path):
     commit(tmp_path, {"bench.py": BY_HAND, "library.py": library(2)})
     write(tmp_path, {"library.py": library(12)})

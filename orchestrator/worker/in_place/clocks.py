@@ -7,6 +7,7 @@ together, however the program has passed them around.
 import sys
 import time
 from collections.abc import Callable
+from datetime import datetime
 from types import FrameType
 from typing import Any
 
@@ -35,12 +36,76 @@ class _Remembering:
         return type(self.plain), (self.plain,)
 
 
-class _Seconds(_Remembering, float):
+class _Number(_Remembering):
+    """Stays a reading in another unit, and through `total -= clock(); total += clock()`."""
+
+    is_negated = False
+
+    @uncompiled.hook
+    def __add__(self, other: Any) -> Any:
+        if isinstance(other, _Number) and self.is_negated != other.is_negated:
+            self.observer.note_stretch(other.reading, self.reading)
+        return self.plain + (other.plain if isinstance(other, _Number) else other)
+
+    def __rsub__(self, other: Any) -> Any:
+        return self._with_value(other - self.plain, not self.is_negated)
+
+    def __neg__(self) -> Any:
+        return self._with_value(-self.plain, not self.is_negated)
+
+    def __mul__(self, other: Any) -> Any:
+        return self._with_value(self.plain * other, self.is_negated)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Any) -> Any:
+        return self._with_value(self.plain / other, self.is_negated)
+
+    def _with_value(self, plain: Any, is_negated: bool) -> Any:
+        value = _remembering(plain, self.observer, self.reading)
+        if value is not plain:
+            value.is_negated = is_negated
+        return value
+
+
+class _Float(_Number, float):
     pass
 
 
-class _Nanoseconds(_Remembering, int):
+class _Integer(_Number, int):
     pass
+
+
+class _Date(_Remembering, datetime):
+    """What is worked out from one is a plain date."""
+
+    def __new__(cls, *given: Any, **named: Any) -> Any:
+        return datetime(*given, **named)
+
+    def replace(self, *given: Any, **named: Any) -> Any:
+        return self.plain.replace(*given, **named)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.plain.__reduce_ex__(protocol)
+
+
+def _remembering(plain: Any, observer: Observer, reading: Reading) -> Any:
+    value: Any
+    if type(plain) is datetime:
+        value = datetime.__new__(_Date, *plain.timetuple()[:6], plain.microsecond, plain.tzinfo)
+    elif type(plain) in (float, int):
+        value = _Float(plain) if type(plain) is float else _Integer(plain)
+    else:
+        return plain
+    value.observer, value.reading, value.plain = observer, reading, plain
+    return value
+
+
+@uncompiled.hook
+def remember_date(observer: Observer, plain: Any, frame: FrameType) -> Any:
+    """For `datetime.now()`, whose class cannot be changed."""
+    reading = observer.read_clock(frame)
+    return _remembering(plain, observer, reading) if reading else plain
 
 
 class _Clock:
@@ -58,10 +123,7 @@ class _Clock:
             return self.__wrapped__()
         if not (reading := self._observer.read_clock(frame)):
             return self.__wrapped__()
-        plain = self.__wrapped__()
-        value = _Seconds(plain) if type(plain) is float else _Nanoseconds(plain)
-        value.observer, value.reading, value.plain = self._observer, reading, plain
-        return value
+        return _remembering(self.__wrapped__(), self._observer, reading)
 
     def __reduce__(self) -> Any:
         return self.__name__

@@ -8,17 +8,18 @@ import ast
 import functools
 import linecache
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
 LOOP_HOOK, STATEMENT_HOOK = "__orchestrator_loop__", "__orchestrator_statement__"
-FOREVER = "__orchestrator_forever__"
+DATE_HOOK, FOREVER = "__orchestrator_date__", "__orchestrator_forever__"
 
 _READS_A_CLOCK = re.compile(
     r"perf_counter|monotonic|process_time|default_timer|\btime(_ns)?\(\)|\.record\(|elapsed_time"
-    r"|\bprofile\("
+    r"|\bprofile\(|datetime\.(utc)?now\("
 )
+_NOW = re.compile(r"datetime\.(utc)?now$")
 _COUNTING = ("range", "trange", "count", "repeat", "cycle")
 _PASSING_ON = ("enumerate", "zip", "iter", "islice", "tqdm", "track", "list")
 _DATA = re.compile(
@@ -67,10 +68,26 @@ def are_sizes(iterable: object) -> bool:
 
 @functools.cache
 def is_time_stamp(file: str, line: int) -> bool:
-    """Whether the reading on this line goes straight into a dict, as into a record of a log."""
-    values = (value for each in nodes(file) if isinstance(each, ast.Dict) for value in each.values)
-    calls = (each for each in values if isinstance(each, ast.Call) and each.lineno == line)
-    return any(not each.args and reads_a_clock(ast.unparse(each)) for each in calls)
+    """Whether the reading on this line goes into a dict for good, as into a record of a log."""
+    dicts = (each for each in nodes(file) if isinstance(each, ast.Dict))
+    return any(
+        not value.args and reads_a_clock(ast.unparse(value))
+        for each in dicts
+        for key, value in zip(each.keys, each.values, strict=True)
+        if isinstance(value, ast.Call) and value.lineno == line
+        if getattr(key, "value", None) not in _subtracted(nodes(file))
+    )
+
+
+def _subtracted(found: Iterable[ast.AST]) -> set[object]:
+    """The operands of subtractions, and their variables, attributes or keys."""
+    pairs = (e for e in found if isinstance(e, ast.BinOp) and isinstance(e.op, ast.Sub))
+    operands = {operand for each in pairs for operand in (each.left, each.right)}
+    return {*operands, *filter(None, map(_name_or_key, operands))}
+
+
+def _name_or_key(node: ast.AST) -> object:
+    return getattr(node.slice, "value", None) if isinstance(node, ast.Subscript) else name_of(node)
 
 
 def block_at(file: str, line: int) -> ast.For | ast.While | ast.With | None:
@@ -93,10 +110,27 @@ def with_hooks(source: str, file: str, is_script: bool) -> CodeType:
         if _repeats(loop.iter, loop):
             is_data = ast.Constant(not _counts(loop.iter))
             loop.iter = _hook_call(LOOP_HOOK, loop, loop.iter, is_data)
+    tree = _DatesThroughHook(tree).visit(tree)
     if is_script:
         tree = _WhileAsFor().visit(tree)
         tree.body = [each for statement in tree.body for each in _announced(statement)]
     return compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
+
+
+class _DatesThroughHook(ast.NodeTransformer):
+    """Only those that are subtracted, since any other is a time stamp."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        self._subtracted = _subtracted(ast.walk(tree))
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        if not self._subtracted.isdisjoint(map(_name_or_key, node.targets)):
+            self._subtracted.add(node.value)
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        is_now = node in self._subtracted and _NOW.search(ast.unparse(node.func))
+        return _hook_call(DATE_HOOK, node, node) if is_now else self.generic_visit(node)
 
 
 class _WhileAsFor(ast.NodeTransformer):
@@ -126,12 +160,12 @@ def _announced(statement: ast.stmt) -> list[ast.stmt]:
     return [_placed(ast.Expr(_hook_call(STATEMENT_HOOK, statement)), statement), statement]
 
 
-def _hook_call(hook: str, place: ast.stmt, *arguments: ast.expr) -> ast.expr:
+def _hook_call(hook: str, place: ast.stmt | ast.expr, *arguments: ast.expr) -> ast.expr:
     call: ast.expr = _placed(ast.Call(ast.Name(hook, ast.Load()), list(arguments), []), place)
     return call
 
 
-def _placed(node: Any, place: ast.stmt) -> Any:
+def _placed(node: Any, place: ast.stmt | ast.expr) -> Any:
     node.lineno = node.end_lineno = place.lineno
     node.col_offset = node.end_col_offset = place.col_offset
     return node

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 _NOT_WHAT_IS_TIMED = re.compile(
     r"\w*(sync|synchronize|[tT]imer?|clock|tqdm)|(perf_counter|monotonic|time)(_ns)?|record|Event"
-    r"|timeit"
+    r"|timeit|(utc)?now|total_seconds"
     r"|t?range|len|print|append|enumerate|zip|no_grad|inference_mode|autocast|zero_(grad)?|item"
     r"|barrier|rand\w*|zeros|ones|empty|to|cuda|elapsed_time|record_function|range_(push|pop)|"
 )

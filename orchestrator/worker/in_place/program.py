@@ -64,7 +64,7 @@ class Program:
         if not (is_projects(code.co_filename) and code.co_filename.endswith(".py")):
             return code
         self._main = code, scope
-        scope.update({loops.LOOP_HOOK: _loop, loops.STATEMENT_HOOK: self._before_statement})
+        scope.update(_HOOKS | {loops.STATEMENT_HOOK: self._before_statement})
         scope[loops.FOREVER] = itertools.repeat(None)
         source = "".join(linecache.getlines(code.co_filename))
         self._note_source(source)
@@ -162,7 +162,7 @@ class Program:
                 execute_unseen(finder, module)
             elif loops.reads_a_clock(source := finder.get_source(finder.name)):
                 self._note_source(source)
-                vars(module)[loops.LOOP_HOOK] = _loop
+                vars(module).update(_HOOKS)
                 exec(loops.with_hooks(source, finder.path, is_script=False), vars(module))
             else:
                 execute(finder, module)
@@ -242,3 +242,11 @@ def _repeats(iterable: Iterable[Any], is_data: bool, loop: observer.Loop) -> Ite
         if opened:
             _observer.end_part(opened, is_whole=False)
         _observer.leave_loop(loop)
+
+
+@uncompiled.hook
+def _date(plain: Any) -> Any:
+    return clocks.remember_date(_observer, plain, sys._getframe(1))
+
+
+_HOOKS: dict[str, Any] = {loops.LOOP_HOOK: _loop, loops.DATE_HOOK: _date}
