@@ -2,11 +2,17 @@
 
 import pytest
 
-from orchestrator.analysis.verdicts.verdict import Coverage, Judgement, Verdict
+from orchestrator.analysis.verdicts.finding import Finding, Move, Moves, Time
+from orchestrator.analysis.verdicts.policy import decide
+from orchestrator.analysis.verdicts.verdict import Coverage, Judgement, Policy, Verdict
 from orchestrator.errors import Error
-from orchestrator.workflows.ci.joined_verdicts import joined
+from orchestrator.workflows.ci import joined_verdicts
 
 BROKEN = Verdict(id="g/a/steady", benchmark="a", verdict="inconclusive", code="broken_on_both")
+
+
+def joined(parts):
+    return joined_verdicts.joined(parts, Policy())
 
 
 def compared(group):
@@ -29,3 +35,30 @@ def test_code_is_unreached_only_if_no_shard_runs_it():
     second = Coverage(why="", unreached=("f.py::b", "f.py::c"))
     whole = joined([Judgement([], coverage=first), Judgement([], coverage=second)]).coverage
     assert (whole.skipped, whole.unreached) == (("g/a/steady",), ("f.py::b",))
+
+
+@pytest.mark.parametrize(
+    ("gains", "alone", "together"),
+    [
+        ((["none"], ["clear", "clear"]), [1, 0], 0),
+        ((["none", "clear", "clear"], ["none", "none", "none"]), [0, 1], 1),
+    ],
+)
+def test_a_count_is_judged_over_the_whole_sweep_however_it_was_dealt(gains, alone, together):
+    rise = Moves((Move("allocations", 1, 2, ""),))
+    shards = [
+        [
+            Finding(
+                id=f"g/f/shard={shard}/n={n}/steady",
+                benchmark="f",
+                time=Time(direction="same", gain=gain),
+                moves=rise,
+            )
+            for n, gain in enumerate(of_shard)
+        ]
+        for shard, of_shard in enumerate(gains)
+    ]
+    parts = [Judgement(decide(each, Policy()), findings=each) for each in shards]
+    assert [each.exit_code for each in parts] == alone
+    assert joined(parts).exit_code == together
+    assert joined(parts).verdicts == decide([*shards[0], *shards[1]], Policy())

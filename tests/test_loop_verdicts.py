@@ -185,6 +185,14 @@ def test_a_count_that_rose_waits_for_a_gain_that_is_still_unclear(fake):
     assert fake.pairs("a") > FIRST_LOOK
 
 
+def test_a_forward_whose_count_rose_waits_for_a_small_gain_in_its_backward(fake):
+    new = {"f": changed(1, allocations=lambda _: (1, 1)), "f_bwd": changed(0.97, noise=0.02)}
+    verdict = fake.ab(dict.fromkeys(new, USUAL), new, threshold=0.2)["f"]
+    assert (verdict.code, fake.judgement.exit_code) == ("trade_for_backward", 0)
+    assert verdict.reason.startswith("allocations rose from 0 to 1; its backward pass gained 1")
+    assert fake.pairs("f_bwd") > FIRST_LOOK
+
+
 def test_a_count_that_rose_with_no_gain_in_sight_fails_at_the_first_look(fake):
     new = changed(1.02, noise=0.015, allocations=lambda _: (1, 1))
     assert fake.ab({"a": USUAL}, {"a": new})["a"].code == "count_rose"

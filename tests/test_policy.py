@@ -168,6 +168,66 @@ def test_an_unrelated_gain_pays_for_nothing(others):
     assert outcome(row("same", "allocations"), *others) == ("count_rose", 1)
 
 
+LIGER = "g/{}/hidden_size=4096/kernel_operation_mode={}/x=1024/steady"
+LIGER_FORWARD = LIGER.format("default_forward_fn/call=forward_fn_setup_out", "forward")
+
+
+@pytest.mark.parametrize(
+    ("forward", "other", "is_of_script", "pays"),
+    [
+        ("g/norm/n=1/steady", "g/norm_backward/n=1/steady", False, True),
+        ("g/norm_fwd/steady", "g/norm_fwd_bwd/steady", False, True),
+        ("g/norm/direction=forward/steady", "g/norm/direction=backward/steady", False, True),
+        ("g/norm/backward=False/steady", "g/norm/backward=True/steady", False, True),
+        ("g/a.forward/steady", "g/a.backward/steady", True, True),
+        (LIGER_FORWARD, LIGER.format("backward/call=y.backward_do", "backward"), True, True),
+        (LIGER_FORWARD, LIGER.format("full", "full"), True, True),
+        ("g/norm_bwd/steady", "g/norm_fwd/steady", False, False),
+        ("g/norm_fwd/steady", "g/softmax_bwd/steady", False, False),
+        ("g/norm/mode=fwd/steady", "g/softmax/mode=bwd/steady", False, False),
+        ("g/norm_fwd/n=1/steady", "g/norm_bwd/n=2/steady", False, False),
+        ("g/norm_fwd/steady", "other/norm_bwd/steady", False, False),
+        ("g/norm_fwd/steady", "g/norm_bwd/steady@torch", False, False),
+        ("g/attention/mask=causal/steady", "g/attention/mask=full/steady", False, False),
+        ("g/forward/call=a.forward/steady", "g/backward/call=b.backward/steady", True, False),
+    ],
+)
+def test_only_its_own_backward_pays_for_a_forward(forward, other, is_of_script, pays):
+    risen = row("same", "allocations", name=forward, is_of_script=is_of_script)
+    found = outcome(risen, row("faster", name=other, is_of_script=is_of_script))
+    assert found == (("trade_for_backward", 0) if pays else ("count_rose", 1))
+
+
+@pytest.mark.parametrize(
+    ("forward", "rise", "backward", "code"),
+    [
+        ("same", "a small share of memory", "faster, under the threshold", "trade_for_backward"),
+        ("same", "allocations", "perhaps faster", "count_rose"),
+        ("slower", "allocations", "faster", "slower"),
+        ("same", "much memory", "faster", "more_memory"),
+        ("same", "host time", "faster", "slower_host"),
+        ("same", "syncs", "faster", "count_rose"),
+    ],
+)
+def test_a_backward_pays_for_counts_and_for_no_harm_to_inference(forward, rise, backward, code):
+    assert outcome(row(forward, rise), row(backward, name="g/f_bwd/n=1/steady"))[0] == code
+
+
+def test_a_backward_must_gain_more_than_its_forward_may_have_lost():
+    forward = row("unclear", "allocations", new_seconds=2e-4)
+    assert outcome(forward, row("faster", name="g/f_bwd/n=1/steady"))[0] == "count_rose"
+
+
+def test_a_backward_that_two_forwards_could_claim_pays_for_neither():
+    names = ("g/ours/mode=fwd/steady", "g/theirs/mode=fwd/steady", "g/grad/mode=bwd/steady")
+    ours, theirs, backward = (
+        row(*found, name=name, is_of_script=True)
+        for name, found in zip(names, [("same", "allocations"), (), ("faster",)], strict=True)
+    )
+    assert outcome(ours, backward)[0] == "trade_for_backward"
+    assert outcome(ours, theirs, backward)[0] == "count_rose"
+
+
 @pytest.mark.parametrize(
     ("base", "new", "beside_others", "alone"),
     [
@@ -259,6 +319,6 @@ def test_only_a_clear_second_measurement_clears_a_stored_regression(stored, live
 
 
 def test_a_stored_row_whose_count_rose_is_measured_again_with_its_whole_sweep():
-    rows = [row("same", "compilations"), row(name="g/f/n=2/steady"), row(name="g/other/steady")]
-    wanted = confirmation.needing_confirmation(decide(rows, Policy()))
-    assert [each.id for each in wanted] == ["g/f/n=1/steady", "g/f/n=2/steady"]
+    rows = [row("same", "compilations"), row(name="g/f/n=2/steady"), row(name="g/f_bwd/n=2/steady")]
+    wanted = confirmation.needing_confirmation(decide([*rows, row(name="g/b/steady")], Policy()))
+    assert [each.id for each in wanted] == [each.id for each in rows]

@@ -15,6 +15,7 @@ _LABELS: dict[Code | None, str] = {
     "mended": "mended",
     "vanished": "vanished",
     "same_machine_code": "unchanged (not timed)",
+    "trade_for_backward": "traded for a faster backward",
     "not_timed": "not timed",
     "not_measured": "not measured",
     "not_compared": "not compared",
@@ -39,7 +40,10 @@ def worst_first(verdicts: Sequence[Verdict]) -> list[Verdict]:
 
 def is_notable(verdict: Verdict) -> bool:
     """Whether something is known to have changed in it, or is suspected to have."""
-    has_changed = verdict.verdict in ("regressed", "improved") or verdict.code == "not_timed"
+    has_changed = verdict.verdict in ("regressed", "improved") or verdict.code in (
+        "not_timed",
+        "trade_for_backward",
+    )
     return has_changed or verdict.command is not None
 
 

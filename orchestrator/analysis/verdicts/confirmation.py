@@ -7,21 +7,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator.analysis.verdicts.finding import sweep_of
+from orchestrator.analysis.verdicts.training_steps import step_of
 from orchestrator.analysis.verdicts.verdict import Verdict
 
 
 def needing_confirmation(stored: Sequence[Verdict]) -> list[Verdict]:
-    """A count is judged across its sweep, so a row whose count rose brings the others with it."""
+    """A row whose count rose brings those that could pay for it: its sweep, and their backward."""
     sweeps = {
         sweep_of(each.id, each.benchmark)
         for each in stored
         if each.code == "count_rose" and each.fails
     }
+    in_sweeps = {each.id for each in stored if sweep_of(each.id, each.benchmark) in sweeps}
+    # A verdict does not say whether it is of a script, and a row too many does no harm here.
+    backward = {step_of(each, True)._replace(has_backward=True) for each in in_sweeps}
     return [
         each
         for each in stored
         if each.verdict != "removed"
-        and (_is_in_doubt(each) or sweep_of(each.id, each.benchmark) in sweeps)
+        and (_is_in_doubt(each) or each.id in in_sweeps or step_of(each.id, True) in backward)
     ]
 
 

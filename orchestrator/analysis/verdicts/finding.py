@@ -80,6 +80,7 @@ class Finding:
     benchmark: str
     baseline: str | None = None
     former_id: str | None = None
+    is_of_script: bool = False
     time: Time | None = None
     gap: Gap | None = None
     base_breakage: Breakage | None = None
@@ -141,6 +142,7 @@ def of_two_rows(base: Row, new: Row) -> Finding:
         benchmark=new["benchmark"],
         baseline=new["baseline"],
         former_id=None if base["id"] == new["id"] else base["id"],
+        is_of_script="script" in new,
         base_host_seconds=base.get("host_seconds"),
         new_host_seconds=new.get("host_seconds"),
         base_error=base["error"] if has_errors else None,

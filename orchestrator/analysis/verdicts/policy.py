@@ -5,15 +5,19 @@ in words.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
+from orchestrator.analysis.causes.cause import duration
 from orchestrator.analysis.verdicts.finding import Direction, Finding, Gap, Move, Sweep
 from orchestrator.analysis.verdicts.renames import renaming_phrase
+from orchestrator.analysis.verdicts.training_steps import with_backward_rows
 from orchestrator.analysis.verdicts.verdict import Code, Outcome, Policy, Verdict
 
 # A clear gain in time pays for a rise in these. It pays for none in syncs, graph breaks or error.
 TRADEABLE = ("allocations", "kernels", "spill_bytes", "compilations", "peak_bytes", "host")
+# Another row's gain pays for no host time, since a row that waits for the host is really slower.
+_TRADEABLE_ACROSS_ROWS = frozenset(TRADEABLE) - {"host"}
 # Scratch space for a faster algorithm stays under these: Liger's layer norm took 6% more to gain
 # 58%, and a split-key attention 129 KiB to become 26 times faster.
 _MOST_MEMORY_SHARE, _MOST_MEMORY_BYTES = 0.1, 2**20
@@ -31,6 +35,7 @@ class Evidence(NamedTuple):
     rises: tuple[Move, ...]  # but for the advisory ones
     doubts: tuple[Move, ...]  # likewise
     paid_by_sweep: frozenset[str]  # counts that bought time on most of the rows where they rose
+    faster_backward: Finding | None  # the row of its backward pass, if that pays for its counts
     is_group_compared: bool  # some row of its group was
 
     def rose(self, quantity: str) -> bool:
@@ -49,7 +54,8 @@ class Evidence(NamedTuple):
     @property
     def unpaid(self) -> list[str]:
         """The quantities whose rise no gain in time makes up for."""
-        paid = TRADEABLE if self.gained else self.paid_by_sweep
+        by_others = _TRADEABLE_ACROSS_ROWS if self.faster_backward else self.paid_by_sweep
+        paid = TRADEABLE if self.gained else by_others
         return [each.quantity for each in self.rises if each.quantity not in paid]
 
 
@@ -73,8 +79,12 @@ def _takes_much_more_memory(row: Evidence) -> bool:
     )
 
 
+def _seconds_gained(finding: Finding) -> float:
+    return (finding.base_seconds or 0) - (finding.new_seconds or 0)
+
+
 def _is_slower_on_host(row: Evidence) -> bool:
-    gained = (row.finding.base_seconds or 0) - (row.finding.new_seconds or 0)
+    gained = _seconds_gained(row.finding)
     dwarfs_the_gain = any(
         each.after > _DOUBLED * each.before
         and each.after - each.before > _HOST_SECONDS_PER_SECOND_GAINED * gained
@@ -123,6 +133,7 @@ RULES = (
     Rule("maybe_slower", "inconclusive", False, _may_be_slower),
     Rule("faster", "improved", False, lambda row: row.time_is("faster")),
     Rule("unclear", "inconclusive", False, _is_unclear),
+    Rule("trade_for_backward", "unchanged", False, lambda row: row.rises and row.faster_backward),
     Rule("trade_in_sweep", "unchanged", False, lambda row: row.rises),
     Rule("leaner", "improved", False, lambda row: row.finding.time and row.finding.moves.falls),
     Rule("unchanged", "unchanged", False, lambda row: row.time_is("same")),
@@ -162,7 +173,8 @@ def _verdicts(
     policy: Policy,
     working_groups: Iterable[str] = (),
 ) -> list[Verdict]:
-    paid = _paid_by_sweep(findings)
+    backward = _faster_backward_rows(findings)
+    paid = _paid_by_sweep(findings, backward)
     compared = {each.group for each in findings if _was_compared(each)}.union(working_groups)
     lone = {each.gap for each in findings if each.baseline is None} & {"added", "removed"}
     verdicts = []
@@ -172,10 +184,12 @@ def _verdicts(
             for moves in (finding.moves.rises, finding.moves.doubts)
         )
         paid_here = paid.get(finding.sweep, frozenset())
-        row = Evidence(finding, rises, doubts, paid_here, finding.group in compared)
+        row = Evidence(
+            finding, rises, doubts, paid_here, backward.get(finding.id), finding.group in compared
+        )
         rule = next(each for each in RULES if each.applies(row))
         is_unpaired = len(lone) == 2 and rule.code in lone and finding.baseline is None
-        verdicts.append(_verdict(row, rule, policy, _UNPAIRED if is_unpaired else _reason(finding)))
+        verdicts.append(_verdict(row, rule, policy, _UNPAIRED if is_unpaired else _reason(row)))
     return verdicts
 
 
@@ -183,18 +197,35 @@ def _was_compared(finding: Finding) -> bool:
     return bool(finding.time) or finding.gap in ("same_machine_code", "other_machine_code")
 
 
-def _paid_by_sweep(findings: Sequence[Finding]) -> dict[Sweep, frozenset[str]]:
-    """One edit adds its allocation to every size, though the smallest may gain nothing by it.
+def _faster_backward_rows(findings: Sequence[Finding]) -> dict[str, Finding]:
+    """By the id of each forward row where something rose, and whose whole step clearly gained.
 
-    Host time is left out, since a row that waits for the host is really slower by that much.
+    One row that timed both passes would be a trade, and cutting it in two must not change that.
     """
+    groups = {each.group for each in findings if each.moves.rises}
+    timed = [each for each in findings if each.time and each.group in groups]
+    found = {}
+    for forward, backward_rows in with_backward_rows(timed):
+        if not forward.moves.rises or forward.gain == "clear":
+            continue
+        for each in backward_rows:
+            if each.gain == "clear" and _seconds_gained(each) + _seconds_gained(forward) > 0:
+                found[forward.id] = each
+    return found
+
+
+def _paid_by_sweep(
+    findings: Sequence[Finding], paid_by_backward: Container[str]
+) -> dict[Sweep, frozenset[str]]:
+    """One edit adds its allocation to every size, though the smallest may gain nothing by it."""
     balance: Counter[tuple[Sweep, str]] = Counter()
     for finding in findings:
         for quantity in {each.quantity for each in finding.moves.rises}:
-            balance[finding.sweep, quantity] += 1 if finding.gain == "clear" else -1
+            has_gained = finding.gain == "clear" or finding.id in paid_by_backward
+            balance[finding.sweep, quantity] += 1 if has_gained else -1
     paid: dict[Sweep, frozenset[str]] = {}
     for (sweep, quantity), votes in balance.items():
-        if votes > 0 and quantity in TRADEABLE and quantity != "host":
+        if votes > 0 and quantity in _TRADEABLE_ACROSS_ROWS:
             paid[sweep] = paid.get(sweep, frozenset()) | {quantity}
     return paid
 
@@ -248,10 +279,13 @@ def _could_be_overturned(row: Evidence, rule: Rule) -> bool:
     return all(not each.is_exact or each.quantity in could_be_paid for each in row.rises)
 
 
-def _reason(finding: Finding) -> str:
+def _reason(row: Evidence) -> str:
+    finding, remarks = row.finding, [*row.finding.remarks]
     rises, doubts, falls = ([each.text for each in kind] for kind in finding.moves)
     time = [finding.time.text] if finding.time else []
-    return "; ".join(filter(None, [*rises, *doubts, *time, *finding.remarks, *falls]))
+    if row.faster_backward:
+        remarks.append(f"its backward pass gained {duration(_seconds_gained(row.faster_backward))}")
+    return "; ".join(filter(None, [*rises, *doubts, *time, *remarks, *falls]))
 
 
 def _explanations(finding: Finding, most: int) -> tuple[str, ...]:

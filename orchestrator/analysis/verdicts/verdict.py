@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-from orchestrator.analysis.verdicts.finding import Direction, Move, Side
+from orchestrator.analysis.verdicts.finding import Direction, Finding, Move, Side
 from orchestrator.errors import FAILED, OK, REGRESSION
 from orchestrator.protocol.globs import names_case, names_implementation
 
@@ -27,6 +27,7 @@ Code = Literal[
     "slower_host",
     "count_rose",
     "trade",
+    "trade_for_backward",
     "trade_in_sweep",
     "advisory",
     "maybe_slower",
@@ -120,6 +121,7 @@ class Judgement(NamedTuple):
     skips: Mapping[str, str] = MappingProxyType({})  # why, for each row that no side could run
     stopped_by: int | None = None  # a signal, so that only the rows that were settled are here
     coverage: Coverage | None = None
+    findings: Sequence[Finding] = ()  # behind a live comparison's verdicts
 
     @property
     def exit_code(self) -> int:

@@ -1,13 +1,15 @@
 """Joins what the shards of a pull request found, each of which compared its own part."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from orchestrator.analysis.verdicts.verdict import Coverage, Judgement
+from orchestrator.analysis.verdicts.policy import decide
+from orchestrator.analysis.verdicts.verdict import Coverage, Judgement, Policy, Verdict
 from orchestrator.errors import Error
 
 
-def joined(parts: Sequence[Judgement]) -> Judgement:
-    verdicts = [each for part in parts for each in part.verdicts]
+def joined(parts: Sequence[Judgement], policy: Policy) -> Judgement:
+    verdicts = _with_trades_across_shards(parts, policy)
     # A file that does not import fails in every shard.
     failures = {(each.id, each.side): each for part in parts for each in part.failures}
     skips = {name: why for part in parts for name, why in part.skips.items()}
@@ -16,6 +18,18 @@ def joined(parts: Sequence[Judgement]) -> Judgement:
     if not whole.exit_code:
         _refuse_if_nothing_works(whole)
     return whole
+
+
+def _with_trades_across_shards(parts: Sequence[Judgement], policy: Policy) -> list[Verdict]:
+    """Judges again each row where something rose, since another shard's gain may pay for it."""
+    findings = [each for part in parts for each in part.findings]
+    again = {each.id: each for each in decide(findings, policy) if each.rises}
+    verdicts = []
+    for own in (each for part in parts for each in part.verdicts):
+        verdict = again.get(own.id, own)
+        command = own.command if verdict.verdict == own.verdict else None
+        verdicts.append(replace(verdict, command=command))
+    return verdicts
 
 
 def _joined_coverage(parts: Sequence[Coverage]) -> Coverage | None:

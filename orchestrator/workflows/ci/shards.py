@@ -6,7 +6,8 @@ from pathlib import Path
 import msgspec
 
 from orchestrator import store
-from orchestrator.analysis.verdicts.verdict import Coverage, Failure, Judgement, Verdict
+from orchestrator.analysis.verdicts.finding import Finding
+from orchestrator.analysis.verdicts.verdict import Coverage, Failure, Judgement, Policy, Verdict
 from orchestrator.errors import FAILED, OK, Error, UsageError
 from orchestrator.formats.files import read_text, write_text
 from orchestrator.report.verdicts_table import as_table
@@ -41,6 +42,8 @@ class _Note(msgspec.Struct):
     skips: dict[str, str] = {}
     verdicts: list[Verdict] = []  # of a pull request's shard
     coverage: Coverage | None = None
+    findings: list[Finding] = []  # behind those verdicts, with the settings that judged them
+    policy: Policy = Policy()
 
 
 def measure(
@@ -73,6 +76,7 @@ def compare(flags: Flags, folder: Path, commit: str, shard: tuple[int, int], bas
         _note_error(note, error)
     note.verdicts, note.failures = list(found.verdicts), list(found.failures)
     note.skips, note.coverage = dict(found.skips), found.coverage
+    note.findings, note.policy = list(found.findings), flags.policy
     _end(folder, note, has_measured=bool(found.verdicts))
     return FAILED if found.exit_code == FAILED else note.exit_code
 
@@ -104,8 +108,11 @@ def join_verdicts(folder: Path, commit: str) -> Judgement:
     count = counts.pop()
     if missing := sorted({*range(1, count + 1)} - {each.index for each in notes}):
         raise ShardsFailed(f"missing shard(s) {', '.join(f'{each}/{count}' for each in missing)}")
-    parts = [Judgement(n.verdicts, n.failures, n.skips, coverage=n.coverage) for n in notes]
-    return joined_verdicts.joined(parts)
+    parts = [
+        Judgement(n.verdicts, n.failures, n.skips, coverage=n.coverage, findings=n.findings)
+        for n in notes
+    ]
+    return joined_verdicts.joined(parts, notes[0].policy)
 
 
 def _notes(folder: Path, commit: str) -> list[_Note]:

@@ -72,9 +72,8 @@ class Findings:
                 if found:
                     findings.append(found)
         files = dict(self._of_files(of_files))
-        verdicts = decide(
-            [*with_recompilations(findings, rows), *files.values()], policy, working_groups
-        )
+        findings = with_recompilations(findings, rows)
+        verdicts = decide([*findings, *files.values()], policy, working_groups)
         names = [*(each.id for each in findings), *files]
         fails = {name: verdict.fails for name, verdict in zip(names, verdicts, strict=True)}
         recorded = [
@@ -83,7 +82,7 @@ class Findings:
             else failures.record(each, "base", fails=False)
             for each in seen
         ]
-        return Judgement(verdicts[: len(findings)], recorded, self._skips)
+        return Judgement(verdicts[: len(findings)], recorded, self._skips, findings=findings)
 
     def _of_files(self, seen: Sequence[FailureSeen]) -> Iterator[tuple[str, Finding]]:
         """A file that does not import, or a script that breaks, is blamed as a row is."""

@@ -9,6 +9,7 @@ from orchestrator.analysis.stats.sequential import EARLY_LOOKS, LOOKS
 from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding, Sweep, Time
 from orchestrator.analysis.verdicts.policy import decide_alone, decide_beside
+from orchestrator.analysis.verdicts.training_steps import with_backward_rows
 from orchestrator.analysis.verdicts.variants import Launches, launches_of, with_extra_variants
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.cases import Tag
@@ -101,10 +102,19 @@ class VerdictSchedule(Schedule):
         return self._latest[key]
 
     def _verdict_so_far(self, finding: Finding) -> Verdict:
-        """Beside the rows of its sweep that have been measured, which may bear on it."""
-        mates = with_extra_variants(self._mates(finding), self._launches)
-        own = next(each for each in mates if each.id == finding.id)
-        return decide_beside(own, mates, self._policy)
+        """Beside the rows that have been measured and may bear on it."""
+        rows = [*self._latest.values()] if finding.moves.rises else self._mates(finding)
+        rows = with_extra_variants(rows, self._launches)
+        own = next(each for each in rows if each.id == finding.id)
+        return decide_beside(own, rows, self._policy)
+
+    def _may_pay_for_its_forward(self, finding: Finding) -> bool:
+        """A high threshold calls a small gain level, though it would pay for what rose there."""
+        if finding.gain != "possible":
+            return False
+        risen = [each for each in self._latest.values() if each.moves.rises and each is not finding]
+        steps = with_backward_rows([*risen, finding])
+        return any(finding in backward and self._regresses(forward) for forward, backward in steps)
 
     def _mates(self, finding: Finding) -> list[Finding]:
         return [*self._by_sweep[finding.sweep].values()]
@@ -118,6 +128,8 @@ class VerdictSchedule(Schedule):
         is_at_a_look = len(pair[1].timings) in looks
         if time.direction in ("slower", "faster"):
             return is_at_a_look
+        if self._may_pay_for_its_forward(finding):
+            return False
         if not self._regresses(finding):
             return time.direction == "same" or in_place.is_level_enough(new, time)
         if in_place.is_too_early(new, time):
