@@ -24,6 +24,7 @@ _RECIPES = re.compile(
 _BUILD_TOOLS = ("setuptools", "scikit-build", "meson-python", "maturin", "cython", "py-build-cmake")
 _PROSE = {".md", ".rst", ".pyi", ".html", ".png", ".svg", ".log"}
 
+_BINARY_SUFFIX = re.compile(r"\.(so|cubin|fatbin|hsaco)(\.|$)")
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.M)
 _DEFINITION = re.compile(r"\b(\w+)\s*\([^;{}()]*+(?:\([^;{}()]*+\)[^;{}()]*+)*+\)[\w\s]*+\{")
 _BINDING = re.compile(r"\b(?:PYBIND11|NB|BOOST_PYTHON)_MODULE\s*\(\s*(\w+)")
@@ -37,7 +38,7 @@ class _Symbols(NamedTuple):
 
 
 def is_binary(file: Path) -> bool:
-    return bool({".so", ".cubin", ".fatbin", ".hsaco"} & {*file.suffixes})
+    return bool(_BINARY_SUFFIX.search(file.name))
 
 
 def is_compiled_source(file: Path) -> bool:
@@ -73,7 +74,7 @@ class BuildInputs:
             if not changes.is_beside_the_code(place)
             or (not sources and stem(place) == stem(binary))
         }
-        if source_names and all(map(changes.named, source_names)):
+        if source_names and all(map(changes.ending_in, source_names)):
             suspects -= {
                 place
                 for place in suspects
@@ -144,7 +145,7 @@ class BuildInputs:
             if (place := pending.pop()) not in found:
                 found.add(place)
                 for header in _INCLUDE.findall(self._changes.text(place)):
-                    pending += self._changes.named(Path(header).name)
+                    pending += self._changes.ending_in(Path(header).name)
         return found
 
     def _feeds_builds(self, place: Path) -> bool:
@@ -173,7 +174,7 @@ class BuildInputs:
         """Cython and nvcc compile a file of their own, which they name after the real one."""
         plain = re.sub(r"^tmpxft_\w+-\d+_", "", name).partition(".")[0]
         others = [f"{plain}.pyx", f"{name}.in"] + [f"{plain}.cu"] * name.startswith("tmpxft_")
-        return [place for each in (name, *others) for place in self._changes.named(each)]
+        return [place for each in (name, *others) for place in self._changes.ending_in(each)]
 
     def _defining(self, binary: Path) -> set[Path]:
         functions = self._symbols(binary).functions

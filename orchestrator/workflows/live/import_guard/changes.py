@@ -10,7 +10,7 @@ from orchestrator.vcs.checkouts import Checkout
 
 _BESIDE_THE_CODE = {"doc", "docs", "example", "examples", "test", "tests"}
 _VENDORED = {"3rdparty", "extern", "external", "third-party", "third_party", "vendor", "vendored"}
-_LARGEST_SOURCE = 2**23
+_LARGEST_SOURCE = 2**23  # a larger file is data, such as a model's weights
 
 
 class Changes:
@@ -26,9 +26,10 @@ class Changes:
             if folder in suite.parents
         ]
         self.changed = {place for place in self.places if self.differs(place, *self.folders)}
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
-        for place in sorted(self.places):
-            self._by_name[place.name].append(place)
+        self._by_tail: dict[str, list[Path]] = defaultdict(list)
+        for place in sorted(self.places, key=lambda place: place.parts):
+            for start in range(len(parts := place.parts)):
+                self._by_tail["/".join(parts[start:])].append(place)
         self.text = functools.cache(self._text)
 
     @staticmethod
@@ -38,8 +39,9 @@ class Changes:
             return first.readlink() != second.readlink()
         return (first.exists() or second.exists()) and not same_bytes(first, second)
 
-    def named(self, name: str) -> list[Path]:
-        return self._by_name.get(name, [])
+    def ending_in(self, tail: str) -> list[Path]:
+        """Lists the places whose last parts are these, such as `ops/__init__.py` or `add.cu`."""
+        return self._by_tail.get(tail, [])
 
     def versions(self, place: Path) -> list[Path]:
         paths = (folder / place for folder in self.folders)
@@ -72,6 +74,11 @@ class Changes:
         """Of both versions together."""
         versions = self.versions(place)
         return "\n".join(map(source_text, versions if place in self.changed else versions[:1]))
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    """As `is_relative_to` for absolute paths, which is too slow for thousands of modules."""
+    return f"{path}/".startswith(f"{folder}/".replace("//", "/"))
 
 
 def same_bytes(one: Path, other: Path) -> bool:

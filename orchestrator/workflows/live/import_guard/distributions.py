@@ -21,14 +21,20 @@ class Distribution(NamedTuple):
 class Distributions:
     def __init__(self, top: Path, changes: Changes) -> None:
         self._top, self._changes = top, changes
-        self._owners_in = functools.cache(self._read_records)
+        self._site_of = functools.cache(self._nearest_site)
 
     def owner(self, file: Path) -> Distribution | None:
-        for folder in file.parents:
-            if owners := self._owners_in(folder):
-                inside = file.relative_to(folder)
-                return owners.get(str(inside)) or owners.get(inside.parts[0].partition(".")[0])
-        return None
+        """Finds the distribution that installed this file, if any did."""
+        site, owners = self._site_of(str(file).rpartition("/")[0])
+        inside = str(file).removeprefix(f"{site}/")
+        return owners.get(inside) or owners.get(inside.partition("/")[0].partition(".")[0])
+
+    def _nearest_site(self, folder: str) -> tuple[str, dict[str, Distribution]]:
+        """Gives the nearest folder at or above this one that has distributions, and their files."""
+        owners = self._read_records(Path(f"{folder}/"))
+        return (
+            (folder, owners) if owners or not folder else self._site_of(folder.rpartition("/")[0])
+        )
 
     def _read_records(self, folder: Path) -> dict[str, Distribution]:
         """By file, or by top-level name where no list of files was kept."""
@@ -58,7 +64,7 @@ class Distributions:
         return {
             _normal(name): place.parent
             for manifest in ("setup.py", "setup.cfg", "pyproject.toml")
-            for place in self._changes.named(manifest)
+            for place in self._changes.ending_in(manifest)
             if not self._changes.is_beside_the_code(place)
             for version in self._changes.versions(place)
             if (name := _declared_name(version))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.vcs.checkouts import Checkout
 from orchestrator.vcs.repository import git, is_ignored
 from orchestrator.workflows.live.import_guard.build_inputs import BuildInputs, is_binary, stem
-from orchestrator.workflows.live.import_guard.changes import Changes
+from orchestrator.workflows.live.import_guard.changes import Changes, is_inside
 from orchestrator.workflows.live.import_guard.loaded import Loaded
 from orchestrator.workflows.live.import_guard.provenance import Provenance
 
@@ -25,21 +25,31 @@ class Fallbacks:
         self, top: Path, changes: Changes, inputs: BuildInputs, provenance: Provenance
     ) -> None:
         self._top, self._changes, self._inputs, self._provenance = top, changes, inputs, provenance
-        self._module = functools.cache(self._missing_module)
+        # Every row reports again all that its worker has missed so far.
+        self._missing_module = functools.cache(self._find_missing_module)
+        self._wanted_binaries = functools.cache(self._find_wanted_binaries)
 
     def find(self, checkout: Checkout, loaded: Loaded) -> Iterator[Missing]:
+        """Yields the modules and binaries of the project that this side had to do without."""
         for name, folder in sorted(loaded.missed_modules):
-            if name not in loaded.modules and folder.is_relative_to(checkout.folder):
-                yield from self._module(name, folder.relative_to(checkout.folder), checkout)
-        # Code often tries several places for one library, or builds it when it is not there.
-        found = {stem(file) for file in loaded.by_name().values() if is_binary(file)}
-        for place in sorted(self._wanted_binaries(checkout, loaded)):
-            if stem(place) not in found and not (checkout.folder / place).exists():
-                yield from self._binary(place.name, self._top / place)
+            if name not in loaded.modules:
+                yield from self._missing_module(name, folder, checkout)
+        wanted = {
+            place for path in loaded.missed_paths for place in self._wanted_binaries(path, checkout)
+        }
+        if absent := sorted(place for place in wanted if not (checkout.folder / place).exists()):
+            # Code often tries several places for one library, or builds it when it is not there.
+            found = {stem(file) for file in loaded.by_name().values() if is_binary(file)}
+            for place in absent:
+                if stem(place) not in found:
+                    yield from self._binary(place.name, self._top / place)
 
-    def _missing_module(self, name: str, folder: Path, checkout: Checkout) -> list[Missing]:
+    def _find_missing_module(self, name: str, folder: Path, checkout: Checkout) -> list[Missing]:
+        """Looks in the working tree for a module that was not found in the checkout's `folder`."""
+        if not is_inside(folder, checkout.folder):
+            return []
         last = name.rpartition(".")[2]
-        original = self._top / folder / last
+        original = self._top / folder.relative_to(checkout.folder) / last
         candidates = [*original.parent.glob(f"{last}.*"), *original.rglob("*.*")]
         found: list[Missing] = []
         for file in sorted(candidates):
@@ -53,17 +63,17 @@ class Fallbacks:
             return list(self._binary(name, original.with_name(f"{last}.so")))
         return found
 
-    def _wanted_binaries(self, checkout: Checkout, loaded: Loaded) -> Iterator[Path]:
-        for path in loaded.missed_paths:
-            if not path.is_absolute():
-                yield from (place for place in self._ignored_libraries if place.name == path.name)
-            elif path.is_relative_to(checkout.folder):
-                place = path.relative_to(checkout.folder)
-                if is_binary(place):
-                    yield place
-                elif (self._top / place).is_dir():
-                    files = (self._top / place).iterdir()
-                    yield from (place / file.name for file in files if is_binary(file))
+    def _find_wanted_binaries(self, path: Path, checkout: Checkout) -> list[Path]:
+        """Lists the places that a failed lookup meant, by a bare name, a path or a folder."""
+        if not path.is_absolute():
+            return [place for place in self._ignored_libraries if place.name == path.name]
+        if not is_inside(path, checkout.folder):
+            return []
+        place = path.relative_to(checkout.folder)
+        if is_binary(place):
+            return [place]
+        files = (self._top / place).iterdir() if (self._top / place).is_dir() else ()
+        return [place / file.name for file in files if is_binary(file)]
 
     def _binary(self, name: str, file: Path) -> Iterator[Missing]:
         if not file.exists():

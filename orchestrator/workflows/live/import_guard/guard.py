@@ -1,7 +1,7 @@
 """Decides, from what two checkouts' workers really used, whether each ran its own code."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,10 +31,9 @@ class _Run(NamedTuple):
     checkout: Checkout
     loaded: Loaded
 
-    def files(self) -> dict[Path, str | None]:
-        """All that it loaded, each with its name if it is a module."""
-        modules = {file: name for name, file in self.loaded.modules.items()}
-        return modules | dict.fromkeys(sorted(self.loaded.libraries))
+
+# The project's files that a side took from outside its checkout, each with its name if a module.
+_Outside = dict[tuple[Path, str | None], Origin]
 
 
 class ImportGuard:
@@ -47,7 +46,7 @@ class ImportGuard:
         self._provenance = Provenance(top, self._changes, self._inputs)
         self._fallbacks = Fallbacks(top, self._changes, self._inputs, self._provenance)
         self._paths = RealPaths()
-        self._origins: dict[tuple[Path, str | None], Origin | None] = {}
+        self._origins: dict[tuple[str, str | None], Origin | None] = {}
         self._warned: set[str] = set()
         self._last_passed: tuple[Software | None, Software | None] | None = None
         # Git sees no edit at all, so the one that the user means to measure is somewhere else.
@@ -65,7 +64,7 @@ class ImportGuard:
 
     def _check(self, base: Measurement, new: Measurement) -> None:
         runs = [self._run(base), self._run(new)]
-        origins = [dict(self._from_elsewhere(run)) for run in runs]
+        origins = [self._from_outside(run) for run in runs]
         for own, other in ((0, 1), (1, 0)):
             for (file, module), origin in origins[own].items():
                 if self._is_stray(runs[own], file, module, origin, origins[own], origins[other]):
@@ -106,18 +105,22 @@ class ImportGuard:
         assert checkout
         return _Run(measurement.side, checkout, self._paths.loaded(measurement))
 
-    def _from_elsewhere(self, run: _Run) -> Iterator[tuple[tuple[Path, str | None], Origin]]:
-        """The project's files that it used, other than its checkout's and its compiler caches'."""
-        others = [folder for folder in self._changes.folders if folder != run.checkout.folder]
+    def _from_outside(self, run: _Run) -> _Outside:
+        """Finds the project's files that it used, apart from its checkout's and its caches'."""
+        libraries = [(None, file) for file in sorted(run.loaded.libraries, key=str)]
         own = f"{run.checkout.scratch}/", f"{run.checkout.folder}/"
-        for file, module in run.files().items():
-            if str(file).startswith(own) and not any(map(file.is_relative_to, others)):
+        others = tuple(f"{each}/" for each in self._changes.folders if each != run.checkout.folder)
+        found = {}
+        for module, file in (*run.loaded.modules.items(), *libraries):
+            path = str(file)  # pathlib is too slow for thousands of modules in each row
+            if path.startswith(own) and not path.startswith(others):
                 continue
-            if (file, module) not in self._origins:
-                self._origins[file, module] = self._provenance.of(file, module, run.loaded.modules)
-            origin = self._origins[file, module]
+            if (path, module) not in self._origins:
+                self._origins[path, module] = self._provenance.of(file, module, run.loaded.modules)
+            origin = self._origins[path, module]
             if origin and not self._is_a_shared_benchmark(run.side, file, module):
-                yield (file, module), origin
+                found[file, module] = origin
+        return found
 
     def _is_a_shared_benchmark(self, side: Side, file: Path, module: str | None) -> bool:
         suite = side.project.suite
@@ -133,8 +136,8 @@ class ImportGuard:
         file: Path,
         module: str | None,
         origin: Origin,
-        own: dict[tuple[Path, str | None], Origin],
-        others: dict[tuple[Path, str | None], Origin],
+        own: _Outside,
+        others: _Outside,
     ) -> bool:
         is_shared = (file, module) in others
         if self._edit_is_elsewhere:

@@ -1,5 +1,6 @@
 """Traces a file from outside a side's checkout back to the changes that it may embody."""
 
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from orchestrator.planning.search_paths import is_installed
 from orchestrator.vcs.repository import is_ignored
 from orchestrator.workflows.live.import_guard import build_inputs
 from orchestrator.workflows.live.import_guard.build_inputs import BuildInputs
-from orchestrator.workflows.live.import_guard.changes import Changes, same_bytes
+from orchestrator.workflows.live.import_guard.changes import Changes, is_inside, same_bytes
 from orchestrator.workflows.live.import_guard.distributions import Distribution, Distributions
 
 _LARGEST_RENAMED_LIBRARY = 2**24  # above this a third party's symbols take too long to read
@@ -26,13 +27,13 @@ class Provenance:
     def __init__(self, top: Path, changes: Changes, inputs: BuildInputs) -> None:
         self._top, self._changes, self._inputs = top, changes, inputs
         self._distributions = Distributions(top, changes)
+        self._holds_dependencies = functools.cache(self._is_installed_or_cloned)
 
     def of(self, file: Path, module: str | None, packages: dict[str, Path]) -> Origin | None:
         """None for a dependency. `packages` are the side's modules, by name."""
-        tree = next(
-            (t for t in (*self._changes.folders, self._top) if file.is_relative_to(t)), None
-        )
-        if tree and (place := file.relative_to(tree)) in self._changes.places:
+        trees = (*self._changes.folders, self._top)
+        tree = next((each for each in trees if is_inside(file, each)), None)
+        if tree and (place := Path(str(file).removeprefix(f"{tree}/"))) in self._changes.places:
             return Origin(self._through_copy(file, place), place, tree)
         if tree and self.is_a_dependency(file, tree):
             tree = None
@@ -48,8 +49,11 @@ class Provenance:
 
     def is_a_dependency(self, file: Path, tree: Path) -> bool:
         """Of a file that neither side has: it is installed in the tree, or in a clone there."""
-        place = file.relative_to(tree)
-        for folder in place.parents[:-1]:
+        return self._holds_dependencies(str(file).rpartition("/")[0], tree)
+
+    def _is_installed_or_cloned(self, parent: str, tree: Path) -> bool:
+        place = Path(parent).relative_to(tree)
+        for folder in (place, *place.parents)[:-1]:
             path = tree / folder
             if (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists():
                 return True
@@ -62,7 +66,7 @@ class Provenance:
         """Where the repository keeps a module of this name, if that seems to be the same one."""
         changes, tail = self._changes, module_path(module, file)
         found = []
-        for place in changes.named(tail.name):
+        for place in changes.ending_in(tail):
             root = import_root(place, tail)
             if root is None or not changes.versions(place) or changes.is_in_a_suite(place):
                 continue
@@ -130,20 +134,18 @@ class Provenance:
 
     def _is_in_our_package(self, file: Path, packages: dict[str, Path]) -> bool:
         for folder in file.parents:
-            if packages.get(folder.name) == (initialiser := folder / "__init__.py"):
+            if (initialiser := packages.get(folder.name)) and initialiser == folder / "__init__.py":
                 owner = self._distributions.owner(initialiser)
                 return self.twin(initialiser, folder.name, owner) is not None
         return False
 
 
-def module_path(module: str, file: Path) -> Path:
+def module_path(module: str, file: Path) -> str:
     """Where an import of this name finds the file, from a folder of sys.path."""
-    *packages, last = module.split(".")
-    if file.name == "__init__.py":
-        return Path(*packages, last, file.name)
-    return Path(*packages, last + "".join(file.suffixes))
+    path, name = module.replace(".", "/"), file.name
+    return f"{path}/{name}" if name == "__init__.py" else f"{path}.{name.partition('.')[2]}"
 
 
-def import_root(place: Path, tail: Path) -> Path | None:
-    depth = len(tail.parts)
-    return place.parents[depth - 1] if place.parts[-depth:] == tail.parts else None
+def import_root(place: Path, tail: str) -> Path | None:
+    """Gives the folder that must be on sys.path for `tail`, a `module_path`, to be this file."""
+    return place.parents[tail.count("/")] if f"/{place}".endswith(f"/{tail}") else None
