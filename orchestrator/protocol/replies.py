@@ -94,6 +94,7 @@ class FirstCall(NamedTuple):
     compiled_bytecode: bool
     unprimed: tuple[str, ...]  # compilers that were loaded while compile's clock ran
     incidental_seconds: float = 0.0  # that bytecode, a cold disk or other programs may have cost
+    checking_seconds: float = 0.0  # spent on its result and its gates, after its clock stopped
 
 
 class DeviceWork(NamedTuple):

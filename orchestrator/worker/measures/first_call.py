@@ -95,7 +95,7 @@ class Sample:
         )
         return FirstCall(
             checker.declarations, seconds, watch.phases, evidence, compiled_bytecode, (), incidental
-        )
+        )._replace(checking_seconds=clock.monotonic() - watch.last)
 
     def _warm_calls(self, checker: "Checker", checks: "list[Check]") -> "Evidence":
         """Adds to `checks`."""
