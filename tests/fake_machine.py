@@ -18,6 +18,7 @@ from orchestrator.hardware import gpu, machine
 from orchestrator.planning.project import Project
 from orchestrator.process.worker import Member, WorkerFailed
 from orchestrator.protocol import catalog, replies, requests, scripts
+from orchestrator.protocol import texts as protocol_texts
 from orchestrator.protocol.cases import Compiles, Options, Point, Spec
 from orchestrator.protocol.comparisons import Check, Mismatch
 from orchestrator.runner.context import open_run
@@ -78,6 +79,7 @@ class Script:
     breaks_after: int | None = None  # calls
     caught: tuple[scripts.CaughtError, ...] = ()
     gpu_bytes: int = 0  # of the card's 100
+    starts_gpu: bool = False  # as it imports
 
 
 class FakeClock:
@@ -170,7 +172,8 @@ class FakeMachine:
         return list(dict.fromkeys(each.worker for each in asked))
 
     def runs_of_script(self, side=None):
-        return [each.worker for each in self.asked(scripts.RunScript, side=side)]
+        asked = self.asked(scripts.RunScript, side=side)
+        return [each.worker for each in asked if not each.request.stops_after_imports]
 
     def _with_script(self, suite, flags):
         if not isinstance(suite, Script):
@@ -309,6 +312,8 @@ class FakeWorker(Member):
 
     def _answer_RunScript(self, request):
         self._answer_LoadFile(request)
+        if request.stops_after_imports:
+            return scripts.ScriptStop(scripts.ScriptImported(self._suite.starts_gpu, False))
         self._script_stops = self._run_script(request)
         return next(self._script_stops)
 
@@ -318,15 +323,20 @@ class FakeWorker(Member):
 
     def _run_script(self, request):
         script = self._suite
-        if sum(each._suite.gpu_bytes for each in self._machine.workers if each.is_alive) > 100:
+        running = (each for each in self._machine.workers if each.is_alive and each._script_stops)
+        if sum(each._suite.gpu_bytes for each in running) > 100:
             yield replies.Broken("torch.OutOfMemoryError: CUDA out of memory.", "")
         for name in [*script.calls][: script.breaks_after]:
             row_id, (benchmark, *parts) = f"bench/{name}/steady", name.split("/")
             if row_id not in request.settled:
                 texts = dict(part.split("=") for part in parts)
                 point = Point(texts, texts)
+                call = scripts.ScriptCall(row_id, None, benchmark, point, family=row_id)
+                sources = (f"{self.launch.setup.project}/bench.py",)
                 yield scripts.ScriptStop(
-                    scripts.ScriptCall(row_id, None, benchmark, point, family=row_id)
+                    protocol_texts.replaced(
+                        call._replace(sources=sources), self.launch.rewrite_paths
+                    )
                 )
         if script.breaks_after is not None:
             yield replies.Broken("ValueError: planted", "")

@@ -71,7 +71,8 @@ def run_programs(fake, monkeypatch):
 
 
 def runs(fake, side="new"):
-    return [each.request.observing for each in fake.asked(scripts.RunScript, side=side)]
+    starts = (each.request for each in fake.asked(scripts.RunScript, side=side))
+    return [each.observing for each in starts if not each.stops_after_imports]
 
 
 STEP = {"gemm": 8000, "norm": 500, "rope": 1500}

@@ -2,14 +2,15 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
-from fake_machine import Benchmark, FakeGpu, Script, at, fake_fixture  # noqa: F401
+from fake_machine import Benchmark, FakeGpu, Script, at, evidence_of, fake_fixture  # noqa: F401
 
 from orchestrator.analysis.stats.sequential import LOOKS
-from orchestrator.protocol.replies import Broken
+from orchestrator.protocol.replies import Broken, Counts, DeviceWork, Inspection
 from orchestrator.protocol.requests import Inspect, Prepare, TakeSamples
-from orchestrator.protocol.scripts import CaughtError
+from orchestrator.protocol.scripts import CaughtError, RunScript
 from orchestrator.runner.events import FailureSeen
 
 FIRST_LOOK = min(LOOKS)
@@ -124,8 +125,8 @@ def test_sides_that_do_not_fit_on_the_card_run_one_after_the_other(fake):
     verdicts = fake.ab(Script(base, gpu_bytes=70), Script(new, gpu_bytes=70))
     assert [each.verdict for each in verdicts.values()] == ["unchanged", "regressed"]
     assert failures(fake) == []
-    later = fake.workers[2:]
-    assert all(one.stopped <= other.started for one, other in itertools.pairwise(later))
+    later = [each for each in fake.asked(RunScript) if not each.request.stops_after_imports][2:]
+    assert all(one.worker.stopped <= other.start for one, other in itertools.pairwise(later))
 
 
 @pytest.mark.parametrize("kind", [dict, Script])
@@ -140,3 +141,69 @@ def test_host_time_is_taken_in_a_process_that_never_traces(fake, kind):
 def test_a_row_on_the_cpu_needs_no_other_host_time(fake):
     assert "host_seconds" not in fake.run(Script({"a": USUAL}))["a"]
     assert fake.host_samplers() == []
+
+
+def seconds_of_comparison(fake, cores):
+    fake.gpu, fake.cores, fake.import_seconds = FakeGpu(), cores, 10.0
+    start = fake.clock.now
+    verdicts = fake.ab(Script({"a": ON_GPU}), Script({"a": ON_GPU}))
+    assert verdicts["a"].new_host_seconds == pytest.approx(2e-5)
+    return fake.clock.now - start
+
+
+@pytest.mark.parametrize(("cores", "imports_in_a_row"), [(2, 2), (3, 2), (4, 1), (16, 1)])
+def test_idle_cores_import_the_script_for_its_later_runs(fake, cores, imports_in_a_row):
+    assert seconds_of_comparison(fake, cores) // 10 == imports_in_a_row
+    assert not any(each.is_alive for each in fake.workers)
+
+
+def test_no_spare_is_busy_while_samples_are_taken(fake):
+    fake.cores, fake.import_seconds = 6, 10.0
+    fake.ab(Script({"a": USUAL}), Script({"a": noisy(1.05, 0.03)}))
+    imports = [each for each in fake.asked(RunScript) if each.request.stops_after_imports]
+    assert len(imports) > 4
+    assert not any(
+        one.start < turn.end and turn.start < one.end for one in imports for turn in fake.turns()
+    )
+
+
+def test_spares_keep_the_rule_that_only_a_pair_shares_a_hash_seed(fake):
+    fake.cores = 8
+    fake.ab(Script({"a": USUAL}), Script({"a": noisy(1.05, 0.03)}))
+    base, new = (
+        [each.launch.environment["PYTHONHASHSEED"] for each in fake.samplers(side=side)]
+        for side in ("base", "new")
+    )
+    assert base == new and len(set(base)) == len(base) > FIRST_LOOK
+
+
+@pytest.mark.parametrize("starts_gpu", [False, True])
+def test_no_spare_holds_the_card_beside_a_script_that_fills_it(fake, starts_gpu):
+    fake.gpu, fake.cores = FakeGpu(), 8
+    script = Script({"a": ON_GPU}, gpu_bytes=70, starts_gpu=starts_gpu)
+    assert fake.ab(script, script)["a"].verdict == "unchanged"
+    spares = fake.workers[2:8]
+    assert all(each.started == 0 for each in spares)
+    assert set(spares).isdisjoint(fake.runs_of_script()) == starts_gpu
+
+
+def of_torch(place):
+    """A row whose kernel is launched by one of torch's ops, from this line."""
+    details = {
+        "operations": [{"name": "aten::add", "place": place}],
+        "operations_digest": "add",
+        "kernels_of_torch": ["kernel"],
+    }
+    work = DeviceWork(("kernel",), ({"name": "kernel", "calls": 1, "seconds": 4e-5},))
+    evidence = evidence_of()._replace(counts=Counts({"allocations": 0}, {}), details=details)
+    return replace(ON_GPU, intercept=at(Inspect, Inspection(work, evidence)))
+
+
+@pytest.mark.parametrize(
+    ("place", "source", "calls"),
+    [("bench.py:3", "", 16), ("library.py:3", "", 100), ("bench.py:3", "edited", 100)],
+)
+def test_a_competitors_row_gets_few_samples(fake, place, source, calls):
+    fake.gpu, rows = FakeGpu(), {"a": of_torch(place)}
+    assert fake.ab(Script(rows), Script(rows, source))["a"].verdict == "unchanged"
+    assert sum(each.request.samples for each in fake.turns("a", "new")) == calls

@@ -25,6 +25,7 @@ from orchestrator.protocol.requests import Request
 
 _PACKAGE = Path(__file__).absolute().parent.parent
 _POLL_SECONDS = 0.1
+_START_POLL_SECONDS = 0.002  # a supervisor takes about 20 ms to start its worker
 _SEARCH_SECONDS = 0.5  # a look for new descendants lists /proc, which may be long
 _LONGEST_REPLY = 2**30
 _LAST_LINES = 3
@@ -109,6 +110,11 @@ class LocalWorker(Member):
     def processes(self) -> list[psutil.Process]:
         # Once the supervisor has been waited for, its id may be another process's.
         return self._descendants.find() if self.is_alive else []
+
+    def _wait_until_started(self) -> None:
+        while self.is_alive and not self.processes():
+            if select.select([self._replies], [], [], _START_POLL_SECONDS)[0]:  # it has died
+                return
 
     def begin_stopping(self) -> None:
         with signals.postponed():

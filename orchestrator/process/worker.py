@@ -117,11 +117,15 @@ class Worker(ABC):
         if cores == (self._cores_now or self.launch.import_cores or self.launch.cores):
             return
         self._cores_now = cores
+        self._wait_until_started()
         for process in self.processes():
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 for thread in Path(f"/proc/{process.pid}/task").iterdir():
                     with contextlib.suppress(ProcessLookupError):
                         os.sched_setaffinity(int(thread.name), cores)
+
+    def _wait_until_started(self) -> None:  # noqa: B027
+        """A process that does not exist yet cannot be moved, and would keep its first cores."""
 
     def processes(self) -> list[psutil.Process]:
         """Those on this machine: the worker and all that it has started."""

@@ -48,6 +48,13 @@ class ScriptPassing(NamedTuple):
     passed_over: str  # the id of the latest
 
 
+class ScriptImported(NamedTuple):
+    """The process has done the imports at the script's top. A `RunScript` sends it on."""
+
+    has_started_device: bool
+    holds_more_than_modules: bool  # tensors on the device, or native code of the private copy
+
+
 class ScriptTurn(NamedTuple):
     """A program that is timed in place has stopped, so that the other side can have a turn."""
 
@@ -81,7 +88,7 @@ class ScriptEnded(NamedTuple):
 
 
 class ScriptStop(NamedTuple):
-    at: ScriptCall | ScriptPassing | ScriptTurn | ScriptEnded
+    at: ScriptCall | ScriptPassing | ScriptImported | ScriptTurn | ScriptEnded
     memory: MemoryUse = MemoryUse({})
 
 
@@ -103,6 +110,15 @@ class RunScript(Request[ScriptStop]):
     records: Recording  # either slows the script, so nothing is timed in such a run
     observing: Observing | None
     seconds_between_signs: float  # the least time from one stop to the next `ScriptPassing`
+    stops_after_imports: bool = False  # unless it is being observed
+
+    def replace(self, **changes: Any) -> "RunScript":
+        return RunScript(**vars(self) | changes)
+
+    def has_same_imports_as(self, other: "RunScript") -> bool:
+        """Whether both set the same hooks, which have to be there before the script imports."""
+        own, others = ((each.pretends_gpu, each.records, each.observing) for each in (self, other))
+        return own == others
 
 
 class ResumeScript(Request[ScriptStop]):

@@ -89,6 +89,7 @@ class Measurement:
         self.host_visits: tuple[Timing | None, ...] = ()  # None where the set-up skipped itself
         self.has_host_time = False  # though its timer does not say so
         self.script_fields: dict[str, Any] = {}  # for its row, if it comes from a script
+        self.script_files: frozenset[str] = frozenset()  # the script's own, from the project's root
         self.notes: tuple[str, ...] = ()  # on how its source ran it
         self.reach: Reach | None = None  # what it ran, if that is recorded
         self.reach_of_check: Reach | None = None  # in Triton's interpreter

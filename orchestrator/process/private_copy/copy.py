@@ -70,6 +70,9 @@ class PrivateCopy:
         quoted = rf"""(?<=["']){re.escape(str(self._working_tree))}(?=["'/])"""
         return re.sub(quoted, lambda _: str(self.folder), source)
 
+    def is_changed(self) -> bool:
+        return self._stamps is None or self._stamps != _stamps_of(self._root)
+
     def refresh(self) -> None:
         """Makes the copy, or undoes what a script has done to it."""
         if self._stamps is None or not self._repair(self._stamps):

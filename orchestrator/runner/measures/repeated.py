@@ -22,14 +22,14 @@ from orchestrator.protocol.requests import (
     Prepare,
     Request,
 )
-from orchestrator.runner import base_outputs, memory_estimate, reach
+from orchestrator.runner import base_outputs, competitors, memory_estimate, reach
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.measures.base import Measure
 from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling import turns
-from orchestrator.runner.sampling.effort import Effort
+from orchestrator.runner.sampling.effort import COMPETITOR, Effort
 from orchestrator.runner.sampling.pacing import Pacer
 from orchestrator.runner.sampling.sampler import Sampler
 from orchestrator.runner.side import Side
@@ -256,6 +256,8 @@ class RepeatedMeasure(Measure):
                 samplers += self._sampler(client)
         if samplers:
             self._quiet_for_timing(each.client.worker for each in samplers if not each.is_traced)
+        if competitors.is_competitor(clients) and all(each.is_traced for each in samplers):
+            effort = COMPETITOR
         pacer = Pacer(self._resources.gpu, self._clock, may_rest=self.times_the_work)
         turns.take_samples(samplers, case_run.case, effort, pacer)
 

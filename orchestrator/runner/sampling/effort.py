@@ -22,6 +22,7 @@ class Effort(NamedTuple):
     is_timed: bool = True
     is_open_ended: bool = False  # its verdict says when a comparison has enough, not the benchmark
     second_stall_seconds: float = math.inf  # for meeting it twice, which tells it from an accident
+    looks_for_stalls: bool = True  # without that, the row gets no mean
 
     def processes_for(self, case: Case) -> int:
         options, repeated = case.spec.options, case.measure in REPEATED
@@ -50,6 +51,8 @@ PAIRED = Effort(
     is_open_ended=True,
     second_stall_seconds=0.2,
 )
+# Two turns of each side. A traced call costs about 2 ms, and other rows take 100.
+COMPETITOR = PAIRED._replace(fewest_samples=16, most_samples=16, looks_for_stalls=False)
 # One process, as the script alone has, and less time for a row than its own timer would take.
 SCRIPT = Effort(1, 1, 10, 50, 0.03, 0.005, 0.01, 0.1, second_stall_seconds=0)
 # Only a rise of a tenth matters there, and stalls have been looked for on the device.

@@ -41,7 +41,10 @@ def take_samples(samplers: list[Sampler], case: Case, effort: Effort, pacer: Pac
             sampler.take_turn(counts[sampler.client.tag], pacer)
         active.reverse()  # A B B A, so that a steady drift cancels
     for sampler in samplers:
-        sampler.client.update(timing=sampler.timing(plans[sampler.client.tag].stored))
+        timing = sampler.timing(plans[sampler.client.tag].stored)
+        sampler.client.update(
+            timing=timing if effort.looks_for_stalls else timing._replace(mean=None)
+        )
 
 
 class _TurnPlan:
@@ -62,6 +65,7 @@ class _TurnPlan:
         if samplers[0].is_traced and len(samplers) == 1:  # nothing to pair with, so spare a trace
             self._turn = samplers[0].samples_a_turn(stalls.RAREST_STALL)
         if samplers[0].is_traced and effort.is_open_ended:
+            self._turn = min(self._turn, effort.most_samples // 2)
             self._effort = effort._replace(
                 fewest_samples=max(2 * self._turn, FEWEST_FOR_AN_INTERVAL),
                 tightness=_DEVICE_TIGHTNESS,
@@ -90,6 +94,8 @@ class _TurnPlan:
     def _plan_stall_search(self, taken: int) -> int:
         """How many more samples make enough calls to meet the rarest stall, at least once."""
         self.stored = taken
+        if not self._effort.looks_for_stalls:
+            return 0
         seconds_a_sample = max(sampler.spent for sampler in self._samplers) / taken
         once, twice = self._effort.stall_seconds, self._effort.second_stall_seconds
         for calls, seconds in (

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,7 +51,9 @@ class CaseMaker:
         ordered = {side: cases[side] for side in self._sides if side in cases}
         case_run = CaseRun(ordered, lambda _, tag: tag == call.tag, call.tag)
         for measurement in case_run.measurements():
-            measurement.notes = calls.get(measurement.side, call).notes
+            own_call = calls.get(measurement.side, call)
+            measurement.notes, root = own_call.notes, measurement.side.project.root
+            measurement.script_files = frozenset(os.path.relpath(e, root) for e in own_call.sources)
             measurement.script_fields["script"] = self._script.text
             if self._script.folder != Path():
                 measurement.script_fields["script_folder"] = str(self._script.folder)

@@ -22,6 +22,7 @@ from orchestrator.protocol.scripts import (
     RunScript,
     ScriptCall,
     ScriptEnded,
+    ScriptImported,
     ScriptPassing,
     ScriptTurn,
 )
@@ -29,11 +30,9 @@ from orchestrator.runner import configs, memory_estimate
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Activity, Failure
 from orchestrator.runner.scripts.process import ScriptProcess
-from orchestrator.runner.scripts.workplace import Workplace
+from orchestrator.runner.scripts.starter import Starter
 from orchestrator.runner.side import Side
 from orchestrator.runner.sources import StartAgain
-from orchestrator.runner.workers.at_once import AtOnce
-from orchestrator.runner.workers.factory import WorkerKey
 
 THE_END = sys.maxsize  # as a target, since no script has that many calls
 
@@ -97,12 +96,10 @@ class Driver:
         script: Script,
         sides: list[Side],
         selection: Selection,
-        spares: SpareCopies,
+        copies: SpareCopies,
     ) -> None:
-        self._spares = spares
         self._context, self._script, self._selection = context, script, selection
-        self._at_once = AtOnce(context)
-        self._workplaces: dict[Side, Workplace] = {}
+        self._starter = Starter(context, script, copies, lambda: self.stop(*self._processes))
         self._processes: dict[Side, ScriptProcess] = {}
         self._workers: dict[Side, Worker] = {}
         self._accommodations = _Accommodations()
@@ -153,6 +150,9 @@ class Driver:
     def separate_sides(self, memory: str) -> None:
         """What was listed beside the other side may have been cut to the memory that was left."""
         self.stop(*self._processes)
+        self._starter.spares.leave_the_device()
+        if memory == "host":
+            self._starter.give_up_spares()
         if not self.scarce_memory:
             self.scarce_memory = memory
             self._list_anew(*self.listings)
@@ -179,24 +179,41 @@ class Driver:
 
     def close(self) -> None:
         self.stop(*self._processes)
-        while self._workplaces:
-            side, workplace = self._workplaces.popitem()
-            self._spares.keep(workplace.copy, side)
+        self._starter.close()
 
     def _list_anew(self, *sides: Side) -> None:
         for side in sides if self._sure_calls < THE_END else ():
             self.listings[side].cut_to(self._sure_calls)
 
     def _reach(self, targets: Mapping[Side, Target], purpose: Purpose) -> dict[Side, ScriptCall]:
+        starts = {}
         for side, target in targets.items():
             row_id, process = self._row_id(side, target), self._processes.get(side)
             if not (process and process.can_reach(row_id)):
                 self.stop(side)
-                self._processes[side] = self._start(side, row_id, purpose)
+                self._context.emit(Activity(f"running {self._script.text}"))
+                start = starts[side] = self._request_to_start(side, row_id, purpose)
+                self._workers[side] = self._starter.worker_for(side, start, purpose.is_traced)
+                self._processes[side] = ScriptProcess(self._workers[side], start)
+        for side in self._starter.add_spares(starts, self._later_runs(purpose)) if starts else ():
+            self._processes[side].next_start = starts[side].replace(stops_after_imports=True)
         while moving := [side for side in targets if not self._has_arrived(side, targets[side])]:
             self._step(self._whose_turn(moving), purpose)
         calls = {side: self._processes[side].call for side in targets}
         return {side: call for side, call in calls.items() if call}
+
+    def _later_runs(self, purpose: Purpose) -> list[int]:
+        """For each run that is likely to follow the one that starts now, how many passes later."""
+        if self.is_in_place or self._accommodations.is_timed_in_place:
+            return []
+        is_compared, on_gpu = len(self.listings) > 1, bool(self._context.resources.gpu)
+        # On a GPU, a run that is traced is followed by one that takes the host's time.
+        in_this_pass = [0] if on_gpu and purpose.is_traced else []
+        if self.scarce_memory and not all(each.is_complete for each in self.listings.values()):
+            in_this_pass.append(0)  # sides that come apart are listed before they are measured
+        if not is_compared:
+            return in_this_pass
+        return [*in_this_pass, 1, 1] if on_gpu else [1, 2, 3]
 
     def _row_id(self, side: Side, target: Target) -> str | None:
         if isinstance(target, str):
@@ -227,11 +244,14 @@ class Driver:
             if not process.turn or process.turn.has_new_part:  # or it might never be stopped
                 process.worker.allow(self._context.conditions.timeout)
             requests[side] = process.next_request(samples)
-        self._at_once.ask_ahead([(self.worker(side), each) for side, each in requests.items()])
+        is_beside_spares = bool(self._starter.spares.importing)
+        self._starter.ask_ahead([(self.worker(side), each) for side, each in requests.items()])
+        if not self._is_contested():  # so that running out of memory is the script's own doing
+            self._starter.spares.leave_the_device()
         breaks = {side: self._follow(side, request) for side, request in requests.items()}
         for side, broke in breaks.items():
             if broke:
-                self._note_break(side, *broke)
+                self._note_break(side, *broke, is_beside_spares)
         process = self._processes[sides[0]]
         if process.turn and process.turns % _TURNS_BETWEEN_MEMORY_CHECKS:
             return
@@ -256,6 +276,8 @@ class Driver:
         match stop.at:
             case ScriptPassing(row_id):
                 self._context.emit(Activity(f"passing over {row_id}"))
+            case ScriptImported():
+                process.next_start = process.start
             case ScriptTurn() as turn:
                 process.turn = turn
             case ScriptCall() as call:
@@ -272,13 +294,18 @@ class Driver:
                 self._note_end(side)
         return None
 
-    def _note_break(self, side: Side, failure: Failure, is_worth_a_try: bool) -> None:
+    def _note_break(
+        self, side: Side, failure: Failure, is_worth_a_try: bool, is_beside_spares: bool
+    ) -> None:
         if self._is_contested() and memory_estimate.ran_out_on_gpu(failure):
             raise OutOfMemoryTogether("GPU")
         if is_worth_a_try and (accommodations := self._next_accommodations(side, failure)):
             if accommodations.lists_otherwise_than(self._accommodations):
                 self._list_anew(*self.listings)
             self._accommodations = accommodations
+            raise StartAgain
+        if is_worth_a_try and is_beside_spares:  # one of which may have taken its port or its file
+            self._starter.give_up_spares()
             raise StartAgain
         self._note_end(side)
         self.listings[side].failure = self.listings[side].failure or failure
@@ -307,9 +334,11 @@ class Driver:
         if is_unobserved and not (self.has_timers or now.is_timed_in_place):
             return _Accommodations(is_timed_in_place=True)
         is_in_place = process.turns and not self.has_timers
-        if process.has_left_calls_out and not is_in_place and not now.makes_unmeasured_calls:
-            return now._replace(makes_unmeasured_calls=True)
-        return None
+        if now.makes_unmeasured_calls or is_in_place or not process.has_left_calls_out:
+            return None
+        earlier = (each for each in self._context.diagnostics.failures if each.side == side.name)
+        is_known = any(each.failure.cause == failure.cause for each in earlier)
+        return None if is_known else now._replace(makes_unmeasured_calls=True)
 
     def _is_contested(self) -> bool:
         return len(self._processes) > 1
@@ -317,25 +346,11 @@ class Driver:
     def _resident_bytes(self) -> int:
         return sum(each.worker.resident_bytes() for each in self._processes.values())
 
-    def _start(self, side: Side, target: str | None, purpose: Purpose) -> ScriptProcess:
+    def _request_to_start(self, side: Side, target: str | None, purpose: Purpose) -> RunScript:
         context, script, listing = self._context, self._script, self.listings[side]
-        context.emit(Activity(f"running {script.text}"))
-        if side not in self._workplaces:
-            self._workplaces[side] = Workplace(script, side, context.scratch, self._spares)
-        workplace = self._workplaces[side]
-
-        def watchdog() -> None:
-            if workplace.copy.is_being_written_through():
-                self.stop(*self._processes)
-                raise StartAgain
-
-        kind = "traced" if purpose.is_traced and context.resources.gpu else "plain"
-        key = WorkerKey(side, script.group, 1, kind)
-        worker = self._workers[side] = context.factory.start_script(
-            key, workplace.prepare(watchdog)
-        )
+        workplace = self._starter.workplace(side)
         settled = [n for n in listing.calls if n != target and not purpose.must_stop_in(side, n)]
-        start = RunScript(
+        return RunScript(
             group=script.group,
             folder=str(workplace.folder),
             working_tree=(str(workplace.working_tree), str(workplace.copy.folder)),
@@ -354,7 +369,6 @@ class Driver:
             observing=None if self.has_timers else self._observing(purpose),
             seconds_between_signs=context.conditions.timeout / 10,
         )
-        return ScriptProcess(worker, start)
 
     def _observing(self, purpose: Purpose) -> Observing:
         is_certain = self._accommodations.is_timed_in_place or any(

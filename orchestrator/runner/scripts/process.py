@@ -25,7 +25,8 @@ class ScriptProcess:
         self.has_left_calls_out = bool(
             start.settled or start.filters or start.params or start.shard or start.unaffected
         )
-        self._start: RunScript | None = start
+        self.start = start
+        self.next_start: RunScript | None = start  # until the script is past its imports
         self._behind = set(start.settled)
 
     def can_reach(self, row_id: str | None) -> bool:
@@ -34,7 +35,7 @@ class ScriptProcess:
 
     def next_request(self, samples: list[float] | None) -> Request[Any]:
         """`samples` are those of the call in which it has stopped, if that was measured."""
-        start, call, self._start, self.call = self._start, self.call, None, None
+        start, call, self.next_start, self.call = self.next_start, self.call, None, None
         self.turn, self.turns = None, self.turns + bool(self.turn)
         if call:
             self._behind.add(call.row_id)

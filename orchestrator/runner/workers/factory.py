@@ -59,7 +59,7 @@ class WorkerFactory:
         self._scratch, self._logs = scratch_folder, logs
         self.caches = CacheFolders(scratch_folder)
         self.max_memory = conditions.max_memory or machine.default_max_memory()
-        self._hash_seed = 0
+        self.pass_number = 0  # which gives its workers their hash seed
         self.watchdog: Callable[[], None] = lambda: None  # may raise CutShort
         self.sides_with_lasting_caches: set[Side] = set()  # since they will be measured again
         self.held_side: Side | None = None  # whose autotune choices hold for the other too
@@ -71,7 +71,7 @@ class WorkerFactory:
         return self.caches["artifacts", side]
 
     def begin_pass(self, number: int) -> None:
-        self._hash_seed = number
+        self.pass_number = number
 
     def start(
         self, key: WorkerKey, caches: Path, core: int | None = None, passes_ahead: int = 0
@@ -82,7 +82,7 @@ class WorkerFactory:
         members: list[Member] = []
         for rank in self._ranks.places(key.ranks, caches):
             if follower := self._ranks.follower(rank):
-                order = (key[1:], caches.name, self.caches.names(), rank, self._hash_seed)
+                order = (key[1:], caches.name, self.caches.names(), rank, self.pass_number)
                 members.append(follower.start(order))
             else:
                 gpus = list(rank.cards)
@@ -90,9 +90,9 @@ class WorkerFactory:
         self._workers.append(group := RankGroup(members))
         return group
 
-    def start_script(self, key: WorkerKey, script: ScriptLaunch) -> Worker:
-        caches = self.caches[key.side, key.group]
-        return self.start_member(key, caches, self._ranks.gpus(1), None, script=script)
+    def start_script(self, key: WorkerKey, script: ScriptLaunch, passes_ahead: int = 0) -> Worker:
+        caches, gpus = self.caches[key.side, key.group], self._ranks.gpus(1)
+        return self.start_member(key, caches, gpus, None, None, passes_ahead, script)
 
     def start_member(
         self,
@@ -126,7 +126,7 @@ class WorkerFactory:
             **(self._for_warm_compilers(key, caches) if key.kind in _TUNING_KINDS else {}),
         )
         # The same on both sides of a pass, and different from pass to pass.
-        variables = {"PYTHONHASHSEED": str(self._hash_seed + passes_ahead + 1)}
+        variables = {"PYTHONHASHSEED": str(self.pass_number + passes_ahead + 1)}
         is_warm = key.kind in WARM_KINDS
         variables |= environment.for_worker(key.threads, caches, gpus, is_warm, setup.device)
         if key.has_private_home:

@@ -16,7 +16,7 @@ _BYTES_A_WORKER = 4 * 2**30  # that must be free for each, or spares could crowd
 class Preloader:
     def __init__(self, pool: WorkerPool, cpus: list[int], max_memory: int) -> None:
         self._pool, self._cpus = pool, nearby(cpus)
-        self._most_workers = min(len(self._cpus), max_memory // _BYTES_A_WORKER)
+        self._most_workers = most_at_once(cpus, max_memory)
 
     def load(self, files: Mapping[WorkerKey, str], later_passes: int = 0) -> None:
         """Does not wait for them."""
@@ -35,6 +35,11 @@ class Preloader:
         for ahead in range(1, min(later_passes, room) + 1):
             for key in (each for each in keys if each.kind in WARM_KINDS):
                 self._pool.start_importing(key, files[key], next(cores), ahead)
+
+
+def most_at_once(cpus: list[int], max_memory: int) -> int:
+    """How many workers may import at the same time."""
+    return min(len(nearby(cpus)), max_memory // _BYTES_A_WORKER)
 
 
 def nearby(cpus: list[int]) -> list[int]:

@@ -24,7 +24,7 @@ _QUESTIONS = (
 class MemoryQuestions:
     def __init__(self, earlier_answers: dict[str, Any], place: Callable[[], str | None]) -> None:
         """`place` names the part of the sweep that runs now, or is None during a timed call."""
-        self._earlier, self._place = earlier_answers, place
+        self.earlier_answers, self._place = earlier_answers, place
         self._asked: Counter[str] = Counter()
         self._answers: dict[str, Any] = {}
         self._asked_for_free = False
@@ -49,7 +49,7 @@ class MemoryQuestions:
             self._asked_for_free |= name == _FREE
             self._asked[question := f"{name} {caller.co_name} {place}"] += 1
             key = f"{question} {self._asked[question]}"
-            self._answers[key] = self._earlier.get(key, answer)
+            self._answers[key] = self.earlier_answers.get(key, answer)
             return self._answers[key]
 
         return ask

@@ -9,7 +9,7 @@ import traceback
 import zlib
 from collections.abc import Callable
 from types import CodeType, FrameType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from orchestrator.authoring.context import Context, Skip
 from orchestrator.authoring.definition import Definition
@@ -20,6 +20,7 @@ from orchestrator.protocol.scripts import (
     RunScript,
     ScriptCall,
     ScriptEnded,
+    ScriptImported,
     ScriptPassing,
     ScriptStop,
     ScriptTurn,
@@ -34,13 +35,21 @@ from orchestrator.worker.compat import (
     triton_head_start,
 )
 from orchestrator.worker.compat.no_gpu_streams import Graph
+from orchestrator.worker.counters import mapped_libraries
 from orchestrator.worker.in_place import start as in_place
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.params import text_of
 from orchestrator.worker.runtime import Runtime
 from orchestrator.worker.script_timers.recipient import Timed
-from orchestrator.worker.scripts import callers, child_processes, naming, signatures, unrun_kernels
+from orchestrator.worker.scripts import (
+    callers,
+    child_processes,
+    leading_imports,
+    naming,
+    signatures,
+    unrun_kernels,
+)
 from orchestrator.worker.scripts.caught_errors import CaughtErrors
 from orchestrator.worker.scripts.memory_questions import MemoryQuestions
 from orchestrator.worker.scripts.row_names import Name, RowNames
@@ -49,6 +58,8 @@ if TYPE_CHECKING:
     from orchestrator.worker.in_place.program import Program
 
 _NOT_MEASURED = [math.nan]
+
+_Awaited = TypeVar("_Awaited")
 
 
 class ScriptRunner:
@@ -119,8 +130,7 @@ class ScriptRunner:
         if self._setup.device == "cpu":
             unrun_kernels.install(self._request.pretends_gpu)
         script_timers.install(self, self._request.timers)
-        if self._request.observing:
-            in_place.before_main(self._observe)
+        in_place.before_main(self._with_hooks)
         imports.after("triton", self._ready_triton)
         self._memory = MemoryQuestions(self._request.memory_answers, self._part_of_sweep)
         if self._request.records == "random draws":
@@ -129,15 +139,27 @@ class ScriptRunner:
         elif self._request.records == "caught errors":
             self._caught = CaughtErrors(self._setup, callers.is_projects, self._loop_values)
 
-    def _observe(self, code: CodeType, scope: dict[str, Any]) -> CodeType:
+    def _with_hooks(self, code: CodeType, scope: dict[str, Any]) -> CodeType:
         request = self._request
-        is_certain = request.observing and request.observing.is_certain
-        if not is_certain and in_place.will_call_a_timer(code, request.timers):
-            return code
-        from orchestrator.worker.in_place.program import Program
+        if request.observing and (
+            request.observing.is_certain or not in_place.will_call_a_timer(code, request.timers)
+        ):
+            from orchestrator.worker.in_place.program import Program
 
-        self._program = Program(request, self._setup, self._stop_at)
-        return self._program.with_hooks(code, scope)
+            self._program = Program(request, self._setup, self._stop_at)
+            return self._program.with_hooks(code, scope)
+        if request.stops_after_imports:
+            return leading_imports.call_after(self._stop_after_imports, code, scope)
+        return code
+
+    def _stop_after_imports(self) -> None:
+        folder, copy = os.getcwd(), self._request.working_tree[1]
+        maps_copy = any(each.file.startswith(copy) for each in mapped_libraries.mappings())
+        device = devices.current
+        imported = ScriptImported(device.is_in_use(), maps_copy or device.held_bytes() > 0)
+        self._request = self._wait_for(RunScript, imported)
+        self._memory.earlier_answers = self._request.memory_answers
+        os.chdir(folder)  # the copy may have been made anew
 
     def _part_of_sweep(self) -> str | None:
         return None if self._is_busy else self._names.row_id(self._point) if self._point else ""
@@ -248,7 +270,10 @@ class ScriptRunner:
                 timed.real_timer()
             if clock.monotonic() - self._resumed > self._request.seconds_between_signs:
                 self._stop_at(ScriptPassing(row_id))
-            once = self._call_once(timed) if self._request.makes_unmeasured_calls else None
+            once = None
+            if self._request.makes_unmeasured_calls:
+                with contextlib.suppress(Exception):  # its own row says so, if it is selected
+                    once = self._call_once(timed)
             return samples or once or _NOT_MEASURED
         finally:
             self._is_busy = False
@@ -283,13 +308,16 @@ class ScriptRunner:
         return resume.samples
 
     def _stop_at(self, reply: ScriptCall | ScriptPassing | ScriptTurn) -> ResumeScript:
+        return self._wait_for(ResumeScript, reply)
+
+    def _wait_for(self, kind: type[_Awaited], reply: Any) -> _Awaited:
         triton_head_start.wait()  # no sample may be taken beside it
         devices.synchronize()
         stop = ScriptStop(reply, self._memory.since_last_stop())
         with device_lock.changed_to(device_lock.NOT_HELD):
-            resume: ResumeScript = self._answer_until(stop, ResumeScript)
+            request: _Awaited = self._answer_until(stop, kind)
         self._resumed = clock.monotonic()
-        return resume
+        return request
 
     def _notes(self, timed: Timed) -> tuple[str, ...]:
         notes, torch, threads = [], sys.modules.get("torch"), self._setup.threads
