@@ -36,6 +36,7 @@ def kind(moves):
         ([65] * 4, [72] * 4, Pairing(24), "rises"),
         ([65] * 4, [71] * 4, Pairing(24), None),
         ([20], [300], Pairing(100), "rises"),
+        ([528], [821], Pairing(24), "doubts"),
         ([5] * 4, [6.5] * 4, Pairing(), None),
         ([77], [65], Pairing(), "falls"),
         ([65], [77], Pairing(is_same_code=True), None),

@@ -24,8 +24,10 @@ _ON_GPU = _Limit(0.1, 2e-6)
 _WITH_NO_GPU = _Limit(0.5, 20e-6)
 # Processes that do not take turns differ by 15%, and a busy neighbour can nearly halve one's speed.
 _APART = _Limit(1.0, 20e-6)
-# One process can be unlucky in its memory layout, but not by this much.
-_BELIEVED_AT_ONCE = 1.5
+# Where the code is the same, or the sides took no turns, only a larger ratio is looked into.
+_BEYOND_USUAL_CHANCE = 1.5
+# One pair has read 1.55 for a Liger backward pass whose change had no effect.
+_BELIEVED_AT_ONCE = 2.5
 _FEWEST_PAIRS, _FEWEST_FOR_SAME_CODE = 2, 3
 # A share of the limit. With noise of 5%, one unchanged row in fifteen reads more than this.
 _WORTH_ANOTHER_PAIR = 0.8
@@ -61,13 +63,13 @@ def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Mov
     limit = _limit(new, threshold)
     most, least = _bounds(before, limit)
 
-    is_large = abs(likely.centre) > math.log(_BELIEVED_AT_ONCE)
-    if (is_same_code or not took_turns) and not is_large:
+    factor = math.exp(abs(likely.centre))
+    if (is_same_code or not took_turns) and factor <= _BEYOND_USUAL_CHANCE:
         return Moves()  # chance explains it, and to look again would cost a script a whole run
     if is_same_code:
         fewest = _FEWEST_FOR_SAME_CODE
     else:
-        fewest = 1 if is_large or is_provisional else _FEWEST_PAIRS
+        fewest = 1 if factor > _BELIEVED_AT_ONCE or is_provisional else _FEWEST_PAIRS
     is_last = len(ratios) >= MOST_PAIRS
     if likely.high < least and not is_same_code and before > base["seconds"]:
         return Moves(falls=(_move(before, after, "fell"),))
