@@ -124,3 +124,21 @@ def test_an_outdated_copy_hides_any_change_in_its_package(tmp_path):
         tmp_path, files, {"python/naps/a.py": "2"}, {"site/naps/__init__.py": "OLD = 1"}
     )
     assert layout.hidden("site/naps/__init__.py", "naps") == ["python/naps/a.py"]
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("source", "other_source", "hidden"),
+    [
+        ('\ufeff#include "time.h"', '#include "time.h"', ["time.h"]),
+        ('#define HEADER "time.h"\n#include HEADER', "", ["time.h"]),
+        ("// built with -include time.h", "", ["time.h"]),
+        ("", '#include "time.h"', []),
+    ],
+    ids=["byte-order mark", "macro", "flag", "another binary's"],
+)
+def test_a_header_is_ruled_out_only_if_it_is_other_sources(tmp_path, source, other_source, hidden):
+    files = {"a.c": f"{source}\n{C}", "other.c": other_source, "time.h": "#define T 1\n"}
+    layout = Layout(tmp_path, files, {"time.h": "#define T 2\n"}, {})
+    layout.compile("top/a.c", "top/libnap.so")
+    assert layout.hidden("top/libnap.so") == hidden

@@ -25,7 +25,8 @@ _DOCUMENT = re.compile(
 _NATIVE = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hip|inl|ptx|pyx|rs)$")
 # Python that a build or the interpreter runs, though no row imports it.
 _RUN_UNSEEN = {"setup.py", "build.py", "hatch_build.py", "sitecustomize.py", "usercustomize.py"}
-_BESIDE_THE_CODE = {"doc", "docs", "example", "examples", "test", "tests"}
+_INCLUDE = re.compile(r'^\s*(?:#\s*)?include\s*["<]([^">\n]+)', re.MULTILINE)  # C's or Cython's
+BESIDE_THE_CODE = {"doc", "docs", "example", "examples", "test", "tests"}
 
 
 def kind_of(path: str) -> Kind:
@@ -40,10 +41,15 @@ def is_native_source(name: str) -> bool:
     return bool(_NATIVE.search(name))
 
 
+def included_names(source: str) -> set[str]:
+    """Names the files that a compiled source includes, without their folders."""
+    return {PurePosixPath(each).name for each in _INCLUDE.findall(source)}
+
+
 def is_beside_the_code(path: str) -> bool:
     """Among the tests, the examples or the documents."""
     *folders, name = path.split("/")
-    return name.startswith("test_") or not _BESIDE_THE_CODE.isdisjoint(folders)
+    return name.startswith("test_") or not BESIDE_THE_CODE.isdisjoint(folders)
 
 
 class Contents:

@@ -7,12 +7,16 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from orchestrator.analysis.reach.versions import is_beside_the_code, is_native_source, kind_of
+from orchestrator.analysis.reach.versions import (
+    included_names,
+    is_beside_the_code,
+    is_native_source,
+    kind_of,
+)
 
 _BUILD_SCRIPT = re.compile(
     r"(^|/)(setup\.py|CMakeLists\.txt|[Mm]akefile|meson\.build)$|\.(cmake|mk|sh)$"
 )
-_INCLUDE = re.compile(rb"""^\s*(?:#\s*include|include)\s*["<]([^">\n]+)""", re.MULTILINE)
 _OUTPUT_OR_SETTINGS = re.compile(r"\.jsonl$|^\.git|(^|/)(benchmark-results/|report\.html$)")
 
 
@@ -36,7 +40,7 @@ def needs_a_clean_build(
         else:
             python.append(Path(name).name)
     scripts = (_read(folder / each) for each in sources if python and _BUILD_SCRIPT.search(each))
-    text = " ".join([command, *(each.decode(errors="replace") for each in scripts)])
+    text = " ".join([command, *scripts])
     return any(each in text for each in python if each != "__init__.py")
 
 
@@ -44,10 +48,7 @@ def including(folder: Path, sources: Collection[str], edited: set[str]) -> set[s
     """The compiled sources that include an edited one, directly or not."""
     found = set(filter(is_native_source, edited))
     included = {
-        each: {
-            Path(name.decode(errors="replace")).name
-            for name in _INCLUDE.findall(_read(folder / each))
-        }
+        each: included_names(_read(folder / each))
         for each in sources
         if found and is_native_source(each)
     }
@@ -58,5 +59,5 @@ def including(folder: Path, sources: Collection[str], edited: set[str]) -> set[s
         found |= more
 
 
-def _read(file: Path) -> bytes:
-    return file.read_bytes() if file.is_file() else b""
+def _read(file: Path) -> str:
+    return file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""

@@ -15,7 +15,7 @@ FIT_THE_SUITE = (
 )
 
 
-class Stray(NamedTuple):
+class OutsideFile(NamedTuple):
     """A file of the project that a side took from outside its checkout."""
 
     side: str
@@ -28,17 +28,21 @@ class Stray(NamedTuple):
     is_absent: bool  # the side's revision has no such file
 
 
-def for_stray(stray: Stray, top: Path) -> str:
-    if stray.origin.tree == top:
+def for_outside_file(outside: OutsideFile, top: Path) -> str:
+    if outside.origin.tree == top:
         where = "in the working tree"
-    elif stray.origin.tree:
+    elif outside.origin.tree:
         where = "in the other side's checkout"
     else:
-        where = "an installed copy" if stray.module else "outside the repository"
-    what = f"imported {stray.module} from {stray.file}" if stray.module else f"loaded {stray.file}"
+        where = "an installed copy" if outside.module else "outside the repository"
+    what = (
+        f"imported {outside.module} from {outside.file}"
+        if outside.module
+        else f"loaded {outside.file}"
+    )
     return (
-        f"both sides would measure the same code: {stray.side} {what} ({where}) and not from its "
-        f"own checkout{_though(stray.origin.changed)}. {_remedy(stray, top)}"
+        f"both sides would measure the same code: {outside.side} {what} ({where}) and not from its "
+        f"own checkout{_but_sides_differ(outside.origin.changed)}. {_remedy(outside, top)}"
     )
 
 
@@ -50,7 +54,7 @@ def for_missing(side: str, missing: Missing, was_built: bool) -> str:
     )
     if not missing.built:
         remedy += " To measure the fallback on purpose, pass --build true."
-    return f"{fell_back(side, missing)}{_though(missing.changed)}. {remedy}"
+    return f"{fell_back(side, missing)}{_but_sides_differ(missing.changed)}. {remedy}"
 
 
 def fell_back(side: str, missing: Missing) -> str:
@@ -58,39 +62,40 @@ def fell_back(side: str, missing: Missing) -> str:
     return f"{side} looked for {missing.name} and ran without it, since {why}"
 
 
-def _though(changed: set[Path]) -> str:
+def _but_sides_differ(changed: set[Path]) -> str:
     if not changed:
         return ""
-    more = f" and {len(changed) - 1} more" * (len(changed) > 1)
+    more = f" and {len(changed) - 1} more" if len(changed) > 1 else ""
     return f", but the sides differ in {min(changed)}{more}"
 
 
-def _remedy(stray: Stray, top: Path) -> str:
-    is_built = stray.origin.original is None
-    if not stray.module:
+def _remedy(outside: OutsideFile, top: Path) -> str:
+    is_built = outside.origin.original is None
+    if not outside.module:
         if not is_built:
             return "Find it from __file__, and not by an absolute path."
         return (
             "Add --build with a command that builds it in place, and find it from __file__, by an "
             "rpath with $ORIGIN, or by a folder of the working tree in LD_LIBRARY_PATH."
         )
-    if stray.is_inserted:
+    if outside.is_inserted:
+        building = " Then add --build, to build it in each checkout." if is_built else ""
         return (
             "Something puts that folder first on sys.path. Derive it from __file__, and not from "
-            "an absolute path." + " Then add --build, to build it in each checkout." * is_built
+            f"an absolute path.{building}"
         )
-    if stray.is_absent:
+    if outside.is_absent:
         return f"Its revision has no such module. Uninstall that copy. {FIT_THE_SUITE}"
-    if stray.is_outranked and not is_built:
+    if outside.is_outranked and not is_built:
         return "That copy outranks the checkout's, which is on sys.path. Uninstall it."
-    setting = f"PYTHONPATH={_shown(stray.root)}" if stray.root else None
+    setting = f"PYTHONPATH={_shown(outside.root)}" if outside.root else None
     if is_built:
         place = f"set {setting}" if setting else "name the folder that it is built in in PYTHONPATH"
-        place = f", and {place}" * (not stray.is_outranked)
+        place = "" if outside.is_outranked else f", and {place}"
         return f"Add --build with a command that builds it in place, such as {_BUILD}{place}."
     if not setting:
         return (
-            f"The repository keeps it under another name, as {stray.origin.original}. To install "
+            f"The repository keeps it under another name, as {outside.origin.original}. To install "
             f"it in each checkout, set PYTHONPATH=build/site and add {_INSTALL}."
         )
     return (

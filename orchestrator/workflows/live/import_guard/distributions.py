@@ -1,4 +1,4 @@
-"""Which installed distribution a file came with, and whether that is the repository's."""
+"""Finds which installed distribution a file came with, and whether that is the repository's."""
 
 import csv
 import functools
@@ -37,10 +37,13 @@ class Distributions:
         )
 
     def _read_records(self, folder: Path) -> dict[str, Distribution]:
-        """By file, or by top-level name where no list of files was kept."""
+        """Maps each file installed here to its distribution.
+
+        One that kept no list of its files is entered under its top-level names.
+        """
         owners: dict[str, Distribution] = {}
         for metadata in folder.glob("*.*-info"):
-            name = _normal(metadata.stem.partition("-")[0])
+            name = _normalised(metadata.stem.partition("-")[0])
             found = Distribution(name, self._homes.get(name) or self._installed_from(metadata))
             rows = csv.reader(source_text(metadata / "RECORD").splitlines())
             files = [row[0] for row in rows if row]
@@ -48,7 +51,7 @@ class Distributions:
         return owners
 
     def _installed_from(self, metadata: Path) -> Path | None:
-        """A wheel or an ignored clone in the working tree is not the repository's own."""
+        """Finds the repository's folder that pip installed it from. An ignored clone is none."""
         try:
             url = urlsplit(orjson.loads(source_text(metadata / "direct_url.json"))["url"])
         except (ValueError, KeyError):
@@ -61,8 +64,9 @@ class Distributions:
 
     @functools.cached_property
     def _homes(self) -> dict[str, Path]:
+        """Maps each distribution that the repository declares to its folder."""
         return {
-            _normal(name): place.parent
+            _normalised(name): place.parent
             for manifest in ("setup.py", "setup.cfg", "pyproject.toml")
             for place in self._changes.ending_in(manifest)
             if not self._changes.is_beside_the_code(place)
@@ -74,7 +78,7 @@ class Distributions:
 def _declared_name(manifest: Path) -> str | None:
     text = source_text(manifest)
     if manifest.suffix == ".py":
-        # Past any call that comes first among the arguments, such as Extension(name=...).
+        # Steps over a call that comes first among the arguments, such as Extension(name=...).
         found = re.search(r"""\bsetup\((?:[^()]|\([^()]*\))*?\bname\s*=\s*["']([\w.-]+)""", text)
         return found[1] if found else None
     if manifest.suffix == ".cfg":
@@ -88,5 +92,5 @@ def _declared_name(manifest: Path) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def _normal(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower()

@@ -1,4 +1,4 @@
-"""For two environments of one Python: something that the benchmarks load must differ."""
+"""Checks that two environments of one Python gave the benchmarks something different to load."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +11,7 @@ from orchestrator.workflows.live.import_guard.loaded import Loaded, RealPaths
 
 
 def refuse_like_environments(pairs: list[tuple[Measurement, Measurement]]) -> None:
+    """Raises WrongCode if one copy of a package hid the versions that the environments have."""
     if not pairs:
         return
     base, new = (measurement.side for measurement in pairs[0])
@@ -18,12 +19,12 @@ def refuse_like_environments(pairs: list[tuple[Measurement, Measurement]]) -> No
         return
     paths = RealPaths()
     loaded = [(paths.loaded(one), paths.loaded(other)) for one, other in pairs]
-    hidden = [found for pair in loaded for found in _hiding(base, new, *pair)]
-    if not (hidden or new.checkout) and all(_public(a) == _public(b) for a, b in loaded):
+    shadowing = [found for pair in loaded for found in _shadowing_modules(base, new, *pair)]
+    if not (shadowing or new.checkout) and all(_public(a) == _public(b) for a, b in loaded):
         modules = (found for _, each in loaded for found in _public(each).items())
-        hidden = [found for found in modules if not found[1].is_relative_to(new.project.suite)]
-    if hidden and all(_are_the_same(*pair) for pair in loaded):
-        name, file = hidden[0]
+        shadowing = [found for found in modules if not found[1].is_relative_to(new.project.suite)]
+    if shadowing and all(_are_the_same(*pair) for pair in loaded):
+        name, file = shadowing[0]
         raise WrongCode(
             f"both sides would measure the same code: both environments loaded {name} from "
             f"{file}, and nothing else differs. An editable install, PYTHONPATH or "
@@ -31,8 +32,10 @@ def refuse_like_environments(pairs: list[tuple[Measurement, Measurement]]) -> No
         )
 
 
-def _hiding(base: Side, new: Side, one: Loaded, other: Loaded) -> Iterator[tuple[str, Path]]:
-    """What was loaded from elsewhere, though each environment has its own version of it."""
+def _shadowing_modules(
+    base: Side, new: Side, one: Loaded, other: Loaded
+) -> Iterator[tuple[str, Path]]:
+    """Yields the modules that both sides took from one file, though each has its own version."""
     homes = [Path(side.python).parent.parent.resolve() for side in (base, new)]
     for name, file in other.modules.items():
         if one.modules.get(name) == file:
@@ -42,7 +45,7 @@ def _hiding(base: Side, new: Side, one: Loaded, other: Loaded) -> Iterator[tuple
 
 
 def _installed(home: Path, module: str) -> dict[str, Path]:
-    """The files of a module or of a package, each by its path in site-packages."""
+    """Finds the files of a module or of a package, each by its path in site-packages."""
     files = {}
     for site in home.glob("lib/python*/site-packages"):
         path = site.joinpath(*module.split("."))

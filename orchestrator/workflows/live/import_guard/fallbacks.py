@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 from orchestrator.vcs.checkouts import Checkout
 from orchestrator.vcs.repository import git, is_ignored
-from orchestrator.workflows.live.import_guard.build_inputs import BuildInputs, is_binary, stem
+from orchestrator.workflows.live.import_guard.build_inputs import BuildInputs
 from orchestrator.workflows.live.import_guard.changes import Changes, is_inside
+from orchestrator.workflows.live.import_guard.file_kinds import is_binary, stem
 from orchestrator.workflows.live.import_guard.loaded import Loaded
 from orchestrator.workflows.live.import_guard.provenance import Provenance
 
 
 class Missing(NamedTuple):
+    """A built file that a side looked for and did not find."""
+
     name: str
     built: Path | None  # in the working tree; None if it was never built there either
     changed: set[Path]  # the places that it may be made from, of those that differ
@@ -42,7 +45,7 @@ class Fallbacks:
             found = {stem(file) for file in loaded.by_name().values() if is_binary(file)}
             for place in absent:
                 if stem(place) not in found:
-                    yield from self._binary(place.name, self._top / place)
+                    yield from self._missing_binary(place.name, self._top / place)
 
     def _find_missing_module(self, name: str, folder: Path, checkout: Checkout) -> list[Missing]:
         """Looks in the working tree for a module that was not found in the checkout's `folder`."""
@@ -56,11 +59,11 @@ class Fallbacks:
             if (checkout.folder / file.relative_to(self._top)).exists():
                 continue
             if is_binary(file):
-                found += self._binary(name, file)
+                found += self._missing_binary(name, file)
             elif file.suffix == ".py" and self._is_ours(file) and is_ignored(file):
                 found.append(Missing(name, file, self._inputs.of_generated(file)))
-        if not found and self._inputs.changed and self._inputs.declaring(name):
-            return list(self._binary(name, original.with_name(f"{last}.so")))
+        if not found and self._inputs.changed and self._inputs.is_declared(name):
+            return list(self._missing_binary(name, original.with_name(f"{last}.so")))
         return found
 
     def _find_wanted_binaries(self, path: Path, checkout: Checkout) -> list[Path]:
@@ -75,11 +78,14 @@ class Fallbacks:
         files = (self._top / place).iterdir() if (self._top / place).is_dir() else ()
         return [place / file.name for file in files if is_binary(file)]
 
-    def _binary(self, name: str, file: Path) -> Iterator[Missing]:
+    def _missing_binary(self, name: str, file: Path) -> Iterator[Missing]:
+        """Describes a missing binary by the working tree's copy, unless that is a dependency."""
         if not file.exists():
             yield Missing(name, None, self._inputs.of_binary(file))
         elif self._is_ours(file):
-            is_foreign = self._inputs.is_a_third_partys(file) and file.name.startswith("lib")
+            is_foreign = self._inputs.symbols.is_a_third_partys(file) and file.name.startswith(
+                "lib"
+            )
             yield Missing(name, file, set() if is_foreign else self._inputs.of_binary(file))
 
     def _is_ours(self, file: Path) -> bool:

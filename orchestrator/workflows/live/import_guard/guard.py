@@ -10,11 +10,12 @@ from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.side import Side
 from orchestrator.vcs.checkouts import Checkout
 from orchestrator.workflows.live.import_guard import advice
-from orchestrator.workflows.live.import_guard.advice import Stray
-from orchestrator.workflows.live.import_guard.build_inputs import BuildInputs, is_binary, stem
+from orchestrator.workflows.live.import_guard.advice import OutsideFile
+from orchestrator.workflows.live.import_guard.build_inputs import BuildInputs
 from orchestrator.workflows.live.import_guard.changes import Changes, same_bytes, source_text
 from orchestrator.workflows.live.import_guard.errors import SuiteDoesNotFit, WrongCode
 from orchestrator.workflows.live.import_guard.fallbacks import Fallbacks, Missing
+from orchestrator.workflows.live.import_guard.file_kinds import is_binary, stem
 from orchestrator.workflows.live.import_guard.loaded import Loaded, RealPaths
 from orchestrator.workflows.live.import_guard.provenance import (
     Origin,
@@ -24,8 +25,8 @@ from orchestrator.workflows.live.import_guard.provenance import (
 )
 
 
-class _Run(NamedTuple):
-    """One side's part in a row."""
+class _SideUse(NamedTuple):
+    """What one side loaded for a row."""
 
     side: Side
     checkout: Checkout
@@ -55,6 +56,7 @@ class ImportGuard:
         )
 
     def check(self, base: Measurement, new: Measurement) -> None:
+        """Raises WrongCode unless each side ran its own version of all that differs."""
         if not (self._changes.changed or self._edit_is_elsewhere):
             return
         software = base.latest.software, new.latest.software
@@ -67,9 +69,11 @@ class ImportGuard:
         origins = [self._from_outside(run) for run in runs]
         for own, other in ((0, 1), (1, 0)):
             for (file, module), origin in origins[own].items():
-                if self._is_stray(runs[own], file, module, origin, origins[own], origins[other]):
-                    stray = self._describe(runs[own], file, module, origin)
-                    raise WrongCode(advice.for_stray(stray, self._top))
+                if self._hides_a_change(
+                    runs[own], file, module, origin, origins[own], origins[other]
+                ):
+                    outside = self._describe(runs[own], file, module, origin)
+                    raise WrongCode(advice.for_outside_file(outside, self._top))
                 if origin.tree == self._top and is_binary(file):
                     self._warn(str(file), f"both sides use {file}, whose sources do not differ")
         for run, other_run in (runs, runs[::-1]):
@@ -80,7 +84,10 @@ class ImportGuard:
             self._refuse_code_moved_into_the_suite(runs[0])
 
     def explain_failure(self, measured: list[Measurement]) -> None:
-        """For when BASE could run nothing. `measured` are NEW's measurements."""
+        """Raises SuiteDoesNotFit if BASE ran nothing because it lacks a module that NEW imported.
+
+        `measured` are NEW's measurements.
+        """
         if not (self._base.has_lent_suite and self._base.checkout and self._new.checkout):
             return
         base, new = self._base.checkout, self._new.checkout
@@ -100,12 +107,12 @@ class ImportGuard:
                             f"have. {advice.FIT_THE_SUITE}"
                         )
 
-    def _run(self, measurement: Measurement) -> _Run:
+    def _run(self, measurement: Measurement) -> _SideUse:
         checkout = measurement.side.checkout
         assert checkout
-        return _Run(measurement.side, checkout, self._paths.loaded(measurement))
+        return _SideUse(measurement.side, checkout, self._paths.loaded(measurement))
 
-    def _from_outside(self, run: _Run) -> _Outside:
+    def _from_outside(self, run: _SideUse) -> _Outside:
         """Finds the project's files that it used, apart from its checkout's and its caches'."""
         libraries = [(None, file) for file in sorted(run.loaded.libraries, key=str)]
         own = f"{run.checkout.scratch}/", f"{run.checkout.folder}/"
@@ -130,22 +137,26 @@ class ImportGuard:
         is_of_the_suite = (module or suite.name).partition(".")[0] in (suite.name, "benchgroups")
         return file.is_relative_to(suite) and is_of_the_suite
 
-    def _is_stray(
+    def _hides_a_change(
         self,
-        run: _Run,
+        run: _SideUse,
         file: Path,
         module: str | None,
         origin: Origin,
         own: _Outside,
         others: _Outside,
     ) -> bool:
+        """Whether using this file kept the side from running its own version of a change.
+
+        `own` and `others` are all the outside files of this side and of the other.
+        """
         is_shared = (file, module) in others
-        if self._edit_is_elsewhere:
+        if self._edit_is_elsewhere:  # it can then only be in an installed copy that both import
             if not (is_shared and module) or "." in module or is_binary(file):
                 return False
             place = origin.original
             return bool(origin.tree or (place and not self._changes.vendored_folder(place)))
-        if origin.tree:
+        if origin.tree:  # that tree may have the very version that this side should run
             folders = (run.checkout.folder, origin.tree)
             return any(self._changes.differs(place, *folders) for place in origin.changed)
         if not origin.changed or is_shared:
@@ -161,7 +172,9 @@ class ImportGuard:
         is_linked = any(map(file.is_relative_to, run.checkout.outward_links.values()))
         return self._base.python == self._new.python and not is_linked
 
-    def _describe(self, run: _Run, file: Path, module: str | None, origin: Origin) -> Stray:
+    def _describe(
+        self, run: _SideUse, file: Path, module: str | None, origin: Origin
+    ) -> OutsideFile:
         folder, search_path = run.checkout.folder, run.loaded.search_path
         root, is_inserted = None, False
         if module:
@@ -174,11 +187,12 @@ class ImportGuard:
         is_absent = bool(origin.original and not (folder / origin.original).exists())
         is_outranked = root is not None and folder / root in search_path
         shown_root = root and self._top / root
-        return Stray(
+        return OutsideFile(
             run.side.name, file, module, origin, shown_root, is_inserted, is_outranked, is_absent
         )
 
-    def _judge_fallback(self, run: _Run, other: _Run, missing: Missing) -> None:
+    def _judge_fallback(self, run: _SideUse, other: _SideUse, missing: Missing) -> None:
+        """Refuses a fallback that hides a change, and warns of one that hides none."""
         was_built = not run.side.lacks_ignored_files
         changed = missing.changed
         if missing.name in other.loaded.by_name():
@@ -197,8 +211,8 @@ class ImportGuard:
                 missing.name, f"{advice.fell_back('each side', missing)}. --build can make it."
             )
 
-    def _changed_callers(self, run: _Run, binary: Path) -> set[Path]:
-        """Their change may lie on the path that only runs when the binary is there."""
+    def _changed_callers(self, run: _SideUse, binary: Path) -> set[Path]:
+        """Finds changed modules that name the binary. The change may run only if it is there."""
         used = set(run.loaded.modules.values())
         return {
             place
@@ -207,8 +221,8 @@ class ImportGuard:
             if stem(binary) in self._changes.text(place)
         }
 
-    def _judge_links(self, run: _Run, other: _Run) -> None:
-        """Git does not have the history of what lies behind a link that leaves the repository."""
+    def _judge_links(self, run: _SideUse, other: _SideUse) -> None:
+        """Refuses or warns of code behind a link out of the repository, which has no history."""
         for place, target in run.checkout.outward_links.items():
             code = (*run.loaded.modules.values(), *run.loaded.libraries)
             is_shared = other.checkout.outward_links.get(place) == target
@@ -221,8 +235,8 @@ class ImportGuard:
                     )
                 self._warn(str(place), f"{fact}, so a change there is not measured")
 
-    def _refuse_code_moved_into_the_suite(self, base: _Run) -> None:
-        """The lent suite then holds NEW's version of something that was not a benchmark."""
+    def _refuse_code_moved_into_the_suite(self, base: _SideUse) -> None:
+        """Refuses a lent suite that gives BASE NEW's version of a module that was moved into it."""
         folder, changes = base.checkout.folder, self._changes
         used = set(base.loaded.modules.values())
         gone = [

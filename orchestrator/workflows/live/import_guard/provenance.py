@@ -1,4 +1,4 @@
-"""Traces a file from outside a side's checkout back to the changes that it may embody."""
+"""Traces a file from outside a side's checkout back to the changes that it may hide."""
 
 import functools
 from pathlib import Path
@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from orchestrator.planning.search_paths import is_installed
 from orchestrator.vcs.repository import is_ignored
-from orchestrator.workflows.live.import_guard import build_inputs
 from orchestrator.workflows.live.import_guard.build_inputs import BuildInputs
 from orchestrator.workflows.live.import_guard.changes import Changes, is_inside, same_bytes
 from orchestrator.workflows.live.import_guard.distributions import Distribution, Distributions
+from orchestrator.workflows.live.import_guard.file_kinds import is_binary
 
 _LARGEST_RENAMED_LIBRARY = 2**24  # above this a third party's symbols take too long to read
-_SHORTEST_TELLING_FILE = 40  # smaller ones are often the same by chance
+_SHORTEST_DISTINCTIVE_FILE = 40  # smaller ones are often the same by chance
 
 
 class Origin(NamedTuple):
-    """Of a file that belongs to the project."""
+    """Where a file of the project came from, and which changes a side misses by using it."""
 
     changed: set[Path]  # the places that it may be made from, of those that differ
     original: Path | None = None  # the place that it is, or is a copy of; None if it was built
@@ -30,25 +30,30 @@ class Provenance:
         self._holds_dependencies = functools.cache(self._is_installed_or_cloned)
 
     def of(self, file: Path, module: str | None, packages: dict[str, Path]) -> Origin | None:
-        """None for a dependency. `packages` are the side's modules, by name."""
+        """Traces a module or a library, or gives None if it is a dependency.
+
+        `module` is its name, if it was imported. `packages` are all the side's modules, by name.
+        """
         trees = (*self._changes.folders, self._top)
         tree = next((each for each in trees if is_inside(file, each)), None)
         if tree and (place := Path(str(file).removeprefix(f"{tree}/"))) in self._changes.places:
-            return Origin(self._through_copy(file, place), place, tree)
+            return Origin(self._hidden_by_copy(file, place), place, tree)
         if tree and self.is_a_dependency(file, tree):
             tree = None
-        if not module or build_inputs.is_binary(file):
+        if not module or is_binary(file):
             return self._of_binary(file, module, packages, tree)
 
         owner = None if tree else self._distributions.owner(file)
-        if original := self.twin(file, module, owner) or self._copied(file, owner):
-            return Origin(self._through_copy(file, original), original, tree)
+        if original := self._module_in_repository(file, module, owner) or self._copied_from(
+            file, owner
+        ):
+            return Origin(self._hidden_by_copy(file, original), original, tree)
         if (tree and is_ignored(file)) or (owner and owner.home):
             return Origin(self._inputs.of_generated(file), None, tree)
         return None
 
     def is_a_dependency(self, file: Path, tree: Path) -> bool:
-        """Of a file that neither side has: it is installed in the tree, or in a clone there."""
+        """Whether a file that git lacks is in an environment or a clone inside the tree."""
         return self._holds_dependencies(str(file).rpartition("/")[0], tree)
 
     def _is_installed_or_cloned(self, parent: str, tree: Path) -> bool:
@@ -62,8 +67,10 @@ class Provenance:
                 return True
         return is_installed(place)
 
-    def twin(self, file: Path, module: str, owner: Distribution | None) -> Path | None:
-        """Where the repository keeps a module of this name, if that seems to be the same one."""
+    def _module_in_repository(
+        self, file: Path, module: str, owner: Distribution | None
+    ) -> Path | None:
+        """Finds where the repository keeps a module of this name, if it seems to be this one."""
         changes, tail = self._changes, module_path(module, file)
         found = []
         for place in changes.ending_in(tail):
@@ -74,34 +81,35 @@ class Provenance:
                 continue
             is_doubtful = changes.is_beside_the_code(root / "_") or (owner and not owner.home)
             if changes.resembles(file, place) or (
-                not is_doubtful and (owner or self._has_like_neighbours(file, place))
+                not is_doubtful and (owner or self._has_same_siblings(file, place))
             ):
                 found.append(place)
         return max(found, key=lambda place: place in changes.changed, default=None)
 
-    def _has_like_neighbours(self, file: Path, place: Path) -> bool:
+    def _has_same_siblings(self, file: Path, place: Path) -> bool:
+        """For a package's `__init__.py`: whether most modules beside it are beside `place` too."""
         if file.name != "__init__.py":
             return True
         names = [each.name for each in file.parent.glob("*.py")]
         return 2 * sum(place.parent / name in self._changes.places for name in names) > len(names)
 
-    def _copied(self, file: Path, owner: Distribution | None) -> Path | None:
-        """A changed file that this is a version of, under whatever name it was installed."""
+    def _copied_from(self, file: Path, owner: Distribution | None) -> Path | None:
+        """Finds a changed file that this is a version of, under whatever name it was installed."""
         if (owner and not owner.home) or not file.is_file():
             return None  # the repository may well hold a modified copy of a third party's kernel
-        changes, is_telling = self._changes, file.stat().st_size >= _SHORTEST_TELLING_FILE
+        changes, is_distinctive = self._changes, file.stat().st_size >= _SHORTEST_DISTINCTIVE_FILE
         for place in sorted(changes.changed):
-            if is_telling and any(same_bytes(file, each) for each in changes.versions(place)):
+            if is_distinctive and any(same_bytes(file, each) for each in changes.versions(place)):
                 return place
             is_namesake = place.name == file.name and not changes.is_beside_the_code(place)
             if is_namesake and changes.resembles(file, place):
                 return place
         return None
 
-    def _through_copy(self, file: Path, place: Path) -> set[Path]:
-        """The changes that are hidden when this file stands in for the checkout's own."""
+    def _hidden_by_copy(self, file: Path, place: Path) -> set[Path]:
+        """Finds the changes that are hidden when this file stands in for the checkout's own."""
         changes = self._changes
-        if place in changes.changed or build_inputs.is_binary(file):
+        if place in changes.changed or is_binary(file):
             return {place} & changes.changed
         # It finds its data, and the kernels that it compiles, beside itself and not in a checkout.
         home = changes.vendored_folder(place) or Path()
@@ -117,31 +125,33 @@ class Provenance:
     ) -> Origin | None:
         inputs = self._inputs
         if tree:
-            is_foreign = not module and inputs.is_a_third_partys(file)
+            is_foreign = not module and inputs.symbols.is_a_third_partys(file)
             return None if is_foreign else Origin(inputs.of_binary(file), None, tree)
         owner = self._distributions.owner(file)
-        if original := self._copied(file, owner):
+        if original := self._copied_from(file, owner):
             return Origin({original}, original)
         if (owner and owner.home) or self._is_in_our_package(file, packages):
             return Origin(inputs.of_binary(file, owner.home if owner else None))
         if not inputs.changed or (owner and file.stat().st_size > _LARGEST_RENAMED_LIBRARY):
             return None
         # Many packages have a module called _C, so inside another's the name proves nothing.
-        is_declared = module and not (owner and "." in module) and inputs.declaring(module)
-        if is_declared or inputs.votes(file) >= (2 if owner else 1):
+        is_declared = module and not (owner and "." in module) and inputs.is_declared(module)
+        # It takes both signs to overrule a record which says that a third party installed it.
+        if is_declared or inputs.symbols.signs_of_being_ours(file) >= (2 if owner else 1):
             return Origin(inputs.of_binary(file))
         return None
 
     def _is_in_our_package(self, file: Path, packages: dict[str, Path]) -> bool:
+        """Whether the binary lies in an installed copy of one of the repository's packages."""
         for folder in file.parents:
             if (initialiser := packages.get(folder.name)) and initialiser == folder / "__init__.py":
                 owner = self._distributions.owner(initialiser)
-                return self.twin(initialiser, folder.name, owner) is not None
+                return self._module_in_repository(initialiser, folder.name, owner) is not None
         return False
 
 
 def module_path(module: str, file: Path) -> str:
-    """Where an import of this name finds the file, from a folder of sys.path."""
+    """Gives the path at which an import of this name finds the file, from a folder of sys.path."""
     path, name = module.replace(".", "/"), file.name
     return f"{path}/{name}" if name == "__init__.py" else f"{path}.{name.partition('.')[2]}"
 
