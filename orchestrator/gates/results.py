@@ -75,6 +75,12 @@ def judge(checks: Sequence[Check], expected: Expected) -> Judgement:
             yield located(_for_moment(fault, moment), when, checks[-1].kernels)
 
 
+def refuses(checks: Sequence[Check]) -> bool:
+    """Whether `judge` finds a fault in these checks of code that is no baseline."""
+    too_far = rounding.faults(checks, rounding.USUAL_MULTIPLE, rounding.USUAL_BIAS)
+    return any(any(faults_of(check)) for check in checks) or any(too_far)
+
+
 def _for_moment(fault: Fault, moment: Moment) -> Fault:
     """Where BASE's output is the reference, there is no @b.reference to loosen."""
     is_against_base = moment == "against base"

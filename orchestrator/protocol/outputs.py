@@ -5,6 +5,12 @@ from typing import Literal, NamedTuple
 from orchestrator.protocol.comparisons import Comparison
 
 OutputKind = Literal["returned", "written", "gradient"]
+Movement = Literal["same", "moved"]  # on other inputs, it kept every bit, or clearly moved
+# Of a written tensor. The call reads "scratch" back, and the next call goes on from "state".
+Role = Literal["output", "state", "scratch"]
+# What is compared: the outputs of the first call, or those of another that follows straight on.
+View = Literal["first call", "next call"]
+Rearrangement = Literal["reversed", "with repeats"]
 
 
 class Output(NamedTuple):
@@ -15,8 +21,15 @@ class Output(NamedTuple):
     shape: tuple[int, ...] = ()
     is_excerpt: bool = False  # only a part of it was kept, to be compared within a tolerance
     drift: Comparison | None = None  # how a later call's differs from the first's, if it does
-    # After the inputs were changed in place: whether it kept every bit, or clearly moved.
-    on_new_inputs: Literal["same", "moved"] | None = None
+    on_new_inputs: Movement | None = None  # after the inexact inputs were changed in place
+
+
+class Signs(NamedTuple):
+    """Whether a warm call still works on its exact inputs, such as indices and lengths."""
+
+    read: tuple[str, ...] = ()  # those that it passes to an operator of torch or a Triton kernel
+    given_again: tuple[str, ...] = ()  # the outputs in the very memory of the call before
+    is_one_array: bool = False  # which nothing else has to fit, and whose reads cannot be seen
 
 
 class CallOutputs(NamedTuple):
@@ -24,6 +37,7 @@ class CallOutputs(NamedTuple):
     inputs: dict[str, str]  # a digest of each tensor that the call holds, from before it
     can_be_repeated: bool = True  # all that the call may consume is put back between calls
     calls: int = 0  # that were sampled before the latest repeat
+    signs: Signs | None = None  # only if it has such inputs, and an output that no other one moves
 
 
 class SetUp(NamedTuple):

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from typing import Generic, TypeVar, dataclass_transform
 
     from orchestrator.protocol.cases import Skipped, Spec  # noqa: F401
-    from orchestrator.protocol.outputs import SetUp  # noqa: F401
+    from orchestrator.protocol.comparisons import Check  # noqa: F401
+    from orchestrator.protocol.outputs import Movement, Rearrangement, Role, SetUp, View  # noqa: F401
     from orchestrator.protocol.replies import (  # noqa: F401
         Declarations,
         Evidence,
@@ -138,12 +139,29 @@ class SaveOutputs(Request["dict[str, str]"]):
 
     tag: Tag
     file: str
+    view: "View"
 
 
-class CompareOutputs(Request["Evidence"]):
+class CompareOutputs(Request["Check"]):
     tag: Tag
     file: str
     own_names: dict[str, str]  # of each of BASE's outputs that is to be compared
+    view: "View"
+
+
+class FindRole(Request["Role"]):
+    """Of a tensor that the call writes."""
+
+    tag: Tag
+    name: str
+    may_race: bool  # which takes a second for each real output
+
+
+class RearrangeInputs(Request["dict[str, Movement]"]):
+    """The reply says what became of each output when the exact inputs were changed in place."""
+
+    tag: Tag
+    how: "Rearrangement"
 
 
 class DescribeSetUp(Request["SetUp | Skipped"]):

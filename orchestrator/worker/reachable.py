@@ -96,5 +96,7 @@ def _script_variables(function: FunctionType) -> dict[str, Any]:
 
 def _is_only_code(value: Any, scope: dict[str, Any]) -> bool:
     if type(value) is FunctionType:
-        return value.__globals__ is not scope or not (value.__closure__ or value.__defaults__)
+        # A library's closure is set-up too if the script had it made, as `make_step(model)` does.
+        is_set_up = value.__globals__ is scope or "<locals>" in value.__qualname__
+        return not (is_set_up and (value.__closure__ or value.__defaults__))
     return type(value).__module__.startswith("triton.")

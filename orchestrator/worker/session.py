@@ -120,6 +120,8 @@ class Session:
             requests.Prepare: self._held.prepare,
             requests.SaveOutputs: self._held.save_outputs,
             requests.CompareOutputs: self._held.compare_outputs,
+            requests.FindRole: self._held.find_role,
+            requests.RearrangeInputs: self._held.rearrange_inputs,
             requests.Inspect: self._held.inspect,
             requests.ChooseTimer: self._held.choose_timer,
             requests.TakeSamples: self._held.take_samples,

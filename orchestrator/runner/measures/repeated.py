@@ -219,7 +219,7 @@ class RepeatedMeasure(Measure):
             file = self._scratch / f"outputs-{folder_name(base.measurement.case.id, tag)}"
             case_run.base_outputs[tag] = base_outputs.BaseOutputs(base, file)
             if case_run.scarce_memory:
-                case_run.base_outputs[tag].save()
+                case_run.base_outputs[tag].prepare_to_leave()
         reference = case_run.base_outputs.get(tag)
         is_ready = reference and reference.measurement.is_live
         if new and reference and is_ready and (doubt := base_outputs.check(reference, new)):

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from orchestrator.protocol.outputs import OutputKind
+from orchestrator.protocol.outputs import OutputKind, View
 from orchestrator.worker import devices, values
 from orchestrator.worker.checks import call_tensors, fresh_memory
 from orchestrator.worker.checks.references import FIRST_DRAW
@@ -15,6 +15,7 @@ from orchestrator.worker.compat import torch_internals
 from orchestrator.worker.instance import Instance
 
 _EXCERPT_ELEMENTS = 2**22
+_NOTHING = contextlib.nullcontext()
 
 
 class Kept(NamedTuple):
@@ -50,32 +51,58 @@ class RepeatableCall:
         }
         return outputs
 
-    def again(self, seed: int = FIRST_DRAW + 1) -> dict[str, Kept]:
+    def again(
+        self,
+        seed: int = FIRST_DRAW + 1,
+        interference: contextlib.AbstractContextManager[Any] = _NOTHING,
+        view: View = "first call",
+    ) -> dict[str, Kept]:
         self.rewind(seed)
-        return self._call(self._written.__contains__)
+        return self._call(self._written.__contains__, interference, view)
 
     def on_changed_inputs(
-        self, change: Callable[[list[Any]], object], with_written: bool = False
+        self,
+        change: Callable[[list[Any]], object],
+        with_written: bool = False,
+        view: View = "first call",
     ) -> dict[str, Kept]:
         """`change` is given the tensors that no call has written, to change them in place."""
         self.rewind()
-        inputs = {name: each for name, each in self._tensors.items() if name not in self._written}
+        inputs = self.inputs()
         with self._restoring(inputs):
-            change(list((self._tensors if with_written else inputs).values()))
+            written = [each for name, each in self._tensors.items() if name in self._written]
+            change([*inputs.values(), *written] if with_written else list(inputs.values()))
             changed = {name: values.digest(each) for name, each in inputs.items()}
             return self._call(
-                lambda name: name in self._written or values.digest(inputs[name]) != changed[name]
+                lambda name: (
+                    values.digest(inputs[name]) != changed[name]
+                    if name in inputs
+                    else name in self._written
+                ),
+                view=view,
             )
+
+    def inputs(self) -> dict[str, Any]:
+        """The tensors that no call has written."""
+        return {name: each for name, each in self._tensors.items() if name not in self._written}
+
+    def current(self, name: str) -> Any:
+        """The tensor that has this name now."""
+        if not self.replaces_tensors:
+            return self._tensors[name]
+        return call_tensors.named_tensors(self._instance).get(name, self._tensors[name])
+
+    def after_first_call(self, name: str) -> Any:
+        return self._after[name]
 
     def as_before(self, name: str) -> Kept:
         """For a tensor that the script's own warm-up had filled, so that it looked untouched."""
         self._after[name] = self._before[name]
         return self._kept("written", self._before[name])
 
-    def for_what_it_writes(self) -> dict[str, Any]:
+    def only_call(self) -> Any:
         """Makes the call and nothing else, so that it can be observed. `rewind` must come first."""
-        self._instance.call()
-        return self._with_replaced(self._written)
+        return self._instance.call()
 
     def rewind(self, seed: int = FIRST_DRAW + 1) -> None:
         self._set({name: self._before[name] for name in self._written}, self._gradients)
@@ -99,9 +126,16 @@ class RepeatableCall:
         finally:
             self._set({name: self._before[name] for name in inputs}, {})
 
-    def _call(self, is_written: Callable[[str], bool]) -> dict[str, Kept]:
+    def _call(
+        self,
+        is_written: Callable[[str], bool],
+        interference: contextlib.AbstractContextManager[Any] = _NOTHING,
+        view: View = "first call",
+    ) -> dict[str, Kept]:
         earlier = {name: _mark(leaf.grad) for name, leaf in self._leaves.items()}
-        with fresh_memory.poisoned():
+        if view == "next call":
+            self._instance.call()
+        with fresh_memory.poisoned(), interference:
             result = self._instance.call()
         devices.synchronize()
         returned = dict(call_tensors.returned(result))

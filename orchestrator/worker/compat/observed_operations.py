@@ -11,37 +11,26 @@ from orchestrator.worker.compat.private import lookup
 
 
 @contextlib.contextmanager
-def observing(observe: Callable[[list[Any], list[Any]], None]) -> Iterator[None]:
-    """`observe` is given the tensors that an operation was passed, and those that it wrote."""
+def reads() -> Iterator[list[int]]:
+    """Gives a list that gets the address of each tensor that an operation is passed."""
+    addresses: list[int] = []
 
     def dispatch(operator: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        result = operator(*arguments, **named)
         schema = getattr(operator, "_schema", None)  # a higher-order operator has none
-        if schema and not operator.is_view and not _takes_only_a_shape(schema.name):
-            names = (each.name for each in schema.arguments)
-            given = dict(zip(names, arguments, strict=False)) | named
-            mutable = (e.name for e in schema.arguments if e.alias_info and e.alias_info.is_write)
-            observe(_tensors(given), _tensors([result, *map(given.get, mutable)]))
-        return result
+        if not (schema and (operator.is_view or _takes_only_a_shape(schema.name))):
+            addresses.extend(map(values.address, _tensors([arguments, named])))
+        return operator(*arguments, **named)
 
     def launch(run: Any, kernel: Any, *arguments: Any, **named: Any) -> Any:
-        """A kernel declares nothing, so a write shows only as a change."""
-        given = _tensors([arguments, named])
-        with lookup(sys.modules["torch"], "_C._DisableTorchDispatch")():
-            before = list(map(values.digest, given))
-            result = run(kernel, *arguments, **named)
-            after = list(map(values.digest, given))
-        observe(
-            given, [t for t, *both in zip(given, before, after, strict=True) if len({*both}) > 1]
-        )
-        return result
+        addresses.extend(map(values.address, _tensors([arguments, named])))
+        return run(kernel, *arguments, **named)
 
     with dispatching(dispatch), contextlib.ExitStack() as stack:
         if triton := sys.modules.get("triton"):
             stack.enter_context(
                 launches.wrapped(lookup(triton, "runtime.JITFunction"), "run", launch)
             )
-        yield
+        yield addresses
 
 
 def _takes_only_a_shape(operator: str) -> bool:

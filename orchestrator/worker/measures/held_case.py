@@ -15,6 +15,8 @@ from orchestrator.protocol.catalog import (
     TIMERS,
     implementation,
 )
+from orchestrator.protocol.comparisons import Check
+from orchestrator.protocol.outputs import Movement, Role
 from orchestrator.protocol.replies import (
     Counts,
     Evidence,
@@ -106,11 +108,16 @@ class HeldCase:
         return evidence
 
     def save_outputs(self, request: requests.SaveOutputs) -> dict[str, str]:
-        return self._outputs[request.tag].save(request.file)
+        return self._outputs[request.tag].save(request.file, request.view)
 
-    def compare_outputs(self, request: requests.CompareOutputs) -> Evidence:
-        check = self._outputs[request.tag].compare(request.file, request.own_names)
-        return Evidence((Finding("results", (check, check)),))  # a bias takes two checks to show
+    def compare_outputs(self, request: requests.CompareOutputs) -> Check:
+        return self._outputs[request.tag].compare(request.file, request.own_names, request.view)
+
+    def find_role(self, request: requests.FindRole) -> Role:
+        return self._outputs[request.tag].role(request.name, request.may_race)
+
+    def rearrange_inputs(self, request: requests.RearrangeInputs) -> dict[str, Movement]:
+        return self._outputs[request.tag].on_rearranged_inputs(request.how)
 
     def close(self) -> None:
         for outputs in self._outputs.values():
