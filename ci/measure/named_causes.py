@@ -1,18 +1,17 @@
 """Counts the changes whose first line of explanation is the true cause. Most need a GPU.
 
-    python -m ci.measure.named_causes [--part NAME]... [--liger CLONE] [-- FLAGS OF ab...]
+    python -m ci.measure.named_causes [--part NAME]... [--replays FOLDER] [-- FLAGS OF ab...]
 
 The twenty changes are the parts liger, cuda, dsl and triton, which run if none is named. The part
-`more` has further plants. CLONE is of linkedin/Liger-Kernel, or has a branch pr-COMMIT for each
-pull request. Exits 1 if under 18 in 20 are named, or if any line blames code that did not change.
+`more` has further plants. FOLDER is the one that `ci.measure.replay --keep` has filled. Exits 1 if
+under 18 in 20 are named, or if any line blames code that did not change.
 """
 
 import argparse
 import ast
+import json
 import math
-import os
 import re
-import subprocess
 import sys
 import tempfile
 import time
@@ -25,13 +24,13 @@ from ci.measure import planting
 PLANTS = Path(__file__).with_name("planted_causes")
 LEAST_SHARE = 18 / 20
 
-# The script of each pull request that moved, and a pattern for its true cause. Model-labelled.
+# A pattern for the true cause of each of Liger's pull requests that moved. Model-labelled.
 PULL_REQUESTS = {
-    "540575bc": ("layer_norm", r"kernel _layer_norm_backward_kernel"),
-    "5c9cecc8": ("tvd", r"aten::div.* (is|are) gone|aten::div.*calls \d+ -> "),
-    "91ae44ae": ("rms_norm", r"device_context, called by rms_norm_(for|back)ward"),
-    "b7025a70": ("fused_add_rms_norm", r"kernel _fused_add_rms_norm_backward_kernel"),
-    "dea3a772": ("group_norm", r"kernel _group_norm_forward_kernel"),
+    "540575bc": r"kernel _layer_norm_backward_kernel",
+    "5c9cecc8": r"aten::div.* (is|are) gone|aten::div.*calls \d+ -> ",
+    "91ae44ae": r"device_context, called by rms_norm_(for|back)ward",
+    "b7025a70": r"kernel _fused_add_rms_norm_backward_kernel",
+    "dea3a772": r"kernel _group_norm_forward_kernel",
 }
 OF_TRITON_AND_TORCH = (
     "lost_specialisation",
@@ -86,26 +85,15 @@ def planted(part: str, flags: list[str]) -> Iterator[Change]:
     return (Change(name, truth, by_name.get(name)) for name, truth in truths.items())
 
 
-def replayed(clone: Path, commit: str, flags: list[str]) -> Change:
+def replayed(folder: Path, commit: str) -> Change:
     """Its row is the one whose time moved most, of those that regressed or improved."""
-    script, truth = PULL_REQUESTS[commit]
-    with tempfile.TemporaryDirectory() as name:
-        folder, installed = Path(name, "liger"), Path(name, "site", "liger_kernel-0.dist-info")
-        subprocess.run(["git", "clone", "-q", "--shared", "-n", clone, folder], check=True)
-        branches = subprocess.check_output(["git", "branch", "-r"], cwd=folder, text=True)
-        revision = f"origin/pr-{commit}" if f"pr-{commit}" in branches else commit
-        subprocess.run(["git", "checkout", "-q", "--detach", revision], cwd=folder, check=True)
-        installed.mkdir(parents=True)  # its scripts ask for the package's version
-        (installed / "METADATA").write_text("Name: liger-kernel\nVersion: 0\n")
-        search_path = os.pathsep.join([str(installed.parent), str(folder / "src"), str(folder)])
-        arguments = ["HEAD~1", "HEAD", "--script", f"benchmark/scripts/benchmark_{script}.py"]
-        rows = planting.orchestrator(folder, "ab", *arguments, *flags, path=search_path)
-    moved = [row for row in rows.document["rows"] if row["verdict"] in ("regressed", "improved")]
+    rows = json.loads((folder / f"{commit}-0.json").read_text())["rows"]
+    moved = [row for row in rows if row["verdict"] in ("regressed", "improved")]
 
     def size(row: dict[str, Any]) -> float:
         return abs(math.log(row["ratio"] or 1))
 
-    return Change(commit, truth, max(moved, key=size, default=None))
+    return Change(commit, PULL_REQUESTS[commit], max(moved, key=size, default=None))
 
 
 def report(change: Change) -> tuple[bool, bool]:
@@ -123,18 +111,18 @@ def report(change: Change) -> tuple[bool, bool]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=["liger", *PULL_REQUESTS, *FILES])
-    parser.add_argument("--liger", type=lambda text: Path(text).resolve())
+    parser.add_argument("--replays", type=Path)
     parser.add_argument("flags", nargs="*")
     arguments = parser.parse_args()
     asked = arguments.part or ["liger", "cuda", "dsl", "triton"]
     parts = [each for part in asked for each in (PULL_REQUESTS if part == "liger" else [part])]
-    if PULL_REQUESTS.keys() & set(parts) and not arguments.liger:
-        parser.error("the pull requests need --liger CLONE")
+    if PULL_REQUESTS.keys() & set(parts) and not arguments.replays:
+        parser.error("the pull requests need --replays FOLDER")
     outcomes = []
     for part in parts:
         start = time.monotonic()
         if part in PULL_REQUESTS:
-            outcomes.append(report(replayed(arguments.liger, part, arguments.flags)))
+            outcomes.append(report(replayed(arguments.replays, part)))
         else:
             outcomes += map(report, planted(part, arguments.flags))
         print(f"{part} took {time.monotonic() - start:.0f} s", flush=True)

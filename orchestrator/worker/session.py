@@ -252,6 +252,8 @@ class Session:
             self._held = None
             if devices.current.held_bytes() > _MUCH_GPU_MEMORY:
                 gc.collect()  # a cycle that was made around its calls may hold some of that
+            if devices.current.cached_bytes() > _MUCH_GPU_MEMORY:
+                devices.current.release_free_memory()  # which the other side may need
         if not self._script:
             self._end_row()
             compilers.forget_graphs()  # or the next case's shapes would make them dynamic

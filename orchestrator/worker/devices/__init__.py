@@ -27,6 +27,10 @@ class Device:
     def held_bytes(self) -> int:
         return 0
 
+    def cached_bytes(self) -> int:
+        """What its allocator keeps for later tensors, and so withholds from other processes."""
+        return 0
+
     def allocation_totals(self) -> tuple[int, int]:
         """How many tensors it has ever allocated, and their bytes."""
         return 0, 0

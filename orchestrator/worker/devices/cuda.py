@@ -41,6 +41,9 @@ class Cuda(Device):
     def held_bytes(self) -> int:
         return int(cuda.memory_allocated()) if (cuda := _started()) else 0
 
+    def cached_bytes(self) -> int:
+        return int(cuda.memory_reserved() - cuda.memory_allocated()) if (cuda := _started()) else 0
+
     def allocation_totals(self) -> tuple[int, int]:
         if not (cuda := _started()):
             return 0, 0
