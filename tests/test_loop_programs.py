@@ -45,6 +45,7 @@ def part(name, kernels, kind="step", repeats=10, host=0.02, on_device=True, **fi
         counts={"kernels": len(kernels)},
         kernels=details,
         digest=repr((kernels, host)),
+        details={"functions": []},
     )
     return usual._replace(**fields)
 
@@ -64,7 +65,10 @@ def run_programs(fake, monkeypatch):
         wanted = request.observing.tests
         parts = [e for e in suite.parts(number) if wanted is None or e.test in wanted]
         software = replies.Software({"python": "3"}, {}, (), (), (), (), {}, None)
-        yield scripts.ScriptStop(scripts.ScriptEnded(program=Report(parts, software)))
+        knows = request.observing.lacks_cupti
+        is_blind = getattr(fake.gpu, "denies_cupti", False) and not knows
+        report = Report(parts, software, is_blind, knows)
+        yield scripts.ScriptStop(scripts.ScriptEnded(program=report))
 
     monkeypatch.setattr(FakeWorker, "_run_script", run)
     fake.gpu = FakeGpu()
@@ -104,6 +108,41 @@ def test_the_sides_take_turns_one_at_a_time(fake):
     fake.ab(*(program(part("step", STEP), turns=4) for _ in range(2)))
     turns = [each.side for each in fake.asked(scripts.ResumeScript)][:8]
     assert turns == ["base", "new"] * 4
+
+
+def test_new_waits_for_all_of_bases_choices_if_they_are_to_hold(fake):
+    fake.ab(*(program(part("step", STEP), turns=4) for _ in range(2)), autotune="base")
+    turns = [each.side for each in fake.asked(scripts.ResumeScript)][:8]
+    assert turns == ["base"] * 4 + ["new"] * 4
+
+
+@pytest.mark.parametrize(
+    ("cold", "warm", "code", "count"),
+    [
+        ((1.2, 0), (3, 0), "unchanged", 1),
+        ((3, 0), (1.4, 0), "unchanged", 2),
+        ((3, 0), (3, 0), "slower_host", 3),
+        ((1, 1), (1, 0), "unchanged", 2),
+        ((1, 1), (1, 1), "count_rose", 2),
+    ],
+)
+def test_only_warm_calls_fail_a_test_for_its_host_time_or_its_syncs(fake, cold, warm, code, count):
+    def found(milliseconds, syncs, digest):
+        seconds = milliseconds / 1e3
+        fields = {"traced_host_seconds": seconds, "untraced_seconds": [seconds], "digest": digest}
+        return [in_a_test("a", {"k": 5}, counts={"syncs": syncs}, **fields)]
+
+    base = program(lambda _: found(1, 0, "base"))
+    new = program(lambda _: found(*(cold if runs(fake)[-1].is_traced else warm), "new"))
+    assert (fake.ab(base, new)["a"].code, len(runs(fake))) == (code, count)
+
+
+def test_a_program_that_finds_cupti_denied_is_run_again_by_the_wall_clock(fake):
+    fake.gpu.denies_cupti = True
+    row = fake.run(program(part("step", STEP, on_device=False)))["step"]
+    assert [each.lacks_cupti for each in runs(fake, None)][:2] == [False, True]
+    assert (row["seconds"], row["untraced"]) == (0.02, True)
+    assert "so the wall clock timed it" in row["notes"][0]
 
 
 def test_toy_sizes_fail_nothing_and_take_one_run(fake):
@@ -199,5 +238,6 @@ def test_work_that_left_the_gpu_fails(fake):
 )
 def test_a_trace_that_lost_records_is_taken_again(fake, losses, rows, failed):
     lost = in_a_test("a", {"k": 5}, work_seconds=[], lost_repeats=1)
-    found = itertools.chain(itertools.repeat(lost, losses), [in_a_test("a", {"k": 5})])
+    whole = in_a_test("a", {"k": 5})
+    found = itertools.chain(itertools.repeat(lost, losses), itertools.repeat(whole))
     assert ([*fake.run(program(lambda _: [next(found)]))], fake.failed) == (rows, failed)

@@ -3,6 +3,7 @@
 import pytest
 from harness import orchestrator, read_rows
 from repositories import COARSE, commit, library, verdicts, write
+from test_without_cupti import ANOTHER_TOOL
 
 BY_HAND = """\
 from time import perf_counter
@@ -70,6 +71,22 @@ def test_layer(size, device):
 
 def test_arithmetic():
     assert torch.ones(2).sum() == 2
+"""
+KERNEL = """\
+import triton, triton.language as tl
+@triton.autotune([triton.Config({"BLOCK": size}) for size in (128, 256)], key=[])
+@triton.jit
+def fill(x, BLOCK: tl.constexpr):
+    tl.store(x + tl.arange(0, BLOCK), 1.0)
+def filled(x):
+    fill[(1,)](x)
+    return x * 2
+"""
+FILLING = """\
+import library, torch
+x = torch.empty(256, device="cuda")
+for _ in range(6):
+    library.filled(x)
 """
 
 
@@ -255,6 +272,34 @@ def test_tests_fail_a_slower_library_and_a_wrong_one(tmp_path, device):
     assert "layers.py:13" in slower["explanations"][0]
 
 
+@pytest.mark.slow
+def test_tests_fail_a_library_whose_python_is_slower_and_name_the_function(tmp_path, device):
+    files = {"tests/test_it.py": TESTS, "tests/conftest.py": conftest(device), "layers.py": LAYERS}
+    commit(tmp_path, files)
+    slow = LAYERS.replace("return Double", "check(x)\n    return Double")
+    write(tmp_path, {"layers.py": f"{slow}def check(x):\n    __import__('time').sleep(0.02)\n"})
+    flags = ("--script", "-m pytest tests -k 'not large'", "--device", device)
+    (row,) = verdicts("ab", "HEAD", *flags, cwd=tmp_path, expect=1)[0].values()
+    assert row["code"] == "slower_host"
+    assert row["explanations"][0].startswith("function check at layers.py:19")
+
+
+@pytest.mark.gpu
+def test_tests_fail_a_sync_in_every_call_and_pass_one_in_the_first(tmp_path):
+    library = "def once(x):\n    return x + 1\ndef always(x):\n    return x + 1\n"
+    tests = "import library, torch\n" + "".join(
+        f"def test_{name}():\n    library.{name}(torch.ones(8, device='cuda'))\n"
+        for name in ("once", "always")
+    )
+    commit(tmp_path, {"library.py": library, "test_it.py": tests})
+    with_syncs = library.replace("x + 1", "x + (seen or seen.append(x[0].item()) or seen)[0]", 1)
+    write(tmp_path, {"library.py": "seen = []\n" + with_syncs.replace("x + 1", "x + x[0].item()")})
+    rows, _ = verdicts("ab", "HEAD", "--script", "-m pytest", cwd=tmp_path, expect=1)
+    once, always = rows.values()
+    assert not once["fails"]
+    assert "syncs rose from 0 to 1" in always["reason"]
+
+
 def test_tests_that_cannot_be_loaded_say_why(tmp_path):
     write(tmp_path, {"test_it.py": "import missing_module\n"})
     done = orchestrator("run", "--script", "-m pytest", cwd=tmp_path, expect=3)
@@ -262,25 +307,59 @@ def test_tests_that_cannot_be_loaded_say_why(tmp_path):
 
 
 @pytest.mark.slow
-def test_an_autotuned_kernel_is_counted_and_with_no_gpu_its_row_is_skipped(tmp_path, device):
-    source = f"""\
-import torch, triton, triton.language as tl
-@triton.autotune([triton.Config({{"BLOCK": size}}) for size in (128, 256)], key=[])
-@triton.jit
-def fill(x, BLOCK: tl.constexpr):
-    tl.store(x + tl.arange(0, BLOCK), 1.0)
-x = torch.empty(256, device={device!r})
-for _ in range(6):
-    fill[(1,)](x)
-"""
-    write(tmp_path, {"main.py": source})
-    if device == "cpu":
-        listed = orchestrator("list", "--script", "main.py", cwd=tmp_path).stdout
-        assert listed.startswith("main/step/steady  (skipped: needs a GPU")
-    else:
-        (row,) = run(tmp_path, "main.py", device=device).values()
-        assert (row["counts"]["autotunings"], row["counts"]["kernels"]) == (1, 1)
-        assert [(e["name"], e["place"]) for e in row["kernel_details"]] == [("fill", "main.py:8")]
+def test_with_no_gpu_tests_are_judged_by_their_kernels_machine_code(tmp_path):
+    names = ("same", "other_code", "other_grid", "other_config", "other_operator", "broken")
+    tests = "import torch\n" + "".join(
+        f"import {name}\ndef test_{name}():\n"
+        f"    assert {name}.filled(torch.zeros(256, device='cuda')).sum() > 0\n"
+        for name in names
+    )
+    commit(tmp_path, {"test_it.py": tests} | {f"{name}.py": KERNEL for name in names})
+    edits = {
+        "same": ("x, BLOCK", "x,\n BLOCK"),
+        "other_code": ("1.0", "2.0"),
+        "other_grid": ("(1,)", "(2,)"),
+        "other_config": ("256", "64"),
+        "other_operator": ("x * 2", "x[:8] * 2"),
+        "broken": ("1.0", "missing"),
+    }
+    write(tmp_path, {f"{name}.py": KERNEL.replace(*edit) for name, edit in edits.items()})
+    flags = ("--script", "-m pytest", "--device", "cpu", "--explain", "why")
+    rows, _ = verdicts("ab", "HEAD", *flags, cwd=tmp_path, expect=3)
+    codes = [row["code"] for row in rows.values()]
+    assert codes == ["same_machine_code", *["not_timed"] * 4, "broke"]
+    (diff,) = (tmp_path / "why").glob("*other_code*/fill.ttir.diff")
+    assert "2.000000e+00" in diff.read_text()
+
+
+@pytest.mark.slow
+def test_with_no_gpu_one_more_launch_fails_a_step(tmp_path):
+    commit(tmp_path, {"main.py": FILLING, "library.py": KERNEL})
+    twice = KERNEL.replace("    fill[(1,)](x)\n", "    fill[(1,)](x)\n" * 2)
+    write(tmp_path, {"library.py": twice})
+    flags = ("--script", "main.py", "--device", "cpu")
+    (row,) = verdicts("ab", "HEAD", *flags, cwd=tmp_path, expect=1)[0].values()
+    assert "kernels rose from 1 to 2" in row["reason"]
+
+
+@pytest.mark.gpu
+def test_an_autotuned_kernel_is_counted_and_described(tmp_path):
+    write(tmp_path, {"main.py": FILLING, "library.py": KERNEL})
+    (row,) = run(tmp_path, "main.py", device="cuda").values()
+    assert (row["counts"]["autotunings"], row["counts"]["kernels"]) == (1, 2)
+    (kernel,) = (each for each in row["kernel_details"] if each["name"] == "fill")
+    assert (kernel["place"], kernel["spill_bytes"]) == ("library.py:7", 0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("script", ["main.py", "-m pytest"])
+def test_where_another_tool_holds_cupti_the_wall_clock_times_a_program(tmp_path, script):
+    library = ANOTHER_TOOL + "def filled(x):\n    torch.cuda._sleep(10**7)\n    return x + 1\n"
+    test = "import library, torch\ndef test_it():\n    library.filled(torch.ones(8).cuda())\n"
+    write(tmp_path, {"main.py": FILLING, "test_it.py": test, "library.py": library})
+    (row,) = run(tmp_path, script, device="cuda").values()
+    assert (row["untraced"], row["in_place"]["basis"]) == (True, "wall")
+    assert row["seconds"] > 1e-3  # so it has waited for the GPU
 
 
 @pytest.mark.gpu

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from orchestrator.protocol.details import KernelDetail
+from orchestrator.protocol.details import Details, KernelDetail
 from orchestrator.protocol.replies import Broken, Software
 from orchestrator.protocol.scripts import ScriptCall
 
@@ -28,10 +28,14 @@ class Part(NamedTuple):
     on_device: bool
     work_seconds: list[float]  # of its kernels, or with none of its operators
     traced_seconds: list[float]  # by the wall clock, in the same repeats
-    untraced_seconds: list[float]  # by the wall clock, in the others
+    untraced_seconds: list[
+        float
+    ]  # by the wall clock, in the others; of a test, its project's share
     counts: dict[str, int]
     kernels: list[KernelDetail]
     digest: str  # of the project's files that it ran, and of the work that they launched
+    details: Details = Details()
+    traced_host_seconds: float = 0.0  # of one repeat, without waits for the device
     lost_repeats: int = 0  # whose traces lacked records
     why_untimed: str = ""  # if its times would mean nothing
     test: str = ""  # pytest's id of the test that it is, or lies in
@@ -39,10 +43,17 @@ class Part(NamedTuple):
     test_failure: Broken | None = None
     test_skip: str = ""
 
+    @property
+    def is_only_compiled(self) -> bool:
+        """There is no GPU, and it launches a Triton kernel."""
+        return "compiled" in self.details
+
 
 class Report(NamedTuple):
     parts: list[Part]
     software: Software
+    is_blind: bool = False  # it has found that CUPTI is denied, or held by another tool
+    lacks_cupti: bool = False  # it was run with that knowledge
 
     @property
     def has_rows(self) -> bool:

@@ -68,6 +68,7 @@ class Observing(NamedTuple):
     is_certain: bool  # even if its code names one
     is_traced: bool
     tests: frozenset[str] | None  # pytest's ids of those to run, if not all
+    lacks_cupti: bool = False  # so the wall clock times it, with waits for the GPU
 
 
 class CaughtError(NamedTuple):

@@ -105,7 +105,7 @@ class _Loop:
         self._measured.add(case_run)
         self._schedule.note_visit(case_run)
         # With no GPU nothing is traced, so these workers will do, and a script need not run again.
-        if not self._context.resources.gpu:
+        if not (self._context.resources.gpu or visit.measure):
             due = self._to_time_on_host(case_run)
             if due and set(due) <= set(visit.sides):
                 self._time_on_host(Visit(case_run, due))

@@ -87,7 +87,7 @@ class Measurement:
         self.declarations = Declarations({tag: Promises(None, None, None)}, {}, False)
         self.processes: tuple[ProcessRecord, ...] = ()
         self.host_visits: tuple[Timing | None, ...] = ()  # None where the set-up skipped itself
-        self.has_host_time = False  # though its timer does not say so
+        self.has_host_time: bool | None = None  # unless its timer says
         self.script_fields: dict[str, Any] = {}  # for its row, if it comes from a script
         self.script_files: frozenset[str] = frozenset()  # the script's own, from the project's root
         self.notes: tuple[str, ...] = ()  # on how its source ran it
@@ -142,9 +142,11 @@ class Measurement:
         """Its own time, if it has one, leaves out what the call costs the host."""
         if self.case.measure != "steady" or self.failure:
             return False
+        if self.has_host_time is not None:
+            return self.has_host_time
         timers = (TIMERS.get(each.method.timer) for each in self.timings)
         on_device = any(each and each.on_device for each in timers)
-        return self.is_untimed or self.has_host_time or on_device
+        return self.is_untimed or on_device
 
     @property
     def phases(self) -> list[dict[str, float]]:

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from orchestrator.analysis.causes.cause import at, durations
+from orchestrator.analysis.causes.cause import Change, at, durations
 from orchestrator.analysis.causes.kernel_names import shortened
 from orchestrator.analysis.causes.kernels import seconds_of
+from orchestrator.analysis.causes.ranking import ranked_on_host
 from orchestrator.protocol.details import KernelDetail
 from orchestrator.protocol.row import Row
 
@@ -48,6 +49,8 @@ class _Moved(NamedTuple):
 
 
 def explain(base: Row, new: Row, ratio: float | None, has_time_moved: bool) -> tuple[str, ...]:
+    if new.get("untraced"):
+        return ("no kernel can be named, since CUPTI is denied or held by another tool",)
     on_device = new["in_place"]["basis"] == "device"
     noun, noise = ("kernel", _NOISE_ON_DEVICE) if on_device else ("op", _NOISE_ON_HOST)
     moved = _by_name(base.get("kernel_details", ()), new.get("kernel_details", ()))
@@ -64,7 +67,9 @@ def explain(base: Row, new: Row, ratio: float | None, has_time_moved: bool) -> t
     lines = list(_table(noun, causes, change))
     explained = sum(each.gain for each in moved) / change
     if new["in_place"]["basis"] == "wall" and explained < _MOST_OF_IT:
-        lines.insert(0, "most of the change lies outside torch's ops, in Python or in waiting")
+        outside = "most of the change lies outside torch's ops, in Python or in waiting"
+        in_functions = ranked_on_host(base, new, Change(base["seconds"], base["seconds"] + change))
+        lines[:0] = [outside, *in_functions[:1]]
     return tuple(lines) or (f"no {noun} moved by more than its own noise",)
 
 
@@ -82,7 +87,13 @@ def _text(noun: str, moved: _Moved) -> str:
     origin = (f" from {site['op']}" if site.get("op") else "") + at(site.get("place"))
     times = durations(seconds_of(moved.before), seconds_of(moved.after))
     calls = f"; calls {_calls(moved.before)} -> {_calls(moved.after)}" if moved.more_calls else ""
-    return f"{noun} {moved.name}{origin}: {times}{calls}"
+    before, after = (_spill_bytes(each) for each in moved)
+    spills = f"; spills {before} -> {after} bytes" if before != after else ""
+    return f"{noun} {moved.name}{origin}: {times}{calls}{spills}"
+
+
+def _spill_bytes(kernels: Iterable[KernelDetail]) -> int:
+    return max((each.get("spill_bytes", 0) for each in kernels), default=0)
 
 
 def _by_name(base: Iterable[KernelDetail], new: Iterable[KernelDetail]) -> list[_Moved]:

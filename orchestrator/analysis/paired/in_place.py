@@ -7,7 +7,8 @@ from statistics import median
 from orchestrator.analysis.paired.times import Pairs, compare_times, log_ratios
 from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.sequential import Prior
-from orchestrator.analysis.verdicts.finding import Direction, Gain, Time
+from orchestrator.analysis.verdicts import host_time
+from orchestrator.analysis.verdicts.finding import Direction, Gain, Moves, Time
 from orchestrator.analysis.verdicts.in_place import ran_once, resolution
 from orchestrator.protocol.row import Row
 
@@ -22,6 +23,9 @@ _FEWEST_ON_HOST, _FEWEST_IF_LARGE, _LARGE = 3, 2, math.log(1.5)
 _NOTABLE, _WITHIN_HOST_NOISE = math.log(1.1), math.log(1.03)
 # Of a row that runs once: pairs that must all show a change. One of each five more may differ.
 _AGREEING_ON_DEVICE, _AGREEING_ON_HOST, _AGREEING_IF_TWICE, _PAIRS_A_DISSENT = 2, 4, 3, 5
+# At toy sizes every call waits for the host. Liger's layer norm took 12% more host time to become
+# up to 58% faster, and two more launches take some 30 us.
+_TEST_HOST_SHARE, _TEST_HOST_SECONDS = 0.5, 100e-6
 _AT_THESE_SIZES = "this holds for the test's own sizes"
 
 
@@ -51,6 +55,26 @@ def compare(
         gain: Gain = "possible" if time.direction == "faster" else "none"
         time = replace(time, direction="unclear", gain=gain, text=_phrase("unclear", 0.0, count))
     return time, base_seconds
+
+
+def is_a_test(row: Row) -> bool:
+    return "in_place" in row and row["in_place"]["kind"] == "test"
+
+
+def host_moves_of_test(base: Row, new: Row, threshold: float, is_provisional: bool) -> Moves:
+    """Of the time that warm calls spent in the project's code. Every pair must show a rise."""
+    if not (ratios := host_time.log_ratios(base, new)):
+        return Moves()
+    before = base["host_seconds"]
+    after = before * math.exp(median(ratios))
+    limit = math.log1p(max(threshold, _TEST_HOST_SHARE + _TEST_HOST_SECONDS / before))
+    is_hidden = new["in_place"]["basis"] == "device" and after <= new["seconds"]
+    if is_hidden or min(ratios) <= limit:
+        return Moves()
+    is_twice = min(ratios) > 2 * limit
+    if is_provisional or len(ratios) >= (_FEWEST_IF_LARGE if is_twice else _FEWEST_ON_HOST):
+        return Moves(rises=(host_time.move(before, after, "rose"),))
+    return Moves(doubts=(host_time.move(before, after, "may have risen"),))
 
 
 def is_too_early(new: Row, time: Time) -> bool:

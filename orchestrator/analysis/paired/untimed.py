@@ -5,6 +5,7 @@ from dataclasses import replace
 from orchestrator.analysis.causes.explanations import explain, explain_host
 from orchestrator.analysis.causes.ranking import ranked
 from orchestrator.analysis.paired import sameness
+from orchestrator.analysis.verdicts import in_place
 from orchestrator.analysis.verdicts.accuracy import error_moves
 from orchestrator.analysis.verdicts.counts import counts_of, moves_in_every_pair
 from orchestrator.analysis.verdicts.finding import Finding, Moves, joined, of_two_rows
@@ -25,6 +26,7 @@ def compare_machine_code(base: Row, new: Row, host: Moves) -> Finding:
     target = new["environment"].get("target", "the target")
     same = f"not timed: this rests on the same machine code for {target}, launched the same way"
     counts = moves_in_every_pair([(counts_of(base), counts_of(new))])
+    counts = in_place.judged(counts, base, new)
     explanations = explain_host(base, new) if host.rises else ()
     if counts.rises or not is_same:
         explanations += _differences(base, new)

@@ -10,11 +10,12 @@ def explain_moves(
     base: Row, new: Row, time: Time, others: Moves, host: Moves, ratio: float | None = None
 ) -> tuple[str, ...]:
     """`others` are the moves in counts and results. `ratio` is the time's, if it was paired."""
+    of_host = explain_host(base, new) if host.rises or host.falls else ()
     if "in_place" in new:
         has_moved = time.direction in ("slower", "faster")
-        return in_place.explain(base, new, ratio, has_moved) if has_moved or any(others) else ()
-    of_host = explain_host(base, new) if host.rises or host.falls else ()
-    if time.direction in ("slower", "faster"):
+        found = in_place.explain(base, new, ratio, has_moved) if has_moved or any(others) else ()
+        found += of_host
+    elif time.direction in ("slower", "faster"):
         found = (*explain(base, new, ratio), *of_host)
     elif any(others) or (time.direction == "unclear" and not of_host):
         found = (*of_host, *explain(base, new, ratio, has_time_moved=False))

@@ -72,14 +72,14 @@ def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Mov
         fewest = 1 if factor > _BELIEVED_AT_ONCE or is_provisional else _FEWEST_PAIRS
     is_last = len(ratios) >= MOST_PAIRS
     if likely.high < least and not is_same_code and before > base["seconds"]:
-        return Moves(falls=(_move(before, after, "fell"),))
+        return Moves(falls=(move(before, after, "fell"),))
     if after <= new["seconds"] or (likely.centre if is_last else likely.high) <= most:
         return Moves()
     if len(ratios) >= fewest and certain.low > 0 and (is_last or likely.low > most):
-        return Moves(rises=(_move(before, after, "rose"),))
+        return Moves(rises=(move(before, after, "rose"),))
     if likely.centre <= _WORTH_ANOTHER_PAIR * most:
         return Moves()
-    return Moves(doubts=(_move(before, after, "may have risen"),))
+    return Moves(doubts=(move(before, after, "may have risen"),))
 
 
 def since(base: Row, new: Row, threshold: float) -> Moves:
@@ -91,8 +91,8 @@ def since(base: Row, new: Row, threshold: float) -> Moves:
     if change <= _bounds(before, _limit(new, threshold))[0]:
         return Moves()
     if change > _bounds(before, _APART)[0]:
-        return Moves(rises=(_move(before, after, "rose"),))
-    return Moves(doubts=(_move(before, after, "may have risen"),))
+        return Moves(rises=(move(before, after, "rose"),))
+    return Moves(doubts=(move(before, after, "may have risen"),))
 
 
 def _limit(new: Row, threshold: float) -> _Limit:
@@ -107,6 +107,6 @@ def _bounds(before: float, limit: _Limit) -> tuple[float, float]:
     return most, least
 
 
-def _move(before: float, after: float, verb: str) -> Move:
+def move(before: float, after: float, verb: str) -> Move:
     text = f"host time {verb} from {duration(before)} to {duration(after)}"
     return Move("host", before, after, text, is_exact=False)

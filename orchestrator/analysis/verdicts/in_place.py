@@ -7,6 +7,7 @@ launches there, and so read a fifth slower. Such a row is judged only by what is
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from orchestrator.analysis.verdicts.counts import counts_of, moves_in_every_pair
 from orchestrator.analysis.verdicts.finding import Move, Moves
 from orchestrator.protocol.row import Row
 
@@ -29,7 +30,11 @@ _LEAST_MEMORY_SHARE, _LEAST_MEMORY_BYTES = 0.1, 2**20
 
 def ran_once(base: Row, new: Row) -> bool:
     """Whether these are rows of a program that give one sample in a process."""
-    return "in_place" in new and any(len(row["samples"][0]) < 2 for row in (base, new))
+    if "in_place" not in new:
+        return False
+    if new["timer"] == "compile-only":
+        return new["in_place"]["repeats"] < 2
+    return any(len(row["samples"][0]) < 2 for row in (base, new))
 
 
 def resolution(base: Row, new: Row, threshold: float) -> float:
@@ -54,9 +59,14 @@ def judged(counts: Moves, base: Row, new: Row) -> Moves:
     """Those moves that mean something. One cold call's counts hold its warm-up."""
     if "in_place" not in new:
         return counts
-    if ran_once(base, new):
-        return Moves()
-    return Moves(*(tuple(filter(_is_beyond_chance, kind)) for kind in counts))
+    if not ran_once(base, new):
+        return Moves(*(tuple(filter(_is_beyond_chance, kind)) for kind in counts))
+    # A gain at real sizes may pay for any other count, and toy sizes cannot show one.
+    certain = ["spill_bytes"] if new["timer"] == "compile-only" else []
+    if "host_seconds" in base and "host_seconds" in new:  # so their counts are a warm call's
+        certain.append("syncs")
+    counts = moves_in_every_pair([(counts_of(base), counts_of(new))])
+    return Moves(*(tuple(each for each in kind if each.quantity in certain) for kind in counts))
 
 
 def _is_beyond_chance(move: Move) -> bool:

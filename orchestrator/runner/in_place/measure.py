@@ -9,6 +9,7 @@ from orchestrator.protocol.details import KernelDetail
 from orchestrator.protocol.programs import Part
 from orchestrator.protocol.replies import Counts, DeviceWork, Method, Software
 from orchestrator.protocol.row import IN_PLACE, Basis, InPlace
+from orchestrator.runner import row_details
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import WorkerClient
 from orchestrator.runner.context import RunContext
@@ -21,10 +22,15 @@ from orchestrator.runner.sources import CaseSource
 
 _METHOD = Method(IN_PLACE, "warm", in_blocks=False)
 _MOST_NAMES = 32
-_FEWEST_FOR_HOST_TIME = 4  # repeats, of which the first warms up
+_OF_A_WARM_CALL = ("syncs", "kernels", "operators", "allocations")
 _UNCHECKED = "it was timed in place, where nothing compares its results"
 _UNCHECKED_TEST = "its test passed, and nothing else compares its results"
 _UNDER_TRACER = "it ran too few times to be timed without the tracer, which slows Python down"
+_WITHOUT_CUPTI = (
+    "CUPTI is denied or held by another tool, so the wall clock timed it, with a wait for the GPU "
+    "at each end"
+)
+_ONLY_COMPILED = "with no GPU a Triton kernel is compiled, but not run"
 
 
 class Found(NamedTuple):
@@ -33,6 +39,8 @@ class Found(NamedTuple):
     basis: Basis
     software: Software
     worker: Worker
+    lacks_cupti: bool
+    needs_host_time: bool
 
 
 class InPlaceMeasure(Measure):
@@ -49,7 +57,7 @@ class InPlaceMeasure(Measure):
         for side in (each for each in case_run.sides if each in sides):  # BASE cannot be refused
             (measurement,), found = case_run.measurements(side), self.found.get(side)
             if self.is_of_host:
-                measurement.add_host_visit(found and Timing(_METHOD, found.samples))
+                _record_host_time(measurement, found)
             elif found:
                 self._record(case_run, measurement, found, effort)
 
@@ -60,13 +68,19 @@ class InPlaceMeasure(Measure):
         client.update(
             check=CheckStatus(why_not=_UNCHECKED_TEST if part.test else _UNCHECKED),
             software=found.software,
-            details={"digest": part.digest},
+            details=part.details | {"digest": part.digest},
             counts=Counts(part.counts, {}),
+            compile_only=part.is_only_compiled,
         )
         if part.on_device:
             names = dict.fromkeys(each["name"] for each in part.kernels)
             client.update(device_work=DeviceWork(tuple(names)[:_MOST_NAMES], ()))
-        if effort.is_timed:
+        if found.lacks_cupti:
+            client.update(device_work=DeviceWork((), (), is_traced=False))
+            client.note(_WITHOUT_CUPTI)
+        if part.is_only_compiled:
+            measurement.skip_because(_ONLY_COMPILED)
+        elif effort.is_timed:
             client.update(timing=Timing(_METHOD, found.samples, _mean(found.samples)))
         if found.basis == "wall" and found.samples is part.traced_seconds and part.work_seconds:
             client.note(_UNDER_TRACER)
@@ -79,14 +93,24 @@ class InPlaceMeasure(Measure):
         self._require_check(case_run, client)
         self._commit(client)
 
-        tables = self._tables.setdefault(measurement, [])
-        tables.append(part.kernels)
         described = InPlace(kind=part.kind, basis=found.basis, repeats=part.repeats)
         if part.test:
             described["test"] = part.test
-        measurement.script_fields |= {"in_place": described, "kernel_details": _typical(tables)}
-        is_repeated = part.repeats >= _FEWEST_FOR_HOST_TIME and not part.test
-        measurement.has_host_time = part.on_device and is_repeated and effort.is_timed
+        measurement.script_fields["in_place"] = described
+        if not (part.is_only_compiled or found.lacks_cupti):  # or the operators only stand in
+            tables = self._tables.setdefault(measurement, [])
+            tables.append(part.kernels)
+            measurement.script_fields["kernel_details"] = _typical(tables)
+        measurement.has_host_time = found.needs_host_time and effort.is_timed
+
+
+def _record_host_time(measurement: Measurement, found: Found | None) -> None:
+    measurement.add_host_visit(found and Timing(_METHOD, found.samples))
+    if found and found.part.kind == "test":  # whose first call held its warm-up
+        cold, warm = measurement.counts().most, found.part
+        counts = cold | {n: warm.counts[n] for n in _OF_A_WARM_CALL if n in warm.counts}
+        host_details = row_details.host(measurement) | {"functions": warm.details["functions"]}
+        measurement.script_fields |= {"counts": counts, "host_details": host_details}
 
 
 def _mean(samples: list[float]) -> float | None:

@@ -6,6 +6,7 @@ runs leave out the tests whose rows are settled.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import median
 
 from orchestrator.gates.base import Fault
 from orchestrator.planning.scripts import Script
@@ -18,7 +19,7 @@ from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Failure
-from orchestrator.runner.in_place import choice
+from orchestrator.runner.in_place import choice, host_time
 from orchestrator.runner.in_place.measure import Found, InPlaceMeasure
 from orchestrator.runner.scripts.cases import CaseMaker
 from orchestrator.runner.scripts.driver import THE_END, Driver
@@ -37,6 +38,7 @@ _WHAT_IS_TIMED: dict[Kind, str] = {
     "program": "the whole program",
 }
 _NO_WORK = "it does no tensor work there"
+_NOT_REPEATED = "CUPTI is denied or held by another tool, and the test does not pass a second time"
 _EDITED_TEST = "the test was edited, and gives the project other inputs. --same-suite compares them"
 
 
@@ -77,6 +79,7 @@ class Program:
         for side, listing in driver.listings.items():
             if listing.end and listing.end.program and not listing.failure:
                 self._keep(side, listing.end.program)
+        self._lacks_cupti = any(each.lacks_cupti for each in self._reports.values())
         self._make_rows()
 
     @property
@@ -117,12 +120,15 @@ class Program:
         keys = {side: (row.parts[side].kind, row.parts[side].call.id) for side in sides}
         parts = {s: p for s in sides if (p := self._unused.get(s, {}).get(keys[s]))}
         parts = {side: each for side, each in parts.items() if not each.test_failure}
-        samples = _samples(parts) if stage.is_traced else _host_samples(parts)
-        worker = self._driver.worker
+        lacks_cupti = self._lacks_cupti
+        samples = _samples(parts, lacks_cupti) if stage.is_traced else _host_samples(parts)
+        of_row = lacks_cupti, host_time.is_needed([*row.parts.values()], lacks_cupti)
         found = {
-            side: Found(parts[side], seconds, basis, self._reports[side].software, worker(side))
-            for side, (seconds, basis) in samples.items()
-            if seconds
+            side: Found(
+                parts[side], *each, self._reports[side].software, self._driver.worker(side), *of_row
+            )
+            for side, each in samples.items()
+            if each[0] or (stage.is_traced and parts[side].is_only_compiled)
         }
         is_whole = len(found) == len(sides)
         self._measure.found, self._measure.is_of_host = (
@@ -152,7 +158,9 @@ class Program:
                 fault = Fault("lost records", "a complete CUPTI trace", found)
                 self._fail(row.case_run, side, Failure(faults=(fault,)))
             else:
-                row.case_run.measurements(side)[0].skip_because(_NO_WORK)
+                row.case_run.measurements(side)[0].skip_because(
+                    _NOT_REPEATED if self._lacks_cupti and row.parts[side].is_row else _NO_WORK
+                )
 
     def _make_rows(self) -> None:
         sides = [*self._reports]
@@ -222,8 +230,8 @@ class Program:
         elif part.test_skip and is_unedited and has_run_on_base:
             cause = f"the test now skips, though its own source is the same: {part.test_skip}"
             self._fail(case_run, side, Failure(cause), against=base)
-        elif reason := part.test_skip or part.why_untimed:
-            measurement.skip_because(reason)
+        elif part.test_skip or (part.why_untimed and not part.is_only_compiled):
+            measurement.skip_because(part.test_skip or part.why_untimed)
         elif has_run_on_base and not is_unedited and part.test_inputs != parts[base].test_inputs:
             case_run.measurements(base)[0].skip_because(_EDITED_TEST)
 
@@ -242,14 +250,17 @@ def _failure_of_test(broken: Broken) -> Failure:
     return Failure(f"the test failed. {first}", "\n".join(filter(None, [rest, broken.traceback])))
 
 
-def _samples(parts: dict[Side, Part]) -> dict[Side, tuple[list[float], Basis]]:
+def _samples(parts: dict[Side, Part], lacks_cupti: bool) -> dict[Side, tuple[list[float], Basis]]:
     """Sides that work on the host are timed alike, by the best clock that both have enough of."""
     is_untraced = all(len(each.untraced_seconds) >= _FEWEST_UNTRACED for each in parts.values())
     found: dict[Side, tuple[list[float], Basis]] = {}
     for side, part in parts.items():
         if part.on_device:
             found[side] = part.work_seconds, "device"
-        elif part.kind in ("test", "program"):  # whose wall time holds references and loading
+        elif lacks_cupti and part.kind == "test":
+            found[side] = [median(part.untraced_seconds)] if part.untraced_seconds else [], "wall"
+        elif part.kind in ("test", "program") and not lacks_cupti:
+            # Their wall time holds references and loading.
             found[side] = part.work_seconds, "operators"
         elif is_untraced or not part.traced_seconds:
             found[side] = part.untraced_seconds, "wall"

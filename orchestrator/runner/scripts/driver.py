@@ -84,6 +84,7 @@ class _Accommodations(NamedTuple):
     pretends_gpu: bool = False
     makes_unmeasured_calls: bool = False
     is_timed_in_place: bool = False  # though its code names a timer
+    lacks_cupti: bool = False
 
     def lists_otherwise_than(self, other: "_Accommodations") -> bool:
         return self._replace(makes_unmeasured_calls=other.makes_unmeasured_calls) != other
@@ -231,7 +232,10 @@ class Driver:
         turns = {side: turn.progress for side in sides if (turn := self._processes[side].turn)}
         if others := [side for side in sides if side not in turns]:
             return others
-        side = min(turns, key=turns.__getitem__)
+        side, base = min(turns, key=turns.__getitem__), next(iter(self.listings))
+        holds_choices = self._context.conditions.autotune == "base" and base in turns
+        if holds_choices and not self.listings[base].is_complete:  # NEW has to wait for them
+            side = base
         self.worker(side).move_to(self.worker(side).launch.cores)
         return [side]
 
@@ -286,6 +290,10 @@ class Driver:
                     listing.calls.setdefault(call.row_id, call)
             case ScriptEnded() as end:
                 process.end = end
+                if end.program and end.program.is_blind and not listing.end:
+                    self._accommodations = self._accommodations._replace(lacks_cupti=True)
+                    self._list_anew(*self.listings)
+                    raise StartAgain
                 if not (listing.calls or end.passed_over or _has_rows_in_place(end, listing)):
                     return Failure(_timed_nothing(end), log=log), True
                 if process.worker.launch.setup.reach and not listing.end:
@@ -374,7 +382,9 @@ class Driver:
         is_certain = self._accommodations.is_timed_in_place or any(
             map(_has_worked, self.listings.values())
         )
-        return Observing(is_certain, purpose.is_traced, self.only_tests)
+        return Observing(
+            is_certain, purpose.is_traced, self.only_tests, self._accommodations.lacks_cupti
+        )
 
     def _bases_memory_answers(self) -> dict[str, Any]:
         """An edited script may ask other questions under the same names."""

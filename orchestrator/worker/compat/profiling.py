@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any
 
 from orchestrator.worker import clock, devices
+from orchestrator.worker.compat import no_gpu
 from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.compat.torch_internals import profiler_events, spin_gpu
 from orchestrator.worker.in_place.attribution import MEMORY, Event
@@ -44,7 +45,10 @@ def _is_inside_an_event(file: str) -> bool:
 
 def start(on_gpu: bool) -> None:
     profile = sys.modules["torch"].autograd.profiler.profile(
-        use_device="cuda" if on_gpu else None, use_kineto=True, profile_memory=True
+        use_device="cuda" if on_gpu else None,
+        use_kineto=True,
+        profile_memory=True,
+        record_shapes=no_gpu.installed,
     )
     _own.append(profile)
     profile.__enter__()
@@ -53,15 +57,13 @@ def start(on_gpu: bool) -> None:
         spin_gpu(0)  # CUPTI can lose its first record after an idle spell
 
 
-def stop() -> tuple[list[Event], bool]:
-    """Also says whether the GPU is in use and yet left no record, as when CUPTI is denied."""
-    if is_in_use := devices.current.is_in_use():
+def stop() -> list[Event]:
+    if devices.current.is_in_use():
         spin_gpu(0)
         devices.synchronize()
         clock.sleep(_MARGIN_SECONDS)
     _own[0].__exit__(None, None, None)
-    events = list(events_of(_own.pop()))
-    return events, is_in_use and not any(e.on_device and e.name != MEMORY for e in events)
+    return list(events_of(_own.pop()))
 
 
 def events_of(profile: Any) -> Iterator[Event]:
@@ -72,7 +74,8 @@ def events_of(profile: Any) -> Iterator[Event]:
             yield Event(name, start, start, on_device, size=event.nbytes())
         elif not (on_device and (event.is_user_annotation() or waits.is_record(name))):
             numbers = event.correlation_id(), event.sequence_nr()
-            yield Event(name, start, event.end_ns(), on_device, *numbers)
+            arguments = f"{event.shapes()} {event.dtypes()}" if no_gpu.launches else ""
+            yield Event(name, start, event.end_ns(), on_device, *numbers, arguments=arguments)
 
 
 def record_operators(is_on: bool) -> None:

@@ -88,6 +88,9 @@ def _leave_out_of_triton(omitter: Omitter, triton: Any) -> None:
     else:
         _wrap(omitter, "compiler.compile", COMPILATIONS, triton)
     _wrap(omitter, "runtime.JITFunction.create_binder", "", triton)  # which starts the driver
+    kernel = lookup(triton, "compiler.CompiledKernel")
+    load = left_out(omitter, lookup(kernel, "_init_handles"))  # up to 3.6, that builds a launcher
+    kernel._init_handles = uncompiled.hook(lambda each: each.module is None and load(each))
     autotuner.wrap_choosers(lambda choose: left_out(omitter, choose, TUNINGS))
 
 
@@ -97,8 +100,12 @@ def _leave_out_captures(omitter: Omitter, torch: Any) -> None:
     begin, end = graph.capture_begin, graph.capture_end
 
     def capture_begin(*arguments: Any, **named: Any) -> None:
-        left_out(omitter, begin)(*arguments, **named)
         omitter.begin_leaving_out()
+        try:
+            begin(*arguments, **named)
+        except BaseException:
+            omitter.end_leaving_out()
+            raise
 
     def capture_end(*arguments: Any) -> None:
         try:

@@ -32,7 +32,7 @@ def count(instance: Instance, turns: Iterator[None]) -> Counted:
     if not (folder := folder_of(instance)):
         return _keep_step(instance, turns)
     next(turns)
-    _write_kernels(calls.traced(instance).launches, folder)
+    write_kernels(calls.traced(instance).launches, folder)
     trace = _torch_trace if "torch" in sys.modules else _python_trace
     trace(instance, itertools.islice(turns, _TRACED_CALLS), os.path.join(folder, "trace.json"))
     return Counted([])
@@ -54,7 +54,7 @@ def _keep_step(instance: Instance, turns: Iterator[None]) -> Counted:
     return Counted([])
 
 
-def _write_kernels(launches: list[kernel_facts.Launch], folder: str) -> None:
+def write_kernels(launches: list[kernel_facts.Launch], folder: str) -> None:
     codes = filter(
         None, map(kernel_facts.code_of, {id(e.kernel): e.kernel for e in launches}.values())
     )

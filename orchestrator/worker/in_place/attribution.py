@@ -6,7 +6,7 @@ system's clock, which the profiler uses too.
 
 import bisect
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ class Event(NamedTuple):
     correlation: int = 0  # shared by a call of CUDA's and the device's records of it
     sequence: int = -1  # shared by an operator and its backward
     size: int = 0  # of an allocation, and negative if it is freed
+    arguments: str = ""
+    is_launch: bool = False  # of a Triton kernel, whose hash is the name
 
 
 class Marks(NamedTuple):
@@ -78,12 +80,22 @@ def attribute(
     tallies: dict[int, Tally] = defaultdict(Tally)
     calls = _tally_host(on_host, marks, cuts, forward_lines, tallies)
     _tally_device(records, calls, tallies)
-    for time, line in zip(marks.times, marks.lines, strict=True):
-        if line:
-            tallies[bisect.bisect_right(cuts, time)].files.add(line[0])
+    _tally_lines(marks, cuts, tallies)
     for sequence in list(forward_lines)[:-_MOST_FORWARD_LINES]:
         del forward_lines[sequence]
     return dict(tallies)
+
+
+def _tally_lines(marks: Marks, cuts: Sequence[int], tallies: dict[int, Tally]) -> None:
+    taken: Counter[tuple[int, Line]] = Counter()
+    ends = [*marks.times[1:], marks.times[-1]]
+    for number, (start, end, line) in enumerate(zip(marks.times, ends, marks.lines, strict=True)):
+        if line:
+            waited = marks.waits.get(number, 0)
+            taken[bisect.bisect_right(cuts, start), line] += max(end - start - waited, 0)
+    for (segment, line), nanoseconds in taken.items():
+        tallies[segment].files.add(line[0])
+        tallies[segment].count(Source("host", "", "", line, False), nanoseconds / 1e9)
 
 
 def _tally_host(
@@ -110,11 +122,17 @@ def _tally_host(
         elif line and not nodes and event.sequence >= 0:
             forward_lines[event.sequence] = line
         is_inside = time < operator_end
-        if waits.is_api_call(event.name):
+        if event.is_launch:
+            if line:
+                within = operator if is_inside else ""
+                source = Source("launch", event.name, within, line, bool(nodes), event.arguments)
+                tallies[segment].count(source)
+        elif waits.is_api_call(event.name):
             origin = _Origin(segment, line, operator if is_inside else "", bool(nodes))
             calls[event.correlation] = event.name, origin
             if line and ("Synchronize" in event.name or event.name == "cudaMemcpy"):
-                tallies[segment].count(Source("sync", "", "", line, False))
+                waited = (event.end - event.start) / 1e9
+                tallies[segment].count(Source("sync", "", "", line, False), waited)
         elif line and event.name == MEMORY:
             if event.on_device or abs(event.size) > _LARGEST_SCALAR:
                 tallies[segment].hold(event.size)
@@ -125,7 +143,7 @@ def _tally_host(
             seconds = (
                 event.end - event.start - marks.left_out_between(event.start, event.end)
             ) / 1e9
-            source = Source("operator", name, name, line, bool(nodes))
+            source = Source("operator", name, name, line, bool(nodes), event.arguments)
             tallies[segment].count(source, seconds, seconds)
     return calls
 

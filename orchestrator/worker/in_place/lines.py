@@ -10,8 +10,9 @@ from typing import Any
 from orchestrator.protocol.programs import is_test_code
 from orchestrator.worker import user_code
 from orchestrator.worker.clock import time_ns
-from orchestrator.worker.compat import uncompiled
-from orchestrator.worker.in_place.attribution import Marks
+from orchestrator.worker.compat import traced_names, uncompiled
+from orchestrator.worker.in_place import launches
+from orchestrator.worker.in_place.attribution import Event, Marks
 from orchestrator.worker.in_place.tally import NO_LINE, Line, Role
 from orchestrator.worker.scripts import callers
 from orchestrator.worker.timers import cpu_waits
@@ -38,9 +39,11 @@ def _is_named_as_tests(file: str) -> bool:
 
 
 @functools.cache
-def _is_reference(file: str, function: str) -> bool:
+def role_in_a_test(file: str, function: str) -> Role:
     """A project may keep what its tests compare with beside its kernels."""
-    return bool(_REFERENCE.search(user_code.short(file)) or _REFERENCE.search(function))
+    if _REFERENCE.search(user_code.short(file)) or _REFERENCE.search(function):
+        return "reference"
+    return "construction" if function.endswith(".__init__") else ""
 
 
 def project_frames(frame: FrameType | None) -> Iterator[FrameType]:
@@ -61,7 +64,8 @@ class LineTracer:
         self._waited = 0.0
         self._displaced: Any = None
         self._role: Role = ""
-        self._reference: FrameType | None = None
+        self._role_frame: FrameType | None = None  # the role lasts until it returns
+        self._launches: list[Event] = []
         self.is_on = False
         self.entries: list[str] | None = None  # in a test: the tensors of each call of the project
 
@@ -80,15 +84,16 @@ class LineTracer:
             self.mark_left_out()
 
     def set_role(self, role: Role) -> None:
-        if not self._reference:
+        if not self._role_frame:
             self._role = role
             if self.is_on:
                 self.mark(sys._getframe())
 
-    def drain(self) -> Marks:
-        marks = Marks(self._times, self._lines, self._waits)
+    def drain(self) -> tuple[Marks, list[Event]]:
+        """With the launches of Triton's kernels."""
+        found, self._launches = (Marks(self._times, self._lines, self._waits), self._launches), []
         self._times, self._lines, self._waits, self._credit = [0], [None], {}, _CALLS_A_TRACE
-        return marks
+        return found
 
     def mark(self, frame: FrameType | None) -> None:
         """The project's line that led to this frame."""
@@ -115,6 +120,8 @@ class LineTracer:
         if self._credit < 0:
             self._read(frame)
         if not is_projects(frame.f_code.co_filename):
+            if frame.f_code.co_qualname == traced_names.LAUNCH:
+                self._launches.append(launches.event_of(frame))
             return None
         if self.entries is not None:
             self._note_call_in_a_test(frame, self.entries)
@@ -126,8 +133,8 @@ class LineTracer:
         if not self.is_on:  # another tracer is, and this frame is older than that
             return None
         self._credit -= _CALLS_A_LINE
-        if event == "return" and frame is self._reference:
-            self._reference, self._role = None, ""
+        if event == "return" and frame is self._role_frame:
+            self._role_frame, self._role = None, ""
         self.mark(frame.f_back if event == "return" else frame)
         if self._credit < 0:
             self._read(frame.f_back if event == "return" else frame)
@@ -141,11 +148,13 @@ class LineTracer:
 
     def _note_call_in_a_test(self, frame: FrameType, entries: list[str]) -> None:
         code, caller = frame.f_code, self._lines[-1]
-        if self._reference or is_of_tests(code.co_filename):
+        if self._role_frame or is_of_tests(code.co_filename):
             return
-        if _is_reference(code.co_filename, code.co_qualname):
-            self._reference, self._role = frame, "reference"
-        elif caller and is_of_tests(caller[0]) and (torch := sys.modules.get("torch")):
+        is_entry = caller and is_of_tests(caller[0])
+        role = role_in_a_test(code.co_filename, code.co_qualname)
+        if role == "reference" or (role and is_entry):
+            self._role_frame, self._role = frame, role
+        if is_entry and role != "reference" and (torch := sys.modules.get("torch")):
             given = frame.f_locals.values()
             plain = (each for each in given if type(each) in (torch.Tensor, torch.nn.Parameter))
             if shapes := [(*each.shape, each.dtype) for each in plain if not each.is_nested]:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from orchestrator.protocol.cases import Point, Setup
 from orchestrator.protocol.programs import Kind, Part
 from orchestrator.protocol.scripts import ScriptCall
+from orchestrator.worker.compat.kernel_facts import Launch
 from orchestrator.worker.compat.unsteady_work import COMPILATIONS, TUNINGS
 from orchestrator.worker.in_place import loops, summary
 from orchestrator.worker.in_place.lines import is_of_tests
@@ -40,7 +41,6 @@ _LEAST_SHARE_OF_A_LOOP = 0.05  # of the busiest loop's work
 _LEAST_SECONDS_WITH_NO_TENSORS = 1e-4  # a shorter stretch is a time stamp, and no benchmark
 _COUNTS_OF_MEMORY = ("allocations", "peak_bytes")
 _NO_GPU = "needs a GPU: its kernels were compiled and not run, or its tensors only stood in"
-_NO_CUPTI = "CUPTI is denied or held by another tool, so its work on the GPU cannot be seen"
 _SIGN_OF_NO_GPU = re.compile(r"not compiled with CUDA|no NVIDIA driver|No CUDA GPUs are available")
 
 
@@ -50,6 +50,7 @@ class PartMaker:
         self._families: Counter[str] = Counter()
         stand_in = sys.modules.get("orchestrator.worker.compat.cuda_on_cpu")
         self._has_stood_in = bool(stand_in and stand_in.stood_in)
+        self.launches: dict[tuple[Kind, str], list[Launch]] = {}  # of each part, by its id
         self._sets_up: set[str] = set()  # the ids of parts that do nothing else
 
     def of_program(self, whole: Series) -> Iterator[Part]:
@@ -78,14 +79,19 @@ class PartMaker:
     def of_tests(self, tests: Mapping[str, "Test"]) -> Iterator[Part]:
         for test_id, test in tests.items():
             part = self._part("test", test.name, test.series, is_counted=summary.of_the_project)
-            launches_itself = any(is_of_tests(e["place"].partition(":")[0]) for e in part.kernels)
+            kernels = [*part.kernels, *part.details.get("compiled", ())]
+            launches_itself = any(is_of_tests(each["place"].partition(":")[0]) for each in kernels)
             inputs = [*sorted(test.entries), test.source if launches_itself else ""]
-            part = part._replace(test=test_id, test_inputs=summary.digest(inputs))
+            part = part._replace(
+                test=test_id, test_inputs=summary.digest(inputs), untraced_seconds=test.warm_seconds
+            )
             if not test.is_run:
                 yield part._replace(is_row=False, is_selected=False)
             elif test.skip or (test.failure and _SIGN_OF_NO_GPU.search(test.failure.message)):
                 yield part._replace(is_row=False, test_skip=test.skip or "it needs a GPU")
-            elif test.failure and part.why_untimed != _NO_GPU:
+            elif test.failure and part.why_untimed and not test.has_failed_to_launch:
+                yield part._replace(counts={})  # what it asserted was never computed
+            elif test.failure:
                 yield part._replace(is_row=True, test_failure=test.failure)
             else:
                 yield part
@@ -207,18 +213,20 @@ class PartMaker:
         tallies = tallies or [each.tally for each in traced]
         complete = [each for each in tallies if not each.lost_records]
         seen, found = (summary.summarise(each, is_counted) for each in (tallies, complete))
-        why_untimed = _NO_CUPTI if self._observer.timeline.is_blind else ""
-        if self._has_stood_in or series.totals.unrun_launches:
-            why_untimed = _NO_GPU
+        why_untimed = _NO_GPU if self._has_stood_in or series.totals.unrun_launches else ""
         if seen.only_sets_up:
             self._sets_up.add(self._names.row_id(name))
         lost, counts = len(tallies) - len(complete), found.counts
         if not self._observer.timeline.knows_memory:
             counts = {n: count for n, count in counts.items() if n not in _COUNTS_OF_MEMORY}
+        if why_untimed:
+            counts = counts | {"kernels": len(found.launches)}
+        call = self._call(name, series, label, family)
+        self.launches[kind, call.id] = found.launches
         return Part(
             kind=kind,
-            call=self._call(name, series, label, family),
-            is_row=bool(seen.seconds or lost) or why_untimed == _NO_GPU,
+            call=call,
+            is_row=bool(seen.seconds or seen.launches or lost or why_untimed),
             is_selected=self._names.is_selected(name),
             repeats=series.repeats,
             on_device=seen.on_device or bool(lost),
@@ -229,6 +237,8 @@ class PartMaker:
             | {COMPILATIONS: series.totals.compilations, TUNINGS: series.totals.tunings},
             kernels=found.kernels,
             digest=found.digest if any(each.files for each in complete) else "",
+            details=found.details,
+            traced_host_seconds=found.host_seconds,
             lost_repeats=lost,
             why_untimed=why_untimed,
         )

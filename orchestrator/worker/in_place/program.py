@@ -12,10 +12,12 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.protocol.cases import Setup
+from orchestrator.protocol.ids import folder_name
 from orchestrator.protocol.programs import Report
 from orchestrator.protocol.scripts import RunScript, ScriptTurn
 from orchestrator.worker.compat import no_gpu_streams, uncompiled, unsteady_work
-from orchestrator.worker.in_place import clocks, loops, observer, parts, ranges, start
+from orchestrator.worker.counters import artifacts
+from orchestrator.worker.in_place import clocks, launches, loops, observer, parts, ranges, start
 from orchestrator.worker.in_place.lines import is_projects, project_frames
 from orchestrator.worker.in_place.series import Series
 from orchestrator.worker.in_place.sites import Site
@@ -41,10 +43,9 @@ class Program:
         self._request, self._setup, self._observing = request, setup, request.observing
         self._names = RowNames(request)
         self._on_gpu = setup.device != "cpu"
-        self._timeline = Timeline(self._on_gpu)
-        pace = (
-            observer.ON_DEVICE if self._on_gpu and self._observing.is_traced else observer.ON_HOST
-        )
+        self._timeline = Timeline(self._on_gpu, self._observing.lacks_cupti)
+        is_by_trace = self._timeline.traces_device and self._observing.is_traced
+        pace = observer.ON_DEVICE if is_by_trace else observer.ON_HOST
         self._observer = _observer = observer.Observer(self._timeline, pace, self._begin, stop)
         self._main: tuple[CodeType, dict[str, Any]] | None = None
         self._has_begun = self._has_torch = self._has_generic_events = False
@@ -53,6 +54,7 @@ class Program:
 
         self._restore_clocks = clocks.watch_clocks(self._observer)
         self._watch_imports()
+        imports.after("triton", launches.watch_autotuners)
         unsteady_work.leave_out(self._timeline)
         imports.after("torch", self._watch_torch)
         imports.after("nvtx", functools.partial(ranges.watch_nvtx_package, self._observer))
@@ -97,7 +99,14 @@ class Program:
         self.stand_down()
         maker = parts.PartMaker(self._observer, self._names, self._setup)
         found = maker.of_tests(self._plugin.tests) if self._plugin else maker.of_program(whole)
-        return Report(list(found), software.loaded(self._setup))
+        of_cupti = self._timeline.is_blind, self._observing.lacks_cupti
+        report = Report(list(found), software.loaded(self._setup), *of_cupti)
+        for part in report.parts if self._setup.artifacts and self._observing.is_traced else ():
+            if part.is_row and part.is_selected:
+                folder = os.path.join(self._setup.artifacts, folder_name(part.call.id, None))
+                os.makedirs(folder, exist_ok=True)
+                artifacts.write_kernels(maker.launches[part.kind, part.call.id], folder)
+        return report
 
     def _before_statement(self) -> None:
         if self._has_torch:
@@ -128,7 +137,9 @@ class Program:
         if not self._observer.is_on:
             return
         _is_being_compiled = torch.compiler.is_dynamo_compiling
-        self._has_torch, self._timeline.may_trace = True, self._observing.is_traced
+        # A test that is repeated for its host time is traced once, for its counts.
+        self._has_torch = True
+        self._timeline.may_trace = self._observing.is_traced or bool(self._observing.tests)
         self._timeline.make_way_for_profilers(torch)
         events = no_gpu_streams.Event if self._request.pretends_gpu else torch.cuda.Event
         clocks.watch_events(events, self._observer)
@@ -190,7 +201,10 @@ class Program:
 
             make(made)
             if self._observer.is_on and not self._observer.test:  # a test may run pytest too
-                new = Plugin(self._observer, self._setup, self._is_wanted, self._note_collected)
+                repeats = self._observing.lacks_cupti or not self._observing.is_traced
+                new = Plugin(
+                    self._observer, self._setup, repeats, self._is_wanted, self._note_collected
+                )
                 new.tests = self._plugin.tests if self._plugin else {}
                 made.register(new)
                 self._plugin = new

@@ -1,21 +1,24 @@
 """Makes each test's own call a part, without its fixtures. It is imported once pytest has been."""
 
+import contextlib
 import inspect
 import os
 import re
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Broken
-from orchestrator.worker import user_code
+from orchestrator.worker import clock, user_code
+from orchestrator.worker.compat import launches
 from orchestrator.worker.error_reports import Refusal, describe
 from orchestrator.worker.in_place import lines
 from orchestrator.worker.in_place.observer import Observer
+from orchestrator.worker.in_place.project_clock import ProjectClock
 from orchestrator.worker.in_place.series import Series
 from orchestrator.worker.in_place.sites import Call, Site
 from orchestrator.worker.loading.params import text_of
@@ -24,6 +27,7 @@ from orchestrator.worker.scripts.row_names import Name
 
 Wrapper = Generator[None, Any, None]
 
+_MOST_REPEATS, _SECONDS_OF_REPEATS = 9, 0.5
 _LAST_LINES = 5  # of an error in collecting, which hold its place
 _around = sys.modules["pytest"].hookimpl(hookwrapper=True, tryfirst=True)
 _innermost = sys.modules["pytest"].hookimpl(hookwrapper=True, trylast=True)
@@ -37,7 +41,9 @@ class Test:
     is_run: bool = False
     entries: list[str] = field(default_factory=list)
     failure: Broken | None = None
+    has_failed_to_launch: bool = False  # the error came from a Triton kernel's launch
     skip: str = ""
+    warm_seconds: list[float] = field(default_factory=list)  # in the project's code
 
 
 class Plugin:
@@ -45,11 +51,12 @@ class Plugin:
         self,
         observer: Observer,
         setup: Setup,
+        repeats_tests: bool,
         is_wanted: Callable[[str, Name], bool],
         note_collected: Callable[[list[Any]], None],
     ) -> None:
         """`note_collected` may turn the observer off, and the plugin then does nothing."""
-        self._observer, self._setup = observer, setup
+        self._observer, self._setup, self._repeats_tests = observer, setup, repeats_tests
         self._is_wanted, self._note_collected = is_wanted, note_collected
         self.tests: dict[str, Test] = {}
         self.fatal_error: BaseException | None = None  # that has stopped pytest
@@ -106,18 +113,44 @@ class Plugin:
 
     @_innermost  # type: ignore[untyped-decorator]
     def pytest_runtest_call(self, item: Any) -> Wrapper:
-        observer, timeline = self._observer, self._observer.timeline
-        if not (observer.is_on and (test := self.tests.get(item.nodeid))):
+        if not (self._observer.is_on and (test := self.tests.get(item.nodeid))):
             yield
             return
-        start = timeline.moment(traces=True)
-        observer.test, timeline.lines.entries = item.nodeid, test.entries
+        with self._traced(test):
+            outcome = yield
+        if self._repeats_tests and not outcome.excinfo:
+            # Its outcome stands, since a test need not pass a second time.
+            with contextlib.suppress(Exception, sys.modules["pytest"].fail.Exception):
+                self._repeat(test, item.runtest)
+
+    @contextlib.contextmanager
+    def _traced(self, test: Test) -> Iterator[None]:
+        observer, timeline = self._observer, self._observer.timeline
+        start, test.entries = timeline.moment(traces=True), []
+        observer.test, timeline.lines.entries = test.series.site.test, test.entries
         timeline.follow_lines(True)
-        yield
-        timeline.follow_lines(False)
-        observer.test, timeline.lines.entries = "", None
-        test.series = Series(test.series.site)  # of a test that is tried again, the last try
+        try:
+            yield
+        finally:
+            timeline.follow_lines(False)
+            observer.test, timeline.lines.entries = "", None
+        test.series = Series(test.series.site)  # of a test that runs again, the last run
         test.series.add(timeline, (start, timeline.moment()), allows_gaps=True)
+
+    def _repeat(self, test: Test, run: Callable[[], None]) -> None:
+        """Takes the time of its warm calls, and then traces one for its counts."""
+        timeline, samples = self._observer.timeline, list[float]()
+        timeline.moment(traces=False)
+        stopwatch, began = ProjectClock(timeline.stopwatch), clock.monotonic()
+        while len(samples) < (
+            _MOST_REPEATS if clock.monotonic() < began + _SECONDS_OF_REPEATS else 1
+        ):
+            samples.append(stopwatch.seconds_of(run))
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(0)  # since the sides may have made other numbers of repeats
+        with self._traced(test):
+            run()
+        test.warm_seconds = samples
 
     @_around  # type: ignore[untyped-decorator]
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
@@ -134,6 +167,7 @@ class Plugin:
             test.failure = test.failure or Broken(str(report.longrepr), "")
         elif report.failed and not test.failure:
             test.failure = describe(call.excinfo.value, self._setup, only_compiled=False)
+            test.has_failed_to_launch = bool(launches.launching(call.excinfo.tb))
             if test.failure.is_device_fault:
                 self.fatal_error = call.excinfo.value
                 item.session.shouldstop = "the GPU has faulted"

@@ -4,20 +4,22 @@ import functools
 import hashlib
 import linecache
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
 from orchestrator.binaries import names
-from orchestrator.protocol.details import KernelDetail
-from orchestrator.worker import user_code
+from orchestrator.protocol.details import Details, Function, KernelDetail
+from orchestrator.worker.compat import kernel_facts, no_gpu
+from orchestrator.worker.compat.kernel_facts import Launch
+from orchestrator.worker.in_place import launches
 from orchestrator.worker.in_place.lines import is_of_tests
-from orchestrator.worker.in_place.tally import Amount, Source, Tally
+from orchestrator.worker.in_place.tally import Amount, Line, Source, Tally, place_of
 
 Filter = Callable[[Source], bool]
 
-_MOST_KERNELS, _LONGEST_CODE = 150, 80
+_MOST_KERNELS, _MOST_FUNCTIONS, _LONGEST_CODE = 150, 20, 80
 _ON_DEVICE = ("kernel", "memory", "transfer")
 _NOTHING = Amount(0, 0.0, 0.0)
 # These make, move, view or read a tensor, as a program does before and after its work.
@@ -35,6 +37,9 @@ class Summary(NamedTuple):
     kernels: list[KernelDetail]
     digest: str
     only_sets_up: bool
+    host_seconds: float  # of one repeat under the tracer, without waits for the device
+    launches: list[Launch]  # of Triton's kernels, in the last repeat
+    details: Details
 
 
 def everything(_: Source) -> bool:
@@ -60,7 +65,7 @@ def of_the_project(source: Source) -> bool:
         return False
     if not is_of_tests(file):
         return True
-    is_work = source.category in ("kernel", "operator")
+    is_work = source.category in ("kernel", "operator", "launch")
     return is_work and not source.operator.startswith(("aten::", "prims::"))
 
 
@@ -68,25 +73,80 @@ def summarise(tallies: Sequence[Tally], is_counted: Filter) -> Summary:
     repeats = [{s: a for s, a in each.amounts.items() if is_counted(s)} for each in tallies]
     on_device = any(source.category in _ON_DEVICE for each in repeats for source in each)
     categories = _ON_DEVICE if on_device else ("operator",)
-    work = [{s: a for s, a in each.items() if s.category in categories} for each in repeats]
+    work = [_work(each, categories) for each in repeats]
     seconds = [sum(amount.busy_seconds for amount in each.values()) for each in work]
     counted = {"allocations": "allocation"}
     counted |= {"kernels": "kernel", "syncs": "sync"} if on_device else {"operators": "operator"}
     counts = {
-        name: _usual([sum(a.calls for s, a in e.items() if s.category == kind) for e in repeats])
-        for name, kind in counted.items()
+        name: _usual([_count(each, kind) for each in repeats]) for name, kind in counted.items()
     }
+    last = repeats[-1] if repeats else {}
+    launched = launches.among(last)
+    compiled, on_host = kernel_facts.details(launched), _host_seconds(last)
+    if compiled:
+        counts["spill_bytes"] = launches.spill_bytes(compiled)
     if is_counted is not of_the_project:
         counts["peak_bytes"] = _usual([each.peak_bytes for each in tallies])
     files = sorted({file for each in tallies for file in each.files if file})
-    launched = sorted({source.name for each in work for source in each})
+    names_run = sorted({source.name for each in work for source in each})
     return Summary(
         on_device,
         [each for each in seconds if each > 0],
         {name: count for name, count in counts.items() if count is not None},
-        _kernels(work),
-        digest([*map(_source_digest, files), *launched, str(counts)]),
-        all(_SET_UP.match(source.operator) for each in work for source in each),
+        _kernels(work, compiled),
+        digest([*map(_source_digest, files), *names_run, str(counts)]),
+        not launched and all(_SET_UP.match(source.operator) for each in work for source in each),
+        sum(on_host.values()),
+        launched,
+        Details(functions=_functions(on_host)) | _without_gpu(last, launched),
+    )
+
+
+def _work(amounts: dict[Source, Amount], categories: Sequence[str]) -> dict[Source, Amount]:
+    found = Tally()
+    for source, amount in amounts.items():
+        if source.category in categories:
+            found.add(source._replace(arguments=""), amount)
+    return found.amounts
+
+
+def _count(amounts: dict[Source, Amount], category: str) -> int:
+    """A test makes its modules anew each time, though a program makes them once."""
+    own = (each for each in amounts if each.category == category)
+    return sum(amounts[e].calls for e in own if category != "sync" or e.line[3] != "construction")
+
+
+def _host_seconds(amounts: dict[Source, Amount]) -> dict[Line, float]:
+    found: dict[Line, float] = defaultdict(float)
+    for source, amount in amounts.items():
+        if source.category in ("host", "sync") and source.line[3] != "construction":
+            found[source.line] += amount.seconds if source.category == "host" else -amount.seconds
+    return {line: seconds for line, seconds in found.items() if seconds > 0 and line[0]}
+
+
+def _functions(by_line: dict[Line, float]) -> list[Function]:
+    """Each has the place of its slowest line."""
+    total = sum(by_line.values())
+    found: dict[tuple[str, str], Function] = {}
+    for line, seconds in sorted(by_line.items(), key=lambda each: -each[1]):
+        empty = Function(name=line[2], callee="", place=place_of(line), share=0.0)
+        found.setdefault((line[0], line[2]), empty)["share"] += seconds / total
+    slowest = sorted(found.values(), key=lambda each: -each["share"])[:_MOST_FUNCTIONS]
+    return [each | {"share": round(each["share"], 4)} for each in slowest]
+
+
+def _without_gpu(amounts: dict[Source, Amount], launched: list[Launch]) -> Details:
+    """What shows whether a GPU would have been given the same work."""
+    if not (launched and no_gpu.installed):
+        return Details()
+    operators = ((s, a) for s, a in amounts.items() if s.category == "operator")
+    calls: Counter[str] = Counter()
+    for source, amount in operators:
+        calls[f"{source.name} {source.arguments}"] += amount.calls
+    return Details(
+        compiled=kernel_facts.details(launched),
+        operations_digest=digest(map(str, sorted(calls.items()))),
+        other_configs=digest(launches.configs_of(launched)),
     )
 
 
@@ -105,9 +165,12 @@ def _usual(values: list[int]) -> int | None:
     return value if 2 * times > len(values) else None
 
 
-def _kernels(repeats: list[dict[Source, Amount]]) -> list[KernelDetail]:
+def _kernels(
+    repeats: list[dict[Source, Amount]], compiled: list[KernelDetail]
+) -> list[KernelDetail]:
     sources = dict.fromkeys(source for each in repeats for source in each)
     has_backward = any(source.is_backward for source in sources)
+    of_triton = {(each["name"], each["place"]): each for each in compiled}
     found = []
     for source in sources:
         amounts = [each.get(source, _NOTHING) for each in repeats]
@@ -117,10 +180,12 @@ def _kernels(repeats: list[dict[Source, Amount]]) -> list[KernelDetail]:
             name=names.bounded(source.name),
             calls=max(round(typical([each.calls for each in amounts])), 1),
             seconds=typical([each.seconds for each in amounts]),
-            place=f"{user_code.short(file)}:{number}" if file else "",
+            place=place_of(source.line),
             code=linecache.getline(file, number or 0).strip()[:_LONGEST_CODE],
             function=function,
         )
+        if code := of_triton.get((source.name, detail["place"])):
+            detail["registers"], detail["spill_bytes"] = code["registers"], code["spill_bytes"]
         if source.operator not in ("", source.name):
             detail["op"] = source.operator
         if has_backward and role != "optimizer":

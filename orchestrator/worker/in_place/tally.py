@@ -4,19 +4,35 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-Role = Literal["", "reference", "optimizer"]
+from orchestrator.worker import user_code
+
+Role = Literal["", "reference", "construction", "optimizer"]
 Line = tuple[str, int, str, Role]  # a file of the project's, a line's number, and its function
-Category = Literal["kernel", "memory", "transfer", "operator", "sync", "allocation"]
+Category = Literal[
+    "kernel",
+    "memory",  # a copy or a fill within the device
+    "transfer",
+    "operator",
+    "launch",  # of a Triton kernel, as the host sees it. Its name is the compiled kernel's hash.
+    "host",  # the time that a line took, with all that it called
+    "sync",
+    "allocation",
+]
 
 NO_LINE: Line = ("", 0, "", "")
 
 
+def place_of(line: Line) -> str:
+    return f"{user_code.short(line[0])}:{line[1]}" if line[0] else ""
+
+
 class Source(NamedTuple):
-    category: Category  # "memory" is a copy or a fill within the device
+    category: Category
     name: str
     operator: str  # the outermost one around a launch
     line: Line
     is_backward: bool
+    arguments: str = ""  # of an operator or a launch, where there is no GPU to time them
 
 
 class Amount(NamedTuple):
@@ -34,7 +50,7 @@ class Tally:
     lost_records: int = 0
 
     def count(self, source: Source, seconds: float = 0.0, busy_seconds: float = 0.0) -> None:
-        self._add(source, Amount(1, seconds, busy_seconds))
+        self.add(source, Amount(1, seconds, busy_seconds))
 
     def hold(self, change: int) -> None:
         self.held_bytes += change
@@ -42,13 +58,13 @@ class Tally:
 
     def extend(self, later: "Tally") -> None:
         for source, amount in later.amounts.items():
-            self._add(source, amount)
+            self.add(source, amount)
         self.files |= later.files
         self.peak_bytes = max(self.peak_bytes, self.held_bytes + later.peak_bytes)
         self.held_bytes += later.held_bytes
         self.lost_records += later.lost_records
 
-    def _add(self, source: Source, more: Amount) -> None:
+    def add(self, source: Source, more: Amount) -> None:
         if known := self.amounts.get(source):
             more = Amount(known[0] + more[0], known[1] + more[1], known[2] + more[2])
         self.amounts[source] = more

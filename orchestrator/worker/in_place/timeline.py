@@ -10,10 +10,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from orchestrator.worker import clock
+from orchestrator.worker import clock, devices
 from orchestrator.worker.compat import no_gpu, profiling, uncompiled
 from orchestrator.worker.compat.unsteady_work import COMPILATIONS, TUNINGS
-from orchestrator.worker.in_place.attribution import Event, attribute
+from orchestrator.worker.in_place.attribution import MEMORY, Event, attribute
 from orchestrator.worker.in_place.lines import LineTracer
 from orchestrator.worker.in_place.tally import Line, Tally, joined
 from orchestrator.worker.timers import cpu_waits
@@ -41,7 +41,8 @@ class Moment(NamedTuple):
 class Stopwatch:
     """Stands still inside `with`, and while other programs hold the CPU."""
 
-    def __init__(self) -> None:
+    def __init__(self, waits_for_device: bool) -> None:
+        self.waits_for_device = waits_for_device  # before it stops
         self.depth = 0
         self.seconds = 0.0  # when it was last stopped
         self._waited, self._started = cpu_waits.so_far(has_one_core=True), clock.perf_counter()
@@ -49,6 +50,8 @@ class Stopwatch:
     @uncompiled.hook
     def __enter__(self) -> None:
         if not self.depth:
+            if self.waits_for_device:
+                devices.synchronize()
             ran = clock.perf_counter() - self._started
             self.depth = 1
             waited = cpu_waits.so_far(has_one_core=True) - self._waited
@@ -65,14 +68,14 @@ class Stopwatch:
 
 
 class Timeline:
-    def __init__(self, on_gpu: bool) -> None:
-        self._on_gpu = on_gpu
+    def __init__(self, on_gpu: bool, lacks_cupti: bool) -> None:
+        self.traces_device = on_gpu and not lacks_cupti
         self.thread = get_ident()  # the only one that is followed
-        self.stopwatch, self.lines = Stopwatch(), LineTracer(self._read_so_far)
+        self.stopwatch, self.lines = Stopwatch(lacks_cupti), LineTracer(self._read_so_far)
         self.may_trace = False  # once torch is there, in a process that traces at all
         self.follows_lines = True  # whenever it traces
         self.whole = Tally()
-        self.is_blind = False  # the GPU is in use, and CUPTI does not see it
+        self._sights: set[bool] = set()  # whether each trace of a GPU in use had records of it
         self.knows_memory = True  # not if a profiler of the program's has left that out
         self.omissions = 0  # that have begun and not ended
         self._counts: Counter[str] = Counter()
@@ -88,6 +91,11 @@ class Timeline:
     @property
     def is_tracing(self) -> bool:
         return bool(self._epoch % 2)
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether CUPTI has never seen the GPU, as when it is denied."""
+        return self._sights == {False}
 
     def moment(self, traces: bool | None = None, cuts: bool = True) -> Moment:
         """`traces` says whether what follows should be traced. None leaves that as it is."""
@@ -170,7 +178,7 @@ class Timeline:
                         self._stop()
 
         def started(profile: Any) -> None:
-            sees_the_work = profile.use_device == "cuda" if self._on_gpu else profile.use_cpu
+            sees_the_work = profile.use_device == "cuda" if self.traces_device else profile.use_cpu
             if self._is_lent and sees_the_work and not self.omissions:
                 self.knows_memory &= profile.profile_memory
                 self._begin_epoch()
@@ -192,7 +200,7 @@ class Timeline:
     def _start(self) -> None:
         # For a GPU, autograd has a thread of its own, where no line of a backward would be seen.
         sys.modules["torch"].autograd.set_multithreading_enabled(False)
-        profiling.start(self._on_gpu)
+        profiling.start(self.traces_device)
         self._begin_epoch()
 
     def _begin_epoch(self) -> None:
@@ -213,16 +221,18 @@ class Timeline:
         with self.stopwatch:
             self.lines.mark_left_out()
             self._read_own()
-            profiling.start(self._on_gpu)
+            profiling.start(self.traces_device)
         return True
 
     def _read_own(self) -> None:
-        events, is_blind = profiling.stop()
-        self.is_blind |= is_blind
+        events = profiling.stop()
+        if self.traces_device and devices.current.is_in_use():
+            self._sights.add(any(each.on_device and each.name != MEMORY for each in events))
         self._read(events)
 
     def _read(self, events: list[Event]) -> None:
-        found = attribute(events, self.lines.drain(), self._cuts, self._forward_lines)
+        marks, launches = self.lines.drain()
+        found = attribute([*events, *launches], marks, self._cuts, self._forward_lines)
         for offset, tally in sorted(found.items()):
             self.whole.extend(tally)
             self._tallies.setdefault(self._first_segment + offset, Tally()).extend(tally)

@@ -73,7 +73,10 @@ class PairJudge:
         is_same = self._runs_the_same_python(pair) and not self._has_own_kernels(pair)
         prior = self._host_prior(case_run, pair, is_same)
         pairing = Pairing(claims, not case_run.scarce_memory, is_same, self._is_provisional, prior)
-        host = host_time.side_by_side(base, new, self._threshold, pairing)
+        if in_place.is_a_test(new):
+            host = in_place.host_moves_of_test(base, new, self._threshold, self._is_provisional)
+        else:
+            host = host_time.side_by_side(base, new, self._threshold, pairing)
         if pair[1].is_untimed:
             found = compare_machine_code(base, new, host)
         elif "in_place" in new:

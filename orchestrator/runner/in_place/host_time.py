@@ -1,0 +1,33 @@
+"""Says which rows of a program are worth another run, which takes their host time."""
+
+from collections.abc import Sequence
+
+from orchestrator.protocol.programs import Part
+
+_FEWEST_REPEATS = 4  # of which the first warms up
+# Of a test's one cold call. They lie well under the rise that fails it, which warm calls must show.
+_SUSPICIOUS_SHARE, _SUSPICIOUS_SECONDS = 0.3, 100e-6
+
+
+def is_needed(sides: Sequence[Part], lacks_cupti: bool) -> bool:
+    """`sides` has the row's part on each side that has it, as the first run found them."""
+    base, new = sides[0], sides[-1]
+    if lacks_cupti or (new.test and new.kind != "test"):
+        return False
+    if new.is_only_compiled:  # the CPU's time for torch's operators says nothing of a GPU's host
+        digests = {each.details.get("operations_digest") for each in sides}
+        if len(sides) < 2 or len(digests) > 1:
+            return False
+    if new.kind != "test":
+        return (new.on_device or new.is_only_compiled) and new.repeats >= _FEWEST_REPEATS
+    if len(sides) < 2:
+        return new.on_device
+    rise = _outside_the_time(new) - _outside_the_time(base)
+    has_risen = rise > _SUSPICIOUS_SHARE * base.traced_host_seconds + _SUSPICIOUS_SECONDS
+    has_more_syncs = new.counts.get("syncs", 0) > base.counts.get("syncs", 0)
+    return base.digest != new.digest and (has_risen or has_more_syncs)
+
+
+def _outside_the_time(part: Part) -> float:
+    """On the CPU, the operators' share of the host's time is the row's own time."""
+    return part.traced_host_seconds - (0.0 if part.on_device else sum(part.work_seconds))
