@@ -27,7 +27,7 @@ _REFERENCES = {
 # store's own bookkeeping, and the bulky ones that would double the size of the report.
 _LEFT_OUT = {
     *("id", "group", "benchmark", "measure", "baseline", "seconds", "notes"),
-    *("format", "run", "run_rows", "shard", "started", "run_failures"),
+    *("format", "run", "run_rows", "shard", "started", "run_failures", "run_scope"),
     *("samples", "stats", "process_means", "phases", "environment", "source", "output_errors"),
 }
 

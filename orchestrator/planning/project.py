@@ -53,6 +53,12 @@ def groups(suite: Path) -> dict[str, list[str]]:
     return found
 
 
+def helpers(suite: Path) -> list[Path]:
+    """The files with a part of their path that starts with an underscore, relative to the suite."""
+    files = (each.relative_to(suite) for each in suite.rglob("*.py"))
+    return sorted(each for each in files if any(part.startswith("_") for part in each.parts))
+
+
 def revision(project: Project) -> Revision:
     """It has no commit outside a repository, before the first one, or without git."""
     try:

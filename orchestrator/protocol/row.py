@@ -75,6 +75,17 @@ class InPlace(TypedDict):
     test: NotRequired[str]  # pytest's id
 
 
+class RunScope(TypedDict):
+    """What a run, or one shard of it, set out to measure."""
+
+    selection: str  # a digest of the flags that chose its rows, and of the number of cores
+    shards: int
+    rows: int  # that it gave
+    sources: dict[str, str]  # for each script, and each file of the suite: a digest, with helpers
+    skipped: dict[str, str]  # why, by id, for each row that its own code skipped
+    unavailable: dict[str, str]  # and for each that needs what the machine lacks
+
+
 class Row(TypedDict):
     format: int
     run: str
@@ -130,4 +141,5 @@ class Row(TypedDict):
     in_place: NotRequired[InPlace]
     reported: NotRequired[Reported]
     run_untimed: NotRequired[list[str]]  # on a run's first row: the ids that were only compiled
+    run_scope: NotRequired[RunScope]  # on the first row of a run, or of each of its shards
     run_failures: NotRequired[int]  # how many cases failed in a run that kept its passing rows

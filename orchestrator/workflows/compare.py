@@ -8,7 +8,7 @@ from pathlib import Path
 
 from orchestrator.analysis.history.judging import judge_run
 from orchestrator.analysis.history.runs import History
-from orchestrator.analysis.verdicts.confirmation import needing_confirmation
+from orchestrator.analysis.verdicts.confirmation import needing_confirmation, vanished
 from orchestrator.analysis.verdicts.verdict import Failure, Judgement, with_prefix
 from orchestrator.errors import UsageError
 from orchestrator.planning import search_paths
@@ -28,11 +28,11 @@ def compare(base: Path, new: Path, given: options.Options, emit: Listener) -> Ju
             raise UsageError(f"--{name.replace('_', '-')} applies only with --confirm")
     with _collector_paused():
         history, run = _read(base, new)
-        verdicts = judge_run(history, run, options.policy(given), new)
+        verdicts = judge_run(history, run, options.policy(given), new, explains_gone=True)
     verdicts = with_prefix(verdicts, search_paths.shell_prefix(given.get("suite")))
     failures = list(_failures(run, bool(given.get("require_check"))))
     judged = Judged(Judgement(verdicts, failures), run)
-    if given.get("confirm") and needing_confirmation(verdicts):
+    if given.get("confirm") and (needing_confirmation(verdicts) or vanished(verdicts)):
         from orchestrator.workflows.confirm import confirm
 
         return confirm(judged, history, given, emit)

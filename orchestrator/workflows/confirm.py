@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from orchestrator.analysis.history.runs import History
 from orchestrator.analysis.verdicts import confirmation
+from orchestrator.analysis.verdicts.comparability import PLATFORM
 from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Verdict
 from orchestrator.errors import UsageError
 from orchestrator.planning.selection import Selection
@@ -24,13 +25,18 @@ from orchestrator.workflows.live.sides import Workspace
 from orchestrator.workflows.options import LiveOptions, Scope
 
 _SETTINGS = ("device", "gpu", "target")
-_PLATFORM = ("python", "torch", "triton", "cuda")  # the project's own version moves with its commit
 
 
 class Suspect(NamedTuple):
     verdict: Verdict
     base: Row  # the last that it was compared with
-    new: Row
+    new: Row  # for one that vanished, BASE's with the new run's commit
+
+    @property
+    def filter(self) -> str:
+        """An id would make `ab` measure values that the benchmark no longer declares."""
+        has_vanished = self.verdict.code == "vanished"
+        return "/".join(self.verdict.id.split("/")[:2]) if has_vanished else self.verdict.id
 
 
 def confirm(judged: Judged, history: History, given: options.Options, emit: Listener) -> Judged:
@@ -40,6 +46,11 @@ def confirm(judged: Judged, history: History, given: options.Options, emit: List
         for verdict in confirmation.needing_confirmation(stored.verdicts)
         if (past := history.past_of(rows[verdict.id]))
     ]
+    first = judged.new_rows[0]
+    for verdict in confirmation.vanished(stored.verdicts):
+        if gone := history.latest_row(verdict.id):
+            as_if_new: Row = {**gone, "commit": first["commit"], "dirty": first["dirty"]}
+            suspects.append(Suspect(verdict, gone, as_if_new))
     if not suspects:
         return judged
     live = options.live(given)
@@ -119,7 +130,7 @@ class _Confirmer:
         scripts = {each.new["script"] for each in batch if "script" in each.new}
         selection = Selection(
             groups=tuple({each.new["group"] for each in batch}) if scripts else (),
-            filters=tuple(each.verdict.id for each in batch),
+            filters=tuple(dict.fromkeys(each.filter for each in batch)),
             scripts=tuple(scripts),
             script_folder=batch[0].new.get("script_folder", "") if scripts else None,
         )
@@ -159,7 +170,7 @@ def _blind_spot(suspect: Suspect, fresh: Row) -> str | None:
         if new.get(name) != here.get(name):
             return f"the {name} here is not the stored run's"
     before, after = base.get("versions", {}), new.get("versions", {})
-    for name in _PLATFORM:
+    for name in PLATFORM:
         if name in before and name in after and before[name] != after[name]:
             return f"both sides had one {name}, where the stored runs had two versions"
     return None

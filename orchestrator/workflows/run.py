@@ -10,7 +10,7 @@ from orchestrator.planning import project, scripts
 from orchestrator.planning.selection import Selection
 from orchestrator.process.distributed.launcher import Placement
 from orchestrator.protocol.row import Row
-from orchestrator.runner import loop
+from orchestrator.runner import loop, run_scope
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext, open_run
 from orchestrator.runner.events import FailureSeen, Listener
@@ -101,11 +101,14 @@ def measure(context: RunContext, side: Side, selection: Selection, effort: Effor
     loop.measure(context, selected.script_sources, SCRIPT._replace(is_timed=effort.is_timed))
     selected.refuse_mistyped()
     case_runs, broken = selected.case_runs, selected.broken
-    measurements = [each for case_run in case_runs for each in case_run.measurements()]
+    found = measurements = [each for case_run in case_runs for each in case_run.measurements()]
     untimed = [each.id for each in measurements if each.is_untimed]
     if effort.is_timed:
         measurements = [row for each in measurements for row in _with_compile(each, selection)]
     rows = maker.rows(measurements)
+    if rows:
+        suite = side.project.suite
+        rows[0]["run_scope"] = run_scope.describe(context, suite, selection, found, len(rows))
     if rows and untimed:
         rows[0]["run_untimed"] = untimed
     if not measurements and not broken:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.analysis.causes.explanations import explain_uncompared
+from orchestrator.analysis.history import gone_rows
 from orchestrator.analysis.history.runs import History, Past
 from orchestrator.analysis.history.times import compare_times
 from orchestrator.analysis.verdicts import host_time, in_place
@@ -21,14 +22,28 @@ from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.row import Row
 
 
-def judge_run(history: History, run: Sequence[Row], policy: Policy, results: Path) -> list[Verdict]:
-    """`results` is the run's file, for the commands that reproduce its rows."""
+def judge_run(
+    history: History, run: Sequence[Row], policy: Policy, results: Path, explains_gone: bool = False
+) -> list[Verdict]:
+    """`results` is the run's file, for the commands that reproduce its rows.
+
+    Unless it `explains_gone`, a row that the run lacks is merely removed, as `ci` then asks `ab`.
+    """
     history.follow_renames(run)
-    return judge_rows(history, run, policy, results, history.vanished_from(run))
+    rows = history.vanished_from(run)
+    if explains_gone:
+        gone = gone_rows.findings(rows, history.run_before(run), run)
+    else:
+        gone = [of_lone_row(row, "removed") for row in rows]
+    return judge_rows(history, run, policy, results, gone)
 
 
 def judge_rows(
-    history: History, rows: Sequence[Row], policy: Policy, results: Path, gone: Sequence[Row] = ()
+    history: History,
+    rows: Sequence[Row],
+    policy: Policy,
+    results: Path,
+    gone: Sequence[Finding] = (),
 ) -> list[Verdict]:
     """Gives the verdicts of `rows`, and then of the earlier rows that are `gone`."""
     findings, pairs = [], {}
@@ -38,7 +53,7 @@ def judge_rows(
         if base:
             pairs[new["id"]] = base, new
     findings = with_recompilations(findings, pairs)
-    verdicts = decide([*findings, *(of_lone_row(row, "removed") for row in gone)], policy)
+    verdicts = decide([*findings, *gone], policy)
     return [
         replace(each, command=reproducing_command(each, *pairs[each.id], results))
         if each.verdict == "regressed" or each.code == "maybe_slower"

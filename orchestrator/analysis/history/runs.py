@@ -135,9 +135,13 @@ class History:
         """Under any conditions."""
         return self._latest_rows.get(row_id)
 
+    def run_before(self, new_run: Sequence[Row]) -> Sequence[Row]:
+        """The last run, on the same hardware if there was one."""
+        return self._latest_runs_on.get(hardware(new_run[0]), self._latest_run)
+
     def vanished_from(self, new_run: Sequence[Row]) -> list[Row]:
-        """The rows of the last run, on the same hardware if there was one, that this run lacks."""
-        last_run = self._latest_runs_on.get(hardware(new_run[0]), self._latest_run)
+        """The rows of the run before it that this run lacks."""
+        last_run = self.run_before(new_run)
         present = {row["id"] for row in new_run}
         renamed = {row["id"] for row in last_run} - self._latest_rows.keys()
         shard = new_run[0]["shard"]  # one shard cannot speak for the rows of the others

@@ -8,6 +8,7 @@ from orchestrator.protocol.row import Row
 # Keys of a row's environment. Only store/migration.py sets "machine".
 _HARDWARE = ("device", "cpu", "gpu")
 _SETTINGS = (*_HARDWARE, "target", "cache", "bytecode", "threads", "ranks", "machine")
+PLATFORM = ("python", "torch", "triton", "cuda")  # the project's own version moves with its commit
 
 Conditions = tuple[object, ...]
 

@@ -29,6 +29,11 @@ def needing_confirmation(stored: Sequence[Verdict]) -> list[Verdict]:
     ]
 
 
+def vanished(stored: Sequence[Verdict]) -> list[Verdict]:
+    """The machine may have dropped them, which shows if BASE now lacks them too."""
+    return [each for each in stored if each.code == "vanished" and each.fails]
+
+
 def _is_in_doubt(stored: Verdict) -> bool:
     """Exact counts too, since the last stored run may be older than the base."""
     return stored.suspect or stored.fails or (stored.ratio is None and stored.baseline is None)
@@ -38,6 +43,9 @@ def settle(stored: Verdict, live: Verdict | None, blind_spot: str | None = None)
     """`blind_spot` says why the live comparison may not show what the stored runs did."""
     if not (stored.suspect or stored.fails):  # it was measured for the sake of its sweep, or is new
         return live if live and (live.fails or live.ratio or not stored.ratio) else stored
+    if stored.code == "vanished" and not (live and (live.fails or live.code == "not_measured")):
+        reason = f"not confirmed side by side (in the stored runs, {stored.reason})"
+        return replace(stored, code="removed", fails=False, reason=reason, confirmation="cleared")
     if not live:
         return left_standing(stored, "it cannot run here")
     if live.verdict == "regressed" and (live.fails or not _stands_against(stored, live)):

@@ -120,8 +120,8 @@ def sweep_of(row_id: str, benchmark: str) -> Sweep:
 
 
 def of_lone_row(row: Row, gap: Gap, remark: str = "") -> Finding:
-    """For a row with nothing to set beside it. It is BASE's row if removed, and otherwise NEW's."""
-    is_gone = gap == "removed"
+    """For a row with nothing to set beside it. It is BASE's row if gone, and otherwise NEW's."""
+    is_gone = gap in ("removed", "vanished")
     return Finding(
         id=row["id"],
         benchmark=row["benchmark"],
@@ -131,6 +131,7 @@ def of_lone_row(row: Row, gap: Gap, remark: str = "") -> Finding:
         new_seconds=None if is_gone else row["seconds"],
         checked=None if is_gone else row["checked"],
         remarks=(remark,) if remark else (),
+        base_commit=row["commit"] if gap == "vanished" else None,
     )
 
 

@@ -10,6 +10,7 @@ from orchestrator.analysis.verdicts.lost_checks import check_moves
 from orchestrator.analysis.verdicts.policy import decide
 from orchestrator.analysis.verdicts.variants import with_recompilations
 from orchestrator.analysis.verdicts.verdict import Judgement, Policy
+from orchestrator.planning import project
 from orchestrator.protocol import ids
 from orchestrator.protocol.cases import Tag
 from orchestrator.report import failures
@@ -203,7 +204,5 @@ def _breakage(failure: Failure | None, has_declarations: bool = False) -> Breaka
 
 
 def _own_source(suite: Path, file: str) -> dict[Path, bytes]:
-    """A file whose path has a part that starts with an underscore is a helper, and no group."""
-    found = (each.relative_to(suite) for each in suite.rglob("*.py"))
-    own = [each for each in found if each == Path(file) or any(p[0] == "_" for p in each.parts)]
+    own = [Path(file), *project.helpers(suite)]
     return {each: (suite / each).read_bytes() for each in own if (suite / each).is_file()}

@@ -1,0 +1,70 @@
+"""Records what a run set out to measure, so that `compare` can tell why it lacks a row."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.hardware import machine
+from orchestrator.planning import project
+from orchestrator.planning.scripts import digest_of
+from orchestrator.planning.selection import Selection
+from orchestrator.protocol.row import RunScope
+from orchestrator.runner.context import RunContext
+from orchestrator.runner.measurement import Measurement
+
+
+def describe(
+    context: RunContext,
+    suite: Path,
+    selection: Selection,
+    measurements: Sequence[Measurement],
+    row_count: int,
+) -> RunScope:
+    skipped: dict[str, str] = {}
+    unavailable: dict[str, str] = {}
+    for each in measurements:
+        if each.skip and not each.failure:
+            (unavailable if _is_beyond_machine(context, each) else skipped)[each.id] = each.skip
+    return RunScope(
+        selection=_digest(_choices(context, selection)),
+        shards=selection.shard[1] if selection.shard else 1,
+        rows=row_count,
+        sources=_sources(suite, measurements),
+        skipped=skipped,
+        unavailable=unavailable,
+    )
+
+
+def _is_beyond_machine(context: RunContext, measurement: Measurement) -> bool:
+    case = measurement.case
+    lacks = case.spec.unmet_need or measurement.promises.unmet_need or context.resources.lacks(case)
+    return bool(lacks) or measurement.is_untimed
+
+
+def _choices(context: RunContext, selection: Selection) -> list[object]:
+    """All that decides which rows a run has, other than the code. Cores set counts of threads."""
+    named = (selection.groups, selection.filters, selection.measures, selection.baselines)
+    return [
+        *(sorted(each) for each in (*named, selection.scripts)),
+        sorted(selection.params.items()),
+        context.conditions.autotune,
+        machine.usable_cores(),
+    ]
+
+
+def _sources(suite: Path, measurements: Sequence[Measurement]) -> dict[str, str]:
+    has_suite = any(not each.script_fields for each in measurements)
+    helpers = [digest_of(suite / each) for each in project.helpers(suite)] if has_suite else []
+    digests: dict[str, set[str]] = defaultdict(set)
+    for each in measurements:
+        spec, script = each.case.spec, each.script_fields.get("script")
+        digests[script or spec.file] |= {
+            spec.digest,
+            *([spec.helpers_digest] if script else helpers),
+        }
+    return {name: _digest(sorted(found)) for name, found in digests.items()}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
