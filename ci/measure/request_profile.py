@@ -12,8 +12,7 @@ from unittest import mock
 
 from orchestrator.cli.main import main as command
 from orchestrator.process.local_worker import LocalWorker
-from orchestrator.runner.measures import repeated
-from orchestrator.runner.workers import pool
+from orchestrator.runner.workers import at_once, pool
 
 seconds: dict[str, float] = {}
 calls: Counter[str] = Counter()
@@ -41,7 +40,7 @@ def main() -> int:
     start = time.monotonic()
     with (
         clocked(LocalWorker, "ask", lambda _, request: type(request).__name__),
-        clocked(repeated, "ask_together", lambda asked, _: type(asked[0][1]).__name__),
+        clocked(at_once, "ask_together", lambda asked, _: type(asked[0][1]).__name__),
         clocked(pool._Pooled, "wait", lambda _: "LoadFile"),
         clocked(LocalWorker, "stop", lambda _: "ending workers"),
         clocked(LocalWorker, "move_to", lambda *_: "moving workers between cores"),
