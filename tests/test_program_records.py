@@ -119,6 +119,16 @@ def test_in_a_test_only_the_projects_work_counts():
     assert busy(tally, summary.of_the_project) == 12
 
 
+def test_a_tests_host_time_is_the_projects_outside_cuda_and_without_its_construction():
+    making = ("norm.py", 3, "Norm.__init__", "construction")
+    events = [host("cudaStreamSynchronize", 20, 30), host("cudaStreamSynchronize", 110, 180)]
+    events += [host("cudaMalloc", 200, 900, correlation=1)]
+    lines = marks((1, TEST), (10, making), (100, FORWARD), (1000, None), (5000, TEST), (6000, None))
+    (tally,) = attribute([*events, *launch(2, 950, "norm", 990, 995)], lines, [], {}).values()
+    found = summary.summarise([tally], summary.of_the_project)
+    assert (round(found.host_seconds * 1e6), found.counts["syncs"]) == (128, 1)
+
+
 def test_an_operator_is_the_outermost_without_what_compiling_or_a_neighbour_took():
     events = [host("mine::norm", 10, 1010), host("aten::add", 20, 30), host("aten::mm", 2000, 3000)]
     found = marks((1, FORWARD), (100, None), (900, FORWARD), (2000, BACKWARD), (3000, FORWARD))

@@ -130,9 +130,13 @@ def _tally_host(
         elif waits.is_api_call(event.name):
             origin = _Origin(segment, line, operator if is_inside else "", bool(nodes))
             calls[event.correlation] = event.name, origin
+            if line:  # it may wait for the device, load a module or get memory from the driver
+                in_cuda = (event.end - event.start) / 1e9
+                tallies[segment].count(
+                    Source("host", "", "", marks.at(time) or line, False), -in_cuda
+                )
             if line and ("Synchronize" in event.name or event.name == "cudaMemcpy"):
-                waited = (event.end - event.start) / 1e9
-                tallies[segment].count(Source("sync", "", "", line, False), waited)
+                tallies[segment].count(Source("sync", "", "", line, False))
         elif line and event.name == MEMORY:
             if event.on_device or abs(event.size) > _LARGEST_SCALAR:
                 tallies[segment].hold(event.size)

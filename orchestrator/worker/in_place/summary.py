@@ -4,7 +4,7 @@ import functools
 import hashlib
 import linecache
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean, median
 from typing import NamedTuple
@@ -37,7 +37,7 @@ class Summary(NamedTuple):
     kernels: list[KernelDetail]
     digest: str
     only_sets_up: bool
-    host_seconds: float  # of one repeat under the tracer, without waits for the device
+    host_seconds: float  # of one repeat under the tracer, outside CUDA
     launches: list[Launch]  # of Triton's kernels, in the last repeat
     details: Details
 
@@ -117,11 +117,12 @@ def _count(amounts: dict[Source, Amount], category: str) -> int:
 
 
 def _host_seconds(amounts: dict[Source, Amount]) -> dict[Line, float]:
-    found: dict[Line, float] = defaultdict(float)
-    for source, amount in amounts.items():
-        if source.category in ("host", "sync") and source.line[3] != "construction":
-            found[source.line] += amount.seconds if source.category == "host" else -amount.seconds
-    return {line: seconds for line, seconds in found.items() if seconds > 0 and line[0]}
+    return {
+        source.line: amount.seconds
+        for source, amount in amounts.items()
+        if source.category == "host" and amount.seconds > 0
+        if source.line[0] and source.line[3] != "construction"
+    }
 
 
 def _functions(by_line: dict[Line, float]) -> list[Function]:

@@ -14,7 +14,7 @@ Category = Literal[
     "transfer",
     "operator",
     "launch",  # of a Triton kernel, as the host sees it. Its name is the compiled kernel's hash.
-    "host",  # the time that a line took, with all that it called
+    "host",  # the time that a line took, with all that it called but CUDA
     "sync",
     "allocation",
 ]
