@@ -1,4 +1,4 @@
-"""Values as CSV cells that a spreadsheet neither runs nor reinterprets, and back again."""
+"""Writes values as CSV cells that a spreadsheet neither runs nor reinterprets, and reads them."""
 
 import re
 from collections.abc import Iterable
@@ -35,6 +35,7 @@ _TO_PYTHON = {mark: str.maketrans(mark, ".", other + _SPACES) for mark, other in
 
 
 def cell(value: Any) -> str:
+    """Writes a value as a cell, with any mark and quotes that it needs."""
     if isinstance(value, bool):
         return "yes" if value else "no"  # a spreadsheet would save true as WAHR or VRAI
     if isinstance(value, float):
@@ -51,6 +52,7 @@ def spaced_json(value: Any) -> str:
 
 
 def marked(text: str) -> str:
+    """Puts an apostrophe before text that a spreadsheet would take for something else."""
     return f"'{text}" if _NEEDS_MARK.fullmatch(text) else text
 
 
@@ -59,34 +61,39 @@ def quoted(text: str) -> str:
 
 
 def positional(number: float) -> str:
-    """With no exponent: a spreadsheet that is given 1.23456e-06 saves it as 1.23E-06."""
+    """Writes a number with no exponent, since a spreadsheet saves 1.23456e-06 as 1.23E-06."""
     digits = format(Decimal(repr(number)), "f")
     return digits if "." in digits else f"{digits}.0"
 
 
 def as_text(content: str) -> str:
+    """Reads a cell as text, without its padding or its apostrophe."""
     return content.lstrip()[1:] if content.lstrip().startswith("'") else content.strip()
 
 
 def as_number(content: str, decimal_mark: str) -> int | float | None:
-    """None if it is no number with this mark. The other mark may group thousands."""
+    """Reads a cell as a number, or gives None. The other of "." and "," may group thousands."""
     if not _NUMBERS[decimal_mark].fullmatch(content := content.strip()):
         return None
     plain = content.translate(_TO_PYTHON[decimal_mark])
+    # No longer number fits in the 64 bits that a stored integer may have.
     return int(plain) if len(plain) <= 20 and plain.lstrip("-+").isdigit() else float(plain)
 
 
 def decimal_mark_of(cells: Iterable[tuple[str, str, str]]) -> str:
-    """From each cell's place, column and content. Any cell like 0,25 settles what 1,250 means."""
-    doubt = None
+    """Finds a file's decimal mark, from each cell's place, column and content.
+
+    Any cell like 0,25 settles what 1,250 means. If none does, it raises UsageError.
+    """
+    ambiguity = None
     for place, column, content in cells:
         with_point, with_comma = as_number(content, "."), as_number(content, ",")
         if (with_point is None) != (with_comma is None):
             return "," if with_point is None else "."
-        if with_point != with_comma and not doubt:
-            doubt = f"{place}: {column} is {content}, which is {with_point} or {with_comma}"
-    if doubt:
-        raise UsageError(f"{doubt}. Save the numbers with more decimals.")
+        if with_point != with_comma and not ambiguity:
+            ambiguity = f"{place}: {column} is {content}, which is {with_point} or {with_comma}"
+    if ambiguity:
+        raise UsageError(f"{ambiguity}. Save the numbers with more decimals.")
     return "."
 
 

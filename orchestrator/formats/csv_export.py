@@ -28,7 +28,7 @@ Column = tuple[str, list[str]]
 
 
 def render(rows: Iterable[Row]) -> Iterator[str]:
-    """In pieces. The header needs every row, so the cells wait in a spool until it is known."""
+    """Yields the CSV in pieces. The header depends on every row, so cells wait in a spool."""
     names: dict[str, None] = {}
     batches = Spool()
     rest = iter(rows)
@@ -36,7 +36,7 @@ def render(rows: Iterable[Row]) -> Iterator[str]:
         columns = dict(_columns(batch))
         names |= dict.fromkeys(columns)
         batches.add(marshal.dumps((len(batch), columns)))
-    header = sorted(names, key=_place)
+    header = sorted(names, key=_column_order)
     yield ",".join(map(cell, header)) + "\n"
     for size, columns in map(marshal.loads, batches):
         empty = [""] * size
@@ -46,7 +46,7 @@ def render(rows: Iterable[Row]) -> Iterator[str]:
 
 @cache
 def levels(field: str) -> int:
-    """How many levels of objects become columns. Names below that may hold dots of their own."""
+    """Says how many levels of a field become columns. Names below that may hold dots."""
     return 2 if field == "environment" else 1 if field in Row.__annotations__ else 0
 
 
@@ -61,7 +61,7 @@ def _columns(rows: Sequence[Any]) -> Iterator[Column]:
 
 
 def _flattened_once_each(field: str, values: list[Any]) -> Iterator[Column]:
-    """For a field that has half the columns, and only a few distinct values."""
+    """As `_flattened`, for a field that has many columns and only a few distinct values."""
     texts = list(map(orjson.dumps, values))
     distinct = dict(zip(texts, values, strict=True))
     places = list(map({text: at for at, text in enumerate(distinct)}.__getitem__, texts))
@@ -75,6 +75,7 @@ def _by_key(objects: Sequence[dict[str, Any]]) -> Iterator[tuple[str, list[Any]]
 
 
 def _flattened(name: str, values: list[Any], depth: int) -> Iterator[Column]:
+    """Yields a column of cells for each key of these objects, down to `depth` levels."""
     types = set(map(type, values))
     if not depth or dict not in types:
         yield name, _cells(values, types - {bytes})
@@ -120,8 +121,8 @@ def _scalar_cell(value: str | int | bytes | None) -> str:
     return "" if value is _ABSENT else cell(value)
 
 
-def _place(column: str) -> tuple[int, str]:
-    """`format` is last and never empty, which is how a reader tells that a line was cut short."""
+def _column_order(column: str) -> tuple[int, str]:
+    """Orders the columns. `format` is last and never empty, which shows a line that was cut."""
     field = column.partition(".")[0]
     if field in _LEADING:
         return _LEADING.index(field), field

@@ -3,7 +3,7 @@
 import marshal
 import sys
 from collections.abc import Collection, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from typing import Any, cast
 
@@ -13,6 +13,7 @@ from orchestrator.errors import UsageError
 from orchestrator.formats.cells import as_number, as_text, as_value, decimal_mark_of
 from orchestrator.formats.csv_export import levels
 from orchestrator.formats.csv_sheet import lines_of, records
+from orchestrator.formats.importers.readings import in_utc
 from orchestrator.protocol.row import Row
 from orchestrator.store import fault, warn
 from orchestrator.store.retyping import restore_parameter_types
@@ -28,7 +29,7 @@ class Run(Collection[Row]):
         self.started, self.written_rows = first["started"], first["run_rows"]
 
     def add(self, row: Row, place: str) -> None:
-        """A line that comes twice counts once."""
+        """Adds a row. A line that comes twice counts once."""
         if (earlier := self._places.get(row["id"])) is None:
             self._places[sys.intern(row["id"])] = len(self._spool)
             self._spool.add(marshal.dumps(cast(Any, row)))
@@ -39,7 +40,7 @@ class Run(Collection[Row]):
         return len(self._places)
 
     def __iter__(self) -> Iterator[Row]:
-        """Deleting lines is what people do in a spreadsheet, so it does not make a run torn."""
+        """Yields the rows as a whole run, even if lines were deleted in a spreadsheet."""
         for place in self._places.values():
             yield marshal.loads(self._spool[place]) | {"run_rows": len(self)}
 
@@ -48,9 +49,9 @@ class Run(Collection[Row]):
 
 
 def read_csv(lines: Iterable[str], file_name: str) -> list[Run]:
-    """Oldest first, however the lines were sorted. A row's one sample is its median.
+    """Reads the runs, oldest first however the lines were sorted.
 
-    It makes several passes over `lines`.
+    A row's one sample is its median. It makes several passes over `lines`.
     """
     decimal_mark = decimal_mark_of(
         (place, column, content)
@@ -107,17 +108,9 @@ def _row(record: dict[str, str], decimal_mark: str, place: str) -> Row:
     if not row["seconds"]:
         raise UsageError(f"{place}: seconds is rounded to zero. Save it with more decimals.")
     restore_parameter_types(row)
-    row["started"] = _in_utc(row["started"])
+    if not row["started"].endswith("Z"):  # a spreadsheet saved it with an offset, or with no zone
+        row["started"] = in_utc(datetime.fromisoformat(row["started"]))
     return cast(Row, row)
-
-
-def _in_utc(time: str) -> str:
-    """A spreadsheet that knows it for a time may save it with an offset, or with no zone."""
-    if time.endswith("Z"):
-        return time
-    parsed = datetime.fromisoformat(time)
-    in_utc = parsed.astimezone(UTC) if parsed.tzinfo else parsed
-    return in_utc.replace(tzinfo=None).isoformat() + "Z"
 
 
 def _value(content: str, declared: inspect.Type, decimal_mark: str) -> Any:
@@ -148,7 +141,7 @@ def _path(column: str) -> list[str]:
 
 @cache
 def _declared_type(column: str) -> inspect.Type:
-    """What row.py says of it, which keeps the version 3.10 from becoming a number."""
+    """Gives the column's type in `Row`, which keeps the version 3.10 from becoming a number."""
     declared = inspect.type_info(Row)
     for key in _path(column):
         if isinstance(declared, inspect.TypedDictType):

@@ -1,4 +1,8 @@
-"""Finds the records in a CSV after a spreadsheet, an editor or `cat` has been at it."""
+"""Finds the records in a CSV that a spreadsheet has saved, or that `cat` has joined.
+
+The `csv` module splits the cells. Its `Sniffer` is not used to find the delimiter, since a title or
+Excel's `sep=` line above the header defeats it.
+"""
 
 import csv
 import io
@@ -24,16 +28,17 @@ class Table(NamedTuple):
 
 
 def lines_of(text: str) -> list[str]:
-    """With their endings, which may be of any kind."""
+    """Splits a text into lines and keeps their endings, which may be of any kind."""
     return io.StringIO(text, newline="").readlines()
 
 
 def records(
     lines: Iterable[str], file_name: str, needed: Sequence[str], expected: str
 ) -> Iterator[Record]:
-    """Of a format with known columns. Any line that names the needed ones is a header.
+    """Yields the records of a format with known columns. It makes two passes over `lines`.
 
-    It makes two passes over `lines`.
+    Any line that names the `needed` columns is a header, and lines before the first are passed
+    over. `expected` names the format in the error.
     """
     # The delimiter is whatever stands beside a column's name.
     beside = re.compile(rf'([,;\t|]) *"?{needed[0]}|{needed[0]}"? *([,;\t|])')
@@ -53,7 +58,7 @@ def records(
 
 
 def table_of(text: str, file_name: str) -> Table:
-    """Of a format with any columns. The header is the first line as wide as the table."""
+    """Reads a format with any columns. The header is the first line as wide as the table."""
     unsplit = lines_of(text.replace("\ufeff", ""))
     delimiter = ","
     for other in "|;\t":  # a comma is the last choice, since it may be a decimal mark

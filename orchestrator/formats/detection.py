@@ -48,7 +48,7 @@ _ANY_OTHER_CSV = _Format(
 
 
 def runs_in(path: Path, options: Options) -> Sequence[Collection[Row]]:
-    """Oldest first. An export, which may hold a whole history, is never in memory all at once."""
+    """Reads a file's runs, oldest first. An export may be huge, so it is never all in memory."""
     file = TextFile(path)
     if _csv_format_of(file.head) is _EXPORT:
         _refuse_other_flags(_EXPORT, options, str(path))
@@ -58,7 +58,7 @@ def runs_in(path: Path, options: Options) -> Sequence[Collection[Row]]:
 
 
 def imported_runs(source: Source) -> list[list[Row]]:
-    """Oldest first. Warns of each value that it leaves out."""
+    """Reads the runs of a text, oldest first, and warns of each value that it leaves out."""
     found = _format_of(source)
     _refuse_other_flags(found, source.options, source.file_name)
     if (unit := source.options.unit) and not units.is_known(unit):
@@ -77,7 +77,7 @@ def _refuse_other_flags(found: _Format, options: Options, file_name: str) -> Non
 
 
 def _csv_format_of(text: str) -> _Format | None:
-    """None for JSON. After a program's log lines it is refused as JSON, and not as a table."""
+    """Tells which CSV this is. It gives None for JSON, even after a program's log lines."""
     if re.match(r'\s*(?:window\.|\{|\[\s*[{"\]])', text) or re.search(r'\n\{\r?\n +"\w+":', text):
         return None
     known = (each for column, each in _BY_CSV_COLUMN.items() if re.search(column, text, re.I))

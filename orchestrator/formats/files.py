@@ -12,7 +12,7 @@ from typing import IO
 from orchestrator.errors import UsageError
 from orchestrator.store.wrong_forms import refuse_compressed_name, why_not_plain_text
 
-_HEAD_BYTES = 2**20
+_HEAD_BYTES = 2**20  # to tell the format by; an export's header can have thousands of columns
 
 
 class TextFile(Iterable[str]):

@@ -14,7 +14,7 @@ from orchestrator.formats.importers.source import Skipped
 from orchestrator.formats.importers.units import NotATime, allocation_counts, to_seconds
 from orchestrator.protocol.row import Row
 
-_YEAR_9999_MS = 253_370_764_800_000
+_YEAR_9999_MS = 253_370_764_800_000  # datetime holds no later year
 
 
 class _Bench(msgspec.Struct):
@@ -37,7 +37,7 @@ class _Entry(msgspec.Struct):
 
 
 def parse_history(text: str, file_name: str) -> list[list[Row]]:
-    """Oldest first. Warns of each benchmark that it leaves out."""
+    """Reads the runs, oldest first, and warns of each benchmark that it leaves out."""
     skipped = Skipped()
     suites = [
         [run for entry in entries if (run := _run(suite, entry, skipped))]
@@ -82,7 +82,7 @@ def _run(suite: str, entry: _Entry, skipped: Skipped) -> list[Row]:
 
 
 def _without_go_copies(entry: _Entry) -> list[_Bench]:
-    """Go's line "5 ns/op 8 B/op" is stored whole, and again as "NAME - ns/op" and "NAME - B/op"."""
+    """Drops the copies of a Go benchmark that the action stores as "NAME - ns/op" and so on."""
     if entry.tool != "go":
         return entry.benches
     copies = {

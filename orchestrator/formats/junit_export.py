@@ -39,7 +39,7 @@ class _Suite:
 
 
 def render(rows: Iterable[Row]) -> Iterator[str]:
-    """In pieces, and as text, since a tree of elements would hold every row in memory."""
+    """Yields the XML in pieces of text, since a tree of elements would hold every row in memory."""
     cases = Spool()
     suites: dict[str, _Suite] = {}
     failed_cases = 0

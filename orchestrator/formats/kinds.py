@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 from orchestrator.errors import UsageError
 
-_HEAD_BYTES = 2**16
+_HEAD_BYTES = 2**16  # each pattern below matches within the first lines of its kind of file
 
 
 class Kind(NamedTuple):
-    """A file is of this kind if it starts as `own` does, or if only its suffix says what it is."""
+    """A kind of file that a command writes.
+
+    A file is of this kind if it starts as `own` does. So is one with a suffix of this kind, unless
+    it starts as `foreign` does.
+    """
 
     name: str
     own: bytes

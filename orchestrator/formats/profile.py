@@ -16,7 +16,7 @@ SHIPPED = Path(__file__).resolve().parents[1] / "profiles"  # NAME.yaml, made fr
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML lets a repeated key win, which would hide the first of two joined profiles."""
+    """Refuses a repeated key. PyYAML lets the last win, which hides one of two joined profiles."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = [key.value for key, _ in node.value]
@@ -51,7 +51,7 @@ def read(path: Path) -> Profile:
 
 
 def write(path: Path | None, profile: Profile) -> None:
-    """To standard output if there is no path."""
+    """Writes the profile, to standard output if there is no path."""
     document = msgspec.to_builtins(profile)
     write_text(path, yaml.safe_dump(document, sort_keys=False))
 

@@ -8,7 +8,7 @@ from orchestrator.analysis.causes.cause import Change
 from orchestrator.analysis.causes.kernel_names import shortened
 from orchestrator.analysis.causes.ranking import has_higher_count, ranked
 from orchestrator.analysis.stats import stalls
-from orchestrator.analysis.stats.noise import hindrance, log_ratio
+from orchestrator.analysis.stats.noise import log_ratio, median_over_fastest
 from orchestrator.protocol.catalog import JUDGED_COUNTS
 from orchestrator.protocol.row import Row
 
@@ -104,7 +104,7 @@ def _changed(
 def _fastest_sample(base: Row, new: Row) -> Iterator[str]:
     """Named when it tells another story than the median, as it does beside a busy neighbour."""
     before, after = base["stats"]["min"], new["stats"]["min"]
-    if before > 0 and abs(hindrance(new) - hindrance(base)) > _OTHER_STORY:
+    if before > 0 and abs(median_over_fastest(new) - median_over_fastest(base)) > _OTHER_STORY:
         yield f"the fastest sample moved {after / before - 1:+.1%}"
 
 

@@ -25,9 +25,10 @@ from orchestrator.protocol.row import Row
 def judge_run(
     history: History, run: Sequence[Row], policy: Policy, results: Path, explains_gone: bool = False
 ) -> list[Verdict]:
-    """`results` is the run's file, for the commands that reproduce its rows.
+    """Judges a whole run, and the earlier rows that it lacks.
 
-    Unless it `explains_gone`, a row that the run lacks is merely removed, as `ci` then asks `ab`.
+    `results` is the run's file, for the commands that reproduce its rows. Without `explains_gone`,
+    a row that the run lacks counts as removed, for a caller such as `ci` that then asks `ab`.
     """
     history.follow_renames(run)
     rows = history.vanished_from(run)
@@ -63,7 +64,7 @@ def judge_rows(
 
 
 def _finding(history: History, new: Row, threshold: float) -> tuple[Finding, Row | None]:
-    """Also gives the earlier row that it rests on, if that is of the same hardware."""
+    """Compares a row with its past. It also gives the earlier row, if of the same hardware."""
     latest = history.latest_row(new["id"])
     has_left_gpu = latest and hardware(latest) == hardware(new) and left_the_gpu(latest, new)
     if not has_left_gpu and (past := history.past_of(new)):
@@ -79,7 +80,7 @@ def _finding(history: History, new: Row, threshold: float) -> tuple[Finding, Row
         if hardware(latest) != hardware(new):  # where other things can be checked, and counted
             return finding, None
         explanations = explain_uncompared(latest, new)
-        moves, commit = _of_result(latest, new), latest["commit"]
+        moves, commit = _result_moves(latest, new), latest["commit"]
         return replace(finding, moves=moves, explanations=explanations, base_commit=commit), latest
     if history.run_count:
         return of_lone_row(new, "added"), None
@@ -95,10 +96,12 @@ def _against_past(past: Past, new: Row, threshold: float) -> Finding:
     host = host_time.since(base, new, threshold)
     is_worse = time.direction == "slower" or time.looks_slower or counts.rises or counts.doubts
     if is_worse and "script" in new and new["measure"] == "compile":
-        said = [*(each.text for each in counts.rises + counts.doubts), time.text]
-        text = "; ".join(filter(None, [*said, "but that is one reading, which ab cannot confirm"]))
+        reasons = [*(each.text for each in counts.rises + counts.doubts), time.text]
+        text = "; ".join(
+            filter(None, [*reasons, "but that is one reading, which ab cannot confirm"])
+        )
         time, counts = replace(time, direction="unclear", looks_slower=False, text=text), Moves()
-    others = joined(_of_result(base, new), counts)
+    others = joined(_result_moves(base, new), counts)
     return replace(
         of_two_rows(base, new),
         time=time,
@@ -111,5 +114,6 @@ def _against_past(past: Past, new: Row, threshold: float) -> Finding:
     )
 
 
-def _of_result(base: Row, new: Row) -> Moves:
+def _result_moves(base: Row, new: Row) -> Moves:
+    """Finds whether the row lost its check, or its error rose."""
     return joined(check_moves(base, new), error_moves(base, new))

@@ -1,4 +1,4 @@
-"""What judging needs of past runs, in memory that does not grow with their number."""
+"""Keeps what judging needs of past runs, in memory that does not grow with their number."""
 
 import math
 from array import array
@@ -30,9 +30,9 @@ class Past(NamedTuple):
 
 
 class _Track:
-    """One id under one set of conditions.
+    """The recent runs of one id under one set of conditions.
 
-    Times go into arrays: objects kept from old rows scatter the heap, which slows the reading.
+    Times go into arrays, since objects kept from old rows scatter the heap and slow the reading.
     """
 
     __slots__ = (
@@ -74,7 +74,7 @@ class _Track:
                 del series[:_KEPT_RUNS]
 
     def past_of(self, new: Row) -> Past:
-        """Leaves out a try or two at the same commit, or retrying a build would pass it."""
+        """Gives the runs before `new`, less a try or two at its commit, or a retry would pass."""
         end, row = len(self.seconds), self.latest
         if self.before_repeats and self.repeats < LEVEL_RUNS and _same_code(row, new):
             end, row = end - self.repeats, self.before_repeats
@@ -85,6 +85,7 @@ class _Track:
         return Past(seconds, means, self.commits[runs], phases, counts, row)
 
     def _counts_before(self, end: int) -> dict[str, list[int]]:
+        """Gives the values that each judged count had in turn, in the kept runs before `end`."""
         changes = [change for change in self.count_changes if change[0] < end]
         expired = sum(run <= end - _KEPT_RUNS for run, _ in changes)
         recent = [counts for _, counts in changes[max(expired - 1, 0) :]]
@@ -95,6 +96,8 @@ class _Track:
 
 
 class History:
+    """Takes runs oldest first, and gives a new row the past that it may be compared with."""
+
     def __init__(self) -> None:
         self.run_count = 0
         self._tracks: dict[tuple[str, Conditions], _Track] = {}
@@ -132,15 +135,15 @@ class History:
         return track.past_of(new) if track else None
 
     def latest_row(self, row_id: str) -> Row | None:
-        """Under any conditions."""
+        """Gives the last row of this id, under any conditions."""
         return self._latest_rows.get(row_id)
 
     def run_before(self, new_run: Sequence[Row]) -> Sequence[Row]:
-        """The last run, on the same hardware if there was one."""
+        """Gives the last run on the same hardware, or the last of all if there was none."""
         return self._latest_runs_on.get(hardware(new_run[0]), self._latest_run)
 
     def vanished_from(self, new_run: Sequence[Row]) -> list[Row]:
-        """The rows of the run before it that this run lacks."""
+        """Lists the rows of the run before it that this run lacks."""
         last_run = self.run_before(new_run)
         present = {row["id"] for row in new_run}
         renamed = {row["id"] for row in last_run} - self._latest_rows.keys()
@@ -150,5 +153,8 @@ class History:
 
 
 def _same_code(a: Row, b: Row) -> bool:
-    """Two tries at uncommitted work count too, or running it again would clear its regression."""
+    """Whether two rows are of one commit, and both or neither have uncommitted changes.
+
+    Two tries at uncommitted work count as the same, or running it again would clear a regression.
+    """
     return bool(a["commit"]) and (a["commit"], a["dirty"]) == (b["commit"], b["dirty"])

@@ -35,11 +35,15 @@ class Shift:
 def judge_shift(
     series: Sequence[float], new: float, *, threshold: float, assumed: float, least: float = 0.0
 ) -> Shift:
-    """`assumed` is the limit if the series is too short to give one. `least` floors that one."""
+    """Says how `new` stands against the series, given its noise and the user's threshold.
+
+    `assumed` is the noise limit for a series that is too short to give one. `least` is the lowest
+    that a learned limit may be.
+    """
     learned = learned_limit(series)
     limit = assumed if learned is None else max(learned, least)
-    minded = math.log1p(threshold)
-    bar = max(limit, minded)
+    tolerated = math.log1p(threshold)
+    bar = max(limit, tolerated)
     base = level(series)
     change, since_last = log_ratio(base, new), log_ratio(series[-1], new)
 
@@ -48,13 +52,13 @@ def judge_shift(
         kind = "slower"
     elif change < -bar:
         kind = "faster"
-    elif (anchor := creep_anchor([*series, new], limit, minded)) is not None:
+    elif (anchor := creep_anchor([*series, new], limit, tolerated)) is not None:
         return Shift("crept", series[anchor], new, limit, True, len(series) - anchor)
     elif change > bar:
         kind = "still slower"
-    elif change > max(minded, _SUSPECT_CHANGE if learned else 0):
+    elif change > max(tolerated, _SUSPECT_CHANGE if learned else 0):
         kind = "maybe slower"
-    elif limit < abs(change) <= minded:
+    elif limit < abs(change) <= tolerated:
         kind = "under threshold"
     else:
         kind = "within noise"

@@ -8,9 +8,11 @@ from statistics import median
 
 from orchestrator.analysis.stats.noise import FEWEST_RUNS, jitter, log_ratio
 
-_PENALTY = 1.5  # of one step, in jitters times the logarithm of the series' length
-_LEAST_JITTER = 0.005
-_MOST_LEVELS = 256
+# What a step costs, in jitters times the logarithm of the series' length. It grows with the length,
+# since a longer series has more places where noise alone looks like a step.
+_PENALTY = 1.5
+_LEAST_JITTER = 0.005  # or in a nearly constant series every wobble would be a step
+_MOST_LEVELS = 256  # candidates; it keeps the time linear in a long series
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +23,7 @@ class Step:
 
 
 def find_steps(series: Sequence[float]) -> list[Step]:
-    """The level changes that best fit the series, by absolute error plus a penalty for each."""
+    """Finds the levels that fit the series best, by absolute error plus a penalty for each step."""
     if len(series) < FEWEST_RUNS:
         return []
     penalty = _PENALTY * max(jitter(series), _LEAST_JITTER) * math.log(len(series))
@@ -31,7 +33,7 @@ def find_steps(series: Sequence[float]) -> list[Step]:
 
 
 def _partition(values: list[float], penalty: float) -> list[int]:
-    """Viterbi's algorithm, whose states are candidate levels. Linear in the series' length."""
+    """Gives the indices of the steps, by Viterbi's algorithm with candidate levels as states."""
     import numpy as np
 
     shares = np.linspace(0, 1, min(len(values), _MOST_LEVELS))

@@ -33,7 +33,7 @@ _PHRASES = {
 
 _QUIET = ("under threshold", "within noise")
 
-# By what was judged. The first is the row's whole time.
+# Keyed by what was judged, such as "time" or "phase import". The first is the row's whole time.
 _Shifts = dict[str, Shift]
 
 
@@ -65,7 +65,10 @@ def compare_times(past: Past, new: Row, threshold: float) -> Compared:
 
 
 def _gain(whole: Shift, last: float, threshold: float) -> Gain:
-    """Against the last run too: its level lags behind a gain, which must not pay twice."""
+    """Says whether the time fell, against both the level and the last run.
+
+    The level lags behind a gain, which would otherwise excuse a higher count in the next run too.
+    """
     fall = -max(log_ratio(whole.base, whole.new), log_ratio(last, whole.new))
     if fall <= math.log1p(min(threshold, SMALLEST_GAIN)):
         return "none"
@@ -73,7 +76,7 @@ def _gain(whole: Shift, last: float, threshold: float) -> Gain:
 
 
 def _whole_shift(past: Past, new: Row, threshold: float, assumed: float) -> tuple[str, Shift]:
-    """Of the median, or of the mean where stalls that came or went make that the larger news."""
+    """Judges the median, or the mean cost if stalls came or went and that is the larger news."""
     least = 2 * standard_error(new)
     steadied = allowing_for_neighbours(assumed, past.row, new)
     time = judge_shift(
@@ -93,7 +96,7 @@ def _whole_shift(past: Past, new: Row, threshold: float, assumed: float) -> tupl
 def _phase_shifts(
     past: Past, new: Row, threshold: float, assumed: float
 ) -> Iterator[tuple[str, Shift]]:
-    """Those of the phases that rose by enough to matter to the whole row."""
+    """Judges those phases that rose by enough to matter to the whole row."""
     least_seconds = threshold * past.row["seconds"]
     for name, seconds in new["phases"].items():
         series = past.phases.get(name)
@@ -108,6 +111,7 @@ def _phase_shifts(
 def _direction(
     past: Past, new: Row, shifts: _Shifts, threshold: float
 ) -> tuple[Direction, list[str]]:
+    """Gives the time's direction, and the phrases that say why."""
     if slower := _phrases(shifts, _REGRESSIONS):
         return "slower", slower
     if faster := _phrases(shifts, ("faster",)):

@@ -14,8 +14,8 @@ from orchestrator.protocol.row import Row
 
 # A level is the median of this many runs: one outlier cannot move it, and a step soon does.
 LEVEL_RUNS = 3
-# Noise is learned from at least the first of these many runs, and at most the second.
-FEWEST_RUNS, NOISE_RUNS = 5, 30
+FEWEST_RUNS = 5  # to learn noise from: they give four changes, the fewest that have quartiles
+NOISE_RUNS = 30  # noise is learned from no more, so that it follows a machine that changes
 
 # Four standard deviations if noise were normal. Real histories have far heavier tails.
 _JITTERS = 2.5
@@ -26,37 +26,43 @@ _LEAST_LIMIT = 0.01
 # launches differ by 15% on a shared machine, and device times by 1% on a cool card. A neighbour on
 # the same core can nearly halve its speed, but then the samples are rough too.
 _DEVICE_DRIFT, _QUIET_DRIFT, _SHARED_DRIFT = math.log(1.1), math.log(1.25), math.log(1.8)
-_DRIFT_PER_SPREAD = 10
-_LEAST_ASSUMED = math.log(1.05)  # the median must have moved too
+_DRIFT_PER_SPREAD = 10  # so that samples with a spread of 4% count as those of a shared machine
+_LEAST_ASSUMED = math.log(1.05)  # however far the fastest sample moved, the median must move this
+_ASSUMED_ERRORS = 3  # standard errors, which chance exceeds once in 370 if noise is normal
+_DEVIATIONS_PER_MAD = 1.4826  # turns a median absolute deviation into a standard deviation
 _DEVICE_TIMERS = ("cupti", "graph")
 
 
 def log_ratio(base: float, new: float) -> float:
-    """Finite even for a time of zero or less."""
+    """Gives the logarithm of new over base. It is finite even for a time of zero or less."""
     return math.log((new if new > 0 else 1e-12) / (base if base > 0 else 1e-12))
 
 
 def level(series: Sequence[float]) -> float:
+    """Gives the time at which the series now stands."""
     return median(series[-LEVEL_RUNS:])
 
 
 def jitter(series: Sequence[float]) -> float:
-    """The upper quartile of the changes from run to run, which steps and outliers barely move."""
+    """Gives the upper quartile of the changes from run to run.
+
+    Steps and outliers barely move it.
+    """
     changes = sorted([abs(log_ratio(a, b)) for a, b in pairwise(series)])
     return quantile(changes, 0.75)
 
 
 def learned_limit(series: Sequence[float]) -> float | None:
-    """The largest change that noise explains, or None if there are too few runs to tell."""
+    """Gives the largest change that noise explains, or None if there are too few runs to tell."""
     recent = series[-NOISE_RUNS:]
     if len(recent) < FEWEST_RUNS:
         return None
-    doubt = 1 + 2 / (len(recent) - 1)  # few runs can look quieter than the row is
-    return _LEAST_LIMIT + _JITTERS * doubt * jitter(recent)
+    widening = 1 + 2 / (len(recent) - 1)  # few runs can look quieter than the row is
+    return _LEAST_LIMIT + _JITTERS * widening * jitter(recent)
 
 
 def noise_band(series: Sequence[float]) -> tuple[float, float] | None:
-    """The seconds between which the next run would be put down to noise."""
+    """Gives the seconds between which the next run would be put down to noise."""
     limit = learned_limit(series)
     if limit is None:
         return None
@@ -64,7 +70,7 @@ def noise_band(series: Sequence[float]) -> tuple[float, float] | None:
 
 
 def assumed_limit(base: Row, new: Row) -> float:
-    """The limit for a row with too few runs to learn from."""
+    """Gives the largest change that noise is assumed to explain, for a row with too few runs."""
     if _is_device_time(new):
         drift = _DEVICE_DRIFT
     elif has_several_processes(base) and has_several_processes(new):
@@ -72,7 +78,7 @@ def assumed_limit(base: Row, new: Row) -> float:
         drift = min(_QUIET_DRIFT + _DRIFT_PER_SPREAD * spread, _SHARED_DRIFT)
     else:
         drift = _SHARED_DRIFT
-    return max(drift, 3 * math.hypot(standard_error(base), standard_error(new)))
+    return max(drift, _ASSUMED_ERRORS * math.hypot(standard_error(base), standard_error(new)))
 
 
 def allowing_for_neighbours(limit: float, base: Row, new: Row) -> float:
@@ -82,7 +88,7 @@ def allowing_for_neighbours(limit: float, base: Row, new: Row) -> float:
     """
     if _is_device_time(new):
         return limit
-    extra = hindrance(new) - hindrance(base)
+    extra = median_over_fastest(new) - median_over_fastest(base)
     moved = limit + (extra if new["seconds"] >= base["seconds"] else -extra)
     return min(max(moved, _LEAST_ASSUMED), limit + _SHARED_DRIFT)
 
@@ -92,8 +98,8 @@ def _is_device_time(row: Row) -> bool:
     return is_in_place or row["timer"] in _DEVICE_TIMERS
 
 
-def hindrance(row: Row) -> float:
-    """How much slower the median sample was than the fastest."""
+def median_over_fastest(row: Row) -> float:
+    """Gives how much slower the median sample was than the fastest, as a `log_ratio`."""
     fastest = row["stats"]["min"]
     return log_ratio(fastest, row["stats"]["p50"]) if fastest > 0 else 0.0
 
@@ -103,10 +109,10 @@ def has_several_processes(row: Row) -> bool:
 
 
 def standard_error(row: Row) -> float:
-    """Of the row's time, with each process as one sample. Zero if it has a single process."""
+    """Estimates the relative error of a row's time from its processes. It is 0 with only one."""
     times = [median(samples) for samples in row["samples"] if samples]
     if len(times) < 2:
         return 0.0
     middle = median(times)
-    deviation = 1.4826 * median([abs(log_ratio(middle, time)) for time in times])
+    deviation = _DEVIATIONS_PER_MAD * median([abs(log_ratio(middle, time)) for time in times])
     return deviation / math.sqrt(len(times))

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from statistics import median
 
-from orchestrator.analysis.stats.summary import median_interval, summarise
+from orchestrator.analysis.stats.summary import FEWEST_FOR_AN_INTERVAL, median_interval, summarise
 
-_FEWEST_SAMPLES = 18
-_LEAST_DIFFERENCE = 0.05
-_SMALLEST_HUMP = 0.2  # as a share of the samples
+_FEWEST_SAMPLES = 3 * FEWEST_FOR_AN_INTERVAL  # so that each third has an interval for its median
+_LEAST_DIFFERENCE = 0.05  # a smaller drift or gap is not worth a note on the row
+_SMALLEST_HUMP = 0.2  # as a share of the samples; fewer are outliers, which a median ignores
+_WIDTHS_APART = 4  # times both humps' quartile ranges; the halves of one hump are about 1 apart
 
 
 def warnings(samples: Sequence[Sequence[float]]) -> list[str]:
-    """A shape counts when most processes show it: in one alone it is a passing disturbance."""
+    """Describes the odd shapes that most processes show. In only one, it is a disturbance."""
     found = []
     drifts = [change for change in map(_drift, samples) if change]
     if 2 * abs(sum(1 if change > 0 else -1 for change in drifts)) > len(samples):
@@ -23,7 +24,7 @@ def warnings(samples: Sequence[Sequence[float]]) -> list[str]:
 
 
 def _drift(samples: Sequence[float]) -> float | None:
-    """The last third against the first, if the three thirds move one way beyond their noise."""
+    """Gives the change from the first third to the last, if all three clearly move one way."""
     if len(samples) < _FEWEST_SAMPLES:
         return None
     third = len(samples) // 3
@@ -37,7 +38,7 @@ def _drift(samples: Sequence[float]) -> float | None:
 
 
 def gap_between_humps(samples: Sequence[float]) -> float | None:
-    """How much slower the upper hump is, if there is a gap much wider than either hump."""
+    """Gives how much slower the upper hump is, if a gap much wider than either parts them."""
     if len(samples) < _FEWEST_SAMPLES:
         return None
     ordered = sorted(samples)
@@ -50,6 +51,8 @@ def gap_between_humps(samples: Sequence[float]) -> float | None:
     lower, upper = summarise(ordered[:cut]), summarise(ordered[cut:])
     widths = lower["spread"] * lower["p50"] + upper["spread"] * upper["p50"]
     distance = upper["p50"] - lower["p50"]
-    if lower["p50"] > 0 and distance > max(4 * widths, _LEAST_DIFFERENCE * lower["p50"]):
+    if lower["p50"] > 0 and distance > max(
+        _WIDTHS_APART * widths, _LEAST_DIFFERENCE * lower["p50"]
+    ):
         return distance / lower["p50"]
     return None

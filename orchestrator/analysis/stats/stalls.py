@@ -8,15 +8,18 @@ from orchestrator.protocol.row import Row
 
 MEAN_COST = "the mean cost of a call"  # as a verdict's reason names it
 RAREST_STALL = 50  # a stall is certain to be seen if it comes once in this many calls
+# One sample in this many is taken for a pause of the machine. That is four times rarer than the
+# rarest stall, so such a stall keeps its weight.
 _SAMPLES_PER_ACCIDENT = 200
-_LEAST_STALL_FACTOR = 1.1
+_LEAST_STALL_FACTOR = 1.1  # times are skewed, so the mean is a little above the median in any row
 
 
 def mean_cost(samples: Sequence[float], waits: Sequence[float], calls_a_sample: int) -> float:
-    """Of one process. `waits` is how long other programs held the CPU during each sample.
+    """Gives the mean cost of a call in one process, less what other programs caused.
 
-    The slowest few samples are lowered to the next slowest. A stall that recurs loses nothing by
-    that, and a pause of the whole machine is taken out.
+    `waits` is how long other programs held the CPU during each sample. The slowest few samples are
+    lowered to the next slowest. A stall that recurs loses nothing by that, and a pause of the whole
+    machine is taken out.
     """
     typical = median(samples)
     costs = sorted(
@@ -30,16 +33,17 @@ def mean_cost(samples: Sequence[float], waits: Sequence[float], calls_a_sample: 
 
 
 def mean_seconds(row: Row) -> float:
+    """Gives the mean cost of a call. A start or an imported row has only its samples' mean."""
     return row.get("mean_seconds") or row["stats"]["mean"]
 
 
 def process_means(row: Row) -> list[float]:
-    """A row from the first release has only its samples to go by."""
+    """Gives each process's mean cost. An imported row has only its samples to go by."""
     return row.get("process_means") or [fmean(each) for each in row["samples"] if each]
 
 
 def stall_factor(row: Row) -> float:
-    """Mean over median, in the process where that is least. A neighbour rarely disturbs all."""
+    """Gives mean over median in the process where it is least. A neighbour rarely disturbs all."""
     if row["measure"] not in REPEATED:
         return 1.0
     medians = (median(each) for each in row["samples"] if each)
@@ -48,7 +52,7 @@ def stall_factor(row: Row) -> float:
 
 
 def least_mean(row: Row) -> float:
-    """The mean cost that every one of the row's processes bears out."""
+    """Gives the mean cost that every one of the row's processes bears out."""
     return row["seconds"] * stall_factor(row)
 
 
@@ -62,5 +66,5 @@ def stalls_differ(base: Row, new: Row) -> bool:
 
 
 def call_cost(row: Row) -> float:
-    """What many calls take, for each: the median, unless stalls make that misleading."""
+    """Gives what a call costs in a loop: the median, unless stalls make that misleading."""
     return mean_seconds(row) if has_stalls(row) else row["seconds"]

@@ -1,4 +1,7 @@
-"""Quantiles of Student's t distribution, for whole degrees of freedom."""
+"""Quantiles of Student's t distribution, for whole degrees of freedom.
+
+SciPy has them, but would add 140 MB to an install and a third of a second to each comparison.
+"""
 
 import math
 from functools import cache
@@ -8,7 +11,7 @@ _BISECTIONS = 53  # one for each bit of a float
 
 @cache
 def upper_quantile(tail: float, degrees: int) -> float:
-    """The t that is exceeded with probability `tail`. Good to six digits from 0.5 down to 1e-9."""
+    """Gives the t that is exceeded with probability `tail`, to six digits from 0.5 to 1e-9."""
     low, high = 0.0, math.pi / 2
     for _ in range(_BISECTIONS):
         angle = (low + high) / 2
@@ -20,7 +23,7 @@ def upper_quantile(tail: float, degrees: int) -> float:
 
 
 def _central_probability(angle: float, degrees: int) -> float:
-    """That |t| is under sqrt(degrees) * tan(angle), which is a finite series in the cosine."""
+    """Gives the chance that |t| < sqrt(degrees) * tan(angle), by a finite series in the cosine."""
     cosine, is_odd = math.cos(angle), degrees % 2
     series, term = 0.0, cosine if is_odd else 1.0
     for power in range(is_odd, degrees - 1, 2):

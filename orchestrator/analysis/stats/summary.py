@@ -25,7 +25,10 @@ def summarise(samples: Sequence[float]) -> Stats:
 
 
 def median_interval(samples: Sequence[float]) -> tuple[float, float]:
-    """A 95% interval for the median that assumes no distribution; unbounded under six samples."""
+    """Gives a 95% interval for the median of any distribution.
+
+    With fewer than six samples it is unbounded.
+    """
     if len(samples) < FEWEST_FOR_AN_INTERVAL:
         return -math.inf, math.inf
     ordered = sorted(samples)
@@ -40,6 +43,6 @@ def quantile(ordered: Sequence[float], share: float) -> float:
 
 
 def medians_by_name(readings: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    """A name that a reading lacks counts as 0 there."""
+    """Gives each name's median over the readings. A reading that lacks the name counts as 0."""
     names = dict.fromkeys(name for reading in readings for name in reading)
     return {name: median(reading.get(name, 0.0) for reading in readings) for name in names}

@@ -19,6 +19,8 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
 
 
 def evaluate(formula: str, params: Mapping[str, Any]) -> float:
+    """Gives the formula's value for these parameters. It must be positive."""
+
     def value(node: ast.expr) -> float:
         match node:
             case ast.Constant(value=int(number) | float(number)):

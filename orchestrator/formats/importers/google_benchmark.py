@@ -71,7 +71,7 @@ def parse(source: Source, skipped: Skipped) -> Iterator[list[Row]]:
 
 
 def _times(entries: list[_Entry]) -> list[_Entry]:
-    """The repetitions, or their median in a file that has only statistics."""
+    """Picks the repetitions, or their median in a file that has only statistics."""
     for entry in entries:
         if entry.error_occurred or entry.skipped:
             raise NotATime(entry.error_message if entry.error_occurred else entry.skip_message)
@@ -82,7 +82,10 @@ def _times(entries: list[_Entry]) -> list[_Entry]:
 
 
 def _work(name: str, entry: _Entry, unit: str) -> dict[str, float]:
-    """The file's rates are per second of CPU time, unless the name says otherwise."""
+    """Works out the bytes and elements of one call from the file's rates.
+
+    Those are per second of CPU time, unless the benchmark's name says otherwise.
+    """
     is_real = not {"real_time", "manual_time"}.isdisjoint(name.split("/"))
     time = entry.real_time if is_real else entry.cpu_time
     if entry.threads > 1 or not time:  # a rate of all threads is not that of one call

@@ -21,7 +21,7 @@ _TIME = "y_value_50"
 
 
 def parse(source: Source, skipped: Skipped) -> Iterator[list[Row]]:
-    """A run for each kernel, card and version, since each kernel has a script of its own."""
+    """Yields a run for each kernel, card and version, since each kernel has its own script."""
     needed, expected = (*_NEEDED, _TIME), f"{TOOL}'s CSV"
     lines = list(records(lines_of(source.text), source.file_name, needed, expected))
     mark = decimal_mark_of((place, _TIME, line.get(_TIME, "")) for place, line in lines)

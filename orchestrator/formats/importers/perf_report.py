@@ -29,6 +29,8 @@ _MEASURED_DECIMALS = 4
 
 
 class _Line(NamedTuple):
+    """A line of the plot, which is one implementation and one column of the file."""
+
     column: str
     name: str
     unit: str
@@ -69,6 +71,7 @@ def parse(source: Source, skipped: Skipped) -> Iterator[list[Row]]:
 
 
 def _parameters(table: Table, mark: str, source: Source) -> list[str]:
+    """Names the columns that are parameters: by --params, by their labels or by their values."""
     header = table.header
     if source.options.params:
         names = [name.strip() for name in source.options.params.split(",")]
@@ -81,7 +84,7 @@ def _parameters(table: Table, mark: str, source: Source) -> list[str]:
         others = [at for at in range(len(header)) if at not in lines]
         names = [header[at] for at in [at for at in others if at < lines[-1]] or others]
     else:
-        names = header[: _count_by_values(table, mark)]
+        names = header[: _count_parameters(table, mark)]
         if len(names) > 1 and source.options.unit:
             warn(f"took {', '.join(names)} for parameters. If they are not, give --params.")
     if not names or not all(name.isidentifier() for name in names):
@@ -92,8 +95,11 @@ def _parameters(table: Table, mark: str, source: Source) -> list[str]:
     return sorted(names)  # so that moving a column changes no id
 
 
-def _count_by_values(table: Table, mark: str) -> int:
-    """Parameters are text or whole numbers, and measured values have fractions. 0 if in doubt."""
+def _count_parameters(table: Table, mark: str) -> int:
+    """Counts the leading columns that are parameters, or gives 0 if that is in doubt.
+
+    Parameters are text or whole numbers, and measured values have fractions.
+    """
     decimals = [_decimals(table, column, mark) for column in table.header]
     seems_reversed = decimals[0] and decimals[-1] == 0
     if seems_reversed or (decimals[0] or 0) >= _MEASURED_DECIMALS:
@@ -108,7 +114,7 @@ def _count_by_values(table: Table, mark: str) -> int:
 
 
 def _decimals(table: Table, column: str, mark: str) -> int | None:
-    """The most that its numbers need, or None for a column of text."""
+    """Gives the most decimals that a column's numbers need, or None for a column of text."""
     cells = [as_text(record[column]) for _, record in table.records if column in record]
     if not cells:
         return _MEASURED_DECIMALS  # pandas leaves a line that gave only NaN empty
@@ -150,6 +156,7 @@ def _lines(columns: list[str], source: Source) -> list[_Line]:
 
 
 def _split(column: str) -> tuple[str, str | None]:
+    """Splits a heading, such as "Triton (ms)", into the line and its label."""
     match = _LABELLED.fullmatch(column)
     return (match[1], match[2]) if match else (column, None)
 

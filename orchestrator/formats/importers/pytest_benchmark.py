@@ -56,7 +56,7 @@ def parse(source: Source, skipped: Skipped) -> Iterator[list[Row]]:
 
 
 def _environment(machine: dict[str, Any]) -> Environment:
-    """With no `device`, since a test may time a GPU."""
+    """Describes the machine. It names no `device`, since a test may time a GPU."""
     environment = Environment()
     if host := machine.get("node"):
         environment["host"] = str(host)

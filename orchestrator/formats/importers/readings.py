@@ -20,6 +20,8 @@ _MOST_SAMPLES = 1000
 
 @dataclass(frozen=True)
 class Reading:
+    """What another tool measured of one benchmark. It becomes a row."""
+
     benchmark: str
     samples: Sequence[float]  # in seconds
     params: Mapping[str, Any] = field(default_factory=dict)
@@ -42,11 +44,11 @@ class Origin:
 
 
 def run_of(origin: Origin, readings: Sequence[Reading]) -> list[Row]:
-    """The same readings always get the same run id, which is how a second import knows them."""
+    """Makes a run whose id depends only on its readings, so a second import recognises it."""
     rows = rows_of(origin, readings, run_id="")
     # Rounded and sorted, since a spreadsheet keeps 15 digits and its user may sort the lines.
     times = sorted((r["id"], f"{r['seconds']:.9g}", r["environment"].get("gpu", "")) for r in rows)
-    date = _in_utc(origin.started) if origin.is_dated else None
+    date = in_utc(origin.started) if origin.is_dated else None
     run_id = run_id_from([origin.commit, date, times])
     for row in rows:
         row["run"] = run_id
@@ -59,6 +61,7 @@ def run_id_from(identity: object) -> str:
 
 
 def rows_of(origin: Origin, readings: Sequence[Reading], run_id: str) -> list[Row]:
+    """Makes a row of each reading. One whose id is taken gets the parameter `occurrence`."""
     occurrences: Counter[str] = Counter()
     rows = []
     for reading in readings:
@@ -76,7 +79,7 @@ def rows_of(origin: Origin, readings: Sequence[Reading], run_id: str) -> list[Ro
             shard=None,
             commit=origin.commit,
             dirty=origin.dirty,
-            started=_in_utc(origin.started),
+            started=in_utc(origin.started),
             id=_row_id(origin.group, reading, params),
             group=origin.group,
             benchmark=reading.benchmark,
@@ -107,13 +110,14 @@ def parse_time(text: str, what: str) -> datetime:
         raise UsageError(f"{what} is {text!r}. Write it like 2026-01-31 14:05:00.") from None
 
 
-def _in_utc(time: datetime) -> str:
+def in_utc(time: datetime) -> str:
+    """Writes a time as a row's `started`. One with no zone is taken as UTC."""
     in_utc = time.astimezone(UTC) if time.tzinfo else time
     return in_utc.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
 
 
 def _label(value: Any) -> Any:
-    """A size is whole however it was printed, so 1024.000000 and 1024 give one id."""
+    """Makes a whole number an integer, so that 1024.000000 and 1024 give one id."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return value
     if not abs(value) < 2**63:  # JSON's readers keep neither NaN nor a longer integer
@@ -122,11 +126,11 @@ def _label(value: Any) -> Any:
 
 
 def _row_id(group: str, reading: Reading, params: Mapping[str, Any]) -> str:
-    parts = [_safe(part) for part in (group, *reading.benchmark.split("/"))]
-    parts += [f"{_safe(name)}={_safe(str(value))}" for name, value in params.items()]
-    tag = "" if reading.baseline is None else f"@{_safe(reading.baseline)}"
+    parts = [_quoted(part) for part in (group, *reading.benchmark.split("/"))]
+    parts += [f"{_quoted(name)}={_quoted(str(value))}" for name, value in params.items()]
+    tag = "" if reading.baseline is None else f"@{_quoted(reading.baseline)}"
     return "/".join([*parts, "steady"]) + tag
 
 
-def _safe(text: str) -> str:
+def _quoted(text: str) -> str:
     return quote(text, safe=",+").replace("~", "%7E")

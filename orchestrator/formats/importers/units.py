@@ -45,7 +45,7 @@ class NotATime(Exception):
 
 
 def to_seconds(value: Any, unit: str, tool: str = "") -> float:
-    """The time of one call, from a time ("ms", "ns/iter") or from a rate of calls ("ops/sec")."""
+    """Gives one call's seconds, from a time ("ms", "ns/iter") or a rate of calls ("ops/sec")."""
     unit = re.split(r"\s+\d", unit.strip())[0]  # Go appends its other figures
     above, _, below = (
         _singular(word) for word in unit.casefold().replace(" per ", "/").partition("/")
@@ -60,7 +60,7 @@ def to_seconds(value: Any, unit: str, tool: str = "") -> float:
 
 
 def work_rate(unit: str) -> tuple[str, float] | None:
-    """For a unit such as GB/s: what it counts, and how many of them a second 1 stands for."""
+    """Gives what a rate counts and its scale, such as ("bytes", 1e9) for GB/s, or else None."""
     return _WORK_RATES.get(unit.strip().casefold())
 
 
@@ -72,7 +72,7 @@ def is_known(unit: str) -> bool:
 
 
 def named_in(label: str | None) -> str | None:
-    """The one unit in the label of an axis, such as "ms" or "Execution time [ms]"."""
+    """Finds the one unit in the label of an axis, such as "ms" in "Execution time [ms]"."""
     # "tokens per second" is one word, and "100 ms" or "x1000" scales the unit.
     if label is None or re.search(r"\b[x\d]\d", label):
         return None
@@ -95,6 +95,7 @@ def _singular(word: str) -> str:
 
 
 def positive(value: Any) -> float:
+    """Gives the value as a number, or raises NotATime if it is not positive and finite."""
     try:
         number = float(str(value))
     except ValueError:

@@ -1,4 +1,8 @@
-"""Notices saved files, by their status. That also sees an editor which saves by renaming."""
+"""Notices saved files by polling their status, which also sees an editor that saves by renaming.
+
+This is not watchfiles. Its inotify misses a save from another host of a shared file system, as on a
+cluster, and its polling misses a second save within the same second.
+"""
 
 import contextlib
 import os
@@ -8,12 +12,13 @@ from pathlib import Path
 
 from orchestrator.vcs.repository import git
 
-_RELIST_SECONDS = 1.0
+_RELIST_SECONDS = 1.0  # only a new file waits for this; asking git at every poll costs too much
+# Editors' temporary files (Emacs, Vim, GNOME, JetBrains), results, logs and documents.
 _NO_SOURCE = re.compile(
     r"(^|/)(\.#|#|4913$|\.goutputstream)|(~|\.(sw[a-px]|tmp|jsonl|log|pyc|md|rst)|___jb_\w+___)$"
 )
 
-Snapshot = dict[str, tuple[int, int, int, int]]
+Snapshot = dict[str, tuple[int, int, int, int]]  # each file's two times, its size and its inode
 
 
 class Sources:
@@ -23,7 +28,7 @@ class Sources:
         self._listed_at = -_RELIST_SECONDS
 
     def snapshot(self, relist: bool = False) -> Snapshot:
-        """Of the files that git tracks or would."""
+        """Takes the status of each file that git tracks or would. `relist` asks git at once."""
         if relist or time.monotonic() > self._listed_at + _RELIST_SECONDS:
             listing = git(self._top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
             self._names = [

@@ -28,11 +28,16 @@ from orchestrator.workflows.live.sides import Workspace
 from orchestrator.workflows.options import LiveOptions, Scope
 from orchestrator.workflows.watch import saves
 
-_POLL_SECONDS, _SETTLING_SECONDS, _POLL_WHILE_MEASURING = 0.03, 0.03, 0.5
+_POLL_SECONDS = 0.03  # too short a wait to notice
+_POLL_WHILE_MEASURING = 0.5  # rarer, since a poll takes time on a CPU beside the measurement
+_SETTLING_SECONDS = 0.03  # for an editor to write and rename a file, or to save several
+# Slow imports that their packages put off until first use. A waiting worker does them ahead too.
 _LATE_LIBRARIES = ("torch._dynamo", "torch._inductor.compile_fx", "triton.testing")
 
 
 class Round(NamedTuple):
+    """One comparison of the working tree with BASE."""
+
     saved: list[str]  # none in the first
     seconds: float  # since the save
     judged: Judged
@@ -40,13 +45,14 @@ class Round(NamedTuple):
 
 
 class _SavedAgain(CutShort):
-    pass
+    """Cuts a round short, since the code that it measures is no longer the latest."""
+
 
 
 def watch(
     revision: str, scope: Scope, live: LiveOptions, emit: Listener
 ) -> Generator[Round, None, None]:
-    """Goes on until it is closed or interrupted."""
+    """Yields a round at once, and another after each save, until it is closed or interrupted."""
     workspace = sides.find_workspace(scope.suite, live.build)
     commit = repository.resolve(workspace.top, revision)
     with (
@@ -92,19 +98,20 @@ class _Watcher:
             with contextlib.suppress(_SavedAgain):
                 judged, error = self._try_round(saved, is_first)
                 yield Round(saved, time.monotonic() - began, judged, error)
-            self._ready_workers()
+            self._start_next_workers()
             self._context.emit(Activity("waiting for a file to be saved"))
             while not saves.changed(self._copied, self._sources.snapshot()):
                 time.sleep(_POLL_SECONDS)
             began, is_first = time.monotonic(), False
-            time.sleep(_SETTLING_SECONDS)  # for an editor's write and rename, or several files
+            time.sleep(_SETTLING_SECONDS)
             now = self._sources.snapshot(relist=True)
             saved, self._copied = saves.changed(self._copied, now), now
 
     def _try_round(self, saved: list[str], is_first: bool) -> tuple[Judged, str]:
+        """Compares the sides. If nothing could be measured, the text says why."""
         self._context.diagnostics.failures.clear()
         try:
-            self._copy(saved)
+            self._copy_to_checkout(saved)
             states = self._states()
             if self._live.affected and states:
                 passed = comparing.without_measuring(self._tree.change(*states))
@@ -120,10 +127,11 @@ class _Watcher:
         is_empty = not (
             found.judgement.verdicts or found.judgement.failures or found.selected.skipped
         )
-        lack = "nothing that was selected could run" if is_empty else ""
-        return Judged(found.judgement, found.new_rows), lack
+        error = "nothing that was selected could run" if is_empty else ""
+        return Judged(found.judgement, found.new_rows), error
 
-    def _copy(self, saved: list[str]) -> None:
+    def _copy_to_checkout(self, saved: list[str]) -> None:
+        """Brings NEW's checkout, and its build, up to date with these files of the working tree."""
         checkout = self._new.checkout
         assert checkout
         for name in saved:
@@ -143,7 +151,10 @@ class _Watcher:
             self._maker.rebuild(self._new)
 
     def _states(self) -> tuple[State, State] | None:
-        """Of the two checkouts. None if no record is wanted, or a file has been saved again."""
+        """Identifies the code of both checkouts, for the records of what each row runs.
+
+        It gives None if no record is wanted, or if a file has been saved again since it was copied.
+        """
         if not (self._live.affected or self._scope.conditions.cache):
             return None
         new = self._tree.state_of(None)
@@ -154,7 +165,7 @@ class _Watcher:
         context, base = self._context, self._base
         if self._live.same_suite:
             base = sides.with_suite_of(self._new, base)
-            if self._touch_the_suite(saved, self._new):
+            if self._is_any_in_the_suite(saved, self._new):
                 context.pool.retire_all()
                 shutil.rmtree(
                     f"{context.scratch / 'bytecode'}{base.project.suite}", ignore_errors=True
@@ -165,8 +176,8 @@ class _Watcher:
         gpu = context.resources.gpu
         try:
             with gpu.reserved(context.say) if gpu else contextlib.nullcontext():
-                what = (base, self._new), self._scope.selection, self._live, self._workspace
-                return comparing.compare(context, *what, self._tree, states)
+                arguments = (base, self._new), self._scope.selection, self._live, self._workspace
+                return comparing.compare(context, *arguments, self._tree, states)
         except _SavedAgain:
             context.pool.retire_all()
             context.factory.stop_all()
@@ -175,20 +186,21 @@ class _Watcher:
             context.factory.watchdog = lambda: None
             context.pool.retire_side(self._new)
 
-    def _touch_the_suite(self, saved: list[str], side: Side) -> bool:
+    def _is_any_in_the_suite(self, saved: list[str], side: Side) -> bool:
         assert side.checkout
         return any(
             (side.checkout.folder / name).is_relative_to(side.project.suite) for name in saved
         )
 
     def _stop_if_saved(self) -> None:
-        """A call that hangs would otherwise keep its cure waiting until the timeout."""
+        """Ends the round after a save, so that the fix of a hang need not wait for the timeout."""
         if time.monotonic() > self._next_poll:
             self._next_poll = time.monotonic() + _POLL_WHILE_MEASURING
             if saves.changed(self._copied, self._sources.snapshot()):
                 raise _SavedAgain
 
     def _note_libraries(self, found: Compared) -> None:
+        """Notes the installed packages that NEW imported, for the next workers to import ahead."""
         loaded = (
             m.latest.software for each in found.case_runs for m in each.measurements(self._new)
         )
@@ -201,7 +213,7 @@ class _Watcher:
             tuple(name for name in wanted if name != "orchestrator") or self._libraries
         )
 
-    def _ready_workers(self) -> None:
+    def _start_next_workers(self) -> None:
         pool, cores = self._context.pool, preload.nearby(self._context.resources.cpus)
         used = [key for key in pool.last_used if key.kind in (*WARM_KINDS, "interpreter")]
         for number, key in enumerate(each for each in used if each.threads == each.ranks == 1):
