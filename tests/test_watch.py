@@ -140,6 +140,17 @@ def test_a_constant_in_another_file_is_never_stale(tmp_path, watching, device):
         assert verdict(watcher.after_saving("constants.py", constants())) == "unchanged"
 
 
+def test_an_edit_inside_a_submodule_is_measured(tmp_path, watching):
+    commit((project := tmp_path / "project") / "kernels", {"naps.py": library(2)})
+    napping_project(project)
+    commit(project, {"library.py": "from kernels.naps import nap"})
+    assert git(project, "ls-files", "--stage", "kernels").startswith("160000")
+    watcher = watching(*COARSE)
+    assert verdict(watcher.next_round()) == "unchanged"
+    done = watcher.after_saving("kernels/naps.py", library(9))
+    assert (verdict(done), done["saved"]) == ("regressed", ["kernels/naps.py"])
+
+
 def test_a_mistyped_filter_ends_it_at_once(tmp_path):
     napping_project(tmp_path)
     assert "nap" in orchestrator("watch", "--filter", "npa", cwd=tmp_path, expect=2).stderr

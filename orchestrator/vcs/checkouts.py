@@ -48,16 +48,21 @@ def check_out(source: Path, commit: str, folder: Path, say: Callable[[str], None
     _write(source, commit, folder, say)
 
 
+def working_tree_names(top: Path) -> list[str]:
+    """Lists what git tracks or would, less virtual environments. A submodule is one name."""
+    listing = git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    names = set(filter(None, listing.split("\0")))
+    environments = tuple(n.removesuffix("pyvenv.cfg") for n in names if n.endswith("/pyvenv.cfg"))
+    return [name for name in names if not name.startswith(environments)]
+
+
 def copy_working_tree(source: Path, folder: Path) -> None:
     """Every file that git tracks or would offer to, as it is on disk now."""
     folder.mkdir(parents=True, exist_ok=True)
     borrow_head(source, folder)
-    listing = git(source, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    names = set(filter(None, listing.split("\0")))
-    environments = tuple(n.removesuffix("pyvenv.cfg") for n in names if n.endswith("/pyvenv.cfg"))
-    for name in names:
+    for name in working_tree_names(source):
         original, copy = source / name, folder / name
-        if name.startswith(environments) or original.is_relative_to(folder.parent):
+        if original.is_relative_to(folder.parent):
             continue
         if original.is_symlink() or original.is_file():
             copy.parent.mkdir(parents=True, exist_ok=True)

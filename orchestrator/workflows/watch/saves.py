@@ -8,9 +8,10 @@ import contextlib
 import os
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from orchestrator.vcs.repository import git
+from orchestrator.vcs.checkouts import working_tree_names
 
 _RELIST_SECONDS = 1.0  # only a new file waits for this; asking git at every poll costs too much
 # Editors' temporary files (Emacs, Vim, GNOME, JetBrains), results, logs and documents.
@@ -30,10 +31,7 @@ class Sources:
     def snapshot(self, relist: bool = False) -> Snapshot:
         """Takes the status of each file that git tracks or would. `relist` asks git at once."""
         if relist or time.monotonic() > self._listed_at + _RELIST_SECONDS:
-            listing = git(self._top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-            self._names = [
-                each for each in listing.split("\0") if each and not _NO_SOURCE.search(each)
-            ]
+            self._names = [each for each in _files_in(self._top) if not _NO_SOURCE.search(each)]
             self._listed_at = time.monotonic()
         found = {}
         for name in self._names:
@@ -41,6 +39,16 @@ class Sources:
                 status = os.stat(f"{self._top}/{name}")  # noqa: PTH116
                 found[name] = status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
         return found
+
+
+def _files_in(repository: Path) -> Iterator[str]:
+    """Yields the files that a checkout of the working tree has, with those of its submodules."""
+    for name in working_tree_names(repository):
+        folder = f"{repository}/{name}"
+        if os.path.exists(f"{folder}/.git") and not os.path.islink(folder):  # noqa: PTH110, PTH114
+            yield from (f"{name.rstrip('/')}/{each}" for each in _files_in(Path(folder)))
+        else:
+            yield name
 
 
 def changed(before: Snapshot, after: Snapshot) -> list[str]:

@@ -48,7 +48,6 @@ class _SavedAgain(CutShort):
     """Cuts a round short, since the code that it measures is no longer the latest."""
 
 
-
 def watch(
     revision: str, scope: Scope, live: LiveOptions, emit: Listener
 ) -> Generator[Round, None, None]:
@@ -127,8 +126,8 @@ class _Watcher:
         is_empty = not (
             found.judgement.verdicts or found.judgement.failures or found.selected.skipped
         )
-        error = "nothing that was selected could run" if is_empty else ""
-        return Judged(found.judgement, found.new_rows), error
+        problem = "nothing that was selected could run" if is_empty else ""
+        return Judged(found.judgement, found.new_rows), problem
 
     def _copy_to_checkout(self, saved: list[str]) -> None:
         """Brings NEW's checkout, and its build, up to date with these files of the working tree."""
