@@ -104,6 +104,12 @@ def test_deep_nesting_in_pyproject_is_bad_usage(command, tmp_path, opening, clos
         assert exit_code == 2 and "pyproject.toml: its lists or tables are nested" in said
 
 
+def test_a_pyproject_that_powershell_wrote_is_refused_with_the_cure(command, tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.orchestrator]\r\n", "utf-16")
+    exit_code, said = command("compare", "results.jsonl", "results.jsonl")
+    assert exit_code == 2 and "pyproject.toml: not UTF-8 text. Save the file as UTF-8." in said
+
+
 @pytest.mark.parametrize("text", ["a\nb", "a\r\n\n# b", "a|\u2028b"])
 def test_a_line_break_in_a_parameter_stays_in_its_row_of_a_sweep(command, tmp_path, text):
     write_runs(tmp_path / "sweep.jsonl", make_run({"benchmark": text, "params": {text: text}}))

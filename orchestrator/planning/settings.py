@@ -21,6 +21,8 @@ def read(root: Path) -> dict[str, Any]:
         return {}
     try:
         tools = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {})
+    except UnicodeDecodeError:
+        raise UsageError(f"cannot read {path}: not UTF-8 text. Save the file as UTF-8.") from None
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {path}: {error}") from None
     except RecursionError:
