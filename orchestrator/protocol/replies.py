@@ -122,6 +122,12 @@ class Software(NamedTuple):
     target: str | None
 
 
+class ReachOfTest(NamedTuple):
+    test: str  # pytest's id
+    ran: tuple[tuple[str, str], ...]
+    launched: tuple[tuple[str, str], ...]
+
+
 class Reach(NamedTuple):
     """What a row has run. A function is a file and a name; analysis/reach/trace.py has the rest."""
 
@@ -135,6 +141,7 @@ class Reach(NamedTuple):
     earlier: tuple[tuple[str, str], ...]
     packages: tuple[str, ...]
     libraries: tuple[str, ...]
+    of_tests: tuple[ReachOfTest, ...] = ()  # what each ran besides, if they were timed in place
 
 
 class Broken(NamedTuple):

@@ -18,6 +18,7 @@ from orchestrator.analysis.reach.versions import (
     is_native_source,
     kind_of,
 )
+from orchestrator.protocol.programs import is_test_code
 
 # These run the project's Python where it is not seen: in another process, or from a text.
 _RUNS_PYTHON = re.compile(
@@ -27,6 +28,7 @@ _RUNS_PYTHON = re.compile(
 _STARTS_PROGRAMS = ("subprocess.", "os.system", "os.popen")
 _PYTHON_COMMAND = re.compile(r"python|torchrun|pytest|\.py$|\.sh$|^make$")
 _LISTS_FOLDERS = re.compile(r"\b(r?glob|iglob|iterdir|listdir|scandir|walk)$")
+_READ_BY_PYTEST = re.compile(r"(?i)pytest|set_?up|tear_?down|collect_ignore|load_tests|__test__")
 _BUILD_FILES = {"setup.py", "setup.cfg", "pyproject.toml", "CMakeLists.txt", "meson.build"}
 _NEVER_BUILT_HERE = {"torch", "triton", "numpy", "orchestrator"}
 _ONLY_A_VERSION = {"_version.py", "version.py", "__version__.py"}
@@ -74,6 +76,13 @@ class Change:
         return {
             each for each in edited if (edit := self._edits.get(each)) and edit.may_break_import
         }
+
+    def adds_tests_to(self, trace: Trace) -> bool:
+        """Whether pytest may collect a test that no record knows, since no code names it."""
+        edited = trace.files.intersection(self.files) if "pytest" in trace.packages else ()
+        edits = filter(None, map(self._edits.get, edited))
+        names = (name for each in edits for name in (*each.bindings, *each.bodies))
+        return any(map(is_test_code, edited)) or any("test" in each.lower() for each in names)
 
     def unreached(self, traces: Iterable[Trace], of_old: Iterable[Trace]) -> list[FunctionId]:
         """NEW's changed functions that neither these rows of NEW nor those of the old one run."""
@@ -137,6 +146,8 @@ class Change:
         if any((file, name) in found.bodies for name in edit.bodies):
             return True
         if any(found.has(file, name) for name in edit.bindings):
+            return True
+        if "pytest" in trace.packages and any(map(_READ_BY_PYTEST.match, edit.bindings)):
             return True
         old, new = (self._program(each, trace.files) for each in (self.old, self.new))
         # What no code names may be looked up by a computed name.

@@ -19,7 +19,7 @@ from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Failure
-from orchestrator.runner.in_place import choice, host_time
+from orchestrator.runner.in_place import choice, host_time, reach
 from orchestrator.runner.in_place.measure import Found, InPlaceMeasure
 from orchestrator.runner.scripts.cases import CaseMaker
 from orchestrator.runner.scripts.driver import THE_END, Driver
@@ -81,6 +81,8 @@ class Program:
                 self._keep(side, listing.end.program)
         self._lacks_cupti = any(each.lacks_cupti for each in self._reports.values())
         self._make_rows()
+        for side in self._reports:
+            self._note_reach(side)
 
     @property
     def case_runs(self) -> list[CaseRun]:
@@ -177,6 +179,18 @@ class Program:
         last = self._reports[sides[-1]].parts
         self.passed_over += [each.call.id for each in last if each.test and not each.is_selected]
         self._say_what_is_timed(chosen, last)
+
+    def _note_reach(self, side: Side) -> None:
+        """A test with no row can still fail, so a change that reaches it must start the program."""
+        listing = self._driver.listings[side]
+        if not (whole := listing.reach):
+            return
+        without_row = {each.test for each in whole.of_tests}
+        for row in (each for each in self._rows if side in each.parts):
+            test = row.parts[side].test
+            row.case_run.measurements(side)[0].reach = reach.with_tests(whole, {test})
+            without_row.discard(test)
+        listing.reach = reach.with_tests(whole, without_row)
 
     def _say_what_is_timed(self, chosen: list[choice.Row], parts: list[Part]) -> None:
         kinds = dict.fromkeys(part.kind for row in chosen for part in row if part)

@@ -22,6 +22,7 @@ from orchestrator.worker.in_place.project_clock import ProjectClock
 from orchestrator.worker.in_place.series import Series
 from orchestrator.worker.in_place.sites import Call, Site
 from orchestrator.worker.loading.params import text_of
+from orchestrator.worker.reach import recorder
 from orchestrator.worker.scripts import naming
 from orchestrator.worker.scripts.row_names import Name
 
@@ -109,7 +110,20 @@ class Plugin:
         if self._observer.is_on and item.nodeid in self.tests:
             self.tests[item.nodeid].is_run = True
             self._observer.take_turns(has_new_part=True)
-        yield
+        with self._recorded_as(item.nodeid):
+            yield
+
+    @_around  # type: ignore[untyped-decorator]
+    def pytest_fixture_setup(self, fixturedef: Any) -> Wrapper:
+        is_shared = fixturedef.scope != "function"
+        with self._recorded_as(None) if is_shared else contextlib.nullcontext():
+            yield
+
+    def _recorded_as(self, test: str | None) -> contextlib.AbstractContextManager[None]:
+        """For --affected."""
+        if recorder.current and self._observer.is_on:
+            return recorder.current.in_test(test)
+        return contextlib.nullcontext()
 
     @_innermost  # type: ignore[untyped-decorator]
     def pytest_runtest_call(self, item: Any) -> Wrapper:

@@ -1,5 +1,6 @@
 """Sorts what the project's code runs by when it ran: on import, between rows, or in a row."""
 
+import contextlib
 import os
 import sys
 from collections import defaultdict
@@ -8,7 +9,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from orchestrator.protocol.cases import Setup
-from orchestrator.protocol.replies import Reach
+from orchestrator.protocol.replies import Reach, ReachOfTest
 from orchestrator.worker import user_code
 from orchestrator.worker.compat import compiled_functions, compilers
 from orchestrator.worker.loading import imports, software
@@ -27,6 +28,8 @@ _SYSTEM_LIBRARIES = (
 
 Event = tuple[bool, str, str]  # whether it is a kernel's launch, a file and a name
 
+current: "Recorder | None" = None  # the one that is watching
+
 
 class Recorder:
     def __init__(self, setup: Setup) -> None:
@@ -40,19 +43,32 @@ class Recorder:
         self._at_import: set[Event] = set()
         self._between_rows: set[Event] = set()  # a script's set-up, which any later row may use
         self._by_row: dict[str, set[Event]] = defaultdict(set)
+        self._by_test: dict[str, set[Event]] = defaultdict(set)
         self._repeated: dict[str, set[Event]] = {}  # what each row's warm call ran
         self._row: str | None = None
         self._current = self._between_rows
 
     def watch(self) -> None:
         """Without this, every file that the process imports counts as run."""
+        global current
         if not self._monitor.is_working:
             return
+        current = self
         loader: Any = sys.modules["_frozen_importlib_external"].SourceFileLoader
-        get_code, exec_module = loader.get_code, loader.exec_module
+        get_code = loader.get_code
+        loader.get_code = lambda *arguments: self._noting(get_code(*arguments))
+        self._watch_imports(loader)
+        imports.after("runpy", self._watch_scripts)
+        imports.after("_pytest.assertion.rewrite", self._watch_files_of_tests)
+        imports.after("triton", self._kernels.watch)
+        compiled_functions.watch_dynamo(self._traced.add)
+
+    def _watch_imports(self, loader: Any) -> None:
+        exec_module = loader.exec_module
 
         def execute(own_loader: Any, module: Any) -> None:
-            if self._current is self._at_import or not _is_own(own_loader.path):
+            file = getattr(own_loader, "path", None) or module.__file__
+            if self._current is self._at_import or not _is_own(file):
                 return exec_module(own_loader, module)  # type: ignore[no-any-return]
             earlier = self._switch_to(self._at_import)
             try:
@@ -61,11 +77,21 @@ class Recorder:
                 self._switch_to(earlier)
             return None
 
-        loader.get_code = lambda *arguments: self._noting(get_code(*arguments))
         loader.exec_module = execute
-        imports.after("runpy", self._watch_scripts)
-        imports.after("triton", self._kernels.watch)
-        compiled_functions.watch_dynamo(self._traced.add)
+
+    def _watch_files_of_tests(self, rewriting: Any) -> None:
+        """pytest compiles them itself, and gives their code to `exec`."""
+        rewriting.exec = lambda code, scope: exec(self._noting(code) or code, scope)
+        self._watch_imports(rewriting.AssertionRewritingHook)
+
+    @contextlib.contextmanager
+    def in_test(self, test: str | None) -> Iterator[None]:
+        """None stands for what several tests share, such as a module's fixture."""
+        earlier = self._switch_to(self._by_test[test] if test else self._between_rows)
+        try:
+            yield
+        finally:
+            self._switch_to(earlier)
 
     def begin_row(self, name: str) -> None:
         if name != self._row:
@@ -96,10 +122,11 @@ class Recorder:
         own |= repeated
         if self._row is not None:
             self._repeated[self._row] = repeated
-        once = self._run_only_once(self._by_row)
+        in_tests = set[Event]().union(*self._by_test.values())
+        once = self._run_only_once(self._by_row) | in_tests
         events = own | self._between_rows
         if compilers.has_made_graphs():  # a graph may hold what an earlier row ran, by no name
-            events |= self._run_only_once(self._rows_since_graphs)
+            events |= self._run_only_once(self._rows_since_graphs) | in_tests
         loaded = software.loaded(self._setup)
         own_files = {file for file in loaded.modules.values() if _is_own(file)}
         unwatched = tuple(each for each in own_files - self._files if each.endswith(".py"))
@@ -116,6 +143,10 @@ class Recorder:
                 {n.partition(".")[0] for n, file in loaded.modules.items() if file not in own_files}
             ),
             libraries=tuple(filter(_may_be_built_here, loaded.libraries)),
+            of_tests=tuple(
+                ReachOfTest(test, _names(own, are_launches=False), _names(own, are_launches=True))
+                for test, own in self._by_test.items()
+            ),
         )
 
     def _run_only_once(self, rows: Iterable[str]) -> set[Event]:

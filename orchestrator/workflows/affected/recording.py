@@ -61,7 +61,7 @@ class Recording:
             if not (end and tracer.has_seen(source.script.file_in(side.project.root), end)):
                 traces += filter(None, rows.values())
                 continue
-            if None in rows.values():  # as those are that are timed in place, between the timers
+            if None in rows.values():  # what such a row ran may lie between the others
                 traces.append(tracer.trace(end))
             is_whole = selection.unaffected.isdisjoint(source.passed_over)
             parts.append((source.script, rows, tracer.trace(end) if is_whole else None))

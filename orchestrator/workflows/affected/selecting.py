@@ -62,7 +62,7 @@ class Selector:
                 for name, trace in traces.items()
                 if trace and _WHICH_CALL.sub("", name) not in points
             )
-            if traces and not points and not self._change.reason_to_measure(listing):
+            if traces and not points and not _may_list_otherwise(self._change, listing):
                 found.unstarted.add(group)
         return found
 
@@ -74,7 +74,7 @@ class Selector:
         for record in records:
             if record.listing is None or not record.narrowing.includes(narrowing_of(selection)):
                 continue
-            if not self._since(record.state).reason_to_measure(record.traces[record.listing]):
+            if not _may_list_otherwise(self._since(record.state), record.traces[record.listing]):
                 self._recording.records.note_use(record)
                 traces = self._traces_at_base([record, *records])
                 names = (each for each in record.rows if _is_selected(each, selection))
@@ -125,6 +125,11 @@ class Selector:
             if len(found) > known:
                 self._recording.records.note_use(record)
         return found
+
+
+def _may_list_otherwise(change: Change, listing: Trace) -> bool:
+    """Whether a script may now have other rows, or may break outside them."""
+    return bool(change.reason_to_measure(listing)) or change.adds_tests_to(listing)
 
 
 def _is_selected(row_id: str, selection: Selection) -> bool:
