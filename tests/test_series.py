@@ -1,5 +1,6 @@
 """Noise, shifts, creep and steps over one row's series."""
 
+import math
 import random
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from orchestrator.analysis.history.shifts import judge_shift
 from orchestrator.analysis.history.steps import find_steps
-from orchestrator.analysis.stats.noise import learned_limit, noise_band
+from orchestrator.analysis.stats.noise import learned_limit, noise_bands
 
 quickly = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 times = st.floats(1e-9, 1e3)
@@ -73,10 +74,13 @@ def test_a_spike_in_the_last_run_does_not_hide_a_regression():
     assert kind(noisy([1] * 12 + [3]), 1.1) == "slower"
 
 
-def test_the_band_is_where_a_run_is_put_down_to_noise():
-    series = noisy([1] * 20)
-    low, high = noise_band(series)
-    assert learned_limit(series[:4]) is noise_band(series[:4]) is None
+@pytest.mark.parametrize("runs", [5, 20, 30, 31, 45])
+def test_the_band_is_where_a_run_is_put_down_to_noise(runs):
+    series = noisy([1] * runs)
+    bands = noise_bands([*series, 2])
+    low, high = bands[-1]
+    assert bands[:5] == [None] * 5 and learned_limit(series[:4]) is None
+    assert high / low == pytest.approx(math.exp(2 * learned_limit(series)))
     assert kind(series, low * 1.001) == kind(series, high * 0.999) == "within noise"
     assert kind(series, high * 1.001) != "within noise"
 

@@ -48,25 +48,44 @@ def jitter(series: Sequence[float]) -> float:
 
     Steps and outliers barely move it.
     """
-    changes = sorted([abs(log_ratio(a, b)) for a, b in pairwise(series)])
-    return quantile(changes, 0.75)
+    return _upper_quartile(_changes(series))
 
 
 def learned_limit(series: Sequence[float]) -> float | None:
     """Gives the largest change that noise explains, or None if there are too few runs to tell."""
-    recent = series[-NOISE_RUNS:]
-    if len(recent) < FEWEST_RUNS:
-        return None
-    widening = 1 + 2 / (len(recent) - 1)  # few runs can look quieter than the row is
-    return _LEAST_LIMIT + _JITTERS * widening * jitter(recent)
+    return _limit_after(_changes(series[-NOISE_RUNS:]))
 
 
-def noise_band(series: Sequence[float]) -> tuple[float, float] | None:
-    """Gives the seconds between which the next run would be put down to noise."""
-    limit = learned_limit(series)
-    if limit is None:
+def noise_bands(series: Sequence[float]) -> list[tuple[float, float] | None]:
+    """Gives, for each run, the seconds between which the runs before it would have called it noise.
+
+    It is None for a run with too few before it.
+    """
+    changes = _changes(series)  # worked out once, since each is among those of many runs
+    bands: list[tuple[float, float] | None] = []
+    for run in range(len(series)):
+        first = max(run - NOISE_RUNS, 0)
+        if (limit := _limit_after(changes[first : max(run - 1, 0)])) is None:
+            bands.append(None)
+        else:
+            middle = level(series[first:run])
+            bands.append((middle * math.exp(-limit), middle * math.exp(limit)))
+    return bands
+
+
+def _changes(series: Sequence[float]) -> list[float]:
+    return [abs(log_ratio(a, b)) for a, b in pairwise(series)]
+
+
+def _upper_quartile(changes: list[float]) -> float:
+    return quantile(sorted(changes), 0.75)
+
+
+def _limit_after(changes: list[float]) -> float | None:
+    if len(changes) < FEWEST_RUNS - 1:
         return None
-    return level(series) * math.exp(-limit), level(series) * math.exp(limit)
+    widening = 1 + 2 / len(changes)  # few runs can look quieter than the row is
+    return _LEAST_LIMIT + _JITTERS * widening * _upper_quartile(changes)
 
 
 def assumed_limit(base: Row, new: Row) -> float:

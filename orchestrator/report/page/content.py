@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from orchestrator.analysis.history.steps import find_steps
 from orchestrator.analysis.roofline import placement
 from orchestrator.analysis.roofline.profile import Profile
-from orchestrator.analysis.stats.noise import NOISE_RUNS, noise_band
+from orchestrator.analysis.stats.noise import noise_bands
 from orchestrator.analysis.stats.stalls import call_cost
 from orchestrator.analysis.verdicts.commands import repro_command
 from orchestrator.analysis.verdicts.verdict import Verdict
@@ -50,7 +50,7 @@ def _run(row: Row) -> dict[str, object]:
 
 def _history(series: Series, runs: Sequence[Row]) -> dict[str, object]:
     seconds, steps = series.seconds, find_steps(series.seconds)
-    bands = [noise_band(seconds[max(0, end - NOISE_RUNS) : end]) for end in range(len(seconds))]
+    bands = noise_bands(seconds)
     return {
         "runs": series.runs,
         "seconds": _rounded(seconds),
