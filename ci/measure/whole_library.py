@@ -33,7 +33,7 @@ from ci.measure import planting
 
 SCRIPTS = (
     *("softmax", "layer_norm", "relu_squared", "rms_norm", "fused_add_rms_norm", "group_norm"),
-    *("poly_norm", "sparsemax", "kl_div", "jsd", "embedding", "cross_entropy"),
+    *("poly_norm", "sparsemax", "modulated_rms_norm", "attn_res", "swiglu", "geglu"),
 )
 PARTS = ("record", "bare", "affected", "whole", "unselected", "documents", "rows", "recording")
 _MOST_SECONDS, _LEAST_GAIN, _MOST_SECONDS_FOR_DOCUMENTS = 90, 5, 5
@@ -73,13 +73,15 @@ Result = tuple[bool, str]
 
 
 class Trial:
-    def __init__(self, liger: Path, work: Path, scripts: list[str], device: str) -> None:
+    def __init__(
+        self, liger: Path, work: Path, scripts: list[str], edited: list[str], device: str
+    ) -> None:
         self._work, self._project, self._scripts = work, work / "project", scripts
         self._flags = [f"--device={device}", f"--cache={work / 'cache'}"]
         self._found_file = work / "found.json"
         known = self._found_file.exists()
         self._found: dict[str, Any] = json.loads(self._found_file.read_text()) if known else {}
-        self._requests = [each for each in PULL_REQUESTS if each.kernel in scripts]
+        self._requests = [each for each in PULL_REQUESTS if each.kernel in edited]
         if not self._project.exists():
             for folder in ("src", "benchmark/scripts"):
                 shutil.copytree(liger / folder, self._project / folder)
@@ -90,6 +92,7 @@ class Trial:
     def record(self) -> Iterator[Result]:
         output = f"--output={self._work / 'main.jsonl'}"
         done, seconds = self._command("run", *self._flags, "--keep-passing", output)
+        (self._work / "record.log").write_text(done.stderr)
         kept = len([*self._work.glob("cache/reach/*")])
         yield (
             kept >= len(self._scripts),
@@ -185,6 +188,7 @@ class Trial:
             done, seconds = self._command("ab", "HEAD", *flags, "--format=json")
         finally:
             file.write_text(source)
+        (self._work / f"{request.kernel}.log").write_text(done.stderr + done.stdout)
         if not done.stdout:
             sys.exit(done.stderr[-4000:])
         return planting.Answer(json.loads(done.stdout), seconds)
@@ -236,13 +240,15 @@ def main() -> int:
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--work", type=Path, help="keeps the project, the record and the times")
     parser.add_argument("--scripts", nargs="+", default=[*SCRIPTS], metavar="NAME")
+    parser.add_argument("--edited", nargs="+", metavar="NAME", help="only these pull requests")
     parser.add_argument("--device", default="cuda")
     arguments, missed = parser.parse_intermixed_args(), False
     if unknown := set(arguments.parts) - {*PARTS}:
         parser.error(f"there is no part {min(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
         work = (arguments.work or Path(scratch)).resolve()
-        trial = Trial(arguments.liger, work, arguments.scripts, arguments.device)
+        edited = arguments.edited or arguments.scripts
+        trial = Trial(arguments.liger, work, arguments.scripts, edited, arguments.device)
         for part in arguments.parts or PARTS:
             for is_met, text in getattr(trial, part)():
                 print(f"{'met   ' if is_met else 'MISSED'} {part}: {text}", flush=True)
