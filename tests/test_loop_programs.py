@@ -129,8 +129,8 @@ def test_new_waits_for_all_of_bases_choices_if_they_are_to_hold(fake):
 def test_only_warm_calls_fail_a_test_for_its_host_time_or_its_syncs(fake, cold, warm, code, count):
     def found(milliseconds, syncs, digest):
         seconds = milliseconds / 1e3
-        fields = {"traced_host_seconds": seconds, "untraced_seconds": [seconds], "digest": digest}
-        return [in_a_test("a", {"k": 5}, counts={"syncs": syncs}, **fields)]
+        fields = {"traced_host_seconds": seconds, "untraced_seconds": [seconds]}
+        return [in_a_test("a", {"k": 5}, counts={"syncs": syncs}, lines_digest=digest, **fields)]
 
     base = program(lambda _: found(1, 0, "base"))
     new = program(lambda _: found(*(cold if runs(fake)[-1].is_traced else warm), "new"))

@@ -36,6 +36,7 @@ class Part(NamedTuple):
     digest: str  # of the project's files that it ran, and of the work that they launched
     details: Details = Details()
     traced_host_seconds: float = 0.0  # of one repeat, outside CUDA
+    lines_digest: str = ""  # of the text of the project's lines that ran in that one
     lost_repeats: int = 0  # whose traces lacked records
     why_untimed: str = ""  # if its times would mean nothing
     test: str = ""  # pytest's id of the test that it is, or lies in

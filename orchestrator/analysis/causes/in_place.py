@@ -64,8 +64,9 @@ def explain(base: Row, new: Row, ratio: float | None, has_time_moved: bool) -> t
     causes = [each for each in clear if abs(each.gain / change) >= _LEAST_SHARE]
     causes.sort(key=lambda each: -abs(each.gain))
     causes.sort(key=lambda each: each.gain * change < 0)
-    lines = list(_table(noun, causes, change))
     explained = sum(each.gain for each in moved) / change
+    # On the CPU the traced repeats are the early ones, in which every operator takes longer.
+    lines = list(_table(noun, causes, change if on_device else change * max(explained, 1)))
     if new["in_place"]["basis"] == "wall" and explained < _MOST_OF_IT:
         outside = "most of the change lies outside torch's ops, in Python or in waiting"
         in_functions = ranked_on_host(base, new, Change(base["seconds"], base["seconds"] + change))

@@ -21,6 +21,7 @@ _TRITONS_DECORATORS = {"triton.jit", "triton.autotune", "triton.heuristics"}
 _LEAVE_IT_PYTHON = (
     *("staticmethod", "classmethod", "property", "abc.", "contextlib.", "functools.", "typing."),
     *("torch.amp.", "torch.compile", "torch.enable_grad", "torch.inference_mode", "torch.no_grad"),
+    *("pytest.fixture", "pytest.mark."),
 )
 _FIND_MODULES = (
     "importlib.import_module",

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from orchestrator.protocol.programs import Part
 
 _FEWEST_REPEATS = 4  # of which the first warms up
-# Of a test's one cold call. They lie well under the rise that fails it, which warm calls must show.
-_SUSPICIOUS_SHARE, _SUSPICIOUS_SECONDS = 0.3, 100e-6
+# Rises in a test's one cold call. If the same lines ran, anything less than a doubling is noise.
+_SUSPICIOUS_SHARE, _IF_SAME_LINES, _SUSPICIOUS_SECONDS = 0.3, 1.0, 100e-6
 
 
 def is_needed(sides: Sequence[Part], lacks_cupti: bool) -> bool:
@@ -23,9 +23,10 @@ def is_needed(sides: Sequence[Part], lacks_cupti: bool) -> bool:
     if len(sides) < 2:
         return new.on_device
     rise = _outside_the_time(new) - _outside_the_time(base)
-    has_risen = rise > _SUSPICIOUS_SHARE * base.traced_host_seconds + _SUSPICIOUS_SECONDS
+    share = _IF_SAME_LINES if base.lines_digest == new.lines_digest else _SUSPICIOUS_SHARE
+    has_risen = rise > share * base.traced_host_seconds + _SUSPICIOUS_SECONDS
     has_more_syncs = new.counts.get("syncs", 0) > base.counts.get("syncs", 0)
-    return base.digest != new.digest and (has_risen or has_more_syncs)
+    return has_risen or has_more_syncs
 
 
 def _outside_the_time(part: Part) -> float:

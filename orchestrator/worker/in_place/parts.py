@@ -239,6 +239,7 @@ class PartMaker:
             digest=found.digest if any(each.files for each in complete) else "",
             details=found.details,
             traced_host_seconds=found.host_seconds,
+            lines_digest=found.lines_digest,
             lost_repeats=lost,
             why_untimed=why_untimed,
         )

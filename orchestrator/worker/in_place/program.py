@@ -1,5 +1,6 @@
 """Puts the observer's hooks into a program, and takes them out if it calls a timer after all."""
 
+import copy
 import functools
 import importlib.machinery
 import inspect
@@ -23,6 +24,7 @@ from orchestrator.worker.in_place.series import Series
 from orchestrator.worker.in_place.sites import Site
 from orchestrator.worker.in_place.timeline import Moment, Timeline
 from orchestrator.worker.loading import imports, software
+from orchestrator.worker.reach import recorder
 from orchestrator.worker.scripts.row_names import Name, RowNames
 
 if TYPE_CHECKING:
@@ -174,7 +176,10 @@ class Program:
             elif loops.reads_a_clock(source := finder.get_source(finder.name)):
                 self._note_source(source)
                 vars(module).update(_HOOKS)
-                exec(loops.with_hooks(source, finder.path, is_script=False), vars(module))
+                code = loops.with_hooks(source, finder.path, is_script=False)
+                own = copy.copy(finder)  # so that all else which watches imports sees this code
+                own.get_code = lambda _: recorder.current.noting(code) if recorder.current else code
+                execute(own, module)
             else:
                 execute(finder, module)
 

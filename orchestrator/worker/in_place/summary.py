@@ -38,6 +38,7 @@ class Summary(NamedTuple):
     digest: str
     only_sets_up: bool
     host_seconds: float  # of one repeat under the tracer, outside CUDA
+    lines_digest: str
     launches: list[Launch]  # of Triton's kernels, in the last repeat
     details: Details
 
@@ -97,6 +98,7 @@ def summarise(tallies: Sequence[Tally], is_counted: Filter) -> Summary:
         digest([*map(_source_digest, files), *names_run, str(counts)]),
         not launched and all(_SET_UP.match(source.operator) for each in work for source in each),
         sum(on_host.values()),
+        digest(sorted({linecache.getline(*each.line[:2]) for each in last if each.line[1]})),
         launched,
         Details(functions=_functions(on_host)) | _without_gpu(last, launched),
     )

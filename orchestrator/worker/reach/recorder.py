@@ -56,7 +56,7 @@ class Recorder:
         current = self
         loader: Any = sys.modules["_frozen_importlib_external"].SourceFileLoader
         get_code = loader.get_code
-        loader.get_code = lambda *arguments: self._noting(get_code(*arguments))
+        loader.get_code = lambda *arguments: self.noting(get_code(*arguments))
         self._watch_imports(loader)
         imports.after("runpy", self._watch_scripts)
         imports.after("_pytest.assertion.rewrite", self._watch_files_of_tests)
@@ -81,7 +81,7 @@ class Recorder:
 
     def _watch_files_of_tests(self, rewriting: Any) -> None:
         """pytest compiles them itself, and gives their code to `exec`."""
-        rewriting.exec = lambda code, scope: exec(self._noting(code) or code, scope)
+        rewriting.exec = lambda code, scope: exec(self.noting(code) or code, scope)
         self._watch_imports(rewriting.AssertionRewritingHook)
 
     @contextlib.contextmanager
@@ -123,7 +123,8 @@ class Recorder:
         if self._row is not None:
             self._repeated[self._row] = repeated
         in_tests = set[Event]().union(*self._by_test.values())
-        once = self._run_only_once(self._by_row) | in_tests
+        helpers = {each for each in in_tests if not each[2].rpartition(".")[2].startswith("test")}
+        once = self._run_only_once(self._by_row) | helpers
         events = own | self._between_rows
         if compilers.has_made_graphs():  # a graph may hold what an earlier row ran, by no name
             events |= self._run_only_once(self._rows_since_graphs) | in_tests
@@ -155,9 +156,10 @@ class Recorder:
 
     def _watch_scripts(self, runpy: Any) -> None:
         run_code = runpy._run_code
-        runpy._run_code = lambda code, *rest, **named: run_code(self._noting(code), *rest, **named)
+        runpy._run_code = lambda code, *rest, **named: run_code(self.noting(code), *rest, **named)
 
-    def _noting(self, module: CodeType | None) -> CodeType | None:
+    def noting(self, module: CodeType | None) -> CodeType | None:
+        """Watches the functions of a file that is about to run, and gives its code back."""
         if module and _is_own(module.co_filename):
             self._files.add(module.co_filename)
             if self._row is not None:
