@@ -1,46 +1,16 @@
+"""Which tests run, and which of them see a GPU."""
+
 import signal
 
 import pytest
 
 from orchestrator.hardware import gpu
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("helpers.harness")
 
 # Under nohup every command would ignore it too. A handler, unlike that, is not inherited.
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
-
-
-# For `-m quick`: the method, the statistics and the reading of results, with few real workers.
-QUICK_FILES = [
-    "argument_parsing",
-    "cause_ranking",
-    "columns",
-    "compatibility",
-    "device_records",
-    "import_guard_provenance",
-    "layers",
-    "locks",
-    "loop_passes",
-    "loop_programs",
-    "loop_sampling",
-    "loop_shortcuts",
-    "loop_verdicts",
-    "paired_statistics",
-    "policy",
-    "policy_evidence",
-    "priors",
-    "program_records",
-    "protocol",
-    "roofline",
-    "row_schema",
-    "sample_statistics",
-    "series",
-    "stalls_and_renames",
-    "store_folders",
-    "store_reading",
-    "verdict_rendering",
-]
 
 
 def pytest_addoption(parser):
@@ -51,8 +21,6 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     has_gpu = gpu.visible()[0]
     for item in items:
-        if item.path.stem.removeprefix("test_") in QUICK_FILES:
-            item.add_marker(pytest.mark.quick)
         if item.get_closest_marker("gpu"):
             if not has_gpu:
                 item.add_marker(pytest.mark.skip(reason="needs a CUDA GPU"))

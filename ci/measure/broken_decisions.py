@@ -98,9 +98,8 @@ BREAKS = [
 
 
 def failing_test(copy: Path) -> str | None:
-    tests = sorted(map(str, copy.glob("tests/test_loop*.py")))
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "--exitfirst", "--quiet", "--tb=no", *tests],
+        [sys.executable, "-m", "pytest", "--exitfirst", "--quiet", "--tb=no", "tests/runner/loop"],
         cwd=copy,
         env=os.environ | {"PYTHONPATH": str(copy), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
         capture_output=True,

@@ -1,0 +1,238 @@
+"""The manual's examples run as they are printed, and the shipped groups pass their gates."""
+
+import argparse
+import dataclasses
+import importlib
+import importlib.util
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from helpers.harness import ROOT, environment, orchestrator
+from helpers.repositories import commit
+from helpers.suite_runs import Run
+
+import orchestrator as package
+from orchestrator.analysis.verdicts.verdict import Verdict
+from orchestrator.api import keywords
+from orchestrator.cli.commands.selecting import joined_modules
+from orchestrator.cli.main import COMMANDS
+from orchestrator.planning.project import SHIPPED_SUITE, groups
+
+PAGES = [
+    "README.md",
+    "CONTRIBUTING.md",
+    *(f"docs/{p.name}" for p in sorted(ROOT.glob("docs/*.md"))),
+]
+LIBRARY = """\
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def add_kernel(x, y, out, size, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + at, tl.load(x + at, at < size) + tl.load(y + at, at < size), at < size)
+
+
+def add(x, y, out):
+    add_kernel[(triton.cdiv(x.numel(), 1024),)](x, y, out, x.numel(), BLOCK=1024)
+"""
+# These two need no torch, so a pair of processes starts in a moment.
+SCRIPT = """\
+from triton.testing import do_bench
+
+def total():
+    return min(range({steps}))
+
+print(do_bench(total))
+"""
+PLAIN_GROUP = """\
+from orchestrator import benchmark
+
+@benchmark
+def total(b):
+    b.timed(lambda: min(range({steps})))
+"""
+# A few cheap rows of each shipped group. calibration has none that runs without a GPU, and the
+# tests of ranks run collectives.
+SAMPLES = {
+    "applications": "stencil_time_loop*@torch-ref",
+    "calibration": None,
+    "collectives": None,
+    "hardware": "cpu_gemm*/precision=fp32",
+    "latency": "launch_torch_op*",
+    "operators": "fft*",
+    "performance": "zeros*",
+}
+
+
+def read(page):
+    return (ROOT / page).read_text()
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", read(page), re.S | re.M)
+
+
+def commands(page):
+    """The arguments of each command that a page tells its reader to type."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    lines += re.findall(r"^\$ (.*)", "".join(blocks(page, "console")), re.M)
+    typed = (re.match(r" *(?:python -m )?orchestrator (.*)", line) for line in lines)
+    return [shlex.split(each[1], comments=True) for each in typed if each]
+
+
+def parser_of(command):
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    importlib.import_module(f"orchestrator.cli.commands.{command}_command").add_arguments(parser)
+    return parser
+
+
+def write(folder, files):
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(source)
+    return folder
+
+
+def slowed_since_main(folder, name, template):
+    commit(folder, {name: template.format(steps=1000)})
+    subprocess.run(["git", "branch", "--move", "--force", "main"], cwd=folder, check=True)
+    return write(folder, {name: template.format(steps=10_000)})
+
+
+@pytest.mark.slow
+def test_the_readme_opens_with_a_command_that_catches_a_slower_script(tmp_path):
+    arguments = commands("README.md")[0]
+    slowed_since_main(tmp_path, arguments[-1], SCRIPT)
+    assert "1 regressed" in orchestrator(*arguments, cwd=tmp_path, expect=1).stdout
+
+
+@pytest.mark.slow
+def test_the_readme_benchmark_runs_in_all_five_measures(tmp_path, device):
+    (example,) = blocks("README.md", "python")
+    write(tmp_path, {"benchgroups/vectors.py": example, "src/mylib.py": LIBRARY})
+    _, measuring, reporting = commands("README.md")
+    run = Run(tmp_path, *measuring[1:], device=device)
+    ours = {row["measure"]: row["checked"] for row in run.rows.values() if not row["baseline"]}
+    first_four = ["cold_start", "warm_start", "compile", "launch"]
+    if device == "cuda":
+        assert ours == dict.fromkeys([*first_four, "steady"], "reference")
+    else:
+        assert ours == dict.fromkeys(first_four, "interpreter")
+        assert "no GPU" in run.skips["vectors/vector_add/size=1048576/steady"]
+    assert run.rows["vectors/vector_add/size=1048576/steady@torch"]["throughput"]["bytes"] > 0
+    orchestrator(*reporting, cwd=tmp_path)
+    assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.slow
+def test_the_benchmarks_of_the_how_to_pages_pass_their_checks(tmp_path):
+    source = "\n\n".join(blocks("docs/writing.md", "python") + blocks("docs/accuracy.md", "python"))
+    write(tmp_path, {"benchgroups/layers.py": source})
+    printed = orchestrator("check", "--measure", "steady", cwd=tmp_path).stdout
+    checked = dict(re.findall(r"^passed: layers/(\w+)/.*: checked by (\w+)", printed, re.M))
+    referenced = dict.fromkeys(
+        ["silu", "sine_backward", "softmax", "decay", "row_norm"], "reference"
+    )
+    assert checked == referenced | {"top_experts": "custom"}
+
+
+@pytest.mark.slow
+def test_the_pytest_example_fails_on_a_regression(tmp_path):
+    slowed_since_main(tmp_path, "benchgroups/vectors.py", PLAIN_GROUP)
+    source = blocks("docs/python.md", "python")[-1] + "test_nothing_got_slower()"
+    done = subprocess.run(
+        [sys.executable, "-c", source],
+        cwd=tmp_path,
+        env=environment(),
+        capture_output=True,
+        text=True,
+    )
+    assert "1 regressed" in done.stderr.partition("AssertionError")[2], done.stderr
+
+
+@pytest.mark.slow
+def test_the_worked_example_checks_every_layer_both_ways(tmp_path, device):
+    if not importlib.util.find_spec("liger_kernel"):
+        pytest.skip("liger-kernel is not installed")
+    (example,) = blocks("docs/example.md", "python")
+    write(tmp_path, {"benchgroups/liger.py": example})
+    run = Run(tmp_path, "--quick", "--measure", "launch", device=device)
+    ours = [row for row in run.rows.values() if not row["baseline"]]
+    assert len(ours) == 6 and len(run.rows) == 12
+    assert {row["checked"] for row in ours} == {"reference" if device == "cuda" else "interpreter"}
+    assert all(row["counts"]["registers"] for row in ours)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"^```.*?^```", "", read(page), flags=re.S | re.M)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        path = (ROOT / page).parent / target if target else ROOT / page
+        assert path.exists(), target
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else []
+        anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+        assert not anchor or anchor in anchors, f"{target}#{anchor}"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_commands_on_a_page_are_well_formed(page):
+    for command, *arguments in commands(page):
+        # Reading these would look for the environment, or make the folder.
+        if not {"--base-python", "--cache"} & set(arguments):
+            parser_of(command).parse_args(joined_modules(arguments))
+
+
+def test_the_index_lists_every_page():
+    listed = re.findall(r"\]\(([\w-]+\.md)\)", read("docs/index.md"))
+    assert {*listed, "index.md"} == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_reference_names_every_flag(command):
+    reference = read("docs/commands.md")
+    (own_page,) = re.findall(rf"^\| \[`{command}`\]\(([^#]*)#", reference, re.M)
+    reference += read(f"docs/{own_page}") if own_page else ""
+    flags = set(re.findall(r"\[(--[\w-]+)", parser_of(command).format_usage()))
+    assert flags - set(re.findall(r"--[\w-]+", reference)) == set()
+
+
+def test_the_reference_names_the_whole_python_api_and_every_key_of_a_verdict():
+    kinds = keywords.RunKeywords, keywords.AbKeywords, keywords.CompareKeywords
+    names = [*package.__all__, *(name for kind in kinds for name in kind.__annotations__)]
+    assert [name for name in names if f"`{name}`" not in read("docs/api.md")] == []
+    keys = (field.name for field in dataclasses.fields(Verdict))
+    assert [key for key in keys if f"`{key}`" not in read("docs/commands.md")] == []
+
+
+def check_on_one_core(folder, *arguments):
+    """There "cores" means one thread, so that no case is checked twice."""
+    cores = sorted(os.sched_getaffinity(0))
+    core = cores[int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % len(cores)]
+    return orchestrator(
+        "check", *arguments, cwd=folder, preexec_fn=lambda: os.sched_setaffinity(0, [core])
+    )
+
+
+@pytest.mark.slow
+def test_every_shipped_group_imports_and_a_benchmark_of_each_passes_check(tmp_path):
+    assert SAMPLES.keys() == groups(SHIPPED_SUITE).keys()
+    # Plain names would spare the groups and files that cannot hold them. Globs import all.
+    filters = [f"--filter=*{group}/{glob}" for group, glob in SAMPLES.items() if glob]
+    done = check_on_one_core(tmp_path, "--device", "cpu", *filters)
+    for group, name in SAMPLES.items():
+        assert f"importing {group}" in done.stderr
+        assert not name or re.search(rf"^passed: {group}/.*: checked by", done.stdout, re.M)
+    assert "checked by interpreter" in done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("group", [group for group, name in SAMPLES.items() if name])
+def test_a_whole_shipped_group_passes_check(tmp_path, group, device):
+    done = check_on_one_core(tmp_path, "--group", group, "--device", device)
+    assert f"checked by {'interpreter' if device == 'cpu' else 'reference'}" in done.stdout

@@ -1,0 +1,115 @@
+"""The worker's half of doing things once for a side: tuning a kernel, and checking a result."""
+
+from types import SimpleNamespace
+
+import pytest
+from helpers.fake_machine import Benchmark, fake_fixture  # noqa: F401
+from helpers.suite_runs import Run, write_suite
+
+from orchestrator.worker import autotune_choices
+from orchestrator.worker.compat import machine_code
+
+pytestmark = pytest.mark.quick
+
+
+class FakeTuning:
+    """Of a kernel with one config for each block size in `seconds`."""
+
+    module, kernel, has_usual_benchmarker = "library", "kernel", True
+
+    def __init__(self, seconds, source="1", code="1", key="[1024]"):
+        self.source_key, self.key, self._code, self._seconds = source, key, code, seconds
+        self.configs = [
+            SimpleNamespace(kwargs={"BLOCK": size}, all_kwargs={"BLOCK": size}.copy)
+            for size in seconds
+        ]
+        self.tried, self.has_compiled_all = set(), False
+
+    def compile_all(self, cores):
+        self.has_compiled_all = True
+
+    def compiled(self, config):
+        return SimpleNamespace(asm=f"{self._code} {config.kwargs}")
+
+    def seconds(self, config, briefly=False):
+        self.tried.add(config.kwargs["BLOCK"])
+        return self._seconds[config.kwargs["BLOCK"]]
+
+
+SMALL_WINS, LARGE_WINS = {64: 1.0, 128: 1.01}, {64: 1.01, 128: 1.0}
+
+
+@pytest.fixture
+def choices(fake, monkeypatch):
+    """Has the loop's first two workers of each side tune a kernel, as it sets up."""
+    monkeypatch.setattr(machine_code, "digest", str)
+
+    def of(base, new, **flags):
+        tunings, chosen = {"base": base, "new": new}, {"base": [], "new": []}
+
+        def tune(side):
+            def on_request(request, process):
+                if hasattr(request, "case") and process == len(chosen[side]) < len(tunings[side]):
+                    setup = [w for w in fake.workers if w.side == side][process].launch.setup
+                    config = autotune_choices.choose(setup, tunings[side][process])
+                    chosen[side].append(config.kwargs["BLOCK"])
+
+            return {"a": Benchmark(4e-3, intercept=on_request)}
+
+        fake.ab(tune("base"), tune("new"), quick=True, **flags)
+        return chosen["base"], chosen["new"]
+
+    return of
+
+
+def test_a_side_tunes_once_and_its_later_processes_keep_the_choice(choices):
+    later = FakeTuning(LARGE_WINS)
+    assert choices([FakeTuning(SMALL_WINS), later], []) == ([64, 64], [])
+    assert not (later.tried or later.has_compiled_all)
+
+
+def test_another_key_is_tuned_for_itself(choices):
+    assert choices([FakeTuning(SMALL_WINS), FakeTuning(LARGE_WINS, key="[8]")], [])[0] == [64, 128]
+
+
+def test_sides_with_the_same_machine_code_share_a_choice_that_nearly_tied(choices):
+    assert choices([FakeTuning(SMALL_WINS)], [FakeTuning(LARGE_WINS, source="2")]) == ([64], [64])
+
+
+def test_sides_whose_machine_code_differs_each_get_their_best(choices):
+    assert choices([FakeTuning(SMALL_WINS)], [FakeTuning(LARGE_WINS, code="2")]) == ([64], [128])
+
+
+def test_autotune_base_holds_base_s_choice_on_other_code(choices):
+    new = FakeTuning(LARGE_WINS, source="2", code="2")
+    assert choices([FakeTuning(SMALL_WINS)], [new], autotune="base") == ([64], [64])
+
+
+def test_a_later_process_skips_the_reference_only_for_the_very_result_that_passed(tmp_path):
+    source = """
+        import os
+
+        IS_LATER = os.environ["PYTHONHASHSEED"] != "1"
+
+        def declare(b, name, later_result):
+            def reference():
+                open(f"{name}-{'later' if IS_LATER else 'first'}.seen", "w").close()
+                return 1.0
+
+            b.timed(lambda: later_result if IS_LATER else 1.0)
+            b.reference(reference)
+
+        @benchmark(processes=2, samples=3)
+        def same(b): declare(b, "same", 1.0)
+
+        @benchmark(processes=2, samples=3)
+        def near(b): declare(b, "near", 1.0 + 1e-15)
+
+        @benchmark(processes=2, samples=3)
+        def wrong(b): declare(b, "wrong", 2.0)
+    """
+    run = Run(write_suite(tmp_path, g=source), "--keep-passing", expect=3)
+    assert list(run.rows) == ["g/same/steady", "g/near/steady"]
+    assert list(run.failures) == ["g/wrong/steady"]
+    assert (tmp_path / "same-first.seen").exists()
+    assert {path.stem for path in tmp_path.glob("*-later.seen")} == {"near-later", "wrong-later"}

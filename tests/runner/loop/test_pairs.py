@@ -1,0 +1,239 @@
+"""How many pairs of processes a comparison gives each row, and in which order."""
+
+import random
+
+import pytest
+from helpers.fake_machine import (  # noqa: F401
+    POLL_SECONDS,
+    Benchmark,
+    FakeGpu,
+    Script,
+    at,
+    evidence_of,
+    fake_fixture,
+    wrong_result,
+)
+
+from orchestrator.analysis.stats.sequential import LOOKS
+from orchestrator.protocol.requests import Finish, OpenCase, Prepare
+from orchestrator.runner.events import VerdictReached, VisitBegun
+
+pytestmark = pytest.mark.quick
+
+FIRST_LOOK = min(LOOKS)
+USUAL = Benchmark(4e-3)
+
+
+def changed(factor, noise=0.0, **fields):
+    """Every other process is slower by `noise`, and the rest are faster."""
+    return Benchmark(lambda call: 4e-3 * factor * (1 + noise * (-1) ** call.process), **fields)
+
+
+@pytest.mark.parametrize(
+    ("factor", "expected"), [(1.1, "regressed"), (0.9, "improved"), (1.0, "unchanged")]
+)
+def test_a_clear_row_stops_at_the_first_look(fake, factor, expected):
+    verdict = fake.ab({"a": USUAL}, {"a": changed(factor, noise=0.001)})["a"]
+    assert (verdict.verdict, verdict.ratio) == (expected, pytest.approx(factor, rel=1e-3))
+    assert fake.pairs("a") == FIRST_LOOK
+
+
+def test_a_noisy_row_goes_on_alone_and_is_flagged_only_at_a_look(fake):
+    new = {"clear": changed(1.1), "noisy": changed(1.05, noise=0.03)}
+    assert fake.ab(dict.fromkeys(new, USUAL), new)["noisy"].verdict == "regressed"
+    assert fake.pairs("noisy") > fake.pairs("clear") == FIRST_LOOK
+    assert fake.pairs("noisy") in LOOKS
+
+
+def test_a_verdict_is_shown_as_soon_as_it_is_reached(fake):
+    new = {"clear": changed(1.1), "noisy": changed(1.05, noise=0.03)}
+    fake.ab(dict.fromkeys(new, USUAL), new)
+    first = next(each for each in fake.events if isinstance(each, VerdictReached))
+    assert first.verdict.benchmark == "clear"
+    assert (
+        VisitBegun("group/noisy/steady", FIRST_LOOK + 1) in fake.events[fake.events.index(first) :]
+    )
+
+
+def test_quick_leaves_a_noisy_row_inconclusive_at_the_first_look(fake):
+    verdict = fake.ab({"a": USUAL}, {"a": changed(1.0, noise=0.2)}, quick=True)["a"]
+    assert (verdict.verdict, fake.pairs("a")) == ("inconclusive", FIRST_LOOK)
+
+
+def test_one_slow_process_is_no_regression(fake):
+    unlucky = Benchmark(lambda call: 4e-3 if call.process else 6e-3)
+    assert fake.ab({"a": USUAL}, {"a": unlucky})["a"].verdict == "unchanged"
+
+
+def test_the_more_rows_could_raise_a_false_alarm_the_wider_each_one_s_interval(fake):
+    def width(rows):
+        names = [f"group{number}/row{number}" for number in range(rows)]
+        new = dict.fromkeys(names, changed(2.0, noise=0.01, measure="cold_start"))
+        base = dict.fromkeys(names, Benchmark(4e-3, "cold_start"))
+        low, high = fake.ab(base, new, quick=True)["row0"].interval
+        return high / low
+
+    assert width(1) < width(3)
+
+
+def test_the_same_code_gets_a_short_confirmation_and_is_still_measured(fake):
+    base = {"same": Benchmark(4e-3, code="1"), "edited": Benchmark(4e-3, code="2")}
+    new = {"same": changed(1.0, 0.001, code="1"), "edited": changed(1.0, 0.001, code="3")}
+    verdicts = fake.ab(base, new)
+    assert {each.verdict for each in verdicts.values()} == {"unchanged"}
+    assert 0 < fake.pairs("same") < fake.pairs("edited")
+    assert verdicts["same"].reason == "the same code ran on both sides"
+
+
+def test_what_looks_like_the_same_code_regresses_if_its_time_does(fake):
+    verdicts = fake.ab({"a": Benchmark(4e-3, code="1")}, {"a": changed(1.1, 0.001, code="1")})
+    assert verdicts["a"].verdict == "regressed"
+
+
+@pytest.mark.parametrize(("factor", "expected"), [(1.05, "regressed"), (1.0, "unchanged")])
+def test_device_time_needs_fewer_pairs_than_the_host_s(fake, factor, expected):
+    fake.gpu = FakeGpu()
+    base, new = (Benchmark(1e-4 * each, on_gpu=True) for each in (1.0, factor))
+    assert fake.ab({"a": base}, {"a": new})["a"].verdict == expected
+    assert fake.pairs("a") < FIRST_LOOK
+
+
+def test_rows_that_seem_slower_go_first_in_later_passes(fake):
+    new = {"level": changed(1.0), "faster": changed(0.9), "slower": changed(1.1)}
+    fake.ab(dict.fromkeys(new, USUAL), new)
+    opened = [each.name for each in fake.asked(OpenCase, side="new")]
+    assert opened[:6] == ["level", "faster", "slower", "slower", "faster", "level"]
+
+
+@pytest.mark.parametrize("budget", [3.0, 7.0, 12.0])
+def test_the_budget_is_kept_even_in_the_middle_of_a_set_up(fake, budget):
+    suite = {"brief": USUAL, "slow": Benchmark(4e-3, setup_seconds=5.0)}
+    verdicts = fake.ab(suite, suite, budget=budget)
+    assert fake.clock.now <= budget + POLL_SECONDS
+    assert not any(worker.is_alive for worker in fake.workers)
+    assert verdicts["brief"].ratio == 1
+    assert verdicts["slow"].verdict == "inconclusive"
+    assert (verdicts["slow"].code == "not_measured") == (budget < 5)
+    assert not fake.failed
+
+
+def test_a_group_that_stays_unclear_leaves_the_next_its_share_of_the_budget(fake):
+    fake.import_seconds = 1.0
+    new = {"first/unclear": changed(1.0, noise=0.3), "second/slower": changed(1.1)}
+    verdicts = fake.ab(dict.fromkeys(new, USUAL), new, budget=30.0)
+    assert [each.verdict for each in verdicts.values()] == ["inconclusive", "regressed"]
+
+
+def test_a_row_that_fails_a_gate_on_one_side_gets_no_more_pairs_and_no_ratio(fake):
+    wrong = Benchmark(1e-3, intercept=at(Prepare, wrong_result()))
+    verdict = fake.ab({"a": USUAL}, {"a": wrong})["a"]
+    assert (verdict.verdict, verdict.reason) == ("inconclusive", "failed on new")
+    assert (verdict.ratio, fake.failed) == (None, ["group/a/steady"])
+    assert len(fake.asked(OpenCase, side="base")) == 1
+
+
+@pytest.mark.parametrize(
+    ("in_later_processes", "expected"), [((1, 2), "regressed"), ((0, 0), "unchanged")]
+)
+def test_a_count_that_rose_but_varies_is_taken_again(fake, in_later_processes, expected):
+    fake.gpu = FakeGpu()  # where one pair would otherwise settle the row
+    new = Benchmark(on_gpu=True, allocations=lambda later: in_later_processes if later else (1, 2))
+    assert fake.ab({"a": Benchmark(on_gpu=True)}, {"a": new})["a"].verdict == expected
+
+
+def launch(host=65e-6, device=2e-6, **fields):
+    return Benchmark(device, on_gpu=True, host_seconds=host, **fields)
+
+
+@pytest.mark.parametrize(
+    ("host", "code", "visits"),
+    [
+        (66e-6, "unchanged", 1),
+        (500e-6, "slower_host", 1),
+        (77e-6, "slower_host", 2),
+        (72e-6, "slower_host", 4),
+        (71e-6, "unchanged", 4),
+        (30e-6, "leaner", 1),
+    ],
+)
+def test_host_time_gets_only_the_visits_that_its_verdict_needs(fake, host, code, visits):
+    fake.gpu = FakeGpu()
+    verdict = fake.ab({"a": launch()}, {"a": launch(host)})["a"]
+    assert (verdict.code, len(fake.host_samplers("a", "new"))) == (code, visits)
+    assert verdict.new_host_seconds == pytest.approx(host)
+    (reached,) = (each.verdict for each in fake.events if isinstance(each, VerdictReached))
+    assert reached.code == code
+
+
+def test_a_script_is_not_run_again_for_a_host_time_that_its_gain_pays_for(fake):
+    fake.gpu = FakeGpu()
+    base, new = Script({"a": launch(200e-6, 100e-6)}), Script({"a": launch(224e-6, 42e-6)})
+    assert fake.ab(base, new)["a"].verdict == "improved"
+    assert len(fake.runs_of_script("new")) == 2
+
+
+def test_the_same_kernels_behind_other_python_are_not_called_the_same_code(fake):
+    fake.gpu = FakeGpu()
+    other_python = at(Finish, evidence_of()._replace(details={"digest": "other"}))
+    base, new = launch(code="1"), launch(code="1", intercept=other_python)
+    assert fake.ab({"a": base}, {"a": base})["a"].reason == "the same code ran on both sides"
+    verdict = fake.ab({"b": base}, {"b": new})["b"]
+    assert (verdict.code, verdict.reason) == ("unchanged", "the kernels have the same machine code")
+
+
+def test_a_count_that_rose_waits_for_a_gain_that_is_still_unclear(fake):
+    new = changed(0.9, noise=0.06, allocations=lambda _: (1, 1))
+    assert fake.ab({"a": USUAL}, {"a": new})["a"].code == "trade"
+    assert fake.pairs("a") > FIRST_LOOK
+
+
+def test_a_forward_whose_count_rose_waits_for_a_small_gain_in_its_backward(fake):
+    new = {"f": changed(1, allocations=lambda _: (1, 1)), "f_bwd": changed(0.97, noise=0.02)}
+    verdict = fake.ab(dict.fromkeys(new, USUAL), new, threshold=0.2)["f"]
+    assert (verdict.code, fake.judgement.exit_code) == ("trade_for_backward", 0)
+    assert verdict.reason.startswith("allocations rose from 0 to 1; its backward pass gained 1")
+    assert fake.pairs("f_bwd") > FIRST_LOOK
+
+
+def test_a_count_that_rose_with_no_gain_in_sight_fails_at_the_first_look(fake):
+    new = changed(1.02, noise=0.015, allocations=lambda _: (1, 1))
+    assert fake.ab({"a": USUAL}, {"a": new})["a"].code == "count_rose"
+    assert fake.pairs("a") == FIRST_LOOK
+
+
+@pytest.mark.parametrize(
+    ("base_breaks", "new_breaks", "code", "exit_code"),
+    [(1, None, "mended", 0), (None, 1, "broke", 3), (1, 1, None, 0), (0, 0, None, 3)],
+)
+def test_a_script_that_breaks_is_blamed_as_a_row_is(fake, base_breaks, new_breaks, code, exit_code):
+    calls = {"a": USUAL, "b": USUAL}
+    verdicts = fake.ab(Script(calls, breaks_after=base_breaks), Script(calls, "", new_breaks))
+    assert (verdicts["b"].code if "b" in verdicts else None) == code
+    assert fake.judgement.exit_code == exit_code
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rise", "fewest", "most"), [(1.0, 0, 0), (1.18, 9, 10)])
+def test_on_a_noisy_host_chance_fails_no_comparison_and_a_real_rise_does(fake, rise, fewest, most):
+    """Each of ten comparisons has 6% of noise, as five at once on one machine had."""
+    fake.gpu, failures = FakeGpu(), 0
+    for trial in range(10):
+
+        def side(name, factor, code, trial=trial):
+            def seconds(call):
+                chance = random.Random(f"{trial} {name} {factor} {code} {call.process}")
+                return 65e-6 * factor * chance.lognormvariate(0, 0.06 / 2**0.5)
+
+            return launch(seconds, code=code)
+
+        base = {f"row{trial}_{n}": side(n, 1.0, "old") for n in range(8)}
+        fake.ab(base, {name: side(name, rise, "new") for name in base})
+        failures += fake.judgement.exit_code
+    assert fewest <= failures <= most
+
+
+@pytest.mark.parametrize("seconds", [0.005, 0.03, 1.0])
+def test_one_pair_settles_a_kernel_however_slow_it_is(fake, seconds):
+    fake.gpu = FakeGpu()
+    base, new = ({"a": Benchmark(each, on_gpu=True)} for each in (seconds, 1.2 * seconds))
+    assert (fake.ab(base, new)["a"].verdict, fake.pairs("a")) == ("regressed", 1)

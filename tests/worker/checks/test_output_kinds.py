@@ -1,0 +1,225 @@
+"""What counts as an output of a call with no reference, tried on small changes of many kinds.
+
+Each function of a library is a set-up that returns the call. Its name says whether the change that
+`ON` makes is right or wrong.
+"""
+
+import re
+import textwrap
+
+import numpy
+import pytest
+import torch
+from helpers.harness import orchestrator
+from helpers.repositories import commit, write
+from helpers.suite_runs import failures_by_name
+
+from orchestrator.worker.checks import whole_numbers
+
+HEAD = """
+import functools, os, sys, types, numpy, torch
+from knob import ON
+
+torch.set_default_device(sys.argv[1])
+
+def randn(*shape):
+    return torch.randn(*shape or (64, 64))
+
+def warmed(call):
+    call()
+    return call
+"""
+SCRIPT = """
+import library, torch
+from triton.testing import do_bench
+
+for name in {names}:
+    torch.manual_seed(0)
+    call = getattr(library, name)()
+
+    def timed():
+        return call()
+
+    do_bench(timed)
+"""
+WHOLE_NUMBERS = """
+    FUNCTIONS = []
+
+    def remembering(function, copy=lambda result: result, key=id):
+        results = {}
+
+        def cached(value):
+            if key(value) not in results:
+                results[key(value)] = function(value)
+            return copy(results[key(value)])
+
+        FUNCTIONS.append(cached if ON else function)
+        number = len(FUNCTIONS) - 1
+        return lambda value: FUNCTIONS[number](value)
+
+    def wrong_ids():
+        return functools.partial(remembering(lambda ids: ids % 7), torch.randint(99, (8, 64)))
+
+    def wrong_copy_of_a_histogram():
+        function = remembering(torch.bincount, torch.clone)
+        return functools.partial(function, torch.randint(99, (512,)))
+
+    def wrong_offsets():
+        return functools.partial(remembering(torch.diff), torch.tensor([0, 5, 7, 20, 64]))
+
+    def wrong_equal_lengths():
+        return functools.partial(remembering(lambda n: n.cumsum(0)), torch.full((16,), 64))
+
+    def wrong_array():
+        return functools.partial(remembering(numpy.sort, numpy.copy), numpy.arange(512) * 79 % 99)
+
+    def right_keyed_by_shape():
+        function = remembering(lambda ids: torch.arange(len(ids)), key=len)
+        return functools.partial(function, torch.randint(99, (512,)))
+
+    def right_kept_metadata():
+        x, offsets, function = randn(4), torch.tensor([0, 5, 7, 20, 64]), remembering(torch.diff)
+        return lambda: x * function(offsets)
+
+    def right_kernel_that_dies_on_other_lengths():
+        lengths, offsets = torch.tensor([1, 2, 9, 30]), torch.tensor([0, 1, 3, 12, 42])
+
+        def call():
+            if lengths.tolist() != [1, 2, 9, 30] or offsets.tolist() != [0, 1, 3, 12, 42]:
+                os.abort()
+            return lengths * 2
+
+        return call
+"""
+SCRATCH = """
+    # It has no file, so it is one step, like a function of an extension.
+    exec('''def opaque(x, work, reads_back):
+        work.copy_(x.flip(0) if ON else x)
+        return (work.flip(0) if ON else work).sin() if reads_back else x.sin()''')
+
+    def right_opaque_scratch():
+        return functools.partial(opaque, randn(256, 256), torch.empty(256, 256), True)
+
+    def wrong_opaque_output():
+        return functools.partial(opaque, randn(256, 256), torch.empty(256, 256), False)
+
+    def right_array_as_scratch():
+        x, work = numpy.linspace(0, 1, 512), numpy.zeros(512)
+        return warmed(lambda: numpy.multiply(x, 2 + 2 * ON, out=work) / (2 + 2 * ON))
+
+    def right_scratch_dropped():
+        x, work = numpy.linspace(0, 1, 512), numpy.zeros(512)
+        return lambda: (x * x if ON else numpy.square(x, out=work)).sum()
+
+    def wrong_output_that_is_read_on_the_way():
+        x, out = numpy.linspace(0, 1, 512), numpy.zeros(512)
+
+        def call():
+            total = numpy.exp(x, out=out).sum()
+            numpy.divide(out, 1 if ON else total, out=out)
+            return total
+
+        return call
+
+    def wrong_residual_lost():
+        x, residual = randn(), randn()
+        return lambda: (residual + x if ON else residual.add_(x)).softmax(-1)
+
+    def wrong_slot_of_a_cache():
+        key, query, cache = randn(64), randn(64), randn(32, 64)
+
+        def call():
+            cache[20 + ON] = key
+            return (torch.cat([cache[:20], key[None]]) if ON else cache[:21]) @ query
+
+        return call
+
+    def right_state_in_another_layout():
+        x, query, state = randn(), randn(64), torch.zeros(64, 64)
+        return lambda: state.add_(x.T) @ query if ON else query @ state.add_(x)
+
+    def wrong_state():
+        x, query, state = randn(), randn(64), torch.zeros(64, 64)
+
+        def call():
+            new = state + x
+            state.copy_(new.T if ON else new)
+            return query @ new
+
+        return call
+"""
+KERNELS = """
+    import triton, triton.language as tl
+
+    @triton.jit
+    def kernel(x, work, out, factor, READS_BACK: tl.constexpr):
+        at = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+        value = tl.load(x + at) * factor
+        tl.store(work + at, value)
+        tl.debug_barrier()
+        if READS_BACK:
+            value = tl.load(work + at, volatile=True)
+        tl.store(out + at, value / factor)
+
+    def launch(x, work, reads_back):
+        out = torch.empty_like(x)
+        kernel[(len(x),)](x, work, out, 2.0 + 2 * ON, reads_back)
+        return out
+
+    def right_scratch_within_a_kernel():
+        return functools.partial(launch, randn(1024, 1024), torch.empty(1024, 1024), True)
+
+    def wrong_second_output_of_a_kernel():
+        return functools.partial(launch, randn(1024, 1024), torch.empty(1024, 1024), False)
+"""
+
+
+def failures_of(source, tmp_path, device):
+    """Asserts that exactly the wrong changes fail, and gives what was said of each."""
+    library = HEAD + textwrap.dedent(source)
+    names = re.findall(r"^def ((?:right|wrong)_\w+)", library, re.MULTILINE)
+    script = SCRIPT.format(names=names)
+    commit(tmp_path, {"library.py": library, "bench.py": script, "knob.py": "ON = False"})
+    write(tmp_path, {"knob.py": "ON = True"})
+    flags = ("--script", f"bench.py {device}", "--device", device, "--quick", "--budget", "0.01")
+    done = orchestrator("ab", "HEAD", *flags, "--advisory", "all", cwd=tmp_path, expect=3)
+    texts = failures_by_name(done)
+    assert set(texts) == {name for name in names if name.startswith("wrong")}, done.stderr
+    assert "not checked" not in done.stderr
+    return texts
+
+
+@pytest.mark.slow
+def test_a_result_that_is_remembered_for_whole_numbers_is_refused(tmp_path, device):
+    for text in failures_of(WHOLE_NUMBERS, tmp_path, device).values():
+        assert "gate:     remembered result" in text
+
+
+@pytest.mark.slow
+def test_scratch_space_is_told_from_outputs_and_state_whoever_writes_it(tmp_path, device):
+    for text in failures_of(SCRATCH, tmp_path, device).values():
+        assert "gate:     result" in text
+
+
+@pytest.mark.gpu
+def test_scratch_space_within_one_kernel_is_told_from_its_second_output(tmp_path):
+    failures_of(KERNELS, tmp_path, "cuda")
+
+
+@pytest.mark.parametrize("convert", [torch.tensor, numpy.array])
+@pytest.mark.parametrize(
+    ("before", "how", "after"),
+    [
+        ([3, 1, 2], "reversed", [2, 1, 3]),
+        ([0, 5, 7, 20], "reversed", [0, 13, 15, 20]),
+        ([[0, 1, 9], [70, 50, 60]], "reversed", [[9, 1, 0], [60, 50, 70]]),
+        ([False, False, True], "reversed", [True, False, False]),
+        ([0, 4, 8, 12, 16], "with repeats", [0, 0, 8, 8, 16]),
+        ([64, 64], "with repeats", [32, 32]),
+        (9, "with repeats", 4),
+    ],
+)
+def test_whole_numbers_keep_their_range_and_offsets_their_order(convert, before, how, after):
+    value = convert(before)
+    whole_numbers.rearrange([value, value[...]], how)
+    assert value.tolist() == after
