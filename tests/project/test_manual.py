@@ -106,8 +106,17 @@ def slowed_since_main(folder, name, template):
 
 
 @pytest.mark.slow
-def test_the_readme_opens_with_a_command_that_catches_a_slower_script(tmp_path):
+def test_the_readme_opens_with_a_command_that_catches_a_slower_library_by_its_tests(tmp_path):
     arguments = commands("README.md")[0]
+    test = "import layers, torch\ndef test_it():\n    layers.sines(torch.ones(100))\n"
+    commit(tmp_path, {arguments[-1].split()[-1]: test})
+    slowed_since_main(tmp_path, "layers.py", "def sines(x):\n    x.repeat({steps} * 3).sin()\n")
+    assert "1 regressed" in orchestrator(*arguments, cwd=tmp_path, expect=1).stdout
+
+
+@pytest.mark.slow
+def test_the_readme_has_a_command_that_catches_a_slower_script(tmp_path):
+    arguments = commands("README.md")[2]
     slowed_since_main(tmp_path, arguments[-1], SCRIPT)
     assert "1 regressed" in orchestrator(*arguments, cwd=tmp_path, expect=1).stdout
 
@@ -116,7 +125,7 @@ def test_the_readme_opens_with_a_command_that_catches_a_slower_script(tmp_path):
 def test_the_readme_benchmark_runs_in_all_five_measures(tmp_path, device):
     (example,) = blocks("README.md", "python")
     write(tmp_path, {"benchgroups/vectors.py": example, "src/mylib.py": LIBRARY})
-    _, measuring, reporting = commands("README.md")
+    *_, measuring, reporting = commands("README.md")
     run = Run(tmp_path, *measuring[1:], device=device)
     ours = {row["measure"]: row["checked"] for row in run.rows.values() if not row["baseline"]}
     first_four = ["cold_start", "warm_start", "compile", "launch"]

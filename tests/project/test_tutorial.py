@@ -17,6 +17,8 @@ IDENTITY = {
 }
 # What the page shows, and the machine's speed does not decide.
 LESSONS = (
+    "regressed: pytest/test_affine/file=test_layers/steady",
+    "op mul at layers.py:3",
     "bench/forward/steady",
     "1 row(s) appended to results.jsonl",
     "allocations rose from 1 to 2; peak_bytes rose from 400000 to 800000",
