@@ -8,8 +8,12 @@ OutputKind = Literal["returned", "written", "gradient"]
 Movement = Literal["same", "moved"]  # on other inputs, it kept every bit, or clearly moved
 # Of a written tensor. The call reads "scratch" back, and the next call goes on from "state".
 Role = Literal["output", "state", "scratch"]
-# What is compared: the outputs of the first call, or those of another that follows straight on.
-View = Literal["first call", "next call"]
+View = Literal[  # what is compared
+    "first call",
+    "next call",  # which follows straight on from another
+    "clean start",  # a call before which both sides fill what it writes with the same values
+    "many seeds",  # statistics of calls with other random numbers
+]
 Rearrangement = Literal["reversed", "with repeats"]
 
 
@@ -22,6 +26,7 @@ class Output(NamedTuple):
     is_excerpt: bool = False  # only a part of it was kept, to be compared within a tolerance
     drift: Comparison | None = None  # how a later call's differs from the first's, if it does
     on_new_inputs: Movement | None = None  # after the inexact inputs were changed in place
+    buffer: str = ""  # the name among the inputs of the tensor that it was written to, if any
 
 
 class Signs(NamedTuple):
@@ -38,6 +43,9 @@ class CallOutputs(NamedTuple):
     can_be_repeated: bool = True  # all that the call may consume is put back between calls
     calls: int = 0  # that were sampled before the latest repeat
     signs: Signs | None = None  # only if it has such inputs, and an output that no other one moves
+    is_random: bool = False  # it draws from a generator that the worker seeds
+    # If it drifts because of state that is not put back, a digest of how that began.
+    lasting_state: str | None = None
 
 
 class SetUp(NamedTuple):

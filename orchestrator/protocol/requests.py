@@ -135,7 +135,7 @@ class Prepare(Request["Evidence | Skipped"]):
 
 
 class SaveOutputs(Request["dict[str, str]"]):
-    """On BASE. The reply says why not, of each output that cannot serve as a reference."""
+    """On BASE. The reply says why, of each written tensor whose form shows it to be no output."""
 
     tag: Tag
     file: str

@@ -3,11 +3,8 @@
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import get_args
 
-from orchestrator.gates import results
-from orchestrator.gates.base import Fault
 from orchestrator.gates.results import REMEMBERED
 from orchestrator.protocol.cases import has_same_source
 from orchestrator.protocol.comparisons import Check, Moment
@@ -16,69 +13,19 @@ from orchestrator.protocol.outputs import (
     Movement,
     Output,
     Rearrangement,
-    Role,
     SetUp,
     Signs,
-    View,
 )
 from orchestrator.protocol.replies import Evidence, Finding
-from orchestrator.protocol.requests import CompareOutputs, FindRole, RearrangeInputs, SaveOutputs
-from orchestrator.runner import output_pairing
+from orchestrator.protocol.requests import RearrangeInputs
+from orchestrator.runner import differing_outputs, output_pairing
+from orchestrator.runner.base_answers import BaseAnswers
 from orchestrator.runner.client import Failed, WorkerClient
 from orchestrator.runner.measurement import CheckStatus, Measurement
 from orchestrator.runner.side import Side
 
-_ACCEPT = "If the result is meant to change, name the row with --accept."
 _NO_REFERENCE = "it has no reference, and BASE's output could not serve as one"
 _UNREADABLE = "it holds no values of its own, and declares no tensors that do"
-
-
-class BaseOutputs:
-    """What BASE's call gave. Its values are saved only when digests do not settle the matter."""
-
-    def __init__(self, client: WorkerClient, file: Path) -> None:
-        assert client.outputs
-        self.measurement, self.first, self._file = client.measurement, client.outputs, file
-        self.is_only_compiled = client.record.compile_only
-        self._client = client
-        self._unfit: dict[View, dict[str, str]] = {}
-        self._roles: dict[str, Role] = {}
-        self._has_left = False
-
-    @property
-    def latest(self) -> CallOutputs:
-        return self._client.outputs or self.first
-
-    def save(self, view: View = "first call") -> dict[str, str]:
-        """Gives the reason for each output that cannot serve as a reference."""
-        if view not in self._unfit:
-            self._unfit[view] = self._client.ask(
-                SaveOutputs(self._client.tag, self.path(view), view)
-            )
-        return self._unfit[view]
-
-    def path(self, view: View) -> str:
-        return f"{self._file} {view}"
-
-    def role(self, name: str) -> Role:
-        if name not in self._roles:
-            request = FindRole(self._client.tag, name, may_race=not self._has_left)
-            self._roles[name] = self._client.ask(request)
-        return self._roles[name]
-
-    def on_rearranged_inputs(self, how: Rearrangement) -> dict[str, Movement]:
-        return {} if self._has_left else self._client.ask(RearrangeInputs(self._client.tag, how))
-
-    def prepare_to_leave(self) -> None:
-        """Where the sides do not fit together, BASE answers all that NEW's outputs could ask."""
-        self._has_left, unfit = True, self.save()
-        written = (n for n, each in self.first.outputs.items() if each.kind == "written")
-        if "state" in [self.role(name) for name in written if name not in unfit]:
-            self.save("next call")
-
-    def remove_files(self) -> None:
-        for view in self._unfit:
-            Path(self.path(view)).unlink(missing_ok=True)
 
 
 @dataclass
@@ -93,7 +40,7 @@ class Doubt:
     set_ups: dict[Side, SetUp | None] = field(default_factory=dict)
 
 
-def check(base: BaseOutputs, new: WorkerClient) -> Doubt | None:
+def check(base: BaseAnswers, new: WorkerClient) -> Doubt | None:
     """Raises `Failed` if NEW's outputs are wrong."""
     assert new.outputs
     try:
@@ -118,7 +65,7 @@ def check(base: BaseOutputs, new: WorkerClient) -> Doubt | None:
     return None
 
 
-def check_repeats(base: BaseOutputs, new: WorkerClient, moment: Moment) -> None:
+def check_repeats(base: BaseAnswers, new: WorkerClient, moment: Moment) -> None:
     """Whatever BASE's call gives again, NEW's must give again too."""
     if not (new.outputs and new.outputs.can_be_repeated and base.latest.can_be_repeated):
         return
@@ -158,7 +105,7 @@ def settle(doubt: Doubt) -> Failed | None:
 
 
 @contextlib.contextmanager
-def _against(base: BaseOutputs) -> Iterator[None]:
+def _against(base: BaseAnswers) -> Iterator[None]:
     try:
         yield
     except Failed as failed:
@@ -166,7 +113,7 @@ def _against(base: BaseOutputs) -> Iterator[None]:
         raise
 
 
-def _check(base: BaseOutputs, new: WorkerClient, call: CallOutputs) -> None:
+def _check(base: BaseAnswers, new: WorkerClient, call: CallOutputs) -> None:
     if new.record.compile_only or base.is_only_compiled:
         return _leave_unchecked(new, "with no GPU its kernels are not run")
     before, after = (_readable(each.outputs) for each in (base.first, call))
@@ -177,93 +124,21 @@ def _check(base: BaseOutputs, new: WorkerClient, call: CallOutputs) -> None:
     names = output_pairing.pair(before, after)
     differing = [n for n in before if n not in names or before[n].digest != after[names[n]].digest]
     if differing:
-        left_out |= {name: why for name, why in base.save().items() if name in differing}
-        left_out |= _other_layouts(base.first, call, names)
-        compared = {n: names[n] for n in differing if n in names and n not in left_out}
-        lost = [n for n in differing if n not in names and _is_lost(n, base.first, call, left_out)]
-        check = _compare(base, new, compared)
-        left_out |= _calls_own(base, new, [*lost, *_disagreeing(check)], names, left_out)
-        for name in (
-            name for name in lost if name not in left_out or before[name].kind != "written"
-        ):
-            found = "that it does not" if call.outputs else "that it returns and writes no tensor"
-            raise new.refusal(
-                Fault("result", f"the call to give {name}, as on BASE", found, _ACCEPT)
-            )
-        left_out = dict.fromkeys(before.keys() - names.keys(), "only BASE gives it") | left_out
+        left_out |= differing_outputs.judge(base, new, differing, names)
         if not before.keys() - left_out.keys():
             return _leave_unchecked(new, left_out[differing[0]])
-        seen = tuple(each for each in check.comparisons if each.place not in left_out)
-        checks = (check._replace(comparisons=seen),) * 2  # a bias takes two checks to show
-        new.admit(Evidence((Finding("results", checks),)), "results")
-        for name in (name for name in compared if before[name].is_excerpt):
-            new.caveat(f"{name} is large, so only an excerpt of it was compared with BASE's")
+    differing_outputs.refuse_ignored_buffers(base, new)
+    differing_outputs.refuse_spoilt_inputs(base.first, new, names)
     _refuse_remembered(base, new, call, {n: names[n] for n in names if n not in left_out})
     new.caveat(*(f"{name} was not compared with BASE's: {why}" for name, why in left_out.items()))
     return new.update(check=CheckStatus("base"))
 
 
-def _compare(
-    base: BaseOutputs, new: WorkerClient, names: dict[str, str], view: View = "first call"
-) -> Check:
-    if not names:
-        return Check("against base", True)
-    base.save(view)
-    return new.ask(CompareOutputs(new.tag, base.path(view), names, view))
-
-
-def _disagreeing(check: Check) -> list[str]:
-    """The outputs that the gate would refuse."""
-    alone = {each.place: check._replace(comparisons=(each,)) for each in check.comparisons}
-    return [name for name, each in alone.items() if results.refuses((each, each))]
-
-
-def _calls_own(
-    base: BaseOutputs,
-    new: WorkerClient,
-    suspects: list[str],
-    names: dict[str, str],
-    left_out: dict[str, str],
-) -> dict[str, str]:
-    """The reasons why the outputs that differ are the call's own business, if all of them are."""
-    if any(base.first.outputs[name].kind != "written" for name in suspects):
-        return {}
-    reasons: dict[str, str] = {}
-    for name in suspects:
-        if (role := base.role(name)) == "output":
-            return reasons
-        if role == "scratch":
-            reasons[name] = "the call reads it back, so it is scratch space"
-    if states := [name for name in suspects if name not in reasons]:
-        rest = {n: own for n, own in names.items() if n not in suspects and n not in left_out}
-        if rest and not _disagreeing(_compare(base, new, rest, "next call")):
-            reasons |= dict.fromkeys(states, "it is state from which the next call gives the same")
-    return reasons
-
-
-def _is_lost(name: str, base: CallOutputs, new: CallOutputs, left_out: dict[str, str]) -> bool:
-    """Of an output with no partner. A result must be there even if its values are random."""
-    is_needed = name not in left_out or base.outputs[name].kind != "written"
-    return is_needed and output_pairing.is_lost(name, base, new)
-
-
-def _other_layouts(base: CallOutputs, new: CallOutputs, names: dict[str, str]) -> dict[str, str]:
-    """Only beside a result, which then shows whether the call is right."""
-    if all(each.kind == "written" for each in base.outputs.values()):
-        return {}
-    return {
-        name: "it has another layout"
-        for name, own_name in names.items()
-        if base.outputs[name].kind == "written"
-        and base.outputs[name].shape != new.outputs[own_name].shape
-    }
-
-
 def _refuse_remembered(
-    base: BaseOutputs, client: WorkerClient, new: CallOutputs, names: dict[str, str]
+    base: BaseAnswers, client: WorkerClient, new: CallOutputs, names: dict[str, str]
 ) -> None:
     """Only if both hold the same inputs, or NEW might read a packed copy that was not changed."""
-    before, after = _fixed_inputs(base.first), _fixed_inputs(new)
+    before, after = _read_inputs(base.first), _read_inputs(new)
     if before.keys() != after.keys() and sorted(before.values()) != sorted(after.values()):
         return
     names = {name: own for name, own in names.items() if not base.first.outputs[name].drift}
@@ -297,6 +172,12 @@ def _readable(outputs: dict[str, Output]) -> dict[str, Output]:
 
 def _fixed_inputs(call: CallOutputs) -> dict[str, str]:
     return {name: digest for name, digest in call.inputs.items() if name not in call.outputs}
+
+
+def _read_inputs(call: CallOutputs) -> dict[str, str]:
+    """Not a result that was kept in the script's warm-up."""
+    results = {each.digest for each in call.outputs.values()}
+    return {name: digest for name, digest in _fixed_inputs(call).items() if digest not in results}
 
 
 def _differing_input(base: CallOutputs, new: CallOutputs) -> str | None:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from orchestrator.analysis.verdicts.counts import Counts, moves_in_every_pair
 from orchestrator.protocol.cases import Case, Tag
 from orchestrator.protocol.replies import Declarations
-from orchestrator.runner.base_outputs import BaseOutputs, Doubt
+from orchestrator.runner.base_answers import BaseAnswers
+from orchestrator.runner.base_outputs import Doubt
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.side import Side
 
@@ -25,7 +26,7 @@ class CaseRun:
         self.most_passes: int | None = None  # with no budget, where passes are costly
         self.scarce_memory: str | None = None  # "host" or "GPU", if two sides do not fit in it
         self.declared_baselines: set[str] = set()  # wanted or not
-        self.base_outputs: dict[Tag, BaseOutputs] = {}  # until NEW's have been checked against them
+        self.base_outputs: dict[Tag, BaseAnswers] = {}  # until NEW's have been checked against them
         self.doubts: dict[Tag, Doubt] = {}
         self._wants = wants
         # Baselines are known only once a body has run, so these stand for all until then.

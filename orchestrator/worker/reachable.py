@@ -3,7 +3,14 @@
 import functools
 from collections import deque
 from collections.abc import Iterator
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 from orchestrator.worker import values
@@ -12,6 +19,7 @@ Path = tuple[object, ...]  # the same for the same place in two runs of a body
 
 _MOST_OBJECTS = 20_000
 _LEAVES = (ModuleType, type, str, bytes, int, float, type(None))
+_DESCRIPTORS = (GetSetDescriptorType, MemberDescriptorType)
 
 
 def objects(root: Any) -> Iterator[tuple[Path, Any]]:
@@ -55,8 +63,8 @@ def _contents(value: Any) -> Iterator[tuple[object, Any]]:
             yield from enumerate(sequence.__iter__(value))
     for owner in kind.__mro__:
         for name, attribute in vars(owner).items():
-            is_slot = type(attribute).__name__ == "member_descriptor" and "__slots__" in vars(owner)
-            if is_slot or (name == "__dict__" and type(attribute).__name__ == "getset_descriptor"):
+            is_slot = type(attribute) is MemberDescriptorType and "__slots__" in vars(owner)
+            if is_slot or (name == "__dict__" and type(attribute) in _DESCRIPTORS):
                 try:
                     held = attribute.__get__(value)
                 except AttributeError:  # a slot that is not set

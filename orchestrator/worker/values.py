@@ -211,7 +211,10 @@ def refill(container: Any, entries: Any) -> None:
 
 
 def poison(value: Any, draw: int) -> None:
-    filler = float("nan") if is_inexact(value) else integer_poison(value, draw)
+    fill(value, float("nan") if is_inexact(value) else integer_poison(value, draw))
+
+
+def fill(value: Any, filler: float) -> None:
     if is_tensor(value):
         value.data.fill_(filler)
     else:

@@ -23,6 +23,7 @@ from orchestrator.protocol.requests import (
     Request,
 )
 from orchestrator.runner import base_outputs, competitors, memory_estimate, reach
+from orchestrator.runner.base_answers import BaseAnswers
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.context import RunContext
@@ -217,7 +218,7 @@ class RepeatedMeasure(Measure):
         tag, (base, new) = clients[0].tag, map(by_side.get, case_run.sides)
         if base:
             file = self._scratch / f"outputs-{folder_name(base.measurement.case.id, tag)}"
-            case_run.base_outputs[tag] = base_outputs.BaseOutputs(base, file)
+            case_run.base_outputs[tag] = BaseAnswers(base, file)
             if case_run.scarce_memory:
                 case_run.base_outputs[tag].prepare_to_leave()
         reference = case_run.base_outputs.get(tag)

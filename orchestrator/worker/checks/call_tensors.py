@@ -2,11 +2,12 @@
 
 import itertools
 import sys
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from orchestrator.worker import reachable, values
+from orchestrator.worker.compat import torch_internals
 from orchestrator.worker.instance import Instance
 
 _MOST_BYTES = 2**32  # of the tensors that are copied to see which ones the call writes
@@ -23,6 +24,7 @@ class Held(NamedTuple):
     too_large: dict[str, Any]  # to be copied, so a write to one of these is not seen
     leaves: dict[str, Any]  # that a backward pass could give a gradient
     has_graph: bool  # one of them was computed by the set-up, under autograd
+    counters: dict[reachable.Path, object]
 
     def digests(self) -> dict[str, str]:
         """Not of what the set-up computed under autograd, which its leaves stand for."""
@@ -50,9 +52,13 @@ def returned(result: Any, place: str = "result") -> Iterator[tuple[str, Any]]:
     elif isinstance(result, Mapping) and not any(map(values.is_tensor, result)):
         for key, part in result.items():
             yield from returned(part, f"{place}[{key!r}]")
-    elif isinstance(result, list | tuple | Mapping):  # an optimiser's state has tensors as its keys
+    elif isinstance(result, list | tuple | deque | Mapping):  # an optimiser's keys are tensors
         for number, part in enumerate(result.values() if isinstance(result, Mapping) else result):
             yield from returned(part, f"{place}[{number}]")
+    elif not callable(result):  # an object of the library's own, whose numbers may be anything
+        for path, part in reachable.numeric(result).items():
+            if len(path) <= _MOST_NAMES and not any(str(step).startswith("_") for step in path):
+                yield place + _spelt(path), part
 
 
 def is_numbers(value: Any) -> bool:
@@ -74,20 +80,53 @@ def held(instance: Instance) -> Held:
     writable: dict[str, Any] = {}
     too_large: dict[str, Any] = {}
     room = _MOST_BYTES
-    for name, value in named_tensors(instance).items():
+    found = list(reachable.objects(instance.functions))
+    for name, value in _named(found).items():
         if value.nbytes <= room:
             writable[name], room = value, room - value.nbytes
         else:
             too_large[name] = value
-    tensors = list(filter(values.is_tensor, reachable.numeric(instance.functions).values()))
+    tensors = [
+        each for _, each in found if values.is_plain_numeric(each) and values.is_tensor(each)
+    ]
     has_graph = any(each.grad_fn is not None for each in tensors)
-    return Held(writable, too_large, _leaves(tensors, writable | too_large), has_graph)
+    leaves = _leaves(tensors, writable | too_large)
+    return Held(writable, too_large, leaves, has_graph, _counters(found))
+
+
+def counters(instance: Instance) -> dict[reachable.Path, object]:
+    """The numbers that the call holds, and the version of each tensor too deep to be put back."""
+    return _counters(reachable.objects(instance.functions))
+
+
+def holds_a_generator(instance: Instance) -> bool:
+    """Of random numbers, which the worker does not seed."""
+    kinds = (type(each).__name__ for _, each in reachable.objects(instance.functions))
+    return not {"Generator", "RandomState", "Random"}.isdisjoint(kinds)
+
+
+def _counters(found: Iterable[tuple[reachable.Path, Any]]) -> dict[reachable.Path, object]:
+    numbers: dict[reachable.Path, object] = {}
+    named = set()
+    for path, value in found:
+        if type(value) in _NUMBERS and value == value:
+            numbers[path] = value
+        elif values.is_plain_numeric(value) and values.is_tensor(value):
+            if _name(path):
+                named.add(id(value))
+            elif id(value) not in named and not value.is_inference():
+                numbers[path] = torch_internals.version_of(value)
+    return numbers
 
 
 def named_tensors(instance: Instance) -> dict[str, Any]:
     """Those that can be written, each under its nearest name."""
+    return _named(reachable.objects(instance.functions))
+
+
+def _named(objects: Iterable[tuple[reachable.Path, Any]]) -> dict[str, Any]:
     found: dict[int, tuple[str, Any]] = {}
-    for path, value in reachable.numeric(instance.functions).items():
+    for path, value in (each for each in objects if values.is_plain_numeric(each[1])):
         is_writable = all(value.stride()) if values.is_tensor(value) else value.flags.writeable
         if is_writable and (name := _name(path)):
             found.setdefault(id(value), (name, value))
@@ -97,11 +136,14 @@ def named_tensors(instance: Instance) -> dict[str, Any]:
 def _name(path: reachable.Path) -> str | None:
     """As the script would spell it. None for a tensor that lies too deep."""
     steps = [each for each in path if each not in _INSIDES_OF_A_MODULE]
-    if sum(type(each) is str for each in steps) > _MOST_NAMES:
+    if sum(type(each) is str and each != "param_groups" for each in steps) > _MOST_NAMES:
         return None
     named = itertools.dropwhile(lambda step: type(step) is not str, steps)
-    name = "".join(f".{step}" if type(step) is str else f"[{step}]" for step in named)[1:]
-    return name or f"argument {path[-1]}"
+    return _spelt(named)[1:] or f"argument {path[-1]}"
+
+
+def _spelt(steps: Iterable[object]) -> str:
+    return "".join(f".{step}" if type(step) is str else f"[{step}]" for step in steps)
 
 
 def _leaves(tensors: list[Any], named: dict[str, Any]) -> dict[str, Any]:

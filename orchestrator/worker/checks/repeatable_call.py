@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import math
 import sys
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ class Kept(NamedTuple):
     value: Any  # a copy, or an excerpt of a large tensor. None if its values cannot be read.
     shape: tuple[int, ...]
     digest: str  # of all of it
+    buffer: str = ""  # the name of the tensor that it was written to, if the call held that before
 
 
 class RepeatableCall:
@@ -37,9 +39,14 @@ class RepeatableCall:
         self._gradients = {name: _copy(leaf.grad) for name, leaf in self._leaves.items()}
         self._before = {name: values.snapshot(value) for name, value in self._tensors.items()}
         self._written: set[str] = set()  # by any call so far
-        self.replaces_tensors = False  # as in `self.state = ...`, which cannot be put back
+        self._replaced: set[str] = set()  # as in `self.state = ...`, which cannot be put back
+        self._made: dict[str, weakref.ref[Any]] = {}  # by the last call, under a new name
         self._after: dict[str, Any] = {}
         self._gradients_after: dict[str, Any] = {}
+
+    @property
+    def replaces_tensors(self) -> bool:
+        return bool(self._replaced)
 
     def first(self) -> dict[str, Kept]:
         outputs = self._call(self._is_changed)
@@ -63,15 +70,13 @@ class RepeatableCall:
     def on_changed_inputs(
         self,
         change: Callable[[list[Any]], object],
-        with_written: bool = False,
         view: View = "first call",
     ) -> dict[str, Kept]:
         """`change` is given the tensors that no call has written, to change them in place."""
         self.rewind()
         inputs = self.inputs()
         with self._restoring(inputs):
-            written = [each for name, each in self._tensors.items() if name in self._written]
-            change([*inputs.values(), *written] if with_written else list(inputs.values()))
+            change(list(inputs.values()))
             changed = {name: values.digest(each) for name, each in inputs.items()}
             return self._call(
                 lambda name: (
@@ -88,17 +93,31 @@ class RepeatableCall:
 
     def current(self, name: str) -> Any:
         """The tensor that has this name now."""
-        if not self.replaces_tensors:
+        if name in self._tensors and name not in self._replaced:
             return self._tensors[name]
-        return call_tensors.named_tensors(self._instance).get(name, self._tensors[name])
+        return call_tensors.named_tensors(self._instance).get(name, self._tensors.get(name))
+
+    def lasting_state(self, digests: dict[str, str]) -> str | None:
+        """A digest of how the state began that every call changes, and `rewind` leaves changed."""
+        if call_tensors.holds_a_generator(self._instance):
+            return None
+        earlier = call_tensors.counters(self._instance)
+        self.again()
+        later = call_tensors.counters(self._instance)
+        began = [self.held.counters.get(path) for path in later if later[path] != earlier.get(path)]
+        began += [digests.get(name) for name in self._replaced]
+        return values.digest(str(sorted(set(map(repr, began))))) if began else None
+
+    def before(self, name: str) -> Any:
+        return self._before[name]
 
     def after_first_call(self, name: str) -> Any:
-        return self._after[name]
+        return self._after.get(name, self._before[name])
 
     def as_before(self, name: str) -> Kept:
         """For a tensor that the script's own warm-up had filled, so that it looked untouched."""
         self._after[name] = self._before[name]
-        return self._kept("written", self._before[name])
+        return self._kept("written", self._before[name])._replace(buffer=name)
 
     def only_call(self) -> Any:
         """Makes the call and nothing else, so that it can be observed. `rewind` must come first."""
@@ -135,6 +154,9 @@ class RepeatableCall:
         earlier = {name: _mark(leaf.grad) for name, leaf in self._leaves.items()}
         if view == "next call":
             self._instance.call()
+        elif view == "clean start":
+            for tensor in map(self._tensors.__getitem__, self._written):
+                values.fill(tensor, int(values.is_inexact(tensor)))  # zero is a safe index
         with fresh_memory.poisoned(), interference:
             result = self._instance.call()
         devices.synchronize()
@@ -147,11 +169,14 @@ class RepeatableCall:
         }
         written = list(filter(is_written, self._tensors))
         self._written.update(written)
-        # A backward pass may use its incoming gradient as scratch.
-        changed = self._with_replaced(written)
-        for name, tensor in () if gradients else changed.items():
-            if not any(_is_same_memory(tensor, each) for each in returned.values()):
-                outputs[name] = self._kept("written", tensor)
+        for name, tensor in self._with_replaced(written).items():
+            buffer = name if tensor is self._tensors.get(name) else ""
+            places = [place for place, each in returned.items() if _is_same_memory(tensor, each)]
+            for place in places:
+                outputs[place] = outputs[place]._replace(buffer=buffer)
+            # A backward pass may use its incoming gradient as scratch, but not a parameter.
+            if not places and (not gradients or type(tensor).__name__ == "Parameter"):
+                outputs[name] = self._kept("written", tensor)._replace(buffer=buffer)
         return {name: each for name, each in (outputs | gradients).items() if 0 not in each.shape}
 
     def _with_replaced(self, written: Iterable[str]) -> dict[str, Any]:
@@ -159,8 +184,13 @@ class RepeatableCall:
         replaced = {
             name: now[name] for name, old in self._tensors.items() if now.get(name, old) is not old
         }
-        self.replaces_tensors |= bool(replaced)
-        return {name: self._tensors[name] for name in written} | replaced
+        self._replaced.update(replaced)
+        new = {name: each for name, each in now.items() if name not in self._tensors}
+        made = {
+            n: each for n, each in new.items() if n not in self._made or self._made[n]() is not each
+        }
+        self._made = {name: weakref.ref(each) for name, each in new.items()}
+        return {name: self._tensors[name] for name in written} | replaced | made
 
     def _has_new_gradient(self, name: str, earlier: Any, version: int) -> bool:
         """It may have been set again to the values that it had."""

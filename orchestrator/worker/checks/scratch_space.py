@@ -7,11 +7,12 @@ tests take many calls, so they are only for a tensor that the two sides disagree
 
 import bisect
 import contextlib
+import math
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -25,12 +26,13 @@ _RACE_SECONDS = 1.0
 _RACE_ELEMENTS = 2**28  # that one fill writes, in 10 ms or so, which outlasts a turn on the core
 
 
-def by_its_form(tensor: Any) -> str | None:
+def by_its_form(tensor: Any, inputs: Iterable[Any]) -> str | None:
     """Why a tensor that a call writes beside its result is no output, if its type shows that."""
     if not values.is_tensor(tensor):
         return None
     torch = sys.modules["torch"]
-    if tensor.dim() == 1 and tensor.dtype in (torch.uint8, torch.int8):
+    is_codes = any(math.prod(each.shape) == tensor.numel() for each in inputs)  # one for each value
+    if tensor.dim() == 1 and tensor.dtype in (torch.uint8, torch.int8) and not is_codes:
         return "it is a workspace of raw bytes"
     if tensor.requires_grad and type(tensor) is not torch.nn.Parameter:
         # As a fused loss does, which keeps the gradient in the logits.
@@ -48,7 +50,7 @@ class Trials:
 
     def role(self, may_race: bool) -> Role:
         tensor = self._call.current(self._name)
-        if tensor is not self._call.held.writable[self._name]:  # the call makes it anew
+        if tensor is not self._call.held.writable.get(self._name):  # the call makes it anew
             is_own = not values.overlaps(tensor, list(self._call.held.writable.values()))
             return "scratch" if is_own and self._is_read_after_last_write() else "output"
         if self._matters(self._starting_as_it_ended(1)):
@@ -57,7 +59,7 @@ class Trials:
             return "output"  # as a cache is, of which the call writes one slot and reads the rest
         if self._is_read_after_last_write():
             return "scratch"
-        if self._matters(_at_each_step(lambda _: _fill(tensor, 0))):
+        if self._matters(_at_each_step(lambda _: values.fill(tensor, 0))):
             return "output"  # it is read only on the way to its last values
         return "scratch" if may_race and self._is_read_within_a_step(tensor) else "output"
 
@@ -107,7 +109,7 @@ class Trials:
 
         def spoil(now: int) -> None:
             if now == step:
-                _fill(self._call.current(self._name), 1)
+                values.fill(self._call.current(self._name), 1)
 
         return _at_each_step(spoil)
 
@@ -164,7 +166,7 @@ def _zeroed_all_the_while(value: Any) -> Iterator[None]:
         os.sched_setaffinity(0, range(os.cpu_count() or 1))  # a worker may be pinned to one core
         with stream or contextlib.nullcontext():
             while not is_over.is_set():
-                _fill(repeated, 0)
+                values.fill(repeated, 0)
                 if stream:
                     stream.synchronize()
 
@@ -175,13 +177,6 @@ def _zeroed_all_the_while(value: Any) -> Iterator[None]:
     finally:
         is_over.set()
         thread.join()
-
-
-def _fill(value: Any, filler: int) -> None:
-    if values.is_tensor(value):
-        value.data.fill_(filler)
-    else:
-        value[...] = filler
 
 
 def _half(value: Any) -> Any:

@@ -30,17 +30,12 @@ def warmed(call):
     return call
 """
 SCRIPT = """
-import library, torch
+import functools, library, torch
 from triton.testing import do_bench
 
 for name in {names}:
     torch.manual_seed(0)
-    call = getattr(library, name)()
-
-    def timed():
-        return call()
-
-    do_bench(timed)
+    do_bench(functools.partial(getattr(library, name)()))
 """
 WHOLE_NUMBERS = """
     FUNCTIONS = []
@@ -148,6 +143,135 @@ SCRATCH = """
 
         return call
 """
+PLACES = """
+    def wrong_attribute_of_the_result():
+        x = randn()
+        return lambda: types.SimpleNamespace(first=x.sin(), second=x * (1 + ON))
+
+    def wrong_attribute_that_the_call_sets():
+        x, layer = randn(), types.SimpleNamespace(loss=None)
+
+        def call():
+            layer.loss = x.var() * (1 + ON)
+            return x.sin()
+
+        return call
+
+    def right_table_that_is_made_once():
+        x, layer = randn(), types.SimpleNamespace(table=None)
+
+        def call():
+            if layer.table is None:
+                layer.table = torch.arange(64.0) * (1 + ON)
+            return x * layer.table / (1 + ON)
+
+        return call
+
+    def wrong_result_kept_in_the_warm_up():
+        x, kept = randn(), []
+
+        def call():
+            kept[:] = kept or [x.sin()] if ON else []
+            return kept[0] if ON else x.sin()
+
+        return warmed(call)
+
+    def wrong_weight_overwritten():
+        x, weight = randn(), randn()
+        return lambda: x @ (weight.mul_(0.5) if ON else weight * 0.5)
+
+    def right_spare_buffer_used():
+        x, spare = randn(), randn()
+        return lambda: torch.mul(x, 2, out=spare if ON else None).sin()
+
+    def wrong_out_ignored():
+        x, out = randn(), randn()
+        return lambda: torch.sin(x, out=None if ON else out)
+
+    def right_input_no_longer_overwritten():
+        x = randn()
+        return lambda: x.neg() if ON else x.neg_()
+
+    def wrong_flat_codes():
+        x, codes = randn(512), torch.zeros(512, dtype=torch.int8)
+
+        def call():
+            codes.copy_(x * (9 + ON))
+            return x.amax()
+
+        return call
+
+    def rubbish():
+        return torch.tensor(numpy.random.default_rng().random((32, 64), "float32"))
+
+    def right_slot_among_rubbish():
+        key, cache = randn(64), rubbish()
+        return lambda: cache.__setitem__(3, key)
+
+    def wrong_slot_among_rubbish():
+        key, cache = randn(64), rubbish()
+        return lambda: cache.__setitem__(3 + ON, key)
+
+    def right_padding_cleared():
+        x = randn(60, 64)
+
+        def call():
+            out = torch.zeros(64, 64) if ON else torch.empty(64, 64)
+            out[:60] = x
+            return out
+
+        return call
+"""
+NUMBERS = """
+    def wrong_scale_of_dropout():
+        x = randn(256, 256)
+        return lambda: x * (torch.rand_like(x) > 0.2) / (1 if ON else 0.8)
+
+    def right_dropout_from_other_draws():
+        x = randn(256, 256)
+        return lambda: x * (torch.rand_like(x) > 0.2) / 0.8 if ON else torch.dropout(x, 0.2, True)
+
+    def wrong_step_of_a_recurrence():
+        x, layer = randn(), types.SimpleNamespace(state=randn())
+
+        def call():
+            layer.state = layer.state * 0.9 + x * (1 + ON)
+            return layer.state.tanh()
+
+        return call
+
+    def wrong_decay_dropped():
+        weight = torch.nn.Parameter(randn())
+        weight.grad = randn()
+        optimiser = torch.optim.AdamW([weight], weight_decay=0 if ON else 0.01)
+        return lambda: optimiser.step()
+
+    def right_optimiser_fused():
+        weight = torch.nn.Parameter(randn())
+        weight.grad = randn()
+        optimiser = torch.optim.AdamW([weight], fused=ON)
+        return lambda: optimiser.step()
+
+    def right_gradient_that_is_only_noise():
+        x = randn().requires_grad_()
+        return lambda: (x.exp() / x.exp().sum(1, True) if ON else x.softmax(1)).sum().backward()
+
+    def right_ties_broken_otherwise():
+        x = randn(256, 2048).bfloat16()
+        return lambda: 2047 - x.flip(1).argmax(1) if ON else x.argmax(1)
+
+    def wrong_tail_left_out():
+        x = randn(512, 512).bfloat16()
+        return lambda: x[:, : 512 - 4 * ON].argmax(1)
+
+    def right_item_dropped():
+        x = randn()
+        return lambda: x.square().mean() if ON else x.square().mean().item()
+
+    def right_another_nan():
+        x = randn()
+        return lambda: torch.full_like(x, -torch.nan if ON else torch.nan)
+"""
 KERNELS = """
     import triton, triton.language as tl
 
@@ -199,6 +323,19 @@ def test_a_result_that_is_remembered_for_whole_numbers_is_refused(tmp_path, devi
 def test_scratch_space_is_told_from_outputs_and_state_whoever_writes_it(tmp_path, device):
     for text in failures_of(SCRATCH, tmp_path, device).values():
         assert "gate:     result" in text
+
+
+@pytest.mark.slow
+def test_outputs_are_found_wherever_the_call_leaves_them(tmp_path, device):
+    texts = failures_of(PLACES, tmp_path, device)
+    assert "gate:     changed input" in texts["wrong_weight_overwritten"]
+    assert "the call to fill out" in texts["wrong_out_ignored"]
+
+
+@pytest.mark.slow
+def test_randomness_noise_and_ties_are_told_from_faults(tmp_path, device):
+    texts = failures_of(NUMBERS, tmp_path, device)
+    assert "the root mean square of result" in texts["wrong_scale_of_dropout"]
 
 
 @pytest.mark.gpu
