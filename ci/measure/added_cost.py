@@ -19,9 +19,9 @@ MOST_SHARE = 0.1
 PARTS = {
     "accuracy": (
         "checks.references:References.jittered",
-        "checks.comparison:compare",
-        "checks.guard_bands:probe",
-        "checks.weak_inputs:probe",
+        "checks.comparing.comparison:compare",
+        "checks.probes.guard_bands:probe",
+        "checks.probes.weak_inputs:probe",
     ),
     "causes": ("counters.operations:count", "counters.python:count", "counters.calls:count"),
 }

@@ -29,7 +29,7 @@ _TURNS, _SAMPLER = "runner/sampling/turns.py", "runner/sampling/sampler.py"
 _PACING, _REPEATED = "runner/sampling/pacing.py", "runner/measures/repeated.py"
 _SCHEDULE, _COMPARISON = "workflows/live/verdict_schedule.py", "workflows/live/comparison.py"
 _JUDGE, _FACTORY = "workflows/live/pair_judge.py", "runner/workers/factory.py"
-_CHOICES = "worker/autotune_choices.py"
+_CHOICES = "worker/compilers/autotune_choices.py"
 
 BREAKS = [
     Break("the sides alternate", "runner/case_run.py", "-1 if self.passes % 2 else 1", "1"),

@@ -22,8 +22,8 @@ from typing import Any
 
 from orchestrator.authoring.context import Skip
 from orchestrator.protocol.cases import Setup
+from orchestrator.worker import no_gpu
 from orchestrator.worker.checks import interpreter
-from orchestrator.worker.compat import no_gpu
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading import imports, params
 from orchestrator.worker.loading.body import Body

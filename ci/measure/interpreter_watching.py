@@ -18,8 +18,8 @@ from orchestrator.authoring.context import Skip
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.hazards import Hazard
 from orchestrator.worker.checks import interpreter
-from orchestrator.worker.compat.interpreter_memory import watching
 from orchestrator.worker.instance import Instance
+from orchestrator.worker.interpreter.memory_accesses import watching
 
 MODES = ("none", "bounds", "races")
 

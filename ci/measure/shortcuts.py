@@ -25,10 +25,10 @@ from orchestrator.planning.project import SHIPPED_SUITE
 from orchestrator.planning.selection import Selection
 from orchestrator.runner import loop
 from orchestrator.runner.client import WorkerClient
-from orchestrator.runner.discovery import Discovery
-from orchestrator.runner.group_source import by_group
 from orchestrator.runner.measures.compile import Compile
 from orchestrator.runner.sampling import effort
+from orchestrator.runner.sources.groups.discovery import Discovery
+from orchestrator.runner.sources.groups.source import by_group
 from orchestrator.runner.workers.factory import WorkerFactory, WorkerKey
 from orchestrator.runner.workers.pool import WorkerPool
 from orchestrator.runner.workers.preload import Preloader

@@ -183,7 +183,7 @@ def ask(module: types.ModuleType, question: Question) -> str:
 
 
 def pretend_a_gpu() -> None:
-    from orchestrator.worker.compat import cuda_on_cpu
+    from orchestrator.worker.no_gpu import cuda_on_cpu
 
     cuda_on_cpu.install("sm_90")
     driver = mock.MagicMock()

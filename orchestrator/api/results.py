@@ -10,9 +10,10 @@ import orjson
 from orchestrator.analysis.verdicts import verdict
 from orchestrator.errors import OK, Error
 from orchestrator.protocol.row import Row
-from orchestrator.report import summary, units, verdicts_wording
-from orchestrator.report.coverage import skipped_line
-from orchestrator.report.verdicts import RENDERERS
+from orchestrator.report import summary, units
+from orchestrator.report.verdicts import wording
+from orchestrator.report.verdicts.coverage import skipped_line
+from orchestrator.report.verdicts.renderers import RENDERERS
 
 if TYPE_CHECKING:
     import pandas
@@ -135,8 +136,8 @@ class Verdicts(_Outcome):
         cells = [
             (
                 each.id,
-                verdicts_wording.label(each),
-                verdicts_wording.what_moved(each),
+                wording.label(each),
+                wording.what_moved(each),
                 *(
                     "" if s is None else units.duration(s)
                     for s in (each.base_seconds, each.new_seconds)

@@ -21,7 +21,7 @@ def own_lines(dump: str) -> str:
 
 
 def waits_for_a_rank(dump: str) -> bool:
-    return "/torch/distributed/" in dump or f"{_HARNESS}worker/process_group.py" in dump
+    return "/torch/distributed/" in dump or f"{_HARNESS}worker/devices/process_group.py" in dump
 
 
 def _unescaped(text: str) -> str:

@@ -29,7 +29,7 @@ class TimerEntry(NamedTuple):
 class GateEntry(NamedTuple):
     """The judge is gates/NAME.py."""
 
-    # When worker/checks/NAME.py gathers the evidence. With none, the measures themselves do.
+    # When worker/checks/probes/NAME.py gathers the evidence. With none, the measures do.
     stage: str | None = None
     in_every_process: bool = False
 

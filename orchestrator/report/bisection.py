@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from orchestrator.analysis.verdicts.verdict import Judgement, Verdict
 from orchestrator.errors import OK, REGRESSION
-from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.columns import aligned_lines
-from orchestrator.report.verdicts import RENDERERS, json_text
+from orchestrator.report.verdicts import wording
+from orchestrator.report.verdicts.renderers import RENDERERS, json_text
 from orchestrator.vcs.repository import Commit
 
 

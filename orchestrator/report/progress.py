@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING
 
 from orchestrator.report import failures
-from orchestrator.report import verdicts_wording as wording
+from orchestrator.report.verdicts import wording
 from orchestrator.runner import events
 
 if TYPE_CHECKING:

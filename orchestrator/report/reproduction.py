@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from orchestrator.analysis.verdicts.comparability import why_not_comparable
 from orchestrator.protocol.row import Row
 from orchestrator.report import units
-from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.columns import aligned_lines
+from orchestrator.report.verdicts import wording
 
 _ABSENT = "-"
 

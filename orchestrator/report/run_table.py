@@ -4,7 +4,7 @@ from orchestrator.analysis.roofline.profile import Profile
 from orchestrator.formats import profile as profiles
 from orchestrator.protocol.row import Row
 from orchestrator.report import summary, sweeps
-from orchestrator.report.verdicts_headline import UNTRACED
+from orchestrator.report.verdicts.headline import UNTRACED
 
 
 def render(

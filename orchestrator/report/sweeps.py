@@ -9,8 +9,8 @@ from orchestrator.analysis.stats import stalls
 from orchestrator.formats import cells
 from orchestrator.protocol.row import Row
 from orchestrator.report.columns import aligned_lines
-from orchestrator.report.verdicts_markdown import as_text
-from orchestrator.report.verdicts_wording import one_line
+from orchestrator.report.verdicts.markdown import as_text
+from orchestrator.report.verdicts.wording import one_line
 
 QUANTITIES = ("time", "rate")
 _RATES = {"flops": (1e12, "TFLOP/s"), "bytes": (1e9, "GB/s"), "elements": (1e9, "Gelem/s")}

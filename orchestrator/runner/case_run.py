@@ -5,8 +5,8 @@ from collections.abc import Callable
 from orchestrator.analysis.verdicts.counts import Counts, moves_in_every_pair
 from orchestrator.protocol.cases import Case, Tag
 from orchestrator.protocol.replies import Declarations
-from orchestrator.runner.base_answers import BaseAnswers
-from orchestrator.runner.base_outputs import Doubt
+from orchestrator.runner.checks.base_answers import BaseAnswers
+from orchestrator.runner.checks.base_outputs import Doubt
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.side import Side
 

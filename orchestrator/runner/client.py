@@ -13,7 +13,7 @@ from orchestrator.protocol.details import merged
 from orchestrator.protocol.outputs import CallOutputs
 from orchestrator.protocol.replies import Counts, Evidence, RecordsLost
 from orchestrator.protocol.requests import Request, TakeSamples
-from orchestrator.runner import result_errors
+from orchestrator.runner.checks import result_errors
 from orchestrator.runner.events import Failure
 from orchestrator.runner.measurement import EMPTY, CheckStatus, Measurement
 from orchestrator.runner.side import Side

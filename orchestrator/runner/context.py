@@ -17,9 +17,9 @@ from orchestrator.runner.clock import Clock
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.diagnostics import Diagnostics
 from orchestrator.runner.events import Listener, Message
-from orchestrator.runner.resources import Resources
 from orchestrator.runner.workers.factory import WorkerFactory
 from orchestrator.runner.workers.pool import WorkerPool
+from orchestrator.runner.workers.resources import Resources
 
 
 class RunContext(NamedTuple):

@@ -12,17 +12,17 @@ from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.protocol.catalog import MEASURES, implementation
 from orchestrator.runner import memory_estimate
 from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.checks.result_checks import ResultChecks
 from orchestrator.runner.client import Failed
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import VisitBegun, VisitsPlanned
 from orchestrator.runner.measures.base import Measure
 from orchestrator.runner.measures.host_time import HostTime
 from orchestrator.runner.measures.set_up_check import SetUpCheck
-from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.schedule import Schedule
 from orchestrator.runner.side import Side
-from orchestrator.runner.sources import CaseSource, Stage, StartAgain, Visit
+from orchestrator.runner.sources.source import CaseSource, Stage, StartAgain, Visit
 
 
 def measure(

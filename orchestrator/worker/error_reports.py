@@ -9,8 +9,9 @@ from orchestrator.authoring.validation import AuthoringError
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Broken
 from orchestrator.worker import user_code
-from orchestrator.worker.compat.launches import launching, of_this_case
+from orchestrator.worker.compilers.launches import launching, of_this_case
 from orchestrator.worker.loading.params import BadOverride
+from orchestrator.worker.refusal import Refusal
 
 _HARNESS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _MAX_MESSAGE = 3000
@@ -21,10 +22,6 @@ _SIGNS_OF_A_DEVICE_FAULT = (
     *("illegal memory access", "illegal instruction", "misaligned address"),
     *("device-side assert", "unspecified launch failure", "CUBLAS_STATUS_EXECUTION_FAILED"),
 )
-
-
-class Refusal(Exception):
-    """The harness cannot do what the benchmark asks. The message is the whole explanation."""
 
 
 def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:

@@ -9,7 +9,7 @@ from orchestrator.authoring.context import Skip
 from orchestrator.light_typing import Any
 from orchestrator.protocol.cases import Setup, Skipped
 from orchestrator.protocol.requests import Fork, LeaveFork, Request
-from orchestrator.worker.compat import no_gpu
+from orchestrator.worker import no_gpu
 from orchestrator.worker.session import Session
 
 

@@ -8,8 +8,7 @@ from orchestrator.light_typing import TYPE_CHECKING, Any, Callable
 from orchestrator.protocol import requests
 from orchestrator.protocol.cases import CHECKOUT_VARIABLE, Case, Setup, Spec
 from orchestrator.protocol.catalog import MEASURES, implementation
-from orchestrator.worker import devices, settings
-from orchestrator.worker.compat import compilers, no_gpu
+from orchestrator.worker import compilers, devices, no_gpu, settings
 from orchestrator.worker.loading import imports, params
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.suite import Suite, unmet_need
@@ -50,11 +49,11 @@ class Session:
         if setup.device == "cpu":
             no_gpu.watch(setup.target)
         if setup.own_choices:
-            from orchestrator.worker.compat import warm_compilers
+            from orchestrator.worker.shortcuts import warm_compilers
 
             warm_compilers.watch(setup)
         if setup.pauses_collection:
-            from orchestrator.worker.compat import paused_collection
+            from orchestrator.worker.shortcuts import paused_collection
 
             paused_collection.install()
         if "TRITON_INTERPRET" in os.environ:
@@ -70,6 +69,7 @@ class Session:
         self._runtime = Runtime(setup)
         self._suite = Suite(setup)
         self._held: HeldCase | None = None
+        self._has_forced_config = False
         self._listed_modules: dict[str, str] = {}
         self._script: ScriptRunner | None = None
         if setup.script:
@@ -149,7 +149,7 @@ class Session:
         return False
 
     def _list_configs(self, request: requests.ListConfigs) -> list[tuple[str, str]]:
-        from orchestrator.worker import every_config
+        from orchestrator.worker.compilers import every_config
 
         return every_config.listed(self._body(request.case))
 
@@ -228,7 +228,7 @@ class Session:
         thorough.call_unchecked(self._body(request.case), request.tag, request.with_every_config)
 
     def _describe_set_up(self, request: requests.DescribeSetUp) -> "SetUp":
-        from orchestrator.worker.checks import random_draws
+        from orchestrator.worker.checks.against_base import random_draws
 
         draws = self._script.draws if self._script else None
         return random_draws.describe_set_up(self._body(request.case), request.tag, draws)
@@ -267,9 +267,10 @@ class Session:
         self._runtime.case_id = case.id
         if self._recorder:  # a script's baseline has the id of the line that it competes with
             self._recorder.begin_row(f"{case.id} {case.point.texts}")
-        if case.config or "orchestrator.worker.every_config" in sys.modules:
-            from orchestrator.worker import every_config
+        if case.config or self._has_forced_config:
+            from orchestrator.worker.compilers import every_config
 
+            self._has_forced_config = bool(case.config)
             every_config.force(case.config)
         if self._script:
             return self._script.body()

@@ -13,8 +13,8 @@ from orchestrator.analysis.verdicts.verdict import Judgement, Verdict
 from orchestrator.errors import Error, Interrupted, UsageError, suggestion
 from orchestrator.planning.selection import Selection
 from orchestrator.process.building import BuildFailed
-from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.bisection import Search, Step
+from orchestrator.report.verdicts import wording
 from orchestrator.runner.context import RunContext, open_run
 from orchestrator.runner.events import Listener
 from orchestrator.runner.side import Side

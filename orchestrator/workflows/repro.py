@@ -12,11 +12,11 @@ from orchestrator.protocol.row import Row
 from orchestrator.runner import loop
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.context import open_run
-from orchestrator.runner.discovery import Discovery
 from orchestrator.runner.events import Listener
-from orchestrator.runner.group_source import by_group
-from orchestrator.runner.rows import RowMaker
+from orchestrator.runner.rows.assembly import RowMaker
 from orchestrator.runner.sampling.effort import SCRIPT, Effort
+from orchestrator.runner.sources.groups.discovery import Discovery
+from orchestrator.runner.sources.groups.source import by_group
 from orchestrator.workflows.run import measure, only_side
 
 

@@ -10,17 +10,18 @@ from orchestrator.planning import project, scripts
 from orchestrator.planning.selection import Selection
 from orchestrator.process.distributed.launcher import Placement
 from orchestrator.protocol.row import Row
-from orchestrator.runner import loop, run_scope
+from orchestrator.runner import loop
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext, open_run
 from orchestrator.runner.events import FailureSeen, Listener
-from orchestrator.runner.group_source import by_group
 from orchestrator.runner.measurement import Measurement
-from orchestrator.runner.rows import RowMaker
+from orchestrator.runner.rows import run_scope
+from orchestrator.runner.rows.assembly import RowMaker
 from orchestrator.runner.sampling.effort import SCRIPT, Effort
-from orchestrator.runner.scripts import compile_rows
-from orchestrator.runner.selected import Selected
 from orchestrator.runner.side import Side
+from orchestrator.runner.sources.groups.source import by_group
+from orchestrator.runner.sources.scripts import compile_rows
+from orchestrator.runner.sources.selected import Selected
 from orchestrator.workflows.affected import recording
 from orchestrator.workflows.options import Scope
 

@@ -10,7 +10,7 @@ from helpers.repositories import commit, verdicts, write
 from helpers.suite_runs import copy_suite
 
 from orchestrator.protocol.hazards import READ_OUT_OF_BOUNDS, WRITE_OUT_OF_BOUNDS
-from orchestrator.runner import sanitizer
+from orchestrator.runner.checks import sanitizer
 
 pytestmark = pytest.mark.xdist_group("accuracy")
 

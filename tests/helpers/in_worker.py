@@ -40,8 +40,8 @@ def outcomes(file, cache, target="sm_90", interprets=False):
 
 
 def main(file, target):
+    from orchestrator.worker import no_gpu
     from orchestrator.worker.checks import interpreter
-    from orchestrator.worker.compat import no_gpu
     from orchestrator.worker.loading import imports
 
     imports.watch(str(FOLDER))

@@ -11,13 +11,19 @@ from helpers.harness import ROOT, environment
 from helpers.suite_runs import Run, write_suite
 
 from orchestrator.protocol import catalog
+from orchestrator.worker import compilers
 from orchestrator.worker.compat import torch_internals
 from orchestrator.worker.compat.private import lookup
-from orchestrator.worker.error_reports import Refusal
+from orchestrator.worker.refusal import Refusal
 
 pytestmark = pytest.mark.quick
 
 PACKAGE = ROOT / "orchestrator"
+# What a new release of torch or Triton may break. Nothing that times, checks or counts is here.
+ADAPTERS = [
+    *("compat/*.py", "compilers/*.py", "interpreter/*.py", "no_gpu/*.py", "shortcuts/*.py"),
+    *("in_place/profiling.py", "script_timers/timer_internals.py"),
+]
 # What Python itself documents, despite the underscore.
 PYTHONS_OWN = {
     "_asdict",
@@ -85,8 +91,9 @@ def test_the_search_finds_each_way_to_reach_a_private_name(source):
     assert list(private_names(source))
 
 
-def test_only_compat_touches_private_names():
-    files = {*PACKAGE.rglob("*.py")} - {*PACKAGE.glob("worker/compat/*.py")}
+def test_only_the_adapters_of_torch_and_triton_touch_private_names():
+    adapters = {file for pattern in ADAPTERS for file in PACKAGE.glob(f"worker/{pattern}")}
+    files = {*PACKAGE.rglob("*.py")} - adapters
     found = {str(file.relative_to(PACKAGE)): {*private_names(file.read_text())} for file in files}
     assert {file: names for file, names in found.items() if names} == {}
 
@@ -110,13 +117,26 @@ def test_every_entry_of_the_catalog_has_its_modules():
         "runner/measures": catalog.MEASURES,
         "worker/measures": {each.first_call for each in catalog.MEASURES.values()} - {None},
         "gates": catalog.GATES,
-        "worker/checks": [name for name, each in catalog.GATES.items() if each.stage],
+        "worker/checks/probes": [name for name, each in catalog.GATES.items() if each.stage],
         "worker/timers": catalog.TIMERS,
         "worker/counters": catalog.COUNTERS,
         "worker/devices": catalog.DEVICES,
     }
     files = [f"{folder}/{name}.py" for folder, names in named.items() for name in names]
     assert [file for file in files if not (PACKAGE / file).exists()] == []
+
+
+def test_every_module_that_a_string_or_a_comment_names_exists():
+    """Much of the package runs only on a GPU, where a stale name would first be noticed."""
+    text = "".join(file.read_text() for file in PACKAGE.rglob("*.py"))
+    modules = re.findall(r'"orchestrator\.([\w.]+)"', text)
+    paths = [
+        *re.findall(r"\b(?:worker|runner|protocol)/[a-z_/]+\.py", text),
+        *(f"{name.replace('.', '/')}.py" for name in modules),
+        *(f"worker/{path}" for path in compilers._RUN_BY_TRACE_FUNCTIONS),
+    ]
+    assert "worker/devices/process_group.py" in paths
+    assert [path for path in paths if not (PACKAGE / path).exists()] == []
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from helpers.harness import ROOT
 from helpers.suite_runs import Run, write_suite
 
 from orchestrator.worker.compat import private
-from orchestrator.worker.error_reports import Refusal
+from orchestrator.worker.refusal import Refusal
 from orchestrator.workflows import doctor
 
 pytestmark = pytest.mark.xdist_group("stacks")

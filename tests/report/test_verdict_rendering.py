@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 from orchestrator.analysis.verdicts.finding import Move
 from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Verdict
 from orchestrator.report.progress import Progress
-from orchestrator.report.verdicts import RENDERERS
-from orchestrator.report.verdicts_markdown import as_markdown
-from orchestrator.report.verdicts_wording import what_moved
+from orchestrator.report.verdicts.markdown import as_markdown
+from orchestrator.report.verdicts.renderers import RENDERERS
+from orchestrator.report.verdicts.wording import what_moved
 from orchestrator.runner.events import VisitBegun, VisitsPlanned
 
 pytestmark = pytest.mark.quick

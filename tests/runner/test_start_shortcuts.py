@@ -131,7 +131,8 @@ def test_a_comparisons_warm_workers_put_off_collection_inside_a_librarys_import(
 def test_tritons_driver_is_not_handed_out_until_the_hashing_is_over():
     source = """
         import os, sys, threading, triton
-        from orchestrator.worker.compat import compilers, triton_head_start
+        from orchestrator.worker import compilers
+        from orchestrator.worker.shortcuts import triton_head_start
 
         may_end, order = threading.Event(), []
         compilers.hash_triton = lambda: (may_end.wait(), order.append("hashed"))

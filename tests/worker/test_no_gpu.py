@@ -92,7 +92,7 @@ def test_a_target_s_memory_clock_and_bus_give_its_published_bandwidth(name, giga
 def test_a_start_without_torch_loads_no_more_of_the_harness():
     code = """
 import sys
-from orchestrator.worker.compat import no_gpu
+from orchestrator.worker import no_gpu
 from orchestrator.worker.loading import imports
 imports.watch(".")
 before = set(sys.modules)

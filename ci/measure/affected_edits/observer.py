@@ -15,8 +15,9 @@ import sys
 from types import FrameType
 from typing import Any
 
-from orchestrator.worker.compat import kept_kernels, no_gpu
+from orchestrator.worker import no_gpu
 from orchestrator.worker.loading import imports
+from orchestrator.worker.shortcuts import kept_kernels
 
 _MOST_SECONDS = 120  # an edit can make a loop endless
 _POSITIONS = re.compile(

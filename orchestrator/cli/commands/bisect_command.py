@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from orchestrator.cli.commands import live_options, selecting, verdict_options
-from orchestrator.report.verdicts import RENDERERS
+from orchestrator.report.verdicts.renderers import RENDERERS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

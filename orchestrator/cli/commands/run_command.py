@@ -56,7 +56,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from orchestrator.process.distributed import launcher
     from orchestrator.report import failures, run_table
     from orchestrator.report.progress import Progress
-    from orchestrator.report.verdicts import json_text
+    from orchestrator.report.verdicts.renderers import json_text
     from orchestrator.runner.sampling import effort
     from orchestrator.workflows import options, run
 

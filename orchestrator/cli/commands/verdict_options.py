@@ -7,7 +7,7 @@ from orchestrator.analysis.verdicts.verdict import Judgement, names_row
 from orchestrator.cli.commands.selecting import parsed_by
 from orchestrator.errors import suggestion
 from orchestrator.planning import option_values
-from orchestrator.report.verdicts import RENDERERS
+from orchestrator.report.verdicts.renderers import RENDERERS
 
 
 def add_policy_arguments(parser: argparse.ArgumentParser) -> None:

@@ -44,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
 def _as_json(done: "Round") -> str:
     import orjson
 
-    from orchestrator.report.verdicts import as_document
+    from orchestrator.report.verdicts.renderers import as_document
 
     line = {
         "saved": done.saved,
@@ -58,8 +58,8 @@ def _as_json(done: "Round") -> str:
 
 
 def _as_text(done: "Round", form: str) -> str:
-    from orchestrator.report.verdicts import RENDERERS
-    from orchestrator.report.verdicts_wording import one_line
+    from orchestrator.report.verdicts.renderers import RENDERERS
+    from orchestrator.report.verdicts.wording import one_line
 
     cause = f"saved {one_line(', '.join(done.saved[:5]))}" if done.saved else "the working tree"
     body = f"error: {done.error}\n" if done.error else RENDERERS[form](done.judged.judgement)

@@ -12,11 +12,11 @@ from orchestrator.analysis.verdicts.commands import repro_command
 from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.formats.profile import shipped_for
 from orchestrator.protocol.row import Row
-from orchestrator.report import verdicts_wording as wording
 from orchestrator.report.page import facts, groupings, optional_fields
 from orchestrator.report.page.changes import changes
 from orchestrator.report.page.timeline import Series, Timeline
 from orchestrator.report.standing import LEVEL_WITHIN
+from orchestrator.report.verdicts import wording
 
 _MOST_PROCESSES, _MOST_SAMPLES = 12, 100  # that are drawn of one row, and of one process
 

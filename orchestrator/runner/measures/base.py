@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from orchestrator.process.worker import Worker
 from orchestrator.protocol.cases import Case
 from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.checks.result_checks import ResultChecks
 from orchestrator.runner.client import WorkerClient
 from orchestrator.runner.context import RunContext
-from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.side import Side
-from orchestrator.runner.sources import CaseSource
+from orchestrator.runner.sources.source import CaseSource
 from orchestrator.runner.workers.factory import WorkerKey
 
 

@@ -9,12 +9,12 @@ from orchestrator.protocol.cases import Case
 from orchestrator.protocol.replies import FirstCall
 from orchestrator.protocol.requests import CanFork, Fork, LeaveFork, TakeFirstCall
 from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.checks.result_checks import ResultChecks
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.measures.first_call import Attempt, FirstCallMeasure
-from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.side import Side
-from orchestrator.runner.sources import CaseSource
+from orchestrator.runner.sources.source import CaseSource
 from orchestrator.runner.workers.factory import WorkerKey
 
 

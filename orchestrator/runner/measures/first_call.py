@@ -15,14 +15,14 @@ from orchestrator.protocol.replies import FirstCall, Method
 from orchestrator.protocol.requests import ListSoftware, TakeFirstCall
 from orchestrator.runner import reach
 from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.checks.result_checks import ResultChecks
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.measurement import Measurement, Timing
 from orchestrator.runner.measures.base import Measure
-from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.side import Side
-from orchestrator.runner.sources import CaseSource
+from orchestrator.runner.sources.source import CaseSource
 from orchestrator.runner.workers.factory import WARM_KINDS, WorkerKey
 
 ONE_SAMPLE = "one sample"  # the key of caches that nothing will use again

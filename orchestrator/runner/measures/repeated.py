@@ -22,19 +22,21 @@ from orchestrator.protocol.requests import (
     Prepare,
     Request,
 )
-from orchestrator.runner import base_outputs, competitors, memory_estimate, reach
-from orchestrator.runner.base_answers import BaseAnswers
+from orchestrator.runner import memory_estimate, reach
 from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.checks import base_outputs
+from orchestrator.runner.checks.base_answers import BaseAnswers
+from orchestrator.runner.checks.result_checks import ResultChecks
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.context import RunContext
+from orchestrator.runner.measures import competitors
 from orchestrator.runner.measures.base import Measure
-from orchestrator.runner.result_checks import ResultChecks
 from orchestrator.runner.sampling import turns
 from orchestrator.runner.sampling.effort import COMPETITOR, Effort
 from orchestrator.runner.sampling.pacing import Pacer
 from orchestrator.runner.sampling.sampler import Sampler
 from orchestrator.runner.side import Side
-from orchestrator.runner.sources import CaseSource
+from orchestrator.runner.sources.source import CaseSource
 from orchestrator.runner.workers.at_once import AtOnce
 from orchestrator.runner.workers.factory import WorkerKey
 

@@ -6,8 +6,8 @@ numbers, then the change to the code made the inputs differ, and the result is w
 
 from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.requests import DescribeSetUp
-from orchestrator.runner import base_outputs
 from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.checks import base_outputs
 from orchestrator.runner.client import on_behalf_of
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.measures.launch import Launch

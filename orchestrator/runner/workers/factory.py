@@ -12,11 +12,11 @@ from orchestrator.process.distributed.rank_group import RankGroup
 from orchestrator.process.local_worker import LocalWorker
 from orchestrator.process.worker import Launch, Member, Worker
 from orchestrator.protocol.cases import Rank, Setup
-from orchestrator.runner import sanitizer
+from orchestrator.runner.checks import sanitizer
 from orchestrator.runner.conditions import Conditions
-from orchestrator.runner.resources import Resources
 from orchestrator.runner.side import Side
 from orchestrator.runner.workers.caches import CacheFolders
+from orchestrator.runner.workers.resources import Resources
 
 
 class WorkerKey(NamedTuple):

@@ -10,21 +10,17 @@ from orchestrator.authoring.context import Declared
 from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.comparisons import Check, Comparison, Deviation, Moment
 from orchestrator.protocol.replies import Declarations, Promises
-from orchestrator.worker import devices, values
-from orchestrator.worker.checks import (
-    comparison,
-    custom_checks,
-    fresh_memory,
-    lazy_results,
-    narrow_steps,
-)
+from orchestrator.worker import compilers, devices, no_gpu, values
+from orchestrator.worker.checks import custom_checks, fresh_memory, lazy_results, narrow_steps
+from orchestrator.worker.checks.comparing import comparison
+from orchestrator.worker.checks.comparing.tolerances import Stated
 from orchestrator.worker.checks.references import FIRST_DRAW, SECOND_DRAW, References
-from orchestrator.worker.checks.tolerances import Stated
-from orchestrator.worker.compat import compilers, launches, no_gpu, no_gpu_native
-from orchestrator.worker.error_reports import Refusal
+from orchestrator.worker.compilers import launches
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.suite import unmet_need
+from orchestrator.worker.no_gpu import native_launches
+from orchestrator.worker.refusal import Refusal
 
 
 class Checker:
@@ -148,7 +144,7 @@ class Checker:
         before = [values.fingerprint(each.value) for each in instance.guarded]
         compiles = compilers.so_far()
         poisoned = fresh_memory.poisoned(on_gpu=self.declarations.is_checkable)
-        with poisoned, launches.recorded() as kernels, no_gpu_native.counting_launches():
+        with poisoned, launches.recorded() as kernels, native_launches.counting_launches():
             result = call()
         devices.synchronize()
         autotuned = compilers.since(compiles).autotune_trials > 0

@@ -8,8 +8,9 @@ from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.catalog import THOROUGH
 from orchestrator.protocol.hazards import Hazard
 from orchestrator.protocol.replies import Evidence, Finding
-from orchestrator.worker.checks import probes, stored_answers
+from orchestrator.worker.checks import probes
 from orchestrator.worker.checks.checker import Checker
+from orchestrator.worker.checks.probes import stored_answers
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 
@@ -33,13 +34,14 @@ def reset_work() -> None:
 
 def check(body: Body, tag: Tag, is_thorough: bool) -> Evidence:
     """Raises Skip with the reason when the interpreter cannot judge."""
-    from orchestrator.worker.compat import interpreter_errors, interpreter_memory, wide_products
+    from orchestrator.worker.interpreter import limits, memory_accesses
+    from orchestrator.worker.no_gpu import wide_products
 
     try:
-        with wide_products.standing_in(), interpreter_memory.watching(is_thorough) as hazards:
+        with wide_products.standing_in(), memory_accesses.watching(is_thorough) as hazards:
             return _check(body, tag, is_thorough, hazards)
     except Exception as error:
-        if reason := interpreter_errors.shortfall(error):
+        if reason := limits.shortfall(error):
             raise Skip(reason) from None
         raise
 
@@ -59,9 +61,9 @@ def _check(body: Body, tag: Tag, is_thorough: bool, hazards: list[Hazard]) -> Ev
 
 
 def _patch(_triton: Any) -> None:
-    from orchestrator.worker.compat import interpreter_setup  # it imports numpy
+    from orchestrator.worker.interpreter import preparation  # it imports numpy
 
-    interpreter_setup.install(on_value=_count_work, on_program=_give_up_when_slow)
+    preparation.install(on_value=_count_work, on_program=_give_up_when_slow)
 
 
 def _count_work(elements: int) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 from orchestrator.authoring.context import Skip
 from orchestrator.protocol.comparisons import Check, Deviation
 from orchestrator.worker import settings, user_code, values
-from orchestrator.worker.compat import kernel_facts
-from orchestrator.worker.compat.call_tracer import CallTracer
+from orchestrator.worker.compilers import kernel_facts
+from orchestrator.worker.compilers.call_tracer import CallTracer
 from orchestrator.worker.instance import Instance
 
 _IN_TRITONS_IR = re.compile(r"(?<=[x<: ])(b?f16|f8E\w+)\b|(?<=inputPrecision = )tf32\b")

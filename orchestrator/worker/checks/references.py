@@ -6,9 +6,8 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from orchestrator.authoring.context import Declared, Skip
-from orchestrator.worker import devices, reachable, values
+from orchestrator.worker import devices, no_gpu, reachable, values
 from orchestrator.worker.checks import narrow_products, rounding
-from orchestrator.worker.compat import no_gpu
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.runtime import Runtime
 

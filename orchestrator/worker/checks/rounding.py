@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from orchestrator.worker import values
-from orchestrator.worker.checks.tolerances import library
+from orchestrator.worker.checks.comparing.tolerances import library
 
 _STEP = 0.75  # of an epsilon, which rounds to one step for most values
 

@@ -3,9 +3,10 @@
 from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.catalog import THOROUGH
 from orchestrator.protocol.replies import Evidence, Finding
-from orchestrator.worker import devices, every_config
+from orchestrator.worker import devices
 from orchestrator.worker.checks import probes
 from orchestrator.worker.checks.checker import Checker
+from orchestrator.worker.compilers import every_config
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading.body import Body
 

@@ -1,1 +1,1 @@
-"""The only code that touches private names of torch or Triton."""
+"""Reaches the private names of torch and Triton, and says which version lacks one."""

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from orchestrator.worker import values
-from orchestrator.worker.compat import launches
 from orchestrator.worker.compat.private import lookup
+from orchestrator.worker.compat.wrapping import wrapped
 
 
 @contextlib.contextmanager
@@ -27,9 +27,7 @@ def reads() -> Iterator[list[int]]:
 
     with dispatching(dispatch), contextlib.ExitStack() as stack:
         if triton := sys.modules.get("triton"):
-            stack.enter_context(
-                launches.wrapped(lookup(triton, "runtime.JITFunction"), "run", launch)
-            )
+            stack.enter_context(wrapped(lookup(triton, "runtime.JITFunction"), "run", launch))
         yield addresses
 
 

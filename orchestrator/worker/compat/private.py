@@ -55,7 +55,7 @@ def require_key(library: Any, usual_file: str, key: str) -> None:
 
 
 def unsupported(owner: Any, path: str) -> Exception:
-    from orchestrator.worker.error_reports import Refusal
+    from orchestrator.worker.refusal import Refusal
 
     kind = owner if isinstance(owner, type) else type(owner)
     name = owner.__name__ if kind is type(sys) else f"{kind.__module__}.{kind.__name__}"

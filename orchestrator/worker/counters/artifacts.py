@@ -11,7 +11,7 @@ from typing import Any
 
 from orchestrator.protocol.ids import folder_name
 from orchestrator.worker import clock, devices
-from orchestrator.worker.compat import kernel_facts
+from orchestrator.worker.compilers import kernel_facts
 from orchestrator.worker.counters import Counted, calls
 from orchestrator.worker.instance import Instance
 

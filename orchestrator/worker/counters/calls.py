@@ -8,9 +8,9 @@ from typing import Any
 
 from orchestrator.protocol.details import Details, KernelDetail
 from orchestrator.protocol.replies import Finding
-from orchestrator.worker import devices, every_config, reachable, values
-from orchestrator.worker.compat import compilers, kernel_facts, no_gpu
-from orchestrator.worker.compat.call_tracer import CallTracer
+from orchestrator.worker import compilers, devices, no_gpu, reachable, values
+from orchestrator.worker.compilers import every_config, kernel_facts
+from orchestrator.worker.compilers.call_tracer import CallTracer
 from orchestrator.worker.counters import Counted
 from orchestrator.worker.instance import Instance
 

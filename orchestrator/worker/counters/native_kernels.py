@@ -12,7 +12,7 @@ from orchestrator.binaries.elf import Unreadable
 from orchestrator.protocol.details import Details, KernelDetail
 from orchestrator.protocol.replies import Counts, DeviceWork
 from orchestrator.worker import devices
-from orchestrator.worker.compat import kernel_facts
+from orchestrator.worker.compilers import kernel_facts
 from orchestrator.worker.counters import artifacts, calls, loaded_cubins
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading import imports

@@ -111,7 +111,7 @@ def _keep_clocks(torch: Any) -> None:
 
 def _make_context(torch: Any) -> None:
     if not torch.cuda.is_available():
-        from orchestrator.worker.error_reports import Refusal
+        from orchestrator.worker.refusal import Refusal
 
         raise Refusal(
             f"this machine has a GPU, but torch {torch.__version__} cannot use it. "

@@ -6,12 +6,13 @@ from types import FrameType
 from typing import Any
 
 from orchestrator.protocol.details import KernelDetail
-from orchestrator.worker import values
+from orchestrator.worker import no_gpu, values
 from orchestrator.worker.clock import time_ns
-from orchestrator.worker.compat import autotuner, kernel_facts, machine_code, no_gpu, profiling
-from orchestrator.worker.compat.autotuner import Chooser, Tuning
-from orchestrator.worker.compat.kernel_facts import Launch
-from orchestrator.worker.compat.launches import config_name
+from orchestrator.worker.compilers import autotuner, kernel_facts, machine_code
+from orchestrator.worker.compilers.autotuner import Chooser, Tuning
+from orchestrator.worker.compilers.kernel_facts import Launch
+from orchestrator.worker.compilers.launches import config_name
+from orchestrator.worker.in_place import profiling
 from orchestrator.worker.in_place.attribution import Event
 from orchestrator.worker.in_place.tally import Amount, Source, place_of
 

@@ -10,7 +10,8 @@ from typing import Any
 from orchestrator.protocol.programs import is_test_code
 from orchestrator.worker import user_code
 from orchestrator.worker.clock import time_ns
-from orchestrator.worker.compat import traced_names, uncompiled
+from orchestrator.worker.compat import uncompiled
+from orchestrator.worker.compilers import traced_names
 from orchestrator.worker.in_place import launches
 from orchestrator.worker.in_place.attribution import Event, Marks
 from orchestrator.worker.in_place.tally import NO_LINE, Line, Role

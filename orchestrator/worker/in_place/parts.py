@@ -6,7 +6,6 @@ A name never depends on what was traced, so that a process which traces nothing 
 import ast
 import linecache
 import re
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
@@ -15,8 +14,9 @@ from typing import TYPE_CHECKING
 from orchestrator.protocol.cases import Point, Setup
 from orchestrator.protocol.programs import Kind, Part
 from orchestrator.protocol.scripts import ScriptCall
-from orchestrator.worker.compat.kernel_facts import Launch
-from orchestrator.worker.compat.unsteady_work import COMPILATIONS, TUNINGS
+from orchestrator.worker import no_gpu
+from orchestrator.worker.compilers.kernel_facts import Launch
+from orchestrator.worker.compilers.unsteady_work import COMPILATIONS, TUNINGS
 from orchestrator.worker.in_place import loops, summary
 from orchestrator.worker.in_place.lines import is_of_tests
 from orchestrator.worker.in_place.observer import FEWEST_REPEATS, Observer, Stretch
@@ -48,8 +48,7 @@ class PartMaker:
     def __init__(self, observer: Observer, names: RowNames, setup: Setup) -> None:
         self._observer, self._names, self._setup = observer, names, setup
         self._families: Counter[str] = Counter()
-        stand_in = sys.modules.get("orchestrator.worker.compat.cuda_on_cpu")
-        self._has_stood_in = bool(stand_in and stand_in.stood_in)
+        self._has_stood_in = no_gpu.stood_in
         self.launches: dict[tuple[Kind, str], list[Launch]] = {}  # of each part, by its id
         self._sets_up: set[str] = set()  # the ids of parts that do nothing else
 

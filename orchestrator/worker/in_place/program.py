@@ -16,7 +16,8 @@ from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.ids import folder_name
 from orchestrator.protocol.programs import Report
 from orchestrator.protocol.scripts import RunScript, ScriptTurn
-from orchestrator.worker.compat import no_gpu_streams, uncompiled, unsteady_work
+from orchestrator.worker.compat import uncompiled
+from orchestrator.worker.compilers import unsteady_work
 from orchestrator.worker.counters import artifacts
 from orchestrator.worker.in_place import clocks, launches, loops, observer, parts, ranges, start
 from orchestrator.worker.in_place.lines import is_projects, project_frames
@@ -24,6 +25,7 @@ from orchestrator.worker.in_place.series import Series
 from orchestrator.worker.in_place.sites import Site
 from orchestrator.worker.in_place.timeline import Moment, Timeline
 from orchestrator.worker.loading import imports, software
+from orchestrator.worker.no_gpu import cpu_streams
 from orchestrator.worker.reach import recorder
 from orchestrator.worker.scripts.row_names import Name, RowNames
 
@@ -143,7 +145,7 @@ class Program:
         self._has_torch = True
         self._timeline.may_trace = self._observing.is_traced or bool(self._observing.tests)
         self._timeline.make_way_for_profilers(torch)
-        events = no_gpu_streams.Event if self._request.pretends_gpu else torch.cuda.Event
+        events = cpu_streams.Event if self._request.pretends_gpu else torch.cuda.Event
         clocks.watch_events(events, self._observer)
         ranges.watch_ranges(torch, self._observer)
         if self._on_gpu and not self._observing.is_traced:
@@ -156,7 +158,7 @@ class Program:
 
     def _watch_generic_events(self, torch: Any) -> None:
         if self._request.pretends_gpu:
-            torch.Event = no_gpu_streams.Event
+            torch.Event = cpu_streams.Event
         else:
             clocks.watch_events(kind := clocks.make_events_watchable(torch), self._observer)
             unsteady_work.stop_during(kind, "synchronize", self._timeline.stopwatch)

@@ -14,8 +14,8 @@ from typing import Any
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Broken
 from orchestrator.worker import clock, user_code
-from orchestrator.worker.compat import launches
-from orchestrator.worker.error_reports import Refusal, describe
+from orchestrator.worker.compilers import launches
+from orchestrator.worker.error_reports import describe
 from orchestrator.worker.in_place import lines
 from orchestrator.worker.in_place.observer import Observer
 from orchestrator.worker.in_place.project_clock import ProjectClock
@@ -23,6 +23,7 @@ from orchestrator.worker.in_place.series import Series
 from orchestrator.worker.in_place.sites import Call, Site
 from orchestrator.worker.loading.params import text_of
 from orchestrator.worker.reach import recorder
+from orchestrator.worker.refusal import Refusal
 from orchestrator.worker.scripts import naming
 from orchestrator.worker.scripts.row_names import Name
 

@@ -8,7 +8,8 @@ from _thread import get_ident
 from types import FrameType
 from typing import Any
 
-from orchestrator.worker.compat import profiling, uncompiled
+from orchestrator.worker.compat import uncompiled
+from orchestrator.worker.in_place import profiling
 from orchestrator.worker.in_place.lines import is_projects
 from orchestrator.worker.in_place.observer import Observer, Opened
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from orchestrator.binaries import names
 from orchestrator.protocol.details import Details, Function, KernelDetail
-from orchestrator.worker.compat import kernel_facts, no_gpu
-from orchestrator.worker.compat.kernel_facts import Launch
+from orchestrator.worker import no_gpu
+from orchestrator.worker.compilers import kernel_facts
+from orchestrator.worker.compilers.kernel_facts import Launch
 from orchestrator.worker.in_place import launches
 from orchestrator.worker.in_place.lines import is_of_tests
 from orchestrator.worker.in_place.tally import Amount, Line, Source, Tally, place_of

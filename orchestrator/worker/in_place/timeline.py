@@ -10,9 +10,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from orchestrator.worker import clock, devices
-from orchestrator.worker.compat import no_gpu, profiling, uncompiled
-from orchestrator.worker.compat.unsteady_work import COMPILATIONS, TUNINGS
+from orchestrator.worker import clock, devices, no_gpu
+from orchestrator.worker.compat import uncompiled
+from orchestrator.worker.compilers.unsteady_work import COMPILATIONS, TUNINGS
+from orchestrator.worker.in_place import profiling
 from orchestrator.worker.in_place.attribution import MEMORY, Event, attribute
 from orchestrator.worker.in_place.lines import LineTracer
 from orchestrator.worker.in_place.tally import Line, Tally, joined

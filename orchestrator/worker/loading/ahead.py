@@ -5,9 +5,8 @@ import importlib
 import os
 import sys
 
-from orchestrator.worker import devices
-from orchestrator.worker.compat import compilers
-from orchestrator.worker.error_reports import Refusal
+from orchestrator.worker import compilers, devices
+from orchestrator.worker.refusal import Refusal
 from orchestrator.worker.runtime import Runtime
 
 
@@ -26,7 +25,7 @@ def import_libraries(names: tuple[str, ...], runtime: Runtime) -> None:
         with torch.autograd.profiler.profile(use_kineto=True):
             torch.randn(64, device=device).sum()
     if torch and "triton" in sys.modules and "TRITON_INTERPRET" not in os.environ:
-        from orchestrator.worker.compat import primer
+        from orchestrator.worker.compilers import primer
 
         primer.prime_triton(device)
         compilers.forget_graphs()

@@ -59,8 +59,10 @@ class Steps(NamedTuple):
 
 def steps_of(declared: Declared, implementation: Implementation) -> Steps:
     function, given = _compiled_if_asked(implementation), implementation.given
-    if replaced := sys.modules.get("orchestrator.worker.compat.replaced_operators"):
-        function = replaced.as_users(function)
+    if "torch" in sys.modules:
+        from orchestrator.worker.compat import replaced_operators
+
+        function = replaced_operators.as_users(function)
     if not given:
         return Steps(declared.before_each, function)
     argument = None
@@ -82,7 +84,7 @@ def _compiled_if_asked(implementation: Implementation) -> Callable[..., Any]:
 
     # Either of these would have the function run eagerly under the compiler's tag.
     if torch_internals.dynamo_may_run_eagerly():
-        from orchestrator.worker.error_reports import Refusal
+        from orchestrator.worker.refusal import Refusal
 
         raise Refusal("compile=True, but dynamo is disabled or is set to suppress its errors.")
     compiled: Callable[..., Any] = torch.compile(implementation.call, fullgraph=True, dynamic=False)

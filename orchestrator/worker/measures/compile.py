@@ -6,8 +6,7 @@ from collections.abc import Callable
 
 from orchestrator.protocol.replies import FirstCall
 from orchestrator.protocol.requests import TakeFirstCall
-from orchestrator.worker import clock, devices
-from orchestrator.worker.compat import compilers
+from orchestrator.worker import clock, compilers, devices
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.measures.first_call import Sample, Stopwatch
@@ -17,7 +16,7 @@ def load_compiler() -> None:
     """Does ahead of a fork what every compile sample would repeat. It must not start CUDA."""
     if "triton" in sys.modules:
         from orchestrator.worker.checks import checker  # noqa: F401
-        from orchestrator.worker.compat import primer  # noqa: F401
+        from orchestrator.worker.compilers import primer  # noqa: F401
 
         compilers.hash_triton()
 
@@ -29,7 +28,7 @@ def take(request: TakeFirstCall, load_body: Callable[[], Body], _started: object
     if sample.declared.implementations[request.tag].compile:
         wanted.add("inductor")
     if wanted:
-        from orchestrator.worker.compat import primer
+        from orchestrator.worker.compilers import primer
 
         primer.prime_triton(body.runtime.device())
         if "inductor" in wanted:

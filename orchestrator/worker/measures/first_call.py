@@ -4,8 +4,7 @@ from orchestrator.authoring.context import Declared
 from orchestrator.light_typing import TYPE_CHECKING, Any
 from orchestrator.protocol.cases import Compiles, Tag
 from orchestrator.protocol.catalog import AFTER_SAMPLING, BEFORE_SAMPLING, COUNTERS, LAST
-from orchestrator.worker import clock, devices, settings
-from orchestrator.worker.compat import compilers, no_gpu
+from orchestrator.worker import clock, compilers, devices, no_gpu, settings
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body, steps_of
 

@@ -26,15 +26,15 @@ from orchestrator.protocol.replies import (
     RecordsLost,
     Samples,
 )
-from orchestrator.worker import clock, counters, device_lock, devices, settings
+from orchestrator.worker import clock, compilers, counters, device_lock, devices, no_gpu, settings
 from orchestrator.worker.checks import probes, untimed_work, without_cupti
+from orchestrator.worker.checks.against_base.outputs import Outputs
 from orchestrator.worker.checks.checker import Checker
-from orchestrator.worker.checks.outputs import Outputs
 from orchestrator.worker.checks.references import FIRST_DRAW
-from orchestrator.worker.compat import compilers, no_gpu, no_gpu_native, wide_products
 from orchestrator.worker.counters import native_kernels
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.loading.body import Body
+from orchestrator.worker.no_gpu import native_launches, wide_products
 from orchestrator.worker.timers import cupti
 from orchestrator.worker.timers.base import Timer
 from orchestrator.worker.timers.launch import typical_wall
@@ -84,7 +84,7 @@ class HeldCase:
         self._compiles[tag] = Compiles()
         if not request.is_checked:
             instance.prelude()
-            with no_gpu_native.counting_launches():
+            with native_launches.counting_launches():
                 instance.call()
             return Evidence(compile_only=no_gpu.launches > launches_before)
         if request.kept_elements:

@@ -4,7 +4,7 @@ import sys
 
 from orchestrator.light_typing import TYPE_CHECKING, Callable
 from orchestrator.protocol.requests import TakeFirstCall
-from orchestrator.worker.compat import compilers
+from orchestrator.worker import compilers
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.measures.first_call import Sample, Stopwatch
 

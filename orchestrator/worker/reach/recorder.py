@@ -10,8 +10,8 @@ from typing import Any
 
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Reach, ReachOfTest
-from orchestrator.worker import user_code
-from orchestrator.worker.compat import compiled_functions, compilers
+from orchestrator.worker import compilers, user_code
+from orchestrator.worker.compilers import compiled_functions
 from orchestrator.worker.loading import imports, software
 
 if sys.version_info >= (3, 12):

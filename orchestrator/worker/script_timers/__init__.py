@@ -8,9 +8,8 @@ import functools
 import sys
 from collections.abc import Sequence
 
-from orchestrator.worker.compat import timer_internals
 from orchestrator.worker.loading import imports
-from orchestrator.worker.script_timers import main_script
+from orchestrator.worker.script_timers import main_script, timer_internals
 from orchestrator.worker.script_timers.recipient import Recipient
 from orchestrator.worker.script_timers.replacing import Replacer
 from orchestrator.worker.script_timers.stand_ins import sglang
@@ -35,7 +34,7 @@ def install(recipient: Recipient, own_timers: Sequence[str]) -> None:
 def check_own_timers() -> None:
     """Called when the script has ended. Refuses a named timer whose calls all gave no row."""
     if idle := [name for name, gave_a_row in _gave_a_row.items() if not gave_a_row]:
-        from orchestrator.worker.error_reports import Refusal  # a script's children need none
+        from orchestrator.worker.refusal import Refusal  # a script's children need none
 
         raise Refusal(
             f"the script called {idle[0]}, which the timers setting names, but no call gave a row. "

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from types import CodeType
 from typing import Any, NamedTuple
 
-from orchestrator.worker.compat import timer_internals
+from orchestrator.worker.script_timers import timer_internals
 from orchestrator.worker.script_timers.outline import Outline, outline_of
 from orchestrator.worker.script_timers.stand_ins import (
     do_bench,
@@ -47,7 +47,7 @@ LIBRARY_TIMERS: dict[str, dict[str, StandIn]] = {
         "TritonBenchmarker.benchmark_gpu": inductor.benchmark_gpu,
         "InductorBenchmarker.benchmark_gpu": inductor.benchmark_gpu,
         "TorchProfilerBenchmarker.benchmark_gpu": inductor.benchmark_gpu,
-        "benchmarker.benchmark_gpu": inductor.benchmark_gpu,  # see compat.warm_compilers
+        "benchmarker.benchmark_gpu": inductor.benchmark_gpu,  # see shortcuts.warm_compilers
     },
     timer_internals.INDUCTOR_UTILS: {"do_bench_using_profiling": do_bench.do_bench},
     "helion.autotuner.benchmarking": dict.fromkeys(

@@ -25,21 +25,23 @@ from orchestrator.protocol.scripts import (
     ScriptStop,
     ScriptTurn,
 )
-from orchestrator.worker import clock, device_lock, devices, script_timers, user_code
-from orchestrator.worker.checks.random_draws import RandomDraws
-from orchestrator.worker.compat import (
+from orchestrator.worker import (
+    clock,
     compilers,
+    device_lock,
+    devices,
     no_gpu,
-    no_gpu_comparisons,
-    no_gpu_native,
-    triton_head_start,
+    script_timers,
+    user_code,
 )
-from orchestrator.worker.compat.no_gpu_streams import Graph
+from orchestrator.worker.checks.against_base.random_draws import RandomDraws
 from orchestrator.worker.counters import mapped_libraries
 from orchestrator.worker.in_place import start as in_place
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.params import text_of
+from orchestrator.worker.no_gpu import native_launches, waived_comparisons
+from orchestrator.worker.no_gpu.cpu_streams import Graph
 from orchestrator.worker.runtime import Runtime
 from orchestrator.worker.script_timers.recipient import Timed
 from orchestrator.worker.scripts import (
@@ -53,6 +55,7 @@ from orchestrator.worker.scripts import (
 from orchestrator.worker.scripts.caught_errors import CaughtErrors
 from orchestrator.worker.scripts.memory_questions import MemoryQuestions
 from orchestrator.worker.scripts.row_names import Name, RowNames
+from orchestrator.worker.shortcuts import triton_head_start
 
 if TYPE_CHECKING:
     from orchestrator.worker.in_place.program import Program
@@ -124,7 +127,7 @@ class ScriptRunner:
         self._names = RowNames(self._request)
         child_processes.watch_children(f"{self._setup.stack_file}.children", self._request.timers)
         if self._request.pretends_gpu:
-            from orchestrator.worker.compat import cuda_on_cpu
+            from orchestrator.worker.no_gpu import cuda_on_cpu
 
             cuda_on_cpu.install(self._setup.target)
         if self._setup.device == "cpu":
@@ -188,7 +191,7 @@ class ScriptRunner:
     def body(self) -> Body:
         assert self._paused
         timed, tag = self._paused
-        if self._has_stood_in():
+        if no_gpu.stood_in:
             self._skip_unless_triton(timed, tag)
 
         steps = timed.before_each
@@ -212,16 +215,12 @@ class ScriptRunner:
     def _skip_unless_triton(self, timed: Timed, tag: Tag) -> None:
         earlier, replays = no_gpu.launches, Graph.replays
         if tag is None:
-            with no_gpu_native.counting_launches():
+            with native_launches.counting_launches():
                 timed.call()
         if Graph.replays > replays:
             raise Skip("needs a GPU: it replays a CUDA graph")
         if no_gpu.launches == earlier:
             raise Skip("needs a GPU: it launches no Triton kernel, and its tensors only stand in")
-
-    def _has_stood_in(self) -> bool:
-        stand_in = sys.modules.get("orchestrator.worker.compat.cuda_on_cpu")
-        return bool(stand_in and stand_in.stood_in)
 
     def is_scripts_call(self) -> bool:
         if self._is_busy or callers.is_in_a_tuner(sys._getframe()):
@@ -324,11 +323,11 @@ class ScriptRunner:
         if torch and (torch.get_num_threads() != threads or "num_threads" in (timed.named or {})):
             torch.set_num_threads(threads)
             notes.append(f"timed with {threads} thread, whatever the script asked for")
-        if self._has_stood_in():
+        if no_gpu.stood_in:
             notes.append(
                 f"there is no GPU: tensors on the CPU stood in for those of {self._setup.target}"
             )
-        if no_gpu_comparisons.waived:
+        if waived_comparisons.waived:
             notes.append("the script's own comparisons were waived, since its kernels were not run")
         return tuple(notes)
 

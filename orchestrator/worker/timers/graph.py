@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from orchestrator.worker import devices
-from orchestrator.worker.error_reports import Refusal
 from orchestrator.worker.instance import Instance
+from orchestrator.worker.refusal import Refusal
 from orchestrator.worker.timers.events import EventTimer
 
 

@@ -18,8 +18,8 @@ from orchestrator.protocol.replies import Reach
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.context import RunContext
-from orchestrator.runner.selected import Selected
 from orchestrator.runner.side import Side
+from orchestrator.runner.sources.selected import Selected
 from orchestrator.vcs import repository, snapshots
 from orchestrator.workflows.affected import surroundings
 from orchestrator.workflows.affected.records import Narrowing, Record, Records

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from orchestrator.errors import Error
-from orchestrator.report.verdicts_table import as_table
+from orchestrator.report.verdicts.table import as_table
 from orchestrator.workflows.ci import github_api
 from orchestrator.workflows.ci.build import Build
 from orchestrator.workflows.ci.github_api import GitHub, NoToken

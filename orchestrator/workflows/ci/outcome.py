@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from orchestrator.analysis.verdicts.verdict import Coverage, Failure, Judgement, Verdict
 from orchestrator.errors import BAD_USAGE, FAILED
-from orchestrator.report.verdicts_markdown import as_code_block, as_markdown
+from orchestrator.report.verdicts.markdown import as_code_block, as_markdown
 
 FILE_NAME = "outcome.json"
 _MOST_LOG_BYTES = 12_000

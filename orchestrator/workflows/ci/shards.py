@@ -10,7 +10,7 @@ from orchestrator.analysis.verdicts.finding import Finding
 from orchestrator.analysis.verdicts.verdict import Coverage, Failure, Judgement, Policy, Verdict
 from orchestrator.errors import FAILED, OK, Error, UsageError
 from orchestrator.formats.files import read_text, write_text
-from orchestrator.report.verdicts_table import as_table
+from orchestrator.report.verdicts.table import as_table
 from orchestrator.store.shards import AllShardsEmpty, merge_shards
 from orchestrator.workflows.ab import NothingRan
 from orchestrator.workflows.ci import joined_verdicts, measuring

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.clock import Clock
-from orchestrator.runner.sources import CaseSource
+from orchestrator.runner.sources.source import CaseSource
 
 # With no budget, a row that is still unclear goes on until it has had both.
 _USUAL_SECONDS_A_CASE, _USUAL_FEWEST_PAIRS = 12.0, 16

@@ -14,12 +14,12 @@ from orchestrator.protocol.row import Row
 from orchestrator.runner import loop
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.context import RunContext
-from orchestrator.runner.group_source import by_group
-from orchestrator.runner.rows import RowMaker
+from orchestrator.runner.rows.assembly import RowMaker
 from orchestrator.runner.sampling import effort
-from orchestrator.runner.selected import Selected
 from orchestrator.runner.side import Side
-from orchestrator.runner.sources import CaseSource
+from orchestrator.runner.sources.groups.source import by_group
+from orchestrator.runner.sources.selected import Selected
+from orchestrator.runner.sources.source import CaseSource
 from orchestrator.workflows.judged import Stopped
 from orchestrator.workflows.live import explaining, import_guard, overlays
 from orchestrator.workflows.live.allowance import Allowance

@@ -10,7 +10,7 @@ from orchestrator.binaries import sass
 from orchestrator.binaries.elf import Unreadable
 from orchestrator.errors import UsageError
 from orchestrator.protocol.ids import folder_name
-from orchestrator.report import verdicts_wording as wording
+from orchestrator.report.verdicts import wording
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.measurement import Measurement
 from orchestrator.workflows.live import native_code

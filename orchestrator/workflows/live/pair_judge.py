@@ -20,7 +20,7 @@ from orchestrator.protocol.catalog import REPEATED, TIMERS
 from orchestrator.protocol.row import Row
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.measurement import Measurement
-from orchestrator.runner.rows import RowMaker
+from orchestrator.runner.rows.assembly import RowMaker
 from orchestrator.runner.side import Side
 from orchestrator.workflows.live import native_code
 

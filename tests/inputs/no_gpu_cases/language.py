@@ -10,8 +10,8 @@ from triton.language import exp, static_range
 from triton.language.extra.cuda import gdc_wait, libdevice
 
 from orchestrator.authoring.context import Skip
-from orchestrator.worker.compat import interpreter_errors, interpreter_names
-from orchestrator.worker.compat.interpreter_names import Patch
+from orchestrator.worker.interpreter import limits, patching
+from orchestrator.worker.interpreter.patching import Patch
 
 torch.manual_seed(0)
 X = torch.randn(256)
@@ -202,12 +202,12 @@ def case_a_kernels_assertion_is_its_own_and_tritons_is_not():
     for function in (asserts, unsupported):
         with pytest.raises(triton.TritonError) as caught:
             applied(function)
-        reasons.append(interpreter_errors.shortfall(caught.value))
+        reasons.append(limits.shortfall(caught.value))
     assert reasons[0] is None and "input_precision" in reasons[1]
 
 
 def case_a_missing_name_is_reported_before_anything_is_patched():
-    before = interpreter_names.find("_implicit_cvt")
+    before = patching.find("_implicit_cvt")
     with pytest.raises(Skip, match=r"Triton \d.* lacks triton.runtime.interpreter.Gone.name"):
-        interpreter_names.apply([Patch("_implicit_cvt", str), Patch("Gone.name", str)])
-    assert interpreter_names.find("_implicit_cvt") is before
+        patching.apply([Patch("_implicit_cvt", str), Patch("Gone.name", str)])
+    assert patching.find("_implicit_cvt") is before

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from orchestrator.worker.compat.interpreter_memory import watching
+from orchestrator.worker.interpreter.memory_accesses import watching
 
 torch.manual_seed(0)
 READ, WRITE, RACE = "read_out_of_bounds", "write_out_of_bounds", "race"

@@ -8,7 +8,8 @@ import triton
 import triton.language as tl
 
 from orchestrator.protocol.targets import TARGETS
-from orchestrator.worker.compat import no_gpu_queries, resources
+from orchestrator.worker.compilers import resources
+from orchestrator.worker.no_gpu import card_queries
 
 TARGET = TARGETS[sys.argv[2]]
 
@@ -57,7 +58,7 @@ def case_a_loaded_kernel_has_the_figures_that_the_tools_give():
 
 
 def case_a_target_with_no_figures_compiles_and_says_so_when_asked():
-    figures = no_gpu_queries.for_triton("gfx1201")
+    figures = card_queries.for_triton("gfx1201")
     assert figures["max_shared_mem"] > 0
     with pytest.raises(RuntimeError, match="no figures for --target gfx1201"):
         figures["multiprocessor_count"]

@@ -1,9 +1,10 @@
 """What scripts that were written for a GPU do."""
 
-from orchestrator.worker.compat import cuda_on_cpu, no_gpu, no_gpu_comparisons
+from orchestrator.worker import no_gpu
+from orchestrator.worker.no_gpu import cuda_on_cpu, waived_comparisons
 
 cuda_on_cpu.install("sm_90")
-no_gpu_comparisons.waive()
+waived_comparisons.waive()
 
 import pytest  # noqa: E402
 import torch  # noqa: E402
@@ -12,7 +13,7 @@ import triton.language as tl  # noqa: E402
 
 
 def case_a_script_on_cpu_tensors_is_left_alone():
-    assert torch.ones(1).device.type == "cpu" and not cuda_on_cpu.stood_in
+    assert torch.ones(1).device.type == "cpu" and not no_gpu.stood_in
 
 
 def case_every_way_to_ask_for_the_gpu_gives_a_cpu_tensor_that_seems_to_be_there():
@@ -26,7 +27,7 @@ def case_every_way_to_ask_for_the_gpu_gives_a_cpu_tensor_that_seems_to_be_there(
     ]
     for each in made:
         assert each.is_cuda and each.device == device and each.numpy().tolist() == [1, 1]
-    assert torch.cuda.is_available() and cuda_on_cpu.stood_in
+    assert torch.cuda.is_available() and no_gpu.stood_in
     assert torch.ones(1, device="meta").device.type == "meta"
 
 
@@ -191,4 +192,4 @@ def case_comparisons_are_waived_only_after_a_launch_that_did_not_run():
     fill[(1,)](out)
     torch.testing.assert_close(out, expected)
     assert torch.allclose(out, expected)
-    assert (no_gpu.launches, no_gpu_comparisons.waived) == (1, 2)
+    assert (no_gpu.launches, waived_comparisons.waived) == (1, 2)

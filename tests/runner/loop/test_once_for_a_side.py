@@ -6,8 +6,7 @@ import pytest
 from helpers.fake_machine import Benchmark, fake_fixture  # noqa: F401
 from helpers.suite_runs import Run, write_suite
 
-from orchestrator.worker import autotune_choices
-from orchestrator.worker.compat import machine_code
+from orchestrator.worker.compilers import autotune_choices, machine_code
 
 pytestmark = pytest.mark.quick
 

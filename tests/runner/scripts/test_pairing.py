@@ -8,7 +8,7 @@ from helpers.repositories import COARSE, commit, verdicts, write
 
 from orchestrator.protocol.cases import Point
 from orchestrator.protocol.scripts import ScriptCall
-from orchestrator.runner.scripts import pairing
+from orchestrator.runner.sources.scripts import pairing
 
 HEADER = "import time\nfrom triton.testing import do_bench\n"
 

@@ -511,7 +511,7 @@ def test_tritons_driver_is_built_ahead_without_starting_cuda(tmp_path):
 def test_no_call_is_measured_while_triton_is_still_being_hashed(tmp_path):
     source = """
         import threading
-        from orchestrator.worker.compat import compilers
+        from orchestrator.worker import compilers
 
         may_end, hashed = threading.Event(), []
         compilers.hash_triton = lambda: (may_end.wait(), hashed.append(True))

@@ -10,8 +10,9 @@ from helpers.harness import orchestrator
 from helpers.repositories import commit, write
 
 from orchestrator.worker import reachable
-from orchestrator.worker.checks import comparison, quantised
-from orchestrator.worker.checks.tolerances import Stated
+from orchestrator.worker.checks.against_base import quantised
+from orchestrator.worker.checks.comparing import comparison
+from orchestrator.worker.checks.comparing.tolerances import Stated
 
 LIBRARY = """
     import torch

@@ -14,7 +14,7 @@ from helpers.harness import orchestrator
 from helpers.repositories import commit, write
 from helpers.suite_runs import failures_by_name
 
-from orchestrator.worker.checks import whole_numbers
+from orchestrator.worker.checks.against_base import whole_numbers
 
 HEAD = """
 import functools, os, sys, types, numpy, torch

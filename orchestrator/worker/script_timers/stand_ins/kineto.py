@@ -5,16 +5,16 @@ copy picks from a profile in a way of its own, so the real timer answers.
 """
 
 import statistics
-import sys
 from typing import Any
 
+from orchestrator.worker import no_gpu
 from orchestrator.worker.script_timers.stand_ins import options
 from orchestrator.worker.script_timers.timer_call import TimerCall
 
 
 def bench_kineto(call: TimerCall) -> Any:
     timed = options.timed(call, call.given["fn"], is_warm=True)
-    if "orchestrator.worker.compat.cuda_on_cpu" not in sys.modules:
+    if not no_gpu.is_pretended:
         return call.real_answer(timed)
     # The GPU is only pretended, so a profile would have no kernel. Each gets the call's time.
     seconds, names = statistics.fmean(call.seconds(timed)), call.given["kernel_names"]

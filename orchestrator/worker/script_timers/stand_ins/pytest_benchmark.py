@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from orchestrator.worker import clock
-from orchestrator.worker.compat import timer_internals
+from orchestrator.worker.script_timers import timer_internals
 from orchestrator.worker.script_timers.recipient import Timed
 from orchestrator.worker.script_timers.stand_ins import summaries
 from orchestrator.worker.script_timers.timer_call import TimerCall, with_arguments

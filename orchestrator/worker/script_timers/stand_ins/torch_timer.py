@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.worker.compat import timer_internals
 from orchestrator.worker.compat.private import lookup
+from orchestrator.worker.script_timers import timer_internals
 from orchestrator.worker.script_timers.recipient import Timed
 from orchestrator.worker.script_timers.timer_call import TimerCall
 

@@ -1,0 +1,1 @@
+"""Renders what a comparison found, as a table, markdown or JSON."""

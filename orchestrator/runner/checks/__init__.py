@@ -1,0 +1,1 @@
+"""The checks of a result that the parent steers: against BASE's, or in a worker of their own."""

@@ -1,0 +1,192 @@
+"""In a comparison, checks a case that has no reference against what BASE's own code gives."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import get_args
+
+from orchestrator.gates.results import REMEMBERED
+from orchestrator.protocol.cases import has_same_source
+from orchestrator.protocol.comparisons import Check, Moment
+from orchestrator.protocol.outputs import (
+    CallOutputs,
+    Movement,
+    Output,
+    Rearrangement,
+    SetUp,
+    Signs,
+)
+from orchestrator.protocol.replies import Evidence, Finding
+from orchestrator.protocol.requests import RearrangeInputs
+from orchestrator.runner.checks import differing_outputs, output_pairing
+from orchestrator.runner.checks.base_answers import BaseAnswers
+from orchestrator.runner.client import Failed, WorkerClient
+from orchestrator.runner.measurement import CheckStatus, Measurement
+from orchestrator.runner.side import Side
+
+_NO_REFERENCE = "it has no reference, and BASE's output could not serve as one"
+_UNREADABLE = "it holds no values of its own, and declares no tensors that do"
+
+
+@dataclass
+class Doubt:
+    """A result that differs from BASE's, from inputs that differ too."""
+
+    base: Measurement
+    new: Measurement
+    failed: Failed
+    input_name: str
+    fixed_inputs: dict[Side, dict[str, str]]  # digests of those that the call does not write
+    set_ups: dict[Side, SetUp | None] = field(default_factory=dict)
+
+
+def check(base: BaseAnswers, new: WorkerClient) -> Doubt | None:
+    """Raises `Failed` if NEW's outputs are wrong."""
+    assert new.outputs
+    try:
+        with _against(base):
+            _check(base, new, new.outputs)
+    except Failed as failed:
+        differing = _differing_input(base.first, new.outputs)
+        is_same_source = has_same_source(base.measurement.case, new.measurement.case)
+        # A tensor that is written may be only a buffer, so a look at the set-up has to tell.
+        is_excuse = differing and (is_same_source or differing not in new.outputs.outputs)
+        if not (differing and is_excuse and failed.failure.faults):
+            raise
+        _leave_unchecked(new, f"its input {differing} is not the same on both sides")
+        if not is_same_source:
+            return None  # its author changed the inputs
+        calls = {base.measurement.side: base.first, new.measurement.side: new.outputs}
+        fixed = {side: _fixed_inputs(call) for side, call in calls.items()}
+        return Doubt(base.measurement, new.measurement, failed, differing, fixed)
+    finally:
+        base.remove_files()
+    check_repeats(base, new, "second call")
+    return None
+
+
+def check_repeats(base: BaseAnswers, new: WorkerClient, moment: Moment) -> None:
+    """Whatever BASE's call gives again, NEW's must give again too."""
+    if not (new.outputs and new.outputs.can_be_repeated and base.latest.can_be_repeated):
+        return
+    before, after = base.latest.outputs, new.outputs.outputs
+    for name, own_name in output_pairing.pair(before, after).items():
+        if (drift := after[own_name].drift) and not before[name].drift:
+            if before[name].kind == "written" and len(before) > 1:
+                continue  # it may be scratch space, and the other outputs then tell
+            with _against(base):
+                repeated = Check(
+                    moment, True, (drift,), calls=new.outputs.calls, is_against_first_call=True
+                )
+                new.admit(Evidence((Finding("results", (repeated,)),)))
+
+
+def settle(doubt: Doubt) -> Failed | None:
+    """The result is wrong if the sides drew the same numbers, and each set-up repeats itself."""
+    set_ups = [each for each in doubt.set_ups.values() if each]
+    is_comparable = len(set_ups) == 2 and set_ups[0].draws == set_ups[1].draws
+    repeats_itself = all(
+        set_up and set_up.inputs.get(name) == digest
+        for side, set_up in doubt.set_ups.items()
+        for name, digest in doubt.fixed_inputs[side].items()
+    )
+    if not (is_comparable and repeats_itself):
+        return None
+    if doubt.input_name not in doubt.fixed_inputs[doubt.new.side]:
+        return doubt.failed
+    cause = (
+        f"The set-up gives another {doubt.input_name} than on BASE, from the same random numbers, "
+        "so the fault may be in the code that it calls."
+    )
+    failure = doubt.failed.failure
+    faults = tuple(each._replace(advice=f"{cause}\n{each.advice}") for each in failure.faults)
+    doubt.failed.failure = failure._replace(faults=faults)
+    return doubt.failed
+
+
+@contextlib.contextmanager
+def _against(base: BaseAnswers) -> Iterator[None]:
+    try:
+        yield
+    except Failed as failed:
+        failed.against = base.measurement.side
+        raise
+
+
+def _check(base: BaseAnswers, new: WorkerClient, call: CallOutputs) -> None:
+    if new.record.compile_only or base.is_only_compiled:
+        return _leave_unchecked(new, "with no GPU its kernels are not run")
+    before, after = (_readable(each.outputs) for each in (base.first, call))
+    left_out = dict.fromkeys(base.first.outputs.keys() - before.keys(), _UNREADABLE)
+    if not before:
+        value = "readable tensor" if left_out else "tensor"
+        return _leave_unchecked(new, f"the call returns and writes no {value}")
+    names = output_pairing.pair(before, after)
+    differing = [n for n in before if n not in names or before[n].digest != after[names[n]].digest]
+    if differing:
+        left_out |= differing_outputs.judge(base, new, differing, names)
+        if not before.keys() - left_out.keys():
+            return _leave_unchecked(new, left_out[differing[0]])
+    differing_outputs.refuse_ignored_buffers(base, new)
+    differing_outputs.refuse_spoilt_inputs(base.first, new, names)
+    _refuse_remembered(base, new, call, {n: names[n] for n in names if n not in left_out})
+    new.caveat(*(f"{name} was not compared with BASE's: {why}" for name, why in left_out.items()))
+    return new.update(check=CheckStatus("base"))
+
+
+def _refuse_remembered(
+    base: BaseAnswers, client: WorkerClient, new: CallOutputs, names: dict[str, str]
+) -> None:
+    """Only if both hold the same inputs, or NEW might read a packed copy that was not changed."""
+    before, after = _read_inputs(base.first), _read_inputs(new)
+    if before.keys() != after.keys() and sorted(before.values()) != sorted(after.values()):
+        return
+    names = {name: own for name, own in names.items() if not base.first.outputs[name].drift}
+
+    def refuse(bases: Mapping[str, Movement | None], own: Mapping[str, Movement | None]) -> None:
+        for name, own_name in names.items():
+            if bases.get(name) == "moved" and own.get(own_name) == "same":
+                found = f"{REMEMBERED.found} in {name} (on new inputs, where BASE's follows them)"
+                raise client.refusal(REMEMBERED._replace(found=found))
+
+    refuse(*({n: o.on_new_inputs for n, o in each.outputs.items()} for each in (base.first, new)))
+    for how in get_args(Rearrangement) if _may_remember(base.first.signs, new.signs) else ():
+        own = client.ask(RearrangeInputs(client.tag, how))
+        names = {name: each for name, each in names.items() if own.get(each) == "same"}
+        if not names:
+            return
+        refuse(base.on_rearranged_inputs(how), own)
+
+
+def _may_remember(base: Signs | None, new: Signs | None) -> bool:
+    """Whether there is cause to risk other indices or lengths, which a kernel may not survive."""
+    if not (base and new):
+        return False
+    is_given_again = len(new.given_again) > len(base.given_again)
+    return is_given_again or len(new.read) < len(base.read) or new.is_one_array
+
+
+def _readable(outputs: dict[str, Output]) -> dict[str, Output]:
+    return {name: each for name, each in outputs.items() if each.digest}
+
+
+def _fixed_inputs(call: CallOutputs) -> dict[str, str]:
+    return {name: digest for name, digest in call.inputs.items() if name not in call.outputs}
+
+
+def _read_inputs(call: CallOutputs) -> dict[str, str]:
+    """Not a result that was kept in the script's warm-up."""
+    results = {each.digest for each in call.outputs.values()}
+    return {name: digest for name, digest in _fixed_inputs(call).items() if digest not in results}
+
+
+def _differing_input(base: CallOutputs, new: CallOutputs) -> str | None:
+    """One that the call only reads comes first, since a buffer for its output may hold anything."""
+    # A buffer that the call leaves as it was had been filled by the script's own warm-up.
+    known = {*base.inputs.values(), *(each.digest for each in new.outputs.values())}
+    differing = [name for name, digest in new.inputs.items() if digest not in known]
+    return min(differing, key=new.outputs.__contains__, default=None)
+
+
+def _leave_unchecked(client: WorkerClient, reason: str) -> None:
+    client.update(check=replace(client.record.check, why_not=f"{_NO_REFERENCE}: {reason}"))

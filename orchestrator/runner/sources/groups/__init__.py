@@ -1,0 +1,1 @@
+"""A group of benchmarks that are declared with @benchmark, as a source of cases."""

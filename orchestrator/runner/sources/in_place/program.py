@@ -1,0 +1,293 @@
+"""Offers the loop the rows of a script that calls no timer.
+
+One run gives every row a process, and the run that showed there is no timer is the first. Later
+runs leave out the tests whose rows are settled.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+
+from orchestrator.gates.base import Fault
+from orchestrator.planning.scripts import Script
+from orchestrator.protocol.cases import has_same_source
+from orchestrator.protocol.programs import Kind, Part, Report
+from orchestrator.protocol.replies import Broken
+from orchestrator.protocol.row import Basis
+from orchestrator.protocol.scripts import Recording
+from orchestrator.runner.case_run import CaseRun
+from orchestrator.runner.client import Failed
+from orchestrator.runner.context import RunContext
+from orchestrator.runner.events import Failure
+from orchestrator.runner.side import Side
+from orchestrator.runner.sources.in_place import choice, host_time, reach
+from orchestrator.runner.sources.in_place.measure import Found, InPlaceMeasure
+from orchestrator.runner.sources.scripts.cases import CaseMaker
+from orchestrator.runner.sources.scripts.driver import THE_END, Driver
+from orchestrator.runner.sources.source import CaseSource, Stage, Visit
+
+# Each pass is a whole run of the program, so a row that noise leaves unclear stops here.
+_MOST_PASSES = 8
+_TRACE_ATTEMPTS = 3
+_FEWEST_UNTRACED = 2  # samples, for a row on the host to rest on those alone
+_WHAT_IS_TIMED: dict[Kind, str] = {
+    "stretch": "the stretches that it times by hand",
+    "test": "its tests",
+    "range": "the ranges that it marks",
+    "step": "its repeating step",
+    "program": "the whole program",
+}
+_NO_WORK = "it does no tensor work there"
+_NOT_REPEATED = "CUPTI is denied or held by another tool, and the test does not pass a second time"
+_EDITED_TEST = "the test was edited, and gives the project other inputs. --same-suite compares them"
+
+
+@dataclass
+class _Run:
+    """Tells the driver what its processes are for."""
+
+    is_traced: bool
+    records: Recording = None
+
+    def must_stop_in(self, side: Side, row_id: str) -> bool:
+        return False
+
+    def samples(self, side: Side, row_id: str) -> None:
+        return None
+
+
+@dataclass(eq=False)
+class _Row:
+    case_run: CaseRun
+    parts: dict[Side, Part]  # as the first run found them
+    is_measurable: bool = True
+    lost_traces: int = 0
+
+
+class Program:
+    def __init__(
+        self, context: RunContext, script: Script, source: CaseSource, driver: Driver, new: Side
+    ) -> None:
+        """The driver has taken every side to its end, or to where it broke."""
+        self._context, self._script, self._driver, self._new = context, script, driver, new
+        self._sides = source.sides
+        self._cases, self._measure = CaseMaker(script, self._sides), InPlaceMeasure(context, source)
+        self._rows: list[_Row] = []
+        self.passed_over: list[str] = []
+        self._unused: dict[Side, dict[tuple[Kind, str], Part]] = {}  # of the latest run
+        self._reports: dict[Side, Report] = {}
+        for side, listing in driver.listings.items():
+            if listing.end and listing.end.program and not listing.failure:
+                self._keep(side, listing.end.program)
+        self._lacks_cupti = any(each.lacks_cupti for each in self._reports.values())
+        self._make_rows()
+        for side in self._reports:
+            self._note_reach(side)
+
+    @property
+    def case_runs(self) -> list[CaseRun]:
+        return [each.case_run for each in self._rows]
+
+    def visits(self, stage: Stage) -> Iterator[Visit]:
+        if not stage.is_traced:
+            self._unused = {}
+        while due := [e for e in self._rows if e.is_measurable and stage.due_sides(e.case_run)]:
+            if not self._unused:
+                self._run(due, stage)
+            for row in due:
+                if (sides := stage.due_sides(row.case_run)) and self._is_ready(row, sides, stage):
+                    yield Visit(row.case_run, sides, self._measure)
+            self._unused = {}
+
+    def _keep(self, side: Side, report: Report) -> None:
+        self._reports[side] = report
+        self._unused[side] = {(each.kind, each.call.id): each for each in report.parts}
+
+    def _run(self, due: list[_Row], stage: Stage) -> None:
+        driver = self._driver
+        wanted = {side for row in due for side in stage.due_sides(row.case_run)}
+        sides = [side for side in due[0].case_run.sides_in_order() if side in wanted]
+        sides += wanted - set(sides)
+        tests = frozenset(part.test for row in due for part in row.parts.values() if part.test)
+        driver.only_tests = tests or None
+        driver.stop(*self._sides)
+        for together in [[each] for each in sides] if driver.scarce_memory else [sides]:
+            driver.reach(dict.fromkeys(together, THE_END), _Run(stage.is_traced))
+            for side in together:
+                if report := driver.report(side):
+                    self._keep(side, report)
+
+    def _is_ready(self, row: _Row, sides: list[Side], stage: Stage) -> bool:
+        """Hands the measure what the latest run found of this row, if that will do."""
+        keys = {side: (row.parts[side].kind, row.parts[side].call.id) for side in sides}
+        parts = {s: p for s in sides if (p := self._unused.get(s, {}).get(keys[s]))}
+        parts = {side: each for side, each in parts.items() if not each.test_failure}
+        lacks_cupti = self._lacks_cupti
+        samples = _samples(parts, lacks_cupti) if stage.is_traced else _host_samples(parts)
+        of_row = lacks_cupti, host_time.is_needed([*row.parts.values()], lacks_cupti)
+        found = {
+            side: Found(
+                parts[side], *each, self._reports[side].software, self._driver.worker(side), *of_row
+            )
+            for side, each in samples.items()
+            if each[0] or (stage.is_traced and parts[side].is_only_compiled)
+        }
+        is_whole = len(found) == len(sides)
+        self._measure.found, self._measure.is_of_host = (
+            found if is_whole else {},
+            not stage.is_traced,
+        )
+        if not stage.is_traced or (is_whole and _has_its_basis(row, found)):
+            return True
+        self._note_missing(row, [side for side in sides if side not in found], parts)
+        return bool(found) and not row.case_run.passes and self._offers_the_rest(row, found)
+
+    def _offers_the_rest(self, row: _Row, found: dict[Side, Found]) -> bool:
+        self._measure.found = found
+        return all(each.side in found for each in row.case_run.due())
+
+    def _note_missing(self, row: _Row, sides: list[Side], parts: dict[Side, Part]) -> None:
+        lost = [side for side in sides if side in parts and parts[side].lost_repeats]
+        row.lost_traces += bool(lost)
+        if lost and row.lost_traces < _TRACE_ATTEMPTS:
+            return
+        if row.case_run.passes:  # it keeps the pairs that it has
+            row.is_measurable = False
+            return
+        for side in sides:
+            if side in lost:
+                found = f"launches with no record, in each of {_TRACE_ATTEMPTS} runs"
+                fault = Fault("lost records", "a complete CUPTI trace", found)
+                self._fail(row.case_run, side, Failure(faults=(fault,)))
+            else:
+                row.case_run.measurements(side)[0].skip_because(
+                    _NOT_REPEATED if self._lacks_cupti and row.parts[side].is_row else _NO_WORK
+                )
+
+    def _make_rows(self) -> None:
+        sides = [*self._reports]
+        is_same = self._script.is_same_in(each.project.root for each in sides)
+        chosen = choice.rows([self._reports[side].parts for side in sides], is_same)
+        new_ids = {row[-1].call.id for row in chosen if row[-1]}
+        for row in chosen:
+            parts = {side: part for side, part in zip(sides, row, strict=True) if part}
+            named = [*parts.values()][-1]
+            if not named.is_selected:
+                self.passed_over.append(named.call.id)
+            elif row[-1] or named.call.id not in new_ids:
+                self._add_row(parts)
+        last = self._reports[sides[-1]].parts
+        self.passed_over += [each.call.id for each in last if each.test and not each.is_selected]
+        self._say_what_is_timed(chosen, last)
+
+    def _note_reach(self, side: Side) -> None:
+        """A test with no row can still fail, so a change that reaches it must start the program."""
+        listing = self._driver.listings[side]
+        if not (whole := listing.reach):
+            return
+        without_row = {each.test for each in whole.of_tests}
+        for row in (each for each in self._rows if side in each.parts):
+            test = row.parts[side].test
+            row.case_run.measurements(side)[0].reach = reach.with_tests(whole, {test})
+            without_row.discard(test)
+        listing.reach = reach.with_tests(whole, without_row)
+
+    def _say_what_is_timed(self, chosen: list[choice.Row], parts: list[Part]) -> None:
+        kinds = dict.fromkeys(part.kind for row in chosen for part in row if part)
+        if kinds:
+            what = " and ".join(map(_WHAT_IS_TIMED.__getitem__, kinds))
+            self._context.say(
+                f"{self._script.text} calls no timer, so it is timed in place: {what}"
+            )
+        with_rows = {part.test for row in chosen for part in row if part}
+        idle = [e for e in parts if e.kind == "test" and e.is_selected and e.test not in with_rows]
+        if idle:
+            skipped = sum(bool(each.test_skip) for each in idle)
+            self._context.say(
+                f"{len(idle)} test(s) have no row: {skipped} skipped, and "
+                f"{len(idle) - skipped} passed with no tensor work in the project's code"
+            )
+
+    def _add_row(self, parts: dict[Side, Part]) -> None:
+        """A side whose program broke has failed in every row, which was reported then."""
+        seen_on, call = [(side, part.call) for side, part in parts.items()][-1]
+        breaks = {s: each.failure for s, each in self._driver.listings.items() if each.failure}
+        cases = {side: self._cases.case(side, part.call) for side, part in parts.items()}
+        cases |= {side: self._cases.case(side, call, seen_on) for side in breaks}
+        has_vanished = False
+        if self._new in self._reports and self._new not in cases:
+            absent = self._cases.case(self._new, call, seen_on)
+            if has_vanished := parts[seen_on].kind in ("test", "stretch") and has_same_source(
+                cases[seen_on], absent
+            ):
+                cases[self._new] = absent
+        case_run = self._cases.case_run(cases, {side: each.call for side, each in parts.items()})
+        case_run.scarce_memory, case_run.most_passes = self._driver.scarce_memory, _MOST_PASSES
+        self._rows.append(_Row(case_run, parts, is_measurable=self._new in parts))
+        for side, failure in breaks.items():
+            case_run.measurements(side)[0].fail(failure)
+        if has_vanished:
+            cause = "the program no longer runs this, though its own source is the same"
+            self._fail(case_run, self._new, Failure(cause), against=seen_on)
+        for side, part in parts.items():
+            self._note_outcome(case_run, side, part, parts)
+
+    def _note_outcome(
+        self, case_run: CaseRun, side: Side, part: Part, parts: dict[Side, Part]
+    ) -> None:
+        (measurement,), base = case_run.measurements(side), case_run.sides[0]
+        is_new = side != base and base in parts
+        is_unedited = is_new and has_same_source(case_run.cases[base], case_run.cases[side])
+        has_run_on_base = is_new and not (parts[base].test_skip or parts[base].test_failure)
+        if part.test_failure:
+            self._fail(case_run, side, _failure_of_test(part.test_failure))
+        elif part.test_skip and is_unedited and has_run_on_base:
+            cause = f"the test now skips, though its own source is the same: {part.test_skip}"
+            self._fail(case_run, side, Failure(cause), against=base)
+        elif part.test_skip or (part.why_untimed and not part.is_only_compiled):
+            measurement.skip_because(part.test_skip or part.why_untimed)
+        elif has_run_on_base and not is_unedited and part.test_inputs != parts[base].test_inputs:
+            case_run.measurements(base)[0].skip_because(_EDITED_TEST)
+
+    def _fail(
+        self, case_run: CaseRun, side: Side, failure: Failure, against: Side | None = None
+    ) -> None:
+        log = self._driver.worker(side).launch.log
+        failed = Failed(case_run.measurements(side), failure._replace(log=log))
+        failed.against = against
+        self._context.diagnostics.fail(failed, [])
+
+
+def _failure_of_test(broken: Broken) -> Failure:
+    """Its first sentence makes a test that fails on both sides alike there, whatever it says."""
+    first, _, rest = broken.message.partition("\n")
+    return Failure(f"the test failed. {first}", "\n".join(filter(None, [rest, broken.traceback])))
+
+
+def _samples(parts: dict[Side, Part], lacks_cupti: bool) -> dict[Side, tuple[list[float], Basis]]:
+    """Sides that work on the host are timed alike, by the best clock that both have enough of."""
+    is_untraced = all(len(each.untraced_seconds) >= _FEWEST_UNTRACED for each in parts.values())
+    found: dict[Side, tuple[list[float], Basis]] = {}
+    for side, part in parts.items():
+        if part.on_device:
+            found[side] = part.work_seconds, "device"
+        elif lacks_cupti and part.kind == "test":
+            found[side] = [median(part.untraced_seconds)] if part.untraced_seconds else [], "wall"
+        elif part.kind in ("test", "program") and not lacks_cupti:
+            # Their wall time holds references and loading.
+            found[side] = part.work_seconds, "operators"
+        elif is_untraced or not part.traced_seconds:
+            found[side] = part.untraced_seconds, "wall"
+        else:
+            found[side] = part.traced_seconds, "wall"
+    return found
+
+
+def _host_samples(parts: dict[Side, Part]) -> dict[Side, tuple[list[float], Basis]]:
+    return {side: (part.untraced_seconds, "wall") for side, part in parts.items()}
+
+
+def _has_its_basis(row: _Row, found: dict[Side, Found]) -> bool:
+    """Whether this run has timed it as the earlier ones did."""
+    earlier = ((m.side, m.script_fields.get("in_place")) for m in row.case_run.due())
+    return all(not known or known["basis"] == found[side].basis for side, known in earlier)

@@ -1,0 +1,164 @@
+"""Compares one output with BASE's, which unlike a reference may be noise, or partly unwritten."""
+
+import sys
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from orchestrator.protocol.comparisons import Comparison, Deviation, Mismatch, ScalarDeviation
+from orchestrator.worker import values
+from orchestrator.worker.checks import rounding
+from orchestrator.worker.checks.against_base import quantised
+from orchestrator.worker.checks.against_base.repeatable_call import Kept, bits_of
+from orchestrator.worker.checks.comparing import comparison, numeric_comparison
+from orchestrator.worker.checks.comparing.tolerances import Stated, library, magnitudes, widened
+from orchestrator.worker.checks.references import FIRST_DRAW, Jittered
+
+_SCALAR_STEPS = 4  # a number may be off by this many times what rounding its inputs does to it
+# A long sum rounds at each step, where the yardstick rounds only its inputs. And one move of the
+# inputs says little of a few elements, which may happen to stay where they are.
+_NOISE_SPREADS, _NOISE_SPREADS_OF_A_FEW, _FEW = 8, 64, 64
+_UPDATE_ERROR, _UPDATE_EPSILONS = 1e-3, 16  # dropping AdamW's usual decay is 0.01, and 84 epsilons
+_MOST_NEAR_TIES = 0.01  # of the indices
+_HEAD_ELEMENTS = 2**18
+
+
+class Reference(NamedTuple):
+    outputs: dict[str, Kept]
+    jittered: dict[str, Kept]  # of a call whose inputs were each moved by a rounding step
+    input_epsilon: float
+    starts: frozenset[str] = frozenset()  # the digests of the inputs, from before the call
+
+
+def compare_sides(
+    found: Kept | None, base: Reference, name: str, inputs: Collection[Any]
+) -> list[Comparison]:
+    """Other code may round and break ties otherwise. Indices may point into any of `inputs`."""
+    compared, expected = compare(found, base, name), base.outputs[name].value
+
+    def is_excused(seen: Deviation) -> bool:
+        return _is_noise(seen) or bool(found and _are_ties(seen, found.value, expected, inputs))
+
+    return [
+        each._replace(wrong=0, poisoned=0, example=None, error=0.0, bias=0.0)
+        if isinstance(each, Deviation) and not each.agrees() and is_excused(each)
+        else each
+        for each in compared
+    ]
+
+
+def compare(found: Kept | None, reference: Reference, name: str) -> list[Comparison]:
+    """Within the usual tolerance and yardstick."""
+    if found is None:
+        return [Mismatch(name, "structure", "nothing", "there, as after the first call")]
+    expected, moved = reference.outputs[name], reference.jittered.get(name)
+    epsilon = reference.input_epsilon
+    if found.shape != expected.shape:
+        return [Mismatch(name, "shape", str(found.shape), str(expected.shape))]
+    jittered = Jittered(moved.value, epsilon) if moved and epsilon else None
+    call = comparison.Circumstances(Stated(None, None), FIRST_DRAW, (), jittered=jittered)
+    ours, theirs = _as_one_kind(found.value, expected.value)
+    seen = comparison.compare(ours, theirs, call)
+    if any(isinstance(each, Deviation) and each.wrongly_non_finite for each in seen):
+        seen = comparison.compare(_unwritten_where(theirs, ours), theirs, call)
+    if epsilon:
+        seen = quantised.excusing_rounding(seen, ours, theirs)
+    return [_allowing_for(jittered, each)._replace(place=name) for each in seen]
+
+
+def as_an_update(seen: Comparison, start: Any, expected: Any) -> Comparison:
+    """An optimiser's step may be far smaller than the tolerance of the values that it changes."""
+    if not (isinstance(seen, Deviation) and seen.tolerance and 0 < seen.epsilon < 1e-6):
+        return seen
+    if seen.size < _FEW or start.shape != expected.shape:
+        return seen
+    update = numeric_comparison.compare(start, expected, None, Stated(None, None), "", FIRST_DRAW)
+    allowed = _UPDATE_ERROR * update.error + _UPDATE_EPSILONS * seen.epsilon
+    return seen._replace(
+        tolerance=seen.tolerance._replace(overall=min(seen.tolerance.overall, allowed))
+    )
+
+
+def has_moved(later: Kept, first: Kept) -> bool:
+    """By more than rounding. The first elements are enough to show it, and quick to compare."""
+    if later.shape != first.shape or not all(values.is_numeric(e.value) for e in (later, first)):
+        return not all(each.agrees() for each in compare(later, Reference({"": first}, {}, 0), ""))
+    ours, theirs = (next(values.chunks(each.value))[:_HEAD_ELEMENTS] for each in (later, first))
+    if not values.is_inexact(theirs):
+        return bool((ours != theirs).any())
+    least = min(max(8 * float(library(theirs).finfo(theirs.dtype).eps), 1e-3), 0.1)
+    ours, theirs = widened(ours), widened(theirs)
+    return bool(magnitudes(ours - theirs).sum() > least * magnitudes(theirs).sum())
+
+
+def _as_one_kind(found: Any, expected: Any) -> tuple[Any, Any]:
+    """A change may add or drop the `.item()` of a loss."""
+    if values.is_numeric(found) and not found.shape and type(expected) in (bool, int, float):
+        return found.item(), expected
+    is_number = values.is_tensor(expected) and type(found) in (bool, int, float)
+    if is_number and type(found) is type(expected.item()):
+        return expected.new_tensor(found), expected
+    return found, expected
+
+
+def _unwritten_where(expected: Any, found: Any) -> Any:
+    """Fresh memory is filled with one bits, so they show the padding that BASE does not write."""
+    if not (
+        values.is_tensor(expected) and values.is_tensor(found) and expected.is_floating_point()
+    ):
+        return found
+    expected = expected.to(found.device)
+    return bits_of(found).masked_fill(bits_of(expected) == -1, -1).view(found.dtype)
+
+
+def _allowing_for(jittered: Jittered | None, seen: Comparison) -> Comparison:
+    if isinstance(seen, ScalarDeviation) and jittered:
+        # A Python number does not show which dtype it was computed in, but its inputs do.
+        is_number = isinstance(jittered.result, float | complex)
+        movement = abs(jittered.result - seen.expected) if is_number else 0.0
+        step = max(movement, jittered.input_epsilon * abs(seen.expected))
+        return seen._replace(allowed=max(seen.allowed, _SCALAR_STEPS * step))
+    # That BASE gives only NaN is no fault of the change.
+    return seen._replace(reference_is_nan=False) if isinstance(seen, Deviation) else seen
+
+
+def _is_noise(seen: Deviation) -> bool:
+    """As a sum that cancels is. With 16-bit inputs, a smaller movement may be a top-k's jumps."""
+    if not (seen.tolerance and (yardstick := seen.yardstick)) or seen.wrongly_non_finite:
+        return False
+    is_all_noise, is_wide = yardstick.movement > 0.5, yardstick.input_epsilon < 1e-6
+    if is_wide and seen.size < _FEW:
+        return seen.error <= _NOISE_SPREADS_OF_A_FEW * yardstick.movement
+    is_near = seen.error <= _NOISE_SPREADS * yardstick.movement
+    return is_near and (is_all_noise or (is_wide and not yardstick.unexplained))
+
+
+def _are_ties(seen: Deviation, found: Any, expected: Any, inputs: Collection[Any]) -> bool:
+    """Of indices, as from a top-k or an argmax, which may pick either of two equal values."""
+    if seen.dtype not in ("int32", "int64") or not all(map(values.is_tensor, (found, expected))):
+        return False
+    found, expected = found.long(), expected.to(found.device).long()
+    for scores in (each.detach() for each in inputs if values.is_tensor(each)):
+        ours, theirs = (_picked(scores, each) for each in (found, expected))
+        if theirs is not None and _has_an_extreme(theirs, scores):
+            step = 2 * sys.modules["torch"].finfo(scores.dtype).eps  # a softmax rounds them again
+            picks_twice = found.dim() == scores.dim() and (found.sort().values.diff() == 0).any()
+            return ours is not None and not picks_twice and ours.allclose(theirs, step, 0)
+    # The call has computed the scores itself.
+    most = min(seen.yardstick.moved if seen.yardstick else 0, _MOST_NEAR_TIES * seen.size)
+    return seen.wrong <= most
+
+
+def _picked(scores: Any, indices: Any) -> Any:
+    """The values that they point to in each row, or None if they cannot be indices of these."""
+    indices = indices[..., None] if indices.dim() < scores.dim() else indices
+    fits = indices.dim() == scores.dim() > 0 and indices.shape[:-1] == scores.shape[:-1]
+    if not (fits and scores.device == indices.device and rounding.is_rounded(scores)):
+        return None
+    is_inside = indices.min() >= 0 and indices.max() < scores.shape[-1]
+    return scores.gather(-1, indices) if is_inside and scores.is_floating_point() else None
+
+
+def _has_an_extreme(picked: Any, scores: Any) -> bool:
+    """In every row, as a selection from these scores has, unless they are all the same."""
+    most, least = scores.amax(-1), scores.amin(-1)
+    return not most.equal(least) and (picked.amax(-1).equal(most) or picked.amin(-1).equal(least))

@@ -1,0 +1,248 @@
+"""What a call with no reference returns or writes, so that BASE's can be NEW's reference."""
+
+import contextlib
+import operator
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+from orchestrator.authoring.context import Skip
+from orchestrator.protocol.comparisons import Check, Comparison
+from orchestrator.protocol.outputs import (
+    CallOutputs,
+    Movement,
+    Output,
+    Rearrangement,
+    Role,
+    Signs,
+    View,
+)
+from orchestrator.worker import no_gpu, values
+from orchestrator.worker.checks import rounding
+from orchestrator.worker.checks.against_base import (
+    one_output,
+    random_outputs,
+    scratch_space,
+    whole_numbers,
+)
+from orchestrator.worker.checks.against_base.one_output import Reference
+from orchestrator.worker.checks.against_base.repeatable_call import Kept, RepeatableCall, bits_of
+from orchestrator.worker.checks.references import FIRST_DRAW
+from orchestrator.worker.compilers import launches
+from orchestrator.worker.instance import Instance
+
+_OTHER_SEED = 77
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """torch cannot unpickle its newer dtypes, such as float8, so their bits are sent."""
+        if (
+            values.is_tensor(value)
+            and not value.is_quantized
+            and (bits := bits_of(value)) is not value
+        ):
+            return operator.methodcaller("view", value.dtype), (bits,)
+        return NotImplemented
+
+
+class Outputs:
+    """Makes a first call, one on inputs that were changed in place, and one more like the first."""
+
+    def __init__(self, instance: Instance, most_elements: int) -> None:
+        self._call = RepeatableCall(instance, most_elements)
+        self._inputs = self._call.held.digests()
+        earlier, generators = no_gpu.launches, random_outputs.generator_states()
+        with launches.recorded() as self._kernels:
+            self._first = self._call.first()
+        self._is_random = random_outputs.generator_states() != generators
+        self._lasting_state: str | None = None
+        self._on_new_inputs: dict[str, Movement] = {}
+        self._signs: Signs | None = None
+        self._drifts: dict[str, Comparison] = {}
+        # A kernel may overwrite what autograd saved, since a real backward pass runs only once.
+        is_backward = any(each.kind == "gradient" for each in self._first.values())
+        self._reuses_graph = is_backward and self._call.held.has_graph
+        if no_gpu.launches > earlier:
+            self._first = {}
+        else:
+            if not self._reuses_graph:
+                self._try_new_inputs()
+                self._look_for_signs()
+            if not self.repeat(seed=_OTHER_SEED):
+                self._lasting_state = self._call.lasting_state(self._inputs)
+        self._call.forget_inputs()
+
+    def described(self) -> CallOutputs:
+        outputs = {
+            name: Output(
+                kept.kind,
+                kept.digest,
+                kept.shape,
+                values.is_numeric(kept.value) and tuple(kept.value.shape) != kept.shape,
+                self._drifts.get(name),
+                self._on_new_inputs.get(name),
+                kept.buffer,
+            )
+            for name, kept in self._first.items()
+        }
+        uses_up = self._reuses_graph or self._call.held.too_large or self._call.replaces_tensors
+        return CallOutputs(
+            outputs,
+            self._inputs,
+            can_be_repeated=not uses_up,
+            signs=self._signs,
+            is_random=self._is_random,
+            lasting_state=self._lasting_state,
+        )
+
+    def repeat(self, seed: int = FIRST_DRAW + 1) -> bool:
+        """Makes the first call again, and notes what has drifted. True if every bit is the same."""
+        later = self._call.again(seed) if self._first else {}
+        for name in self._first.keys() - later.keys() - self._call.held.writable.keys():
+            if self._first[name].kind == "written":  # made once, as a packed weight is
+                del self._first[name]
+        self._drifts = _disagreements(later, Reference(self._first, {}, 0.0))
+        if self._drifts:  # atomics may only have added in another order
+            jittered = self._with_yardstick("first call")
+            drifted = {name: self._first[name] for name in self._drifts}
+            self._drifts = _disagreements(later, jittered._replace(outputs=drifted))
+        return all(n in later and later[n].digest == each.digest for n, each in self._first.items())
+
+    def save(self, file: str, view: View) -> dict[str, str]:
+        """Gives the reason for each written tensor whose form shows that it is no output."""
+        seen: object
+        if view == "many seeds":
+            seen = random_outputs.summaries(self._call)
+        else:  # a drift says nothing of rounding
+            reference = self._with_yardstick(view)
+            steady = {n: each for n, each in reference.jittered.items() if n not in self._drifts}
+            seen = reference._replace(jittered=steady, starts=frozenset(self._inputs.values()))
+        with open(file, "wb") as saved:
+            _Pickler(saved, protocol=5).dump(seen)
+        written = (name for name, each in self._first.items() if each.kind == "written")
+        return {name: reason for name in written if (reason := self._by_its_form(name))}
+
+    def compare(self, file: str, own_names: dict[str, str], view: View) -> Check:
+        """`own_names` has this side's name for each of BASE's outputs that is to be compared."""
+        with open(file, "rb") as saved:
+            base = pickle.load(saved)
+        seen: list[Comparison] = []
+        if view == "many seeds":
+            summaries = random_outputs.summaries(self._call)
+            for name in (name for name in own_names if name in base):
+                if found := summaries.get(own_names[name]):
+                    seen.append(random_outputs.compare(found, base[name], name))
+        else:
+            outputs, inputs = self._seen_as(view), self._call.inputs().values()
+            for name in (name for name in own_names if name in base.outputs):
+                own = outputs.get(own_names[name])
+                compared = one_output.compare_sides(own, base, name, inputs)
+                if own and view == "first call" and self._is_updated_alike(own, base, name):
+                    start, expected = self._call.before(own.buffer), base.outputs[name].value
+                    compared = [one_output.as_an_update(e, start, expected) for e in compared]
+                seen += compared
+        return Check("against base", True, tuple(seen), kernels=tuple(self._kernels.values()))
+
+    def role(self, name: str, may_race: bool) -> Role:
+        """Of a written tensor. Views of its memory are no evidence, nor is what drifts."""
+        tensor = self._call.current(name)
+        others = {
+            other: kept
+            for other, kept in self._first.items()
+            if other not in self._drifts
+            and (kept.kind != "written" or not values.overlaps(tensor, [self._call.current(other)]))
+        }
+        if self._by_its_form(name):
+            return "scratch"
+        if not others:
+            return "output"
+        reference = Reference(others, {}, 0.0)
+        trials = scratch_space.Trials(
+            self._call, name, lambda later: bool(_disagreements(later, reference))
+        )
+        return trials.role(may_race)
+
+    def on_rearranged_inputs(self, how: Rearrangement) -> dict[str, Movement]:
+        later = self._on_changed(lambda each: whole_numbers.rearrange(each, how), self._exact())
+        self._call.forget_inputs()
+        return self._movements(later)
+
+    def restore(self) -> None:
+        self._call.leave_as_after_one_call()
+
+    def _by_its_form(self, name: str) -> str | None:
+        if not any(each.kind == "returned" for each in self._first.values()):
+            return None
+        return scratch_space.by_its_form(self._call.current(name), self._call.inputs().values())
+
+    def _try_new_inputs(self) -> None:
+        """Exposes a remembered result, and a buffer that the script's own warm-up had filled."""
+        tensors = self._without_results(self._call.held.writable)
+        if not any(map(rounding.is_rounded, tensors.values())):
+            return
+        later = self._on_changed(rounding.shrink, tensors)
+        for name, kept in later.items():
+            if name in self._first:
+                self._first[name] = self._first[name]._replace(buffer=kept.buffer)
+            elif kept.kind == "written" and name in self._call.held.writable:
+                self._first[name] = self._call.as_before(name)
+        self._on_new_inputs = self._movements(later)
+
+    def _without_results(self, tensors: dict[str, Any]) -> dict[str, Any]:
+        """A result that was kept in the script's warm-up must not be changed with the inputs."""
+        results = {each.digest for each in self._first.values() if each.kind == "returned"}
+        inputs = {n: each for n, each in tensors.items() if self._inputs.get(n) not in results}
+        return inputs or tensors  # as for a call that only copies
+
+    def _on_changed(
+        self, change: Callable[[list[Any]], object], tensors: dict[str, Any]
+    ) -> dict[str, Kept]:
+        with contextlib.suppress(Exception, Skip):  # the call may refuse other values
+            return self._call.on_changed_inputs(lambda _: change(list(tensors.values())))
+        return {}
+
+    def _movements(self, later: dict[str, Kept]) -> dict[str, Movement]:
+        found: dict[str, Movement] = {}
+        for name in later.keys() & self._first.keys():
+            if later[name].digest == self._first[name].digest:
+                found[name] = "same"
+            elif one_output.has_moved(later[name], self._first[name]):
+                found[name] = "moved"
+        return found
+
+    def _look_for_signs(self) -> None:
+        is_unmoved = any(self._on_new_inputs.get(name, "same") == "same" for name in self._first)
+        if is_unmoved and (exact := self._exact()):
+            with contextlib.suppress(Exception, Skip):  # an operator may refuse to be observed
+                self._signs = whole_numbers.signs(self._call, exact)
+
+    def _exact(self) -> dict[str, Any]:
+        inputs = self._without_results(self._call.inputs()).items()
+        return {name: each for name, each in inputs if not rounding.is_rounded(each)}
+
+    def _is_updated_alike(self, own: Kept, base: Reference, name: str) -> bool:
+        """Whether both sides began with the same values in this output, and BASE changed them."""
+        start = self._inputs.get(own.buffer)
+        return start in base.starts and start != base.outputs[name].digest
+
+    def _seen_as(self, view: View) -> dict[str, Kept]:
+        return self._first if view == "first call" else self._call.again(view=view)
+
+    def _with_yardstick(self, view: View) -> Reference:
+        epsilons: list[float] = []
+        jittered = self._call.on_changed_inputs(
+            lambda each: epsilons.append(rounding.jitter(each)), view
+        )
+        self._call.forget_inputs()
+        return Reference(self._seen_as(view), jittered, epsilons[0])
+
+
+def _disagreements(later: dict[str, Kept], first: Reference) -> dict[str, Comparison]:
+    found: dict[str, Comparison] = {}
+    for name, kept in first.outputs.items():
+        if later[name].digest != kept.digest if name in later else kept.kind != "written":
+            for each in one_output.compare(later.get(name), first, name):
+                if not each.agrees():
+                    found[name] = each
+    return found

@@ -1,0 +1,89 @@
+"""Compares an output that follows from random numbers, such as a dropout's, by its statistics.
+
+A change may draw its numbers in another way, so no element need be the same.
+"""
+
+import math
+import pickle
+import statistics
+import sys
+from typing import Any, NamedTuple
+
+from orchestrator.protocol.comparisons import Comparison, Mismatch, ScalarDeviation
+from orchestrator.worker import devices, values
+from orchestrator.worker.checks.against_base.repeatable_call import Kept, RepeatableCall
+from orchestrator.worker.checks.comparing.tolerances import library, widened
+
+_SEEDS = range(100, 116)
+# Of the two sides' spreads from call to call, added. That is some 11 standard errors of the means.
+_MOST_SPREADS = 2
+_ROUNDING = 0.02  # of the values' size, which covers a 16-bit type
+
+
+class Summary(NamedTuple):
+    """Of one output of one call."""
+
+    shape: tuple[int, ...]
+    mean: float
+    root_mean_square: float
+    share_that_is_not_finite: float
+
+
+def generator_states() -> bytes:
+    """Of the generators that a worker seeds. They change if a call draws from one."""
+    states: list[Any] = []
+    for module, getter in (("random", "getstate"), ("numpy.random", "get_state")):
+        if module in sys.modules:
+            states.append(getattr(sys.modules[module], getter)())
+    if torch := sys.modules.get("torch"):
+        states.append(torch.get_rng_state().tolist())
+        if devices.current.is_in_use():
+            states.append(torch.cuda.get_rng_state().tolist())
+    return pickle.dumps(states)
+
+
+def summaries(call: RepeatableCall) -> dict[str, list[Summary]]:
+    found: dict[str, list[Summary]] = {}
+    for seed in _SEEDS:
+        for name, kept in call.again(seed).items():
+            if kept.digest:
+                found.setdefault(name, []).append(_summary(kept))
+    return found
+
+
+def compare(found: list[Summary], expected: list[Summary], name: str) -> Comparison:
+    """Gives the first statistic that disagrees, or else the last."""
+    shapes = [{each.shape for each in side} for side in (found, expected)]
+    if len(shapes[1]) == 1 and shapes[1].isdisjoint(shapes[0]):
+        return Mismatch(name, "shape", " or ".join(map(str, shapes[0])), str(expected[0].shape))
+    size = statistics.fmean(each.root_mean_square for each in expected)
+    for field in reversed(Summary._fields[1:]):
+        sides = [[getattr(each, field) for each in side] for side in (found, expected)]
+        allowed: float = _MOST_SPREADS * sum(map(statistics.pstdev, sides))
+        if field != "share_that_is_not_finite":
+            allowed += _ROUNDING * size
+        place = f"the {field.replace('_', ' ')} of {name}"
+        ours, theirs = map(statistics.fmean, sides)
+        if not (seen := ScalarDeviation(place, ours, theirs, allowed)).agrees():
+            break
+    return seen
+
+
+def _summary(kept: Kept) -> Summary:
+    total: float
+    norm: float
+    if not values.is_numeric(kept.value):
+        numbers = kept.value if isinstance(kept.value, list | tuple) else [kept.value]
+        finite = [each.real for each in numbers if math.isfinite(each.real)]
+        count, good = len(numbers), len(finite)
+        total, norm = sum(finite), math.hypot(*finite)
+    else:
+        count, good, total, norm = 0, 0, 0.0, 0.0
+        for chunk in (widened(each).real for each in values.chunks(kept.value)):
+            is_finite = library(chunk).isfinite(chunk)
+            part = library(chunk).where(is_finite, chunk, 0)
+            unit = float(abs(part).max()) or 1.0  # keeps the squares in range
+            count, good = count + len(chunk), good + int(is_finite.sum())
+            total += unit * float((part / unit).sum())
+            norm = math.hypot(norm, unit * float(((part / unit) ** 2).sum()) ** 0.5)
+    return Summary(kept.shape, total / count, norm / count**0.5, 1 - good / count)

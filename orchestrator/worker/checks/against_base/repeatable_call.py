@@ -1,0 +1,253 @@
+"""Makes a call with no reference again and again from the same state, and keeps what it gives."""
+
+import contextlib
+import hashlib
+import math
+import sys
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from orchestrator.protocol.outputs import OutputKind, View
+from orchestrator.worker import devices, values
+from orchestrator.worker.checks import fresh_memory
+from orchestrator.worker.checks.against_base import call_tensors
+from orchestrator.worker.checks.references import FIRST_DRAW
+from orchestrator.worker.compat import torch_internals
+from orchestrator.worker.instance import Instance
+
+_EXCERPT_ELEMENTS = 2**22
+_NOTHING = contextlib.nullcontext()
+
+
+class Kept(NamedTuple):
+    """One output of one call."""
+
+    kind: OutputKind
+    value: Any  # a copy, or an excerpt of a large tensor. None if its values cannot be read.
+    shape: tuple[int, ...]
+    digest: str  # of all of it
+    buffer: str = ""  # the name of the tensor that it was written to, if the call held that before
+
+
+class RepeatableCall:
+    def __init__(self, instance: Instance, most_elements: int) -> None:
+        """Of an output with more than `most_elements`, only an excerpt is kept."""
+        self._instance, self._most_elements = instance, most_elements
+        instance.prelude_to_check(FIRST_DRAW)
+        self.held = call_tensors.held(instance)
+        self._tensors, self._leaves = self.held.writable, self.held.leaves
+        self._gradients = {name: _copy(leaf.grad) for name, leaf in self._leaves.items()}
+        self._before = {name: values.snapshot(value) for name, value in self._tensors.items()}
+        self._written: set[str] = set()  # by any call so far
+        self._replaced: set[str] = set()  # as in `self.state = ...`, which cannot be put back
+        self._made: dict[str, weakref.ref[Any]] = {}  # by the last call, under a new name
+        self._after: dict[str, Any] = {}
+        self._gradients_after: dict[str, Any] = {}
+
+    @property
+    def replaces_tensors(self) -> bool:
+        return bool(self._replaced)
+
+    def first(self) -> dict[str, Kept]:
+        outputs = self._call(self._is_changed)
+        self._after = {name: values.snapshot(self._tensors[name]) for name in self._written}
+        self._gradients_after = {
+            name: _copy(leaf.grad)
+            for name, leaf in self._leaves.items()
+            if leaf.numel() <= self._most_elements
+        }
+        return outputs
+
+    def again(
+        self,
+        seed: int = FIRST_DRAW + 1,
+        interference: contextlib.AbstractContextManager[Any] = _NOTHING,
+        view: View = "first call",
+    ) -> dict[str, Kept]:
+        self.rewind(seed)
+        return self._call(self._written.__contains__, interference, view)
+
+    def on_changed_inputs(
+        self,
+        change: Callable[[list[Any]], object],
+        view: View = "first call",
+    ) -> dict[str, Kept]:
+        """`change` is given the tensors that no call has written, to change them in place."""
+        self.rewind()
+        inputs = self.inputs()
+        with self._restoring(inputs):
+            change(list(inputs.values()))
+            changed = {name: values.digest(each) for name, each in inputs.items()}
+            return self._call(
+                lambda name: (
+                    values.digest(inputs[name]) != changed[name]
+                    if name in inputs
+                    else name in self._written
+                ),
+                view=view,
+            )
+
+    def inputs(self) -> dict[str, Any]:
+        """The tensors that no call has written."""
+        return {name: each for name, each in self._tensors.items() if name not in self._written}
+
+    def current(self, name: str) -> Any:
+        """The tensor that has this name now."""
+        if name in self._tensors and name not in self._replaced:
+            return self._tensors[name]
+        return call_tensors.named_tensors(self._instance).get(name, self._tensors.get(name))
+
+    def lasting_state(self, digests: dict[str, str]) -> str | None:
+        """A digest of how the state began that every call changes, and `rewind` leaves changed."""
+        if call_tensors.holds_a_generator(self._instance):
+            return None
+        earlier = call_tensors.counters(self._instance)
+        self.again()
+        later = call_tensors.counters(self._instance)
+        began = [self.held.counters.get(path) for path in later if later[path] != earlier.get(path)]
+        began += [digests.get(name) for name in self._replaced]
+        return values.digest(str(sorted(set(map(repr, began))))) if began else None
+
+    def before(self, name: str) -> Any:
+        return self._before[name]
+
+    def after_first_call(self, name: str) -> Any:
+        return self._after.get(name, self._before[name])
+
+    def as_before(self, name: str) -> Kept:
+        """For a tensor that the script's own warm-up had filled, so that it looked untouched."""
+        self._after[name] = self._before[name]
+        return self._kept("written", self._before[name])._replace(buffer=name)
+
+    def only_call(self) -> Any:
+        """Makes the call and nothing else, so that it can be observed. `rewind` must come first."""
+        return self._instance.call()
+
+    def rewind(self, seed: int = FIRST_DRAW + 1) -> None:
+        self._set({name: self._before[name] for name in self._written}, self._gradients)
+        self._instance.prelude_to_check(FIRST_DRAW)
+        self._instance.runtime.reseed(seed)
+
+    def forget_inputs(self) -> None:
+        """Frees the copies of the tensors that no call has written."""
+        self._before = {name: self._before[name] for name in self._written}
+
+    def leave_as_after_one_call(self) -> None:
+        """The sides make different numbers of calls, and a script goes on with these tensors."""
+        self._set(self._after, self._gradients_after)
+
+    @contextlib.contextmanager
+    def _restoring(self, inputs: dict[str, Any]) -> Iterator[None]:
+        for name in inputs.keys() - self._before.keys():
+            self._before[name] = values.snapshot(inputs[name])
+        try:
+            yield
+        finally:
+            self._set({name: self._before[name] for name in inputs}, {})
+
+    def _call(
+        self,
+        is_written: Callable[[str], bool],
+        interference: contextlib.AbstractContextManager[Any] = _NOTHING,
+        view: View = "first call",
+    ) -> dict[str, Kept]:
+        earlier = {name: _mark(leaf.grad) for name, leaf in self._leaves.items()}
+        if view == "next call":
+            self._instance.call()
+        elif view == "clean start":
+            for tensor in map(self._tensors.__getitem__, self._written):
+                values.fill(tensor, int(values.is_inexact(tensor)))  # zero is a safe index
+        with fresh_memory.poisoned(), interference:
+            result = self._instance.call()
+        devices.synchronize()
+        returned = dict(call_tensors.returned(result))
+        outputs = {name: self._kept("returned", value) for name, value in returned.items()}
+        gradients = {
+            f"{name}.grad": self._kept("gradient", leaf.grad)
+            for name, leaf in self._leaves.items()
+            if self._has_new_gradient(name, *earlier[name])
+        }
+        written = list(filter(is_written, self._tensors))
+        self._written.update(written)
+        for name, tensor in self._with_replaced(written).items():
+            buffer = name if tensor is self._tensors.get(name) else ""
+            places = [place for place, each in returned.items() if _is_same_memory(tensor, each)]
+            for place in places:
+                outputs[place] = outputs[place]._replace(buffer=buffer)
+            # A backward pass may use its incoming gradient as scratch, but not a parameter.
+            if not places and (not gradients or type(tensor).__name__ == "Parameter"):
+                outputs[name] = self._kept("written", tensor)._replace(buffer=buffer)
+        return {name: each for name, each in (outputs | gradients).items() if 0 not in each.shape}
+
+    def _with_replaced(self, written: Iterable[str]) -> dict[str, Any]:
+        now = call_tensors.named_tensors(self._instance)
+        replaced = {
+            name: now[name] for name, old in self._tensors.items() if now.get(name, old) is not old
+        }
+        self._replaced.update(replaced)
+        new = {name: each for name, each in now.items() if name not in self._tensors}
+        made = {
+            n: each for n, each in new.items() if n not in self._made or self._made[n]() is not each
+        }
+        self._made = {name: weakref.ref(each) for name, each in new.items()}
+        return {name: self._tensors[name] for name in written} | replaced | made
+
+    def _has_new_gradient(self, name: str, earlier: Any, version: int) -> bool:
+        """It may have been set again to the values that it had."""
+        if (gradient := self._leaves[name].grad) is None:
+            return False
+        if gradient is not earlier or torch_internals.version_of(gradient) != version:
+            return True
+        return values.digest(gradient) != values.digest(self._gradients[name])
+
+    def _kept(self, kind: OutputKind, value: Any) -> Kept:
+        if call_tensors.is_numbers(value):
+            return Kept(kind, value, (), hashlib.sha256(repr(value).encode()).hexdigest()[:32])
+        if not values.is_plain_numeric(value):
+            return Kept(kind, None, (), "")
+        is_large = math.prod(value.shape) > self._most_elements and values.is_tensor(value)
+        copy = _excerpt(value.detach()) if is_large else values.snapshot(value)
+        return Kept(kind, copy, tuple(value.shape), str(values.digest(value)))
+
+    def _is_changed(self, name: str) -> bool:
+        now, before = self._tensors[name], self._before[name]
+        if values.is_tensor(now) and now.shape == before.shape and not now.is_complex():
+            return not bits_of(now).equal(bits_of(before))
+        return values.digest(now) != values.digest(before)
+
+    def _set(self, tensors: dict[str, Any], gradients: dict[str, Any]) -> None:
+        for name, saved in tensors.items():
+            if self._tensors[name].shape == saved.shape:  # or the call has resized it
+                values.assign(self._tensors[name], saved)
+        for name, gradient in gradients.items():
+            self._leaves[name].grad = _copy(gradient)
+
+
+def bits_of(tensor: Any) -> Any:
+    """Its view as integers, or itself if it holds those or there are none of its size."""
+    torch = sys.modules["torch"]
+    words = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+    word = words.get(tensor.itemsize, tensor.dtype)
+    return tensor if word == tensor.dtype else tensor.detach().view(word)
+
+
+def _excerpt(tensor: Any) -> Any:
+    """Both ends of each of its chunks, so that it has the first and the last elements too."""
+    parts = []
+    for chunk in values.chunks(tensor):
+        length = max(len(chunk) * _EXCERPT_ELEMENTS // tensor.numel() // 2, 1)
+        parts += [chunk[:length].clone(), chunk[-length:].clone()]
+    return sys.modules["torch"].cat(parts)
+
+
+def _is_same_memory(held: Any, returned: Any) -> bool:
+    return values.shares_memory(held, returned) and held.nbytes == returned.nbytes
+
+
+def _mark(gradient: Any) -> tuple[Any, int]:
+    return gradient, 0 if gradient is None else torch_internals.version_of(gradient)
+
+
+def _copy(gradient: Any) -> Any:
+    return None if gradient is None else gradient.detach().clone()

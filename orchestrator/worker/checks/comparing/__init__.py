@@ -1,0 +1,1 @@
+"""Compares a result with its reference, within the tolerance of its dtype."""

@@ -1,0 +1,24 @@
+"""Tells what Triton's interpreter cannot do from what is wrong with a kernel."""
+
+import traceback
+
+from orchestrator.worker.interpreter.patching import find
+
+_KERNELS_OWN_ASSERTIONS = ("create_assert", "create_assume", "_new_static_assert")
+_DESCRIPTOR_RULES = ("validate", "materialize_pointers")  # of alignment, which a GPU has too
+
+
+def shortfall(error: BaseException) -> str | None:
+    """Why a kernel goes unchecked, or None if the error is the benchmark's own."""
+    if not isinstance(error, find("InterpreterError")):
+        return None
+    while error.__cause__:
+        error = error.__cause__
+    if isinstance(error, AssertionError):
+        frame, _ = list(traceback.walk_tb(error.__traceback__))[-1]
+        is_tritons = str(frame.f_globals.get("__name__")).startswith("triton.")
+        if not is_tritons or frame.f_code.co_name in (*_KERNELS_OWN_ASSERTIONS, *_DESCRIPTOR_RULES):
+            return None
+    # The kernel has compiled, so it is the interpreter that falls short.
+    detail = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+    return f"Triton's interpreter cannot run it ({detail})"
