@@ -21,7 +21,7 @@ def schema_text() -> str:
     fields["started"]["format"] = "date-time"
     schema = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "description": "One line of a results file. fields.md explains each field.",
+        "description": "One line of a results file. formats.md explains each field.",
         **row,
         "$defs": definitions,
     }

@@ -63,7 +63,11 @@ def load_plain(b: Context, elements: int) -> None:
 
 @benchmark(**VECTOR)
 def load_read_only(b: Context, elements: int) -> None:
-    """What the compiler makes of pointers that are declared read-only with `tl.const`."""
+    """What the compiler makes of pointers that are declared read-only with `tl.const`.
+
+    For sm_90, Triton 3.6 and 3.7 emit the same loads as for `load_plain`, and not `ld.global.nc`.
+    The pair shows when a release changes that.
+    """
     lookup(b, elements, read_only_kernel)
 
 

@@ -1,7 +1,7 @@
 """Within its tolerance, a 16-bit result must still be one that rounding can explain.
 
 The tolerance of such a type is wide enough to hide a dropped term. The limits are in
-docs/methods.md, with what right kernels reach.
+docs/gates.md, and what right kernels reach is in docs/figures.md.
 """
 
 from collections.abc import Iterator, Sequence

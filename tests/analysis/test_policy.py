@@ -72,7 +72,7 @@ def test_each_code_has_one_rule():
 
 
 def test_the_manual_has_the_same_rules_in_the_same_order():
-    table = (ROOT / "docs/policy.md").read_text().partition("## Trades")[0]
+    table = (ROOT / "docs/verdicts.md").read_text().partition("## The rules")[2]
     listed = [
         (code, int(exit_code) > 0)
         for codes, exit_code in re.findall(r"^\| (`.*?) \|.*\| (\d) \|$", table, re.M)

@@ -25,22 +25,9 @@ from orchestrator.planning.project import SHIPPED_SUITE, groups
 PAGES = [
     "README.md",
     "CONTRIBUTING.md",
+    "CHANGELOG.md",
     *(f"docs/{p.name}" for p in sorted(ROOT.glob("docs/*.md"))),
 ]
-LIBRARY = """\
-import triton
-import triton.language as tl
-
-
-@triton.jit
-def add_kernel(x, y, out, size, BLOCK: tl.constexpr):
-    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(out + at, tl.load(x + at, at < size) + tl.load(y + at, at < size), at < size)
-
-
-def add(x, y, out):
-    add_kernel[(triton.cdiv(x.numel(), 1024),)](x, y, out, x.numel(), BLOCK=1024)
-"""
 # These two need no torch, so a pair of processes starts in a moment.
 SCRIPT = """\
 from triton.testing import do_bench
@@ -76,6 +63,16 @@ def read(page):
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", read(page), re.S | re.M)
+
+
+def example_files(page):
+    """A page's Python, by the file that each block's first line names, or else the first file."""
+    files = {}
+    for block in blocks(page, "python"):
+        named = re.match(r"# (\S+\.py)\n", block)
+        name = named[1] if named else next(iter(files))
+        files[name] = files.get(name, "") + block + "\n\n"
+    return files
 
 
 def commands(page):
@@ -122,10 +119,10 @@ def test_the_readme_has_a_command_that_catches_a_slower_script(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_readme_benchmark_runs_in_all_five_measures(tmp_path, device):
-    (example,) = blocks("README.md", "python")
-    write(tmp_path, {"benchgroups/vectors.py": example, "src/mylib.py": LIBRARY})
-    *_, measuring, reporting = commands("README.md")
+def test_the_triton_example_runs_in_all_five_measures(tmp_path, device):
+    write(tmp_path, example_files("docs/writing.md"))
+    (measuring,) = (each for each in commands("docs/writing.md") if "vectors" in each)
+    reporting = next(each for each in commands("docs/results.md") if each[0] == "report")
     run = Run(tmp_path, *measuring[1:], device=device)
     ours = {row["measure"]: row["checked"] for row in run.rows.values() if not row["baseline"]}
     first_four = ["cold_start", "warm_start", "compile", "launch"]
@@ -140,10 +137,9 @@ def test_the_readme_benchmark_runs_in_all_five_measures(tmp_path, device):
 
 
 @pytest.mark.slow
-def test_the_benchmarks_of_the_how_to_pages_pass_their_checks(tmp_path):
-    source = "\n\n".join(blocks("docs/writing.md", "python") + blocks("docs/accuracy.md", "python"))
-    write(tmp_path, {"benchgroups/layers.py": source})
-    printed = orchestrator("check", "--measure", "steady", cwd=tmp_path).stdout
+def test_the_benchmarks_of_the_page_on_writing_pass_their_checks(tmp_path):
+    write(tmp_path, example_files("docs/writing.md"))
+    printed = orchestrator("check", "--group", "layers", cwd=tmp_path).stdout
     checked = dict(re.findall(r"^passed: layers/(\w+)/.*: checked by (\w+)", printed, re.M))
     referenced = dict.fromkeys(
         ["silu", "sine_backward", "softmax", "decay", "row_norm"], "reference"
@@ -154,7 +150,7 @@ def test_the_benchmarks_of_the_how_to_pages_pass_their_checks(tmp_path):
 @pytest.mark.slow
 def test_the_pytest_example_fails_on_a_regression(tmp_path):
     slowed_since_main(tmp_path, "benchgroups/vectors.py", PLAIN_GROUP)
-    source = blocks("docs/python.md", "python")[-1] + "test_nothing_got_slower()"
+    source = blocks("docs/api.md", "python")[-1] + "test_nothing_got_slower()"
     done = subprocess.run(
         [sys.executable, "-c", source],
         cwd=tmp_path,
@@ -169,9 +165,8 @@ def test_the_pytest_example_fails_on_a_regression(tmp_path):
 def test_the_worked_example_checks_every_layer_both_ways(tmp_path, device):
     if not importlib.util.find_spec("liger_kernel"):
         pytest.skip("liger-kernel is not installed")
-    (example,) = blocks("docs/example.md", "python")
-    write(tmp_path, {"benchgroups/liger.py": example})
-    run = Run(tmp_path, "--quick", "--measure", "launch", device=device)
+    write(tmp_path, example_files("docs/writing.md"))
+    run = Run(tmp_path, "--group", "liger", "--quick", "--measure", "launch", device=device)
     ours = [row for row in run.rows.values() if not row["baseline"]]
     assert len(ours) == 6 and len(run.rows) == 12
     assert {row["checked"] for row in ours} == {"reference" if device == "cuda" else "interpreter"}
@@ -197,16 +192,21 @@ def test_the_commands_on_a_page_are_well_formed(page):
             parser_of(command).parse_args(joined_modules(arguments))
 
 
-def test_the_index_lists_every_page():
-    listed = re.findall(r"\]\(([\w-]+\.md)\)", read("docs/index.md"))
-    assert {*listed, "index.md"} == {page.name for page in ROOT.glob("docs/*.md")}
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\]\(docs/([\w-]+\.md)\)", read("README.md").partition("## Manual")[2])
+    assert set(listed) == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+def test_the_pages_that_the_code_names_exist():
+    code = "".join(file.read_text() for file in ROOT.glob("orchestrator/**/*.py"))
+    named = set(re.findall(r"docs/[\w-]+\.md", code))
+    assert named and named <= set(PAGES)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_reference_names_every_flag(command):
     reference = read("docs/commands.md")
-    (own_page,) = re.findall(rf"^\| \[`{command}`\]\(([^#]*)#", reference, re.M)
-    reference += read(f"docs/{own_page}") if own_page else ""
+    assert f"| [`{command}`](" in reference
     flags = set(re.findall(r"\[(--[\w-]+)", parser_of(command).format_usage()))
     assert flags - set(re.findall(r"--[\w-]+", reference)) == set()
 

@@ -31,6 +31,6 @@ def test_the_schema_and_the_store_accept_the_same_rows(field):
 
 
 def test_the_manual_explains_every_field():
-    manual = (ROOT / "docs" / "fields.md").read_text()
+    manual = (ROOT / "docs" / "formats.md").read_text()
     fields = [*Row.__annotations__, *Environment.__annotations__]
-    assert [name for name in fields if f"`{name}`" not in manual] == [], "add to docs/fields.md"
+    assert [name for name in fields if f"`{name}`" not in manual] == [], "add to docs/formats.md"

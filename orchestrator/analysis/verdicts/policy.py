@@ -1,7 +1,7 @@
 """The policy: the only place that decides what a finding means and what fails.
 
-The first rule in `RULES` that applies to a row gives its verdict. docs/policy.md is the same table
-in words.
+The first rule in `RULES` that applies to a row gives its verdict. docs/verdicts.md has the same
+table in words.
 """
 
 from collections import Counter

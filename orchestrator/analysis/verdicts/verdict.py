@@ -12,7 +12,7 @@ from orchestrator.protocol.globs import names_case, names_implementation
 
 Outcome = Literal["regressed", "improved", "unchanged", "inconclusive", "added", "removed"]
 
-# Which of the policy's rules gave a verdict. These words are public, and docs/policy.md lists them.
+# Which of the policy's rules gave a verdict. These words are public: docs/verdicts.md lists them.
 Code = Literal[
     "broken_on_both",
     "gate_failed",

@@ -249,11 +249,11 @@ class TestNames:
 
 @pytest.mark.slow
 def test_the_examples_in_the_manual_give_the_rows_that_it_shows(tmp_path):
-    page = (ROOT / "docs/timers.md").read_text()
+    page = (ROOT / "docs/scripts.md").read_text()
     files = dict(re.findall(r"^```python\n# (\S+)\n(.*?)^```", page, re.S | re.M))
-    (files["pyproject.toml"],) = re.findall(r"^```toml\n(.*?)^```", page, re.S | re.M)
+    (files["pyproject.toml"],) = re.findall(r"^```toml\n(.*\ntimers = .*\n)```", page, re.M)
     write(tmp_path, files)
-    shown = re.findall(r"^\$ orchestrator (.*?)\n(.*?)^```", page, re.S | re.M)
-    assert len(shown) == 2
+    shown = re.findall(r"^\$ orchestrator (list .*?)\n(.*?)^```", page, re.S | re.M)
+    assert len(shown) == 3
     for command, output in shown:
         assert orchestrator(*shlex.split(command), cwd=tmp_path).stdout == output

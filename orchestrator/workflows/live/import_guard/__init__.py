@@ -1,7 +1,7 @@
 """Catches two sides that ran the same code, which would otherwise read as unchanged.
 
 A side may use a file from outside its checkout, or do without one that was never built there, only
-if nothing that the file is made from differs between the sides. docs/checkouts.md has the rules.
+if nothing that the file is made from differs between the sides. docs/methods.md has the rules.
 
 `guard` decides. For a file that was loaded it asks `provenance`, and for one that was missed,
 `fallbacks`. Both ask `build_inputs` which changed files a built file is made from.
