@@ -4,9 +4,11 @@ import argparse
 import dataclasses
 import importlib
 import importlib.util
+import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -171,6 +173,31 @@ def test_the_worked_example_checks_every_layer_both_ways(tmp_path, device):
     assert len(ours) == 6 and len(run.rows) == 12
     assert {row["checked"] for row in ours} == {"reference" if device == "cuda" else "interpreter"}
     assert all(row["counts"]["registers"] for row in ours)
+
+
+@pytest.mark.slow
+def test_the_count_and_the_timer_that_contributing_adds_reach_a_row(tmp_path):
+    shutil.copytree(ROOT / "orchestrator", tmp_path / "orchestrator")
+    write(tmp_path, example_files("CONTRIBUTING.md"))
+    entries = re.findall(r'Add `(".*?)` to `(\w+)`', read("CONTRIBUTING.md"))
+    catalog = tmp_path / "orchestrator/protocol/catalog.py"
+    source = catalog.read_text()
+    for entry, table in entries:
+        source = source.replace(f"\n{table} = {{", f"\n{table} = {{{entry},")
+    catalog.write_text(source)
+    group = PLAIN_GROUP.format(steps=1000).replace("@benchmark", '@benchmark(timer="cpu_time")')
+    write(tmp_path, {"benchgroups/plain.py": group})
+    done = orchestrator("run", "--quick", "--format", "json", cwd=tmp_path)
+    (row,) = json.loads(done.stdout)["rows"]
+    assert row["timer"] == "cpu_time" and row["counts"]["new_threads"] == 0
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_paths_that_the_pages_on_the_code_name_exist(page):
+    paths = re.findall(r"`(\w+/\w[\w/]*(?:\.py|/))`", read(page))
+    folders = ROOT, ROOT / "orchestrator"
+    missing = [path for path in paths if not any((each / path).exists() for each in folders)]
+    assert paths and [path for path in missing if "NAME" not in path] == []
 
 
 @pytest.mark.parametrize("page", PAGES)
