@@ -79,8 +79,10 @@ def example_files(page):
 
 def commands(page):
     """The arguments of each command that a page tells its reader to type."""
-    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    lines += re.findall(r"^\$ (.*)", "".join(blocks(page, "console")), re.M)
+    lines = []
+    for kind, text in re.findall(r"^```(sh|console)\n(.*?)^```", read(page), re.S | re.M):
+        prompt = r"\$ " if kind == "console" else ""
+        lines += re.findall(rf"^{prompt}(.*)", text.replace("\\\n", " "), re.M)
     typed = (re.match(r" *(?:python -m )?orchestrator (.*)", line) for line in lines)
     return [shlex.split(each[1], comments=True) for each in typed if each]
 
