@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from ci.measure import planting
-from ci.measure.neighbour import bursty_neighbour
+from ci.measure.shared import commands, planting
+from ci.measure.shared.neighbour import bursty_neighbour
 
 LEAST_CAUGHT, MOST_FALSE, MOST_SECONDS = 18 / 20, 1 / 20, 20
 PLANTED_STEPS = round(1.03 * planting.USUAL_STEPS)
@@ -35,7 +35,7 @@ class CaseRun(NamedTuple):
 
 def with_ab(folder: Path, steps: int, _python: str) -> CaseRun:
     _write_library(folder, steps)
-    (row,) = planting.orchestrator(folder, "ab", "HEAD").document["rows"]
+    (row,) = commands.answer(folder, "ab", "HEAD").document["rows"]
     return CaseRun(row["verdict"] == "regressed", row["ratio"])
 
 
@@ -98,7 +98,7 @@ def score(tool: str, folder: Path, count: int, python: str) -> bool:
 def score_stalls(folder: Path, count: int) -> bool:
     """Only the mean may find it: the threshold is above what the stall's bookkeeping costs."""
     (folder / "library.py").write_text(planting.stalling_library(every=50))
-    answers = (planting.orchestrator(folder, "ab", "HEAD", "--threshold=2%") for _ in range(count))
+    answers = (commands.answer(folder, "ab", "HEAD", "--threshold=2%") for _ in range(count))
     rows = [answer.document["rows"][0] for answer in answers]
     trials = [CaseRun("mean cost of a call rose" in row["reason"], row["ratio"]) for row in rows]
     caught = sum(each.flagged for each in trials)

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ci.measure import planting
+from ci.measure.shared import commands, planting
 
 _UNBUDGETED_SECONDS = 18  # the first imports, and the pass that is under way when the budget ends
 
@@ -90,7 +90,7 @@ def copy_launch_benchmarks(folder: Path) -> None:
     """Without the group's other files, whose imports would only cost time."""
     group = folder / "benchgroups" / "latency"
     group.mkdir(parents=True)
-    shipped = planting.ROOT / "benchgroups" / "latency"
+    shipped = commands.ROOT / "benchgroups" / "latency"
     for file in (shipped / "launching.py", *shipped.glob("_*.py")):
         shutil.copy(file, group)
     planting.commit(folder, {})
@@ -111,10 +111,10 @@ def main() -> int:
             prepare(Path(folder))
             budget = max(share * (end - time.monotonic()) - _UNBUDGETED_SECONDS, 1)
             flags = ["--device", arguments.device, "--budget", f"{budget:.1f}"]
-            document, seconds = planting.orchestrator(Path(folder), "ab", base, "HEAD", *flags)
+            document, seconds = commands.answer(Path(folder), "ab", base, "HEAD", *flags)
         rows = document["rows"]
         right = sum(row["verdict"] == expected for row in rows)
-        print(*map(planting.describe, rows), sep="\n")
+        print(*map(commands.describe, rows), sep="\n")
         print(f"{right} of {len(rows)} {expected}, in {seconds:.0f} s\n", flush=True)
         missed |= not rows or right < len(rows)
     return int(missed)

@@ -7,13 +7,12 @@ Workers clock those functions. Two sides that work at once both count, so a shar
 Exits 1 if either is over a tenth.
 """
 
-import os
 import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from ci.measure import planting
+from ci.measure.shared import commands
 
 MOST_SHARE = 0.1
 PARTS = {
@@ -59,10 +58,9 @@ def main() -> int:
         log, clocked = Path(folder, "log"), [name for part in PARTS.values() for name in part]
         Path(folder, "sitecustomize.py").write_text(_CLOCKS.format(log=str(log), names=clocked))
         log.touch()
-        paths = filter(None, [folder, os.environ.get("PYTHONPATH")])
-        os.environ["PYTHONPATH"] = os.pathsep.join(paths)
-        done, total = planting.timed_command(Path.cwd(), *sys.argv[1:])
-        print(done.stderr[-2000:] * bool(done.returncode), end="")
+        done, total = commands.timed(Path.cwd(), *sys.argv[1:], path=folder)
+        if done.returncode:
+            print(done.stderr[-2000:], end="")
         for name, spent in map(str.split, log.read_text().splitlines()):
             seconds[name] += float(spent)
     shares = {part: sum(seconds[name] for name in names) / total for part, names in PARTS.items()}

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from ci.measure.compare_scale import append_runs, made_up_row
+from ci.measure.shared.made_up_rows import append_runs, made_up_row
 from orchestrator import store
 
 ROWS_PER_RUN = 100

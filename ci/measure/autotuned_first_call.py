@@ -9,11 +9,9 @@ if the run takes over half as long.
 import os
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
-from ci.measure import planting
+from ci.measure.shared import commands, planting
 
 MOST_RATIO = 0.5
 _CALL = """\
@@ -41,12 +39,10 @@ def chunk_gla(b):
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        planting.commit(folder, {"call.py": _CALL, "benchgroups/g.py": _GROUP})
+    with planting.temporary_project({"call.py": _CALL, "benchgroups/g.py": _GROUP}) as folder:
         subprocess.run([sys.executable, "-c", "import call"], cwd=folder, check=True)  # bytecode
-        done, ours = planting.timed_command(folder, "run")
-        print(done.stdout, done.stderr[-2000:] * bool(done.returncode), end="")
+        done, ours = commands.timed(folder, "run")
+        print(done.stdout, done.stderr[-2000:] if done.returncode else "", end="")
         print(f"run took {ours:.1f} s", flush=True)
         variables, start = {"TRITON_CACHE_DIR": str(folder / "cache")}, time.monotonic()
         subprocess.run(

@@ -11,8 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ci.measure import planting
-from ci.measure.neighbour import bursty_neighbour
+from ci.measure.shared import commands, planting
+from ci.measure.shared.neighbour import bursty_neighbour
 
 COMMITS = 32
 BROKEN = (8, 16, 24)  # where halving looks first
@@ -27,7 +27,7 @@ def trial(folder: Path, chance: random.Random) -> bool:
         ending = "raise RuntimeError('broken')" if number in broken else f"RELEASE = {number}"
         hashes.append(planting.commit(folder, {"library.py": planting.library(steps) + ending}))
 
-    found, seconds = planting.orchestrator(folder, "bisect", hashes[0], "HEAD", "--filter", "mix")
+    found, seconds = commands.answer(folder, "bisect", hashes[0], "HEAD", "--filter", "mix")
     is_right = found.get("first_slow") == hashes[culprit] and found["confirmed"]
     results = [step["result"] for step in found.get("steps", ())]
     print(

@@ -12,11 +12,10 @@ import argparse
 import contextlib
 import re
 import sys
-import tempfile
 from pathlib import Path
 
-from ci.measure import planting
-from ci.measure.neighbour import bursty_neighbour
+from ci.measure.shared import commands, planting
+from ci.measure.shared.neighbour import bursty_neighbour
 
 LEAST_SHARE = 9 / 10
 
@@ -104,12 +103,12 @@ def trial(folder: Path, plant: str) -> tuple[bool, bool]:
     """Whether the true cause came first, and whether any line blames another part."""
     truth, touched = PLANTS[plant]
     (folder / "model.py").write_text(_MODEL.format(plant=plant))
-    (row,) = planting.orchestrator(folder, "ab", "HEAD", "--device=cpu").document["rows"]
+    (row,) = commands.answer(folder, "ab", "HEAD", "--device=cpu").document["rows"]
     lines = row["explanations"]
     is_named = bool(lines and re.search(truth, lines[0]))
     blames = any(".py:" in each and not re.search(touched, each) for each in lines)
     heading = f"{'named' if is_named else 'MISSED'}{', BLAMES' if blames else ''}"
-    print(f"{heading}: {planting.describe(row)}", *lines, sep="\n    ", flush=True)
+    print(f"{heading}: {commands.describe(row)}", *lines, sep="\n    ", flush=True)
     return is_named, blames
 
 
@@ -121,11 +120,10 @@ def main() -> int:
     arguments = parser.parse_args()
     neighbour = contextlib.nullcontext() if arguments.busy else bursty_neighbour()
     has_missed = False
-    with tempfile.TemporaryDirectory() as name, neighbour:
-        files = {"model.py": _MODEL.format(plant=None), "benchgroups/g.py": _BENCHMARK}
-        planting.commit(Path(name), files)
+    files = {"model.py": _MODEL.format(plant=None), "benchgroups/g.py": _BENCHMARK}
+    with planting.temporary_project(files) as folder, neighbour:
         for plant in arguments.plant or PLANTS:
-            trials = [trial(Path(name), plant) for _ in range(arguments.trials)]
+            trials = [trial(folder, plant) for _ in range(arguments.trials)]
             named, blaming = map(sum, zip(*trials, strict=True))
             print(f"{plant}: {named} of {len(trials)} named; {blaming} blame another part")
             has_missed |= named < LEAST_SHARE * len(trials) or blaming > 0

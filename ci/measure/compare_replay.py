@@ -15,6 +15,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 
+from ci.measure.shared import commands
 from orchestrator.analysis.history.judging import judge_rows
 from orchestrator.analysis.history.runs import History
 from orchestrator.analysis.verdicts.verdict import Policy
@@ -34,7 +35,7 @@ TARGETS = {
 def imported(data: Path) -> list[list[Row]]:
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder, "history.jsonl")
-        command = [sys.executable, "-m", "orchestrator", "import", str(data)]
+        command = [*commands.COMMAND, "import", str(data)]
         subprocess.run([*command, "--output", str(results)], check=True)
         return list(read_runs(results))
 

@@ -6,11 +6,9 @@ row is flagged.
 
 import math
 import sys
-import tempfile
 from collections import Counter
-from pathlib import Path
 
-from ci.measure import planting
+from ci.measure.shared import commands, planting
 
 _SUITE = """\
 import torch
@@ -39,11 +37,10 @@ def untouched(b, operation, rows, columns, dtype):
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as folder:
-        planting.commit(Path(folder), {"benchgroups/g.py": _SUITE})
-        found, seconds = planting.orchestrator(Path(folder), "ab", "HEAD", *sys.argv[1:])
+    with planting.temporary_project({"benchgroups/g.py": _SUITE}) as folder:
+        found, seconds = commands.answer(folder, "ab", "HEAD", *sys.argv[1:])
     rows = found["rows"]
-    print(*(planting.describe(row) for row in rows if row["verdict"] != "unchanged"), sep="\n")
+    print(*(commands.describe(row) for row in rows if row["verdict"] != "unchanged"), sep="\n")
     for name, low, high in (("under 5 us", 0, 5e-6), ("5 us or more", 5e-6, math.inf)):
         timed = (row for row in rows if row["ratio"] and low <= row["base_seconds"] < high)
         if strays := sorted(abs(math.log(row["ratio"])) for row in timed):

@@ -15,7 +15,8 @@ from typing import Any, cast
 
 import orjson
 
-from ci.measure.compare_scale import cost_of, made_up_gpu_row, stored_rows
+from ci.measure.shared.commands import cost_of
+from ci.measure.shared.made_up_rows import made_up_gpu_row, stored_rows
 from orchestrator.analysis.stats.summary import summarise
 from orchestrator.protocol.row import Row
 

@@ -13,7 +13,8 @@ import statistics
 import time
 from pathlib import Path
 
-from ci.measure.interpreter_agreement import ROOT, interpreted_instances
+from ci.measure.shared.commands import ROOT
+from ci.measure.shared.interpreted import interpreted_instances
 from orchestrator.authoring.context import Skip
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.hazards import Hazard

@@ -7,7 +7,6 @@ folder stays, or if no run was torn, since that would prove little.
 """
 
 import contextlib
-import os
 import random
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from pathlib import Path
 
 import psutil
 
+from ci.measure.shared import commands
 from orchestrator import store
 
 KILLS = 200
@@ -53,11 +53,11 @@ class Project:
         subprocess.run(commit, input=b"x" * PADDING_BYTES, check=True)  # each row has its subject
 
     def start(self, *arguments: str) -> subprocess.Popen[bytes]:
-        variables = {"TMPDIR": str(self.temporary), "PYTHONPATH": str(Path(__file__).parents[2])}
+        variables = {"TMPDIR": str(self.temporary)}
         return subprocess.Popen(
-            [sys.executable, "-m", "orchestrator", *arguments, "--device", "cpu"],
+            [*commands.COMMAND, *arguments, "--device", "cpu"],
             cwd=self.folder,
-            env=os.environ | variables,
+            env=commands.variables() | variables,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )

@@ -17,7 +17,8 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from ci.measure import in_parallel, mutating
+from ci.measure import mutating
+from ci.measure.shared import in_parallel
 from orchestrator.analysis.verdicts import accuracy
 from orchestrator.planning.project import SHIPPED_SUITE
 from orchestrator.planning.selection import Selection

@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ci.measure import planting
+from ci.measure.shared import commands, planting
 
 PLANTS = Path(__file__).with_name("planted_causes")
 LEAST_SHARE = 18 / 20
@@ -80,7 +80,7 @@ def planted(part: str, flags: list[str]) -> Iterator[Change]:
         folder = Path(name)
         planting.commit(folder, files | {"benchgroups/_variant.py": "AFTER = False\n"})
         (folder / "benchgroups/_variant.py").write_text("AFTER = True\n")
-        rows = planting.orchestrator(folder, "ab", "HEAD", "--quick", *flags).document["rows"]
+        rows = commands.answer(folder, "ab", "HEAD", "--quick", *flags).document["rows"]
     by_name = {row["benchmark"]: row for row in rows}
     return (Change(name, truth, by_name.get(name)) for name, truth in truths.items())
 
@@ -103,7 +103,7 @@ def report(change: Change) -> tuple[bool, bool]:
     is_named = has_moved and bool(lines and re.search(change.truth, lines[0]))
     blames = any(_BLAME.search(each) and not re.search(change.truth, each) for each in lines)
     heading = f"{'named' if is_named else 'MISSED'}{', BLAMES' if blames else ''}: {change.name}"
-    verdict = planting.describe(change.row) if change.row else "no row moved"
+    verdict = commands.describe(change.row) if change.row else "no row moved"
     print(heading, verdict, *lines, sep="\n    ", flush=True)
     return is_named, blames
 

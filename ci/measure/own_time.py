@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 from unittest import mock
 
-from ci.measure import in_process
+from ci.measure.shared import in_process
 from orchestrator.hardware import gpu
 from orchestrator.planning.project import SHIPPED_SUITE
 from orchestrator.planning.selection import Selection

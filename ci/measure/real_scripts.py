@@ -22,7 +22,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from ci.measure import planting
+from ci.measure.shared import commands, planting
 
 SLOWDOWN = 0.05
 _CLEAR_LEAD_SECONDS = 60  # after which the script alone is stopped
@@ -96,10 +96,10 @@ class Trial:
         subject, output = self._subject, self._folder.parent / "rows.jsonl"
         # Or whichever ran first would read the libraries from a cold disk.
         first = Path(shutil.copytree(self._folder, self._folder.parent / "first"))
-        planting.timed_command(first, "list", *self._flags, "--filter", subject.row)
+        commands.timed(first, "list", *self._flags, "--filter", subject.row)
         ours, alone = [], []
         for _ in range(self._rounds):
-            done, seconds = planting.timed_command(
+            done, seconds = commands.timed(
                 self._folder, "run", *self._flags, *self._filters, "--output", str(output)
             )
             if done.returncode:
@@ -139,7 +139,7 @@ class Trial:
     def whole(self) -> tuple[bool, str]:
         done, seconds, rows = self._compare(*self._filters)
         said = [f"{dict(Counter(row['verdict'] for row in rows))} in {seconds:.0f} s"]
-        said += [planting.describe(row) for row in rows if row["verdict"] != "unchanged"]
+        said += [commands.describe(row) for row in rows if row["verdict"] != "unchanged"]
         said += done.stderr.splitlines()[-20:] if done.returncode else []
         return done.returncode == 0 and len(rows) == self._subject.points, "\n    ".join(said)
 
@@ -170,7 +170,7 @@ class Trial:
         (self._folder / self._subject.file).write_text(source)
         done, seconds, rows = self._compare("--filter", self._subject.row)
         (self._folder / self._subject.file).write_text(self._source)
-        said = [f"{seconds:.0f} s", *map(planting.describe, rows)]
+        said = [f"{seconds:.0f} s", *map(commands.describe, rows)]
         said += [line for row in rows for line in row["explanations"][:1]]
         said += [line for line in done.stderr.splitlines() if not line.startswith("[")][:8]
         return done.returncode, rows, "\n    ".join(said)
@@ -179,7 +179,7 @@ class Trial:
         self, *filters: str
     ) -> tuple[subprocess.CompletedProcess[str], float, list[dict[str, Any]]]:
         flags = [*self._flags, *filters, "--measure", "steady", "--format=json"]
-        done, seconds = planting.timed_command(self._folder, "ab", "HEAD", *flags)
+        done, seconds = commands.timed(self._folder, "ab", "HEAD", *flags)
         return done, seconds, json.loads(done.stdout)["rows"] if done.stdout else []
 
 

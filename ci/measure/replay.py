@@ -19,7 +19,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from ci.measure import in_parallel, planting
+from ci.measure.shared import commands, in_parallel
 
 
 class Replay(NamedTuple):
@@ -90,7 +90,7 @@ def replay(clones: Path, keep: Path | None, job: tuple[int, Replay]) -> tuple[bo
         subprocess.run([*git, "clone", "-qns", clones / change.clone, project], check=True)
         subprocess.run([*git, "-C", str(project), "checkout", "-q", new], check=True)
         flags = [f"--script={change.script}", *(f"--filter={each}" for each in change.filters)]
-        done, seconds = planting.timed_command(project, "ab", base, new, *flags, "--format=json")
+        done, seconds = commands.timed(project, "ab", base, new, *flags, "--format=json")
     if keep:
         (keep / f"{change.name}-{number}.json").write_text(done.stdout)
         (keep / f"{change.name}-{number}.log").write_text(done.stderr)

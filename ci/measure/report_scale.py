@@ -6,8 +6,6 @@ Exits 1 if a target is missed.
 """
 
 import random
-import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,7 +17,8 @@ from typing import NamedTuple
 from playwright.sync_api import CDPSession, Page
 
 from ci.browser import chromium, new_page, settle
-from ci.measure.compare_scale import append_runs, made_up_row
+from ci.measure.shared import commands
+from ci.measure.shared.made_up_rows import append_runs, made_up_row
 from orchestrator.protocol.row import Row
 
 ROWS, RUNS, TRIES = 200, 500, 3
@@ -76,15 +75,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         history, report = Path(folder, "history.jsonl"), Path(folder, "report.html")
         append_runs(history, list(map(row, range(ROWS))), range(RUNS))
-        started = time.perf_counter()
-        command = [sys.executable, "-m", "orchestrator", "report", f"--output={report}"]
-        subprocess.run([*command, str(history)], check=True)
-        writing = time.perf_counter() - started
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        writing = commands.cost_of("report", f"--output={report}", history)
         print(" of rows to ".join(f"{p.stat().st_size / 1e6:.1f} MB" for p in (history, report)))
         print(
-            f"write: {writing:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU),"
-            f" {usage.ru_maxrss * 1024 / 1e6:.0f} MB"
+            f"write: {writing.seconds:.1f} s ({writing.cpu_seconds:.1f} s of CPU),"
+            f" {writing.megabytes:.0f} MB"
         )
         with chromium() as browser:
             visits = []
@@ -95,7 +90,7 @@ def main() -> int:
     for name, cost in costs.items():
         print(f"{name}: {cost.seconds:.2f} s ({cost.cpu_seconds:.2f} s of CPU)")
     return int(
-        writing > MOST_SECONDS_TO_WRITE
+        writing.seconds > MOST_SECONDS_TO_WRITE
         or costs.pop("open").seconds > MOST_SECONDS_TO_OPEN
         or max(costs.values()).seconds > MOST_SECONDS_TO_ANSWER
     )

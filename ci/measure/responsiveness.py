@@ -5,12 +5,11 @@
 Exits 1 if the median of either is over its target.
 """
 
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 from statistics import median
+
+from ci.measure.shared import commands, planting
 
 BENCHMARKS = 20
 TRIVIAL = """
@@ -21,15 +20,14 @@ def sum_{number}(b):
 """
 
 
-def seconds_for(arguments: list[str]) -> float:
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "orchestrator", *arguments]
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - started
+def seconds_for(folder: Path, argument: str) -> float:
+    done, seconds = commands.timed(folder, argument)
+    done.check_returncode()
+    return seconds
 
 
-def meets(name: str, arguments: list[str], rounds: int, target: float) -> bool:
-    times = [seconds_for(arguments) for _ in range(rounds)]
+def meets(name: str, folder: Path, argument: str, rounds: int, target: float) -> bool:
+    times = [seconds_for(folder, argument) for _ in range(rounds)]
     print(
         f"{name}: {median(times):.3f} s, from {min(times):.3f} to {max(times):.3f} "
         f"over {rounds} runs (target: under {target:g} s)"
@@ -38,15 +36,12 @@ def meets(name: str, arguments: list[str], rounds: int, target: float) -> bool:
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as folder:
-        suite = Path(folder, "benchgroups")
-        suite.mkdir()
-        definitions = "".join(TRIVIAL.format(number=number) for number in range(BENCHMARKS))
-        (suite / "trivial.py").write_text(f"from orchestrator import benchmark\n{definitions}")
-        run = ["--suite", str(suite), "--output", str(Path(folder, "results.jsonl"))]
+    definitions = "".join(TRIVIAL.format(number=number) for number in range(BENCHMARKS))
+    files = {"benchgroups/trivial.py": f"from orchestrator import benchmark\n{definitions}"}
+    with planting.temporary_project(files) as folder:
         verdicts = [
-            meets("--help", ["--help"], rounds=15, target=0.2),
-            meets(f"{BENCHMARKS} trivial benchmarks", run, rounds=5, target=5),
+            meets("--help", folder, "--help", rounds=15, target=0.2),
+            meets(f"{BENCHMARKS} trivial benchmarks", folder, "run", rounds=5, target=5),
         ]
     return int(not all(verdicts))
 

@@ -11,14 +11,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ci.measure import in_parallel, planting
+from ci.measure.shared import commands, in_parallel
 
 SUITE = Path(__file__).with_name("real_kernels")
 CORES_EACH = 2  # a job holds up to 8 GB of the GPU, so sixteen at once run an H100 out of memory
 
 
 def check(flags: list[str]) -> int:
-    done, seconds = planting.timed_command(planting.ROOT, "check", *flags)
+    done, seconds = commands.timed(commands.ROOT, "check", *flags)
     said = [line for line in done.stderr.splitlines() if not line.startswith("[")]
     notes = [line for line in done.stdout.splitlines() if not line.startswith("passed")]
     heading = f"{' '.join(flags[:6])}: {done.stdout.count('passed: ')} passed in {seconds:.0f} s"

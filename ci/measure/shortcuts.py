@@ -18,7 +18,7 @@ from statistics import median
 from typing import Any, NamedTuple
 from unittest import mock
 
-from ci.measure import in_process
+from ci.measure.shared import in_process
 from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.summary import median_interval
 from orchestrator.planning.project import SHIPPED_SUITE
@@ -91,7 +91,7 @@ def keep_kernels_on_one_side() -> Iterator[None]:
     usual, caches, numbers = WorkerFactory._for_warm_compilers, WorkerPool.caches, itertools.count()
 
     def settings(factory: WorkerFactory, key: WorkerKey, folder: Path) -> dict[str, Any]:
-        return usual(factory, key, folder) | {"kept_kernels": kept * (key.side == WITH)}
+        return usual(factory, key, folder) | {"kept_kernels": kept if key.side == WITH else ""}
 
     def empty(pool: WorkerPool, key: WorkerKey) -> Path:
         return caches(pool, key._replace(group=str(next(numbers))))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from ci.measure import in_process
+from ci.measure.shared import in_process
 from orchestrator.planning.selection import Selection
 from orchestrator.runner.measures.repeated import RepeatedMeasure
 from orchestrator.runner.sampling import effort, turns

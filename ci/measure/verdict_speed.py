@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from ci.measure import planting
+from ci.measure.shared import commands, planting
 
 
 class Project(NamedTuple):
@@ -119,11 +119,11 @@ def bare_seconds(folder: Path, *names: str) -> float:
 
 def with_ab(folder: Path, device: str, is_whole: bool) -> float:
     bare = bare_seconds(folder, *([] if is_whole else ["edited"]))
-    found, seconds = planting.orchestrator(
+    found, seconds = commands.answer(
         folder, "ab", "HEAD", "--device", device, *([] if is_whole else [_EDITED])
     )
     for row in found["rows"]:
-        print(planting.describe(row), *row["explanations"][:1], sep="\n    ")
+        print(commands.describe(row), *row["explanations"][:1], sep="\n    ")
     tally = dict(Counter(row["verdict"] for row in found["rows"]))
     print(f"ab {seconds:.1f} s, bare {bare:.1f} s: {seconds / bare:.2f}x; {tally}", flush=True)
     is_flagged = any(
@@ -133,17 +133,8 @@ def with_ab(folder: Path, device: str, is_whole: bool) -> float:
 
 
 def with_watch(folder: Path, device: str, project: Project) -> float:
-    command = [
-        sys.executable,
-        "-m",
-        "orchestrator",
-        "watch",
-        "--format=json",
-        "--device",
-        device,
-        _EDITED,
-    ]
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join([str(planting.ROOT), *sys.path[1:]])}
+    command = [*commands.COMMAND, "watch", "--format=json", "--device", device, _EDITED]
+    variables = commands.variables()
     waits = []
     with subprocess.Popen(
         command, cwd=folder, env=variables, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -158,7 +149,7 @@ def with_watch(folder: Path, device: str, project: Project) -> float:
             (folder / "library.py").write_text("\n" * number + edited)
             (row,) = json.loads(watcher.stdout.readline())["rows"]
             waits.append(time.monotonic() - start)
-            print(f"{waits[-1]:.2f} s", planting.describe(row))
+            print(f"{waits[-1]:.2f} s", commands.describe(row))
         watcher.terminate()
     return median(waits)
 
@@ -169,17 +160,14 @@ def main() -> int:
     parser.add_argument("--device", default="cuda")
     arguments, missed = parser.parse_args(), False
     project = ON_CPU if arguments.device == "cpu" else ON_GPU
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        files = {
-            "library.py": project.library,
-            "cases.py": project.cases,
-            "benchgroups/loop.py": _GROUP,
-        }
-        planting.commit(
-            folder,
-            files | {"bare.py": _BARE.format(timer=project.timer), ".gitignore": "__pycache__"},
-        )
+    files = {
+        "library.py": project.library,
+        "cases.py": project.cases,
+        "benchgroups/loop.py": _GROUP,
+        "bare.py": _BARE.format(timer=project.timer),
+        ".gitignore": "__pycache__",
+    }
+    with planting.temporary_project(files) as folder:
         (folder / "library.py").write_text(project.library.replace(*project.edit))
         subprocess.run(
             [sys.executable, "-c", f"import cases\n{project.timer}"], cwd=folder, check=True

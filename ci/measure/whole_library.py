@@ -29,7 +29,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from ci.measure import planting
+from ci.measure.shared import commands, planting
 
 SCRIPTS = (
     *("softmax", "layer_norm", "relu_squared", "rms_norm", "fused_add_rms_norm", "group_norm"),
@@ -149,7 +149,7 @@ class Trial:
             before = _cpu_seconds()
             flags = ("--script=bench.py", "--device=cpu", "--threshold=10", "--affected")
             (project / "library.py").write_text(planting.library(1001))
-            found, seconds = planting.orchestrator(project, "ab", "HEAD", *flags)
+            found, seconds = commands.answer(project, "ab", "HEAD", *flags)
             spent[count] = _cpu_seconds() - before
             text = f"{len(found['rows'])} rows: {spent[count]:.1f} s of CPU, {seconds:.1f} s in all"
             yield len(found["rows"]) == count, text
@@ -166,9 +166,7 @@ class Trial:
         for records in (False, True, True, False, False, True):
             flags = [f"--cache={self._work / 'of-rows'}"] if records else []
             before = _cpu_seconds()
-            found, _ = planting.orchestrator(
-                project, "run", "--script=bench.py", "--device=cpu", *flags
-            )
+            found, _ = commands.answer(project, "run", "--script=bench.py", "--device=cpu", *flags)
             spent[records].append(_cpu_seconds() - before)
             read[records].append(median(row["seconds"] for row in found["rows"]))
         without, recorded = (min(each) for each in spent.values())
@@ -178,7 +176,7 @@ class Trial:
         text = f"rows read {recorded:.3f} us with a record, and {without:.3f} us without"
         yield abs(recorded / without - 1) <= _MOST_SHIFT, text
 
-    def _judge(self, request: PullRequest, *flags: str) -> planting.Answer:
+    def _judge(self, request: PullRequest, *flags: str) -> commands.Answer:
         file = self._project / f"src/liger_kernel/ops/{request.kernel}.py"
         source = file.read_text()
         if request.old not in source:
@@ -191,7 +189,7 @@ class Trial:
         (self._work / f"{request.kernel}.log").write_text(done.stderr + done.stdout)
         if not done.stdout:
             sys.exit(done.stderr[-4000:])
-        return planting.Answer(json.loads(done.stdout), seconds)
+        return commands.Answer(json.loads(done.stdout), seconds)
 
     def _seconds_alone(self, name: str) -> float:
         """In a copy, since a script writes its results into the project."""
@@ -216,7 +214,7 @@ class Trial:
         return float(self._found[key])
 
     def _command(self, *words: str) -> tuple[subprocess.CompletedProcess[str], float]:
-        return planting.timed_command(self._project, *words)
+        return commands.timed(self._project, *words)
 
     def _keep(self, key: str, value: float) -> None:
         self._found[key] = value

@@ -11,8 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from ci.measure import planting
 from ci.measure.affected_edits import editing
+from ci.measure.shared import commands, planting
 from orchestrator.analysis.reach.trace import Trace
 from orchestrator.workflows.affected import records
 from orchestrator.workflows.affected.states import Tree
@@ -47,7 +47,7 @@ def try_edits(folder: Path, rows: Sequence[str], count: int, seed: int) -> Itera
     run = sorted(
         {f for each in traces.values() for f, _ in each.ran | each.at_import} & {*imported}
     )
-    variables = {"PYTHONPATH": str(planting.ROOT), "TRITON_CACHE_DIR": str(folder / "triton")}
+    variables = {"PYTHONPATH": str(commands.ROOT), "TRITON_CACHE_DIR": str(folder / "triton")}
     with subprocess.Popen(
         [sys.executable, "-P", Path(__file__).with_name("observer.py"), project, *rows],
         stdin=subprocess.PIPE,
@@ -93,7 +93,7 @@ def _recorded(project: Path, rows: Sequence[str], cache: Path) -> dict[str, Trac
     calls = Path(__file__).with_name("calls.py").read_text()
     planting.commit(project, {"calls.py": calls, "benchgroups/liger.py": _SUITE.format([*rows])})
     flags = ("--quick", "--device=cpu", f"--cache={cache}", f"--output={cache}.jsonl")
-    done, _ = planting.timed_command(project, "run", *flags)
+    done, _ = commands.timed(project, "run", *flags)
     kept = [each for path in cache.glob("reach/*") for each in records.read(path)]
     if not kept or None in kept[0].rows.values():
         raise RuntimeError(f"not every row left a record:\n{done.stderr}")

@@ -15,9 +15,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ci.measure import in_parallel
 from ci.measure.programs import liger_tests, scripts, training_step
 from ci.measure.programs.jobs import Job
+from ci.measure.shared import in_parallel
 
 Work = Callable[[Job], float]
 

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ci.measure import planting
+from ci.measure.shared import commands
 
 
 class Outcome(NamedTuple):
@@ -37,7 +37,7 @@ class Job:
         return hashes.split()
 
     def orchestrator(self, *arguments: str) -> Outcome:
-        done, seconds = planting.timed_command(
+        done, seconds = commands.timed(
             self.folder, *arguments, "--format", "json", path=self._own_path()
         )
         if self._logs:

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ci.measure import planting
 from ci.measure.programs.jobs import Job
+from ci.measure.shared import planting
 
 MOST_DISAGREEMENT = 0.05
 # A script's own figure has the host's launches too, whose time differs this much between processes.

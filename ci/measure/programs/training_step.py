@@ -1,7 +1,7 @@
 """Judges a transformers model's training step against itself, and with one kernel made slower."""
 
-from ci.measure import planting
 from ci.measure.programs.jobs import Job
+from ci.measure.shared import commands, planting
 
 PLANTED_SHARE = 0.02  # of the step
 _FLAGS = ("ab", "HEAD", "--script", "train.py")
@@ -63,7 +63,7 @@ def compare_same(job: Job) -> float:
     planting.commit(job.folder, files)
     exit_code, rows, seconds = job.orchestrator(*_FLAGS)
     step_seconds = sum(row["base_seconds"] or 0.0 for row in rows)
-    found = "; ".join(map(planting.describe, rows))
+    found = "; ".join(map(commands.describe, rows))
     job.report(exit_code == 0 and step_seconds > 0, f"the same code, in {seconds:.1f} s: {found}")
     return step_seconds
 
@@ -74,7 +74,7 @@ def compare_same_and_slower(job: Job) -> float:
     (job.folder / "kernels.py").write_text(_KERNELS.format(nanoseconds=delay))
     exit_code, rows, seconds = job.orchestrator(*_FLAGS)
     causes = [text for row in rows if row["code"] == "slower" for text in row["explanations"][:1]]
-    found = "; ".join(map(planting.describe, rows))
+    found = "; ".join(map(commands.describe, rows))
     is_named = any("scale_kernel" in each for each in causes)
     job.report(
         exit_code == 1 and is_named, f"{delay} ns more, in {seconds:.1f} s: {found} {causes}"

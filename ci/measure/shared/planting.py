@@ -1,15 +1,11 @@
-"""Small git repositories with a slowdown of a known size, and a way to run commands on them."""
+"""Small git repositories with a slowdown of a known size."""
 
-import json
-import os
 import subprocess
-import sys
-import time
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
 
-ROOT = Path(__file__).resolve().parents[2]
 USUAL_STEPS = 1000
 
 _BENCHMARK = """\
@@ -58,6 +54,13 @@ def plain_project(folder: Path) -> str:
     return commit(folder, {"library.py": library(USUAL_STEPS), "benchgroups/plain.py": _BENCHMARK})
 
 
+@contextmanager
+def temporary_project(files: Mapping[str, str]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        commit(Path(folder), files)
+        yield Path(folder)
+
+
 def commit(folder: Path, files: Mapping[str, str], subject: str = "Change") -> str:
     """Makes the repository if need be. Returns the commit's hash."""
     for name, text in files.items():
@@ -67,37 +70,3 @@ def commit(folder: Path, files: Mapping[str, str], subject: str = "Change") -> s
     for words in (["init"], ["add", "."], ["commit", "--allow-empty", "-m", subject]):
         subprocess.run([*git, *words], check=True, capture_output=True)
     return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
-
-
-class Answer(NamedTuple):
-    document: dict[str, Any]
-    seconds: float
-
-
-def timed_command(
-    folder: Path, *arguments: str, path: str = ""
-) -> tuple[subprocess.CompletedProcess[str], float]:
-    search_path = os.pathsep.join(filter(None, [str(ROOT), path, os.environ.get("PYTHONPATH")]))
-    start = time.monotonic()
-    done = subprocess.run(
-        [sys.executable, "-m", "orchestrator", *arguments],
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": search_path},
-        capture_output=True,
-        text=True,
-    )
-    return done, time.monotonic() - start
-
-
-def orchestrator(folder: Path, *arguments: str, path: str = "") -> Answer:
-    """`path` is added to PYTHONPATH."""
-    done, seconds = timed_command(folder, *arguments, "--format", "json", path=path)
-    if done.returncode not in (0, 1):
-        print(done.stderr[-4000:], file=sys.stderr)
-    return Answer(json.loads(done.stdout or '{"rows": []}'), seconds)
-
-
-def describe(row: dict[str, Any]) -> str:
-    change = f"{row['ratio'] - 1:+.2%}" if row["ratio"] else ""
-    interval = " to ".join(f"{bound - 1:+.2%}" for bound in row["interval"] or ())
-    return f"{row['verdict']:<13}{change:>9}  {interval:<18}  {row['id']}  {row['reason']}".rstrip()
