@@ -1,1 +1,1 @@
-"""Saves time in a worker that times nothing cold. Nothing here may change a reading."""
+"""Saves time in a worker that times nothing cold. docs/methods.md says why each is safe."""

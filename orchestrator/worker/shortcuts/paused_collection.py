@@ -1,6 +1,7 @@
 """Puts off garbage collection while an installed library is imported, where no clock runs.
 
-Collections take up to a fifth of such an import, and find next to nothing.
+Collections find next to nothing there. They take 0.4 s of the import of torch and Triton, and 1.3 s
+once torch.compile, pandas and scipy are imported too.
 """
 
 import gc

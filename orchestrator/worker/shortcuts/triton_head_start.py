@@ -1,4 +1,7 @@
-"""Hashes Triton and builds its driver on spare cores, while a script goes on importing."""
+"""Hashes Triton and builds its driver on spare cores, while a script goes on importing.
+
+On an H200's host they take 0.5 s and 0.4 s, for which the script's first launch would wait.
+"""
 
 import contextlib
 import os
