@@ -58,7 +58,7 @@ def never_share() -> AbstractContextManager[Any]:
 def never_import_ahead() -> AbstractContextManager[Any]:
     usual = Preloader.load
 
-    def give(preloader: Preloader, files: Mapping[WorkerKey, str], later_passes: int) -> None:
+    def give(preloader: Preloader, files: Mapping[WorkerKey, str], later_passes: int = 0) -> None:
         # The first key stays on its own core, so the other is the one that is moved.
         usual(
             preloader,
@@ -82,7 +82,9 @@ def always_check_in_full() -> AbstractContextManager[Any]:
 
 
 def never_pause_collection() -> AbstractContextManager[Any]:
-    return mock.patch.object(WorkerFactory, "_pauses_collection", lambda _, key: key.side == WITH)
+    return mock.patch.object(
+        WorkerFactory, "_pauses_collection", lambda _, key, is_script: key.side == WITH
+    )
 
 
 @contextmanager
