@@ -35,7 +35,7 @@ def _of_machine(environment: Environment) -> Iterator[str]:
 
 
 def _of_stalls(row: Row, knows_waits: bool) -> Iterator[str]:
-    if stalls.has_stalls(row):
+    if "mean_seconds" in row and stalls.has_stalls(row):
         factor = row["mean_seconds"] / row["seconds"]
         doubt = "" if knows_waits else "; other programs may be the cause"
         yield f"some calls stall: the mean cost of a call is {factor:.2f} times the median{doubt}"

@@ -207,3 +207,11 @@ def test_a_competitors_row_gets_few_samples(fake, place, source, calls):
     fake.gpu, rows = FakeGpu(), {"a": of_torch(place)}
     assert fake.ab(Script(rows), Script(rows, source))["a"].verdict == "unchanged"
     assert sum(each.request.samples for each in fake.turns("a", "new")) == calls
+
+
+def test_a_competitors_row_with_a_slow_sample_gets_no_mean_and_no_note_of_stalls(fake):
+    fake.gpu = FakeGpu()
+    disturbed = replace(
+        of_torch("bench.py:3"), seconds=lambda call: 4e-3 if call.number == 5 else 4e-5
+    )
+    assert fake.ab(Script({"a": disturbed}), Script({"a": disturbed}))["a"].verdict == "unchanged"
