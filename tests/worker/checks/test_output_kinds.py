@@ -256,6 +256,30 @@ NUMBERS = """
         x = randn().requires_grad_()
         return lambda: (x.exp() / x.exp().sum(1, True) if ON else x.softmax(1)).sum().backward()
 
+    def normalised_with_gradient(saves_result, factor=1):
+        class Norm(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                scale = (x.float().square().sum(1, True) + 1e-6).rsqrt()
+                y = x.float() * scale
+                ctx.save_for_backward(y.to(x.dtype) if saves_result else y, scale)
+                return y.to(x.dtype)
+
+            @staticmethod
+            def backward(ctx, gradient):
+                y, scale = ctx.saved_tensors
+                y, gradient = y.float(), gradient.float()
+                return (gradient - factor * (gradient * y).sum(1, True) * y) * scale
+
+        x = randn(64, 2048).bfloat16().requires_grad_()
+        return lambda: Norm.apply(x).backward(x)
+
+    def right_gradient_that_is_coarser_noise():
+        return normalised_with_gradient(saves_result=ON)
+
+    def wrong_gradient_where_base_has_only_noise():
+        return normalised_with_gradient(saves_result=ON, factor=0.98 if ON else 1)
+
     def right_ties_broken_otherwise():
         x = randn(256, 2048).bfloat16()
         return lambda: 2047 - x.flip(1).argmax(1) if ON else x.argmax(1)

@@ -1,7 +1,7 @@
 """Compares one output with BASE's, which unlike a reference may be noise, or partly unwritten."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from orchestrator.protocol.comparisons import Comparison, Deviation, Mismatch, ScalarDeviation
@@ -17,6 +17,8 @@ _SCALAR_STEPS = 4  # a number may be off by this many times what rounding its in
 # A long sum rounds at each step, where the yardstick rounds only its inputs. And one move of the
 # inputs says little of a few elements, which may happen to stay where they are.
 _NOISE_SPREADS, _NOISE_SPREADS_OF_A_FEW, _FEW = 8, 64, 64
+_ALL_NOISE = 0.5  # of an output's size, if one rounding step of the inputs moves it by so much
+_FLOAT32_EPSILON = 2**-23
 _UPDATE_ERROR, _UPDATE_EPSILONS = 1e-3, 16  # dropping AdamW's usual decay is 0.01, and 84 epsilons
 _MOST_NEAR_TIES = 0.01  # of the indices
 _HEAD_ELEMENTS = 2**18
@@ -30,13 +32,24 @@ class Reference(NamedTuple):
 
 
 def compare_sides(
-    found: Kept | None, base: Reference, name: str, inputs: Collection[Any]
+    found: Kept | None,
+    base: Reference,
+    name: str,
+    inputs: Collection[Any],
+    own_jittered: Callable[[], Kept | None],
 ) -> list[Comparison]:
-    """Other code may round and break ties otherwise. Indices may point into any of `inputs`."""
+    """Other code may round and break ties otherwise. Indices may point into any of `inputs`.
+
+    `own_jittered` gives this side's output for inputs that were each moved by a rounding step.
+    """
     compared, expected = compare(found, base, name), base.outputs[name].value
 
     def is_excused(seen: Deviation) -> bool:
-        return _is_noise(seen) or bool(found and _are_ties(seen, found.value, expected, inputs))
+        if _is_noise(seen):
+            return True
+        if found and _may_be_coarser_noise(seen):
+            return _is_all_noise(found, own_jittered())
+        return bool(found and _are_ties(seen, found.value, expected, inputs))
 
     return [
         each._replace(wrong=0, poisoned=0, example=None, error=0.0, bias=0.0)
@@ -82,7 +95,7 @@ def has_moved(later: Kept, first: Kept) -> bool:
     """By more than rounding. The first elements are enough to show it, and quick to compare."""
     if later.shape != first.shape or not all(values.is_numeric(e.value) for e in (later, first)):
         return not all(each.agrees() for each in compare(later, Reference({"": first}, {}, 0), ""))
-    ours, theirs = (next(values.chunks(each.value))[:_HEAD_ELEMENTS] for each in (later, first))
+    ours, theirs = _head(later), _head(first)
     if not values.is_inexact(theirs):
         return bool((ours != theirs).any())
     least = min(max(8 * float(library(theirs).finfo(theirs.dtype).eps), 1e-3), 0.1)
@@ -125,11 +138,34 @@ def _is_noise(seen: Deviation) -> bool:
     """As a sum that cancels is. With 16-bit inputs, a smaller movement may be a top-k's jumps."""
     if not (seen.tolerance and (yardstick := seen.yardstick)) or seen.wrongly_non_finite:
         return False
-    is_all_noise, is_wide = yardstick.movement > 0.5, yardstick.input_epsilon < 1e-6
+    is_all_noise, is_wide = yardstick.movement > _ALL_NOISE, yardstick.input_epsilon < 1e-6
     if is_wide and seen.size < _FEW:
         return seen.error <= _NOISE_SPREADS_OF_A_FEW * yardstick.movement
     is_near = seen.error <= _NOISE_SPREADS * yardstick.movement
     return is_near and (is_all_noise or (is_wide and not yardstick.unexplained))
+
+
+def _may_be_coarser_noise(seen: Deviation) -> bool:
+    """BASE's output cancels to float32's noise, and NEW's is no larger than 16-bit noise would be.
+
+    flash-linear-attention times `norm(x).backward(x)`, whose gradient is zero but for rounding.
+    """
+    if not (seen.tolerance and (yardstick := seen.yardstick)) or seen.wrongly_non_finite:
+        return False
+    coarseness = yardstick.input_epsilon / _FLOAT32_EPSILON
+    is_near = seen.error <= _NOISE_SPREADS * yardstick.movement * coarseness
+    return yardstick.movement > _ALL_NOISE and coarseness > 1 and is_near
+
+
+def _is_all_noise(output: Kept, jittered: Kept | None) -> bool:
+    if not (jittered and values.is_numeric(output.value)) or jittered.shape != output.shape:
+        return False
+    first, moved = (widened(_head(each)) for each in (output, jittered))
+    return bool(magnitudes(moved - first).sum() > _ALL_NOISE * magnitudes(first).sum())
+
+
+def _head(output: Kept) -> Any:
+    return next(values.chunks(output.value))[:_HEAD_ELEMENTS]
 
 
 def _are_ties(seen: Deviation, found: Any, expected: Any, inputs: Collection[Any]) -> bool:

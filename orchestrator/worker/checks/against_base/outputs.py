@@ -1,6 +1,7 @@
 """What a call with no reference returns or writes, so that BASE's can be NEW's reference."""
 
 import contextlib
+import functools
 import operator
 import pickle
 from collections.abc import Callable
@@ -137,7 +138,8 @@ class Outputs:
             outputs, inputs = self._seen_as(view), self._call.inputs().values()
             for name in (name for name in own_names if name in base.outputs):
                 own = outputs.get(own_names[name])
-                compared = one_output.compare_sides(own, base, name, inputs)
+                jittered = functools.partial(self._jittered, own_names[name], view)
+                compared = one_output.compare_sides(own, base, name, inputs, jittered)
                 if own and view == "first call" and self._is_updated_alike(own, base, name):
                     start, expected = self._call.before(own.buffer), base.outputs[name].value
                     compared = [one_output.as_an_update(e, start, expected) for e in compared]
@@ -228,6 +230,9 @@ class Outputs:
 
     def _seen_as(self, view: View) -> dict[str, Kept]:
         return self._first if view == "first call" else self._call.again(view=view)
+
+    def _jittered(self, name: str, view: View) -> Kept | None:
+        return self._with_yardstick(view).jittered.get(name)
 
     def _with_yardstick(self, view: View) -> Reference:
         epsilons: list[float] = []
