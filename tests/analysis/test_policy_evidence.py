@@ -136,3 +136,13 @@ def test_these_are_no_extra_compilations(base, new):
 def test_a_second_variant_that_makes_its_rows_faster_is_their_price_alone():
     new = [launching(LARGE=str(n < 2)) for n in range(5)]
     assert codes([launching()] * 5, new, faster=[0]) == ["trade", *["unchanged"] * 4]
+
+
+def test_a_kernel_may_gain_an_integer_that_triton_specialises():
+    def with_groups(specialisation):
+        row = launching()
+        row["kernel_details"][0]["arguments"]["groups"] = specialisation
+        return row
+
+    new = [with_groups(each) for each in ("the constant 1", "i32", "i32, divisible by 16")]
+    assert codes([launching()] * 3, new) == ["unchanged"] * 3

@@ -57,22 +57,28 @@ def with_extra_variants(
 
 
 def launches_of(base: Row, new: Row) -> Launches:
-    before, after = _variants(base), _variants(new)
+    before = _variants(base)
+    after = _variants(new, {name for each in before.values() for v in each for name, _ in v})
     gone, came = before.keys() - after.keys(), after.keys() - before.keys()
     if len(gone) == len(came) == 1:  # it was renamed
         before[came.pop()] = before[gone.pop()]
     return [(name, before[name], after[name]) for name in after if name in before]
 
 
-def _variants(row: Row) -> dict[str, frozenset[_Variant]]:
-    """What the autotuner chose is left out: it compiles every config, whichever one wins."""
+def _variants(row: Row, old_names: set[str] | None = None) -> dict[str, frozenset[_Variant]]:
+    """What the autotuner chose is left out: it compiles every config, whichever one wins.
+
+    So is a plain argument that is not among BASE's `old_names`. Triton gives any integer up to
+    three variants, for 1 and for multiples of 16, and a kernel must be able to gain an argument.
+    """
     found: dict[str, frozenset[_Variant]] = {}
     for kernel in row.get("kernel_details", ()):
         if not kernel.get("arguments"):  # a library's or inductor's, which the author cannot mend
             continue
         name = kernel["name"]
         tuned = re.findall(r"(\w+)[:=]", row.get("autotune", {}).get(name, ""))
-        given = kernel["arguments"] | kernel.get("constexprs", {})
+        plain = {n: v for n, v in kernel["arguments"].items() if not old_names or n in old_names}
+        given = plain | kernel.get("constexprs", {})
         variant = frozenset(each for each in given.items() if each[0] not in tuned)
         found[name] = found.get(name, frozenset()) | {variant}
     return found
