@@ -44,7 +44,7 @@ def cuda_no_tensor_cores(b):
 
 @benchmark(needs="gpu")
 def cuda_hidden_wait(b):
-    """syncs 0 -> 1: .*cuda_cpp.py:[0-9]+"""
+    """syncs 0 -> 1: .*cuda_cpp.py:[0-9]+|the code of launch_and_wait differs"""
     timed_launch(b, library().launch_and_wait, b.randn(2**20))
 
 

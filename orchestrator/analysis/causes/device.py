@@ -26,10 +26,19 @@ def causes(base: Row, new: Row) -> Iterator[Cause]:
 
 
 def may_be_from_host_code(base: Row, new: Row) -> bool:
-    """Whether a kernel differs in a way that its own machine code does not account for."""
+    """Whether a kernel differs in a way that no change of machine code accounts for.
+
+    A kernel that runs after a changed one may move a little, since it finds another cache.
+    """
+    by_code = by_time_alone = 0.0
     for match in kernels.matches(*(row.get("kernel_details", []) for row in (base, new))):
         digests = {each.get("digest") for side in match for each in side}
-        has_other_code = len(match.before) == len(match.after) == 1 and len(digests) == 2
-        if kernels.cause_of(match) and not has_other_code:
+        if not (cause := kernels.cause_of(match)):
+            continue
+        if len(match.before) == len(match.after) == 1 and len(digests) == 2:
+            by_code += abs(cause.seconds)
+        elif cause.is_exact:
             return True
-    return False
+        else:
+            by_time_alone += abs(cause.seconds)
+    return by_time_alone > by_code

@@ -27,9 +27,14 @@ def ranked(base: Row, new: Row, ratio: float | None) -> list[str]:
     """`ratio` is the verdict's, which is more exact than that of the rows' own times."""
     change = change_of(base, new, ratio)
     causes = _in_order(_of_time(base, new, change), change)
-    first = [*_recompilations(base, new), *_risen(base, new, "syncs", "graph_breaks")]
+    first = [*_risen(base, new, "syncs", "graph_breaks")]
     peak = list(_risen(base, new, "peak_bytes"))
     texts = [cause.text for cause in causes]
+    # A warm call compiles nothing, so what was compiled before it is seldom why it moved.
+    if new["measure"] in REPEATED and not has_higher_count(base, new):
+        texts += _recompilations(base, new)
+    else:
+        first[:0] = _recompilations(base, new)
     # A higher peak mostly follows from a new op or kernel, which then comes first.
     if any(cause.is_exact for cause in causes):
         return [*first, *texts[:2], *peak, *texts[2:]]
@@ -103,8 +108,10 @@ def _of_time(base: Row, new: Row, change: Change) -> Iterator[Cause]:
 
 def _recompilations(base: Row, new: Row) -> Iterator[str]:
     before, after = _details(base), _details(new)
+    # Without the values, which a change of an argument's type rewrites.
+    known = {each.partition(" (")[0] for each in before.get("recompilations", [])}
     for text in after.get("recompilations", []) if before else ():
-        if text not in before.get("recompilations", []):
+        if text.partition(" (")[0] not in known:
             yield text
 
 

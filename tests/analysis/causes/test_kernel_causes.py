@@ -218,3 +218,22 @@ def test_edited_host_code_is_named_only_if_it_could_have_changed_a_launch(change
     new = row(before | {"seconds": 3e-5} | change)
     new["host_details"]["library_differences"] = [{"library": "k.so", "functions": ["launch()"]}]
     assert ("in k.so, the code of launch differs" in explain(row(before), new)) == is_named
+
+
+def test_a_bystanders_small_move_does_not_bring_in_the_host_code():
+    base = row(kernel("k", 16, digest="a"), kernel("bystander", 10, digest="c"))
+    new = row(kernel("k", 108, digest="b"), kernel("bystander", 14, digest="c"))
+    new["host_details"]["library_differences"] = [{"library": "k.so", "functions": ["other()"]}]
+    assert not any("k.so" in each for each in explain(base, new))
+
+
+def test_what_an_earlier_row_compiled_is_not_the_first_cause_of_a_warm_time():
+    base, new = row(kernel("k", 225, digest="a")), row(kernel("k", 290, digest="b"))
+    base["host_details"]["recompilations"] = ["k was compiled 2 times, for each N (i32, i32 by 16)"]
+    new["host_details"]["recompilations"] = [
+        "k was compiled 2 times, for each N (i64, i64 by 16)",
+        "other was compiled 2 times, for each M (1, 2)",
+    ]
+    first, second, *rest = explain(base, new)
+    assert first.startswith("kernel k") and second.startswith("other was compiled")
+    assert not any("k was compiled" in each for each in rest)
