@@ -38,6 +38,7 @@ def call(name, shapes="", settings="", **labels):
         (call("f", model="llama-2"), call("f", model="llama-3"), False, False),
         (call("f", eps=0.1), call("f", eps=0.2), True, False),
         (call("gone"), call("fresh"), False, False),
+        (call("norm", call="f_x"), call("wrapper", call="f_x"), True, True),
     ],
 )
 def test_an_edited_call_is_paired_only_with_its_former_self(base, new, is_same_script, is_paired):

@@ -42,6 +42,8 @@ def pair(base: list[ScriptCall], new: list[ScriptCall], is_same_script: bool) ->
         names = [c.benchmark for c in (*gone, *added) if c.row_id in (new_id, base_id)]
         if difflib.SequenceMatcher(None, names[0], names[-1]).ratio() >= _LEAST_LIKENESS:
             pairs[new_id] = base_id
+    if is_same_script:  # so only the library can have given what is timed another name
+        pairs |= _by(lambda call: (call.line, _rest(call, version)), *unpaired())
     return pairs
 
 
