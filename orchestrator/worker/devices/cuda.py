@@ -99,7 +99,7 @@ DEVICE = Cuda
 
 def _started() -> Any:
     """torch.cuda if this process has used the GPU, else None."""
-    torch = sys.modules.get("torch")
+    torch = sys.modules.get("torch") if clocks else None  # which is empty while torch imports
     return torch.cuda if torch and torch.cuda.is_initialized() else None
 
 

@@ -10,6 +10,7 @@ from helpers.fake_machine import FakeGpu, FakeWorker, Script, fake_fixture  # no
 from orchestrator.protocol import replies, scripts
 from orchestrator.protocol.cases import Point
 from orchestrator.protocol.programs import Part, Report
+from orchestrator.runner.sources.in_place import host_time
 
 pytestmark = pytest.mark.quick
 
@@ -243,3 +244,14 @@ def test_a_trace_that_lost_records_is_taken_again(fake, losses, rows, failed):
     whole = in_a_test("a", {"k": 5})
     found = itertools.chain(itertools.repeat(lost, losses), itertools.repeat(whole))
     assert ([*fake.run(program(lambda _: [next(found)]))], fake.failed) == (rows, failed)
+
+
+@pytest.mark.parametrize(("share", "is_needed"), [(0.1, True), (0.001, False)])
+def test_a_new_function_is_looked_at_though_a_librarys_start_dwarfs_it(share, is_needed):
+    def test(lines, **shares):
+        functions = [{"name": name, "share": each} for name, each in shares.items()]
+        fields = {"lines_digest": lines, "details": {"functions": functions}}
+        return part("t", STEP, "test", 1, traced_host_seconds=0.2, test="t", **fields)
+
+    sides = [test("old", layer=1.0), test("new", layer=1 - share, check=share)]
+    assert host_time.is_needed(sides, lacks_cupti=False) == is_needed

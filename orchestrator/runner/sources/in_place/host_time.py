@@ -7,6 +7,7 @@ from orchestrator.protocol.programs import Part
 _FEWEST_REPEATS = 4  # of which the first warms up
 # Rises in a test's one cold call. If the same lines ran, anything less than a doubling is noise.
 _SUSPICIOUS_SHARE, _IF_SAME_LINES, _SUSPICIOUS_SECONDS = 0.3, 1.0, 100e-6
+_SUSPICIOUS_IN_A_FUNCTION = 1e-3  # a cold call of a small helper takes up to about this
 
 
 def is_needed(sides: Sequence[Part], lacks_cupti: bool) -> bool:
@@ -25,8 +26,20 @@ def is_needed(sides: Sequence[Part], lacks_cupti: bool) -> bool:
     rise = _outside_the_time(new) - _outside_the_time(base)
     share = _IF_SAME_LINES if base.lines_digest == new.lines_digest else _SUSPICIOUS_SHARE
     has_risen = rise > share * base.traced_host_seconds + _SUSPICIOUS_SECONDS
+    if base.lines_digest != new.lines_digest:
+        # The first test also starts the libraries, which could hide a function's rise in the total.
+        before = _seconds_by_function(base)
+        has_risen |= any(
+            seconds > (1 + _IF_SAME_LINES) * before.get(name, 0.0) + _SUSPICIOUS_IN_A_FUNCTION
+            for name, seconds in _seconds_by_function(new).items()
+        )
     has_more_syncs = new.counts.get("syncs", 0) > base.counts.get("syncs", 0)
     return has_risen or has_more_syncs
+
+
+def _seconds_by_function(part: Part) -> dict[str, float]:
+    functions = part.details.get("functions", ())
+    return {each["name"]: each["share"] * part.traced_host_seconds for each in functions}
 
 
 def _outside_the_time(part: Part) -> float:
