@@ -76,7 +76,7 @@ REPLAYS = [
     _fla("bce39a4e", "activations", 0, *_ACTIVATIONS),  # a small check for torch.compile
     _torchao("4ae435e42", 0),  # more autotune configs for AMD, which upstream later reverted
     _torchao("7bb7f061a", 0),  # a speed-up for AMD
-    _torchao("5045d76db", 0),  # wider indices
+    _torchao("5045d76db", 1),  # 64-bit indices, which cost 29 to 35% with many groups
 ]
 
 

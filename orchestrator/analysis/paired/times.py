@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple
 
 from orchestrator.analysis.stats import stalls
@@ -20,6 +20,9 @@ _FEWEST_FOR_STALLS, _FEWEST_FOR_SAME_CODE = 4, 3  # pairs, before a change is be
 # An autotuner picks among configs that look alike to it, and picks again in each process. Where the
 # sides picked differently, a slowdown under this share must show in that many pairs.
 _MOST_LUCK_OF_TUNING, _FEWEST_FOR_OTHER_TUNING = math.log(1.15), 4
+# Beside other processes on the card, one pair has read 20% for a kernel of 2 us that was level.
+# Most of two or more pairs must show a smaller rise than this there.
+_MOST_LUCK_ON_A_SHARED_CARD = math.log(1.5)
 _MOST_PHASES_NAMED = 3
 _MOST_NOISE_OF_SAME_CODE = 0.05
 _WIDEST_LOG_RATIO = math.log(1000)  # an interval that is wider says nothing
@@ -151,10 +154,7 @@ def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
     fewest = 1 if is_early else min(LOOKS)
     if pairs.is_same_code and len(ratios) < max(fewest, _FEWEST_FOR_SAME_CODE):
         direction = "unclear"
-    could_be_luck = (
-        was_tuned_otherwise(pairs.base, pairs.new) and change.centre < _MOST_LUCK_OF_TUNING
-    )
-    if direction == "slower" and could_be_luck and len(ratios) < _FEWEST_FOR_OTHER_TUNING:
+    if direction == "slower" and _could_be_luck(pairs, ratios, change.centre, threshold):
         direction = "unclear"
     # These verdicts raise no alarm, so they are not widened for the other rows and looks.
     alone = plain_estimate(ratios, prior=prior)
@@ -170,6 +170,20 @@ def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
         if is_known and abs(alone.centre) <= threshold + min(margin, _MOST_NOISE_OF_SAME_CODE):
             direction, change = "same", alone
     return _Figure("time", direction, change, pairs.base["seconds"])
+
+
+def _could_be_luck(pairs: Pairs, ratios: list[float], rise: float, threshold: float) -> bool:
+    """Whether an autotuner or another process could explain a rise that the usual noise cannot."""
+    is_tuned_otherwise = was_tuned_otherwise(pairs.base, pairs.new)
+    if (
+        is_tuned_otherwise
+        and rise < _MOST_LUCK_OF_TUNING
+        and len(ratios) < _FEWEST_FOR_OTHER_TUNING
+    ):
+        return True
+    if pairs.new["environment"].get("other_gpu_processes") and rise < _MOST_LUCK_ON_A_SHARED_CARD:
+        return len(ratios) < 2 or median_low(ratios) <= threshold
+    return False
 
 
 def _clear_change(

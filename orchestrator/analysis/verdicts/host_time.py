@@ -1,6 +1,7 @@
 """Finds whether a call's host time moved by enough to matter."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from orchestrator.analysis.causes.cause import duration
@@ -43,6 +44,8 @@ class Pairing(NamedTuple):
     is_same_code: bool = False  # in Python and on the device
     is_provisional: bool = False  # one pair must do
     prior: Prior = priors.assumed_of_host()  # if they took turns
+    # Of each pair, from samples that were taken in turns. Without them, the rows' medians serve.
+    log_ratios: Sequence[float] = ()
 
 
 def log_ratios(base: Row, new: Row) -> list[float]:
@@ -52,8 +55,8 @@ def log_ratios(base: Row, new: Row) -> list[float]:
 
 def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Moves:
     """A doubt says that one more pair of processes could tell."""
-    claims, took_turns, is_same_code, is_provisional, _ = pairing
-    if not (ratios := log_ratios(base, new)):
+    claims, took_turns, is_same_code, is_provisional, *_ = pairing
+    if not (ratios := [*pairing.log_ratios] or log_ratios(base, new)):
         return Moves()
     prior = pairing.prior if took_turns else priors.of_host_apart()
     likely = plain_estimate(ratios, prior=prior)

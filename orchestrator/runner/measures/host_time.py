@@ -12,7 +12,7 @@ from orchestrator.runner.sampling import effort as efforts
 from orchestrator.runner.sampling import turns
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.sampling.pacing import Pacer
-from orchestrator.runner.sampling.sampler import Sampler
+from orchestrator.runner.sampling.sampler import HOST_TIME_BLOCK_SECONDS, Sampler
 from orchestrator.runner.side import Side
 from orchestrator.runner.workers.factory import WorkerKey
 
@@ -53,5 +53,7 @@ class HostTime(Launch):
                 method = client.ask(ChooseTimer(client.tag, "launch", None))
                 timings = client.measurement.timings
                 on_device = min(timings[-1].samples) if timings else 0.0
-                samplers.append(Sampler(client, method, self._clock, on_device))
+                samplers.append(
+                    Sampler(client, method, self._clock, on_device, HOST_TIME_BLOCK_SECONDS)
+                )
         return samplers

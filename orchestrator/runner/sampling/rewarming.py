@@ -13,7 +13,11 @@ _WARM_WITHIN = 1.15  # of the fastest sample, which leaves room for noise
 
 def samples_to_discard(samplers: list[Sampler]) -> dict[Sampler, int]:
     """At the start of each turn. The samplers take a few long turns to find out."""
-    tried = [each for each in samplers if each.is_on_host and each.sample_seconds < _SLOWEST_SAMPLE]
+    tried = [
+        each
+        for each in samplers
+        if each.feels_cold_caches and each.sample_seconds < _SLOWEST_SAMPLE
+    ]
     if len(samplers) < 2:
         return {}
     turns = [[each.trial_turn(_TRIAL_SAMPLES) for each in tried] for _ in range(_TRIAL_TURNS)]

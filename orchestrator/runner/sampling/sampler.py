@@ -16,6 +16,8 @@ from orchestrator.runner.sampling.pacing import Pacer
 
 # Long enough to hide the clock's own cost, and too short for launches to fill the device's queue.
 _BLOCK_SECONDS = 2e-4
+# A GPU's first launch after a wait is slower, and a program makes its calls one after another.
+HOST_TIME_BLOCK_SECONDS = 1e-3
 _TURN_SECONDS = 2e-3
 _TRACED_TURN_SECONDS = 2e-2  # starting a trace costs milliseconds
 _MOST_SAMPLES_A_TURN, _MOST_TRACED_SAMPLES_A_TURN = 10, 25
@@ -24,11 +26,16 @@ _STABLE_WITHIN = 0.03
 
 class Sampler:
     def __init__(
-        self, client: WorkerClient, method: Method, clock: Clock, device_seconds: float = 0.0
+        self,
+        client: WorkerClient,
+        method: Method,
+        clock: Clock,
+        device_seconds: float = 0.0,
+        block_seconds: float = _BLOCK_SECONDS,
     ) -> None:
         """`device_seconds` keeps a turn short where the timer does not wait for the device."""
         self.client, self._device_seconds = client, device_seconds
-        self._method, self._clock = method, clock
+        self._method, self._clock, self._block_seconds = method, clock, block_seconds
         self.is_traced = method.timer in TIMERS and TIMERS[method.timer].uses_profiler
         self.is_on_host = not (method.timer in TIMERS and TIMERS[method.timer].on_device)
         self.calls = 1  # a sample
@@ -63,6 +70,11 @@ class Sampler:
     @property
     def sample_seconds(self) -> float:
         return self.calls * self._seconds_a_call
+
+    @property
+    def feels_cold_caches(self) -> bool:
+        """Whether the other side's turn slows a sample. In a long block of launches it is lost."""
+        return self.is_on_host and (self._block_seconds == _BLOCK_SECONDS or self.calls == 1)
 
     def trial_turn(self, count: int) -> list[float]:
         return self._take(self.calls, count).seconds
@@ -112,4 +124,4 @@ class Sampler:
 
     def _size_blocks(self) -> None:
         if self._method.in_blocks:
-            self.calls = max(1, round(_BLOCK_SECONDS / self._seconds_a_call))
+            self.calls = max(1, round(self._block_seconds / self._seconds_a_call))

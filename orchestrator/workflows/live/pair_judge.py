@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from orchestrator.analysis.causes import kernels
 from orchestrator.analysis.paired import in_place, priors, sameness
@@ -10,6 +11,7 @@ from orchestrator.analysis.paired.judging import compare_pairs
 from orchestrator.analysis.paired.priors import Neighbours
 from orchestrator.analysis.paired.times import Pairs, log_ratios, mean_log_ratios
 from orchestrator.analysis.paired.untimed import compare_machine_code
+from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.sequential import Prior
 from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding
@@ -71,8 +73,10 @@ class PairJudge:
         """`claims` is the number of rows in the run, which the false-alarm rate is divided by."""
         base, new = self._rows_to_compare(pair)
         is_same = self._runs_the_same_python(pair) and not self._has_own_kernels(pair)
-        prior = self._host_prior(case_run, pair, is_same)
-        pairing = Pairing(claims, not case_run.scarce_memory, is_same, self._is_provisional, prior)
+        took_turns = not case_run.scarce_memory
+        ratios = _host_ratios_in_turns(pair) if took_turns else []
+        prior = self._host_prior(pair, ratios, is_same)
+        pairing = Pairing(claims, took_turns, is_same, self._is_provisional, prior, ratios)
         if in_place.is_a_test(new):
             host = in_place.host_moves_of_test(base, new, self._threshold, self._is_provisional)
         else:
@@ -104,12 +108,12 @@ class PairJudge:
             lacks_host_time=lacks_host_time,
         )
 
-    def _host_prior(self, case_run: CaseRun, pair: Pair, is_same_code: bool) -> Prior:
+    def _host_prior(self, pair: Pair, ratios: list[float], is_same_code: bool) -> Prior:
         own = self._host_neighbours[is_same_code]
         own.forget(pair[1].id)
         prior = priors.of_host_beside(self._host_neighbours[True], self._host_neighbours[False])
-        if not case_run.scarce_memory:
-            own.note(pair[1].id, host_time.log_ratios(*map(self.row, pair)))
+        if ratios:
+            own.note(pair[1].id, ratios)
         return prior
 
     def looks_early(self, measurement: Measurement) -> bool:
@@ -163,6 +167,12 @@ class PairJudge:
         """One whose code was not read is known only by its name, and may be the project's."""
         kernels = self.row(pair[1]).get("kernel_details", [])
         return any(not each.get("digest") for each in kernels) and not _load_the_same_binaries(pair)
+
+
+def _host_ratios_in_turns(pair: Pair) -> list[float]:
+    """Sample by sample, since a busy host has two speeds, and two medians may each fall on one."""
+    visits = zip(pair[0].host_timings, pair[1].host_timings, strict=False)
+    return [median(map(log_ratio, base.samples, new.samples)) for base, new in visits]
 
 
 def _is_kernel_time(row: Row) -> bool:

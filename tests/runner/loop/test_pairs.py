@@ -1,5 +1,6 @@
 """How many pairs of processes a comparison gives each row, and in which order."""
 
+import itertools
 import random
 
 import pytest
@@ -237,3 +238,24 @@ def test_one_pair_settles_a_kernel_however_slow_it_is(fake, seconds):
     fake.gpu = FakeGpu()
     base, new = ({"a": Benchmark(each, on_gpu=True)} for each in (seconds, 1.2 * seconds))
     assert (fake.ab(base, new)["a"].verdict, fake.pairs("a")) == ("regressed", 1)
+
+
+def test_a_host_with_two_speeds_moves_no_host_time(fake):
+    """Over half of BASE's calls, and under half of NEW's, come while the host is slow."""
+    fake.gpu = FakeGpu()
+
+    def side(slow_calls, code):
+        return {"a": launch(lambda call: 3e-3 * (2 if call.number < slow_calls else 1), code=code)}
+
+    for fewer, more in itertools.pairwise(range(2, 30, 2)):
+        assert fake.ab(side(more, "old"), side(fewer, "new"))["a"].code == "unchanged"
+
+
+@pytest.mark.parametrize(("later", "fails"), [(1.0, False), (1.2, True)])
+def test_on_a_shared_card_one_pair_does_not_settle_a_slowdown(fake, later, fails):
+    fake.gpu = FakeGpu()
+    fake.gpu.process_count = lambda: 3
+    new = Benchmark(lambda call: 4e-5 * (later if call.process else 1.2), on_gpu=True)
+    found = fake.ab({"a": Benchmark(4e-5, on_gpu=True)}, {"a": new})["a"]
+    assert fake.pairs("a") > 1
+    assert found.fails == fails
