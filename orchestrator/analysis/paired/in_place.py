@@ -103,10 +103,12 @@ def _of_single_samples(pairs: Pairs, threshold: float, is_provisional: bool) -> 
     else:
         is_twice = all(abs(each) > 2 * limit for each in agreeing)
         needed = _AGREEING_IF_TWICE if is_twice and not pairs.is_same_code else _AGREEING_ON_HOST
+    # The median of an even split lies between its halves, where it would hide a real slowdown.
+    is_level = abs(centre) <= limit and 2 * sum(each > limit for each in ratios) < len(ratios)
     direction: Direction = "unclear"
     if len(agreeing) >= max(needed, len(ratios) - len(ratios) // _PAIRS_A_DISSENT):
         direction = "slower" if centre > 0 else "faster"
-    elif abs(centre) <= limit and (on_device or pairs.is_same_code or ratios[1:] or is_provisional):
+    elif is_level and (on_device or pairs.is_same_code or ratios[1:] or is_provisional):
         direction = "same"
     sizes = _AT_THESE_SIZES if pairs.new["in_place"]["kind"] == "test" else ""
     return Time(
