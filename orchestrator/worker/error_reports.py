@@ -9,7 +9,7 @@ from orchestrator.authoring.validation import AuthoringError
 from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.replies import Broken
 from orchestrator.worker import user_code
-from orchestrator.worker.compilers.launches import launching, of_this_case
+from orchestrator.worker.compilers.launches import kernel_that_raised, seen_in_case
 from orchestrator.worker.loading.params import BadOverride
 from orchestrator.worker.refusal import Refusal
 
@@ -65,7 +65,9 @@ def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
     elif message == "EOFError: EOF when reading a line":
         message += " (a benchmark's standard input is empty)"
     # Otherwise the launch that raises is only the first one after the fault.
-    if os.environ.get("CUDA_LAUNCH_BLOCKING") == "1" and (kernel := launching(error.__traceback__)):
+    if os.environ.get("CUDA_LAUNCH_BLOCKING") == "1" and (
+        kernel := kernel_that_raised(error.__traceback__)
+    ):
         message = f"in the kernel {kernel}: {message}"
     # The line that raised may be a library's, and is then what says most.
     last = [
@@ -85,7 +87,7 @@ def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
         )
     is_device_fault = any(sign in message for sign in _SIGNS_OF_A_DEVICE_FAULT)
     if is_device_fault:  # it may depend on where tensors lie, and not come again in a new process
-        lines += "".join(f"launched: {each}\n" for each in of_this_case.values())
+        lines += "".join(f"launched: {each}\n" for each in seen_in_case.values())
     has_exited = isinstance(error, SystemExit)
     return Broken(_printable(message), _printable(lines), False, is_device_fault, has_exited)
 

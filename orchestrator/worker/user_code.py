@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+from collections.abc import Iterator
 from types import FrameType
 
 from orchestrator.worker.loading import imports
@@ -26,6 +27,13 @@ def is_users_frame(frame: FrameType) -> bool:
         return False
     owner = type(frame.f_locals.get("self")) if frame.f_code.co_name == "run" else object
     return not any(each.__name__ == "KernelInterface" for each in owner.__mro__)
+
+
+def stack(frame: FrameType | None) -> Iterator[FrameType]:
+    """Yields the frame and then each of its callers."""
+    while frame:
+        yield frame
+        frame = frame.f_back
 
 
 def nearest(frame: FrameType | None) -> FrameType | None:

@@ -27,7 +27,7 @@ class Checker:
     def __init__(self, body: Body, declared: Declared | None = None) -> None:
         """`declared` is a run of the body that has been used already."""
         self.body = body
-        launches.of_this_case.clear()
+        launches.begin_case()
         self._spare = None if declared else self._run_body()
         declared = declared or self._spare
         assert declared

@@ -14,12 +14,18 @@ from orchestrator.worker import devices
 _M_PERTURB = -6
 _FILL_WITH_FF = 0x100  # glibc fills new blocks with the complement of this value's low byte
 
-is_pointless = False  # in a script whose kernels are not run, and whose tensors are sized for a GPU
+_is_disabled = False
+
+
+def disable() -> None:
+    """Stops all poisoning, for a script whose kernels are not run and whose tensors are huge."""
+    global _is_disabled
+    _is_disabled = True
 
 
 @contextlib.contextmanager
 def poisoned(on_gpu: bool = True) -> Iterator[None]:
-    if is_pointless or ("torch" not in sys.modules and "numpy" not in sys.modules):
+    if _is_disabled or ("torch" not in sys.modules and "numpy" not in sys.modules):
         yield
         return
     if on_gpu:

@@ -41,7 +41,7 @@ def check(body: Body, tag: Tag, is_thorough: bool) -> Evidence:
         with wide_products.standing_in(), memory_accesses.watching(is_thorough) as hazards:
             return _check(body, tag, is_thorough, hazards)
     except Exception as error:
-        if reason := limits.shortfall(error):
+        if reason := limits.reason_to_skip(error):
             raise Skip(reason) from None
         raise
 

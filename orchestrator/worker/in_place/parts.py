@@ -48,7 +48,7 @@ class PartMaker:
     def __init__(self, observer: Observer, names: RowNames, setup: Setup) -> None:
         self._observer, self._names, self._setup = observer, names, setup
         self._families: Counter[str] = Counter()
-        self._has_stood_in = no_gpu.stood_in
+        self._has_stood_in = no_gpu.has_faked_tensors
         self.launches: dict[tuple[Kind, str], list[Launch]] = {}  # of each part, by its id
         self._sets_up: set[str] = set()  # the ids of parts that do nothing else
 

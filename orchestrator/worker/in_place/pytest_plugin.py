@@ -182,7 +182,7 @@ class Plugin:
             test.failure = test.failure or Broken(str(report.longrepr), "")
         elif report.failed and not test.failure:
             test.failure = describe(call.excinfo.value, self._setup, only_compiled=False)
-            test.has_failed_to_launch = bool(launches.launching(call.excinfo.tb))
+            test.has_failed_to_launch = bool(launches.kernel_that_raised(call.excinfo.tb))
             if test.failure.is_device_fault:
                 self.fatal_error = call.excinfo.value
                 item.session.shouldstop = "the GPU has faulted"

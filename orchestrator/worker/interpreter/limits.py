@@ -8,7 +8,7 @@ _KERNELS_OWN_ASSERTIONS = ("create_assert", "create_assume", "_new_static_assert
 _DESCRIPTOR_RULES = ("validate", "materialize_pointers")  # of alignment, which a GPU has too
 
 
-def shortfall(error: BaseException) -> str | None:
+def reason_to_skip(error: BaseException) -> str | None:
     """Why a kernel goes unchecked, or None if the error is the benchmark's own."""
     if not isinstance(error, find("InterpreterError")):
         return None

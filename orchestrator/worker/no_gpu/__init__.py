@@ -11,7 +11,9 @@ launches = 0
 is_watching = False  # so there is no GPU
 installed = False
 is_pretended = False  # a script is told that there is a GPU
-stood_in = False  # the script has asked for a tensor on that GPU, which its rows should say
+has_faked_tensors = (
+    False  # the script has asked for a tensor on that GPU, which its rows should say
+)
 
 
 def watch(target: str) -> None:
@@ -27,8 +29,8 @@ def pretend_gpu() -> None:
 
 
 def note_tensor_for_gpu() -> None:
-    global stood_in
-    stood_in = True
+    global has_faked_tensors
+    has_faked_tensors = True
 
 
 def _answer_torch(target: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from orchestrator.protocol import targets
 from orchestrator.protocol.targets import SPEEDS, TARGETS, Target
 from orchestrator.worker.loading import imports
-from orchestrator.worker.no_gpu.pretending import always, is_outsider, pretend
+from orchestrator.worker.no_gpu.pretending import always, caller_is_user_code, pretend
 
 _SHARED_BYTES_WITHOUT_ASKING = 48 * 1024  # on NVIDIA's cards
 _TMA_QUERIES = (
@@ -162,7 +162,7 @@ def _pretend_version(version: Any, toolkit: str, number: str) -> None:
     def look_up(name: str) -> str | None:
         if name != toolkit:
             raise AttributeError(f"module 'torch.version' has no attribute {name!r}")
-        return number if is_outsider() else None
+        return number if caller_is_user_code() else None
 
     delattr(version, toolkit)
     version.__getattr__ = look_up

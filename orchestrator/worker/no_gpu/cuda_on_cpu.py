@@ -13,7 +13,7 @@ from typing import Any
 from orchestrator.worker import no_gpu
 from orchestrator.worker.loading import imports
 from orchestrator.worker.no_gpu import card_queries, cpu_streams, uncomputed_ops, unwritten_integers
-from orchestrator.worker.no_gpu.pretending import always, is_outsider, pretend
+from orchestrator.worker.no_gpu.pretending import always, caller_is_user_code, pretend
 
 _FACTORIES = (
     *("arange", "as_tensor", "asarray", "empty", "empty_permuted", "empty_strided", "eye", "full"),
@@ -60,7 +60,9 @@ def _dispatch_to_gpu_operators(torch: Any) -> None:
 
     def impl(library: Any, name: Any, fn: Any, dispatch_key: str = "", **options: Any) -> Any:
         operator = library.ns, str(name)
-        is_torchs = operator[0].startswith("_") or (library.ns == "aten" and not is_outsider())
+        is_torchs = operator[0].startswith("_") or (
+            library.ns == "aten" and not caller_is_user_code()
+        )
         if dispatch_key == "CUDA" and not is_torchs:
             for_gpu.add(operator)
             register(library, name, fn, "CPU", **options | {"allow_override": True})
@@ -98,7 +100,7 @@ def _redirected(make: Callable[..., Any]) -> Callable[..., Any]:
             options["device"] = _on_cpu(options["device"])
         options.pop("pin_memory", None)
         tensor = make(*arguments, **options)
-        if is_empty and no_gpu.stood_in and "out" not in options:
+        if is_empty and no_gpu.has_faked_tensors and "out" not in options:
             unwritten_integers.fill(sys.modules["torch"], tensor)
         return tensor
 
@@ -155,7 +157,7 @@ def _show_tensors_on_gpu(torch: Any) -> None:
 
     def shown(real: Any, on_gpu: Any) -> Callable[[Any], Any]:
         def read(tensor: Any) -> Any:
-            if no_gpu.stood_in and is_outsider() and base.is_cpu.__get__(tensor):
+            if no_gpu.has_faked_tensors and caller_is_user_code() and base.is_cpu.__get__(tensor):
                 return on_gpu
             return real(tensor)
 
@@ -172,7 +174,9 @@ def _show_traced_ops_on_gpu(torch: Any, nodes: Any) -> None:
 
     def read(node: Any) -> Any:
         options = real.fget(node)
-        is_moved = no_gpu.stood_in and is_outsider() and options.get("device") == cpu
+        is_moved = (
+            no_gpu.has_faked_tensors and caller_is_user_code() and options.get("device") == cpu
+        )
         return {**options, "device": gpu} if is_moved else options
 
     nodes.Node.kwargs = real.getter(read)

@@ -11,7 +11,7 @@ from typing import Any
 _TOLD_THE_TRUTH = ("torch", "functorch", "orchestrator")
 
 
-def is_outsider() -> bool:
+def caller_is_user_code() -> bool:
     """Whether the caller of the function that asks is neither torch nor the harness."""
     package = str(sys._getframe(2).f_globals.get("__name__")).partition(".")[0]
     return package not in _TOLD_THE_TRUTH
@@ -23,7 +23,7 @@ def pretend(owner: Any, name: str, answer: Callable[..., Any]) -> None:
 
     @functools.wraps(real)
     def either(*arguments: Any, **options: Any) -> Any:
-        return (answer if is_outsider() else real)(*arguments, **options)
+        return (answer if caller_is_user_code() else real)(*arguments, **options)
 
     setattr(owner, name, either)
 

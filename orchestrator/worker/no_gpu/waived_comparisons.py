@@ -4,7 +4,7 @@ from typing import Any
 
 from orchestrator.worker import no_gpu
 from orchestrator.worker.loading import imports
-from orchestrator.worker.no_gpu.pretending import is_outsider
+from orchestrator.worker.no_gpu.pretending import caller_is_user_code
 
 waived = 0  # comparisons that were not made, which the rows should mention
 
@@ -27,7 +27,7 @@ def _waive(owner: Any, name: str, passed: bool | None) -> None:
 
     def compare(*arguments: Any, **options: Any) -> Any:
         global waived
-        if not (no_gpu.launches and is_outsider()):
+        if not (no_gpu.launches and caller_is_user_code()):
             return real(*arguments, **options)
         waived += 1
         return passed

@@ -5,7 +5,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any
 
 from orchestrator.protocol.cases import Setup
@@ -172,7 +172,8 @@ class Recorder:
 
     def _switch_to(self, events: set[Event]) -> set[Event]:
         """What has run so far goes to the current set, which is returned."""
-        running = {id(f.f_code) for top in sys._current_frames().values() for f in _stack(top)}
+        stacks = map(user_code.stack, sys._current_frames().values())
+        running = {id(frame.f_code) for stack in stacks for frame in stack}
         earlier, self._current = self._current, events
         earlier.update((False, *_name(each)) for each in self._monitor.take_started(running))
         earlier.update((True, *_name(each)) for each in self._kernels.take_launched())
@@ -195,12 +196,6 @@ def _functions_in(code: CodeType) -> Iterator[CodeType]:
             if each.co_flags & _IS_FUNCTION:
                 yield each
             yield from _functions_in(each)
-
-
-def _stack(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame:
-        yield frame
-        frame = frame.f_back
 
 
 def _name(code: CodeType) -> tuple[str, str]:

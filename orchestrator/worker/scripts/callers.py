@@ -3,7 +3,6 @@
 import functools
 import os
 import sys
-from collections.abc import Iterator
 from types import FrameType
 
 from orchestrator.worker import user_code
@@ -16,13 +15,13 @@ _FOLDERS_OF_SCRIPTS = ("bench", "perf", "test", "example")
 def is_in_a_tuner(frame: FrameType | None) -> bool:
     return any(
         _is_a_tuner(each.f_code.co_filename, each.f_globals.get("__name__", ""))
-        for each in _stack(frame)
+        for each in user_code.stack(frame)
     )
 
 
 def own_files(frame: FrameType | None, project: str) -> tuple[str, ...]:
     """Those on the stack, and the modules that were loaded from a folder of benchmarks."""
-    on_stack = (each.f_code.co_filename for each in _stack(frame))
+    on_stack = (each.f_code.co_filename for each in user_code.stack(frame))
     files = {file for file in on_stack if is_projects(file)}
     return tuple(sorted(files | _in_folders_of_scripts(project, len(sys.modules))))
 
@@ -44,12 +43,6 @@ def _in_folders_of_scripts(project: str, _module_count: int) -> set[str]:
         for file in inside
         if file.removeprefix(project + os.sep).startswith(_FOLDERS_OF_SCRIPTS)
     }
-
-
-def _stack(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame:
-        yield frame
-        frame = frame.f_back
 
 
 def _is_a_tuner(file: str, module: str) -> bool:

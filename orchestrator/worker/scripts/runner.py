@@ -191,7 +191,7 @@ class ScriptRunner:
     def body(self) -> Body:
         assert self._paused
         timed, tag = self._paused
-        if no_gpu.stood_in:
+        if no_gpu.has_faked_tensors:
             self._skip_unless_triton(timed, tag)
 
         steps = timed.before_each
@@ -323,7 +323,7 @@ class ScriptRunner:
         if torch and (torch.get_num_threads() != threads or "num_threads" in (timed.named or {})):
             torch.set_num_threads(threads)
             notes.append(f"timed with {threads} thread, whatever the script asked for")
-        if no_gpu.stood_in:
+        if no_gpu.has_faked_tensors:
             notes.append(
                 f"there is no GPU: tensors on the CPU stood in for those of {self._setup.target}"
             )

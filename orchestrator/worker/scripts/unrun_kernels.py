@@ -6,7 +6,7 @@ from orchestrator.worker.no_gpu import waived_comparisons, wide_products
 
 
 def install(pretends_gpu: bool) -> None:
-    fresh_memory.is_pointless = pretends_gpu
     if pretends_gpu:
+        fresh_memory.disable()
         imports.after("torch", wide_products.install)
     waived_comparisons.waive()

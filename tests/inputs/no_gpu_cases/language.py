@@ -202,7 +202,7 @@ def case_a_kernels_assertion_is_its_own_and_tritons_is_not():
     for function in (asserts, unsupported):
         with pytest.raises(triton.TritonError) as caught:
             applied(function)
-        reasons.append(limits.shortfall(caught.value))
+        reasons.append(limits.reason_to_skip(caught.value))
     assert reasons[0] is None and "input_precision" in reasons[1]
 
 

@@ -13,7 +13,7 @@ import triton.language as tl  # noqa: E402
 
 
 def case_a_script_on_cpu_tensors_is_left_alone():
-    assert torch.ones(1).device.type == "cpu" and not no_gpu.stood_in
+    assert torch.ones(1).device.type == "cpu" and not no_gpu.has_faked_tensors
 
 
 def case_every_way_to_ask_for_the_gpu_gives_a_cpu_tensor_that_seems_to_be_there():
@@ -27,7 +27,7 @@ def case_every_way_to_ask_for_the_gpu_gives_a_cpu_tensor_that_seems_to_be_there(
     ]
     for each in made:
         assert each.is_cuda and each.device == device and each.numpy().tolist() == [1, 1]
-    assert torch.cuda.is_available() and no_gpu.stood_in
+    assert torch.cuda.is_available() and no_gpu.has_faked_tensors
     assert torch.ones(1, device="meta").device.type == "meta"
 
 
