@@ -7,10 +7,11 @@ import time
 
 
 def keep_bytecode(private: str, project: str) -> None:
-    """Makes imports cost the same on every machine: without bytecode torch takes 4 times as long.
+    """Chooses where bytecode is kept, so that imports cost the same on every machine.
 
-    A library's own bytecode is used where it exists. The rest goes to the run's private folder, as
-    does all of the project's, so that nothing is written into it.
+    Without bytecode torch takes 4 times as long to import. A library's own is used where it exists.
+    The rest goes to the run's private folder, as does all of the project's, so that nothing is
+    written into it.
     """
     import functools
 
@@ -21,6 +22,7 @@ def keep_bytecode(private: str, project: str) -> None:
     def place(source: str, *arguments: object, **options: object) -> str:
         usual: str = usual_place(source, *arguments, **options)
         source = os.path.abspath(source)
+        # user_code.py has the full test for an installed file, but nothing can be imported yet.
         in_project = source.startswith(project + os.sep) and "-packages/" not in source
         if not in_project and os.path.exists(usual):
             return usual
@@ -31,9 +33,10 @@ def keep_bytecode(private: str, project: str) -> None:
 
 
 class OwnModules:
-    """Finds the harness by its place, in half of the time that a search takes.
+    """Finds the harness's modules by their paths, in half of the time that a search takes.
 
-    The folder around it may be another environment's site-packages, so it cannot go on the path.
+    The folder around the harness may be another environment's site-packages, so it cannot go on
+    sys.path.
     """
 
     _FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))

@@ -14,9 +14,9 @@ from orchestrator.worker import user_code
 from orchestrator.worker.loading import imports
 
 _MAPPING = re.compile(r"^([0-9a-f]+)-([0-9a-f]+) (\S+) ([0-9a-f]+) \S+ \d+ *(.*)$", re.MULTILINE)
-_OF_THE_PLATFORM = re.compile(
-    r"-packages/(nvidia|cuda|cupy|(torch|numpy|scipy)\.libs)|/(cuda_utils|__triton_launcher)[^/]*$"
-    r"|^/(usr/)?(local/)?(lib(64)?/(?!python)|cuda|nvidia)"
+_PLATFORM_PACKAGES = re.compile(r"nvidia|cuda|cupy|(torch|numpy|scipy)\.libs")
+_SYSTEM_LIBRARIES = re.compile(
+    r"^/(usr/)?(local/)?(lib(64)?/(?!python)|cuda|nvidia)"
     r"|/lib(python|cu(da|blas|dnn|fft|sparse|solver|rand|pti)|nccl|nv(rtc|Jit|idia)|ffi|mkl|gomp"
     r"|stdc\+\+|gcc_s)[^/]*$"
 )
@@ -77,14 +77,16 @@ def noting_which_run(pages: Sequence[Mapping]) -> Iterator[list[Mapping]]:
 
 @functools.cache
 def _is_own(file: str) -> bool:
-    if ".so" not in os.path.basename(file) or not os.path.isfile(file):
+    name = os.path.basename(file)
+    if ".so" not in name or not os.path.isfile(file):
         return False
-    is_projects = (
-        file.startswith(os.path.join(imports.project_root, "")) and "-packages/" not in file
-    )
-    is_launcher = os.path.basename(file).startswith(("cuda_utils", "__triton_launcher"))
-    is_platforms = not user_code.is_users(file) or _OF_THE_PLATFORM.search(file)
-    return not is_launcher and ((is_projects and "/lib-dynload/" not in file) or not is_platforms)
+    if name.startswith(("cuda_utils", "__triton_launcher")):  # Triton builds these for itself
+        return False
+    is_in_project = file.startswith(os.path.join(imports.project_root, ""))
+    if is_in_project and not user_code.is_installed(file) and "/lib-dynload/" not in file:
+        return True
+    is_platforms_package = _PLATFORM_PACKAGES.match(user_code.installed_path(file) or "")
+    return user_code.is_users(file) and not (is_platforms_package or _SYSTEM_LIBRARIES.search(file))
 
 
 def _kilobytes(field: str) -> list[Mapping]:

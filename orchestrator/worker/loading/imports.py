@@ -1,4 +1,4 @@
-"""Watches imports, so that the harness can follow the benchmark into torch and never lead it."""
+"""Times imports and runs hooks after them, so that the harness never imports torch first."""
 
 import sys
 from _thread import get_ident
@@ -6,7 +6,7 @@ from _thread import get_ident
 from orchestrator.light_typing import Any, Callable
 from orchestrator.worker import clock, spans
 
-_SLOW_SECONDS = 0.001
+_SLOW_SECONDS = 0.001  # a quicker import explains nothing about a start, and noting it costs time
 
 _hooks: dict[str, list[Callable[[Any], None]]] = {}
 after_each: list[Callable[[Any], None]] = []  # called with every module that is newly imported
@@ -21,6 +21,11 @@ def after(name: str, hook: Callable[[Any], None]) -> None:
         hook(sys.modules[name])
     else:
         _hooks.setdefault(name, []).append(hook)
+
+
+def after_every_import(hook: Callable[[Any], None]) -> None:
+    """Calls `hook` with each module that is newly imported from now on."""
+    after_each.append(hook)
 
 
 def watch(project: str) -> None:
@@ -38,11 +43,11 @@ def watch(project: str) -> None:
         start, noted = clock.monotonic(), len(slow)
         module = find_and_load(name, importer)
         if (seconds := clock.monotonic() - start) > _SLOW_SECONDS and is_new:
-            _note_slow(
-                name, seconds - sum(each[0] for each in list(slow.values())[noted:]), project
-            )
-        for hook in (*_hooks.pop(name, ()), *after_each) if is_new else ():
-            hook(module)
+            inner_seconds = sum(each[0] for each in list(slow.values())[noted:])
+            _note_slow(name, seconds - inner_seconds, project)
+        if is_new:
+            for hook in (*_hooks.pop(name, ()), *after_each):
+                hook(module)
         return module
 
     def timed_load(name: str, importer: Any) -> Any:
@@ -67,21 +72,21 @@ def watch(project: str) -> None:
 
 
 def _note_slow(name: str, seconds: float, project: str) -> None:
-    """Only what the project imports itself: its own modules, and each library as a whole."""
+    """Records a slow import if the project made it: of its own module, or of a whole library."""
     frame: Any = sys._getframe()
     while frame and frame.f_code.co_filename.startswith(("<frozen", __file__)):
         frame = frame.f_back
     file = frame.f_code.co_filename if frame else ""
-    is_suite_file = file.endswith("/worker/loading/suite.py")
-    if is_suite_file or (
-        file.startswith(project)
-        and "-packages/" not in file
-        and "/orchestrator/worker/" not in file
-    ):
-        slow[name] = seconds, "" if is_suite_file else file, frame.f_lineno
+    # user_code.py has the full test for an installed file, but a start would pay for its import.
+    is_in_project = file.startswith(project) and "-packages/" not in file
+    if file.endswith("/worker/loading/suite.py"):  # a file of the suite, which no line imports
+        slow[name] = seconds, "", frame.f_lineno
+    elif is_in_project and "/orchestrator/worker/" not in file:
+        slow[name] = seconds, file, frame.f_lineno
 
 
 def _time_compiled_sources() -> None:
+    """Starts adding the time spent on compiling Python sources to `bytecode_seconds`."""
     loader: Any = sys.modules["_frozen_importlib_external"].SourceFileLoader
     source_to_code = loader.source_to_code
 

@@ -8,15 +8,18 @@ import gc
 import sys
 from typing import Any
 
-_MANY_OBJECTS = 10_000
+from orchestrator.worker import user_code
+
+_MANY_OBJECTS = 10_000  # walking fewer than this is too quick to be worth avoiding
 
 
 def install() -> None:
+    """Wraps Python's loading of modules, so that no collection runs inside a library's import."""
     machinery: Any = sys.modules["_frozen_importlib"]
     usual_load = machinery._load_unlocked
 
     def load(spec: Any) -> Any:
-        if "-packages/" not in (spec.origin or ""):
+        if not user_code.is_installed(spec.origin or ""):
             return usual_load(spec)
         threshold = gc.get_threshold()[0]
         gc.set_threshold(0)  # not `disable`, since the library may call that itself
