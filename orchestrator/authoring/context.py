@@ -1,4 +1,4 @@
-"""The context `b`. It notes what a benchmark's body declares, for the worker to act on."""
+"""The context `b`, which records what a benchmark's body declares for the worker to act on."""
 
 import sys
 from collections.abc import Sequence
@@ -22,7 +22,10 @@ Value = TypeVar("Value")
 
 
 class Skip(BaseException):
-    """Not an Exception, so that the benchmark's own handlers let it through."""
+    """Skips the current row, with its message as the reason.
+
+    It is not an Exception, so that the benchmark's own handlers let it through.
+    """
 
 
 class Runtime(Protocol):
@@ -37,6 +40,8 @@ class Runtime(Protocol):
 
 
 class Implementation(NamedTuple):
+    """A timed function, baseline or reference, with its decorator's place and options."""
+
     call: Callable[..., Any]
     file: str
     line: int
@@ -49,6 +54,8 @@ class Implementation(NamedTuple):
 
 
 class Registered(NamedTuple):
+    """A value that the body gave to `b` or got from it, with the place of that call."""
+
     value: Any
     file: str
     line: int
@@ -71,7 +78,7 @@ class Declared:
 
 
 class Context:
-    """Passed to a benchmark as its first argument. The harness makes it."""
+    """The object `b` that the harness passes to a benchmark as its first argument."""
 
     def __init__(self, runtime: Runtime, declared: Declared) -> None:
         self._runtime = runtime
@@ -87,16 +94,16 @@ class Context:
     def randn(
         self, *shape: Any, dtype: Any = None, requires_grad: bool = False, stress: bool = True
     ) -> Any:
-        """A normally distributed input on the device, which is redrawn in place for checks.
+        """Returns a normally distributed input on the device, which checks redraw in place.
 
-        Without `stress`, it stays at unit scale under --thorough too.
+        With `stress=False`, it stays at unit scale under --thorough too.
         """
         tensor = self._runtime.randn(shape, dtype, len(self._declared.drawn), stress)
         self._declared.drawn.append(Registered(tensor, *_caller()))
         return tensor.requires_grad_(requires_grad)
 
     def input(self, value: Value) -> Value:
-        """Guards an input whose values stay as they are."""
+        """Marks an input that calls must leave unchanged, and returns it."""
         self._declared.inputs.append(Registered(value, *_caller()))
         return value
 
@@ -113,7 +120,7 @@ class Context:
         elements: float | None = None,
         theoretical_flops: float | None = None,
     ) -> None:
-        """What one call moves and computes. Rows turn these into rates."""
+        """Declares what one call moves and computes. Rows turn these amounts into rates."""
         counts = {
             "bytes": bytes,
             "flops": flops,
@@ -129,17 +136,18 @@ class Context:
         self._runtime.barrier()
 
     def skip(self, reason: str) -> NoReturn:
+        """Ends the benchmark's body, and reports its rows as skipped for this reason."""
         # The reason is printed as one line, on a terminal that would obey control characters.
         raise Skip("".join(each if each.isprintable() else " " for each in str(reason)))
 
     def before_each(self, function: Call, /) -> Call:
-        """Runs before every call, off the clock."""
+        """Declares a function that runs before every call, off the clock."""
         validation.call_without_arguments("@b.before_each", function)
         self._declared.before_each.append(function)
         return function
 
     def check(self, function: Timed, /) -> Timed:
-        """Takes each implementation's result, and raises or returns False if it is wrong."""
+        """Declares a function that gets each result, and raises or returns False if it is wrong."""
         validation.call_with_result("@b.check", function)
         self._declared.checks.append(function)
         return function
@@ -156,10 +164,10 @@ class Context:
         kernels: str | None = None,
         given: Callable[[], Any] | None = None,
     ) -> Callable[[Timed], Timed]: ...
-    def timed(self, function: Any = None, /, **terms: Any) -> Any:
-        """The code under test. It returns its results."""
-        validation.refuse_unknown(terms, ("allocations", "mutates", "kernels", "given"))
-        declare = self._declarer(None, **terms)
+    def timed(self, function: Any = None, /, **options: Any) -> Any:
+        """Declares the code under test, which returns its results."""
+        validation.refuse_unknown(options, ("allocations", "mutates", "kernels", "given"))
+        declare = self._decorator(None, **options)
         return declare if function is None else declare(function)
 
     def baseline(
@@ -173,10 +181,10 @@ class Context:
         kernels: str | None = None,
         given: Callable[[], Any] | None = None,
     ) -> Callable[[Timed], Timed]:
-        """Another way to compute the same results, timed and checked beside the code under test."""
+        """Declares another way to compute the results, to be timed and checked beside them."""
         if not isinstance(tag, str) or not tag:
             raise AuthoringError('a baseline needs a tag. Write @b.baseline("name").')
-        return self._declarer(tag, allocations, mutates, kernels, given, needs, compile)
+        return self._decorator(tag, allocations, mutates, kernels, given, needs, compile)
 
     @overload
     def reference(self, function: Call, /) -> Call: ...
@@ -185,7 +193,7 @@ class Context:
         self, /, *, rtol: float | None = None, atol: float | None = None
     ) -> Callable[[Call], Call]: ...
     def reference(self, function: Any = None, /, **tolerances: Any) -> Any:
-        """Computes the results that every implementation must match. It is never timed."""
+        """Declares the function whose results every implementation must match. It is not timed."""
         validation.refuse_unknown(tolerances, ("rtol", "atol"))
         declared, place = self._declared, _caller()
 
@@ -202,7 +210,7 @@ class Context:
 
         return declare if function is None else declare(function)
 
-    def _declarer(
+    def _decorator(
         self,
         tag: Tag,
         allocations: int | None = None,
@@ -212,6 +220,7 @@ class Context:
         needs: str | Sequence[str] = (),
         compile: bool = False,
     ) -> Callable[[Timed], Timed]:
+        """Returns the decorator that records an implementation. The tag of `b.timed` is None."""
         place = _caller(depth=2)
         budget = validation.whole_number("allocations", allocations, 0)
         needed = validation.needs_list(needs)
@@ -223,12 +232,7 @@ class Context:
         def declare(function: Timed) -> Timed:
             check_arguments("@b.timed" if tag is None else "@b.baseline", function)
             if earlier := self._declared.implementations.get(tag):
-                raise AuthoringError(
-                    f"a second @b.timed function, after the one on line {earlier.line}. Keep one, "
-                    'and make the other a @b.baseline("name") or a benchmark of its own.'
-                    if tag is None
-                    else f"duplicate baseline {tag!r}, after line {earlier.line}. Rename one."
-                )
+                raise _duplicate_error(tag, earlier.line)
             self._declared.implementations[tag] = Implementation(
                 function,
                 *place,
@@ -244,6 +248,16 @@ class Context:
         return declare
 
 
+def _duplicate_error(tag: Tag, earlier_line: int) -> AuthoringError:
+    if tag is not None:
+        return AuthoringError(f"duplicate baseline {tag!r}, after line {earlier_line}. Rename one.")
+    return AuthoringError(
+        f"a second @b.timed function, after the one on line {earlier_line}. Keep one, "
+        'and make the other a @b.baseline("name") or a benchmark of its own.'
+    )
+
+
 def _caller(depth: int = 1) -> tuple[str, int]:
+    """Returns the file and line that called the function which asks, or `depth` calls above it."""
     frame = sys._getframe(depth + 1)
     return frame.f_code.co_filename, frame.f_lineno

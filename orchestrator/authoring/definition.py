@@ -15,10 +15,12 @@ Threads = int | str | Sequence[int | str]
 Grid = dict[str, Sequence[Any]]  # stands for every combination of its axes' values
 
 REGISTRY = "__benchmarks__"  # the name of a module's definitions among its globals
-MAX_CASES = 10_000
+MAX_CASES = 10_000  # of one benchmark; a larger sweep is taken for a mistake, as an endless axis is
 
 
 class Definition(NamedTuple):
+    """A function under @benchmark, with the decorator's checked arguments."""
+
     function: Callable[..., Any]
     line: int
     options: Options
@@ -30,7 +32,7 @@ class Definition(NamedTuple):
 
     @property
     def code(self) -> CodeType:
-        """Of the author's function, also under other decorators."""
+        """The code of the author's own function, beneath any other decorators."""
         function = self.function
         while hasattr(inner := getattr(function, "__wrapped__", None), "__code__") and inner:
             function = inner
@@ -99,6 +101,7 @@ _ARGUMENTS = (
 
 
 def _options(arguments: dict[str, Any]) -> Options:
+    # An empty list is refused as an unknown measure is.
     named = validation.listed(arguments.get("measure", "steady")) or (None,)
     measures = {validation.choice("measure", measure, MEASURES) for measure in named}
     timer, cache = arguments.get("timer"), arguments.get("cache")
@@ -126,6 +129,7 @@ def _threads(threads: Any) -> tuple[int | str, ...]:
 
 
 def _grids(params: Any) -> list[Grid]:
+    """Returns one grid for a dict of axes, or a grid of one point for each dict in a list."""
     if params is None:
         return [{}]
     if isinstance(params, Mapping):
@@ -150,16 +154,16 @@ def _axis(name: Any, values: Any) -> Sequence[Any]:
 
 
 def _overrides(argument: str, arguments: dict[str, Any], grids: list[Grid]) -> dict[str, Any]:
+    """Checks `check_params` or `cpu_params`, and returns its one value for each parameter."""
     overrides = arguments.get(argument) or {}
     if not isinstance(overrides, Mapping):
         raise AuthoringError(f'{argument} is a dict of one value a parameter, as in {{"n": 64}}.')
     declared = {name: values[0] for grid in grids for name, values in grid.items()}
     for name in overrides:
         validation.choice(f"parameter in {argument}", name, declared)
-    # {"n": [64]} is how params spells it, so that is taken too.
-    return {
-        name: value[0]
-        if type(value) is list and len(value) == 1 and type(declared[name]) is not list
-        else value
-        for name, value in overrides.items()
-    }
+    values = dict(overrides)
+    for name, value in overrides.items():
+        # {"n": [64]} is how params spells it, so that is taken too.
+        if type(value) is list and len(value) == 1 and type(declared[name]) is not list:
+            values[name] = value[0]
+    return values

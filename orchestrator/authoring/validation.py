@@ -5,13 +5,16 @@ from types import CodeType, FunctionType
 
 from orchestrator.light_typing import Any
 
-# inspect's CO_ flags, without its import.
+# inspect's CO_ flags. Importing inspect would slow every start.
 _TAKES_ANY_NUMBER = 0x4
 _GENERATOR_OR_COROUTINE = 0x20 | 0x80 | 0x200
 
 
 class AuthoringError(Exception):
-    """Reported at `code` if given, else at the last line of the author's that was running."""
+    """A mistake in how a benchmark is written.
+
+    It is reported at `code` if that is given, or else at the author's last line that was running.
+    """
 
     def __init__(self, message: str, code: CodeType | None = None) -> None:
         super().__init__(message)
@@ -19,11 +22,12 @@ class AuthoringError(Exception):
 
 
 def listed(value: Any) -> tuple[Any, ...]:
-    """One value or a list of them, as a tuple."""
+    """Returns one value, or a list of values, as a tuple."""
     return tuple(value) if isinstance(value, list | tuple) else (value,)
 
 
 def choice(kind: str, value: Any, known: Collection[str]) -> str:
+    """Returns the value if it is a known one, or else refuses it and suggests the nearest."""
     if isinstance(value, str) and value in known:
         return value
     import difflib
@@ -45,6 +49,7 @@ def whole_number(name: str, value: Any, least: int) -> int | None:
 
 
 def amount(name: str, value: Any) -> float | None:
+    """Returns the value as a float, and refuses one that is negative or not finite."""
     if value is None:
         return None
     if hasattr(value, "__float__") and 0 <= float(value) < float("inf"):
@@ -59,6 +64,7 @@ def seconds(name: str, value: Any) -> float | None:
 
 
 def needs_list(needs: Any) -> tuple[str, ...]:
+    """Returns `needs=` as a tuple of "gpu" and names of modules."""
     for need in listed(needs):
         if need in ("cuda", "CUDA", "GPU"):
             raise AuthoringError(
@@ -72,7 +78,7 @@ def needs_list(needs: Any) -> tuple[str, ...]:
 
 
 def plain_function(decorator: str, function: Any) -> None:
-    """Calling a generator or coroutine function runs none of it, so there is nothing to time."""
+    """Refuses what is not callable, and a generator or coroutine, whose call runs none of it."""
     if not callable(function):
         raise AuthoringError(f"{decorator} got {function!r}, not a function. Name its arguments.")
     code = getattr(function, "__code__", None)
@@ -83,6 +89,7 @@ def plain_function(decorator: str, function: Any) -> None:
 
 
 def call_without_arguments(decorator: str, function: Any) -> None:
+    """Refuses a function that cannot be called with no arguments."""
     plain_function(decorator, function)
     if type(function) is FunctionType:
         code = function.__code__
@@ -94,6 +101,7 @@ def call_without_arguments(decorator: str, function: Any) -> None:
 
 
 def call_with_given(decorator: str, function: Any) -> None:
+    """Refuses a timed function that cannot take the value of its `given=` function."""
     if not _takes_one_argument(decorator, function):
         raise AuthoringError(
             f"with given=, {decorator} calls its function with one argument: what the given "
@@ -102,6 +110,7 @@ def call_with_given(decorator: str, function: Any) -> None:
 
 
 def call_with_result(decorator: str, function: Any) -> None:
+    """Refuses a check that cannot take a result as its one argument."""
     if not _takes_one_argument(decorator, function):
         raise AuthoringError(
             f"{decorator} calls its function with one argument: the result. Have it take that."
@@ -118,6 +127,7 @@ def _takes_one_argument(decorator: str, function: Any) -> bool:
 
 
 def pattern(name: str, value: Any) -> None:
+    """Refuses a value that is neither None nor a regular expression."""
     if value is None:
         return
     import re

@@ -1,6 +1,7 @@
-"""Takes the choice of a config out of the hands of Triton's autotuner.
+"""Lets a function of the harness's, a chooser, pick the config for Triton's autotuner.
 
-It asks `prune_configs` only for a key that it has not tuned, so a warm launch pays nothing.
+The hook is in `prune_configs`, which the autotuner calls only for a key that it has not tuned. So a
+warm launch pays nothing.
 """
 
 import contextlib
@@ -16,6 +17,8 @@ from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.compat.wrapping import wrapped
 from orchestrator.worker.compilers import launches
 
+_BRIEF_TIMING = {"warmup": 2, "rep": 6}  # milliseconds, where do_bench's defaults are 25 and 100
+
 
 class Tuning:
     """One autotuner, about to choose among `configs` for one launch."""
@@ -29,7 +32,7 @@ class Tuning:
 
     @property
     def source_key(self) -> str:
-        """Of the kernel's source and of all that it calls."""
+        """Triton's hash of the kernel's source, and of all that it calls."""
         kernel = self._tuner
         while not hasattr(kernel, "cache_key"):
             kernel = lookup(kernel, "fn")
@@ -37,24 +40,33 @@ class Tuning:
 
     @property
     def key(self) -> str:
+        """The values and dtypes that the autotuner makes a separate choice for, as text."""
         given = self._positional | self._named
         dtypes = [str(each.dtype) for each in given.values() if hasattr(each, "dtype")]
         return str([given[name] for name in lookup(self._tuner, "keys") if name in given] + dtypes)
 
     def compiled(self, config: Any) -> Any:
-        """None if the config cannot run here, which the autotuner would pass over too."""
+        """Compiles and loads the kernel with this config, and returns it.
+
+        It returns None if the config cannot run here, which the autotuner would pass over too. In
+        Triton's interpreter there is no kernel, so it returns True.
+        """
         try:
             kernel = self._warm_up(config)
             if "TRITON_INTERPRET" in os.environ:
                 return True
             kernel = kernel.result() if type(kernel).__name__ == "FutureKernel" else kernel
             lookup(kernel, "_init_handles")()
-        except _errors_of_unfit_configs():
+        except _errors_of_unrunnable_configs():
             return None
         return kernel
 
     def compile_all(self, cores: tuple[int, ...]) -> None:
-        """Most of Triton's compiler runs outside Python's lock. Errors come again at the launch."""
+        """Compiles every config ahead of time, in one thread for each core.
+
+        Most of Triton's compiler runs outside Python's lock. Errors are ignored here, since they
+        come again at the launch.
+        """
         from concurrent.futures import ThreadPoolExecutor
 
         triton = sys.modules["triton"]
@@ -73,23 +85,26 @@ class Tuning:
         contextvars.copy_context().run(submit_all)  # an error leaves the mode on
 
     def seconds(self, config: Any, briefly: bool = False) -> float:
-        """As the autotuner times it. `briefly` has no say over a benchmarker of the author's."""
+        """Times one config as the autotuner would.
+
+        `briefly` shortens the timing, unless the author has passed a benchmarker of their own.
+        """
         tuner = self._tuner
-        is_brief = briefly and self.has_usual_benchmarker
+        is_brief = briefly and self.has_default_benchmarker
         if is_brief:
-            usual = lookup(tuner, "do_bench")
-            vars(tuner)["do_bench"] = functools.partial(usual, warmup=2, rep=6)
+            benchmarker = lookup(tuner, "do_bench")
+            vars(tuner)["do_bench"] = functools.partial(benchmarker, **_BRIEF_TIMING)
         try:
             taken = _original["_bench"](
                 tuner, *self._positional.values(), config=config, **self._named
             )
         finally:
             if is_brief:
-                vars(tuner)["do_bench"] = usual
+                vars(tuner)["do_bench"] = benchmarker
         return float(taken[0] if isinstance(taken, list | tuple) else taken) / 1e3
 
     @property
-    def has_usual_benchmarker(self) -> bool:
+    def has_default_benchmarker(self) -> bool:
         return lookup(self._tuner, "_do_bench") is None
 
     def _warm_up(self, config: Any) -> Any:
@@ -101,15 +116,16 @@ class Tuning:
 
 Chooser = Callable[[Tuning], Any]
 
-_original: dict[str, Any] = {}
-_choosers: list[Chooser] = []
+_original: dict[str, Any] = {}  # the autotuner's own methods, once they have been replaced
+_choosers: list[Chooser] = []  # the last one decides
 _tuners: weakref.WeakSet[Any] = weakref.WeakSet()
-_decided: set[int] = set()  # autotuners that have just been given their config
+_just_chosen: set[int] = set()  # the ids of autotuners that have just been given a config
 
 
 def choose_with(triton: Any, chooser: Chooser) -> None:
-    """From now on."""
-    _choosers.extend([chooser] * (chooser not in _choosers))
+    """Has `chooser` pick the config of every autotuner from now on."""
+    if chooser not in _choosers:
+        _choosers.append(chooser)
     if _original:
         return
     kind = lookup(triton, "runtime.Autotuner")
@@ -121,39 +137,43 @@ def choose_with(triton: Any, chooser: Chooser) -> None:
             return configs
         _tuners.add(tuner)
         chosen = _choosers[-1](Tuning(tuner, configs, named))
-        _decided.add(id(tuner))
+        _just_chosen.add(id(tuner))
         return [chosen]
 
     def bench(tuner: Any, *arguments: Any, **named: Any) -> Any:
-        if id(tuner) not in _decided:
+        if id(tuner) not in _just_chosen:
             return _original["_bench"](tuner, *arguments, **named)
-        _decided.remove(id(tuner))
+        _just_chosen.remove(id(tuner))
         compilers.note_autotune_trial()  # a call that tunes anew each time must still be refused
-        return [0.0, 0.0, 0.0]
+        return [0.0, 0.0, 0.0]  # it is the only config left, so its time does not matter
 
     kind.prune_configs, kind._bench = prune_configs, bench
 
 
 def wrap_choosers(wrap: Callable[[Chooser], Chooser]) -> None:
-    """Those that there are so far."""
+    """Replaces each chooser that has been added so far with `wrap(chooser)`."""
     _choosers[:] = map(wrap, _choosers)
 
 
 def usual_choice(tuning: Tuning, but: Chooser) -> Any:
-    """What would be chosen if `but` had no say."""
+    """Returns the config that would be chosen without the chooser `but`."""
     others = [each for each in _choosers if each is not but]
     return others[-1](tuning) if others else tuning.configs[0]
 
 
 def forget_choices(kernel: str) -> None:
+    """Makes the autotuners of the kernel with this name choose again at their next launch."""
     for tuner in _tuners:
         if launches.source_function(tuner).__name__ == kernel:
             lookup(tuner, "cache").clear()
 
 
 @contextlib.contextmanager
-def overruled(chooser: Chooser) -> Iterator[Callable[[], None]]:
-    """Every autotuner that runs forgets its choices. Gives the function that brings them back."""
+def overridden(chooser: Chooser) -> Iterator[None]:
+    """Has `chooser` choose anew for every autotuner that runs inside, and then restores theirs."""
+    if not (triton := sys.modules.get("triton")):
+        yield
+        return
     saved: dict[Any, tuple[Any, Any]] = {}
 
     def forget(run: Any, tuner: Any, *arguments: Any, **named: Any) -> Any:
@@ -162,22 +182,20 @@ def overruled(chooser: Chooser) -> Iterator[Callable[[], None]]:
             tuner.cache, tuner.cache_results = {}, False
         return run(tuner, *arguments, **named)
 
-    def restore() -> None:
-        for tuner, (choices, keeps_on_disk) in saved.items():
-            tuner.cache, tuner.cache_results = choices, keeps_on_disk
-
-    if not (triton := sys.modules.get("triton")):
-        yield restore
-        return
     choose_with(triton, chooser)
     try:
         with wrapped(lookup(triton, "runtime.Autotuner"), "run", forget):
-            yield restore
+            yield
     finally:
+        for tuner, (choices, keeps_on_disk) in saved.items():
+            tuner.cache, tuner.cache_results = choices, keeps_on_disk
         _choosers.pop()
 
 
-def _errors_of_unfit_configs() -> tuple[type[Exception], ...]:
+def _errors_of_unrunnable_configs() -> tuple[type[Exception], ...]:
     triton = sys.modules["triton"]
-    names = "runtime.errors.OutOfResources", "runtime.errors.PTXASError"
-    return tuple(lookup(triton, n) for n in (*names, "compiler.errors.CompileTimeAssertionFailure"))
+    return (
+        lookup(triton, "runtime.errors.OutOfResources"),
+        lookup(triton, "runtime.errors.PTXASError"),
+        lookup(triton, "compiler.errors.CompileTimeAssertionFailure"),
+    )

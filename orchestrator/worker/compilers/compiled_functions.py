@@ -10,7 +10,10 @@ from orchestrator.worker.loading import imports
 
 
 class Kernels:
-    """Each kernel has a hook that its next launch takes off, so later launches pay nothing."""
+    """Records which Triton kernels are launched, of those in the files that `is_wanted` accepts.
+
+    Each kernel has a hook that its next launch takes off, so later launches pay nothing.
+    """
 
     def __init__(self, is_wanted: Callable[[str], bool]) -> None:
         self._is_wanted = is_wanted
@@ -31,7 +34,7 @@ class Kernels:
         imports.after("triton.runtime.interpreter", self._watch_interpreter)
 
     def take_launched(self) -> list[CodeType]:
-        """Since the last call."""
+        """Returns the code of the kernels launched since the last call, and hooks them again."""
         launched, self._launched = self._launched, []
         interpreted, self._interpreted = self._interpreted, set()
         for kernel in launched:
@@ -58,7 +61,7 @@ class Kernels:
 
 
 def watch_dynamo(note: Callable[[CodeType], None]) -> None:
-    """`note` gets the code of each function that is traced, whether or not it is inlined."""
+    """Calls `note` with the code of each function that dynamo traces, inlined or not."""
 
     def watch(converter: Any) -> None:
         kind = lookup(converter, "InstructionTranslatorBase")

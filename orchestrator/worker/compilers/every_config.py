@@ -1,6 +1,5 @@
 """Has a call's autotuners use each of their configs in turn, or one that is named."""
 
-import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -16,7 +15,10 @@ Outcome = TypeVar("Outcome")
 
 
 def outcomes(call: Callable[[], Outcome], cores: tuple[int, ...] = ()) -> Iterator[Outcome]:
-    """Round N gives each autotuner its Nth config. With no autotuner there is one round."""
+    """Yields what `call` returns in each round, where round N gives each autotuner its Nth config.
+
+    With no autotuner there is one round. A config that cannot run is replaced by the next that can.
+    """
     rounds, number = 1, 0
 
     def choose(tuning: Tuning) -> Any:
@@ -29,14 +31,14 @@ def outcomes(call: Callable[[], Outcome], cores: tuple[int, ...] = ()) -> Iterat
         return next(filter(tuning.compiled, in_turn), in_turn[0])
 
     while number < rounds:
-        with contextlib.ExitStack() as stack:
-            stack.callback(stack.enter_context(autotuner.overruled(choose)))
+        with autotuner.overridden(choose):
             outcome = call()
         yield outcome
         number += 1
 
 
 def listed(body: Body) -> list[tuple[str, str]]:
+    """Calls the benchmark once, and returns the names of each autotuned kernel and its configs."""
     declared = body.run()
     found: dict[tuple[str, str], None] = {}
     instance = Instance(declared, declared.implementations[None], body.runtime)
@@ -46,19 +48,18 @@ def listed(body: Body) -> list[tuple[str, str]]:
         found.update({(tuning.kernel, config_name(each)): None for each in tuning.configs})
         return next(filter(tuning.compiled, tuning.configs), tuning.configs[0])
 
-    with contextlib.ExitStack() as stack:
-        stack.callback(stack.enter_context(autotuner.overruled(note)))
+    with autotuner.overridden(note):
         instance.prelude()
         instance.call()
     return list(found)
 
 
-_forced: dict[str, str] = {}  # the config of a kernel
+_forced: dict[str, str] = {}  # the name of a config, by the name of its kernel
 
 
 def force(config: tuple[str, str] | None) -> None:
-    """Until the next call of this function."""
-    wanted = dict([config] if config else [])
+    """Makes a kernel use one config until the next call. `config` has the two names, or is None."""
+    wanted = dict([config]) if config else {}
     if wanted != _forced:
         for kernel in (*_forced, *wanted):
             autotuner.forget_choices(kernel)

@@ -11,7 +11,7 @@ from orchestrator.worker import compilers, values
 from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.compilers import machine_code, resources
 
-_LONGEST_VALUE = 60
+_LONGEST_VALUE = 60  # characters of an argument's text, which is stored with the row
 
 
 class Code(NamedTuple):
@@ -26,16 +26,24 @@ class Code(NamedTuple):
 
 
 class Launch(NamedTuple):
+    """One launch of a compiled kernel."""
+
     kernel: Any  # a CompiledKernel, or inductor's launcher
     grid: list[int] | None
-    arguments: str
-    place: str
+    arguments: str  # as `arguments_text` gives them
+    place: str  # the user's line that led to it
 
 
 _described: dict[str, KernelDetail] = {}
 
 
+def full_grid(grid: Iterable[Any]) -> list[int]:
+    """Returns a launch's grid with all three dimensions."""
+    return [*map(int, grid), 1, 1][:3]
+
+
 def arguments_text(arguments: Iterable[Any]) -> str:
+    """Returns arguments as text, with the dtype, shape and strides in place of a tensor."""
     return ";".join(
         f"{each.dtype}{tuple(each.shape)}{each.stride()}" if values.is_tensor(each) else _text(each)
         for each in arguments
@@ -43,6 +51,7 @@ def arguments_text(arguments: Iterable[Any]) -> str:
 
 
 def details(launches: Iterable[Launch]) -> list[KernelDetail]:
+    """Returns one description for each compiled variant among these launches."""
     by_variant: dict[int, list[Launch]] = {}
     for launch in launches:
         by_variant.setdefault(id(launch.kernel), []).append(launch)
@@ -57,6 +66,7 @@ def details(launches: Iterable[Launch]) -> list[KernelDetail]:
 
 
 def code_of(kernel: Any) -> Code | None:
+    """Returns the code of a launched kernel, or None if inductor's is not in Triton's cache."""
     return _of_inductor(kernel) if hasattr(kernel, "cache_hash") else _of_triton(kernel)
 
 
@@ -93,32 +103,39 @@ def _of_triton(kernel: Any) -> Code:
             hints = dict(map(tuple, lookup(source, "attrs").get((number,), ())))
             divisible = [f"divisible by {hints[key]}" for key in hints if key == "tt.divisibility"]
             arguments[name] = ", ".join([str(lookup(source, "signature").get(name)), *divisible])
-    registers = getattr(kernel, "n_regs", None)
-    loaded = None if registers is None else (registers, kernel.n_spills)
+    loaded = _as_loaded(kernel)
     return Code(kernel.hash, kernel.metadata._asdict(), kernel.asm, constexprs, arguments, loaded)
 
 
 def _of_inductor(launcher: Any) -> Code | None:
-    """Its launcher keeps no compiled kernel, but Triton's cache has the files."""
+    """Reads the code from Triton's cache, since inductor's launcher keeps no compiled kernel."""
     folder = os.path.join(os.environ["TRITON_CACHE_DIR"], launcher.cache_hash)
+    if not os.path.isdir(folder):
+        return None
     asm: dict[str, Any] = {}
-    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+    for name in os.listdir(folder):
         if not name.startswith("__grp__") and (kind := name.rpartition(".")[2]) != name:
             with open(os.path.join(folder, name), "rb") as file:
                 asm[kind] = file.read() if kind in ("cubin", "hsaco") else file.read().decode()
     if "json" not in asm or not asm.keys() & {"ptx", "amdgcn"}:
         return None
     constexprs = {name: _text(value) for name, value in lookup(launcher, "config.kwargs").items()}
-    registers = getattr(launcher, "n_regs", None)
-    loaded = None if registers is None else (registers, launcher.n_spills)
+    loaded = _as_loaded(launcher)
     return Code(launcher.cache_hash, json.loads(asm.pop("json")), asm, constexprs, {}, loaded)
 
 
+def _as_loaded(kernel: Any) -> tuple[int, int] | None:
+    registers = getattr(kernel, "n_regs", None)
+    return None if registers is None else (registers, kernel.n_spills)
+
+
 def _text(value: Any) -> str:
-    value = getattr(value, "value", value) if type(value).__name__ == "constexpr" else value
+    if type(value).__name__ == "constexpr":
+        value = getattr(value, "value", value)
     if value is None or isinstance(value, int | float | str):
         return str(value)[:_LONGEST_VALUE]
     if isinstance(value, tuple | list):
         return f"({arguments_text(value)})"
-    is_dtype = type(value).__name__ == "dtype"
-    return str(value) if is_dtype else str(getattr(value, "__name__", type(value).__name__))
+    if type(value).__name__ == "dtype":
+        return str(value)
+    return str(getattr(value, "__name__", type(value).__name__))

@@ -27,12 +27,15 @@ _AMD_WIDTHS = {"byte": 1, "short": 2, "dword": 4, "dwordx": 4}
 
 
 def digest(asm: Mapping[str, Any]) -> str:
-    """Names, paths and line numbers are in other sections of the binary."""
+    """Returns a digest of the machine code alone, without names, paths or line numbers."""
     return cubins.digest(asm["cubin"] if "cubin" in asm else asm["hsaco"])
 
 
 def instructions(asm: Mapping[str, Any]) -> dict[str, int]:
-    """As they stand in the code, not as often as they run. PTX spares a run of the disassembler."""
+    """Counts the instructions of each kind as they stand in the code, not as often as they run.
+
+    For NVIDIA it reads the PTX, which spares a run of the disassembler.
+    """
     if "ptx" in asm:
         names, kinds, access = _PTX_INSTRUCTION.findall(asm["ptx"]), _PTX_KINDS, _ptx_access
     else:
@@ -43,21 +46,28 @@ def instructions(asm: Mapping[str, Any]) -> dict[str, int]:
         found = [kind for kind, starts in kinds.items() if name.startswith(starts)]
         if re.search(r"[._]f64", name):
             found.append("float64 instructions")
-        mix.update(dict.fromkeys(filter(None, [access(name), *found]), count))
+        if kind_of_access := access(name):
+            found.append(kind_of_access)
+        mix.update(dict.fromkeys(found, count))
     return dict(sorted(mix.items()))
 
 
 def _ptx_access(name: str) -> str | None:
-    parts = re.fullmatch(r"(ld|st)\..*?global.*?(?:\.v(\d))?\.[a-z]+(\d+)", name)
-    return parts and _access(parts[1] == "ld", int(parts[2] or 1) * int(parts[3]) // 8)
+    """Describes a global load or store, such as `ld.global.v4.b32`. Anything else gives None."""
+    if not (parts := re.fullmatch(r"(ld|st)\..*?global.*?(?:\.v(\d))?\.[a-z]+(\d+)", name)):
+        return None
+    operation, lanes, bits = parts.groups()
+    return _access(operation == "ld", int(lanes or 1) * int(bits) // 8)
 
 
 def _amd_access(name: str) -> str | None:
+    """Describes a global load or store, such as `global_load_dwordx4` or `global_load_b128`."""
     if not (parts := _AMD_ACCESS.match(name)):
         return None
-    count = int(parts[3] or 1)
-    width = _AMD_WIDTHS[parts[2]] * count if parts[2] in _AMD_WIDTHS else count // 8  # b128
-    return _access(parts[1] == "load", width)
+    operation, unit, digits = parts.groups()
+    number = int(digits or 1)  # of units, or of bits if the unit is `b`
+    width = _AMD_WIDTHS[unit] * number if unit in _AMD_WIDTHS else number // 8
+    return _access(operation == "load", width)
 
 
 def _access(is_load: bool, width: int) -> str:

@@ -23,7 +23,7 @@ _COMPILERS = {
 }
 
 compilations = 0
-_compiling: set[int] = set()  # threads; one compiler may call another
+_compiling: set[int] = set()  # the threads that are in a compiler, which may call another
 
 
 def watch() -> None:
@@ -32,7 +32,7 @@ def watch() -> None:
 
 
 def _watch_module(module: Any) -> None:
-    """A release that lacks one of these functions still runs, with that compiling not counted."""
+    """Wraps a module's compiling functions. One that its release lacks goes uncounted."""
     phase, paths = _COMPILERS[module.__name__]
     for path in paths:
         kind, _, name = path.rpartition(".")
@@ -51,18 +51,19 @@ def _counted(function: Callable[..., Any], phase: str) -> Callable[..., Any]:
             return function(*arguments, **options)
         folder = [*arguments, *options.values()][0] if phase == "ninja" else None
         _compiling.add(get_ident())
-        built, start = _bytes_of_ninjas_log(folder), clock.monotonic()
+        log_bytes, start = _bytes_of_ninjas_log(folder), clock.monotonic()
         try:
             return function(*arguments, **options)
         finally:
             _compiling.remove(get_ident())
             spans.add(phase, clock.monotonic() - start)
-            compilations += folder is None or _bytes_of_ninjas_log(folder) != built
+            if folder is None or _bytes_of_ninjas_log(folder) != log_bytes:
+                compilations += 1
 
     return counted
 
 
 def _bytes_of_ninjas_log(folder: Any) -> int:
-    """ninja is run even when all is built, and then adds nothing to its log."""
+    """Returns the size of ninja's log, which grows only if a run of ninja builds something."""
     log = os.path.join(folder, ".ninja_log") if folder else ""
     return os.path.getsize(log) if os.path.isfile(log) else 0

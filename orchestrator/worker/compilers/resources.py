@@ -7,7 +7,10 @@ from orchestrator.binaries import cubins
 
 
 def registers_and_spills(loaded: tuple[int, int] | None, asm: dict[str, Any]) -> tuple[int, int]:
-    """With the spills in bytes. `loaded` is what a real driver said, if one has loaded it."""
+    """Returns a kernel's registers and its spilled bytes.
+
+    `loaded` has the registers and spilled words that a driver reported, if one has loaded it.
+    """
     if loaded:
         return loaded[0], 4 * loaded[1]
     if assembly := asm.get("amdgcn"):

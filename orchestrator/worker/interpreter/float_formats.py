@@ -7,6 +7,8 @@ import numpy as np
 
 
 class Format(NamedTuple):
+    """The layout of a binary floating-point format."""
+
     exponent_bits: int
     fraction_bits: int
     saturates: bool = False  # a GPU converts to fp8 with `satfinite`, so even infinity is clamped
@@ -22,6 +24,7 @@ class Format(NamedTuple):
 
     @property
     def nan(self) -> int:
+        """The bits of a NaN: all ones but for the sign."""
         return (1 << (self.bits - 1)) - 1
 
     @property
@@ -36,7 +39,7 @@ E4M3 = Format(4, 3, saturates=True, has_infinity=False)
 
 
 def encode(numbers: Any, to: Format, toward_zero: bool = False) -> Any:
-    """Rounds once, to nearest even unless `toward_zero`."""
+    """Returns the bits of the numbers in a format. It rounds to nearest even, or `toward_zero`."""
     with np.errstate(all="ignore"):
         exact = np.asarray(numbers, np.float64)
         magnitude = np.abs(exact)
@@ -52,12 +55,13 @@ def encode(numbers: Any, to: Format, toward_zero: bool = False) -> Any:
 
 
 def decode(bits: Any, source: Format) -> Any:
-    """As float32, which holds every number of a format of 16 bits or fewer."""
+    """Returns the numbers as float32, which holds every one of a format of 16 bits or fewer."""
     return _every_number(source)[bits]
 
 
 @functools.cache
 def _every_number(source: Format) -> Any:
+    """Returns a table of the format's numbers, indexed by their bits."""
     bits = np.arange(source.nan + 1)
     exponent, fraction = np.divmod(bits, 1 << source.fraction_bits)
     steps = fraction + (exponent > 0) * 2.0**source.fraction_bits

@@ -12,10 +12,13 @@ import numpy as np
 from orchestrator.worker.interpreter.narrow_floats import handle_of
 from orchestrator.worker.interpreter.patching import Patch, find
 
-_LASTING = SimpleNamespace(set_attr=setattr)  # before 3.6, a launch's patches are never undone
+# Triton undoes a launch's patches through a scope. Before 3.6 it never does, and this stands in.
+_PERMANENT_SCOPE = SimpleNamespace(set_attr=setattr)
 
 
 def _allow_run_time_ranges(patch_tensor: Any) -> Any:
+    """Lets a scalar tensor be the bound of a `range`."""
+
     def replacement(tensor: Any, *scope: Any) -> None:
         patch_tensor(tensor, *scope)
         # Triton 3.6 takes int() of the array, which numpy 2.4 refuses.
@@ -25,10 +28,12 @@ def _allow_run_time_ranges(patch_tensor: Any) -> Any:
 
 
 def _ignoring_nan(operation: Any) -> Callable[[Any], Any]:
+    """Returns a patch that computes a minimum or maximum with `operation`, which ignores NaN."""
     return lambda _: lambda builder, left, right: builder.binary_op(left, right, operation)
 
 
 def _reduce_into_descriptor(builder: Any, kind: Any, block: Any, value: Any, offsets: Any) -> None:
+    """Does a tensor descriptor's atomic update, through pointers."""
     name, dtype = kind.name, value.dtype.scalar
     if name == "ADD" and dtype.is_floating():
         name = "FADD"
@@ -41,7 +46,7 @@ def _reduce_into_descriptor(builder: Any, kind: Any, block: Any, value: Any, off
 
 
 def _strides_in_bytes(validate: Any) -> Any:
-    """Triton 3.4 asks for strides of 16 elements, where a GPU needs 16 bytes."""
+    """Accepts strides that are multiples of 16 bytes, where Triton 3.4 asks for 16 elements."""
 
     def replacement(descriptor: Any) -> None:
         width = descriptor.base.dtype.element_ty.primitive_bitwidth // 8
@@ -57,7 +62,7 @@ def _strides_in_bytes(validate: Any) -> Any:
 
 
 def _strides_as_a_list(make: Any) -> Any:
-    """Triton 3.4 assigns to them, which a compiled kernel's tuple allows and Python's does not."""
+    """Passes a descriptor's strides as a list, since Triton 3.4 assigns to them."""
     return lambda semantic, base, shape, strides, *rest, **named: make(
         semantic, base, shape, list(strides), *rest, **named
     )
@@ -77,7 +82,7 @@ def _as_compiled_options(options: Any) -> Any:
 
 
 def _patch_language_once(patch_language: Any) -> Any:
-    """Triton patches all of it again for each call of a jit function, such as `tl.sum`."""
+    """Patches `tl` once for a launch, where Triton does so for each call of a jit function."""
     scope: Any = None  # while a launch runs
     modules: set[str] = set()
 
@@ -88,7 +93,7 @@ def _patch_language_once(patch_language: Any) -> Any:
         if scope is None:
             scope = patch_language(SimpleNamespace(__globals__={"tl": tl, "core": tl.core}))
             if scope is None:
-                scope = _LASTING
+                scope = _PERMANENT_SCOPE
             else:
                 scope.restore = functools.partial(end_launch, scope.restore)
             _patch_aliases(tl.extra.cuda, scope)
@@ -108,7 +113,7 @@ def _patch_language_once(patch_language: Any) -> Any:
 
 
 def _patch_aliases(module: Any, scope: Any) -> None:
-    """Triton patches `tl.exp`, and misses the `exp` of `from triton.language import exp`."""
+    """Patches names such as the `exp` of `from triton.language import exp`, which Triton misses."""
     import triton.language as tl
 
     for name, value in list(vars(module).items()):
@@ -118,7 +123,7 @@ def _patch_aliases(module: Any, scope: Any) -> None:
                 if patched is not value:
                     scope.set_attr(module, name, patched)
                     continue
-            undoing = () if scope is _LASTING else (scope,)
+            undoing = () if scope is _PERMANENT_SCOPE else (scope,)
             find("_patch_attr")(module, name, value, find("interpreter_builder"), *undoing)
 
 

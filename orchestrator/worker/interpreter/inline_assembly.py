@@ -46,20 +46,22 @@ _NO_EFFECT = (".reg", "griddepcontrol.", "membar.", "fence.", "nanosleep.")
 def _run(
     _builder: Any, code: str, _constraints: str, inputs: Any, types: Any, _pure: bool, pack: int
 ) -> Any:
+    """Stands in for `create_inline_asm`. It raises Skip at a statement that it cannot run."""
+    # The outputs are $0 and on, and the inputs follow them.
     registers = {f"${len(types) + number}": each.data for number, each in enumerate(inputs)}
-    are_floats = all(each.dtype.scalar.is_fp32() for each in inputs) and all(
-        each.scalar.is_fp32() for each in types
-    )
-    for statement in re.sub(r"//.*|[{}]", "", code).split(";"):
-        if (statement := statement.strip()) and not statement.startswith(_NO_EFFECT):
-            try:
-                with np.errstate(all="ignore"):
-                    is_done = pack == 1 and are_floats and _execute(statement, registers)
-            except (KeyError, ValueError):  # an operand of a kind that is not known here
-                is_done = False
-            if not is_done:
-                shown = " ".join(statement.split())
-                raise Skip(f"Triton's interpreter cannot run the inline assembly `{shown}`")
+    dtypes = [*(each.dtype for each in inputs), *types]
+    is_supported = pack == 1 and all(each.scalar.is_fp32() for each in dtypes)
+    for statement in map(str.strip, re.sub(r"//.*|[{}]", "", code).split(";")):
+        if not statement or statement.startswith(_NO_EFFECT):
+            continue
+        try:
+            with np.errstate(all="ignore"):
+                is_done = is_supported and _execute(statement, registers)
+        except (KeyError, ValueError):  # an operand of a kind that is not known here
+            is_done = False
+        if not is_done:
+            shown = " ".join(statement.split())
+            raise Skip(f"Triton's interpreter cannot run the inline assembly `{shown}`")
     shape = inputs[0].data.shape if inputs else (1,)
     results = [
         rounded(np.full(shape, registers.get(f"${number}", 0)), dtype)
@@ -69,6 +71,7 @@ def _run(
 
 
 def _execute(statement: str, registers: dict[str, Any]) -> bool:
+    """Runs one statement on the registers. It returns False if the instruction is not known."""
     parts = _STATEMENT.fullmatch(statement)
     assert parts
     negated, predicate, opcode, operands = parts.groups()
@@ -88,7 +91,7 @@ def _execute(statement: str, registers: dict[str, Any]) -> bool:
 def _value(operand: str, registers: dict[str, Any]) -> Any:
     if operand in registers:
         return registers[operand]
-    if operand.lower().startswith("0f"):
+    if operand.lower().startswith("0f"):  # a float32's bits, in hexadecimal
         return np.uint32(int(operand[2:], 16)).view(np.float32)
     return np.float32(operand)
 

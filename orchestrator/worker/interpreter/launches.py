@@ -19,6 +19,8 @@ class _Float(float):
 
 
 def _note_float_types(prepare: Any) -> Any:
+    """Marks each float argument whose parameter is annotated with another type than fp32."""
+
     def replacement(launch: Any, *given: Any) -> Any:
         def typed(name: str, value: Any) -> Any:
             if not isinstance(value, float) or name not in launch.fn.__annotations__:
@@ -38,7 +40,7 @@ def _note_float_types(prepare: Any) -> Any:
 
 
 def _pass_scalars_as_tensors(convert: Any) -> Any:
-    """As a Python float, a scale would be rounded to the bf16 that it multiplies."""
+    """Passes floats and bools as tensors. A Python float would be rounded to its operand's bf16."""
 
     def replacement(argument: Any) -> Any:
         import triton.language as tl
@@ -54,14 +56,16 @@ def _pass_scalars_as_tensors(convert: Any) -> Any:
 
 
 class _Metadata:
-    shared = 1024
+    """Stands in for a compiled kernel's metadata."""
+
+    shared = 1024  # bytes, as for a small kernel. Launchers divide by it to size a persistent grid.
 
     def __getattr__(self, name: str) -> Any:
         raise Skip(f"Triton's interpreter has no compiled kernel to give `metadata.{name}`")
 
 
 class _CompiledKernel:
-    """What a launch or a warmup gives on a GPU, to be launched again."""
+    """Stands in for the compiled kernel that a launch or a warmup returns on a GPU."""
 
     # Launchers size a persistent grid by these. Nothing is compiled, so they are a small kernel's.
     n_regs, n_spills = 32, 0
@@ -71,7 +75,7 @@ class _CompiledKernel:
         self.metadata = _Metadata()
 
     def _init_handles(self) -> None:
-        """Nothing is loaded."""
+        """Does nothing, since there is nothing to load."""
 
     def __getitem__(self, grid: Any) -> Any:
         return lambda *arguments, stream=None: self._function[tuple(grid)](*arguments)
@@ -80,24 +84,30 @@ class _CompiledKernel:
         raise Skip(f"Triton's interpreter has no compiled kernel to give `{name}`")
 
 
-def _sizes(grid: Any, kernel: Any, arguments: Any, named: dict[str, Any]) -> tuple[int, ...]:
-    """The interpreter would refuse a list, and give a function pointers in place of tensors."""
+def _resolved_grid(
+    grid: Any, kernel: Any, arguments: Any, named: dict[str, Any]
+) -> tuple[int, ...]:
+    """Returns the grid as a tuple of integers.
+
+    The interpreter would refuse a list, and would give a grid's function pointers for tensors.
+    """
     if callable(grid):
         signature = inspect.signature(kernel)
-        bound = signature.bind(
-            *arguments, **{k: named[k] for k in named.keys() & signature.parameters}
-        )
+        own = {name: value for name, value in named.items() if name in signature.parameters}
+        bound = signature.bind(*arguments, **own)
         bound.apply_defaults()
         grid = grid(dict(bound.arguments))
     return tuple(map(operator.index, grid))
 
 
 def _return_compiled_kernels(kind: Any) -> Any:
+    """Makes a launch and a warmup of an `InterpretedFunction` return a `_CompiledKernel`."""
+
     def run_and_return(
         function: Any, *arguments: Any, grid: Any, warmup: bool, **named: Any
     ) -> _CompiledKernel:
         if not warmup:
-            grid = _sizes(grid, function.fn, arguments, named)
+            grid = _resolved_grid(grid, function.fn, arguments, named)
             run(function, *arguments, grid=grid, warmup=False, **named)
         return _CompiledKernel(function)
 
@@ -128,7 +138,7 @@ def _refuse_gluon(run: Any) -> Any:
 
 
 def _try_distinct_configs(try_config: Any) -> Any:
-    """Configs that differ only in warps or stages are one program here, and all trials tie."""
+    """Tries only one of the configs that differ just in warps or stages, which are alike here."""
 
     def replacement(tuner: Any, *arguments: Any, config: Any, **named: Any) -> Any:
         if getattr(tuner, "tried_for", None) is not tuner.nargs:  # which each launch makes anew

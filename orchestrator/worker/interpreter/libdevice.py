@@ -28,7 +28,7 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
 
 
 def fill() -> None:
-    """Must come before a kernel's module imports names from libdevice."""
+    """Replaces libdevice's functions. Call it before a kernel's module imports names from there."""
     from triton.language.extra import cuda, hip, libdevice
 
     for module in (libdevice, cuda.libdevice, hip.libdevice):

@@ -13,7 +13,7 @@ from orchestrator.protocol.hazards import Hazard
 from orchestrator.worker.interpreter import patching
 from orchestrator.worker.interpreter.narrow_floats import handle_of
 from orchestrator.worker.interpreter.patching import Patch, find
-from orchestrator.worker.interpreter.pointers import Extent, Pointers, origin_of
+from orchestrator.worker.interpreter.pointers import Extent, Origin, Pointers, origin_of
 from orchestrator.worker.interpreter.races import Access, Conflict, Place, Races, Write
 
 _USES = ["_interpreter.load", "_ir.ATOMIC_OP.ADD", "_ir.ATOMIC_OP.FADD", "tl.int1"]
@@ -21,7 +21,7 @@ _USES = ["_interpreter.load", "_ir.ATOMIC_OP.ADD", "_ir.ATOMIC_OP.FADD", "tl.int
 
 @contextlib.contextmanager
 def watching(races: bool = True) -> Iterator[list[Hazard]]:
-    """Gives a list that gets one hazard of each kind for each line of a kernel that has it.
+    """Yields a list that gains one hazard of each kind for each line of a kernel that has it.
 
     An access out of bounds is left out, as if it were masked. Without `races`, only bounds are
     checked, which costs little. Raises Skip if this version of Triton cannot be watched.
@@ -35,13 +35,15 @@ def watching(races: bool = True) -> Iterator[list[Hazard]]:
 
 
 class _Watcher:
+    """Checks each access. A `_watch_` method wraps one function of the interpreter's."""
+
     def __init__(self, finds_races: bool) -> None:
         self.found: list[Hazard] = []
         self._finds_races = finds_races
         self._pointers = Pointers()
         self._races: Races | None = None
         self._kernel, self._program = "", (0, 0, 0)
-        self._spare = np.zeros(1, np.uint64)  # for the lanes of an operation that has no mask
+        self._spare = np.zeros(1, np.uint64)  # takes the bad lanes of a swap, which has no mask
         triton = os.path.dirname(os.path.dirname(find("__file__")))
         self._not_kernels = (triton + os.sep, os.path.dirname(__file__) + os.sep)
 
@@ -125,6 +127,7 @@ class _Watcher:
 
     @contextlib.contextmanager
     def _atomic(self, pointers: Any, mask: Any, write: Write) -> Iterator[None]:
+        """Reports any race of the atomic operation that runs inside the block."""
         if not self._races:
             yield
             return
@@ -138,7 +141,7 @@ class _Watcher:
 
     @contextlib.contextmanager
     def _noting_changes(self, pointers: Any, mask: Any) -> Iterator[list[Any]]:
-        """Afterwards the list has each access, with the lanes in which memory has changed."""
+        """Yields a list that afterwards has each access, with the lanes that changed memory."""
         accesses = list(self._accesses(pointers, mask))
         before = [_bits_at(access) for _, access in accesses]
         noted: list[Any] = []
@@ -147,15 +150,10 @@ class _Watcher:
             noted.append((extent, access, _bits_at(access) != bits))
 
     def _in_bounds(self, pointers: Any, mask: Any, writes: bool) -> Any:
-        """The mask, less the lanes that are out of bounds."""
-        origin, width = origin_of(pointers), _width(pointers)
-        addresses = _used(pointers, mask)
-        if not addresses.size or (
-            len(origin) == 1
-            and not (writes and origin[0].steps)
-            and origin[0].start <= int(addresses.min())
-            and int(addresses.max()) + width <= origin[0].end
-        ):
+        """Reports the lanes that are out of bounds, and returns the mask without them."""
+        origin, width = origin_of(pointers), _element_bytes(pointers)
+        addresses = _unmasked_addresses(pointers, mask)
+        if not addresses.size or _is_plainly_inside(origin, addresses, width, writes):
             return mask
         # To read between the rows of a view is harmless. To write there spoils another view.
         holders = [each.holds(pointers.data, width, in_gaps=not writes) for each in origin]
@@ -167,8 +165,9 @@ class _Watcher:
         return handle_of(used & inside, find("tl.int1"))
 
     def _accesses(self, pointers: Any, mask: Any) -> Iterator[tuple[Extent, Access]]:
-        origin, width = origin_of(pointers), _width(pointers)
-        left, place = _used(pointers, mask), self._place()
+        """Splits a load or store into one access for each tensor that it touches."""
+        origin, width = origin_of(pointers), _element_bytes(pointers)
+        left, place = _unmasked_addresses(pointers, mask), self._place()
         for extent in origin:
             addresses = left
             if len(origin) > 1:
@@ -182,8 +181,8 @@ class _Watcher:
             return
         file, line = conflict.place
         where = f"line {line}" if file == self._place()[0] else f"{file}:{line}"
-        other = "reads" if not conflict.was_write else "writes"
-        value = " with another value" * (verb == other)
+        other = "writes" if conflict.was_write else "reads"
+        value = " with another value" if verb == other else ""
         self._report(
             hazards.RACE,
             f"{verb} element {_index(conflict.address, extent)} of {extent.name}, which program "
@@ -196,6 +195,7 @@ class _Watcher:
             self.found.append(Hazard(*key, f"program {self._program} {what}"))
 
     def _place(self) -> Place:
+        """Returns the file and line of the kernel's statement that is running."""
         frame = sys._getframe(1)
         while frame.f_back and (
             frame.f_code.co_filename.startswith(self._not_kernels)
@@ -205,20 +205,28 @@ class _Watcher:
         return frame.f_code.co_filename, frame.f_lineno
 
 
-def _width(pointers: Any) -> int:
+def _is_plainly_inside(origin: Origin, addresses: Any, width: int, writes: bool) -> bool:
+    """A quick test for the usual case: one tensor, and no gaps that a write could fall in."""
+    if len(origin) != 1 or (writes and origin[0].steps):
+        return False
+    return origin[0].start <= int(addresses.min()) and int(addresses.max()) + width <= origin[0].end
+
+
+def _element_bytes(pointers: Any) -> int:
     return max(int(pointers.get_element_ty().primitive_bitwidth) // 8, 1)
 
 
 def _lanes(pointers: Any, mask: Any) -> Any:
-    """The mask of a block pointer or a descriptor is a bare array, whose `data` is a buffer."""
+    """Returns the mask as booleans. That of a block pointer or a descriptor is a bare array."""
     return np.asarray(mask.data, bool).reshape(pointers.data.shape)
 
 
-def _used(pointers: Any, mask: Any) -> Any:
+def _unmasked_addresses(pointers: Any, mask: Any) -> Any:
     return pointers.data[_lanes(pointers, mask)]
 
 
 def _bits_at(access: Access) -> Any:
+    """Reads what memory holds at each address, as unsigned integers."""
     bits = np.zeros(access.addresses.size, f"uint{8 * access.width}")
     return find("_interpreter.load")(access.addresses, np.ones(bits.size, bool), bits, bits.dtype)
 
@@ -227,9 +235,10 @@ def _index(address: int, extent: Extent) -> int:
     return (address - extent.start) // extent.element_bytes
 
 
-def _describe(outside: Any, origin: tuple[Extent, ...]) -> str:
+def _describe(outside: Any, origin: Origin) -> str:
+    """Says where the first of these addresses lies, from the nearest tensor of its origin."""
     first = int(outside[0])
-    more = f" (and {outside.size - 1} more out of bounds)" * (outside.size > 1)
+    more = f" (and {outside.size - 1} more out of bounds)" if outside.size > 1 else ""
     if not origin:
         return f"address {first:#x}, where there is no memory{more}"
     extent = min(origin, key=lambda each: max(each.start - first, first - each.end))

@@ -18,19 +18,20 @@ _NATIVE = {"fp16": rounding.FLOAT16, "fp32": rounding.FLOAT32}
 
 
 def is_narrow(dtype: Any) -> bool:
+    """Whether this is bf16 or an fp8 type, which numpy lacks."""
     name: str = dtype.scalar.name
     return name.startswith(("bf16", "fp8"))
 
 
 def numbers(handle: Any) -> Any:
-    """What a value of any type holds, as an array that numpy can compute on."""
+    """Returns what a value of any type holds, as an array that numpy can compute on."""
     if is_narrow(handle.dtype):
         return rounding.decode(handle.data, _format(handle.dtype))
     return handle.data
 
 
 def rounded(values: Any, dtype: Any) -> Any:
-    """A value of this type."""
+    """Rounds an array to `dtype`, and returns it as one of the interpreter's values."""
     if is_narrow(dtype):
         data = rounding.encode(values, _format(dtype))
     else:
@@ -39,6 +40,7 @@ def rounded(values: Any, dtype: Any) -> Any:
 
 
 def handle_of(data: Any, dtype: Any) -> Any:
+    """Wraps an array as one of the interpreter's values, without converting it."""
     from triton.runtime.interpreter import TensorHandle
 
     return TensorHandle(data, dtype.scalar)
@@ -60,6 +62,7 @@ def _cast(cast: Any) -> Any:
 
 
 def _convert(_builder: Any, source: Any, dtype: Any, mode: Any) -> Any:
+    """Converts between float types, with the rounding mode that the kernel asks for."""
     if mode != find("_ir.ROUNDING_MODE.RTZ"):
         return rounded(numbers(source), dtype)
     to = _NATIVE.get(dtype.scalar.name) or _format(dtype)
@@ -158,7 +161,10 @@ def _add_atomically(addresses: Any, value: Any, mask: Any) -> Any:
 
 
 def _padded(padding_of: Callable[..., Any]) -> Callable[[Any], Any]:
-    """For a load of a block, which Triton would pad with NaN converted to an integer."""
+    """Returns a patch that pads a loaded block with the bits of a NaN, if it asks for NaN.
+
+    Triton would convert NaN to an integer. `padding_of` finds that option among the arguments.
+    """
 
     def replace(load: Any) -> Any:
         def replacement(builder: Any, block: Any, where: Any, *options: Any, **named: Any) -> Any:

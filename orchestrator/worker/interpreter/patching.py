@@ -1,7 +1,7 @@
-"""Replaces names in Triton's interpreter: all that are asked for, or none of them."""
+"""Replaces names in Triton's interpreter: either all that are asked for, or none of them."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from orchestrator.authoring.context import Skip
 
@@ -10,15 +10,17 @@ _ABSENT = object()
 
 
 class Patch(NamedTuple):
+    """The replacement of one name in Triton's interpreter."""
+
     path: str  # in the interpreter's module, such as "InterpreterBuilder.create_dot"
     replace: Callable[[Any], Any]  # gives the new value, from the old one
     # Most names must exist. "optional" is an operation that only some versions of the language
     # have, and "new" is one that the interpreter may lack, whose old value is then None.
-    presence: str = "required"
+    presence: Literal["required", "optional", "new"] = "required"
 
 
 def find(path: str) -> Any:
-    """Raises Skip if this version of Triton has no such name."""
+    """Returns what a dotted path names in the interpreter's module. Raises Skip if it is gone."""
     if (found := _look_up(path)) is _ABSENT:
         import triton
 
@@ -28,13 +30,19 @@ def find(path: str) -> Any:
 
 
 def apply(patches: Iterable[Patch], uses: Iterable[str] = ()) -> Callable[[], None]:
-    """Gives the function that undoes them. `uses` has the names that they only read."""
+    """Applies the patches, and returns the function that undoes them.
+
+    `uses` are the names that they only read. It raises Skip, and changes nothing, if a name is
+    gone.
+    """
     patches = list(patches)
     for path in uses:
         find(path)
     for patch in patches:
-        if patch.presence != "optional":
-            find(patch.path if patch.presence == "required" else patch.path.rpartition(".")[0])
+        if patch.presence == "required":
+            find(patch.path)
+        elif patch.presence == "new":
+            find(patch.path.rpartition(".")[0])
 
     replaced = []
     for patch in patches:
@@ -57,7 +65,7 @@ def apply(patches: Iterable[Patch], uses: Iterable[str] = ()) -> Callable[[], No
 
 
 def skip_every_launch(reason: str) -> None:
-    """For an interpreter that could not be patched, and whose answers so prove nothing."""
+    """Makes every launch raise Skip, since an unpatched interpreter's answers prove nothing."""
     from triton.runtime import KernelInterface
 
     def skip(*_: Any, **__: Any) -> NoReturn:

@@ -27,6 +27,10 @@ class Extent(NamedTuple):
     steps: tuple[tuple[int, int], ...] = ()  # if it has gaps: (bytes, count), the longest first
 
     def holds(self, addresses: Any, width: int, in_gaps: bool) -> Any:
+        """Says of each address whether `width` bytes from there lie in the tensor.
+
+        With `in_gaps`, the gaps between the elements of a strided view count as inside it.
+        """
         inside = (addresses >= self.start) & (addresses < max(self.end - width + 1, 0))
         if self.steps and not in_gaps:
             rest = addresses - np.uint64(self.start)
@@ -56,7 +60,7 @@ def extent_of(tensor: Any, name: str) -> Extent:
     return Extent(
         name,
         start,
-        start + span * bool(tensor.numel()),
+        start + span if tensor.numel() else start,
         width,
         (storage.data_ptr(), storage.data_ptr() + storage.nbytes()),
         tuple(reversed(steps)) if has_gaps and not interleaves else (),
@@ -64,7 +68,7 @@ def extent_of(tensor: Any, name: str) -> Extent:
 
 
 class Pointers:
-    """Marks the values of the launch that is running."""
+    """Gives each block of pointers in the running launch an `origin`, the tensors it came from."""
 
     def __init__(self) -> None:
         self._names: dict[int, str] = {}  # of the arguments, by their id
@@ -76,7 +80,7 @@ class Pointers:
         self._storages = self._mapped = None
 
     def is_mapped(self, addresses: Any) -> Any:
-        """All that can be asked of a pointer into memory that no tensor owns."""
+        """Says of each address whether it is readable, the only test if no tensor owns it."""
         if self._mapped is None:
             with open("/proc/self/maps") as maps:
                 usable = [line.split()[0] for line in maps if line.split()[1].startswith("r")]
@@ -109,7 +113,7 @@ class Pointers:
         return replacement
 
     def _mark_address(self, convert: Any) -> Any:
-        """For a table of pointers, whose tensors are no arguments."""
+        """Finds the origin of a pointer made from an integer, as from a table of pointers."""
 
         def replacement(builder: Any, integers: Any, dtype: Any) -> Any:
             pointers = convert(builder, integers, dtype)
@@ -119,6 +123,7 @@ class Pointers:
         return replacement
 
     def _owners(self, addresses: Any, width: int) -> Origin:
+        """Returns the live storages that hold the addresses, or () if one lies in none."""
         if self._storages is None:
             self._storages = _live_storages()
         owners = []
@@ -138,6 +143,7 @@ def _element_bits(pointer_type: Any) -> int:
 
 
 def _tensors(name: str, argument: Any) -> Iterator[tuple[str, Any]]:
+    """Yields each tensor in a kernel's argument, with the name that messages give it."""
     if hasattr(argument, "data_ptr"):
         yield f"`{name}`", argument
     elif hasattr(argument, "block_shape"):  # a tensor descriptor
@@ -148,7 +154,10 @@ def _tensors(name: str, argument: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _live_storages() -> list[tuple[int, int]]:
-    """The largest first, since one made by `from_numpy` or `from_blob` can lie within another."""
+    """Returns the start and end of every CPU tensor's storage, the largest first.
+
+    One that was made by `from_numpy` or `from_blob` can lie within another.
+    """
     import torch
 
     spans = set()

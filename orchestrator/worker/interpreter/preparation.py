@@ -19,7 +19,7 @@ from orchestrator.worker.interpreter.patching import Patch
 
 
 def install(on_value: Callable[[int], None], on_program: Callable[[int, int], None]) -> None:
-    """Must come before a kernel's module is imported.
+    """Applies every patch to the interpreter. Call it before a kernel's module is imported.
 
     `on_value` gets the number of elements of each value that a kernel computes. `on_program` gets,
     as each program starts, how many of its launch are done and how many there are.

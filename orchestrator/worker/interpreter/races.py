@@ -16,6 +16,8 @@ Place = tuple[str, int]  # a file and a line
 
 
 class Write(enum.IntEnum):
+    """How an element was last written."""
+
     UNCHANGED = 0  # a store of what was there already, which no reader can notice
     SWAP = 1  # any other atomic. Code may peek at such a value, and then update it atomically.
     STORE = 2
@@ -23,7 +25,7 @@ class Write(enum.IntEnum):
 
 
 class Conflict(NamedTuple):
-    """With an earlier access."""
+    """The earlier access that a new one races with."""
 
     address: int
     was_write: bool
@@ -32,6 +34,8 @@ class Conflict(NamedTuple):
 
 
 class Access(NamedTuple):
+    """The elements of one storage that a load, a store or an atomic touches."""
+
     storage: tuple[int, int]
     addresses: Any  # flat, and only of the lanes that take part
     width: int
@@ -50,9 +54,10 @@ class _Shadow:
 
     def __init__(self, storage: tuple[int, int], width: int) -> None:
         self.start, self.width = storage[0], width
-        self.cells = np.zeros(-((storage[0] - storage[1]) // width), _CELL)
+        self.cells = np.zeros((storage[1] - storage[0] + width - 1) // width, _CELL)
 
     def indices(self, access: Access) -> Any:
+        """Returns the cells that an access touches, and splits them first if it is narrower."""
         if access.width < self.width:
             self.cells = np.repeat(self.cells, self.width // access.width)
             self.width = access.width
@@ -63,7 +68,7 @@ class _Shadow:
 
 
 class Races:
-    """Of one launch. Each access gives its first conflict, if it has one."""
+    """The history of one launch. Each method for an access returns its first conflict, if any."""
 
     def __init__(self) -> None:
         self._shadows: dict[tuple[int, int], _Shadow] = {}
@@ -80,7 +85,7 @@ class Races:
     def read(self, access: Access, volatile: bool) -> Conflict | None:
         cells, at = self._cells(access)
         if volatile:  # it waits for a flag, and then trusts what came before the flag
-            self._follow(cells["writer"][at])
+            self._order_after(cells["writer"][at])
             return None
         conflict = self._conflict(access, at, "writer", cells["write"][at] >= Write.STORE)
         # A reader that is not known to be done stays: a later write has to wait for it as well.
@@ -88,7 +93,7 @@ class Races:
         return conflict
 
     def store(self, access: Access, changes: Any) -> Conflict | None:
-        """`changes` says of each lane whether its value differs from the one in memory."""
+        """Records a store. `changes` says of each lane whether it changed the value in memory."""
         cells, at = self._cells(access)
         changed = at[np.repeat(changes, at.size // changes.size)]
         conflict = self._conflict(access, changed, "writer")
@@ -99,9 +104,10 @@ class Races:
         return conflict
 
     def atomic(self, access: Access, write: Write, changes: Any, orders: bool) -> Conflict | None:
+        """Records an atomic. One that `orders` acts as a lock, and ends its program's turn."""
         cells, at = self._cells(access)
         if orders:
-            self._follow(cells["releaser"][at])
+            self._order_after(cells["releaser"][at])
             cells["releaser"][at] = self._turn
         # One that changes nothing, such as adding 0 to poll a counter, is only a read.
         changed = at[np.repeat(changes, at.size // changes.size)]
@@ -123,13 +129,15 @@ class Races:
         self._first_turns.append(first_turn)
         self._earlier.append(earlier)
 
-    def _follow(self, turns: Any) -> None:
-        """What came before the end of these turns comes before what this program does next."""
+    def _order_after(self, turns: Any) -> None:
+        """Records that what this program does next comes after the end of these turns."""
         for turn in np.unique(turns[self._unordered(turns)]).tolist():
+            # A bit for each of that program's turns, from its first up to this one.
             own_turns = (2 << turn) - (1 << self._first_turns[turn])
             self._earlier[-1] |= self._earlier[turn] | own_turns
 
     def _unordered(self, turns: Any) -> Any:
+        """Says of each turn whether it is another program's, and not known to come earlier."""
         others = (turns > 0) & (turns < self._first_turns[-1])
         if (earlier := self._earlier[-1]) and others.any():
             bits = np.frombuffer(earlier.to_bytes(self._turn // 8 + 1, "little"), np.uint8)
@@ -149,6 +157,7 @@ class Races:
         cells[f"{role}_place"][at] = self._places.setdefault(access.place, len(self._places))
 
     def _conflict(self, access: Access, at: Any, role: str, among: Any = True) -> Conflict | None:
+        """Returns the first of the cells `at` whose last `role` is not ordered before this turn."""
         shadow = self._shadows[access.storage]
         if not (racing := self._unordered(shadow.cells[role][at]) & among).any():
             return None

@@ -47,16 +47,17 @@ def _scan(scan: Any) -> Any:
     def replacement(scanning: Any, tensors: Any) -> Any:
         if not any(is_narrow(each.dtype) for each in tensors):
             return scan(scanning, tensors)
-        axis, way = scanning.axis, -1 if scanning.reverse else 1
-        parts = [np.moveaxis(each.handle.data, axis, 0)[::way] for each in tensors]
+        axis, direction = scanning.axis, -1 if scanning.reverse else 1
+        parts = [np.moveaxis(each.handle.data, axis, 0)[::direction] for each in tensors]
         parts = _prefixes(parts, _combiner(scanning.combine_fn, tensors))
-        results = [np.ascontiguousarray(np.moveaxis(part[::way], 0, axis)) for part in parts]
+        results = [np.ascontiguousarray(np.moveaxis(part[::direction], 0, axis)) for part in parts]
         return [scanning.to_tensor(x, of.dtype) for x, of in zip(results, tensors, strict=True)]
 
     return replacement
 
 
 def _prefixes(parts: Parts, combine: Combine) -> Parts:
+    """Returns the inclusive scan along the first axis, with elements combined in a tree."""
     results = [part.copy() for part in parts]
     if len(parts[0]) > 1:
         odd = _prefixes(combine(_every_other(parts, 0), _every_other(parts, 1)), combine)
@@ -71,6 +72,7 @@ def _every_other(parts: Parts, start: int) -> Parts:
 
 
 def _combiner(function: Any, tensors: Any) -> Combine:
+    """Returns a function that applies the kernel's combining function to two halves of the data."""
     dtypes = [each.dtype for each in tensors]
     known = (f for name, f in _WHOLE_ARRAYS.items() if function is find(f"tl.standard.{name}"))
     operation = next(known, None)
@@ -81,7 +83,7 @@ def _combiner(function: Any, tensors: Any) -> Combine:
         return [rounded(operation(x, y), dtypes[0]).data]
 
     def element_by_element(left: Parts, right: Parts) -> Parts:
-        """The kernel's own function may branch on its operands."""
+        """Combines one pair at a time, since the function may branch on its operands."""
         if not left[0].size:
             return left
         reduction = find("ReduceOps")(0, function, False)

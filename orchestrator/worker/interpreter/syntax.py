@@ -20,6 +20,8 @@ _HELPERS = "_as_compiled"
 
 
 class _Rewriter(ast.NodeTransformer):
+    """Turns those constructs into calls of `_Helpers`."""
+
     def visit_For(self, node: ast.For) -> ast.AST:
         self.generic_visit(node)
         loop = node.iter
@@ -52,23 +54,29 @@ def _helper(name: str) -> ast.expr:
 
 
 class _Helpers:
+    """The functions that a rewritten kernel calls."""
+
     @staticmethod
     def count(arg1: Any, arg2: Any = None, step: Any = None, *_: Any, **__: Any) -> Iterator[Any]:
-        """The names are those of `tl.range`, whose other options only steer the compiler."""
+        """Stands in for `range`, and yields tensors.
+
+        The parameters are named as in `tl.range`, whose other options only steer the compiler.
+        """
         import triton.language as tl
 
         start, end = (0, arg1) if arg2 is None else (arg1, arg2)
         given = start, end, 1 if step is None else step
         bounds = [operator.index(each) for each in given]
-        is_wide = any(not -(2**31) <= each < 2**31 for each in bounds) or any(
+        overflows = any(not -(2**31) <= each < 2**31 for each in bounds)
+        has_wide_bound = any(
             isinstance(each, tl.tensor) and each.dtype.primitive_bitwidth == 64 for each in given
         )
-        dtype = tl.int64 if is_wide else tl.int32
+        dtype = tl.int64 if overflows or has_wide_bound else tl.int32
         return (tl.tensor(rounded(np.array([each]), dtype), dtype) for each in range(*bounds))
 
     @staticmethod
     def join(is_or: bool, *operands: Callable[[], Any]) -> Any:
-        """Only a value that is known when compiling cuts the evaluation short."""
+        """Stands in for `and` and `or`. Only a compile-time value cuts the evaluation short."""
         import triton.language as tl
 
         tensors, value = [], None
@@ -84,12 +92,14 @@ class _Helpers:
 
     @staticmethod
     def negate(value: Any) -> Any:
+        """Stands in for `not`."""
         import triton.language as tl
 
         return value == 0 if isinstance(value, tl.tensor) else not value
 
     @staticmethod
     def extreme(function: Any, *operands: Any, **options: Any) -> Any:
+        """Stands in for `min` and `max`."""
         import triton.language as tl
 
         if function in (min, max) and any(isinstance(each, tl.tensor) for each in operands):
@@ -98,7 +108,9 @@ class _Helpers:
         return function(*operands, **options)
 
 
-class _BeforeTritons:
+class _ChainedTransformer:
+    """Runs `_Rewriter` before Triton's own transformer."""
+
     def __init__(self, transformer: Any) -> None:
         self._transformer = transformer
 
@@ -108,6 +120,6 @@ class _BeforeTritons:
 
 PATCHES = [
     Patch(_HELPERS, lambda _: _Helpers, "new"),
-    Patch("FunctionRewriter.ast_transformer", _BeforeTritons),
+    Patch("FunctionRewriter.ast_transformer", _ChainedTransformer),
 ]
 USES = ["FunctionRewriter.ast_transformer.visit"]

@@ -1,4 +1,4 @@
-"""The card that stands in where there is no GPU. Launches are dispatched and compiled, and not run.
+"""The card that stands in where there is no GPU. Launches are dispatched and compiled, not run.
 
 This file is its driver for Triton, and keeps its state. Every start loads it, so it imports the
 others only when they are needed.
@@ -7,16 +7,16 @@ others only when they are needed.
 from orchestrator.light_typing import Any, Callable
 from orchestrator.worker.loading import imports
 
-launches = 0
-is_watching = False  # so there is no GPU
-installed = False
+# Other modules read these, and change them only through the functions below.
+launches = 0  # how many were dispatched and not run
+is_watching = False  # this worker has no GPU, so Triton gets the stand-in when it is imported
+installed = False  # Triton has been imported, and has the stand-in
 is_pretended = False  # a script is told that there is a GPU
-has_faked_tensors = (
-    False  # the script has asked for a tensor on that GPU, which its rows should say
-)
+has_faked_tensors = False  # the script has asked for a tensor on that GPU, and got one on the CPU
 
 
 def watch(target: str) -> None:
+    """Gives Triton a driver for `target`, such as "sm_90", as soon as it is imported."""
     global is_watching
     is_watching = True
     imports.after("triton", lambda triton: _install(triton, target))
@@ -49,17 +49,20 @@ def _install(triton: Any, target: str) -> None:
 
 
 def _run_once(call: Callable[[], None], **_: Any) -> list[float]:
-    """Compiles every config and calls it a tie, which the first one wins."""
+    """Stands in for `do_bench`. Each config compiles and all tie, so the first one wins."""
     call()
     return [1.0, 1.0, 1.0]
 
 
-def _launch(*_: Any) -> None:
+def note_launch(*_: Any) -> None:
+    """Counts a launch that was not run. Triton calls it in place of a kernel's launcher."""
     global launches
     launches += 1
 
 
 class _Driver:
+    """Answers what Triton asks of a GPU's driver. The methods have Triton's names."""
+
     def __init__(self, triton: Any, target: str) -> None:
         gpu_target = triton.backends.compiler.GPUTarget
         if target.startswith("sm_"):
@@ -73,7 +76,7 @@ class _Driver:
         return 0
 
     def set_current_device(self, device: int) -> None:
-        """There is only one."""
+        """Does nothing, since there is only one device."""
 
     def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
         from orchestrator.worker.no_gpu import card_queries
@@ -100,13 +103,13 @@ class _Driver:
         return _run_once
 
     def get_empty_cache_for_benchmark(self) -> None:
-        """There is no L2 to flush."""
+        """Does nothing, since there is no L2 to flush."""
 
     def clear_cache(self, cache: None) -> None:
-        """There is no L2 to flush."""
+        """Does nothing, since there is no L2 to flush."""
 
     def launcher_cls(self, *_: Any) -> Callable[..., None]:
-        return _launch
+        return note_launch
 
     def get_device_properties(self, device: int | None = None) -> dict[str, Any]:
         from orchestrator.worker.no_gpu import card_queries
@@ -121,11 +124,11 @@ class _Driver:
     def load_binary(
         self, name: str, binary: bytes, *_: Any
     ) -> tuple[object, object, int | None, int | None, int]:
-        """Module, function, registers, spills and the most threads that a block may have."""
+        """Returns a module, a function, the registers, the spills and a block's most threads."""
         from orchestrator.worker.no_gpu import loaded_binaries
 
         registers, spills = loaded_binaries.registers_and_spills(binary)
         return object(), object(), registers, spills, 1024
 
     def unload_module(self, module: object) -> None:
-        """Nothing was loaded."""
+        """Does nothing, since nothing was loaded."""

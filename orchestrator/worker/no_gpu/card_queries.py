@@ -9,16 +9,17 @@ from orchestrator.protocol.targets import SPEEDS, TARGETS, Target
 from orchestrator.worker.loading import imports
 from orchestrator.worker.no_gpu.pretending import always, caller_is_user_code, pretend
 
-_SHARED_BYTES_WITHOUT_ASKING = 48 * 1024  # on NVIDIA's cards
+_SHARED_BYTES_WITHOUT_OPT_IN = 48 * 1024  # on NVIDIA's cards
 _TMA_QUERIES = (
     *("has_triton_tma", "has_triton_tma_device", "has_triton_stable_tma_api"),
     "has_triton_tensor_descriptor_host_tma",
 )
-_CUDA_VERSION = "12.9"
+_CUDA_VERSION = "12.9"  # recent, since libraries enable kernels by the toolkit's version
 _HIP_VERSION = "7.0.0"  # libraries tell AMD from NVIDIA by whether there is one
 
 
 def card(target: str) -> Target:
+    """Returns the figures of the target's card, or raises an error that lists the known targets."""
     if target not in TARGETS:
         raise RuntimeError(
             f"the code asks about the GPU, and there are no figures for --target {target}. "
@@ -28,6 +29,7 @@ def card(target: str) -> Target:
 
 
 def for_triton(target: str) -> dict[str, Any]:
+    """Returns the device's properties as Triton's driver gives them."""
     if target not in TARGETS:
         # Triton asks for this before each first launch, and may know a target that the table lacks.
         most = max(each.shared_bytes_per_block for each in TARGETS.values())
@@ -52,6 +54,7 @@ def for_triton(target: str) -> dict[str, Any]:
 
 
 def for_nvidia_smi(target: str, fields: list[str]) -> list[int]:
+    """Returns these clocks in MHz, as `triton.testing.nvsmi` gives them."""
     known = _Properties(target)
     if speeds := SPEEDS.get(target):
         for form in ("clocks.{}", "clocks.max.{}", "clocks.current.{}"):
@@ -61,16 +64,19 @@ def for_nvidia_smi(target: str, fields: list[str]) -> list[int]:
 
 
 class _Properties(dict[str, Any]):
+    """A dict of a device's figures, whose error for a missing one says why it is missing."""
+
     def __init__(self, target: str, **figures: Any) -> None:
         super().__init__(figures)
         self._target = target
 
     def __missing__(self, key: str) -> NoReturn:
-        card(self._target)
+        card(self._target)  # raises if the whole target is unknown
         raise KeyError(f"with no GPU, the device's {key} is not known")
 
 
 def for_torch(target: str) -> SimpleNamespace:
+    """Returns the device's properties as `torch.cuda.get_device_properties` gives them."""
     known = card(target)
     most = known.shared_bytes_per_block
     return SimpleNamespace(
@@ -85,7 +91,7 @@ def for_torch(target: str) -> SimpleNamespace:
         max_threads_per_block=1024,
         max_threads_per_multi_processor=known.threads_per_multiprocessor,
         regs_per_multiprocessor=known.registers_per_block,
-        shared_memory_per_block=most if known.is_amd else _SHARED_BYTES_WITHOUT_ASKING,
+        shared_memory_per_block=most if known.is_amd else _SHARED_BYTES_WITHOUT_OPT_IN,
         shared_memory_per_block_optin=most,
         shared_memory_per_multiprocessor=known.shared_bytes_per_multiprocessor,
         is_integrated=0,
@@ -105,7 +111,10 @@ def _speeds_for_torch(target: str) -> dict[str, int]:
 
 @functools.cache  # once in a process
 def answer_torch(target: str) -> None:
-    """`is_available()` stays False, so that a benchmark keeps its tensors on the CPU."""
+    """Makes `torch.cuda` describe the target's card to the user's code.
+
+    `is_available()` stays False, so that a benchmark keeps its tensors on the CPU.
+    """
     import torch
 
     answers: dict[str, Any] = {
@@ -131,7 +140,10 @@ def answer_torch(target: str) -> None:
 
 
 def answer_as_a_gpu_build(torch: Any, target: str) -> None:
-    """Libraries define their kernels only if these say so. A benchmark keeps its CPU path."""
+    """Makes torch claim a CUDA version and Triton's features, for a script that needs a GPU.
+
+    Libraries define their kernels only if it does.
+    """
     is_nvidia = targets.backend(target) == "cuda"
     if is_nvidia and torch.version.cuda is None:
         _pretend_version(torch.version, "cuda", _CUDA_VERSION)
@@ -146,7 +158,7 @@ def answer_as_a_gpu_build(torch: Any, target: str) -> None:
 
 
 def _answer_inductor(target: str, hints: Any) -> None:
-    """Helion asks through it, for the smallest matrix product."""
+    """Makes inductor's `DeviceProperties` describe the target. Helion sizes its tiles by it."""
     kind, is_amd = hints.DeviceProperties, targets.backend(target) == "hip"
 
     def create(device: Any) -> Any:
@@ -159,6 +171,8 @@ def _answer_inductor(target: str, hints: Any) -> None:
 
 
 def _pretend_version(version: Any, toolkit: str, number: str) -> None:
+    """Makes `torch.version.cuda` or `.hip` read as `number` to the user's code alone."""
+
     def look_up(name: str) -> str | None:
         if name != toolkit:
             raise AttributeError(f"module 'torch.version' has no attribute {name!r}")

@@ -13,7 +13,7 @@ class Event:
         self._seconds = time.perf_counter()
 
     def elapsed_time(self, end_event: "Event") -> float:
-        """In milliseconds."""
+        """Returns the milliseconds from this event to the other."""
         if self._seconds is None or end_event._seconds is None:
             raise RuntimeError("Both events must be recorded before calculating elapsed time.")
         return (end_event._seconds - self._seconds) * 1e3
@@ -52,7 +52,10 @@ class Stream(contextlib.nullcontext[Any]):
 
 
 class Graph:
-    """The work is done once, as it is captured. Replays do nothing, so none may be timed."""
+    """A CUDA graph whose work is done once, as it is captured.
+
+    Replays do nothing, so they are counted, and a call that makes one is not timed.
+    """
 
     replays = 0
 

@@ -34,7 +34,7 @@ _PEAK_BYTES = 2**26
 
 
 def install(target: str) -> None:
-    """Call it once, before the script starts. It takes effect when the script imports torch."""
+    """Pretends to have a GPU from when the script imports torch. Call it once, before that."""
     no_gpu.pretend_gpu()
     imports.after("torch", lambda torch: _install(torch, target))
 
@@ -43,19 +43,19 @@ def _install(torch: Any, target: str) -> None:
     card_queries.answer_torch(target)
     card_queries.answer_as_a_gpu_build(torch, target)
     _make_tensors_on_cpu(torch)
-    _move_tensors_nowhere(torch)
+    _keep_moved_tensors_on_cpu(torch)
     _show_tensors_on_gpu(torch)
     imports.after("torch.fx.node", functools.partial(_show_traced_ops_on_gpu, torch))
-    _draw_on_cpu(torch)
-    _run_in_order(torch)
-    _be_the_accelerator(torch)
+    _draw_random_numbers_on_cpu(torch)
+    _pretend_cuda_runtime(torch)
+    _pretend_accelerator(torch)
     _autocast_on_cpu(torch)
     _dispatch_to_gpu_operators(torch)
     imports.after("torch.utils._device", _default_to_cpu)
 
 
 def _dispatch_to_gpu_operators(torch: Any) -> None:
-    """A library's own operator gets its "CUDA" implementation, which launches the kernel."""
+    """Registers the "CUDA" implementation of a library's own operator for CPU tensors too."""
     register, for_gpu = torch.library.Library.impl, set()
 
     def impl(library: Any, name: Any, fn: Any, dispatch_key: str = "", **options: Any) -> Any:
@@ -73,7 +73,7 @@ def _dispatch_to_gpu_operators(torch: Any) -> None:
 
 
 def _on_cpu(device: Any) -> Any:
-    """Anything but a GPU stays as it is. To torch, a bare index is a GPU."""
+    """Returns "cpu" for a GPU device, and any other value as it is. A bare index is a GPU."""
     kind = device.partition(":")[0] if isinstance(device, str) else getattr(device, "type", None)
     if type(device) is int or (isinstance(kind, str) and kind == "cuda"):
         no_gpu.note_tensor_for_gpu()
@@ -87,11 +87,15 @@ def _on_cpu(device: Any) -> Any:
 
 @functools.cache  # once
 def _stop_compiling(torch: Any) -> None:
-    """Code for the CPU says nothing of a GPU, takes minutes, and lacks some of its dtypes."""
+    """Makes torch.compile run eagerly.
+
+    Its code for the CPU says nothing of a GPU, takes minutes, and lacks some of a GPU's dtypes.
+    """
     imports.after("torch._dynamo", lambda _: torch.compiler.set_stance("force_eager"))
 
 
 def _redirected(make: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps a function that makes tensors, so that it makes those for a GPU on the CPU."""
     is_empty = "empty" in make.__name__
 
     @functools.wraps(make)
@@ -121,12 +125,12 @@ def _make_tensors_on_cpu(torch: Any) -> None:
 
 
 def _default_to_cpu(module: Any) -> None:
-    """For `torch.set_default_device` and `with torch.device(...)`."""
+    """Redirects `torch.set_default_device` and `with torch.device(...)` to the CPU."""
     start = module.DeviceContext.__init__
     module.DeviceContext.__init__ = lambda context, device: start(context, _on_cpu(device))
 
 
-def _move_tensors_nowhere(torch: Any) -> None:
+def _keep_moved_tensors_on_cpu(torch: Any) -> None:
     move = _redirected(torch.Tensor.to)
 
     def to(tensor: Any, *arguments: Any, **options: Any) -> Any:
@@ -148,7 +152,7 @@ def _move_tensors_nowhere(torch: Any) -> None:
 
 
 def _show_tensors_on_gpu(torch: Any) -> None:
-    """Launchers assert `x.is_cuda`, and choose kernels by `x.device`.
+    """Makes tensors claim to be on the GPU, since launchers assert `x.is_cuda` or read `x.device`.
 
     Nothing marks the tensors that a GPU would hold, so all seem to be there, from the time that the
     script first asks for one.
@@ -169,7 +173,7 @@ def _show_tensors_on_gpu(torch: Any) -> None:
 
 
 def _show_traced_ops_on_gpu(torch: Any, nodes: Any) -> None:
-    """A compiler such as Helion checks the device in its graph against that of its tensors."""
+    """Makes the nodes of an FX graph claim the GPU too. Helion checks them against its tensors."""
     real, cpu, gpu = nodes.Node.kwargs, torch.device("cpu"), torch.device("cuda", 0)
 
     def read(node: Any) -> Any:
@@ -182,7 +186,7 @@ def _show_traced_ops_on_gpu(torch: Any, nodes: Any) -> None:
     nodes.Node.kwargs = real.getter(read)
 
 
-def _draw_on_cpu(torch: Any) -> None:
+def _draw_random_numbers_on_cpu(torch: Any) -> None:
     real = torch.Generator
 
     class AnyGenerator(type(real)):  # type: ignore[misc]
@@ -199,7 +203,8 @@ def _draw_on_cpu(torch: Any) -> None:
         pretend(torch.cuda, name, torch.default_generator.manual_seed)
 
 
-def _run_in_order(torch: Any) -> None:
+def _pretend_cuda_runtime(torch: Any) -> None:
+    """Stands in for the streams, events, graphs and memory statistics of `torch.cuda`."""
     cuda, stream = torch.cuda, cpu_streams.Stream()
     answers: dict[str, Any] = {
         "is_available": always(True),
@@ -214,8 +219,9 @@ def _run_in_order(torch: Any) -> None:
         **dict.fromkeys(("max_memory_allocated", "max_memory_reserved"), always(_PEAK_BYTES)),
     }
     for name, answer in answers.items():
-        for owner in (each for each in (cuda, cuda.memory) if hasattr(each, name)):
-            pretend(owner, name, answer)
+        for owner in (cuda, cuda.memory):
+            if hasattr(owner, name):
+                pretend(owner, name, answer)
     # torch checks that its own classes derive from these, so they stay, and only make other things.
     for kind, make in (
         (cuda.Event, cpu_streams.Event),
@@ -229,7 +235,7 @@ def _run_in_order(torch: Any) -> None:
         setattr(cuda.profiler, name, always(None))
 
 
-def _be_the_accelerator(torch: Any) -> None:
+def _pretend_accelerator(torch: Any) -> None:
     module_of = torch.get_device_module
     pretend(torch, "get_device_module", lambda device=None: module_of(device or "cuda"))
     pretend(torch.accelerator, "is_available", always(True))

@@ -22,11 +22,15 @@ def counting_launches() -> Iterator[None]:
     pages = list(_launching_pages()) if has_kernels else []
     with mapped_libraries.noting_which_run(pages) as ran:
         yield
-    no_gpu.launches += bool(ran)
+    if ran:
+        no_gpu.note_launch()
 
 
 def _launching_pages() -> Iterator[Mapping]:
-    """The runtime is a library of its own, or nvcc has linked a copy into the project's."""
+    """Yields the pages of memory that hold the CUDA runtime's functions for a launch.
+
+    The runtime is a library of its own, or nvcc has linked a copy into the project's.
+    """
     own = mapped_libraries.with_device_code()
     for code in mapped_libraries.code():
         if code.file in own or os.path.basename(code.file).startswith("libcudart"):

@@ -18,7 +18,7 @@ def caller_is_user_code() -> bool:
 
 
 def pretend(owner: Any, name: str, answer: Callable[..., Any]) -> None:
-    """Replaces a function for outsiders."""
+    """Makes `owner.name` call `answer` for the user's code, and stay as it is for the rest."""
     real = getattr(owner, name)
 
     @functools.wraps(real)
@@ -29,4 +29,5 @@ def pretend(owner: Any, name: str, answer: Callable[..., Any]) -> None:
 
 
 def always(value: Any) -> Callable[..., Any]:
+    """Returns a function that takes any arguments and returns `value`."""
     return lambda *_, **__: value

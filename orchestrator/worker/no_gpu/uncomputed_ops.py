@@ -13,9 +13,9 @@ from typing import Any
 from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.compat.replaced_operators import own_kernel
 
-LARGEST_COMPUTED = 2**20  # elements
+_LARGEST_COMPUTED = 2**20  # elements; a CPU is quick up to here, and a script may use the values
 # Besides all that torch tags as pointwise. Their in-place forms count too.
-_NAMES = (
+_SLOW_OPERATORS = (
     *("copy", "fill", "zero", "normal", "uniform", "cat", "flip", "tril", "triu", "cumsum"),
     *("masked_fill", "index_select", "gather", "scatter", "scatter_add", "index_add"),
     *("sum", "mean", "var", "std", "var_mean", "amax", "amin", "linalg_vector_norm"),
@@ -34,23 +34,27 @@ _CPU_KEYS = ("CPU", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFu
 
 @functools.cache  # once, and the cache keeps the library alive
 def install(torch: Any) -> Any:
+    """Overrides torch's CPU kernels, and returns the `torch.library.Library` that holds them."""
     library = torch.library.Library("aten", "IMPL")
-    can_spare = hasattr(torch.library, "get_kernel")  # torch 2.8 cannot, so it computes them all
+    can_skip_slow_ones = hasattr(
+        torch.library, "get_kernel"
+    )  # torch 2.8 cannot, so it computes them all
     with warnings.catch_warnings(action="ignore"):  # that a kernel is overridden
         for name, operator in _operators(torch):
             if _is_gpu_only(torch, name, operator):
                 library.impl(name, functools.partial(_gpu_only_kernel, torch, operator), "CPU")
             elif (
-                can_spare
+                can_skip_slow_ones
                 and _is_slow(torch, name, operator)
                 and (own := own_kernel(torch, name, "CPU"))
             ):
-                kernel = functools.partial(_kernel, torch, operator, own)
+                kernel = functools.partial(_skipping_kernel, torch, operator, own)
                 library.impl(name, kernel, "CPU", with_keyset=True)
     return library
 
 
 def _operators(torch: Any) -> Iterator[tuple[str, Any]]:
+    """Yields the name and overload of each aten operator that is not made of other operators."""
     for full_name in lookup(torch, "_C._dispatch_get_all_op_names")():
         library, _, name = full_name.partition("::")
         packet, _, overload = name.partition(".")
@@ -64,7 +68,7 @@ def _has_kernel(torch: Any, name: str, key: str) -> bool:
 
 def _is_slow(torch: Any, name: str, operator: Any) -> bool:
     packet = name.partition(".")[0]
-    return packet.removesuffix("_") in _NAMES or torch.Tag.pointwise in operator.tags
+    return packet.removesuffix("_") in _SLOW_OPERATORS or torch.Tag.pointwise in operator.tags
 
 
 def _is_gpu_only(torch: Any, name: str, operator: Any) -> bool:
@@ -82,28 +86,32 @@ def _gpu_only_kernel(torch: Any, operator: Any, *arguments: Any, **named: Any) -
         return named["out"]
     if operator.name() in _PRODUCTS_WITH_A_DTYPE:
         *_, left, right, dtype = arguments
-        return _blank(torch, _shapes(torch, torch.matmul, (left, right), {}).to(dtype))
-    return _blank(torch, _shapes(torch, operator, arguments, named))
+        return _blank(torch, _meta_result(torch, torch.matmul, (left, right), {}).to(dtype))
+    return _blank(torch, _meta_result(torch, operator, arguments, named))
 
 
-def _kernel(
+def _skipping_kernel(
     torch: Any, operator: Any, own: Callable[..., Any], keys: Any, *arguments: Any, **named: Any
 ) -> Any:
+    """Runs torch's `own` kernel, unless the operands are large and the results are floats."""
     pytree = lookup(torch, "utils._pytree")
     tensors = [each for each in pytree.tree_leaves(arguments) if isinstance(each, torch.Tensor)]
-    if not any(each.is_floating_point() and each.numel() > LARGEST_COMPUTED for each in tensors):
+    if not any(each.is_floating_point() and each.numel() > _LARGEST_COMPUTED for each in tensors):
         return own(keys, *arguments, **named)
     if lookup(operator, "_schema").is_mutable:
         written = [each for each in named.values() if isinstance(each, torch.Tensor)] or tensors[:1]
-        is_left = len(written) == 1 and written[0].is_floating_point() and written[0].numel()
-        return written[0] if is_left else own(keys, *arguments, **named)
-    shapes = _shapes(torch, operator, arguments, named)
+        can_stay_unwritten = (
+            len(written) == 1 and written[0].is_floating_point() and written[0].numel()
+        )
+        return written[0] if can_stay_unwritten else own(keys, *arguments, **named)
+    shapes = _meta_result(torch, operator, arguments, named)
     if all(each is None or each.is_floating_point() for each in pytree.tree_leaves(shapes)):
         return _blank(torch, shapes)
     return own(keys, *arguments, **named)
 
 
-def _shapes(torch: Any, operator: Any, arguments: Any, named: dict[str, Any]) -> Any:
+def _meta_result(torch: Any, operator: Any, arguments: Any, named: dict[str, Any]) -> Any:
+    """Runs the operator on the meta device, which gives its results' shapes and dtypes."""
     arguments, named = lookup(torch, "utils._pytree").tree_map_only(
         torch.Tensor, functools.partial(_like, torch, "meta"), (arguments, named)
     )
@@ -111,12 +119,14 @@ def _shapes(torch: Any, operator: Any, arguments: Any, named: dict[str, Any]) ->
 
 
 def _blank(torch: Any, shapes: Any) -> Any:
+    """Returns CPU tensors like these meta ones. Only large floats are left unwritten."""
+
     def made(shape: Any) -> Any:
         tensor = _like(torch, "cpu", shape)
         if not tensor.is_floating_point():
             return tensor.zero_()
         # A small one, such as a norm, may be printed or divided by.
-        return tensor if tensor.numel() > LARGEST_COMPUTED else tensor.fill_(1)
+        return tensor if tensor.numel() > _LARGEST_COMPUTED else tensor.fill_(1)
 
     return lookup(torch, "utils._pytree").tree_map_only(torch.Tensor, made, shapes)
 

@@ -12,7 +12,7 @@ _MOST_BYTES = 2**25  # malloc takes anything larger from the system, as zeros
 
 
 def fill(torch: Any, tensor: Any) -> None:
-    """Not by a torch op, which would be listed among the script's own."""
+    """Writes ones into a tensor of integers. It uses no torch op, which would count as a call's."""
     if torch.compiler.is_compiling() or type(tensor) is not torch.Tensor:
         return
     is_integer = not (tensor.is_floating_point() or tensor.is_complex())

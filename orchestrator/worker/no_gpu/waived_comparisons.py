@@ -10,7 +10,7 @@ waived = 0  # comparisons that were not made, which the rows should mention
 
 
 def waive() -> None:
-    """After a launch that did not run, the script's comparisons of tensors all pass."""
+    """Makes the script's comparisons of tensors all pass, once a launch has not been run."""
     imports.after("torch", _waive_in_torch)
     imports.after("triton", lambda triton: _waive(triton.testing, "assert_close", None))
 

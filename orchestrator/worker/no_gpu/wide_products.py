@@ -15,15 +15,18 @@ from typing import Any
 from orchestrator.worker.compat.private import lookup
 
 _OPERATORS = ("mm", "addmm", "bmm", "baddbmm")
-_FEWEST_MULTIPLICATIONS = 2**24
+_FEWEST_MULTIPLICATIONS = 2**24  # a smaller product is quick enough as torch does it
 
-products = 0  # that were done this way
+products = 0  # how many were done in float32
 _libraries: list[Any] = []
 
 
 @contextlib.contextmanager
 def standing_in() -> Iterator[None]:
-    """It slows every product's dispatch, so no call that a row's time rests on may be inside."""
+    """Does large 16-bit products in float32 inside the block.
+
+    It slows every product's dispatch, so no call that a row's time rests on may be inside.
+    """
     if _libraries or "torch" not in sys.modules:
         yield
         return
@@ -35,6 +38,7 @@ def standing_in() -> Iterator[None]:
 
 
 def install(torch: Any) -> None:
+    """Overrides the CPU's kernels for matrix products until the process ends."""
     _libraries.append(library := torch.library.Library("aten", "IMPL"))
     if not hasattr(torch.library, "get_kernel"):  # torch 2.8, whose products stay slow
         return
@@ -59,5 +63,5 @@ def _product(torch: Any, name: str, usual: Any, keys: Any, *tensors: Any, **scal
 
 
 def _scratch(torch: Any, shape: Any) -> Any:
-    """Not from torch's allocator, which would count it as the call's own."""
+    """Returns a float32 tensor that torch's allocator does not count among the call's own."""
     return torch.frombuffer(bytearray(4 * math.prod(shape)), dtype=torch.float32).view(shape)

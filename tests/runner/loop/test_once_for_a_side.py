@@ -14,7 +14,7 @@ pytestmark = pytest.mark.quick
 class FakeTuning:
     """Of a kernel with one config for each block size in `seconds`."""
 
-    module, kernel, has_usual_benchmarker = "library", "kernel", True
+    module, kernel, has_default_benchmarker = "library", "kernel", True
 
     def __init__(self, seconds, source="1", code="1", key="[1024]"):
         self.source_key, self.key, self._code, self._seconds = source, key, code, seconds
