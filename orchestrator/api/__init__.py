@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Unpack
 
 from orchestrator import store
-from orchestrator.analysis.verdicts.verdict import names_row
+from orchestrator.analysis.verdicts.verdict import unmatched_globs
 from orchestrator.api import keywords as parsing
 from orchestrator.api.keywords import AbKeywords, CompareKeywords, FilePath, RunKeywords
 from orchestrator.api.results import Failure, Results, Verdicts, as_failure
-from orchestrator.errors import Error, Interrupted, suggestion
+from orchestrator.errors import Error, Interrupted
 from orchestrator.process import signals
 from orchestrator.report import failures, summary
 from orchestrator.report.progress import Progress
@@ -34,7 +34,7 @@ def run(
     given = parsing.read(keywords, RunKeywords)
     how_much = effort.QUICK if given.get("quick") else effort.DEFAULT
     with _running(progress) as emit:
-        path, keeps_passing = _optional(output), bool(given.get("keep_passing"))
+        path, keeps_passing = _output_path(output), bool(given.get("keep_passing"))
         outcome = workflow.run(options.scope(given), how_much, emit, path, keeps_passing)
     return Results(
         outcome.rows,
@@ -44,7 +44,7 @@ def run(
 
 
 def load(path: FilePath) -> Results:
-    """The rows of every whole run in a results file, or in a folder of them."""
+    """Reads the rows of every whole run in a results file, or in a folder of them."""
     return Results([row for each in store.read_runs(parsing.path(path)) for row in each])
 
 
@@ -63,7 +63,7 @@ def ab(
     revisions = _revision("base", base), _revision("new", new)
     with _running(progress) as emit:
         scope, live = options.scope(given), options.live(given)
-        judged = workflow.ab(revisions, scope, live, emit, _optional(output))
+        judged = workflow.ab(revisions, scope, live, emit, _output_path(output))
     return _verdicts(judged, given, summary.note_lines(judged.new_rows))
 
 
@@ -81,7 +81,10 @@ def compare(
 
 @contextlib.contextmanager
 def _running(shows_progress: bool) -> Iterator[Progress]:
-    """A signal stops the workers first, and then goes to the caller's own handler."""
+    """Shows a workflow's progress.
+
+    A signal stops the workers, and then goes to the caller's handler.
+    """
     shows_progress = parsing.named("progress", parsing.flag, shows_progress)
     try:
         with signals.as_exceptions(for_caller=True), Progress(shows_progress) as progress:
@@ -93,7 +96,7 @@ def _running(shows_progress: bool) -> Iterator[Progress]:
     raise Error(f"stopped by {signal.Signals(number).name}")
 
 
-def _optional(output: FilePath | None) -> Path | None:
+def _output_path(output: FilePath | None) -> Path | None:
     return None if output is None else parsing.named("output", parsing.path, output)
 
 
@@ -102,10 +105,7 @@ def _revision(name: str, value: str | None) -> str | None:
 
 
 def _verdicts(judged: Judged, given: options.Options, notes: Sequence[str] = ()) -> Verdicts:
-    verdicts = judged.judgement.verdicts
-    for glob in () if judged.judgement.coverage else given.get("accept", ()):
-        if not any(names_row(glob, each.id, each.benchmark) for each in verdicts):
-            names = (name for each in verdicts for name in (each.id, each.benchmark))
-            store.warn(f"accept={glob!r} matches no row. {suggestion(glob, names)}")
     found = judged.judgement
-    return Verdicts(verdicts, found.failures, notes, found.skips, found.coverage)
+    for glob, nearest in unmatched_globs(given.get("accept", ()), found):
+        store.warn(f"accept={glob!r} matches no row. {nearest}")
+    return Verdicts(found.verdicts, found.failures, notes, found.skips, found.coverage)

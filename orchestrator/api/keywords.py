@@ -68,7 +68,7 @@ class CompareKeywords(_Conditions, _Judging, total=False):
 
 
 def read(keywords: Mapping[str, Any], known: type) -> dict[str, Any]:
-    """As the command line's parser would leave them."""
+    """Validates the keywords that `known` declares, and converts them as the flags' parser does."""
     names, options = known.__annotations__, {}
     for name, value in keywords.items():
         if name not in names:
@@ -79,7 +79,7 @@ def read(keywords: Mapping[str, Any], known: type) -> dict[str, Any]:
 
 
 def named(name: str, reader: Callable[[Any], Value], value: Any) -> Value:
-    """Reads one argument. An error says which."""
+    """Reads one argument with `reader`, and puts the argument's name before any error."""
     try:
         return reader(value)
     except UsageError as error:
@@ -96,7 +96,7 @@ def path(value: Any) -> Path:
 
 
 def text(value: Any) -> str:
-    """Only what a command line could hold."""
+    """Reads a string or a path, and refuses anything that a command line could not hold."""
     spelled = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(spelled, str):
         raise UsageError(f"{_brief(value)} is not a string")
@@ -117,6 +117,7 @@ def _brief(value: Any) -> str:
 
 
 def _listed(value: Any) -> list[Any]:
+    """Gives a collection's items as a list, and any single value as a list of one."""
     is_single = isinstance(value, str | bytes | Mapping) or getattr(value, "ndim", None) == 0
     return list(value) if isinstance(value, Iterable) and not is_single else [value]
 
@@ -137,7 +138,7 @@ def _threshold(value: Any) -> float:
 
 
 def _seconds(value: Any) -> float:
-    """A flag takes no exponent, which a small float prints with."""
+    """Reads a duration. A float is written out first, since the flag takes no exponent."""
     return option_values.seconds(f"{value:.9f}" if isinstance(value, float) else str(value))
 
 
@@ -150,13 +151,14 @@ def _params(value: Any) -> list[tuple[str, list[str]]]:
     if not isinstance(value, Mapping):
         return list(map(option_values.axis, _texts(value)))
     axes = [(str(name), list(map(_spelled, _listed(values)))) for name, values in value.items()]
-    for name in (name for name, texts in axes if not texts):
-        raise UsageError(f"{name} has no values")
+    for name, texts in axes:
+        if not texts:
+            raise UsageError(f"{name} has no values")
     return axes
 
 
 def _spelled(value: Any) -> str:
-    """As an id spells it."""
+    """Spells a parameter's value as a row's id does."""
     if isinstance(value, list | tuple):
         return "x".join(map(_spelled, value))
     return str(value).removeprefix("torch.")

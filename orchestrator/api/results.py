@@ -18,10 +18,12 @@ from orchestrator.report.verdicts.renderers import RENDERERS
 if TYPE_CHECKING:
     import pandas
 
-_MOST_ROWS_SHOWN = 200
+_MOST_ROWS_SHOWN = 200  # in a repr, since `load` may give a whole history
 
 
 class Failure(NamedTuple):
+    """A benchmark that broke, or that a gate refused."""
+
     id: str  # or a file that did not import; empty if it is of a whole stored run
     message: str  # as the command prints it
     gates: tuple[str, ...] = ()  # those that refused it; none if it broke
@@ -38,18 +40,22 @@ class _Outcome(ABC):
         """Whether the command would exit with 0."""
 
     def __bool__(self) -> bool:
-        """Or `assert orchestrator.ab("main")` would be a check that cannot fail."""
+        """Is true only if it passed, so that `assert orchestrator.ab("main")` can fail."""
         return self.passed
 
     def assert_passed(self) -> None:
-        """For a test. Its error holds the whole table, which pytest cuts short in an `assert`."""
+        """Raises unless it passed. The error has the whole table, which `assert` would cut."""
         __tracebackhide__ = True
         if not self.passed:
             raise AssertionError(f"the benchmarks did not pass\n{self!r}")
 
 
 class Results(_Outcome):
-    """`rows` are the documented dicts, of the cases that passed. `skips` has reasons by id."""
+    """What a run measured.
+
+    `rows` are the documented dicts of the cases that passed. `skips` has the reason for each
+    skipped id.
+    """
 
     def __init__(
         self,
@@ -61,11 +67,11 @@ class Results(_Outcome):
 
     @property
     def passed(self) -> bool:
-        """Something was measured, and nothing failed."""
+        """Whether something was measured, and nothing failed."""
         return bool(self.rows) and not self.failures
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A nested field becomes a column such as `params.n` or `stats.p99`."""
+        """Gives a DataFrame, in which a nested field is a column such as `params.n`."""
         return _frame(self.rows)
 
     def __repr__(self) -> str:
@@ -93,7 +99,10 @@ class Results(_Outcome):
 
 
 class Verdicts(_Outcome):
-    """`rows` are the dicts of `--format json`. `notes` say what limits the new side's readings."""
+    """What a comparison found.
+
+    `rows` are the dicts of `--format json`. `notes` say what limits the new side's readings.
+    """
 
     def __init__(
         self,
@@ -119,7 +128,7 @@ class Verdicts(_Outcome):
 
     @property
     def passed(self) -> bool:
-        """The policy fails nothing. A row that noise left unclear does not fail."""
+        """Whether the policy fails nothing. A row that noise left unclear does not fail."""
         return self.exit_code == OK
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -154,7 +163,9 @@ class Verdicts(_Outcome):
 
 
 def _omission(rows: list[Row]) -> list[str]:
-    return [f"the last {_MOST_ROWS_SHOWN} of {len(rows):,} rows"] * (len(rows) > _MOST_ROWS_SHOWN)
+    if len(rows) <= _MOST_ROWS_SHOWN:
+        return []
+    return [f"the last {_MOST_ROWS_SHOWN} of {len(rows):,} rows"]
 
 
 def _frame(rows: Sequence[Mapping[str, Any]]) -> "pandas.DataFrame":

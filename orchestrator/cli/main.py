@@ -35,12 +35,17 @@ COMMANDS = {
 
 
 def console() -> NoReturn:
-    """A whole process. Once the command has ended, a signal has nothing left to stop."""
+    """Runs the command line as a whole process, and exits with its code."""
     streams.secure()
     sys.exit(main(sys.argv[1:], then_ignore_signals=True))
 
 
 def main(argv: list[str], then_ignore_signals: bool = False) -> int:
+    """Runs one command and returns its exit code.
+
+    `then_ignore_signals` is for a process that ends with the command, where a later signal has
+    nothing left to stop.
+    """
     try:
         with signals.as_exceptions(then_ignore_signals):
             return _execute(argv)
@@ -99,6 +104,7 @@ def _parser(name: str) -> argparse.ArgumentParser:
 
 
 def _front_parser() -> argparse.ArgumentParser:
+    """Makes the parser for a line that names no command. Its help lists the commands."""
     listing = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="python -m orchestrator",

@@ -12,6 +12,8 @@ from orchestrator.vcs.repository import Commit
 
 
 class Step(NamedTuple):
+    """One comparison of a bisection: a commit against a good one."""
+
     base: Commit
     commit: Commit
     slow: bool | None  # None if it could not be measured
@@ -20,10 +22,14 @@ class Step(NamedTuple):
 
     @property
     def label(self) -> str:
-        return "skipped" if self.slow is None else "bad" if self.slow else "good"
+        if self.slow is None:
+            return "skipped"
+        return "bad" if self.slow else "good"
 
 
 class Search(NamedTuple):
+    """The steps of a bisection, and the commits that may be the first slow one."""
+
     steps: list[Step]  # the first is BAD against GOOD
     candidates: list[Commit]  # oldest first; several if some could not be measured
     last: Step | None  # the last candidate against the last good commit
@@ -45,7 +51,7 @@ class Search(NamedTuple):
 
 
 def render(search: Search, verdict: Verdict, form: str) -> str:
-    """`verdict` is the search's own, with the command that reproduces it."""
+    """Formats a search. `verdict` is the search's own, with the command that reproduces it."""
     if form == "json":
         return _as_json(search, verdict)
     story = "\n".join([*_steps(search), "", *_conclusion(search)])
@@ -58,7 +64,8 @@ def _steps(search: Search) -> list[str]:
     table = [("commit", "against", "result", "change", "subject")]
     for step in search.steps:
         change = wording.change(step.verdict.ratio if step.verdict else None)
-        text = wording.one_line(step.commit.subject + f" ({step.remark})" * bool(step.remark))
+        remark = f" ({step.remark})" if step.remark else ""
+        text = wording.one_line(step.commit.subject + remark)
         table.append((step.commit.short, step.base.short, step.label, change, text))
     return aligned_lines(table, right_aligned=(3,))
 
@@ -67,27 +74,26 @@ def _conclusion(search: Search) -> list[str]:
     named = [f"{each.hash} {wording.one_line(each.subject)}" for each in search.candidates]
     if not named:
         return ["BAD was not found to be slower than GOOD, so there is nothing to bisect."]
-    lines = [
-        f"first slow release: {search.candidates[0].subject}"
-        if search.package
-        else f"first slow commit: {named[0]}"
-    ]
     if len(named) > 1:
         opening = "Commits that could not be measured leave it ambiguous. The first slow is one of:"
         lines = [opening, *(f"  {each}" for each in named)]
+    elif search.package:
+        lines = [f"first slow release: {search.candidates[0].subject}"]
+    else:
+        lines = [f"first slow commit: {named[0]}"]
     whole = search.steps[0]
     if not search.is_confirmed:
         lines.append(
             "That is not confirmed: against the last good commit it was not found to regress. The "
             "slowdown may have crept in over many commits, or noise may have misled a step."
         )
-    elif _leaves_much(whole.verdict, search.verdict):
+    elif _explains_only_part(whole.verdict, search.verdict):
         rest = f"bisect {search.candidates[-1].short} {whole.commit.short}"
         lines.append(f"It explains only part of the slowdown; `{rest}` finds more.")
     return lines
 
 
-def _leaves_much(whole: Verdict | None, part: Verdict) -> bool:
+def _explains_only_part(whole: Verdict | None, part: Verdict) -> bool:
     return bool(whole and whole.interval and part.interval and part.interval[1] < whole.interval[0])
 
 

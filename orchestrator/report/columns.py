@@ -9,7 +9,7 @@ _GAP = "  "
 
 
 def aligned_lines(table: Sequence[Sequence[str]], right_aligned: Container[int] = ()) -> list[str]:
-    """One line for each row of cells. `right_aligned` holds the positions of columns."""
+    """Pads each row of cells into one line. `right_aligned` holds the positions of columns."""
     from rich.cells import cell_len  # --help need not pay for the import
 
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]

@@ -12,7 +12,7 @@ from rich.text import Text
 
 
 class LiveLine:
-    """It is drawn only when asked: a thread that animated it could disturb the measuring."""
+    """A status line that is redrawn only when asked, since a thread could disturb the timing."""
 
     def __init__(self) -> None:
         self._console = Console(stderr=True, force_terminal=True, color_system=None)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Progress:
+    """The listener that prints a run's events. Warnings and failures are always shown."""
+
     def __init__(self, shows_activity: bool = True) -> None:
         self._shows_activity = shows_activity
         self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
@@ -53,18 +55,21 @@ class Progress:
                 self._show(f"{self._place(case_id, process)} {case_id} (process {process})", left)
 
     def _place(self, case_id: str, process: int) -> str:
-        """Beyond the plan it counts rows, whose number a script shows only by its first pass."""
+        """Words how far the run has come, as "3/40".
+
+        Beyond the plan it counts rows instead, since a script shows their number only by running.
+        """
         number = self._numbers.setdefault(case_id, len(self._numbers) + 1)
         if self._begun <= self._total:
             return f"{self._begun}/{self._total}"
         return f"row {number}:" if process == 1 else f"row {number} of {len(self._numbers)}:"
 
     def forget_failures(self) -> None:
-        """So that the next ones are shown in full again."""
+        """Forgets the failures that were shown, so that the next ones are shown in full again."""
         self._errors.clear()
 
     def _failure_message(self, seen: events.FailureSeen) -> str:
-        """One mistake can break every row, and its long error is shown once."""
+        """Gives a long error in full only once, since one mistake can break every row."""
         cause, traceback = seen.failure.cause, seen.failure.traceback
         # A cause of several lines quotes its source. A short one may come from anywhere, so it is
         # left out only for another size of the same measure, at the same place.

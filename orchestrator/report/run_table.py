@@ -10,7 +10,7 @@ from orchestrator.report.verdicts.headline import UNTRACED
 def render(
     rows: list[Row], skips: dict[str, str], sweep: str | None = None, profile: Profile | None = None
 ) -> str:
-    """With a `sweep`, which is "time" or "rate", every row is shown in that form."""
+    """Formats a run's rows. With a `sweep`, "time" or "rate", all are shown in that form."""
     if rows and "gpu" in rows[0]["environment"]:  # a CPU's name says too little
         profile = profile or profiles.shipped_for(rows[0])
     rows = sorted(rows, key=summary.by_speed_of_config(rows))

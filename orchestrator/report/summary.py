@@ -10,11 +10,12 @@ from orchestrator.analysis.stats import stalls
 from orchestrator.protocol.row import Row
 from orchestrator.report import units
 from orchestrator.report.columns import aligned_lines
-from orchestrator.report.standing import standing
+from orchestrator.report.standing import can_be_ranked, standing
 
 _HEADINGS = ("median", "p99", "spread", "throughput", "allocs", "peak", "timer", "checked", "error")
 _RIGHT_ALIGNED = {"median", "p99", "spread", "allocs", "peak", "error"}
-_MOST_REPEATS, _MOST_SKIPS = 5, 40
+_MOST_REPEATS = 5  # rows that get the same note; beyond that it is about the machine
+_MOST_SKIPS = 40  # rows that are named for one reason, which is about a screen
 
 
 def table(
@@ -23,7 +24,10 @@ def table(
     profile: Profile | None = None,
     unlisted: Sequence[Row] = (),
 ) -> str:
-    """Plain text, since ids must stay whole to be copied, however narrow the terminal."""
+    """Formats the rows, then their notes and the skips. `unlisted` rows give only their notes.
+
+    It is plain text, since ids must stay whole to be copied, however narrow the terminal.
+    """
     ratios, left_out = _against_baselines(rows), {row["id"] for row in unlisted}
     places = {row["id"]: placement.place(row, profile) if profile else None for row in rows}
     cells = [
@@ -44,13 +48,13 @@ def table(
     remarks += [
         f"skipped: {name}: {reason}"
         for reason, ids in by_reason.items()
-        for name in (ids if len(ids) <= _MOST_SKIPS else [f"{ids[0]} and {len(ids) - 1} more"])
+        for name in _each_or_counted(ids, _MOST_SKIPS)
     ]
     return "\n\n".join("\n".join(part) for part in (lines, remarks) if part)
 
 
 def by_speed_of_config(rows: list[Row]) -> Callable[[Row], tuple[int, float]]:
-    """A sort key that ranks the configs of a case, and leaves all else in its order."""
+    """Gives a sort key that ranks the configs of a case, and leaves all else in its order."""
     cases = {
         row["id"]: re.sub(r"/config=[^/]*", "", row["id"]) if "autotune" in row else row["id"]
         for row in rows
@@ -75,33 +79,33 @@ def _figures(row: Row) -> list[str]:
 
 
 def note_lines(rows: list[Row]) -> list[str]:
-    """A note on the whole machine would otherwise be repeated for every row."""
+    """Lists the rows' notes. One that many rows share is given once."""
     ids_by_note: dict[str, list[str]] = defaultdict(list)
     for row in rows:
-        reason = row.get("unchecked_reason")
-        for note in [f"not checked: {reason}"] * bool(reason) + row.get("notes", []):
+        if reason := row.get("unchecked_reason"):
+            ids_by_note[f"not checked: {reason}"].append(row["id"])
+        for note in row.get("notes", []):
             ids_by_note[note].append(row["id"])
     return [
         f"note: {name}: {note}"
         for note, ids in ids_by_note.items()
-        for name in (ids if len(ids) <= _MOST_REPEATS else [f"{ids[0]} and {len(ids) - 1} more"])
+        for name in _each_or_counted(ids, _MOST_REPEATS)
     ]
 
 
+def _each_or_counted(ids: list[str], most: int) -> list[str]:
+    return ids if len(ids) <= most else [f"{ids[0]} and {len(ids) - 1} more"]
+
+
 def _against_baselines(rows: list[Row]) -> dict[str, str]:
-    """Baseline time over ours. Our row is judged by its strongest competitor."""
+    """Gives by id each baseline's time over ours, and our standing against the strongest."""
     rivals: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         if row["baseline"] is not None:
             rivals[row["id"].partition("@")[0]].append(row)
     texts: dict[str, str] = {}
     for row in rows:
-        # A launch that was only compiled did none of the work that its baseline did.
-        alike = [
-            rival
-            for rival in rivals.get(row["id"], ())
-            if (rival["timer"] == "compile-only") == (row["timer"] == "compile-only")
-        ]
+        alike = [rival for rival in rivals.get(row["id"], ()) if can_be_ranked(rival, row)]
         if alike and row["seconds"]:
             costs = {rival["id"]: stalls.call_cost(rival) for rival in alike}
             own_cost = stalls.call_cost(row)

@@ -9,6 +9,7 @@ from orchestrator.analysis.stats import stalls
 from orchestrator.formats import cells
 from orchestrator.protocol.row import Row
 from orchestrator.report.columns import aligned_lines
+from orchestrator.report.standing import can_be_ranked
 from orchestrator.report.verdicts.markdown import as_text
 from orchestrator.report.verdicts.wording import one_line
 
@@ -18,6 +19,8 @@ _OURS = "ours"
 
 
 class Sweep(NamedTuple):
+    """One benchmark's rows, by their shape and then by their implementation."""
+
     title: str
     axes: list[str]
     by_shape: dict[tuple[str, ...], dict[str, Row]]
@@ -32,7 +35,7 @@ class Sweep(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
-        """The code under test comes first."""
+        """The implementations' names, with the code under test first."""
         named = {name: row for line in self.by_shape.values() for name, row in line.items()}
         return sorted(named, key=lambda name: named[name]["baseline"] is not None)
 
@@ -59,31 +62,25 @@ def sweeps(rows: Iterable[Row]) -> list[Sweep]:
 def as_table(rows: Iterable[Row], quantity: str) -> str:
     tables = []
     for sweep in sweeps(rows):
-        marks = _fastest(sweep)
-        table = [
-            list(map(one_line, [*line, *marks[number : number + 1]]))
-            for number, line in enumerate(_table(sweep, quantity))
-        ]
+        table = list(_table(sweep, quantity))
+        if len(sweep.columns) > 1:
+            winners = ["fastest", *map(_fastest, sweep.by_shape.values())]
+            table = [[*line, winner] for line, winner in zip(table, winners, strict=True)]
+        table = [list(map(one_line, line)) for line in table]
         lines = aligned_lines(table, right_aligned=range(len(table[0])))
         tables.append("\n".join([f"{one_line(sweep.title)} (timer: {sweep.timers})", *lines, ""]))
     return "\n".join(tables)
 
 
-def _fastest(sweep: Sweep) -> list[str]:
-    """A column, with its heading, that names each shape's winner. A row that failed is not here."""
-    if len(sweep.columns) < 2:
-        return []
-
-    def winner(line: dict[str, Row]) -> str:
-        if not all(_are_alike(one, other) for one in line.values() for other in line.values()):
-            return ""
-        name = min(line, key=lambda name: stalls.call_cost(line[name]))
-        is_alone_unchecked = line[name]["checked"] == "none" and any(
-            row["checked"] != "none" for row in line.values()
-        )
-        return f"{name} (not checked)" if is_alone_unchecked else name
-
-    return ["fastest", *map(winner, sweep.by_shape.values())]
+def _fastest(line: dict[str, Row]) -> str:
+    """Names one shape's fastest implementation, or none if they cannot all be ranked."""
+    if not all(can_be_ranked(one, other) for one in line.values() for other in line.values()):
+        return ""
+    name = min(line, key=lambda name: stalls.call_cost(line[name]))
+    is_alone_unchecked = line[name]["checked"] == "none" and any(
+        row["checked"] != "none" for row in line.values()
+    )
+    return f"{name} (not checked)" if is_alone_unchecked else name
 
 
 def as_markdown(rows: Iterable[Row], quantity: str) -> str:
@@ -99,7 +96,7 @@ def as_markdown(rows: Iterable[Row], quantity: str) -> str:
 
 
 def as_csv(rows: Iterable[Row], quantity: str) -> str:
-    """One table, with the columns of every sweep."""
+    """Formats all the sweeps as one CSV table, which has the columns of each."""
     records = []
     for sweep in sweeps(rows):
         heads, *body = _table(sweep, quantity, as_numbers=True)
@@ -115,6 +112,7 @@ def _for_spreadsheet(cell: str) -> str:
 
 
 def _table(sweep: Sweep, quantity: str, as_numbers: bool = False) -> Iterator[list[str]]:
+    """Yields a sweep's headings, and then the cells of each shape."""
     unit, values = _figures(sweep.rows, quantity)
     ours, *rivals = sweep.columns
     yield [
@@ -127,35 +125,29 @@ def _table(sweep: Sweep, quantity: str, as_numbers: bool = False) -> Iterator[li
             f"{values[line[name]['id']]:.{6 if as_numbers else 4}g}" if name in line else ""
             for name in sweep.columns
         ]
-        gains = [
-            f"{stalls.call_cost(line[name]) / stalls.call_cost(line[ours]):.2f}"
-            + "x" * (not as_numbers)
-            if name in line
-            and ours in line
-            and line[ours]["seconds"]
-            and _are_alike(line[name], line[ours])
-            else ""
-            for name in rivals
-        ]
+        gains = [_speed_up(line.get(ours), line.get(name), as_numbers) for name in rivals]
         yield [*shape, *shown, *gains]
 
 
-def _are_alike(one: Row, other: Row) -> bool:
-    return (one["timer"] == "compile-only") == (other["timer"] == "compile-only")
+def _speed_up(ours: Row | None, rival: Row | None, as_number: bool) -> str:
+    if not (ours and rival and ours["seconds"] and can_be_ranked(ours, rival)):
+        return ""
+    ratio = stalls.call_cost(rival) / stalls.call_cost(ours)
+    return f"{ratio:.2f}" if as_number else f"{ratio:.2f}x"
 
 
 def _figures(rows: list[Row], quantity: str) -> tuple[str, dict[str, float]]:
-    """Their unit, and each row's. A sweep that has no rate is given in time, as its unit says."""
-    if quantity == "rate" and all("reported" in row for row in rows):
-        label = rows[0]["reported"]["label"] or "as reported"
-        return label, {row["id"]: row["reported"]["value"] for row in rows}
-    for kind, (scale, unit) in _RATES.items() if quantity == "rate" else ():
-        if all(kind in row["throughput"] for row in rows):
-            return unit, {row["id"]: row["throughput"][kind] / scale for row in rows}
+    """Gives a unit, and each row's figure in it by id. A sweep with no rate is given in time."""
+    if quantity == "rate":
+        if all("reported" in row for row in rows):
+            label = rows[0]["reported"]["label"] or "as reported"
+            return label, {row["id"]: row["reported"]["value"] for row in rows}
+        for kind, (scale, unit) in _RATES.items():
+            if all(kind in row["throughput"] for row in rows):
+                return unit, {row["id"]: row["throughput"][kind] / scale for row in rows}
     is_long = min(row["seconds"] for row in rows) >= 1e-3
-    return "ms" if is_long else "us", {
-        row["id"]: row["seconds"] * (1e3 if is_long else 1e6) for row in rows
-    }
+    unit, scale = ("ms", 1e3) if is_long else ("us", 1e6)
+    return unit, {row["id"]: row["seconds"] * scale for row in rows}
 
 
 def _text(value: object) -> str:

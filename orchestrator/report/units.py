@@ -22,8 +22,11 @@ def rates(throughput: dict[str, float]) -> list[str]:
 
 
 def _scaled(value: float, units: tuple[tuple[float, str], ...]) -> str:
+    """Formats a value to three significant digits, in the largest unit that it reaches."""
     rounded = float(f"{value:.3g}")
     scale, name = next((unit for unit in units if abs(rounded) >= unit[0]), units[-1])
     scaled = rounded / scale
-    decimals = 0 if abs(scaled) >= 100 or scaled == 0 else 1 if abs(scaled) >= 10 else 2
+    if abs(scaled) >= 100 or scaled == 0:
+        return f"{scaled:.0f} {name}"
+    decimals = 1 if abs(scaled) >= 10 else 2
     return f"{scaled:.{decimals}f} {name}"

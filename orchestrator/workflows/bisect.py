@@ -21,7 +21,7 @@ from orchestrator.runner.side import Side
 from orchestrator.vcs import repository
 from orchestrator.vcs.checkouts import CheckoutFailed
 from orchestrator.vcs.repository import Commit
-from orchestrator.workflows.live import explaining, overlays, sides
+from orchestrator.workflows.live import explaining, lending, overlays, sides
 from orchestrator.workflows.live.commands import with_command
 from orchestrator.workflows.live.comparison import Comparison
 from orchestrator.workflows.live.import_guard import SuiteDoesNotFit
@@ -38,7 +38,9 @@ def bisect(
     emit: Listener,
     package: str | None = None,
 ) -> tuple[Search, Verdict]:
-    """With the search's verdict, and in it the command that reproduces it.
+    """Searches from GOOD to BAD, and returns the search with its final verdict.
+
+    That verdict has the command that reproduces it.
 
     With a `package`, the ends are versions of it, and each of its releases stands for a commit.
     """
@@ -73,6 +75,7 @@ def _commits(workspace: Workspace, ends: tuple[str, str]) -> list[Commit]:
 
 
 def _releases(package: str, ends: tuple[str, str]) -> list[Commit]:
+    """Lists a package's releases from GOOD to BAD, each dressed as a commit."""
     versions = overlays.released_versions(sys.executable, package)
     plain = [re.sub(r"(\.0)+$", "", each.removeprefix("v")) for each in (*ends, *versions)]
     for end, typed in zip(plain[:2], ends, strict=True):
@@ -104,6 +107,7 @@ class _Bisector:
         self._steps: list[Step] = []
 
     def search(self, line: list[Commit]) -> Search:
+        """Confirms that the line's last commit is slower than its first, and then narrows it."""
         good, bad = line[0], line[-1]
         for commit in (good, bad):
             self._kept[commit] = self._make_side(commit)
@@ -111,8 +115,8 @@ class _Bisector:
         self._context.factory.sides_with_lasting_caches.add(self._lent(self._kept[good]))
 
         whole = self._choose_row(self._compare(good, bad))
-        self._note(Step(good, bad, _is_slow(whole), whole))
-        if not _is_slow(whole):
+        self._note(Step(good, bad, whole.is_binding_regression, whole))
+        if not whole.is_binding_regression:
             return Search(self._steps, [], None)
         self._row = whole.id
         self._selection = self._selection._replace(filters=(reproducing_filter(whole),), shard=None)
@@ -120,6 +124,10 @@ class _Bisector:
         return self._search_line(line, self._steps[0])
 
     def _search_line(self, line: list[Commit], whole: Step) -> Search:
+        """Narrows a line of commits, and goes on into the merged branch if it ends at a merge.
+
+        `whole` is the step that compared the line's two ends.
+        """
         try:
             fast, slow = narrow(len(line), lambda n: self._step(line[0], line[n], whole).slow)
         except Interrupted:
@@ -135,6 +143,7 @@ class _Bisector:
         return found
 
     def _say_candidates(self, line: list[Commit]) -> None:
+        """Prints the commits that are left, so that an interrupted search can be taken up."""
         known = {
             line.index(s.commit): s.slow
             for s in self._steps
@@ -149,7 +158,7 @@ class _Bisector:
         self._context.say("\n".join(["The first slow one is among:", *listed, resume]))
 
     def _merged_line(self, merge: Commit, fast_parent: Commit) -> list[Commit] | None:
-        """The commits that a merge of two parents brought in, from where their branch forked."""
+        """Lists the commits that a merge of two parents brought in, from where they forked."""
         if not self._workspace:
             return None
         top, others = self._workspace.top, set(merge.parents) - {fast_parent.hash}
@@ -164,12 +173,13 @@ class _Bisector:
             is_new = any(each.code == "added" for each in found.verdicts)
             lend = " --same-suite lends GOOD the benchmarks of BAD." if is_new else ""
             raise Error(f"GOOD and BAD cannot be compared: {_why_unjudged(found)}.{lend}")
-        worst = max(judged, key=lambda each: (_is_slow(each), each.ratio or 0))
+        worst = max(judged, key=lambda each: (each.is_binding_regression, each.ratio or 0))
         if len(found.verdicts) > 1:
             self._context.say(f"of {len(found.verdicts)} rows, the worst is {worst.id}")
         return worst
 
     def _step(self, base: Commit, commit: Commit, whole: Step) -> Step:
+        """Judges one commit against a good one. One that cannot be measured is skipped."""
         for step in self._steps:
             if (step.base, step.commit) == (base, commit):
                 return step
@@ -189,17 +199,14 @@ class _Bisector:
         verdict = next(iter(judged), None)
         if verdict is None:
             return self._note(Step(base, commit, None, None, _why_unjudged(found)))
-        if verdict.verdict != "inconclusive" or not (
-            verdict.ratio
-            and whole.verdict
-            and whole.verdict.ratio
-            and whole.verdict.time == "slower"
-        ):
-            return self._note(Step(base, commit, _is_slow(verdict), verdict))
-        is_nearer_bad = verdict.ratio > max(
-            math.sqrt(whole.verdict.ratio), 1 + self._live.policy.threshold
-        )
-        return self._note(Step(base, commit, is_nearer_bad, verdict, "unclear; the likelier taken"))
+        whole_ratio = None
+        if whole.verdict and whole.verdict.time == "slower":
+            whole_ratio = whole.verdict.ratio
+        if verdict.verdict == "inconclusive" and verdict.ratio and whole_ratio:
+            halfway = max(math.sqrt(whole_ratio), 1 + self._live.policy.threshold)
+            remark = "unclear; the likelier taken"
+            return self._note(Step(base, commit, verdict.ratio > halfway, verdict, remark))
+        return self._note(Step(base, commit, verdict.is_binding_regression, verdict))
 
     def _note(self, step: Step) -> Step:
         change = wording.change(step.verdict.ratio) if step.verdict else step.remark
@@ -209,22 +216,19 @@ class _Bisector:
 
     def _compare(self, base: Commit, new: Commit) -> Judgement:
         with self._side(base) as one, self._side(new) as other:
-            return (
-                Comparison(
-                    self._context,
-                    (one, other),
-                    self._selection,
-                    self._live,
-                    self._workspace,
-                    self._repeats,
-                )
-                .run()
-                .judgement
+            comparison = Comparison(
+                self._context,
+                (one, other),
+                self._selection,
+                self._live,
+                self._workspace,
+                self._repeats,
             )
+            return comparison.run().judgement
 
     @contextlib.contextmanager
     def _side(self, commit: Commit) -> Iterator[Side]:
-        """Only the two ends stay on disk."""
+        """Yields a commit's side, and then removes its files unless it is GOOD or BAD."""
         side = self._kept.get(commit) or self._make_side(commit)
         yield self._lent(side)
         self._context.pool.retire_all()
@@ -233,25 +237,18 @@ class _Bisector:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _lent(self, side: Side) -> Side:
-        return sides.with_suite_of(self._suite_owner, side) if self._suite_owner else side
+        return lending.with_suite_of(self._suite_owner, side) if self._suite_owner else side
 
 
 def _is_judged(verdict: Verdict) -> bool:
-    """With no GPU a kernel has no ratio, but a count or its error can still have risen."""
+    """Whether a verdict tells good from bad. With no GPU it may do so without a ratio."""
     has_no_time = verdict.code in ("same_machine_code", "not_timed")
     return bool(verdict.ratio) or verdict.verdict == "regressed" or has_no_time
 
 
-def _is_slow(verdict: Verdict) -> bool:
-    """A baseline's regression fails no comparison, but can be searched for like any other."""
-    return verdict.verdict == "regressed" and verdict.code != "advisory"
-
-
 def _why_unjudged(found: Judgement) -> str:
-    for verdict in found.verdicts:
-        return verdict.reason or verdict.verdict
-    return (
-        f"{found.failures[0].id} failed"
-        if found.failures
-        else "nothing that was selected could run"
-    )
+    if found.verdicts:
+        return found.verdicts[0].reason or found.verdicts[0].verdict
+    if found.failures:
+        return f"{found.failures[0].id} failed"
+    return "nothing that was selected could run"

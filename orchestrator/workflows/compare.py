@@ -23,6 +23,7 @@ _ONLY_TO_CONFIRM = ("suite", "build", "budget", "quick", "same_suite", "device",
 
 
 def compare(base: Path, new: Path, given: options.Options, emit: Listener) -> Judged:
+    """Judges the latest run in `new` against `base`, and confirms it live if that is asked."""
     for name in _ONLY_TO_CONFIRM:
         if given.get(name) and not given.get("confirm"):
             raise UsageError(f"--{name.replace('_', '-')} applies only with --confirm")
@@ -41,7 +42,7 @@ def compare(base: Path, new: Path, given: options.Options, emit: Listener) -> Ju
 
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Rows hold no cycles, and searching them for some slows the reading."""
+    """Turns the garbage collector off, since rows hold no cycles and it slows their reading."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -52,16 +53,14 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _failures(run: list[Row], requires_check: bool) -> Iterator[Failure]:
-    """What would have failed the run itself, whatever its times are."""
+    """Yields what would have failed the run itself, whatever its times are."""
     if failures := max(row.get("run_failures", 0) for row in run):
         text = f"{failures} failed in the judged run, which --keep-passing wrote without them"
         yield Failure(id="", side="new", summary=text, message=text)
-    for row in run if requires_check else ():
-        if row["checked"] == "none":
-            text, gate = (
-                f"not checked: {row.get('unchecked_reason', 'no reference')}",
-                "--require-check",
-            )
+    for row in run:
+        if requires_check and row["checked"] == "none":
+            text = f"not checked: {row.get('unchecked_reason', 'no reference')}"
+            gate = "--require-check"
             message = f"FAILED {row['id']}: {text}"
             yield Failure(
                 id=row["id"], side="new", gate=gate, gates=(gate,), summary=text, message=message
@@ -69,7 +68,7 @@ def _failures(run: list[Row], requires_check: bool) -> Iterator[Failure]:
 
 
 def _read(base: Path, new: Path) -> tuple[History, list[Row]]:
-    """The runs of BASE that came before NEW's latest run, and that run."""
+    """Reads the runs of BASE that came before NEW's latest run, and that run."""
     if os.path.realpath(base) == os.path.realpath(new):
         return _split_off_latest(base)
     history, new_run = History(), latest_run(new)
@@ -83,7 +82,7 @@ def _read(base: Path, new: Path) -> tuple[History, list[Row]]:
 
 
 def _split_off_latest(path: Path) -> tuple[History, list[Row]]:
-    """In one pass, since reading is nearly all the cost of a long history."""
+    """Reads a file's earlier runs and its latest in one pass, since reading is most of the cost."""
     history = History()
     latest: list[Row] = []
     for run in runs_to_the_latest(path, lazy_samples=True):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from orchestrator.analysis.history.runs import History
 from orchestrator.analysis.verdicts import confirmation
+from orchestrator.analysis.verdicts.commands import benchmark_filter
 from orchestrator.analysis.verdicts.comparability import PLATFORM
 from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Verdict
 from orchestrator.errors import UsageError
@@ -17,7 +18,7 @@ from orchestrator.vcs import repository
 from orchestrator.vcs.repository import Commit
 from orchestrator.workflows import options, repro
 from orchestrator.workflows.judged import Judged
-from orchestrator.workflows.live import sides
+from orchestrator.workflows.live import lending, sides
 from orchestrator.workflows.live.commands import with_command
 from orchestrator.workflows.live.comparison import Comparison
 from orchestrator.workflows.live.import_guard import WrongCode
@@ -28,18 +29,24 @@ _SETTINGS = ("device", "gpu", "target")
 
 
 class Suspect(NamedTuple):
+    """A stored verdict that is to be measured again, with the rows that it came from."""
+
     verdict: Verdict
     base: Row  # the last that it was compared with
     new: Row  # for one that vanished, BASE's with the new run's commit
 
     @property
     def filter(self) -> str:
-        """An id would make `ab` measure values that the benchmark no longer declares."""
+        """The --filter that measures it again.
+
+        A vanished row's id would make `ab` measure values that the benchmark no longer declares.
+        """
         has_vanished = self.verdict.code == "vanished"
-        return "/".join(self.verdict.id.split("/")[:2]) if has_vanished else self.verdict.id
+        return benchmark_filter(self.verdict.id) if has_vanished else self.verdict.id
 
 
 def confirm(judged: Judged, history: History, given: options.Options, emit: Listener) -> Judged:
+    """Measures the doubtful rows side by side, and returns the judgement with those settled."""
     rows, stored = {row["id"]: row for row in judged.new_rows}, judged.judgement
     suspects = [
         Suspect(verdict, past.row, rows[verdict.id])
@@ -73,7 +80,10 @@ def confirm(judged: Judged, history: History, given: options.Options, emit: List
 
 
 class _Confirmer:
-    """A row that cannot be measured again keeps its stored verdict, and says why."""
+    """Measures suspects, in one comparison for each pair of commits.
+
+    A row that cannot be measured again keeps its stored verdict, and says why.
+    """
 
     def __init__(
         self, context: RunContext, workspace: Workspace, scope: Scope, live: LiveOptions
@@ -104,7 +114,10 @@ class _Confirmer:
         return verdicts
 
     def _commits(self, suspect: Suspect) -> tuple[Commit, Commit | None]:
-        """None stands for the working tree."""
+        """Gives the two commits to compare, with None for the working tree.
+
+        Raises UsageError if the stored runs cannot be repeated here.
+        """
         top, base_commit, new = self._workspace.top, suspect.verdict.base_commit, suspect.new
         if not (base_commit and new["commit"]):
             raise UsageError("a run has no commit")
@@ -126,7 +139,7 @@ class _Confirmer:
     ) -> dict[str, Verdict]:
         base, new = self._side("base", commits[0]), self._side("new", commits[1])
         if self._live.same_suite:
-            base = sides.with_suite_of(new, base)
+            base = lending.with_suite_of(new, base)
         scripts = {each.new["script"] for each in batch if "script" in each.new}
         selection = Selection(
             groups=tuple({each.new["group"] for each in batch}) if scripts else (),
@@ -152,7 +165,7 @@ class _Confirmer:
         return settled
 
     def _side(self, role: str, commit: Commit | None) -> Side:
-        """The roles share no checkout, since a base may be given another's suite."""
+        """Makes a side, once. The roles share no checkout, since a base may be lent a suite."""
         if (role, commit) not in self._sides:
             side = sides.SideMaker(self._context, self._workspace).make(commit)
             self._sides[role, commit] = side._replace(name=f"{role} ({side.name})")
@@ -164,7 +177,7 @@ def _left_standing(suspects: list[Suspect], error: UsageError) -> dict[str, Verd
 
 
 def _blind_spot(suspect: Suspect, fresh: Row) -> str | None:
-    """Why two commits in this one environment may not show what the stored runs did."""
+    """Says why two commits in this one environment may not show what the stored runs did."""
     base, new, here = (row["environment"] for row in (suspect.base, suspect.new, fresh))
     for name in _SETTINGS:
         if new.get(name) != here.get(name):

@@ -20,7 +20,8 @@ from orchestrator.process import environment, scratch
 
 FINE, NOISY, UNFIT = "ok", "noisy", "unfit"
 _OLDEST = {"torch": (2, 8), "triton": (3, 4)}
-_BUSY_PERCENT, _LEAST_FREE_BYTES = 15, 2**31
+_BUSY_PERCENT = 15  # above what an idle machine's own services take
+_LEAST_FREE_BYTES = 2**31  # room for torch in a worker, or for the compilers' caches
 _TRACE_SECONDS = 120  # most of it imports torch, which takes 8 s with no bytecode on disk
 _CPU = Path("/sys/devices/system/cpu")
 

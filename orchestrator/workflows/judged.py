@@ -1,4 +1,4 @@
-"""What `ab`, `watch` and `compare` come to."""
+"""The results of `ab`, `watch` and `compare`."""
 
 from typing import NamedTuple
 

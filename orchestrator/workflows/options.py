@@ -1,4 +1,4 @@
-"""What a workflow is told, from options that have been read. They are named as the flags are."""
+"""Turns parsed flags or keywords, and the project's settings, into the workflows' options."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -23,16 +23,15 @@ class Scope(NamedTuple):
     conditions: Conditions
 
     def flags(self) -> list[str]:
-        """Those that it takes, beside --filter, to measure one of these cases again."""
+        """Gives the flags that it takes, beside --filter, to measure one of these cases again."""
         words = ["--suite", str(self.suite)] if self.suite else []
         for name in ("device", "target", "seed"):
             if (value := getattr(self.conditions, name)) != getattr(Conditions(), name):
                 words += [f"--{name}", str(value)]
         words += [f"--script={each}" for each in self.selection.scripts]
         words += [f"--baseline={each}" for each in self.selection.baselines]
-        words += (
-            ["--autotune", self.conditions.autotune] if self.conditions.autotune == "each" else []
-        )
+        if self.conditions.autotune == "each":
+            words += ["--autotune", "each"]
         for name, texts in self.selection.params.items():
             words += ["--param", f"{name}={','.join(texts)}"]
         switches = {
@@ -58,6 +57,11 @@ class LiveOptions(NamedTuple):
     affected: bool = False
     is_one_of_joined_shards: bool = False  # as in `ci`
 
+    @property
+    def has_two_environments(self) -> bool:
+        """Whether either side has an interpreter or packages of its own."""
+        return bool(self.base_python or self.new_python or self.base_with or self.new_with)
+
 
 def scope(options: Options) -> Scope:
     return Scope(options.get("suite"), selection(options), conditions(options))
@@ -76,7 +80,7 @@ def selection(options: Options) -> Selection:
 
 
 def conditions(options: Options, stored: Row | None = None) -> Conditions:
-    """With `stored`, the device, the target and the seed default to that row's."""
+    """Reads the conditions. With `stored`, the device, target and seed default to that row's."""
     options, usual = _with_settings(options), Conditions()
     if stored:
         environment = stored["environment"]
@@ -99,7 +103,7 @@ def live(options: Options) -> LiveOptions:
 
 
 def _with_settings(options: Options) -> Options:
-    """The project's settings stand in for the flags that were not given."""
+    """Fills in the project's settings for the flags that were not given."""
     here, suite = Path.cwd().resolve(), options.get("suite")
     roots = (
         project.root_above((here / suite).resolve()) if suite else None,

@@ -18,7 +18,10 @@ from orchestrator.runner.workers.factory import WorkerKey
 
 
 def follow(placement: Placement, conditions: Conditions, side: Side, emit: Listener) -> int:
-    """The verdict is rank 0's to give. A failing exit here would have the launcher kill it."""
+    """Runs workers for rank 0 until it has finished.
+
+    It returns 0 whatever the verdict, since a failing exit would have the launcher kill rank 0.
+    """
 
     def emit_named(event: Event) -> None:
         if isinstance(event, Message):
@@ -48,14 +51,16 @@ def _serve(control: Connection, meeting: Meeting, context: RunContext, side: Sid
     owns_card = remote_worker.receive(control)
     with card.reserved(context.say) if card and owns_card else contextlib.nullcontext():
         remote_worker.send(control, True)
-        farewell = _obey(control, meeting, context, side)
-    if farewell is None:
+        keeps_logs = _start_ordered_workers(control, meeting, context, side)
+    if keeps_logs is None:
         raise Error("rank 0's orchestrator has gone")
-    if farewell:
+    if keeps_logs:
         context.diagnostics.keep()
 
 
-def _obey(control: Connection, meeting: Meeting, context: RunContext, side: Side) -> bool | None:
+def _start_ordered_workers(
+    control: Connection, meeting: Meeting, context: RunContext, side: Side
+) -> bool | None:
     """Starts a worker for each order. Returns rank 0's last word: whether to keep the logs."""
     relays: dict[threading.Thread, Connection] = {}
     known_caches: set[str] = set()

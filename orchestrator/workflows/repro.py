@@ -21,7 +21,7 @@ from orchestrator.workflows.run import measure, only_side
 
 
 def suite_of(row: Row) -> Path | None:
-    """Where the row's benchmark is from here. None leaves it to the usual search."""
+    """Finds the folder of the row's suite from here. None leaves it to the usual search."""
     if "source" not in row or "script" in row:
         return None
     here = Path.cwd()
@@ -40,6 +40,7 @@ def suite_of(row: Row) -> Path | None:
 def replay(
     stored: Row, suite: Path | None, conditions: Conditions, effort: Effort, emit: Listener
 ) -> Row:
+    """Measures a stored row again, and returns the fresh row."""
     if stored["timer"] == "imported":
         raise UsageError(f"{stored['id']} was imported, so there is no benchmark here to run")
     if "script" in stored:
@@ -85,7 +86,7 @@ def _replay_script(stored: Row, conditions: Conditions, emit: Listener) -> Row:
 
 
 def _as_stored(case: Case, stored: Row, has_gpu: bool) -> Case:
-    """A GPU's timer is not forced on a machine with none. The fresh row then names its own."""
+    """Gives a case the stored row's timer and cache state, as far as this machine has them."""
     if case.measure != "steady":
         return case
     options = case.spec.options

@@ -25,10 +25,12 @@ from orchestrator.runner.sources.selected import Selected
 from orchestrator.workflows.affected import recording
 from orchestrator.workflows.options import Scope
 
-_MOST_NAMES = 5
+_MOST_NAMES = 5  # of the failures in the closing line; each has had its own message
 
 
 class Outcome(NamedTuple):
+    """What came of measuring one side."""
+
     measurements: list[Measurement]
     rows: list[Row]  # of the measurements that passed
     skips: dict[str, str]
@@ -48,6 +50,7 @@ class EmptyShard(UsageError):
 
 
 def only_side(suite: Path | None) -> Side:
+    """Gives the side of a run that compares nothing: the user's own files, in this Python."""
     return Side("", project.find(suite, Path.cwd()), sys.executable)
 
 
@@ -71,7 +74,10 @@ def run(
     keep_passing: bool = False,
     placement: Placement | None = None,
 ) -> Outcome:
-    """With `placement`, the other processes of a launcher such as torchrun work for this one."""
+    """Measures the scope, and appends its rows to `output` unless something failed.
+
+    With `placement`, the other processes of a launcher such as torchrun work for this one.
+    """
     if scope.conditions.autotune == "base":
         raise UsageError("--autotune base needs a BASE, so it belongs to ab")
     side = only_side(scope.suite)
@@ -84,8 +90,9 @@ def run(
             outcome = measure(context, side, scope.selection, effort)
             if effort.is_timed:  # a check alone runs less
                 recorded.append(outcome.selected)
-        for row in outcome.rows if outcome.failed else ():
-            row["run_failures"] = len(outcome.failed)
+        if outcome.failed:
+            for row in outcome.rows:
+                row["run_failures"] = len(outcome.failed)
         if output and (shard := scope.selection.shard) and not (outcome.rows or outcome.failed):
             untimed = [each.id for each in outcome.measurements if each.is_untimed]
             store.append_empty_shard(output, shard, project.revision(side.project).commit, untimed)
@@ -96,6 +103,7 @@ def run(
 
 
 def measure(context: RunContext, side: Side, selection: Selection, effort: Effort) -> Outcome:
+    """Measures a side's suite and then its scripts, within a run that is already open."""
     maker = RowMaker(context.resources, context.conditions, side, selection.shard)
     selected = Selected(context, [side], side.project, selection)
     loop.measure(context, by_group(context, selected.find_in_suite()), effort)
@@ -125,20 +133,26 @@ def measure(context: RunContext, side: Side, selection: Selection, effort: Effor
 
 
 def _with_compile(measurement: Measurement, selection: Selection) -> list[Measurement]:
-    """A script's call also gives a compile row if that is asked for, or is all there can be."""
+    """Gives a script's call a compile row too, if that is asked for or is all there can be."""
     if not measurement.script_fields:
         return [measurement]
     asked = {*selection.measures} | {
         "compile" for each in selection.filters if each.endswith("/compile")
     }
     wants_compile = "compile" in asked or (not asked and measurement.is_untimed)
-    compiled = compile_rows.of(measurement) if wants_compile else None
-    is_kept = not asked or "steady" in asked or measurement.failure
-    return [measurement] * bool(is_kept) + ([compiled] if compiled else [])
+    kept = []
+    if not asked or "steady" in asked or measurement.failure:
+        kept.append(measurement)
+    if wants_compile and (compiled := compile_rows.of(measurement)):
+        kept.append(compiled)
+    return kept
 
 
 def _refuse_empty_selection(case_runs: list[CaseRun], selection: Selection) -> None:
-    """Baselines are known only once the bodies have run."""
+    """Raises if a mistyped baseline or an empty shard is why nothing was measured.
+
+    Baselines are known only once the bodies have run.
+    """
     if case_runs and any("@" in each for each in selection.filters):
         tag = next(each.partition("@")[2] for each in selection.filters if "@" in each)
         known = {name for case_run in case_runs for name in case_run.declared_baselines}
@@ -149,4 +163,6 @@ def _refuse_empty_selection(case_runs: list[CaseRun], selection: Selection) -> N
 
 def failure_count(outcome: Outcome) -> str:
     names = ", ".join(outcome.failed[:_MOST_NAMES])
-    return f"{len(outcome.failed)} failed: {names}{', ...' * (len(outcome.failed) > _MOST_NAMES)}"
+    if len(outcome.failed) > _MOST_NAMES:
+        names += ", ..."
+    return f"{len(outcome.failed)} failed: {names}"

@@ -1,1 +1,4 @@
-"""Says what else moved in a row that changed."""
+"""Explains why a row's time changed, by the kernels, ops and functions that differ.
+
+Throughout, a `rise` is NEW's seconds minus BASE's, so it is negative for a speed-up.
+"""

@@ -4,19 +4,23 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestrator.analysis.causes import ranking
-from orchestrator.analysis.causes.cause import Change
+from orchestrator.analysis.causes.cause import Change, first_names
 from orchestrator.analysis.causes.kernel_names import shortened
 from orchestrator.analysis.causes.ranking import has_higher_count, ranked
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.noise import log_ratio, median_over_fastest
+from orchestrator.analysis.verdicts.comparability import PLATFORM
 from orchestrator.protocol.catalog import JUDGED_COUNTS
 from orchestrator.protocol.row import Row
 
-_MOST_NAMES = 6
+_MOST_NAMES = 6  # of kernels or packages, so that a phrase fits on a line or two
 _NOTHING_CLEAR = "no kernel, op or function moved by more than its own noise"
-_OTHER_STORY, _SAME_MEDIAN = 0.1, 0.03
-_PLATFORM = ("python", "torch", "triton", "cuda")
-_OF_KERNELS = ("registers", "shared_bytes")
+# The fastest sample is mentioned if its distance from the median moved by this log ratio, which is
+# more than a quiet machine's noise.
+_NOTABLE_SHIFT_OF_FASTEST = 0.1
+_NOTABLE_RISE_OF_MEDIAN = 0.03  # a log ratio; under it, stalls may be the whole change
+_COUNTS_IN_KERNEL_DETAILS = ("registers", "shared_bytes")  # a kernel's own cause names these
+# Older stored rows lack these counts, so their absence says nothing about the change.
 _NEWER_THAN_SOME_ROWS = ("peak_bytes", "syncs", "graph_breaks")
 _SURROUNDINGS = ("driver", "os", "host", "cores", "throttled", "other_gpu_processes")
 
@@ -24,16 +28,16 @@ _SURROUNDINGS = ("driver", "os", "host", "cores", "throttled", "other_gpu_proces
 def explain(
     base: Row, new: Row, ratio: float | None = None, has_time_moved: bool = True
 ) -> tuple[str, ...]:
-    """Phrases, from the code's own behaviour out to its surroundings.
+    """Lists what differs between two rows, from the code's behaviour out to its surroundings.
 
-    The judged counts are left to `counts`, whose moves are a verdict's reason. If no cause of a
-    time that moved is clear, a phrase says so.
+    The judged counts are left out, since a verdict's reason already gives their moves. If the time
+    moved and no cause is clear, a phrase says so.
     """
     before, after = base["environment"], new["environment"]
     causes = ranked(base, new, ratio)
     has_details = "kernel_details" in base and "kernel_details" in new
     platform = [
-        {n: v for n, v in each.get("versions", {}).items() if n in _PLATFORM}
+        {n: v for n, v in each.get("versions", {}).items() if n in PLATFORM}
         for each in (before, after)
     ]
     stalls_explain = _stalls_are_most_of_it(base, new)
@@ -50,7 +54,7 @@ def explain(
     others = (
         *(() if stalls_explain else _stalls(base, new)),
         *_fastest_sample(base, new),
-        *_counts(base["counts"], new["counts"], _OF_KERNELS if has_details else ()),
+        *_counts(base["counts"], new["counts"], _COUNTS_IN_KERNEL_DETAILS if has_details else ()),
         *(() if has_details else _kernel_names(base, new)),
         *_source(base, new),
         *_versions(before.get("versions", {}), after.get("versions", {})),
@@ -62,7 +66,7 @@ def explain(
 
 
 def explain_host(base: Row, new: Row) -> tuple[str, ...]:
-    """Phrases for a change in the time that a GPU row's call keeps the host, `host_seconds`."""
+    """Lists the causes of a change in `host_seconds`, the time that a GPU call takes to return."""
     rows: tuple[Mapping[str, Any], ...] = base, new
     change = Change(*(row.get("host_seconds") or row["seconds"] for row in rows))
     before, after = (row["environment"].get("versions", {}) for row in (base, new))
@@ -75,14 +79,14 @@ def explain_host(base: Row, new: Row) -> tuple[str, ...]:
 
 
 def explain_uncompared(base: Row, new: Row) -> tuple[str, ...]:
-    """For rows whose times cannot be compared: all that their counts say."""
+    """Lists the counts and kernel names that differ between rows with incomparable times."""
     return (*_changed(base["counts"], new["counts"]), *_kernel_names(base, new))
 
 
 def _stalls_are_most_of_it(base: Row, new: Row) -> bool:
     by_stalls = log_ratio(stalls.stall_factor(base), stalls.stall_factor(new))
     by_median = log_ratio(base["seconds"], new["seconds"])
-    if (by_stalls < 0 and by_median > _SAME_MEDIAN) or has_higher_count(base, new):
+    if (by_stalls < 0 and by_median > _NOTABLE_RISE_OF_MEDIAN) or has_higher_count(base, new):
         return False  # the row got worse by something else
     return abs(by_stalls) > abs(by_median) / 2
 
@@ -96,21 +100,27 @@ def _stalls(base: Row, new: Row) -> Iterator[str]:
 def _changed(
     before: Mapping[str, object], after: Mapping[str, object], prefix: str = ""
 ) -> Iterator[str]:
+    """Yields "name: before -> after" for each key that both have, with different values."""
     for name in sorted(before.keys() & after.keys()):
         if before[name] != after[name]:
             yield f"{prefix}{name}: {before[name]} -> {after[name]}"
 
 
 def _fastest_sample(base: Row, new: Row) -> Iterator[str]:
-    """Named when it tells another story than the median, as it does beside a busy neighbour."""
+    """Reports the fastest sample if it moved unlike the median, as it does on a busy machine."""
     before, after = base["stats"]["min"], new["stats"]["min"]
-    if before > 0 and abs(median_over_fastest(new) - median_over_fastest(base)) > _OTHER_STORY:
+    if (
+        before > 0
+        and abs(median_over_fastest(new) - median_over_fastest(base)) > _NOTABLE_SHIFT_OF_FASTEST
+    ):
         yield f"the fastest sample moved {after / before - 1:+.1%}"
 
 
-def _counts(before: dict[str, int], after: dict[str, int], said: tuple[str, ...]) -> Iterator[str]:
+def _counts(
+    before: dict[str, int], after: dict[str, int], left_out: tuple[str, ...]
+) -> Iterator[str]:
     yield from _changed(
-        {n: count for n, count in before.items() if n not in JUDGED_COUNTS + said}, after
+        {n: count for n, count in before.items() if n not in JUDGED_COUNTS + left_out}, after
     )
     for name in (each for each in JUDGED_COUNTS if each not in _NEWER_THAN_SOME_ROWS):
         if (name in before) != (name in after):
@@ -128,8 +138,9 @@ def _source(base: Row, new: Row) -> Iterator[str]:
 
 
 def _versions(before: dict[str, str], after: dict[str, str]) -> Iterator[str]:
+    """Yields the changes in packages other than Python, torch, Triton and CUDA."""
     yield from _changed(
-        {n: v for n, v in before.items() if n not in _PLATFORM}, after, "version of "
+        {n: v for n, v in before.items() if n not in PLATFORM}, after, "version of "
     )
     if before and after:
         yield from _came_and_went("packages", set(before), set(after))
@@ -138,6 +149,5 @@ def _versions(before: dict[str, str], after: dict[str, str]) -> Iterator[str]:
 def _came_and_went(kind: str, before: set[str], after: set[str]) -> Iterator[str]:
     for label, names in (("added", after - before), ("gone", before - after)):
         if names:
-            more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-            shown = map(shortened, sorted(names)[:_MOST_NAMES])
-            yield f"{kind} {label}: {', '.join(shown)}{more}"
+            shown = [shortened(name) for name in sorted(names)]
+            yield f"{kind} {label}: {first_names(shown, _MOST_NAMES)}"

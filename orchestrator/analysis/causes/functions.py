@@ -13,15 +13,20 @@ from typing import NamedTuple
 from orchestrator.analysis.causes.cause import Cause, Change, at, duration, durations
 from orchestrator.protocol.details import Function, HostDetails
 
-_UNKNOWN_SPREAD = 0.25  # of a part that was timed in fewer than three calls
+# The relative noise assumed for a part that was timed in under three calls, too few for a spread.
+_UNKNOWN_SPREAD = 0.25
 # Calls in one process agree better than two processes do, which differ in their memory layout.
 _SPREAD_BETWEEN_PROCESSES = 0.1
 _NEARLY_ALL = 0.8  # of a call; such a share has no room to rise beyond its noise
-_MOSTLY_MOVED = 1.5  # a part's gain, over that of its whole function
+# If a part rose by this many times as much as its whole function, its time has mostly moved there
+# from another part of that function.
+_MOSTLY_MOVED = 1.5
 _SPECIAL_METHOD = re.compile(r"\.__(init|enter|exit)__$")
 
 
 class Key(NamedTuple):
+    """Identifies a part: a function's own code, or its calls of one library function."""
+
     function: str  # one of the user's
     callee: str = ""  # a library's function that it calls; empty for its own code
 
@@ -40,7 +45,7 @@ class Part:
 
 
 class Profiles:
-    """The Python of both sides' calls."""
+    """Compares the traced Python functions of BASE's call with those of NEW's."""
 
     def __init__(self, base: HostDetails, new: HostDetails, change: Change) -> None:
         before, after = base.get("functions"), new.get("functions")
@@ -59,12 +64,12 @@ class Profiles:
     def sides(self, key: Key) -> tuple[Part, Part]:
         return self.before.get(key, Part()), self.after.get(key, Part())
 
-    def gain(self, key: Key) -> float:
+    def rise(self, key: Key) -> float:
         before, after = self.sides(key)
         return after.seconds - before.seconds
 
     def call_differences(self) -> Iterator[tuple[list[Key], Cause]]:
-        """For each line whose calls differ: all that those calls run, and the cause."""
+        """Yields a cause for each line whose calls differ, with the parts that those calls run."""
         by_site: dict[tuple[str, str, bool], list[Key]] = defaultdict(list)
         for key in self._recounted:
             if self._root(key) == key:
@@ -77,10 +82,10 @@ class Profiles:
                 yield keys, self._call_difference(site[0], site[1], roots, former, keys)
 
     def time_differences(self) -> Iterator[Key]:
-        """The parts that are called as often as before, and whose time stands clear of noise."""
+        """Yields the parts that are called as often as before, and whose time clearly moved."""
         for key in self._keys:
-            of_function = sum(self.gain(e) for e in self._keys if e.function == key.function)
-            only_moved = abs(self.gain(key)) > _MOSTLY_MOVED * abs(of_function)
+            of_function = sum(self.rise(e) for e in self._keys if e.function == key.function)
+            only_moved = abs(self.rise(key)) > _MOSTLY_MOVED * abs(of_function)
             if key not in self._recounted and not only_moved and self._is_clear(key):
                 yield key
 
@@ -90,30 +95,31 @@ class Profiles:
         if key.callee:
             what = f"{key.callee}, called by {key.function}"
         text = f"{what}{at(after.place or before.place)}: "
-        return Cause(self.gain(key), text + durations(before.seconds, after.seconds), False)
+        return Cause(self.rise(key), text + durations(before.seconds, after.seconds), False)
 
     def _is_clear(self, key: Key) -> bool:
-        """Whatever changes elsewhere in a call moves every other part's share the opposite way.
+        """Whether a part's change in time is larger than its noise, and is its own.
 
-        So a part must move as the row did, both in its share and in its time under the tracer.
+        A change elsewhere in a call moves every other part's share the opposite way. So a part must
+        move as the row did, both in its share and in its time under the tracer.
         """
         before, after = self.sides(key)
-        gain, larger = self.gain(key), max(before.seconds, after.seconds)
+        rise, larger = self.rise(key), max(before.seconds, after.seconds)
         noise = max(before.noise, after.noise)
         is_whole_call = min(before.share, after.share) > _NEARLY_ALL
-        if gain * self._change.seconds <= 0 or not (
-            is_whole_call or (after.share - before.share) * gain > 0
-        ):
+        share_moved_alike = (after.share - before.share) * rise > 0
+        if rise * self._change.seconds <= 0 or not (is_whole_call or share_moved_alike):
             return False
         if before.traced_seconds and after.traced_seconds:
-            traced_gain = (after.traced_seconds / before.traced_seconds - 1) * before.seconds
-            if traced_gain * gain <= 0 or abs(traced_gain) <= noise:
+            traced_rise = (after.traced_seconds / before.traced_seconds - 1) * before.seconds
+            if traced_rise * rise <= 0 or abs(traced_rise) <= noise:
                 return False
         # A part that is the whole call has the row's own time, which the verdict has judged.
         rest = 1 - min(before.share, after.share)
-        return abs(gain) > rest * (2 * noise + _SPREAD_BETWEEN_PROCESSES * larger)
+        return abs(rise) > rest * (2 * noise + _SPREAD_BETWEEN_PROCESSES * larger)
 
     def _has_other_calls(self, key: Key) -> bool:
+        """Whether a part came, went, or is called more or less often."""
         before, after = self.sides(key)
         if not self._are_counted or None in (before.calls, after.calls):
             return False
@@ -124,7 +130,7 @@ class Profiles:
         return before.calls != after.calls
 
     def _site(self, key: Key) -> tuple[str, str]:
-        """The caller and the line that account for most of the difference in its calls."""
+        """Finds the caller and the line that account for most of the difference in its calls."""
         before, after = self.sides(key)
         more, fewer = (
             (after, before) if (after.calls or 0) > (before.calls or 0) else (before, after)
@@ -140,16 +146,17 @@ class Profiles:
         return site
 
     def _root(self, key: Key) -> Key:
-        """The outermost of the calls that differ and that lead to it."""
+        """Follows a part's callers up to the outermost one whose number of calls also differs."""
         seen = {key}
         while (caller := Key(self._site(key)[0])) in self._recounted and caller not in seen:
-            seen.add(key := caller)
+            key = caller
+            seen.add(key)
         return key
 
     def _replacements(
         self, by_site: dict[tuple[str, str, bool], list[Key]]
     ) -> Iterator[tuple[tuple[str, str, bool], tuple[str, str, bool]]]:
-        """Where a function lost one line's calls and gained another's, as a rename makes it."""
+        """Yields a new call site with the one that it replaced, as when a callee was renamed."""
         for caller in dict.fromkeys(site[0] for site in by_site):
             sites = [site for site in by_site if site[0] == caller]
             came = [s for s in sites if all(key not in self.before for key in by_site[s])]
@@ -160,42 +167,46 @@ class Profiles:
     def _call_difference(
         self, caller: str, line: str, roots: list[Key], former: list[Key], keys: list[Key]
     ) -> Cause:
+        """Words the cause for one line, which calls `roots` where it once called `former`.
+
+        `keys` are all the parts that those calls run.
+        """
         root = self._main(roots)
         before, after = self.sides(root)
         old, now = (sum(self.sides(key)[side].seconds for key in keys) for side in (0, 1))
-        gain = now - old - self._moved_here(keys)
+        rise = now - old - self._moved_here(keys)
         if former:
             how = f"new, in place of {_name(self._main(former))}; {durations(old, now)}"
         elif root not in self.before:
             calls = f"{after.calls} calls, " if (after.calls or 0) > 1 else ""
-            how = f"new, {calls}about {duration(max(gain, 0))}"
+            how = f"new, {calls}about {duration(max(rise, 0))}"
         elif root not in self.after:
-            how = f"gone, and took about {duration(max(-gain, 0))}"
+            how = f"gone, and took about {duration(max(-rise, 0))}"
         else:
             how = f"calls {before.calls} -> {after.calls}; {durations(old, now)}"
-        largest = max(keys, key=lambda key: self.gain(key) * gain)
-        if largest not in roots and largest.callee and abs(self.gain(largest)) > abs(gain) / 2:
+        largest = max(keys, key=lambda key: self.rise(key) * rise)
+        if largest not in roots and largest.callee and abs(self.rise(largest)) > abs(rise) / 2:
             place = (self.after.get(largest) or self.before[largest]).place
             how += f", most of it in {largest.callee}, called by {largest.function}{at(place)}"
         where = f", called by {caller}{at(line)}" if caller else at(after.place or before.place)
-        return Cause(gain, f"{_name(root)}{where}: {how}")
+        return Cause(rise, f"{_name(root)}{where}: {how}")
 
     def _moved_here(self, keys: list[Key]) -> float:
-        """The time of library calls that only changed their caller, as into a new helper."""
+        """Sums the time of library calls that only changed their caller, as into a new helper."""
         moved = 0.0
         for key in (each for each in keys if each.callee):
             elsewhere = sum(
-                self.gain(each)
+                self.rise(each)
                 for each in self._recounted
                 if each.callee == key.callee and each not in keys
             )
-            if elsewhere * self.gain(key) < 0:
-                moved += min(self.gain(key), -elsewhere, key=abs)
+            if elsewhere * self.rise(key) < 0:
+                moved += min(self.rise(key), -elsewhere, key=abs)
         return moved
 
     def _main(self, roots: list[Key]) -> Key:
-        """Of one line's calls. The user's own function says more than what leads to it."""
-        return max(roots, key=lambda key: (not key.callee, abs(self.gain(key))))
+        """Picks which of a line's calls to name: the user's own function, or else the largest."""
+        return max(roots, key=lambda key: (not key.callee, abs(self.rise(key))))
 
 
 def _name(key: Key) -> str:
@@ -203,11 +214,12 @@ def _name(key: Key) -> str:
 
 
 def _are_named_differently(before: Sequence[Function], after: Sequence[Function]) -> bool:
-    """Rows that were stored without counts of calls have other names for the same functions."""
+    """Whether only one row is of the older kind, which has no call counts and other names."""
     return len({"calls" in each for each in (*before, *after)}) > 1
 
 
 def _parts(listed: Sequence[Function], row_seconds: float) -> dict[Key, Part]:
+    """Sums a row's traced functions into parts, with their shares scaled to the row's time."""
     parts: dict[Key, Part] = {}
     for each in listed:  # the slowest first, so a part has the place that matters most
         part = parts.setdefault(Key(each["name"], each["callee"]), Part(place=each["place"]))

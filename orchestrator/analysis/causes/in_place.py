@@ -11,21 +11,24 @@ from orchestrator.analysis.causes.ranking import ranked_on_host
 from orchestrator.protocol.details import KernelDetail
 from orchestrator.protocol.row import Row
 
-_LEAST_SHARE = 0.05  # of the change
-# Of a kernel's own time. On an H200 those of 5 us or more differed by up to 1.8% between processes.
-_NOISE_ON_DEVICE, _NOISE_ON_HOST = 0.02, 0.15
-_ON_LINES_OF_THEIR_OWN, _MOST_OTHERS = 2, 6
-_MOST_OF_IT = 0.5
+_LEAST_SHARE = 0.05  # of the change; a smaller cause is not worth a reader's time
+# Shares of a kernel's own time. On an H200, kernels of 5 us or more differed by up to 1.8% between
+# processes. Whole processes on the host differ by about 15%.
+_NOISE_ON_DEVICE = 0.02
+_NOISE_ON_HOST = 0.15
+_ON_LINES_OF_THEIR_OWN = 2  # with one line for the others, that is the default of --causes
+_MOST_OTHERS = 6  # on that one line
+_MOST_OF_IT = 0.5  # if the ops explain less of the change, the cause is looked for in Python
 
 
 class _Moved(NamedTuple):
-    """All launches of one name, in one phase."""
+    """All launches of one kernel in one phase, on each side."""
 
     before: list[KernelDetail]
     after: list[KernelDetail]
 
     @property
-    def gain(self) -> float:
+    def rise(self) -> float:
         return seconds_of(self.after) - seconds_of(self.before)
 
     @property
@@ -34,13 +37,13 @@ class _Moved(NamedTuple):
 
     @property
     def site(self) -> KernelDetail:
-        """The line whose time moved most. Lines go by their text, since an edit moves them."""
-        gains: dict[object, float] = defaultdict(float)
+        """The line whose time moved most. Lines are matched by text, since edits move them."""
+        rises: dict[object, float] = defaultdict(float)
         for kernels, sign in ((self.before, -1), (self.after, 1)):
             for each in kernels:
-                gains[_line(each)] += sign * (each.get("seconds") or 0)
-        direction = 1 if self.gain >= 0 else -1
-        return max(self.after or self.before, key=lambda each: direction * gains[_line(each)])
+                rises[_line(each)] += sign * (each.get("seconds") or 0)
+        direction = 1 if self.rise >= 0 else -1
+        return max(self.after or self.before, key=lambda each: direction * rises[_line(each)])
 
     @property
     def name(self) -> str:
@@ -49,6 +52,10 @@ class _Moved(NamedTuple):
 
 
 def explain(base: Row, new: Row, ratio: float | None, has_time_moved: bool) -> tuple[str, ...]:
+    """Names the kernels, or on the CPU the ops, that account for a row's change.
+
+    If the time has not moved, it names those whose number of calls differs.
+    """
     if new.get("untraced"):
         return ("no kernel can be named, since CUPTI is denied or held by another tool",)
     on_device = new["in_place"]["basis"] == "device"
@@ -60,11 +67,11 @@ def explain(base: Row, new: Row, ratio: float | None, has_time_moved: bool) -> t
     change = base["seconds"] * (ratio - 1) if ratio else new["seconds"] - base["seconds"]
     if not change:
         return ()
-    clear = [e for e in moved if e.more_calls or abs(e.gain) > noise * seconds_of(e.before)]
-    causes = [each for each in clear if abs(each.gain / change) >= _LEAST_SHARE]
-    causes.sort(key=lambda each: -abs(each.gain))
-    causes.sort(key=lambda each: each.gain * change < 0)
-    explained = sum(each.gain for each in moved) / change
+    clear = [e for e in moved if e.more_calls or abs(e.rise) > noise * seconds_of(e.before)]
+    causes = [each for each in clear if abs(each.rise / change) >= _LEAST_SHARE]
+    causes.sort(key=lambda each: -abs(each.rise))
+    causes.sort(key=lambda each: each.rise * change < 0)
+    explained = sum(each.rise for each in moved) / change
     # On the CPU the traced repeats are the early ones, in which every operator takes longer.
     lines = list(_table(noun, causes, change if on_device else change * max(explained, 1)))
     if new["in_place"]["basis"] == "wall" and explained < _MOST_OF_IT:
@@ -75,12 +82,13 @@ def explain(base: Row, new: Row, ratio: float | None, has_time_moved: bool) -> t
 
 
 def _table(noun: str, causes: Sequence[_Moved], change: float) -> Iterator[str]:
+    """Gives the largest causes a line each, and the rest one line together."""
     has_one_more = len(causes) == _ON_LINES_OF_THEIR_OWN + 1
     first = causes if has_one_more else causes[:_ON_LINES_OF_THEIR_OWN]
     for each in first:
-        yield f"{_text(noun, each)}; {each.gain / change:.0%} of the change"
+        yield f"{_text(noun, each)}; {each.rise / change:.0%} of the change"
     if others := causes[len(first) :][:_MOST_OTHERS]:
-        yield "others that moved: " + ", ".join(f"{e.name} {e.gain / change:.0%}" for e in others)
+        yield "others that moved: " + ", ".join(f"{e.name} {e.rise / change:.0%}" for e in others)
 
 
 def _text(noun: str, moved: _Moved) -> str:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-_NOTABLE_LENGTH_CHANGE = 0.1
-_MOST_DIFFERENCES = 7
+_NOTABLE_LENGTH_CHANGE = 0.1  # of the instruction count, which nearly every edit moves a little
+_MOST_DIFFERENCES = 7  # so that a kernel's cause stays readable
 
 
 def between(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
-    """What the author chose comes first, and then what the compiler made of it."""
+    """Lists the differences: first what the author chose, then what the compiler made of it."""
     found = [
         *_fields(before, after, "calls"),
         *_specialisation(before, after),
@@ -38,15 +38,20 @@ def _spills(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str
 
 
 def _occupancy_explains(before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:
-    """A higher occupancy reads as good news, so it is not said of a kernel that got worse."""
-    occupancy, *costs = (
-        after[name] - before[name] if None not in (before.get(name), after.get(name)) else 0
-        for name in ("occupancy", "seconds", "spill_bytes")
-    )
-    return bool(occupancy * next(filter(None, costs), 0) <= 0)
+    """Whether occupancy moved against the kernel's time, or failing that against its spills.
+
+    A higher occupancy reads as good news, so it is not mentioned for a kernel that got worse.
+    """
+
+    def rise(name: str) -> float:
+        old, now = before.get(name), after.get(name)
+        return 0 if old is None or now is None else now - old
+
+    return rise("occupancy") * (rise("seconds") or rise("spill_bytes")) <= 0
 
 
 def _fields(before: Mapping[str, Any], after: Mapping[str, Any], *names: str) -> Iterator[str]:
+    """Yields "name old -> new" for each of these fields that differs. No names means all."""
     for name in names or after:
         old, now = before.get(name), after.get(name)
         if old != now and None not in (old, now):
@@ -60,6 +65,7 @@ def _written(name: str, value: Any) -> str:
 
 
 def _specialisation(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
+    """Yields the arguments that Triton specialised differently, as by their divisibility."""
     old, now = before.get("arguments", {}), after.get("arguments", {})
     lost = [n for n in now if old.get(n, "").startswith(f"{now[n]}, divisible")]
     gained = [n for n in old if now.get(n, "").startswith(f"{old[n]}, divisible")]
@@ -76,6 +82,7 @@ def _specialisation(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iter
 
 
 def _instructions(before: Mapping[str, int], after: Mapping[str, int]) -> Iterator[str]:
+    """Yields the differences between two counts of instructions by kind, memory accesses first."""
     if not (before and after):
         return
     for kind in ("loads", "stores"):

@@ -4,7 +4,7 @@ import re
 
 from orchestrator.binaries import names
 
-_LONGEST_NAME = 120
+_LONGEST_NAME = 120  # a template's full name can run to thousands of characters
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 # These only apply the operation that one of their template arguments names.
 _LAUNCHER = re.compile(
@@ -16,7 +16,7 @@ _PLUMBING = re.compile(r"gpu_\w*kernel\w*|(AUnary|BUnary|Binary)Functor|\w*OpLis
 
 
 def shortened(name: str) -> str:
-    """Without its namespaces, template arguments and parameters. The name may be cut short."""
+    """Drops a name's namespaces, template arguments and parameters, and cuts it if still long."""
     if name.startswith(("Memcpy", "Memset")) or not re.search(r"[<(]|::", name):
         return _cut(name)
     function = names.unqualified(name)

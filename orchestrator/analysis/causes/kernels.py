@@ -7,13 +7,14 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from orchestrator.analysis.causes import kernel_differences
-from orchestrator.analysis.causes.cause import Cause, at, duration, durations
+from orchestrator.analysis.causes.cause import Cause, at, duration, durations, first_names
 from orchestrator.analysis.causes.kernel_names import shortened
 from orchestrator.protocol.details import KernelDetail, LaunchSite
 
 # Between processes on an H200, kernels of 5 us or more differed by up to 1.8%, and smaller by 6%.
-_NOISE, _NOISE_SECONDS_OF_A_LAUNCH = 0.03, 0.3e-6
-_MOST_NAMED = 3
+_NOISE = 0.03  # of a kernel's time
+_NOISE_SECONDS_OF_A_LAUNCH = 0.3e-6  # 6% of 5 us
+_MOST_NAMED = 3  # in one cause, since kernels' names are long
 _IDENTITY = ("digest", "calls", "launches", "grid", "block", "shared_bytes")
 
 Kernels = list[KernelDetail]
@@ -26,12 +27,15 @@ class Match(NamedTuple):
     after: Kernels
 
     @property
-    def gain(self) -> float:
+    def rise(self) -> float:
         return seconds_of(self.after) - seconds_of(self.before)
 
 
 def are_same(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> bool:
-    """In machine code, launch configuration and arguments. Only a library's go by their names."""
+    """Whether both sides launch the same machine code, configured alike and with like arguments.
+
+    A kernel whose code was not read, such as one of torch's, is compared by its name.
+    """
 
     def identities(kernels: Sequence[Mapping[str, Any]]) -> list[object]:
         return [(each.get("digest") or each["name"], *map(each.get, _IDENTITY)) for each in kernels]
@@ -48,17 +52,18 @@ def causes(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> Iterato
 
 
 def slower(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> str | None:
-    """The name of the kernel that both sides run and that has over half of a rise in their time."""
-    rise = seconds_of(new) - seconds_of(base)
+    """Names the kernel that both sides run and that has over half of the rise in time, if any."""
+    total_rise = seconds_of(new) - seconds_of(base)
     for match in matches(base, new):
         names = {each["name"] for each in (*match.before, *match.after)}
         is_kernel = all(match) and len(names) == 1 and match.after[0].get("block")
-        if is_kernel and match.gain > rise / 2 > 0 and cause_of(match):
+        if is_kernel and match.rise > total_rise / 2 > 0 and cause_of(match):
             return names.pop()
     return None
 
 
 def matches(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> list[Match]:
+    """Pairs BASE's kernels with NEW's: by name and code first, and the rest by launch site."""
     gone, came = list(base), list(new)
     found = []
     for fields in (("name", "digest"), ("name",), ("digest",)):
@@ -75,6 +80,7 @@ def matches(base: Sequence[KernelDetail], new: Sequence[KernelDetail]) -> list[M
 
 
 def cause_of(match: Match) -> Cause | None:
+    """Words how a match's two sides differ. Returns None if they differ only by noise."""
     before, after = match
     if len(before) == len(after) == 1:
         return _change(before[0], after[0])
@@ -82,27 +88,28 @@ def cause_of(match: Match) -> Cause | None:
         times = seconds_of(before), seconds_of(after)
         what = f"{_listed(after)} in place of {_listed(before)}"
         text = "; ".join([durations(*times), what] if all(times) else [what])
-        return Cause(match.gain, f"other kernels{_origin(after[0])}: {text}")
+        return Cause(match.rise, f"other kernels{_origin(after[0])}: {text}")
     first, *others = kernels = before or after
     name = f"kernels {_listed(kernels)}{_origin(first)}" if others else f"kernel {_named(first)}"
     calls = sum(each.get("calls", 1) for each in kernels)
-    cost = f": {duration(abs(match.gain))}" if match.gain else ""
+    cost = f": {duration(abs(match.rise))}" if match.rise else ""
     cost += f" in {calls} calls" if calls > 1 else ""
     if after:
-        return Cause(match.gain, f"new {name}{cost}")
-    return Cause(match.gain, f"{name} {'are' if others else 'is'} gone{cost}")
+        return Cause(match.rise, f"new {name}{cost}")
+    return Cause(match.rise, f"{name} {'are' if others else 'is'} gone{cost}")
 
 
 def _change(before: KernelDetail, after: KernelDetail) -> Cause | None:
+    """Words how two versions of one kernel differ, or returns None if only noise does."""
     differences = kernel_differences.between(before, after)
     if before["name"] != after["name"]:
         is_instance = shortened(before["name"]) == shortened(after["name"])
         former = "another instance of it" if is_instance else shortened(before["name"])
         differences.insert(0, f"it runs in place of {former}")
     old, now = before.get("seconds") or 0, after.get("seconds") or 0
-    gain = now - old if old and now else 0
+    rise = now - old if old and now else 0
     noise = max(_NOISE * old, _NOISE_SECONDS_OF_A_LAUNCH * after.get("calls", 1))
-    if not differences and abs(gain) <= noise:
+    if not differences and abs(rise) <= noise:
         return None
     parts = [durations(old, now), *differences] if old and now else [*differences]
     if why := after.get("unread") or before.get("unread"):
@@ -111,11 +118,14 @@ def _change(before: KernelDetail, after: KernelDetail) -> Cause | None:
         parts.append(f"its code and {'launch' if 'num_warps' in after else 'grid'} are the same")
     if before.get("calls") != after.get("calls"):
         after = _at_changed_site(before, after)
-    return Cause(gain, f"kernel {_named(after)}: {'; '.join(parts)}", bool(differences))
+    return Cause(rise, f"kernel {_named(after)}: {'; '.join(parts)}", bool(differences))
 
 
 def _at_changed_site(before: KernelDetail, after: KernelDetail) -> KernelDetail:
-    """Many lines may launch one of torch's kernels, and only one of them has changed."""
+    """Gives the kernel the op and place of the line whose number of launches changed most.
+
+    Many lines may launch one of torch's kernels, and only one of them has changed.
+    """
     old, now = (_calls_by_site(each) for each in (before, after))
     more, fewer = (now, old) if after["calls"] > before["calls"] else (old, now)
     site = max(more, key=lambda each: more[each][0] - fewer.get(each, (0,))[0])
@@ -139,7 +149,7 @@ def _calls_by_site(kernel: KernelDetail) -> dict[Hashable, tuple[int, LaunchSite
 
 
 def _by_code(kernel: KernelDetail) -> Hashable:
-    """By the text of its line, since an edit moves the lines below it."""
+    """Keys a launch site by the text of its line, since an edit moves the lines below it."""
     return kernel.get("code") and (kernel.get("op"), kernel.get("function"), kernel["code"])
 
 
@@ -148,7 +158,7 @@ def _by_function(kernel: KernelDetail) -> Hashable:
 
 
 def _by_place(kernel: KernelDetail) -> Hashable:
-    """Where the lines are not known by more, as with no GPU."""
+    """Keys a launch site by its file and line, only if its text is unknown, as with no GPU."""
     return not kernel.get("code") and _by_op_and_place(kernel)
 
 
@@ -159,6 +169,10 @@ def _by_op_and_place(kernel: KernelDetail) -> Hashable:
 def _take_by_site(
     gone: Kernels, came: Kernels, site: Callable[[KernelDetail], Hashable], needs_both: bool
 ) -> Iterator[Match]:
+    """Yields matches of the kernels that share a site, and removes them from both lists.
+
+    With `needs_both`, a site is taken only if each side has a kernel there.
+    """
     for key in filter(None, dict.fromkeys(map(site, (*came, *gone)))):
         match = Match(*([each for each in side if site(each) == key] for side in (gone, came)))
         if all(match) or not needs_both:
@@ -167,7 +181,10 @@ def _take_by_site(
 
 
 def _with_variants_joined(found: list[Match]) -> list[Match]:
-    """The profiler times all variants of a kernel as one, so the one that changed gets the time."""
+    """Folds a kernel's unchanged variants into the first one that changed.
+
+    The profiler times all variants of a kernel as one, so the one that changed gets the time.
+    """
 
     def name(match: Match) -> str | None:
         names = [[each["name"] for each in side] for side in match]
@@ -184,11 +201,14 @@ def _with_variants_joined(found: list[Match]) -> list[Match]:
             joined.append(match)
         elif match == changed[0]:
             same = [each for each in variants if each not in changed]
-            joined.append(Match(*(_plus(match[n], [e[n][0] for e in same]) for n in (0, 1))))
+            joined.append(
+                Match(*(_with_time_of(match[n], [e[n][0] for e in same]) for n in (0, 1)))
+            )
     return joined
 
 
-def _plus(kernels: Kernels, others: Kernels) -> Kernels:
+def _with_time_of(kernels: Kernels, others: Kernels) -> Kernels:
+    """Gives the first kernel with the summed time of all of them."""
     return [kernels[0] | KernelDetail(seconds=seconds_of([*kernels, *others]) or None)]
 
 
@@ -206,5 +226,4 @@ def _origin(kernel: KernelDetail) -> str:
 def _listed(kernels: Kernels) -> str:
     slowest = sorted(kernels, key=lambda each: -(each.get("seconds") or 0))
     names = list(dict.fromkeys(shortened(each["name"]) for each in slowest))
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    return first_names(names, _MOST_NAMED)

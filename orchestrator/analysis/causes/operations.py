@@ -7,7 +7,7 @@ from typing import NamedTuple
 from orchestrator.analysis.causes.cause import Cause, at, duration, durations
 from orchestrator.protocol.details import Function, HostDetails, Operation
 
-_MOST_INNER_NAMED = 3
+_MOST_INNER_NAMED = 3  # of the ops that one op calls, so that the cause stays one line
 _ATTENTION = re.compile(r"aten::_scaled_dot_product_(?:attention_)?(\w+)")
 
 
@@ -18,7 +18,7 @@ class TimedOperation(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """Of some of a call's ops, which have one name."""
+    """Some calls of one op on each side, and how they differ."""
 
     before: list[TimedOperation]
     after: list[TimedOperation]
@@ -30,7 +30,7 @@ class Difference(NamedTuple):
         return sum(e.seconds for e in self.before), sum(e.seconds for e in self.after)
 
     @property
-    def gain(self) -> float:
+    def rise(self) -> float:
         return self.times[1] - self.times[0]
 
     @property
@@ -48,9 +48,10 @@ class Difference(NamedTuple):
 
 
 def differences(base: HostDetails, new: HostDetails, seconds: Sequence[float]) -> list[Difference]:
-    """Of each op's name, one for the lines that are the same and one for the rest.
+    """Compares the two sides' ops by name. `seconds` are the two rows' own times.
 
-    `seconds` are the two rows' own times.
+    Each name gives up to two differences: one for its lines that are the same on both sides, which
+    can differ only in time, and one for the rest.
     """
     before, after = _timed(base, seconds[0]), _timed(new, seconds[1])
     found = []
@@ -71,7 +72,7 @@ def differences(base: HostDetails, new: HostDetails, seconds: Sequence[float]) -
 def _take_same_lines(
     old: list[TimedOperation], now: list[TimedOperation]
 ) -> tuple[list[TimedOperation], list[TimedOperation]]:
-    """Takes out of both the lines that do the same, so that their times blur no difference."""
+    """Removes the lines that are the same from both lists, and returns them."""
     same: tuple[list[TimedOperation], list[TimedOperation]] = [], []
     for each in list(now):
         if alike := [other for other in old if _is_same_line(other.op, each.op)]:
@@ -82,13 +83,19 @@ def _take_same_lines(
 
 
 def _is_same_line(before: Mapping[str, object], after: Mapping[str, object]) -> bool:
-    """By its text, since an edit moves the lines below it. Older rows lack the last two."""
+    """Whether two ops have the same source text, calls and inputs, wherever their lines now are.
+
+    Older rows lack `function` and `inner`, so only the fields that both have are compared.
+    """
     fields = ("code", "calls", "inputs", "function", "inner")
     return all(before[name] == after[name] for name in fields if name in before and name in after)
 
 
 def _timed(details: HostDetails, row_seconds: float) -> list[TimedOperation]:
-    """The profiler times an op too seldom to be trusted, so ops only share out a part's time."""
+    """Gives each op its share of the time of the function or library call that it ran in.
+
+    The profiler times an op too seldom for its own figure to be trusted.
+    """
     ops, functions = details.get("operations", []), details.get("functions", [])
     parts = [_part_of(op, ops, functions) for op in ops]
     unclaimed = max(1 - sum(each["share"] for each in functions), 0.0)
@@ -105,7 +112,10 @@ def _timed(details: HostDetails, row_seconds: float) -> list[TimedOperation]:
 def _part_of(
     op: Operation, ops: Sequence[Operation], functions: Sequence[Function]
 ) -> Function | None:
-    """The library call on its line that is named like it, or the slowest that could hold it."""
+    """Finds the library call on an op's line that is named like it.
+
+    Failing that, it gives the slowest call or function that could hold the op.
+    """
     on_its_line = [each for each in functions if each["callee"] and each["place"] == op["place"]]
     by_name = {_last_word(each["callee"]): each for each in on_its_line}
     if named := by_name.get(_last_word(op["name"])):
@@ -121,6 +131,7 @@ def _last_word(name: str) -> str:
 
 
 def _what_differs(old: list[Operation], now: list[Operation]) -> tuple[Operation, str]:
+    """Picks the op to show, and words how its calls differ. The text is empty if they do not."""
     calls = [sum(each["calls"] for each in ops) for ops in (old, now)]
     op = max(now or old, key=lambda each: each["seconds"])
     where = f"{op['name']}{at(op['place'])}"
@@ -150,6 +161,7 @@ def _other_inputs(before: str, after: str) -> str:
 
 
 def _other_implementation(before: list[str], after: list[str]) -> Iterator[str]:
+    """Words a change in the inner ops that an op dispatches to."""
     came, gone = [e for e in after if e not in before], [e for e in before if e not in after]
     now, old = (next(filter(None, map(_ATTENTION.match, each)), None) for each in (came, gone))
     if now and old:
@@ -171,4 +183,5 @@ def _inputs(ops: Sequence[Operation]) -> set[str]:
 
 
 def _with_other_inputs(ops: Sequence[Operation], others: Sequence[Operation]) -> Operation:
+    """Picks an op whose inputs none of the others has, or else the first."""
     return max(ops, key=lambda op: op["inputs"] not in _inputs(others))

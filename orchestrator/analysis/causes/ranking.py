@@ -13,9 +13,12 @@ from orchestrator.protocol.row import Row
 _LEAST_SHARE = 0.15  # of the change, for a cause to count as a main one
 # Once other causes account for most of a change, a lesser time that moved beside them is more often
 # their side effect, such as a colder cache, than a cause of its own.
-_MOST_OF_IT, _LEAST_SHARE_ONCE_EXPLAINED = 0.6, 0.4
-_LEAST_CHANGE = 0.01
-_PHASE_CHANGE, _PHASE_SHARE = 0.04, 0.01  # of itself, and of the whole row
+_MOST_OF_IT = 0.6
+_LEAST_SHARE_ONCE_EXPLAINED = 0.4
+_LEAST_CHANGE = 0.01  # of the row's time, as the default threshold is; less needs no cause
+# A phase is named if it moved by both of these, so that neither a tiny nor a steady one is.
+_PHASE_CHANGE = 0.04  # of its own time
+_PHASE_SHARE = 0.01  # of the whole row's
 _COUNTS = {
     "syncs": "the call waits for the device at",
     "graph_breaks": "torch.compile's graph breaks at",
@@ -24,11 +27,14 @@ _COUNTS = {
 
 
 def ranked(base: Row, new: Row, ratio: float | None) -> list[str]:
-    """`ratio` is the verdict's, which is more exact than that of the rows' own times."""
+    """Lists the causes of the change in a row's time, the most telling first.
+
+    `ratio` is the verdict's, which is more exact than that of the rows' own times.
+    """
     change = change_of(base, new, ratio)
-    causes = _in_order(_of_time(base, new, change), change)
-    first = [*_risen(base, new, "syncs", "graph_breaks")]
-    peak = list(_risen(base, new, "peak_bytes"))
+    causes = _in_order(_causes_of_time(base, new, change), change)
+    first = [*_places_of_risen_counts(base, new, "syncs", "graph_breaks")]
+    peak = list(_places_of_risen_counts(base, new, "peak_bytes"))
     texts = [cause.text for cause in causes]
     # A warm call compiles nothing, so what was compiled before it is seldom why it moved.
     if new["measure"] in REPEATED and not has_higher_count(base, new):
@@ -42,9 +48,12 @@ def ranked(base: Row, new: Row, ratio: float | None) -> list[str]:
 
 
 def ranked_on_host(base: Row, new: Row, change: Change) -> list[str]:
-    """Of a change in the time that a call keeps the host."""
+    """Lists the causes of a change in the time that a call keeps the host, most telling first."""
     causes = _in_order(host.causes(_details(base), _details(new), change), change)
-    return [*_risen(base, new, "syncs", "graph_breaks"), *(cause.text for cause in causes)]
+    return [
+        *_places_of_risen_counts(base, new, "syncs", "graph_breaks"),
+        *(cause.text for cause in causes),
+    ]
 
 
 def change_of(base: Row, new: Row, ratio: float | None) -> Change:
@@ -60,18 +69,19 @@ def has_higher_count(base: Row, new: Row) -> bool:
 
 
 def _in_order(found: Iterable[Cause], change: Change) -> list[Cause]:
-    """By size in either direction, but the very first goes the way of the change.
+    """Drops the minor causes and sorts the rest by size, led by one that went the row's way.
 
     An exact difference is better evidence than a time, so it goes before one up to twice its size.
     """
     causes, size = list(found), abs(change.seconds)
     direction = math.copysign(1, change.seconds) if has_moved(change) else 1
     kept = [each for each in causes if each.is_exact]
-    for cause in sorted(causes, key=lambda each: -abs(each.seconds)) if has_moved(change) else ():
-        is_explained = sum(each.seconds for each in kept) * direction > _MOST_OF_IT * size
-        least = size * (_LEAST_SHARE_ONCE_EXPLAINED if is_explained else _LEAST_SHARE)
-        if not cause.is_exact and abs(cause.seconds) > least:
-            kept.append(cause)
+    if has_moved(change):
+        for cause in sorted(causes, key=lambda each: -abs(each.seconds)):
+            is_explained = sum(each.seconds for each in kept) * direction > _MOST_OF_IT * size
+            least = size * (_LEAST_SHARE_ONCE_EXPLAINED if is_explained else _LEAST_SHARE)
+            if not cause.is_exact and abs(cause.seconds) > least:
+                kept.append(cause)
     ordered = sorted(kept, key=lambda each: -abs(each.seconds) * (2 if each.is_exact else 1))
     leading = [each for each in ordered if each.seconds * direction > _LEAST_SHARE * size][:1]
     return [*leading, *(each for each in ordered if each not in leading)]
@@ -81,7 +91,8 @@ def _details(row: Row) -> HostDetails:
     return row.get("host_details", {})
 
 
-def _of_time(base: Row, new: Row, change: Change) -> Iterator[Cause]:
+def _causes_of_time(base: Row, new: Row, change: Change) -> Iterator[Cause]:
+    """Yields every cause that the row's timer can see: on the host, the device, or in a phase."""
     before, after = _details(base), _details(new)
     on_device = new["timer"] in TIMERS and TIMERS[new["timer"]].on_device
     is_host_time = new["measure"] in REPEATED and not on_device and bool(change.base)
@@ -107,15 +118,19 @@ def _of_time(base: Row, new: Row, change: Change) -> Iterator[Cause]:
 
 
 def _recompilations(base: Row, new: Row) -> Iterator[str]:
+    """Yields the reasons for recompiling that only NEW has."""
     before, after = _details(base), _details(new)
+    if not before:
+        return
     # Without the values, which a change of an argument's type rewrites.
     known = {each.partition(" (")[0] for each in before.get("recompilations", [])}
-    for text in after.get("recompilations", []) if before else ():
+    for text in after.get("recompilations", []):
         if text.partition(" (")[0] not in known:
             yield text
 
 
-def _risen(base: Row, new: Row, *counts: str) -> Iterator[str]:
+def _places_of_risen_counts(base: Row, new: Row, *counts: str) -> Iterator[str]:
+    """Yields a phrase for each of these counts that rose, with the lines that are to blame."""
     before, after = (_details(row).get("places", {}) for row in (base, new))
     for name in counts:
         old, now, places = base["counts"].get(name), new["counts"].get(name), after.get(name, [])
@@ -128,7 +143,10 @@ def _risen(base: Row, new: Row, *counts: str) -> Iterator[str]:
 
 
 def _most_grown(before: HostDetails, after: HostDetails) -> list[str]:
-    """The line that holds the most may be untouched. Lines go by their text, as edits move them."""
+    """Gives the place of the line whose memory at the peak grew most, if any is known.
+
+    The line that holds the most may be untouched. Lines are matched by text, as edits move them.
+    """
     growth: Counter[str] = Counter()
     for details, sign in ((before, -1), (after, 1)):
         for each in details.get("held_at_peak", ()):
@@ -139,8 +157,10 @@ def _most_grown(before: HostDetails, after: HostDetails) -> list[str]:
 
 def _phases(base: Row, new: Row) -> Iterator[Cause]:
     before, after = base["phases"], new["phases"]
+    if not (before and after):
+        return
     moves = {name: after.get(name, 0) - before.get(name, 0) for name in before | after}
-    for name, move in moves.items() if before and after else ():
+    for name, move in moves.items():
         if abs(move) > max(_PHASE_SHARE * base["seconds"], _PHASE_CHANGE * before.get(name, 0)):
             old, now = (_milliseconds(phases.get(name)) for phases in (before, after))
             yield Cause(move, f"phase {name}: {old} -> {now}")

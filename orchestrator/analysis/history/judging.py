@@ -92,7 +92,7 @@ def _against_past(past: Past, new: Row, threshold: float) -> Finding:
     least = in_place.resolution(base, new, threshold)
     time, base_seconds, new_seconds, base_commit = compare_times(past, new, least)
     counts = without_tuning_noise(moves_since(base, new, past.counts), base, new)
-    counts = in_place.judged(counts, base, new)
+    counts = in_place.meaningful_moves(counts, base, new)
     host = host_time.since(base, new, threshold)
     is_worse = time.direction == "slower" or time.looks_slower or counts.rises or counts.doubts
     if is_worse and "script" in new and new["measure"] == "compile":

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 
 def narrow(count: int, is_slow: Callable[[int], bool | None]) -> tuple[int, int]:
-    """The last index known to be fast, and the first known to be slow.
+    """Returns the last index known to be fast, and the first known to be slow.
 
-    `is_slow` gives None for a commit that cannot be measured. All between the two are such.
+    `is_slow` gives None for a commit that cannot be measured. Only such commits remain between the
+    two.
     """
     fast, slow = 0, count - 1
     broken: set[int] = set()

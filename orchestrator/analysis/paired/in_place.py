@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from statistics import median
 
-from orchestrator.analysis.paired.times import Pairs, compare_times, log_ratios
+from orchestrator.analysis.paired.times import Pairs, compare_times, log_ratios, process_pairs
 from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.sequential import Prior
 from orchestrator.analysis.verdicts import host_time
@@ -12,24 +12,42 @@ from orchestrator.analysis.verdicts.finding import Direction, Gain, Moves, Time
 from orchestrator.analysis.verdicts.in_place import ran_once, resolution
 from orchestrator.protocol.row import Row
 
-# Of the ratio between two processes. A training step's device time repeats to 0.15% on an H200,
-# and its kernels of 5 us or more to 0.2%, but one that is shorter only to 0.9%.
-_DEVICE_DEVIATION, _DEVICE_SECONDS, _DEVICE_WEIGHT = 0.005, 50e-9, 12
-_HOST_DEVIATION, _APART_DEVIATION, _HOST_WEIGHT = 0.02, 0.15, 8
-_MEAN_OVER_MEDIAN = 2  # in noise
-_ERROR_OF_A_MEDIAN = 1.858  # times the median deviation, over the root of the count
+# The noise of the ratio between two processes. A training step's device time repeats to 0.15% on an
+# H200, and its kernels of 5 us or more to 0.2%, but one that is shorter only to 0.9%.
+_DEVICE_DEVIATION = 0.005
+_DEVICE_SECONDS = 50e-9  # the timestamps' error, which matters for short rows
+_DEVICE_WEIGHT = 12
+_HOST_DEVIATION = 0.02
+_APART_DEVIATION = 0.15  # processes that do not take turns differ by this much
+_HOST_WEIGHT = 8  # less than the device's, since hosts differ more in their noise
+_MEAN_OVER_MEDIAN = 2  # in noise, since outliers move a mean
+# The standard error of a normal sample's median is this times its median absolute deviation, over
+# the root of the count: 1.2533 * 1.4826.
+_ERROR_OF_A_MEDIAN = 1.858
+
 # Pairs before a change on the host is believed, since a process can be unlucky in its layout.
-_FEWEST_ON_HOST, _FEWEST_IF_LARGE, _LARGE = 3, 2, math.log(1.5)
-_NOTABLE, _WITHIN_HOST_NOISE = math.log(1.1), math.log(1.03)
-# Of a row that runs once: pairs that must all show a change. One of each five more may differ.
-_AGREEING_ON_DEVICE, _AGREEING_ON_HOST, _AGREEING_IF_TWICE, _PAIRS_A_DISSENT = 2, 4, 3, 5
-# At toy sizes every call waits for the host. Liger's layer norm took 12% more host time to become
-# up to 58% faster, and two more launches take some 30 us.
-_TEST_HOST_SHARE, _TEST_HOST_SECONDS = 0.5, 100e-6
+_FEWEST_ON_HOST = 3
+_FEWEST_IF_LARGE = 2
+_LARGE = math.log(1.5)  # far beyond what a layout does
+_NOTABLE = math.log(1.1)  # an unclear change that is worth more runs, though a count has decided
+_WITHIN_HOST_NOISE = math.log(1.03)  # too near the assumed noise for a few more runs to prove
+
+# For a row that runs once, the pairs that must agree on a change. The host is the noisier.
+_AGREEING_ON_DEVICE = 2
+_AGREEING_ON_HOST = 4
+_AGREEING_IF_TWICE = 3  # on the host, if each of them shows twice the limit
+_PAIRS_A_DISSENT = 5  # one pair in this many may disagree, as an outlier would
+
+# A test's host time must rise by the sum of these, since at toy sizes every call waits for the
+# host. Liger's layer norm took 12% more host time to become up to 58% faster, and two more launches
+# take some 30 us.
+_TEST_HOST_SHARE = 0.5
+_TEST_HOST_SECONDS = 100e-6
 _AT_THESE_SIZES = "this holds for the test's own sizes"
 
 
 def with_priors(pairs: Pairs) -> Pairs:
+    """Returns the pairs with the noise that is assumed for a row that was timed in place."""
     base, new = pairs.base, pairs.new
     if new["in_place"]["basis"] == "device":
         timestamps = _DEVICE_SECONDS / max(base["seconds"], _DEVICE_SECONDS)
@@ -44,9 +62,12 @@ def with_priors(pairs: Pairs) -> Pairs:
 def compare(
     pairs: Pairs, threshold: float, rows: int, is_provisional: bool = False
 ) -> tuple[Time, float]:
-    """As `compare_times`. A verdict that `is_provisional` must do with one pair."""
+    """Judges the row's time, and returns that with BASE's seconds, as `compare_times` does.
+
+    With `is_provisional`, one pair must be enough.
+    """
     if ran_once(pairs.base, pairs.new):
-        return _of_single_samples(pairs, threshold, is_provisional), pairs.base["seconds"]
+        return _judge_by_vote(pairs, threshold, is_provisional), pairs.base["seconds"]
     time, base_seconds = compare_times(pairs, threshold, rows)
     count = len(log_ratios(pairs))
     fewest = _FEWEST_IF_LARGE if abs(math.log(time.ratio or 1)) > _LARGE else _FEWEST_ON_HOST
@@ -62,7 +83,10 @@ def is_a_test(row: Row) -> bool:
 
 
 def host_moves_of_test(base: Row, new: Row, threshold: float, is_provisional: bool) -> Moves:
-    """Of the time that warm calls spent in the project's code. Every pair must show a rise."""
+    """Judges the time that a test's warm calls spent in the project's code.
+
+    A rise counts only if every pair shows it.
+    """
     if not (ratios := host_time.log_ratios(base, new)):
         return Moves()
     before = base["host_seconds"]
@@ -78,7 +102,7 @@ def host_moves_of_test(base: Row, new: Row, threshold: float, is_provisional: bo
 
 
 def is_too_early(new: Row, time: Time) -> bool:
-    """Whether a count would settle the row before a large change in its time could be believed."""
+    """Whether the time seems to have moved a lot, but has too few pairs yet to be believed."""
     is_large = time.direction == "unclear" and abs(math.log(time.ratio or 1)) > _NOTABLE
     return "in_place" in new and is_large and len(new["samples"]) < _AGREEING_ON_HOST
 
@@ -90,8 +114,11 @@ def is_level_enough(new: Row, time: Time) -> bool:
     return is_on_host and is_near and len(new["samples"]) >= _AGREEING_ON_HOST
 
 
-def _of_single_samples(pairs: Pairs, threshold: float, is_provisional: bool) -> Time:
-    """One cold sample has outliers of any size, so the pairs vote, and nothing is averaged."""
+def _judge_by_vote(pairs: Pairs, threshold: float, is_provisional: bool) -> Time:
+    """Judges a row that runs once in each process, by how many pairs agree.
+
+    One cold sample has outliers of any size, so nothing is averaged.
+    """
     ratios, on_device = log_ratios(pairs), pairs.new["in_place"]["basis"] == "device"
     least = resolution(pairs.base, pairs.new, threshold)
     limit, centre = math.log1p(least), median(ratios)
@@ -108,7 +135,7 @@ def _of_single_samples(pairs: Pairs, threshold: float, is_provisional: bool) -> 
     direction: Direction = "unclear"
     if len(agreeing) >= max(needed, len(ratios) - len(ratios) // _PAIRS_A_DISSENT):
         direction = "slower" if centre > 0 else "faster"
-    elif is_level and (on_device or pairs.is_same_code or ratios[1:] or is_provisional):
+    elif is_level and (on_device or pairs.is_same_code or len(ratios) > 1 or is_provisional):
         direction = "same"
     sizes = _AT_THESE_SIZES if pairs.new["in_place"]["kind"] == "test" else ""
     return Time(
@@ -122,7 +149,7 @@ def _of_single_samples(pairs: Pairs, threshold: float, is_provisional: bool) -> 
 
 
 def _phrase(direction: Direction, change: float, count: int) -> str:
-    pairs = "1 process pair" if count == 1 else f"{count} process pairs"
+    pairs = process_pairs(count)
     return {
         "slower": f"time rose {math.expm1(change):.1%} over {pairs}",
         "faster": f"time fell {-math.expm1(change):.1%} over {pairs}",
@@ -131,7 +158,10 @@ def _phrase(direction: Direction, change: float, count: int) -> str:
 
 
 def _sampling_error(pairs: Pairs) -> float:
-    """Of one pair's ratio. Steps may differ in size, but the same ones do so on both sides."""
+    """Estimates the standard error of one pair's ratio, from its steps' ratios.
+
+    Steps may differ in size, but the same ones do so on both sides.
+    """
     errors = []
     for base, new in zip(pairs.base["samples"], pairs.new["samples"], strict=False):
         ratios = list(map(log_ratio, base, new))

@@ -1,4 +1,4 @@
-"""The finding of two rows that were measured side by side."""
+"""Makes the finding for two rows that were measured side by side."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,7 +20,7 @@ from orchestrator.protocol.row import Row
 
 # Two wall times that did not take turns, one of them under a tracer, agree no better than this.
 _CLEARLY_LESS_WALL_TIME = 0.75
-# Both sides have the same one, but a side that never loads Triton does not record it.
+# Both sides have the same target, but a side that never loads Triton does not record it.
 _KNOWN_TO_BE_THE_SAME = ("target",)
 
 
@@ -43,7 +43,7 @@ def compare_pairs(
 
     time, base_seconds = judge_time(pairs, threshold, claims)
     counts = moves_in_every_pair(pairs.counts or [(counts_of(base), counts_of(new))])
-    counts = in_place.judged(counts, base, new)
+    counts = in_place.meaningful_moves(counts, base, new)
     others = joined(of_result, without_tuning_noise(counts, base, new))
     moves = joined(others, host)
     if time.direction == "same" and pairs.is_same_code and not any(moves) and not time.text:
@@ -62,7 +62,10 @@ def compare_pairs(
 
 
 def _across_timers(finding: Finding, base: Row, new: Row, why: str) -> Finding:
-    """Both sides had the same flags and machine, so it is the change that made them differ."""
+    """Completes the finding for rows whose timers or conditions differ.
+
+    Both sides had the same flags and machine, so the change itself made them differ.
+    """
     finding = replace(finding, explanations=explain_uncompared(base, new))
     before, after = base["seconds"], new.get("wall_seconds")
     is_less = after is not None and after < _CLEARLY_LESS_WALL_TIME * before

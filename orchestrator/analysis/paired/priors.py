@@ -9,12 +9,17 @@ from orchestrator.analysis.stats.sequential import Prior
 from orchestrator.analysis.stats.summary import median_interval
 from orchestrator.protocol.row import Row
 
-# Of the ratio between two processes that run the same kernels; docs/figures.md has the measurement.
-_DEVICE_DEVIATION, _DEVICE_SECONDS, _DEVICE_WEIGHT = 0.007, 20e-9, 12
-_HOST_DEVIATION, _HOST_WEIGHT = 0.015, 8  # for a verdict that cannot wait for more pairs
-_HOST_APART_DEVIATION = 0.2  # where the processes could not take turns
-_DEVIATIONS_PER_MEDIAN = 1.4826  # of normal noise's size
-_FEWEST_NEIGHBOURS, _MOST_NEIGHBOUR_WEIGHT = 3, 3
+# The noise of the ratio between two processes that run the same kernels. docs/figures.md has the
+# measurement.
+_DEVICE_DEVIATION = 0.007
+_DEVICE_SECONDS = 20e-9  # the timestamps' error, which matters for short kernels
+_DEVICE_WEIGHT = 12  # high, so that one pair can settle a row
+_HOST_DEVIATION = 0.015  # a little over what a quiet host gives
+_HOST_WEIGHT = 8  # less than the device's, since hosts differ more in their noise
+_HOST_APART_DEVIATION = 0.2  # processes that cannot take turns differed by 14 to 17%
+_DEVIATIONS_PER_MEDIAN = 1.4826  # normal noise's standard deviation over its median size
+_FEWEST_NEIGHBOURS = 3  # the fewest whose median withstands one outlier
+_MOST_NEIGHBOUR_WEIGHT = 3  # low, since another row's noise is only a hint of this one's
 
 
 class Neighbours:
@@ -26,6 +31,7 @@ class Neighbours:
         self.freedoms: dict[str, int] = {}  # the degrees of freedom of those
 
     def note(self, row_id: str, log_ratios: Sequence[float]) -> None:
+        """Records a row's log ratios, in place of any that it had before."""
         self.forget(row_id)
         self.sizes[row_id] = [abs(each) for each in log_ratios]
         if (freedom := len(log_ratios) - 1) > 0:
@@ -39,18 +45,22 @@ class Neighbours:
 
 
 def of_device(base: Row, new: Row) -> Prior:
-    """Device time does not depend on a process's memory layout, as the host's does."""
+    """Gives the prior for a kernel's time.
+
+    It is narrow, since device time does not depend on a process's memory layout.
+    """
     timestamps = _DEVICE_SECONDS / max(base["seconds"], _DEVICE_SECONDS)
     deviation = math.hypot(_DEVICE_DEVIATION, timestamps, *map(_sampling_error, (base, new)))
     return Prior(deviation, _DEVICE_WEIGHT, looks_early=True)
 
 
 def assumed_of_host() -> Prior:
+    """Gives the prior for a host time whose verdict cannot wait for more pairs."""
     return Prior(_HOST_DEVIATION, _HOST_WEIGHT, looks_early=True)
 
 
 def of_host_beside(same_code: Neighbours, others: Neighbours) -> Prior:
-    """From the log ratios of other rows' host times, which can only widen what is assumed.
+    """Gives the prior for a host time, widened by the noise that other rows have shown.
 
     A quiet host gives 1%, and one that five comparisons shared gave 5 to 6%. Where both sides ran
     the same code, even one pair shows that, since all of its ratio is noise.
@@ -64,11 +74,12 @@ def of_host_beside(same_code: Neighbours, others: Neighbours) -> Prior:
 
 
 def of_host_apart() -> Prior:
+    """Gives the prior for host times whose processes could not take turns."""
     return Prior(_HOST_APART_DEVIATION, _HOST_WEIGHT, looks_early=True)
 
 
 def of_neighbours(*groups: Neighbours) -> Prior | None:
-    """From the other rows that have the same timer and measure."""
+    """Gives a prior from the typical noise of other rows, or None if there are too few."""
     variances = [*chain(*(each.variances.values() for each in groups))]
     if len(variances) < _FEWEST_NEIGHBOURS:
         return None
@@ -77,6 +88,6 @@ def of_neighbours(*groups: Neighbours) -> Prior | None:
 
 
 def _sampling_error(row: Row) -> float:
-    """Of one process's median, as a share of it."""
+    """Estimates the standard error of the last process's median, as a share of the row's time."""
     low, high = median_interval(row["samples"][-1])
     return min((high - low) / 4 / row["seconds"], 1.0) if row["seconds"] else 1.0

@@ -14,6 +14,7 @@ _DIGESTS_OF_WORK = (
 
 
 def on_device(base: Row, new: Row) -> bool:
+    """Whether both rows launch the same kernels and ops, under the same version of torch."""
     before, after = (row.get("kernel_details", []) for row in (base, new))
     has_other_work = any(differ_in(key, base, new) for key in _DIGESTS_OF_WORK)
     versions = {row["environment"].get("versions", {}).get("torch") for row in (base, new)}
@@ -21,10 +22,12 @@ def on_device(base: Row, new: Row) -> bool:
 
 
 def differ_in(detail: str, base: Row, new: Row) -> bool:
+    """Whether one field of `host_details` differs between the rows."""
     return base.get("host_details", {}).get(detail) != new.get("host_details", {}).get(detail)
 
 
 def on_host(base: Row, new: Row) -> bool:
+    """Whether both rows ran the same Python, and gave the device the same work."""
     before, after = (row.get("host_details", {}).get("digest") for row in (base, new))
     # The digest of a row that was timed in place covers its launches too.
     return bool(before) and before == after and ("in_place" in new or on_device(base, new))

@@ -13,22 +13,29 @@ from orchestrator.analysis.verdicts.finding import SMALLEST_GAIN, Direction, Gai
 from orchestrator.protocol.row import Row
 
 # An unchanged row's interval ends within this of the threshold. With no such room, a change near
-# the threshold could never be settled either way. A mean is noisier than a median, and gets more.
-_INDIFFERENCE, _MEAN_INDIFFERENCE = 0.01, 0.05
+# the threshold could never be settled either way.
+_INDIFFERENCE = 0.01
+_MEAN_INDIFFERENCE = 0.05  # a mean is noisier than a median
 _MEAN_SHARE = 0.2  # of a row's error rate; stalls that matter are large, and need little
-_FEWEST_FOR_STALLS, _FEWEST_FOR_SAME_CODE = 4, 3  # pairs, before a change is believed
+_FEWEST_FOR_STALLS = 4  # pairs; in fewer, one pause of the machine could be the whole change
+_FEWEST_FOR_SAME_CODE = 3  # pairs, since a change in the same code is more often chance
 # An autotuner picks among configs that look alike to it, and picks again in each process. Where the
 # sides picked differently, a slowdown under this share must show in that many pairs.
-_MOST_LUCK_OF_TUNING, _FEWEST_FOR_OTHER_TUNING = math.log(1.15), 4
+_MOST_LUCK_OF_TUNING = math.log(1.15)
+_FEWEST_FOR_OTHER_TUNING = 4
 # Beside other processes on the card, one pair has read 20% for a kernel of 2 us that was level.
 # Most of two or more pairs must show a smaller rise than this there.
 _MOST_LUCK_ON_A_SHARED_CARD = math.log(1.5)
-_MOST_PHASES_NAMED = 3
+_MOST_PHASES_NAMED = 3  # so that the reason stays one line
+# The most of its margin of error that excuses a change in the same code. With no cap, a noisy row
+# could be called unchanged whatever it read.
 _MOST_NOISE_OF_SAME_CODE = 0.05
 _WIDEST_LOG_RATIO = math.log(1000)  # an interval that is wider says nothing
 
 
 class Pairs(NamedTuple):
+    """A row on each side, with what is known about the process pairs that measured it."""
+
     base: Row
     new: Row
     took_turns: bool  # so that their samples line up one to one
@@ -50,7 +57,7 @@ class _Figure(NamedTuple):
 
 
 def log_ratios(pairs: Pairs) -> list[float]:
-    """New over base, for each pair of processes."""
+    """Gives the log of NEW's median time over BASE's, for each pair of processes."""
     processes = zip(pairs.base["samples"], pairs.new["samples"], strict=False)
     if pairs.took_turns:
         return [median(map(log_ratio, base, new)) for base, new in processes]
@@ -58,13 +65,15 @@ def log_ratios(pairs: Pairs) -> list[float]:
 
 
 def mean_log_ratios(base: Row, new: Row) -> list[float]:
+    """Gives the log of NEW's mean time over BASE's, for each pair of processes."""
     return list(map(log_ratio, base.get("process_means", ()), new.get("process_means", ())))
 
 
 def compare_times(pairs: Pairs, threshold: float, rows: int) -> tuple[Time, float]:
-    """Also gives BASE's seconds, by the figure that stands for the row.
+    """Judges how a row's time moved, and returns that with BASE's seconds.
 
-    `rows` is the number of rows in the run, which the false-alarm rate is divided by.
+    Those are its median or its mean, whichever decided. `rows` is the number of rows in the run,
+    which the false-alarm rate is divided by.
     """
     claims = 2 * rows if pairs.phases else rows  # the phases share the other half
     figure, worst_unseen = _judge_time(pairs, math.log1p(threshold), claims)
@@ -86,7 +95,7 @@ def compare_times(pairs: Pairs, threshold: float, rows: int) -> tuple[Time, floa
 def _with_phases(
     figure: _Figure, pairs: Pairs, threshold: float, claims: int
 ) -> tuple[Direction, str]:
-    """A phase can rise inside a total that hides it."""
+    """Gives the row's direction and phrase. A risen phase counts, even if the total hides it."""
     whole = _time_phrase(figure, min(len(pairs.base["samples"]), len(pairs.new["samples"])))
     phases = dict(_risen_phases(pairs, threshold, claims))
     risen = [name for name in phases if phases[name].low > 0]
@@ -100,6 +109,7 @@ def _with_phases(
 
 
 def _gain(direction: Direction, pairs: Pairs, threshold: float, claims: int) -> Gain:
+    """Says whether the time fell by enough to pay for a count, even if by under the threshold."""
     if direction in ("faster", "slower"):
         return "clear" if direction == "faster" else "none"
     least, ratios = math.log1p(min(threshold, SMALLEST_GAIN)), log_ratios(pairs)
@@ -110,7 +120,7 @@ def _gain(direction: Direction, pairs: Pairs, threshold: float, claims: int) -> 
 
 
 def _judge_time(pairs: Pairs, threshold: float, claims: int) -> tuple[_Figure, float]:
-    """Gives the figure that stands for the row, and the largest rise that either leaves open.
+    """Gives the figure that decides the row, and the largest rise that either leaves open.
 
     `threshold` is a log ratio, here and below.
     """
@@ -121,33 +131,37 @@ def _judge_time(pairs: Pairs, threshold: float, claims: int) -> tuple[_Figure, f
     typical = _judge_median(pairs, threshold, claims / (1 - _MEAN_SHARE))
     ratios = mean_log_ratios(base, new)
     direction, change = _clear_change(ratios, threshold, claims / _MEAN_SHARE, pairs.mean_prior)
-    if len(ratios) < _FEWEST_FOR_STALLS:  # one pause of the machine could be all of it
+    if len(ratios) < _FEWEST_FOR_STALLS:
         direction = "unclear"
     mean = _Figure(stalls.MEAN_COST, direction, change, base["mean_seconds"])
     alone = plain_estimate(ratios, prior=pairs.mean_prior)
+    deciding = mean if _mean_decides(pairs, mean, typical, alone, threshold) else typical
+    return deciding, max(typical.change.high, alone.high)
 
-    gap = change.centre - typical.change.centre
-    if direction == typical.direction:
-        is_larger = abs(change.centre) - abs(typical.change.centre) > _MEAN_INDIFFERENCE
-        stands = is_larger and stalls.stalls_differ(base, new)
-    elif direction != "unclear":
-        stands = abs(gap) > _INDIFFERENCE
-    elif typical.direction == "slower":  # unless stalls may have been spread over every call
-        stands = change.centre < -_MEAN_INDIFFERENCE and stalls.has_stalls(base)
-    else:
-        hints_at_rise = (
-            not pairs.is_same_code
-            and alone.low > 0
-            and alone.centre > threshold
-            and gap > _INDIFFERENCE
-        )
-        # The same code has the same stalls, so there only a rise that shows needs following up.
-        doubt = alone.centre if pairs.is_same_code else alone.high
-        stands = hints_at_rise or doubt > threshold + _MEAN_INDIFFERENCE
-    return mean if stands else typical, max(typical.change.high, alone.high)
+
+def _mean_decides(
+    pairs: Pairs, mean: _Figure, typical: _Figure, alone: Estimate, threshold: float
+) -> bool:
+    """Whether the mean shows something that the median, `typical`, misses, such as new stalls.
+
+    `alone` is the mean's estimate, not widened for the other rows and looks.
+    """
+    gap = mean.change.centre - typical.change.centre
+    if mean.direction == typical.direction:
+        is_larger = abs(mean.change.centre) - abs(typical.change.centre) > _MEAN_INDIFFERENCE
+        return is_larger and stalls.stalls_differ(pairs.base, pairs.new)
+    if mean.direction != "unclear":
+        return abs(gap) > _INDIFFERENCE
+    if typical.direction == "slower":  # unless stalls may have been spread over every call
+        return mean.change.centre < -_MEAN_INDIFFERENCE and stalls.has_stalls(pairs.base)
+    if pairs.is_same_code:  # it has the same stalls, so only a rise that shows needs following up
+        return alone.centre > threshold + _MEAN_INDIFFERENCE
+    hints_at_rise = alone.low > 0 and alone.centre > threshold and gap > _INDIFFERENCE
+    return hints_at_rise or alone.high > threshold + _MEAN_INDIFFERENCE
 
 
 def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
+    """Judges the pairs' medians. Rows with the same code need less evidence to be level."""
     ratios, prior = log_ratios(pairs), pairs.prior
     direction, change = _clear_change(ratios, threshold, claims, prior)
     is_early = bool(prior and prior.looks_early)
@@ -189,6 +203,7 @@ def _could_be_luck(pairs: Pairs, ratios: list[float], rise: float, threshold: fl
 def _clear_change(
     ratios: list[float], threshold: float, claims: float, prior: Prior | None
 ) -> tuple[Direction, Estimate]:
+    """Gives the direction of a change that is certain and exceeds the threshold, or "unclear"."""
     change = estimate(ratios, claims, prior)
     if change.low > 0 and change.centre > threshold:
         return "slower", change
@@ -198,17 +213,21 @@ def _clear_change(
 
 
 def _risen_phases(pairs: Pairs, threshold: float, claims: int) -> Iterator[tuple[str, Estimate]]:
-    """The seconds gained by each phase that seems to have gained enough to matter to the row."""
+    """Yields each phase that seems to have risen enough to matter, with its rise in seconds."""
     names = [name for name in pairs.new["phases"] if name in pairs.base["phases"]]
     for name in names:
-        gains = [new.get(name, 0) - base.get(name, 0) for base, new in pairs.phases]
-        rise = estimate(gains, claims * len(names))
+        rises = [new.get(name, 0) - base.get(name, 0) for base, new in pairs.phases]
+        rise = estimate(rises, claims * len(names))
         if rise.centre > threshold * pairs.base["seconds"]:
             yield name, rise
 
 
+def process_pairs(count: int) -> str:
+    return "1 process pair" if count == 1 else f"{count} process pairs"
+
+
 def _time_phrase(time: _Figure, count: int) -> str:
-    pairs = "1 process pair" if count == 1 else f"{count} process pairs"
+    pairs = process_pairs(count)
     change = f"{abs(math.expm1(time.change.centre)):.1%} over {pairs}"
     subject = f"{time.what} is " if time.what == stalls.MEAN_COST else ""
     return {

@@ -1,4 +1,4 @@
-"""The finding of a row whose kernels were compiled, and not run, since there is no GPU."""
+"""Makes the finding for a row whose kernels were compiled but not run, for want of a GPU."""
 
 from dataclasses import replace
 
@@ -21,12 +21,15 @@ _OTHER_WORK = {
 
 
 def compare_machine_code(base: Row, new: Row, host: Moves) -> Finding:
-    """`host` is how the host's time up to the launch moved."""
+    """Compares two rows by their machine code, launches and counts.
+
+    `host` is how the host's time up to the launch moved.
+    """
     is_same = sameness.on_device(base, new)
     target = new["environment"].get("target", "the target")
     same = f"not timed: this rests on the same machine code for {target}, launched the same way"
     counts = moves_in_every_pair([(counts_of(base), counts_of(new))])
-    counts = in_place.judged(counts, base, new)
+    counts = in_place.meaningful_moves(counts, base, new)
     explanations = explain_host(base, new) if host.rises else ()
     if counts.rises or not is_same:
         explanations += _differences(base, new)

@@ -35,8 +35,17 @@ _ONLY_A_VERSION = {"_version.py", "version.py", "__version__.py"}
 
 
 class Change:
+    """Two versions of a repository, and the files that differ between them.
+
+    `reason_to_measure(trace)` names a changed file that reaches a row, or gives None if the row can
+    be skipped.
+    """
+
     def __init__(self, old: Version, new: Version, strays: Collection[str] = ()) -> None:
-        """`strays` are files that matter only to code that names them, as documents do."""
+        """Compares the versions' files.
+
+        `strays` are untracked files, which like documents matter only to code that names them.
+        """
         self.old, self.new = old, new
         differing = old.differing_from(new)
         self._kinds = {each: self._kind_of(each, each in strays) for each in differing}
@@ -55,10 +64,15 @@ class Change:
 
     @functools.cached_property
     def is_only_to_documents(self) -> bool:
-        """Or to comments, so that it reaches no row, and that takes no record to tell."""
+        """Whether only comments changed, or documents that no code names.
+
+        Such a change reaches no row, and it takes no record to tell that.
+        """
         if any(self._kinds[each] != "document" for each in self.files):
             return False
-        code = [each for each in self.new.blobs if kind_of(each) == "python"] if self.files else []
+        if not self.files:
+            return True
+        code = [each for each in self.new.blobs if kind_of(each) == "python"]
         code = [each for each in code if not {"doc", "docs"} & {*each.split("/")[:-1]}]
         self.new.load(code)
         endings = {text.encode() for each in self.files for text in self._endings(each)}
@@ -71,7 +85,7 @@ class Change:
         return True
 
     def may_break_import_of(self, trace: Trace) -> set[str]:
-        """The files whose import something should try, even if the change reaches no row."""
+        """Gives the row's files whose edit could make an import fail, so one must be tried."""
         edited = trace.files.intersection(self.files)
         return {
             each for each in edited if (edit := self._edits.get(each)) and edit.may_break_import
@@ -79,13 +93,18 @@ class Change:
 
     def adds_tests_to(self, trace: Trace) -> bool:
         """Whether pytest may collect a test that no record knows, since no code names it."""
-        edited = trace.files.intersection(self.files) if "pytest" in trace.packages else ()
+        if "pytest" not in trace.packages:
+            return False
+        edited = trace.files.intersection(self.files)
         edits = filter(None, map(self._edits.get, edited))
         names = (name for each in edits for name in (*each.bindings, *each.bodies))
         return any(map(is_test_code, edited)) or any("test" in each.lower() for each in names)
 
     def unreached(self, traces: Iterable[Trace], of_old: Iterable[Trace]) -> list[FunctionId]:
-        """NEW's changed functions that neither these rows of NEW nor those of the old one run."""
+        """Lists NEW's changed functions that no row runs.
+
+        `traces` were recorded on NEW, and `of_old` on the old version.
+        """
         found = [self._dependencies(self.new, each) for each in traces]
         found += [self._dependencies(self.old, each) for each in of_old]
         # A start's row stands for all that it imports, so it says little of what is covered.
@@ -121,7 +140,7 @@ class Change:
         return dependencies_of(self._program(version, trace.files), trace)
 
     def _reason_to_measure(self, trace: Trace) -> str | None:
-        """The first changed file that reaches a row which ran this in the old version."""
+        """Names the first changed file that reaches the row, whose trace is of the old version."""
         if self.reaches_every_row or not self.files:
             return next(iter(self.reaches_every_row), None)
         found = self._dependencies(self.old, trace)
@@ -140,6 +159,7 @@ class Change:
         return self._reaches_without_import(file, trace, found)
 
     def _reaches_through_import(self, file: str, trace: Trace, found: Dependencies) -> bool:
+        """Whether the edit of a file that the row imports can change what the row does."""
         edit = self._edits[file]
         if not edit or edit.is_reordered or file in found.whole_files:
             return True
@@ -162,6 +182,7 @@ class Change:
         )
 
     def _reaches_without_import(self, file: str, trace: Trace, found: Dependencies) -> bool:
+        """Whether a Python file that the row was not seen to import can still affect it."""
         path = PurePosixPath(file)
         # The row may have run an installed copy of this file, or something that it generates.
         if trace.packages.intersection(path.with_suffix("").parts):
@@ -170,9 +191,8 @@ class Change:
             return True
         if any(_names_file(word, path) for word in found.words):
             return True
-        return (file in self.old.blobs) != (file in self.new.blobs) and self._may_be_found(
-            path, trace, found
-        )
+        came_or_went = (file in self.old.blobs) != (file in self.new.blobs)
+        return came_or_went and self._may_be_found(path, trace, found)
 
     def _may_be_found(self, path: PurePosixPath, trace: Trace, found: Dependencies) -> bool:
         """Whether a file that came or went changes what an import or a search for modules finds."""
@@ -190,6 +210,7 @@ class Change:
         return has_neighbour or not spelled.isdisjoint((module.name, module.parent.name))
 
     def _has_native_code(self, trace: Trace, found: Dependencies) -> bool:
+        """Whether the row may run code that is compiled from the project's sources."""
         starts_programs = any(each.startswith(_STARTS_PROGRAMS) for each in found.used)
         if trace.libraries or found.has_native_source or starts_programs:
             return True
@@ -203,18 +224,18 @@ class Change:
         return bool((declared | folders) & trace.packages - _NEVER_BUILT_HERE)
 
     def _endings(self, document: str) -> list[str]:
-        """How a text that names it would end."""
+        """Gives the endings that a string in the code would have if it named this document."""
         path = PurePosixPath(document)
         return [path.suffix or path.name, *filter(None, [self._folder_of_data(path)])]
 
     def _folder_of_data(self, path: PurePosixPath) -> str:
-        """The name of its folder, unless that holds code, and so is named for other reasons."""
+        """Gives the name of a file's folder, or "" if that holds code and so is named anyway."""
         inside = f"{path.parent}/"
         has_code = any(each.startswith(inside) and each.endswith(".py") for each in self.new.blobs)
         return "" if has_code else path.parent.name
 
     def _is_named(self, document: str, words: set[str]) -> bool:
-        """A benchmark may read a document as its data."""
+        """Whether one of these strings may name the document, as when it is read as data."""
         path = PurePosixPath(document)
         folder = self._folder_of_data(path)
         # A script that writes a plot or a report has such a suffix too.
@@ -227,6 +248,7 @@ class Change:
 
 
 def _names_file(word: str, path: PurePosixPath) -> bool:
+    """Whether a string is the file's name, its suffix, or a glob that matches it."""
     name = word.rpartition("/")[2]
     is_pattern = "*" in name and bool(path.suffix) and name.endswith(path.suffix)
     is_match = fnmatchcase(path.name, name) if is_pattern else name in (path.name, path.suffix)

@@ -12,12 +12,13 @@ from orchestrator.analysis.reach.outline import Function
 from orchestrator.analysis.reach.program import ANY_FILE, EVERY_NAME, Binding, Program
 from orchestrator.analysis.reach.trace import LAMBDA, FunctionId, Trace
 
-# The last parts of the names of Numba's, TorchScript's, CuTe DSL's, TileLang's and Helion's.
+# The last parts of the names by which Numba, TorchScript, CuTe DSL, TileLang and Helion compile.
 _COMPILERS = {
     *("jit", "njit", "script", "trace", "vectorize", "guvectorize", "prim_func", "macro"),
     *("kernel", "constexpr_function"),
 }
 _TRITONS_DECORATORS = {"triton.jit", "triton.autotune", "triton.heuristics"}
+# Decorators under which a function still runs as Python, so that a trace shows whether it ran.
 _LEAVE_IT_PYTHON = (
     *("staticmethod", "classmethod", "property", "abc.", "contextlib.", "functools.", "typing."),
     *("torch.amp.", "torch.compile", "torch.enable_grad", "torch.inference_mode", "torch.no_grad"),
@@ -34,6 +35,8 @@ _FIND_MODULES = (
 
 @dataclass
 class Dependencies:
+    """All the code and names that one row depends on."""
+
     bodies: set[FunctionId] = field(default_factory=set)
     bindings: set[Binding] = field(default_factory=set)
     whole_files: set[str] = field(default_factory=set)
@@ -45,6 +48,7 @@ class Dependencies:
     reads_any_name: bool = False  # it looks both a module and its attribute up, after the imports
 
     def has(self, file: str, name: str) -> bool:
+        """Whether the row depends on this top-level name of a file."""
         spellings = (file, name), (file, EVERY_NAME), (ANY_FILE, name)
         return self.reads_any_name or not self.bindings.isdisjoint(spellings)
 
@@ -58,7 +62,12 @@ def dependencies_of(program: Program, trace: Trace) -> Dependencies:
 
 
 class _Search:
-    """`is_unseen` marks code that may not run as Python, so that all it names counts as run."""
+    """Follows names outward from what a row ran, until nothing new turns up.
+
+    `is_unseen` marks code that may not run as Python, so that all it names counts as run.
+    `sees_launches` says that the trace lists the Triton kernels which the code launched, so that
+    those it only names need not count.
+    """
 
     def __init__(self, program: Program, trace: Trace) -> None:
         self._program, self._trace, self._found = program, trace, Dependencies()
@@ -93,6 +102,7 @@ class _Search:
         return found
 
     def _note_run(self, function: FunctionId, is_unseen: bool, sees_launches: bool = True) -> None:
+        """Adds a function that the trace lists, and the top-level name that it is under."""
         file, name = function
         outline = self._program.outline(file)
         if name == LAMBDA:
@@ -108,6 +118,7 @@ class _Search:
             self._found.whole_files.add(file)
 
     def _note_import(self, file: str) -> None:
+        """Adds what a file's import depends on, which is every statement with an effect."""
         program, outline = self._program, self._program.outlines[file]
         if file in self._found.whole_files:
             self._add((file, EVERY_NAME), is_unseen=True)
@@ -123,7 +134,7 @@ class _Search:
                     self._add((file, name), is_unseen=False)
 
     def _may_be_in_a_registry(self, name: str, file: str, function: Function) -> bool:
-        """Of a function that a compiler reads, which any row could then reach unseen."""
+        """Whether a compiled function may be registered, so that any row could run it unseen."""
         program = self._program
         if not self._is_compiled(file, function) or name in program.launched_by_name:
             return False
@@ -131,6 +142,7 @@ class _Search:
         return name not in program.named or not all(program.is_pure(file, each) for each in others)
 
     def _enter(self, function: FunctionId, is_unseen: bool, sees_launches: bool = True) -> None:
+        """Adds a function's body, and all that the body mentions."""
         if (key := (function, is_unseen, sees_launches)) in self._entered:
             return
         self._entered.add(key)
@@ -142,6 +154,7 @@ class _Search:
     def _note(
         self, file: str, mentions: Mentions, is_unseen: bool, sees_launches: bool = True
     ) -> None:
+        """Queues every binding that a piece of code mentions."""
         program, found = self._program, self._found
         for name in mentions.names:
             found.used.update(program.full_names(file, name))
@@ -172,6 +185,7 @@ class _Search:
             self._pending.append(key)
 
     def _follow(self, binding: Binding, is_unseen: bool, is_launch_seen: bool) -> None:
+        """Adds a binding, and queues what the statements that bind it mention."""
         program, (file, name) = self._program, binding
         self._found.bindings.add(binding)
         if file == ANY_FILE:
@@ -193,6 +207,7 @@ class _Search:
                 self._enter(function, is_unseen=True)
 
     def _may_run_unseen(self, function: FunctionId, is_launch_seen: bool) -> bool:
+        """Whether a function may affect the row though the trace lacks it, as a cached one may."""
         if function in self._trace.earlier and function not in self._trace.ran:
             return True
         for file, each in self._functions([function]):
@@ -221,7 +236,10 @@ class _Search:
         return any(map(_is_a_compiler, self._decorators(file, function)))
 
     def _calls_a_compiler(self, file: str, mentions: Mentions) -> bool:
-        """Other than Triton and torch.compile, whose work is seen."""
+        """Whether the code calls a compiler.
+
+        Triton and torch.compile are seen, and do not count.
+        """
         outline = self._program.outline(file)
         imported = (
             each

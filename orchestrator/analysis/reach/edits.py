@@ -19,7 +19,7 @@ class Edit(NamedTuple):
         return not any(self)
 
     def makes_the_same_calls(self, statement: Statement) -> bool:
-        """Whether this one of them was only given other values, with no other effect."""
+        """Whether a removed or added assignment changed only in its values, not in its calls."""
         if statement.calls_made is None or statement.has_effects:
             return False
         removed, added = (
@@ -34,6 +34,7 @@ class Edit(NamedTuple):
 
 
 def edit_between(old: Outline, new: Outline) -> Edit:
+    """Compares two outlines of one file, function by function and statement by statement."""
     bodies = frozenset(
         name
         for name in {*old.functions, *new.functions}
@@ -58,7 +59,7 @@ def edit_between(old: Outline, new: Outline) -> Edit:
 
 
 def _split(own: Outline, other: Outline) -> tuple[list[Statement], list[Statement]]:
-    """Its statements that the other has too, and the rest."""
+    """Splits `own`'s statements into those that the other outline has too, and the rest."""
     left = Counter(each.digest for each in other.statements)
     shared: list[Statement] = []
     rest: list[Statement] = []
@@ -69,7 +70,10 @@ def _split(own: Outline, other: Outline) -> tuple[list[Statement], list[Statemen
 
 
 def _may_raise(statement: Statement, outline: Outline) -> bool:
-    """It is safe if it only lists names that an earlier statement has bound or has used."""
+    """Whether a statement may fail when its file is imported.
+
+    It is safe if it only lists names that an earlier statement has bound or has used.
+    """
     earlier = outline.statements[: outline.statements.index(statement)]
     known = {name for each in earlier for name in each.mentions.names}
     known |= {(name,) for each in earlier for name in each.binds} | {(n,) for n in vars(builtins)}
@@ -78,6 +82,6 @@ def _may_raise(statement: Statement, outline: Outline) -> bool:
 
 
 def _is_used(added: list[Statement], outline: Outline) -> bool:
-    """By another statement of the file, which may fail on the new value."""
+    """Whether any statement uses a name that these bind, and so may fail on its new value."""
     bound = {name for each in added for name in each.binds}
     return any(name[0] in bound for each in outline.statements for name in each.mentions.names)

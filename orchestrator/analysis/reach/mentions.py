@@ -12,6 +12,8 @@ _SIGNS_OF_NATIVE_SOURCE = ("#include", "__global__")
 
 @dataclass
 class Mentions:
+    """The names and strings that a piece of code uses."""
+
     names: set[Dotted] = field(default_factory=set)  # that start at a name of its module
     imported: set[Dotted] = field(default_factory=set)  # by an import inside the function
     launches: set[Dotted] = field(default_factory=set)  # as in `kernel[grid](...)`
@@ -28,7 +30,10 @@ class Mentions:
 def mentions_in(
     nodes: Iterable[ast.AST], own_imports: Mapping[str, list[Dotted]] | None = None
 ) -> Mentions:
-    """A local variable counts as a mention of any global of its name, which errs the safe way."""
+    """Collects what these nodes mention. `own_imports` are the imports inside their function.
+
+    A local variable counts as a mention of any global of its name, which errs the safe way.
+    """
     finder = _Finder(own_imports or {})
     for node in nodes:
         finder.visit(node)
@@ -36,6 +41,7 @@ def mentions_in(
 
 
 def dotted(node: ast.expr) -> Dotted:
+    """Splits `a.b.c` into its parts. The first is "" if the expression does not start at a name."""
     parts: list[str] = []
     while isinstance(node, ast.Attribute):
         parts.insert(0, node.attr)
@@ -44,7 +50,7 @@ def dotted(node: ast.expr) -> Dotted:
 
 
 def imports_of(node: ast.Import | ast.ImportFrom) -> list[tuple[str, Dotted, Dotted]]:
-    """For each alias: the name that it binds, what that stands for, and what it loads."""
+    """Lists for each alias the name that it binds, what that stands for, and what it loads."""
     found = []
     for alias in node.names:
         parts = tuple(alias.name.split("."))
@@ -81,8 +87,9 @@ class _Finder(ast.NodeVisitor):
 
     def visit_Subscript(self, node: ast.Subscript) -> None:
         only_writes_a_global = isinstance(node.ctx, ast.Store) and _is_globals_call(node.value)
-        for part in (node.slice,) if only_writes_a_global else (node.value, node.slice):
-            self.visit(part)
+        if not only_writes_a_global:
+            self.visit(node.value)
+        self.visit(node.slice)
 
     def visit_Call(self, node: ast.Call) -> None:
         callee = dotted(node.func)
@@ -122,7 +129,10 @@ class _Finder(ast.NodeVisitor):
             return
         self.found.has_native_source |= any(sign in text for sign in _SIGNS_OF_NATIVE_SOURCE)
         words = text[:_LONGEST_WORD].split()
-        (self.found.commands if words[1:] else self.found.words).update(words[:1])
+        if len(words) > 1:
+            self.found.commands.add(words[0])
+        else:
+            self.found.words.update(words)
 
     def _note(self, name: Dotted) -> None:
         self.found.names.add(name)

@@ -40,7 +40,7 @@ _STEERING_IMPORTS = ("*", "__path__", "__package__", "__spec__")
 
 @dataclass(frozen=True, eq=False)
 class Function:
-    """A function or a method, without its decorators and parameters. Those are a statement's."""
+    """The body of a function or a method. Its decorators and parameters belong to a `Statement`."""
 
     digest: str
     mentions: Mentions
@@ -51,7 +51,7 @@ class Function:
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """At the top of a module, with the bodies of its functions taken out."""
+    """A statement at the top of a module, with the bodies of its functions taken out."""
 
     digest: str
     binds: frozenset[str]
@@ -69,6 +69,8 @@ class Statement:
 
 @dataclass
 class Outline:
+    """One Python file, as its functions by qualified name and its top-level statements."""
+
     functions: dict[str, list[Function]] = field(default_factory=lambda: defaultdict(list))
     statements: list[Statement] = field(default_factory=list)
     by_name: dict[str, list[Statement]] = field(default_factory=lambda: defaultdict(list))
@@ -82,7 +84,7 @@ class Outline:
 
 
 def outline_of(source: bytes) -> Outline | None:
-    """None if it does not compile."""
+    """Outlines a file's source, or returns None if it does not compile."""
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(source, "", "exec", dont_inherit=True)
@@ -148,12 +150,15 @@ def _function(node: _Definition) -> Function:
         mentions_in(node.body, own_imports),
         tuple(map(dotted, called)),
         frozenset(map(dotted, calls)),
-        any(map(_acts, own_nodes)),
+        any(map(_has_side_effect, own_nodes)),
     )
 
 
 def _without_wrappers(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """A nested function that takes `*args` is what a decorator returns, and does not run yet."""
+    """Walks the nodes, but skips each nested function that takes `*args`.
+
+    Such a function is what a decorator returns, and does not run yet.
+    """
     for node in nodes:
         if not (isinstance(node, _Definition) and node.args.vararg):
             yield node
@@ -165,7 +170,7 @@ def _has_a_metaclass(node: ast.AST) -> bool:
     return any(each.arg == "metaclass" and dotted(each.value)[-1] != "ABCMeta" for each in keywords)
 
 
-def _acts(node: ast.AST) -> bool:
+def _has_side_effect(node: ast.AST) -> bool:
     if isinstance(node, ast.Attribute | ast.Subscript):
         return not isinstance(node.ctx, ast.Load)
     if _has_a_metaclass(node):  # which may register it
@@ -202,7 +207,7 @@ def _statement(node: ast.stmt) -> Statement:
         mentions_in([node]),
         tuple((name, target) for name, target, _ in imports),
         tuple(loaded for _, _, loaded in imports),
-        has_effects=any(map(_acts, nodes)) or not binds.isdisjoint(_STEERING_IMPORTS),
+        has_effects=any(map(_has_side_effect, nodes)) or not binds.isdisjoint(_STEERING_IMPORTS),
         calls_made=_calls_made(node.value) if _assigns_names(node) and node.value else None,
         is_function=isinstance(node, _Definition),
         is_class=any(isinstance(each, ast.ClassDef) and each.bases for each in nodes),
@@ -218,11 +223,16 @@ def _statement(node: ast.stmt) -> Statement:
 
 
 def _assigns_names(node: ast.stmt) -> TypeGuard[ast.Assign | ast.AnnAssign]:
-    return isinstance(node, ast.Assign | ast.AnnAssign) and not any(map(_acts, ast.walk(node)))
+    return isinstance(node, ast.Assign | ast.AnnAssign) and not any(
+        map(_has_side_effect, ast.walk(node))
+    )
 
 
 def _calls_made(node: ast.expr) -> str:
-    """So that `2048 if is_npu() else 4096` makes the same ones with other numbers."""
+    """Gives a key for the calls in an expression, which ignores the constants around them.
+
+    So `2048 if is_npu() else 4096` keeps its key when only its numbers change.
+    """
     if not any(isinstance(each, ast.Call) for each in ast.walk(node)):
         return ""
     if isinstance(node, ast.IfExp):

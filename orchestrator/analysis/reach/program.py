@@ -37,7 +37,13 @@ _PURE_PREFIXES = (
 )
 
 
+# An import may bind a name to something that starts with that name, so a search must end somewhere.
+_MOST_NAME_PARTS = 16
+
+
 class Program:
+    """Resolves names across a set of files. `meanings` and `has_effects` are cached methods."""
+
     def __init__(self, version: Version, files: frozenset[str]) -> None:
         version.load(files)
         self.version, self.files = version, files
@@ -54,16 +60,16 @@ class Program:
         return self.outlines.get(file) or Outline()
 
     def full_names(self, file: str, name: Dotted) -> list[str]:
-        """With the file's imports spelled out, so that `tl.load` is `triton.language.load`."""
+        """Spells a name out through the file's imports, as `tl.load` to `triton.language.load`."""
         aliases = [*self._aliases(file, name[0])] or [name[:1]]
         return [".".join(each + name[1:]) for each in aliases]
 
     def imported(self, file: str, name: Dotted) -> frozenset[Binding]:
-        """What a name means that starts at a module, as in an import statement."""
+        """Gives the bindings behind a name that starts at a module, as an import's name does."""
         return frozenset(self._in_modules(file, name, set()))
 
     def loaded_by(self, file: str, name: Dotted) -> set[str]:
-        """The files that an import of this name may load, and a library's module by name."""
+        """Gives the files that importing this name may load, and any library module's name."""
         stems = (name[:length] for length in range(1, len(name) + 1))
         files = {each for stem in stems for each in self.version.module_files(file, stem)}
         is_plain = name[0].startswith(".") or name[0] in sys.stdlib_module_names
@@ -71,7 +77,7 @@ class Program:
 
     @functools.cached_property
     def always_loaded(self) -> set[str]:
-        """By the imports that no condition guards."""
+        """The files and modules that are loaded by imports which no condition guards."""
         return {
             each
             for file, outline in self.outlines.items()
@@ -102,8 +108,7 @@ class Program:
         return frozenset(self._in_file(file, name, set()))
 
     def _in_file(self, file: str, name: Dotted, seen: set[tuple[str, Dotted]]) -> Iterator[Binding]:
-        # An import may bind a name to something that starts with that name.
-        if (file, name) in seen or len(name) > 16:
+        if (file, name) in seen or len(name) > _MOST_NAME_PARTS:
             return
         seen.add((file, name))
         yield file, name[0]
@@ -158,6 +163,10 @@ class Program:
         return False
 
     def is_pure(self, file: str, callee: Dotted, callers: tuple[Binding, ...] = ()) -> bool:
+        """Whether a call is known to change nothing but what it returns.
+
+        `callers` are the functions that are already being examined, which ends a recursion.
+        """
         if not callee[0]:
             return callee[-1] in _PURE_METHODS
         if all(each.startswith(_PURE_PREFIXES) for each in self.full_names(file, callee)):

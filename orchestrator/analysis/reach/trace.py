@@ -10,6 +10,8 @@ LAMBDA = "<lambda>"  # stands for every lambda and generator expression outside 
 
 
 class Trace(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The files, functions and kernels that one row was seen to use. `|` joins two traces."""
+
     files: frozenset[str] = frozenset()  # that its process had imported
     unwatched: frozenset[str] = frozenset()  # those of them in which anything may have run
     imported_late: frozenset[str] = frozenset()  # and those that a row imported itself

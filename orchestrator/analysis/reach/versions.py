@@ -47,7 +47,7 @@ def included_names(source: str) -> set[str]:
 
 
 def is_beside_the_code(path: str) -> bool:
-    """Among the tests, the examples or the documents."""
+    """Whether a file is among the tests, the examples or the documents."""
     *folders, name = path.split("/")
     return name.startswith("test_") or not BESIDE_THE_CODE.isdisjoint(folders)
 
@@ -56,7 +56,7 @@ class Contents:
     """Reads files by the ids of their contents, so that versions share what they have in common."""
 
     def __init__(self, read: Callable[[Collection[str]], Mapping[str, bytes]]) -> None:
-        """`read` leaves out what it cannot find."""
+        """Takes a function that reads contents by their ids, and omits any that it cannot find."""
         self._read = read
         self._bytes: dict[str, bytes | None] = {}
         self._outlines: dict[str, Outline | None] = {}
@@ -77,26 +77,28 @@ class Contents:
 
 
 class Version:
+    """The files of one commit or working tree, which are read only when they are needed."""
+
     def __init__(self, blobs: Mapping[str, str], contents: Contents) -> None:
         """`blobs` has the id of each file's contents, by its path from the top."""
         self.blobs, self._contents = blobs, contents
 
     def load(self, paths: Iterable[str]) -> None:
-        """Reads them in one go, which is faster than one by one."""
+        """Reads these files in one go, which is faster than one by one."""
         self._contents.load(self.blobs[each] for each in paths if each in self.blobs)
 
     def source(self, path: str) -> bytes | None:
         return self._contents.of(self.blobs[path]) if path in self.blobs else None
 
     def outline(self, path: str) -> Outline | None:
-        """None if the file is missing, cannot be read or does not compile."""
+        """Outlines a file. Returns None if it is missing, unreadable or does not compile."""
         return self._contents.outline(self.blobs[path]) if path in self.blobs else None
 
     def differing_from(self, other: "Version") -> list[str]:
         return sorted({path for path, _ in self.blobs.items() ^ other.blobs.items()})
 
     def module_files(self, importer: str, parts: tuple[str, ...]) -> list[str]:
-        """Every file that an import of this name could find. A relative one starts with dots."""
+        """Lists the files that importing this name could find. A relative name starts with dots."""
         if not parts[0].startswith("."):
             return self._by_module_name.get(parts, [])
         folder = importer.split("/")[: -len(parts[0])]
@@ -106,7 +108,7 @@ class Version:
 
     @functools.cached_property
     def _by_module_name(self) -> dict[tuple[str, ...], list[str]]:
-        """Any folder may be on sys.path, so a file has a name for each folder above it."""
+        """The files by every name that could import them, since any folder may be on sys.path."""
         found = defaultdict(list)
         for path in (each for each in self.blobs if each.endswith(".py")):
             parts = path.removesuffix(".py").removesuffix("/__init__").split("/")

@@ -43,12 +43,12 @@ _GAUGES = {
 
 
 def benchmarks(device: str) -> list[str]:
-    """Those that a profile of this device is made from."""
+    """Names the benchmarks that a profile of this device is made from."""
     return [name for name, gauge in _GAUGES.items() if gauge.device == device]
 
 
 def by_hardware(rows: Iterable[Row]) -> dict[Hardware, list[Row]]:
-    """The newest usable row of each id. The hardware that was measured last comes last."""
+    """Groups the newest usable row of each id by its hardware, the latest measured last."""
     found: dict[Hardware, dict[str, Row]] = {}
     for row in sorted(filter(_is_usable, rows), key=lambda row: row["started"]):
         if hardware := hardware_of(row):
@@ -57,7 +57,7 @@ def by_hardware(rows: Iterable[Row]) -> dict[Hardware, list[Row]]:
 
 
 def make(hardware: Hardware, rows: list[Row]) -> Profile:
-    """Where several implementations measure one ceiling, the fastest sets it."""
+    """Builds a profile. Where several implementations measure one ceiling, the fastest sets it."""
     ceilings: dict[tuple[str, int, str, int], Ceiling] = {}
     latencies: dict[str, Latency] = {}
     for row in sorted(rows, key=lambda row: (_rate(row), row["id"])):
@@ -100,7 +100,10 @@ def make(hardware: Hardware, rows: list[Row]) -> Profile:
 
 
 def _is_usable(row: Row) -> bool:
-    """A user's own group may be called hardware too, with other parameters or none."""
+    """Whether a row is a checked one of the shipped hardware group.
+
+    A user's own group may be called hardware too, with other parameters or none.
+    """
     gauge = _GAUGES.get(row["benchmark"])
     if row["group"] != GROUP or not gauge or row["checked"] != "reference":
         return False

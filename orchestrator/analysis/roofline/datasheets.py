@@ -32,7 +32,7 @@ _DATASHEETS = {
 
 
 def figure(card: str, ceiling: str) -> float | None:
-    """In GB/s or GFLOP/s. None for a card or a ceiling that no datasheet here covers."""
+    """Gives a card's published peak in GB/s or GFLOP/s, or None if no datasheet here has it."""
     if not (sheet := _DATASHEETS.get(card)):
         return None
     if ceiling.startswith("dram_"):

@@ -18,9 +18,11 @@ _CEILINGS_BY_TYPE = {
     **{name: (name,) for name in ("fp64", "fp32", "tf32", "bf16", "fp16", "fp8")},
 }
 _CEILINGS_WITH_NO_TYPE = ("fp32", "bf16", "fp8")
-# Over a measured ceiling, where no datasheet gives the limit. A CPU's ceilings are those of torch's
-# own routines, on cores that others may share, so tuned code can pass them by more.
-_GPU_HEADROOM, _CPU_HEADROOM = 1.25, 2.0
+# How far a real rate may exceed a measured ceiling, where no datasheet gives the limit.
+_GPU_HEADROOM = 1.25
+# A CPU's ceilings are those of torch's own routines, on cores that others may share, so tuned code
+# can pass them by more.
+_CPU_HEADROOM = 2.0
 _CACHE = "cache"  # the name of the fastest working set's ceiling, for data of unknown size
 
 
@@ -38,6 +40,8 @@ class Roof(NamedTuple):
 
 
 class Placement(NamedTuple):
+    """Where a row stands under the ceilings of memory and of arithmetic."""
+
     intensity: float | None  # FLOP a byte, if the row counts both
     memory: Roof | None
     arithmetic: Roof | None
@@ -47,7 +51,10 @@ class Placement(NamedTuple):
 
 
 def place(row: Row, profile: Profile) -> Placement | None:
-    """None for other hardware, or a row with no bytes or flops that the profile can judge."""
+    """Sets a row's rates against the profile's ceilings.
+
+    Returns None for a row of other hardware, or with no bytes or flops that the profile can judge.
+    """
     if hardware_of(row) != profile.hardware or not has_device_rates(row):
         return None
     ceilings = _for_threads(profile, row["environment"].get("threads", 1))
@@ -75,23 +82,25 @@ def has_device_rates(row: Row) -> bool:
 
 
 def cell(placement: Placement | None) -> str:
-    """For a table, such as "87% of memory (dram)" or "64% of arithmetic (bf16)"."""
+    """Words a placement for a table, as in "87% of memory (dram)"."""
     if not placement:
         return ""
     roof = placement.memory if placement.bound == "memory" else placement.arithmetic
     assert roof
     share = f"{placement.share:.0%}" if placement.share >= 0.01 else "<1%"
-    return f"{share} of {placement.bound} ({roof.name}){', unreachable' * bool(placement.warning)}"
+    text = f"{share} of {placement.bound} ({roof.name})"
+    return f"{text}, unreachable" if placement.warning else text
 
 
 def _for_threads(profile: Profile, threads: int) -> list[Ceiling]:
-    """On a CPU, those measured with the fewest threads that are at least the row's."""
+    """Picks the ceilings for a row. On a CPU they have the fewest threads that cover its own."""
     counts = sorted({each.threads for each in profile.ceilings if each.threads})
     chosen = next((count for count in counts if count >= threads), max(counts, default=None))
     return [each for each in profile.ceilings if each.threads in (None, chosen)]
 
 
 def _memory_roof(row: Row, ceilings: list[Ceiling]) -> Roof | None:
+    """Chooses between DRAM's ceiling and a cache's, by where the row's data can have been."""
     if not (attained := row["throughput"].get("bytes")):
         return None
     environment, moved = row["environment"], attained * row["seconds"]
@@ -126,6 +135,7 @@ def _fastest_memory(candidates: Iterable[Ceiling], attained: float) -> Roof | No
 
 
 def _arithmetic_roof(row: Row, ceilings: list[Ceiling]) -> Roof | None:
+    """Chooses the lowest ceiling that fits the row's types and can reach its rate."""
     if not (attained := row["throughput"].get("flops")):
         return None
     by_name = {each.name: each for each in ceilings}
@@ -148,6 +158,7 @@ def _roof(name: str, ceiling: Ceiling, attained: float) -> Roof:
 
 
 def _warning(row: Row, memory: Roof | None, arithmetic: Roof | None) -> str | None:
+    """Explains a rate that the hardware cannot reach, or returns None for a plausible one."""
     if arithmetic and arithmetic.attained > arithmetic.limit:
         return (
             f"{arithmetic.share:.1f} times the {arithmetic.name} ceiling is a rate that this "

@@ -51,7 +51,7 @@ class Profile(_Record, frozen=True, kw_only=True):
 
 
 def hardware_of(row: Row) -> Hardware | None:
-    """None for a row that does not say, such as an imported one."""
+    """Gives the hardware that measured a row, or None if it does not say, as when imported."""
     environment = row["environment"]
     if environment.get("device") == "cuda" and "gpu" in environment:
         return Hardware(device="cuda", name=environment["gpu"])

@@ -3,11 +3,12 @@
 from orchestrator.analysis.verdicts.finding import Move, Moves
 from orchestrator.protocol.row import OutputError, Row
 
-_RISE = 3.0  # times
+_RISE = 3.0  # times; this leaves room for a mere change in the order of a sum
 _USUAL_FLOOR = 2e-6  # for a row that names none: a long sum in float32
 
 
 def error_moves(base: Row, new: Row) -> Moves:
+    """Reports a rise in the error, if both rows were checked in the same way."""
     if "error" not in base or "error" not in new:
         return Moves()
     if any(base.get(name) != new.get(name) for name in ("checked", "checked_params")):
@@ -17,7 +18,7 @@ def error_moves(base: Row, new: Row) -> Moves:
 
 
 def rise(base: dict[str, OutputError], new: dict[str, OutputError]) -> Move | None:
-    """That of the first output whose error rose."""
+    """Describes the first output whose error clearly rose, or returns None if none did."""
     for place in (place for place in new if place in base):
         before, after = base[place]["error"], new[place]["error"]
         if after > max(_RISE * before, base[place]["floor"], new[place]["floor"]):
@@ -27,7 +28,10 @@ def rise(base: dict[str, OutputError], new: dict[str, OutputError]) -> Move | No
 
 
 def _outputs(row: Row) -> dict[str, OutputError]:
-    """With the largest under no name, which holds even if the outputs were rearranged."""
+    """Gives each output's error by its name, and the largest of them under the name "".
+
+    That one can be compared even if the outputs were rearranged.
+    """
     outputs = row.get("output_errors", {})
     largest = max(outputs.values(), key=lambda each: each["error"], default=None)
     floor = largest["floor"] if largest else _USUAL_FLOOR

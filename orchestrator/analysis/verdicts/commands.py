@@ -9,8 +9,8 @@ from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.protocol.cases import NCU_VARIABLE
 from orchestrator.protocol.row import Row
 
-_PROGRAM = ("python", "-m", "orchestrator")
-_LONGEST_KERNEL = 60
+PROGRAM = ("python", "-m", "orchestrator")
+_LONGEST_KERNEL = 60  # characters of its name, which also names ncu's report file
 
 
 def reproducing_command(verdict: Verdict, base: Row, new: Row, results: Path) -> str:
@@ -30,24 +30,33 @@ def reproducing_command(verdict: Verdict, base: Row, new: Row, results: Path) ->
     if "source" in new and (suite := new["source"]["suite"]) and suite != "benchgroups":
         words += ["--suite", suite]
     if not (folder := new.get("script_folder")):
-        words += [f"--script={new['script']}"] if "script" in new else []
-        return shlex.join([*_PROGRAM, *words])
+        if "script" in new:
+            words.append(f"--script={new['script']}")
+        return shlex.join([*PROGRAM, *words])
     file, *arguments = shlex.split(new["script"])
     file = file if file.startswith(("-m", "/")) else os.path.relpath(file, folder)
     words += [f"--script={shlex.join([file, *arguments])}"]
-    return shlex.join(["env", "-C", folder, *_PROGRAM, *words])
+    return shlex.join(["env", "-C", folder, *PROGRAM, *words])
 
 
 def reproducing_filter(verdict: Verdict) -> str:
-    """Extra compilations show only across a sweep, so they need all the benchmark's rows."""
+    """Gives the --filter that shows a verdict again, which is mostly the row's id.
+
+    Extra compilations show only across a sweep, so they need all the benchmark's rows.
+    """
     if any(each.is_across_sweep for each in verdict.rises):
-        return "/".join(verdict.id.split("/")[:2])
+        return benchmark_filter(verdict.id)
     return verdict.id
 
 
+def benchmark_filter(row_id: str) -> str:
+    """Gives GROUP/BENCHMARK, which selects every row that this row's benchmark declares."""
+    return "/".join(row_id.split("/")[:2])
+
+
 def ncu_command(verdict: Verdict) -> str | None:
-    """Profiles the slower kernel in one warm call of each side, within the verdict's own `ab`."""
-    variables, ab, rest = (verdict.command or "").partition(f"{shlex.join(_PROGRAM)} ab ")
+    """Wraps a verdict's `ab` command in Nsight Compute, to profile its slower kernel."""
+    variables, ab, rest = (verdict.command or "").partition(f"{shlex.join(PROGRAM)} ab ")
     kernel = verdict.slower_kernel or ""
     if not (ab and re.fullmatch(r"\w+", kernel, re.ASCII)):
         return None
@@ -59,8 +68,11 @@ def ncu_command(verdict: Verdict) -> str | None:
 
 
 def repro_command(row: Row, results: Path) -> str:
-    """Names the row's run, because the file's latest run of that id may be another machine's."""
+    """Gives the `repro` command for a stored row.
+
+    It names the row's run, because the file's latest run of that id may be another machine's.
+    """
     names = [str(results), row["id"]]
     if any(name.startswith("-") for name in names):
         names.insert(0, "--")
-    return shlex.join([*_PROGRAM, "repro", f"--run={row['run']}", *names])
+    return shlex.join([*PROGRAM, "repro", f"--run={row['run']}", *names])

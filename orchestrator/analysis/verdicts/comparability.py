@@ -40,6 +40,7 @@ def left_the_gpu(base: Row, new: Row) -> bool:
 
 
 def came_to_the_gpu(base: Row, new: Row) -> bool:
+    """Whether NEW was timed on the GPU, and BASE launched no kernel at all."""
     return left_the_gpu(new, base)
 
 

@@ -12,7 +12,11 @@ from orchestrator.analysis.verdicts.verdict import Verdict
 
 
 def needing_confirmation(stored: Sequence[Verdict]) -> list[Verdict]:
-    """A row whose count rose brings those that could pay for it: its sweep, and their backward."""
+    """Picks the stored verdicts whose rows must be measured again side by side.
+
+    A row whose count rose brings the rows that could pay for it: the rest of its sweep, and their
+    backward passes.
+    """
     sweeps = {
         sweep_of(each.id, each.benchmark)
         for each in stored
@@ -30,17 +34,26 @@ def needing_confirmation(stored: Sequence[Verdict]) -> list[Verdict]:
 
 
 def vanished(stored: Sequence[Verdict]) -> list[Verdict]:
-    """The machine may have dropped them, which shows if BASE now lacks them too."""
+    """Picks the rows that fail for having vanished.
+
+    The machine may have dropped them, which shows if BASE now lacks them too.
+    """
     return [each for each in stored if each.code == "vanished" and each.fails]
 
 
 def _is_in_doubt(stored: Verdict) -> bool:
-    """Exact counts too, since the last stored run may be older than the base."""
+    """Whether a stored verdict is suspect, fails, or had no time to compare with.
+
+    Even an exact count is in doubt, since the last stored run may be older than the base.
+    """
     return stored.suspect or stored.fails or (stored.ratio is None and stored.baseline is None)
 
 
 def settle(stored: Verdict, live: Verdict | None, blind_spot: str | None = None) -> Verdict:
-    """`blind_spot` says why the live comparison may not show what the stored runs did."""
+    """Chooses between a row's stored verdict and its live one, and says why in the reason.
+
+    `blind_spot` says why the live comparison may not show what the stored runs did.
+    """
     if not (stored.suspect or stored.fails):  # it was measured for the sake of its sweep, or is new
         return live if live and (live.fails or live.ratio or not stored.ratio) else stored
     if stored.code == "vanished" and not (live and (live.fails or live.code == "not_measured")):
@@ -48,14 +61,14 @@ def settle(stored: Verdict, live: Verdict | None, blind_spot: str | None = None)
         return replace(stored, code="removed", fails=False, reason=reason, confirmation="cleared")
     if not live:
         return left_standing(stored, "it cannot run here")
-    if live.verdict == "regressed" and (live.fails or not _stands_against(stored, live)):
+    if live.verdict == "regressed" and (live.fails or not _is_too_unclear_to_clear(stored, live)):
         reason = f"confirmed side by side: {live.reason}"
         return replace(
             live, reason=reason, confirmation="confirmed", base_commit=stored.base_commit
         )
     if live.fails:
         return live
-    if live.ratio is None or _stands_against(stored, live):
+    if live.ratio is None or _is_too_unclear_to_clear(stored, live):
         return left_standing(stored, live.reason or live.verdict)
     if blind_spot:
         return left_standing(stored, f"{live.verdict} side by side, but {blind_spot}")
@@ -70,8 +83,8 @@ def settle(stored: Verdict, live: Verdict | None, blind_spot: str | None = None)
     )
 
 
-def _stands_against(stored: Verdict, live: Verdict) -> bool:
-    """An unclear time never clears a stored slowdown. Counts are exact, however noisy the time."""
+def _is_too_unclear_to_clear(stored: Verdict, live: Verdict) -> bool:
+    """Whether the stored verdict fails on a time that the live comparison left unclear."""
     is_host_unclear = live.code == "maybe_slower" or live.new_host_seconds is None
     return stored.fails and (
         (stored.time == "slower" and live.time == "unclear")
@@ -80,5 +93,6 @@ def _stands_against(stored: Verdict, live: Verdict) -> bool:
 
 
 def left_standing(stored: Verdict, cause: str) -> Verdict:
+    """Keeps a stored verdict, and adds to its reason why it could not be confirmed or cleared."""
     reason = "; ".join(filter(None, [stored.reason, f"the stored verdict stands: {cause}"]))
     return replace(stored, reason=reason, confirmation="stands")

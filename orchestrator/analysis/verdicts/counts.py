@@ -14,7 +14,7 @@ _SMALL_MOVE = 0.01  # of a count; such a move is a wobble even before it has gon
 
 
 class Count(NamedTuple):
-    """Over the calls that were counted."""
+    """The range of a count over the calls that were counted."""
 
     least: int
     most: int
@@ -27,6 +27,7 @@ Counts = Mapping[str, Count]
 
 
 def judged_counts(most: Mapping[str, int], least: Mapping[str, int]) -> Counts:
+    """Makes a `Count` of each judged name. One that `least` lacks was the same in every call."""
     return {n: Count(least.get(n, most[n]), most[n]) for n in JUDGED_COUNTS if n in most}
 
 
@@ -35,7 +36,7 @@ def counts_of(row: Row) -> Counts:
 
 
 def moves_in_every_pair(pairs: Sequence[tuple[Counts, Counts]]) -> Moves:
-    """Of BASE's and NEW's counts in each pair of processes. Chance does not repeat itself."""
+    """Finds the counts that moved the same way in every pair of processes, as chance would not."""
     rises: list[Move] = []
     falls: list[Move] = []
     for name, before, after in _in_both(*pairs[0]):
@@ -50,7 +51,10 @@ def moves_in_every_pair(pairs: Sequence[tuple[Counts, Counts]]) -> Moves:
 
 
 def moves_since(base: Row, new: Row, history: Mapping[str, Sequence[int]]) -> Moves:
-    """`history` has the values that each count has had in turn, the last being BASE's."""
+    """Finds the counts that moved between two stored rows by more than they usually wobble.
+
+    `history` has the values that each count has had in turn, the last being BASE's.
+    """
     rises: list[Move] = []
     doubts: list[Move] = []
     falls: list[Move] = []
@@ -73,10 +77,13 @@ def moves_since(base: Row, new: Row, history: Mapping[str, Sequence[int]]) -> Mo
 
 
 def without_tuning_noise(moves: Moves, base: Row, new: Row) -> Moves:
-    """Leaves out the spills of a config that won by its time, which another may do next time."""
+    """Drops a move in spills if the sides' autotuners chose different configs.
+
+    A config won by its time, and another may win next time.
+    """
     if new["timer"] == "compile-only" or not was_tuned_otherwise(base, new):
         return moves
-    return Moves(*(tuple(m for m in kind if m.quantity != "spill_bytes") for kind in moves))
+    return moves.only(lambda move: move.quantity != "spill_bytes")
 
 
 def was_tuned_otherwise(base: Row, new: Row) -> bool:
@@ -84,18 +91,22 @@ def was_tuned_otherwise(base: Row, new: Row) -> bool:
 
 
 def _wobbles(values: Sequence[int]) -> list[int]:
-    """The sizes of the moves that were small or were taken back. A step that stayed is neither."""
+    """Gives the sizes of the past moves that were small or were taken back."""
     steps = [after - before for before, after in pairwise(values)]
     small = [abs(s) for s, at in zip(steps, values, strict=False) if abs(s) <= _SMALL_MOVE * at]
     return small + [min(abs(a), abs(b)) for a, b in pairwise(steps) if a * b < 0]
 
 
 def _is_familiar(value: int, values: Sequence[int], wobbles: Sequence[int]) -> bool:
-    """One large excursion may have been a regression and its cure, so it proves nothing."""
+    """Whether a value is barely above the last, or is one that a wobbling count has had before.
+
+    One large excursion may have been a regression and its cure, so it proves nothing.
+    """
     return value <= (1 + _SMALL_MOVE) * values[-1] or (len(wobbles) > 1 and value in values)
 
 
 def _direction(before: Count, after: Count) -> int:
+    """Gives 1 if either end of the range rose, 0 if neither moved, and otherwise -1."""
     if after.least > before.least or after.most > before.most:
         return 1
     return 0 if after == before else -1

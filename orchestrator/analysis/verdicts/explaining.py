@@ -9,7 +9,11 @@ from orchestrator.protocol.row import Row
 def explain_moves(
     base: Row, new: Row, time: Time, others: Moves, host: Moves, ratio: float | None = None
 ) -> tuple[str, ...]:
-    """`others` are the moves in counts and results. `ratio` is the time's, if it was paired."""
+    """Lists the causes of whatever moved in a row.
+
+    `others` are the moves in counts and results, and `host` those in host time. `ratio` is the
+    time's, if it was measured in pairs.
+    """
     of_host = explain_host(base, new) if host.rises or host.falls else ()
     if "in_place" in new:
         has_moved = time.direction in ("slower", "faster")

@@ -1,5 +1,6 @@
 """What was found out about one row. A finding decides nothing: policy.py does."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -55,13 +56,22 @@ class Move:
 
 
 class Moves(NamedTuple):
+    """All that moved in a row besides its time."""
+
     rises: tuple[Move, ...] = ()
     doubts: tuple[Move, ...] = ()  # rises that noise might explain
     falls: tuple[Move, ...] = ()
 
+    def only(self, is_kept: Callable[[Move], bool]) -> "Moves":
+        return Moves(*(tuple(filter(is_kept, kind)) for kind in self))
+
 
 def joined(*parts: Moves) -> Moves:
-    return Moves(*(sum(kind, ()) for kind in zip(*parts, strict=True)))
+    return Moves(
+        rises=tuple(move for part in parts for move in part.rises),
+        doubts=tuple(move for part in parts for move in part.doubts),
+        falls=tuple(move for part in parts for move in part.falls),
+    )
 
 
 class Breakage(NamedTuple):
@@ -74,7 +84,10 @@ class Breakage(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
-    """It has a `time` if the sides were compared, and otherwise a `gap` or a breakage."""
+    """The evidence about one row, for the policy to judge.
+
+    It has a `time` if the sides were compared, and otherwise a `gap` or a breakage.
+    """
 
     id: str
     benchmark: str
@@ -115,12 +128,15 @@ class Finding:
 
 
 def sweep_of(row_id: str, benchmark: str) -> Sweep:
-    """Equal for the rows that differ only in their parameters."""
+    """Gives a key that is equal for the rows that differ only in their parameters."""
     return row_id.partition("/")[0], benchmark, row_id.rpartition("/")[2]
 
 
 def of_lone_row(row: Row, gap: Gap, remark: str = "") -> Finding:
-    """For a row with nothing to set beside it. It is BASE's row if gone, and otherwise NEW's."""
+    """Makes the finding for a row with nothing to compare it with.
+
+    `row` is BASE's if it is gone, and otherwise NEW's.
+    """
     is_gone = gap in ("removed", "vanished")
     return Finding(
         id=row["id"],
@@ -136,7 +152,7 @@ def of_lone_row(row: Row, gap: Gap, remark: str = "") -> Finding:
 
 
 def of_two_rows(base: Row, new: Row) -> Finding:
-    """Has what the rows themselves say. The caller adds what it finds by comparing them."""
+    """Starts a finding with what the rows themselves say. The caller adds their comparison."""
     has_errors = "error" in base and "error" in new
     return Finding(
         id=new["id"],

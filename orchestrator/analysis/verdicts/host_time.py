@@ -13,7 +13,7 @@ from orchestrator.protocol.row import Row
 
 
 class _Limit(NamedTuple):
-    """A change must exceed both."""
+    """The least change that matters. A change must exceed both the share and the seconds."""
 
     share: float
     seconds: float
@@ -29,7 +29,8 @@ _APART = _Limit(1.0, 20e-6)
 _BEYOND_USUAL_CHANCE = 1.5
 # One pair has read 1.55 for a Liger backward pass whose change had no effect.
 _BELIEVED_AT_ONCE = 2.5
-_FEWEST_PAIRS, _FEWEST_FOR_SAME_CODE = 2, 3
+_FEWEST_PAIRS = 2  # since one process can be unlucky in its memory layout
+_FEWEST_FOR_SAME_CODE = 3  # where a rise is more often chance
 # A share of the limit. With noise of 5%, one unchanged row in fifteen reads more than this.
 _WORTH_ANOTHER_PAIR = 0.8
 # From here on the best estimate decides, or a rise right at the limit would never be settled.
@@ -49,12 +50,16 @@ class Pairing(NamedTuple):
 
 
 def log_ratios(base: Row, new: Row) -> list[float]:
-    """New over base, for each pair of processes."""
+    """Gives the log of NEW's host time over BASE's, for each pair of processes."""
     return list(map(log_ratio, *(row.get("process_host_seconds", ()) for row in (base, new))))
 
 
 def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Moves:
-    """A doubt says that one more pair of processes could tell."""
+    """Judges the host times of two rows that were measured in pairs of processes.
+
+    A rise that the device's time hides does not count. A doubt among the moves means that one more
+    pair could tell.
+    """
     claims, took_turns, is_same_code, is_provisional, *_ = pairing
     if not (ratios := [*pairing.log_ratios] or log_ratios(base, new)):
         return Moves()
@@ -86,7 +91,10 @@ def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Mov
 
 
 def since(base: Row, new: Row, threshold: float) -> Moves:
-    """Between two stored runs, where only a very large rise can be told from the machine's."""
+    """Judges the host times of two stored runs.
+
+    Only a very large rise can be told from a change in the machine's speed.
+    """
     before, after = base.get("host_seconds"), new.get("host_seconds")
     if not (before and after) or after <= new["seconds"]:
         return Moves()
@@ -104,7 +112,7 @@ def _limit(new: Row, threshold: float) -> _Limit:
 
 
 def _bounds(before: float, limit: _Limit) -> tuple[float, float]:
-    """The log ratios above which a time has risen, and below which it has fallen."""
+    """Gives the log ratios above which a time has risen, and below which it has fallen."""
     most = max(math.log1p(limit.share), log_ratio(before, before + limit.seconds))
     least = min(-math.log1p(limit.share), log_ratio(before, before - limit.seconds))
     return most, least

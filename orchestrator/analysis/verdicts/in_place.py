@@ -13,6 +13,8 @@ from orchestrator.protocol.row import Row
 
 
 class _Floor(NamedTuple):
+    """The allowances that a row which ran once must exceed, all together, to count as changed."""
+
     share: float  # of BASE's time
     seconds: float
     toy_seconds: float  # a launch that takes less is bound by latency, and not by its work
@@ -24,8 +26,10 @@ class _Floor(NamedTuple):
 # became up to 58% faster at real sizes, and up to 15 us slower in its tests.
 _ON_DEVICE = _Floor(0.05, 20e-6, 20e-6, 5e-6, 0.0)
 _ON_HOST = _Floor(0.2, 200e-6, 100e-6, 20e-6, 300e-6)
-# A trace shows the blocks that the allocator hands out, which depend on what came before.
-_LEAST_MEMORY_SHARE, _LEAST_MEMORY_BYTES = 0.1, 2**20
+# A peak must move by both of these. A trace shows the blocks that the allocator hands out, which
+# depend on what came before.
+_LEAST_MEMORY_SHARE = 0.1
+_LEAST_MEMORY_BYTES = 2**20
 
 
 def ran_once(base: Row, new: Row) -> bool:
@@ -38,7 +42,7 @@ def ran_once(base: Row, new: Row) -> bool:
 
 
 def resolution(base: Row, new: Row, threshold: float) -> float:
-    """The least change in time that counts, as a share of BASE's."""
+    """Gives the least change in time that counts for these rows, as a share of BASE's time."""
     if not ran_once(base, new) or not base["seconds"]:
         return threshold
     floor = _ON_DEVICE if new["in_place"]["basis"] == "device" else _ON_HOST
@@ -55,18 +59,21 @@ def resolution(base: Row, new: Row, threshold: float) -> float:
     return max(threshold, floor.share + excused / base["seconds"])
 
 
-def judged(counts: Moves, base: Row, new: Row) -> Moves:
-    """Those moves that mean something. One cold call's counts hold its warm-up."""
+def meaningful_moves(counts: Moves, base: Row, new: Row) -> Moves:
+    """Drops the moves in counts that a row which was timed in place cannot prove.
+
+    The counts of one cold call include its warm-up. Other rows keep all their moves.
+    """
     if "in_place" not in new:
         return counts
     if not ran_once(base, new):
-        return Moves(*(tuple(filter(_is_beyond_chance, kind)) for kind in counts))
+        return counts.only(_is_beyond_chance)
     # A gain at real sizes may pay for any other count, and toy sizes cannot show one.
     certain = ["spill_bytes"] if new["timer"] == "compile-only" else []
     if "host_seconds" in base and "host_seconds" in new:  # so their counts are a warm call's
         certain.append("syncs")
     counts = moves_in_every_pair([(counts_of(base), counts_of(new))])
-    return Moves(*(tuple(each for each in kind if each.quantity in certain) for kind in counts))
+    return counts.only(lambda move: move.quantity in certain)
 
 
 def _is_beyond_chance(move: Move) -> bool:
@@ -75,6 +82,7 @@ def _is_beyond_chance(move: Move) -> bool:
 
 
 def _by_name(row: Row) -> tuple[dict[str, float], Counter[str]]:
+    """Sums a row's seconds and its calls for each kernel's name."""
     seconds: dict[str, float] = defaultdict(float)
     calls: Counter[str] = Counter()
     for kernel in row.get("kernel_details", ()):

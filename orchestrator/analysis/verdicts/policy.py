@@ -18,12 +18,14 @@ from orchestrator.analysis.verdicts.verdict import Code, Outcome, Policy, Verdic
 TRADEABLE = ("allocations", "kernels", "spill_bytes", "compilations", "peak_bytes", "host")
 # Another row's gain pays for no host time, since a row that waits for the host is really slower.
 _TRADEABLE_ACROSS_ROWS = frozenset(TRADEABLE) - {"host"}
-# Scratch space for a faster algorithm stays under these: Liger's layer norm took 6% more to gain
-# 58%, and a split-key attention 129 KiB to become 26 times faster.
-_MOST_MEMORY_SHARE, _MOST_MEMORY_BYTES = 0.1, 2**20
-# No gain on the device pays for a host time that doubles by this many times the seconds gained. One
-# more launch, which can double the host time of a small call, stays well under it.
-_HOST_SECONDS_PER_SECOND_GAINED, _DOUBLED = 10, 2
+# Scratch space for a faster algorithm stays under one of these: Liger's layer norm took 6% more to
+# gain 58%, and a split-key attention 129 KiB to become 26 times faster.
+_MOST_MEMORY_SHARE = 0.1
+_MOST_MEMORY_BYTES = 2**20
+# No gain on the device pays for a host time that doubles, if it also rises by this many times the
+# seconds gained. One more launch, which can double a small call's host time, stays well under it.
+_HOST_SECONDS_PER_SECOND_GAINED = 10
+_DOUBLED = 2
 
 _UNPAIRED = "not compared: no row of the other side clearly matches it"
 
@@ -36,7 +38,7 @@ class Evidence(NamedTuple):
     doubts: tuple[Move, ...]  # likewise
     paid_by_sweep: frozenset[str]  # counts that bought time on most of the rows where they rose
     faster_backward: Finding | None  # the row of its backward pass, if that pays for its counts
-    is_group_compared: bool  # some row of its group was
+    is_group_compared: bool  # at least one row of its group was compared
 
     def rose(self, quantity: str) -> bool:
         return any(each.quantity == quantity for each in self.rises)
@@ -60,6 +62,10 @@ class Evidence(NamedTuple):
 
 
 def _was_already_broken(row: Evidence) -> bool:
+    """Whether the row breaks alike on both sides, in a group that otherwise works.
+
+    A gate that the benchmark itself declared is never excused in this way.
+    """
     base, new = row.finding.base_breakage, row.finding.new_breakage
     if not (base and new and base.signature == new.signature):
         return False
@@ -105,6 +111,8 @@ def _is_unclear(row: Evidence) -> bool:
 
 
 class Rule(NamedTuple):
+    """One line of the policy: a condition on a row, and the verdict that it gives."""
+
     code: Code
     outcome: Outcome
     fails: bool  # with exit code 1 if the outcome is "regressed", and otherwise with 3
@@ -158,7 +166,7 @@ def decide(
 
 
 def decide_beside(finding: Finding, rows: Sequence[Finding], policy: Policy) -> Verdict:
-    """Gives the verdict that `decide` would for this one of the rows, and spares the others'."""
+    """Gives the verdict that `decide` would for one of the rows, without judging the others."""
     return _verdicts([finding], rows, policy)[0]
 
 
@@ -198,9 +206,10 @@ def _was_compared(finding: Finding) -> bool:
 
 
 def _faster_backward_rows(findings: Sequence[Finding]) -> dict[str, Finding]:
-    """By the id of each forward row where something rose, and whose whole step clearly gained.
+    """Finds the backward row that pays for each forward row's rises, by the forward row's id.
 
-    One row that timed both passes would be a trade, and cutting it in two must not change that.
+    The two together must have gained time. One row that timed both passes would be a trade, and
+    cutting it in two must not change that.
     """
     groups = {each.group for each in findings if each.moves.rises}
     timed = [each for each in findings if each.time and each.group in groups]
@@ -217,7 +226,10 @@ def _faster_backward_rows(findings: Sequence[Finding]) -> dict[str, Finding]:
 def _paid_by_sweep(
     findings: Sequence[Finding], paid_by_backward: Container[str]
 ) -> dict[Sweep, frozenset[str]]:
-    """One edit adds its allocation to every size, though the smallest may gain nothing by it."""
+    """Finds for each sweep the counts that bought time on most of the rows where they rose.
+
+    One edit adds its allocation to every size, though the smallest may gain nothing by it.
+    """
     balance: Counter[tuple[Sweep, str]] = Counter()
     for finding in findings:
         for quantity in {each.quantity for each in finding.moves.rises}:

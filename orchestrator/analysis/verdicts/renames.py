@@ -12,7 +12,7 @@ _Sweep = dict[str, _Params]  # by id
 
 
 def match_renamed(gone: Iterable[str], added: Iterable[str]) -> dict[str, str]:
-    """The former id of each added one, where only one reading of the change fits best."""
+    """Maps each added id to its former one, where a single way of renaming fits best."""
     former_sweeps, matches = _sweeps(gone), {}
     for rest, sweeps in _sweeps(added).items():
         candidates: dict[str, set[str]] = defaultdict(set)
@@ -32,7 +32,7 @@ def renaming_phrase(former_id: str) -> str:
 
 
 def _sweeps(ids: Iterable[str]) -> dict[tuple[str, ...], list[_Sweep]]:
-    """By all of an id but its parameters. The rows of one sweep have the same parameters."""
+    """Groups ids by all but their parameters, and then into sweeps by their parameters' names."""
     found: dict[tuple[str, ...], dict[frozenset[str], _Sweep]] = defaultdict(dict)
     for row_id in ids:
         parts = row_id.split("/")
@@ -44,15 +44,16 @@ def _sweeps(ids: Iterable[str]) -> dict[tuple[str, ...], list[_Sweep]]:
 
 
 def _match_sweep(old: _Sweep, new: _Sweep) -> dict[str, str]:
-    readings = list(_readings(old, new))
-    most = max(map(len, readings), default=0)
-    best = [reading for reading in readings if len(reading) == most]
-    agreed = [new_id for new_id in new if len({reading.get(new_id) for reading in best}) == 1]
+    """Maps new ids to old ones, wherever all the best-fitting renamings agree."""
+    renamings = list(_renamings(old, new))
+    most = max(map(len, renamings), default=0)
+    best = [renaming for renaming in renamings if len(renaming) == most]
+    agreed = [new_id for new_id in new if len({renaming.get(new_id) for renaming in best}) == 1]
     return {new_id: best[0][new_id] for new_id in agreed if new_id in best[0]}
 
 
-def _readings(old: _Sweep, new: _Sweep) -> Iterator[dict[str, str]]:
-    """The rows that would match under each way of giving the new names to the old parameters."""
+def _renamings(old: _Sweep, new: _Sweep) -> Iterator[dict[str, str]]:
+    """Yields the ids that would match, for each way of giving the old parameters the new names."""
     before, after = (set(next(iter(sweep.values()))) for sweep in (old, new))
     kept, dropped, fresh = sorted(before & after), sorted(before - after), sorted(after - before)
     if len(dropped) != len(fresh) or len(fresh) > _MOST_RENAMED:

@@ -24,9 +24,10 @@ class Step(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)  # a comparison asks again each time that a row is settled
 def step_of(row_id: str, is_of_script: bool) -> Step:
-    """A script's rows are named after the function that it times, which differs between passes.
+    """Reads from a row's id which operation it times, and whether that includes a backward pass.
 
-    So where a parameter names the pass, the name of such a row is left out.
+    A script's rows are named after the function that it times, which differs between passes. So
+    where a parameter names the pass, the name of such a row is left out.
     """
     group, *parts, measure = row_id.lower().split("/")
     names, parameters, passes = [], [], []
@@ -49,7 +50,7 @@ def step_of(row_id: str, is_of_script: bool) -> Step:
 
 
 def with_backward_rows(findings: Sequence[Finding]) -> Iterator[tuple[Finding, list[Finding]]]:
-    """Each forward row that has some. Where two forward rows could claim them, neither does."""
+    """Yields each forward row with its backward rows, unless another could claim them too."""
     rows: dict[Step, list[Finding]] = defaultdict(list)
     for finding in findings:
         rows[step_of(finding.id, finding.is_of_script)].append(finding)

@@ -16,7 +16,7 @@ from orchestrator.protocol.row import Row
 _Variant = frozenset[tuple[str, str]]
 # The name of each kernel that a row launches on both sides, with BASE's variants and NEW's.
 Launches = list[tuple[str, frozenset[_Variant], frozenset[_Variant]]]
-_MOST_VALUES_SHOWN = 3
+_MOST_VALUES_SHOWN = 3  # of one argument, which is enough to see the pattern
 
 
 class _Use(NamedTuple):
@@ -41,7 +41,7 @@ def with_recompilations(
 def with_extra_variants(
     findings: Sequence[Finding], launches: Mapping[str, Launches]
 ) -> list[Finding]:
-    """The same, for a caller that asks again and again and keeps each row's `launches_of`."""
+    """Does what `with_recompilations` does, from each row's `launches_of`, which can be kept."""
     uses: dict[tuple[Sweep, str], list[_Use]] = defaultdict(list)
     for finding in findings:
         for name, base, new in launches.get(finding.id, ()):
@@ -57,6 +57,7 @@ def with_extra_variants(
 
 
 def launches_of(base: Row, new: Row) -> Launches:
+    """Lists each kernel that both rows launch, with its variants on each side."""
     before = _variants(base)
     after = _variants(new, {name for each in before.values() for v in each for name, _ in v})
     gone, came = before.keys() - after.keys(), after.keys() - before.keys()
@@ -66,7 +67,9 @@ def launches_of(base: Row, new: Row) -> Launches:
 
 
 def _variants(row: Row, old_names: set[str] | None = None) -> dict[str, frozenset[_Variant]]:
-    """What the autotuner chose is left out: it compiles every config, whichever one wins.
+    """Gives the compiled variants that a row launches, by kernel.
+
+    What the autotuner chose is left out, since it compiles every config, whichever one wins.
 
     So is a plain argument that is not among BASE's `old_names`. Triton gives any integer up to
     three variants, for 1 and for multiples of 16, and a kernel must be able to gain an argument.
@@ -85,6 +88,7 @@ def _variants(row: Row, old_names: set[str] | None = None) -> dict[str, frozense
 
 
 def _rises(kernel: str, uses: list[_Use]) -> Iterator[tuple[str, Move]]:
+    """Yields a row's id and a rise, for each row that no longer shares a variant as it did."""
     before = len({variant for use in uses for variant in use.base})
     after = len({variant for use in uses for variant in use.new})
     if after <= before:
@@ -102,9 +106,10 @@ def _rises(kernel: str, uses: list[_Use]) -> Iterator[tuple[str, Move]]:
 
 
 def _rows_of_extra_variants(rows_by_variant: list[list[Finding]]) -> list[Finding]:
-    """One variant stands for BASE's, and is free. It is one that gained no time, if any is.
+    """Picks the rows to blame when one of BASE's variants has become several.
 
-    A variant that made some rows faster is the price of those rows alone.
+    One variant replaces BASE's, and is free. It is one that gained no time, if there is any. A
+    variant that made some rows faster is the price of those rows alone.
     """
     faster = [[each for each in rows if each.gain == "clear"] for rows in rows_by_variant]
     free = next((number for number, rows in enumerate(faster) if not rows), 0)
@@ -117,6 +122,7 @@ def _rows_of_extra_variants(rows_by_variant: list[list[Finding]]) -> list[Findin
 
 
 def _what_differs(by_row: list[frozenset[_Variant]]) -> str:
+    """Names the arguments, with their values, that tell these variants apart."""
     settings = [{each for variant in variants for each in variant} for variants in by_row]
     values: dict[str, list[str]] = defaultdict(list)
     for name, value in sorted(set.union(*settings) - set.intersection(*settings)):

@@ -1,13 +1,13 @@
 """What a comparison says of one row and of the whole, and the settings that it is judged by."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from orchestrator.analysis.verdicts.finding import Direction, Finding, Move, Side
-from orchestrator.errors import FAILED, OK, REGRESSION
+from orchestrator.errors import FAILED, OK, REGRESSION, suggestion
 from orchestrator.protocol.globs import names_case, names_implementation
 
 Outcome = Literal["regressed", "improved", "unchanged", "inconclusive", "added", "removed"]
@@ -49,7 +49,7 @@ Confirmation = Literal["confirmed", "cleared", "stands"]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Verdict:
-    """These fields are also the keys of a row in `--format json`."""
+    """The policy's decision on one row. Its fields are the keys of a row in `--format json`."""
 
     id: str
     benchmark: str
@@ -81,6 +81,11 @@ class Verdict:
     former_id: str | None = None  # BASE's, if the parameters were renamed or reordered
     base_error: float | None = None  # of the result, in relative norm
     new_error: float | None = None
+
+    @property
+    def is_binding_regression(self) -> bool:
+        """Whether it regressed in more than an advisory count, even if that is excused."""
+        return self.verdict == "regressed" and self.code != "advisory"
 
     @property
     def exit_code(self) -> int:
@@ -146,7 +151,10 @@ class Policy:
 
 
 def names_row(glob: str, row_id: str, benchmark: str) -> bool:
-    """As --filter does, but an empty glob, such as an unset variable, accepts nothing."""
+    """Whether a glob selects a row, as --filter does.
+
+    An empty glob, such as an unset variable gives, selects nothing.
+    """
     # An imported row's name may hold brackets or an @, which mean nothing special there.
     if glob in (row_id, benchmark) or fnmatchcase(benchmark, glob):
         return True
@@ -156,12 +164,26 @@ def names_row(glob: str, row_id: str, benchmark: str) -> bool:
     )
 
 
+def unmatched_globs(globs: Iterable[str], judgement: Judgement) -> Iterator[tuple[str, str]]:
+    """Yields each glob that names no judged row, with a suggestion of what was meant.
+
+    Where rows were left out, by --affected or by a signal, any glob may name one of those.
+    """
+    if judgement.stopped_by or judgement.coverage:
+        return
+    verdicts = judgement.verdicts
+    for glob in globs:
+        if not any(names_row(glob, each.id, each.benchmark) for each in verdicts):
+            names = (name for each in verdicts for name in (each.id, each.benchmark))
+            yield glob, suggestion(glob, names)
+
+
 def unpaired_rows(verdicts: Iterable[Verdict]) -> set[Verdict]:
-    """Where some rows went and others came, a renaming could hide any slowdown."""
+    """Gives the added and removed rows if there are both, as a renaming could hide a slowdown."""
     found = {v for v in verdicts if v.code in ("added", "removed") and v.baseline is None}
     return found if len({each.code for each in found}) == 2 else set()
 
 
 def with_prefix(verdicts: Iterable[Verdict], prefix: str) -> list[Verdict]:
-    """Puts a shell's assignments before each command."""
+    """Puts a prefix, such as a shell's assignments of variables, before each verdict's command."""
     return [replace(v, command=prefix + v.command) if v.command else v for v in verdicts]

@@ -55,7 +55,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _row(measurement: "Measurement") -> dict[str, Any]:
-    """Those fields of a result's row that need no time."""
+    """Gives those fields of a result's row that need no timing."""
     check, case = measurement.latest.check, measurement.case
     errors = [each["error"] for each in (check.errors or {}).values()]
     return {

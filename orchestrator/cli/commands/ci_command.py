@@ -72,19 +72,19 @@ def execute(arguments: argparse.Namespace) -> int:
         forks.comment(arguments.name)
         return OK
     this = build.current(arguments.main_branch)
-    wishes = build.wishes(this)
-    reason = build.reason_to_skip(this, wishes)
+    directives = build.directives(this)
+    reason = build.reason_to_skip(this, directives)
     if arguments.step == "plan" and not reason and _can_reach_no_row(arguments, this):
         reason = "only documents or comments changed"
     if reason:
         print(f"benchmarks skipped: {reason}", file=sys.stderr)
         announcing.append_to("GITHUB_STEP_SUMMARY", f"Benchmarks skipped: {reason}.\n")
     if arguments.step == "plan":
-        plan = f"benchmarks={not reason}\ntests={not wishes.only_benchmarks}\n".lower()
+        plan = f"benchmarks={not reason}\ntests={not directives.only_benchmarks}\n".lower()
         print(plan, end="")
         announcing.append_to("GITHUB_OUTPUT", plan)
         return OK
-    return OK if reason else _measure(arguments, this, _flags(arguments, wishes.accept))
+    return OK if reason else _measure(arguments, this, _flags(arguments, directives.accept))
 
 
 def _can_reach_no_row(arguments: argparse.Namespace, build: "Build") -> bool:
@@ -130,7 +130,7 @@ def _measure(arguments: argparse.Namespace, build: "Build", flags: "Flags") -> i
 
 
 def _flags(arguments: argparse.Namespace, accepted: list[str]) -> "Flags":
-    """Refuses a mistake now, and not on the first pull request that needs `ab`."""
+    """Parses --flags, so that a mistake is refused now, and not when `ab` is first needed."""
     from orchestrator.workflows import options
     from orchestrator.workflows.ci.measuring import Flags
 
@@ -163,6 +163,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _shard(text: str | None) -> tuple[int, int]:
+    """Gives this job's shard, counted from 1, and the number of shards."""
     if text:
         selecting.add_selection_arguments(parser := _parser())
         index, count = parser.parse_args([f"--shard={text}"]).shard

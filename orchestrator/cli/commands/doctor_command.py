@@ -6,7 +6,7 @@ from orchestrator.errors import OK
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """Adds nothing, since `doctor` has no flags."""
 
 
 def execute(arguments: argparse.Namespace) -> int:

@@ -48,10 +48,12 @@ def execute(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{source} holds no times to import")
 
     known, latest_stored = set(), ""
-    for first in first_rows(output) if output.is_file() else ():
-        known.add(_key(first))
-        latest_stored = first["started"]
-    new = [*{key: run for run in runs if (key := _key(next(iter(run)))) not in known}.values()]
+    if output.is_file():
+        for first in first_rows(output):
+            known.add(_key(first))
+            latest_stored = first["started"]
+    by_key = {_key(next(iter(run))): run for run in runs}
+    new = [run for key, run in by_key.items() if key not in known]
     append_runs(output, new)
 
     summary = f"added {len(new)} run(s) with {sum(map(len, new))} row(s) to {output}"

@@ -8,5 +8,6 @@ from orchestrator.workflows import options, rank_agent, run
 
 
 def follow(placement: Placement, arguments: argparse.Namespace) -> int:
+    """Serves as a rank other than 0 until rank 0 has finished, and returns the exit code."""
     scope = options.scope(vars(arguments))
     return rank_agent.follow(placement, scope.conditions, run.only_side(scope.suite), Progress())

@@ -45,6 +45,7 @@ def add_explain_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_stored_condition_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the conditions' flags, for a command that takes their defaults from stored rows."""
     selecting.add_condition_arguments(parser)
     parser.set_defaults(device=None, target=None, seed=None)
     parser.epilog = "Here --device, --target and --seed default to those of the stored rows."

@@ -61,7 +61,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _refuse_unfit_output(output: Path, results: Path | None) -> None:
-    """Before a minute is spent on measuring."""
+    """Raises if the profile cannot be written there, before a minute is spent on measuring."""
     from orchestrator import store
     from orchestrator.formats import kinds
 

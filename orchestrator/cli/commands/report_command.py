@@ -50,7 +50,7 @@ def execute(arguments: argparse.Namespace) -> int:
     kinds.refuse_to_replace_another(output, kinds.PAGE)
     profiles = [profile.read(path) for path in arguments.profile]
 
-    gc.disable()  # as in compare
+    gc.disable()  # rows hold no cycles, and searching them for some slows the reading
     followed = timeline.follow(sources.runs_in(arguments.results), options.policy(vars(arguments)))
     refuse_unmerged("the history", followed.runs[-2:][0], followed.runs[-1])
     measured_on = {hardware_of(series.latest) for series in followed.series}

@@ -85,7 +85,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _exit_code(outcome: "Outcome", shard: tuple[int, int] | None) -> int:
-    """A shard may have been given nothing that can run."""
+    """Fails a run that had a failure or wrote nothing. Only a shard may have nothing to run."""
     return OK if (outcome.written or shard) and not outcome.failed else FAILED
 
 

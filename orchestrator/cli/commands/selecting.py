@@ -114,7 +114,7 @@ def add_condition_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def parsed_by(read: Callable[[str], Value]) -> Callable[[str], Value]:
-    """As an argument's `type`."""
+    """Adapts a reader that raises UsageError, so that it can be an argparse argument's `type`."""
 
     def parse(text: str) -> Value:
         try:
@@ -126,10 +126,10 @@ def parsed_by(read: Callable[[str], Value]) -> Callable[[str], Value]:
 
 
 def joined_modules(words: list[str]) -> list[str]:
-    """argparse would take the value of `--script '-m MODULE'` for a flag."""
+    """Joins `--script '-m MODULE'` into one word, or argparse would take the value for a flag."""
     joined: list[str] = []
     for word in words:
-        if joined[-1:] == ["--script"] and word.startswith("-m "):
+        if joined and joined[-1] == "--script" and word.startswith("-m "):
             joined[-1] += f"={word}"
         else:
             joined.append(word)

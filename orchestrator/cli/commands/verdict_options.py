@@ -3,9 +3,8 @@
 import argparse
 import sys
 
-from orchestrator.analysis.verdicts.verdict import Judgement, names_row
+from orchestrator.analysis.verdicts.verdict import Judgement, unmatched_globs
 from orchestrator.cli.commands.selecting import parsed_by
-from orchestrator.errors import suggestion
 from orchestrator.planning import option_values
 from orchestrator.report.verdicts.renderers import RENDERERS
 
@@ -47,12 +46,9 @@ def add_verdict_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def report(judgement: Judgement, arguments: argparse.Namespace) -> int:
-    """Prints it in the chosen format, and returns the exit code."""
-    verdicts = judgement.verdicts
-    for glob in () if judgement.stopped_by or judgement.coverage else arguments.accept:
-        if not any(names_row(glob, v.id, v.benchmark) for v in verdicts):
-            nearest = suggestion(glob, (name for v in verdicts for name in (v.id, v.benchmark)))
-            print(f"warning: --accept {glob} matches no row. {nearest}", file=sys.stderr)
+    """Prints the judgement in the chosen format, and returns the exit code."""
+    for glob, nearest in unmatched_globs(arguments.accept, judgement):
+        print(f"warning: --accept {glob} matches no row. {nearest}", file=sys.stderr)
     sys.stdout.write(RENDERERS[arguments.format](judgement))
     return judgement.exit_code
 

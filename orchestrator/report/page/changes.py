@@ -20,7 +20,10 @@ class Change(TypedDict):
 
 
 def changes(series: Series, steps: Sequence[Step], runs: Sequence[Row]) -> list[Change]:
-    """Oldest first. A step is found only in hindsight, so the newest change is the verdict's."""
+    """Lists a row's changes, oldest first.
+
+    A step is found only in hindsight, so the newest change comes from the row's verdict.
+    """
     found = [
         Change(
             since=series.runs[step.index - 1],
@@ -59,7 +62,10 @@ def _from_verdict(series: Series, runs: Sequence[Row]) -> Change | None:
 
 
 def _first_fast_run(series: Series, verdict: Verdict) -> int:
-    """Counted from the end. A row stays `improved` until its recent level has caught up."""
+    """Gives the index, from the end, of the run in which an improved row first was fast.
+
+    A row stays `improved` until its recent level has caught up, so that may not be the last run.
+    """
     base, new, end = verdict.base_seconds, verdict.new_seconds, -1
     if not (base and new) or 1 - new / base <= (verdict.detectable or 0) / 2:
         return end  # a count fell, and not the time

@@ -18,10 +18,13 @@ from orchestrator.report.page.timeline import Series, Timeline
 from orchestrator.report.standing import LEVEL_WITHIN
 from orchestrator.report.verdicts import wording
 
-_MOST_PROCESSES, _MOST_SAMPLES = 12, 100  # that are drawn of one row, and of one process
+# These bound the size of the page, which holds the samples of every row.
+_MOST_PROCESSES = 12  # that are drawn of one row
+_MOST_SAMPLES = 100  # that are drawn of one process
 
 
 def content(timeline: Timeline, profiles: Sequence[Profile]) -> dict[str, object]:
+    """Gives the data that the page embeds, with the rows of the worst verdicts first."""
     verdicts = wording.worst_first([each.verdict for each in timeline.series if each.verdict])
     verdicts.sort(key=lambda verdict: verdict.verdict == "removed")
     ranks = {id(verdict): rank for rank, verdict in enumerate(verdicts)}
@@ -66,13 +69,13 @@ def _history(series: Series, runs: Sequence[Row]) -> dict[str, object]:
 
 
 def _by_run(figures: Mapping[int, float], runs: Sequence[int]) -> list[float | None]:
-    """One for each of the runs, or none at all."""
+    """Gives a figure or None for each run, or an empty list if no run has one."""
     rounded = dict(zip(figures, _rounded(list(figures.values())), strict=True))
     return [rounded.get(run) for run in runs] if rounded else []
 
 
 def _commands(series: Series) -> list[str]:
-    """The verdict's command comes first, and may be the row's `repro` itself."""
+    """Gives the commands that measure a row again: its verdict's, and then its `repro`."""
     if series.latest["timer"] == "imported":
         return []
     repro = repro_command(series.latest, series.path)
@@ -140,7 +143,10 @@ def _placement(row: Row, profiles: Sequence[Profile]) -> dict[str, object] | Non
 
 
 def _thinned(processes: list[list[float]]) -> list[list[float]]:
-    """Evenly spaced ranks keep the shape and both extremes. One stride keeps each one's weight."""
+    """Reduces each process's samples to evenly spaced ranks, which keep the shape and extremes.
+
+    All processes get one stride, so that each keeps its weight.
+    """
     stride = math.ceil(max(map(len, processes), default=1) / _MOST_SAMPLES)
     ordered = map(sorted, processes)
     return [_rounded([*samples[:-1:stride], samples[-1]]) for samples in ordered]

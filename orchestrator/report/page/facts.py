@@ -23,6 +23,7 @@ class Overlap(TypedDict):
 
 
 def facts(row: Row) -> list[tuple[str, str]]:
+    """Lists a row's details as pairs of a name and a text, without those that it lacks."""
     unchecked, source = row.get("unchecked_reason"), row.get("source")
     skew = row.get("rank_skew_seconds")
     counts = {name: count for name, count in row["counts"].items() if name != "peak_bytes"}
@@ -45,7 +46,7 @@ def facts(row: Row) -> list[tuple[str, str]]:
 
 
 def kernel_summary(row: Row) -> str | None:
-    """None for a row that has no kernels to record, such as one that ran on a CPU."""
+    """Sums up a row's kernels in a sentence. Returns None if it can have none, as on a CPU."""
     kernels = optional_fields.kernels(row)
     if not kernels:
         if optional_fields.kernel_names(row):
@@ -71,7 +72,7 @@ def kernel_summary(row: Row) -> str | None:
 
 
 def overlaps(row: Row) -> Iterator[Overlap]:
-    """The phases whose parts add up to more than the phase itself."""
+    """Yields the phases whose parts add up to more than the phase itself."""
     sums: defaultdict[str | None, float] = defaultdict(float)
     for name, seconds in row["phases"].items():
         sums[name.partition(".")[0] if "." in name else None] += seconds
@@ -84,7 +85,7 @@ def overlaps(row: Row) -> Iterator[Overlap]:
 
 
 def with_micro_sign(sentence: str) -> str:
-    """Terminals and stored notes get ASCII, but the page follows its charts' axes."""
+    """Writes "us" with a micro sign, as the charts' axes do. Stored notes are in ASCII."""
     return re.sub(r"(?<=\d )us\b", "µs", sentence)
 
 

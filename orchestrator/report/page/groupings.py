@@ -21,6 +21,8 @@ class Sweep(TypedDict):
 
 
 class Contest(TypedDict):
+    """One case's implementations: the code under test and its baselines."""
+
     row: int | None  # the code under test, which is skipped if it needs a GPU and there is none
     rivals: list[int]  # its baselines, strongest first
     standing: Standing | None  # against the strongest
@@ -33,7 +35,7 @@ class _Chart(NamedTuple):
 
 
 def sweeps(rows: Sequence[Row]) -> list[Sweep]:
-    """One for each numeric parameter that varies while the commit and the others stay the same.
+    """Finds a chart for each numeric parameter that varies while all else stays the same.
 
     The longest come first.
     """
@@ -58,7 +60,7 @@ def sweeps(rows: Sequence[Row]) -> list[Sweep]:
 
 
 def contests(rows: Sequence[Row]) -> list[Contest]:
-    """Each case that had several implementations in one run, timed in the same way."""
+    """Finds each case that had several implementations in one run, timed in the same way."""
     cases = defaultdict(list)
     for position, row in enumerate(rows):
         cases[*_kind(row), row["run"], label(axes(row))].append(position)
@@ -75,7 +77,7 @@ def contests(rows: Sequence[Row]) -> list[Contest]:
 
 
 def distinctions(rows: Sequence[Row]) -> list[str]:
-    """For each row, what tells it from others of the same name and parameters on its machine."""
+    """Gives each row a label that tells it from others of its name, parameters and machine."""
     names = [
         (machine(r), r["benchmark"], label(axes(r)), r["measure"], r["baseline"]) for r in rows
     ]
@@ -93,6 +95,7 @@ def distinctions(rows: Sequence[Row]) -> list[str]:
 
 
 def axes(row: Row) -> dict[str, Any]:
+    """Gives a row's parameters, with its threads and ranks as two more."""
     values = dict(row["params"])
     for name in ("threads", "ranks"):
         values.setdefault(name, row["environment"].get(name) or 1)
@@ -100,7 +103,7 @@ def axes(row: Row) -> dict[str, Any]:
 
 
 def label(values: Mapping[str, object]) -> str:
-    """As in an id, one thread and one rank go without saying."""
+    """Formats values as "a=1, b=2". As in an id, one thread and one rank are left out."""
     return ", ".join(
         f"{name}={value}"
         for name, value in values.items()

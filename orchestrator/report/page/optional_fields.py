@@ -34,7 +34,7 @@ def process_host_seconds(row: Mapping[str, Any]) -> list[float]:
 
 
 def kernels(row: Mapping[str, Any]) -> list[Kernel]:
-    """The largest first, and those with no time last."""
+    """Lists a row's kernels, the slowest first and those with no time last."""
     details = [each for each in _items(row.get("kernel_details")) if isinstance(each, dict)]
     total = sum(_amount(each.get("seconds")) or 0 for each in details)
     found = [_kernel(each, total) for each in details]
@@ -42,7 +42,7 @@ def kernels(row: Mapping[str, Any]) -> list[Kernel]:
 
 
 def kernel_names(row: Mapping[str, Any]) -> list[str]:
-    """Each once. A row may name more kernels than it has details of."""
+    """Names each of a row's kernels once. It may name more than it has details of."""
     names = [*(kernel["name"] for kernel in kernels(row)), *_items(row.get("kernel_names"))]
     return list(dict.fromkeys(filter(None, map(_text, names))))
 

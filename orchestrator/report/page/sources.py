@@ -11,7 +11,7 @@ from orchestrator.store.rules import run_identity
 
 
 def runs_in(paths: Sequence[Path]) -> Iterator[StoredRun]:
-    """By time, with each file's own order kept, and each run once. A folder is its .jsonl files."""
+    """Yields each run of these files and folders once, by time, keeping each file's own order."""
     files = list(dict.fromkeys(file for path in paths for file in results_files(path)))
     homes: dict[object, Path] = {}
     for run in by_time(files, lambda file: runs_as_listed([file]), lambda run: run.rows[0]):

@@ -25,7 +25,7 @@ class StoredRun(NamedTuple):
 
 @dataclass(slots=True)
 class Series:
-    """One id under one set of conditions."""
+    """The history of one id under one set of conditions."""
 
     latest: Row
     path: Path  # of the file that holds the latest
@@ -40,9 +40,16 @@ class Timeline(NamedTuple):
     runs: list[Row]  # the first row of each, oldest first
     series: list[Series]
 
+    def replace_latest_verdicts(self, verdicts: Iterable[Verdict]) -> None:
+        """Gives the last run's rows these verdicts, as when they were measured side by side."""
+        by_id = {each.id: each for each in verdicts}
+        for series in self.series:
+            if series.runs[-1] == len(self.runs) - 1 and series.latest["id"] in by_id:
+                series.verdict = by_id[series.latest["id"]]
+
 
 def follow(runs: Iterable[StoredRun], policy: Policy) -> Timeline:
-    """The latest run on each kind of hardware is judged as `compare` would judge it."""
+    """Gathers each row's history, and judges each machine's latest run as `compare` would."""
     history = History()
     firsts: list[Row] = []
     series: dict[tuple[str, Conditions], Series] = {}
@@ -80,9 +87,10 @@ def follow(runs: Iterable[StoredRun], policy: Policy) -> Timeline:
 
 
 def _likely_removed(vanished: list[Row], run: list[Row]) -> list[Row]:
-    """A run does not record what it selected.
+    """Picks the missing rows that were probably removed, and not just left unselected.
 
-    So where it lacks a group, a measure of a group, or most of a group's rows, they were left out.
+    Where a run lacks a group, a measure of a group, or most of a group's rows, those are taken to
+    have been left out.
     """
     kinds = {(row["group"], row["measure"]) for row in run}
     missing = [row for row in vanished if (row["group"], row["measure"]) in kinds]

@@ -12,7 +12,7 @@ from orchestrator.analysis.verdicts.verdict import Failure, Verdict
 from orchestrator.report.units import duration
 from orchestrator.report.verdicts import wording
 
-# Not a line's number, nor a part of a name.
+# A number with its unit of time, but not a line's number or a part of a name.
 _FIGURE = re.compile(r"(?<![\w:])\d[\d.]*(e[-+]?\d+)?( [mun]?s\b)?")
 _TOLD_BY_A_FAILURE = ("broken_on_both", "gate_failed", "broke", "mended")
 _ALL_BROKEN = ({"broke"}, {"gate_failed"}, {"broken_on_both"})
@@ -20,15 +20,16 @@ _LONGEST_ID = 80  # a longer one is easier to read with its parameters apart
 _SPARE_NOTES = 3  # beyond those of one row, for rows whose causes are their own
 
 
-_Told = dict[tuple[str, str], str]  # the benchmark that a cause was given under, by label and shape
+# By a label and a cause's pattern, the title of the block that first gave that cause.
+_FirstMentions = dict[tuple[str, str], str]
 
 
 class _Remark(NamedTuple):
     """A reason or a cause that several rows may share, each with its own figures."""
 
     is_cause: bool
-    shape: str  # its text without them
-    said: list[tuple[Verdict, str]]  # the worst row first
+    pattern: str  # its text, with # in place of each figure
+    occurrences: list[tuple[Verdict, str]]  # the worst row first
 
 
 class Column(NamedTuple):
@@ -38,6 +39,8 @@ class Column(NamedTuple):
 
 
 class Block(NamedTuple):
+    """What is shown of one benchmark that has something to report, in any format."""
+
     labels: str  # of its rows, worst first
     title: str  # the row's id if there is one row, and otherwise the ids' common start
     constants: str  # the parameters that every listed row has
@@ -54,15 +57,15 @@ class Layout(NamedTuple):
 
 
 def layout(ordered: Sequence[Verdict]) -> Layout:
-    """`ordered` has the worst verdict first."""
+    """Groups verdicts by benchmark. `ordered` must have the worst verdict first."""
     by_benchmark: dict[str, list[Verdict]] = {}
     for verdict in ordered:
-        by_benchmark.setdefault(_parts(verdict.id)[0], []).append(verdict)
-    found, told = Layout([], {}), _Told()
+        by_benchmark.setdefault(_split_id(verdict.id)[0], []).append(verdict)
+    found, first_mentions = Layout([], {}), _FirstMentions()
     for title, verdicts in by_benchmark.items():
         quiet = [each for each in verdicts if _is_quiet(each)]
         if listed := [each for each in verdicts if not _is_quiet(each)]:
-            found.blocks.append(_block(title, listed, quiet, told))
+            found.blocks.append(_block(title, listed, quiet, first_mentions))
         else:
             found.quiet[title] = unchanged(quiet)
     return found
@@ -81,7 +84,7 @@ def unchanged(verdicts: Sequence[Verdict]) -> str:
 
 
 def alike_failures(failures: Iterable[Failure]) -> list[list[Failure]]:
-    """Groups those that differ only in their row and their figures. Those that fail come first."""
+    """Groups the failures that differ only in their row and figures, with the failing first."""
     groups: dict[object, list[Failure]] = {}
     for each in sorted(failures, key=lambda each: not each.fails):
         key = each.fails, each.side if each.fails else None, _FIGURE.sub("#", each.summary)
@@ -90,7 +93,10 @@ def alike_failures(failures: Iterable[Failure]) -> list[list[Failure]]:
 
 
 def failure_title(alike: Sequence[Failure]) -> tuple[str, str]:
-    """The name of what failed first, and words to follow it. Several rows go by their benchmark."""
+    """Gives the name for a group of like failures, and words to follow it.
+
+    Several rows go by their benchmark's name.
+    """
     count, first = len({each.id for each in alike}), alike[0].id
     sides = " and ".join(sorted({each.side for each in alike if each.side}))
     parts = [
@@ -98,15 +104,15 @@ def failure_title(alike: Sequence[Failure]) -> tuple[str, str]:
         f"on {sides}" if sides else "",
         "" if alike[0].fails else "(not this change's fault)",
     ]
-    return _parts(first)[0] if count > 1 else first, " ".join(filter(None, parts))
+    return _split_id(first)[0] if count > 1 else first, " ".join(filter(None, parts))
 
 
 def _is_quiet(verdict: Verdict) -> bool:
     return verdict.verdict == "unchanged" and not verdict.rises and not verdict.confirmation
 
 
-def _parts(row_id: str) -> tuple[str, dict[str, str]]:
-    """An id's benchmark, and all that tells it from the benchmark's other rows."""
+def _split_id(row_id: str) -> tuple[str, dict[str, str]]:
+    """Splits an id into its benchmark, and all that tells it from the benchmark's other rows."""
     case_id, _, baseline = row_id.partition("@")
     parts = case_id.split("/")
     if len(parts) < 3 or not all("=" in each for each in parts[2:-1]):  # as an imported one may be
@@ -117,17 +123,15 @@ def _parts(row_id: str) -> tuple[str, dict[str, str]]:
     return "/".join(parts[:2]), params | {"measure ": parts[-1], "baseline ": unquote(baseline)}
 
 
-def _block(title: str, listed: list[Verdict], quiet: list[Verdict], told: _Told) -> Block:
-    params = {each.id: _parts(each.id)[1] for each in listed}
+def _block(
+    title: str, listed: list[Verdict], quiet: list[Verdict], first_mentions: _FirstMentions
+) -> Block:
+    params = {each.id: _split_id(each.id)[1] for each in listed}
     names = list(dict.fromkeys(name for each in params.values() for name in each))
     varying = [name for name in names if len({each.get(name) for each in params.values()}) > 1]
     first = params[listed[0].id]
     constant = [n for n in names if n not in varying and (n, first[n]) != ("measure ", "steady")]
     has_whole_id = not varying and len(listed[0].id) <= _LONGEST_ID
-
-    def spelled(of_row: dict[str, str], which: Iterable[str]) -> str:
-        pairs = (f"{name.strip()}={of_row[name]}" for name in which if of_row.get(name))
-        return wording.one_line(" ".join(pairs))
 
     if len(listed) > 1 and not quiet and {each.code for each in listed} in _ALL_BROKEN:
         label, note = wording.label(listed[0]), f"all {len(listed)} rows"
@@ -142,23 +146,12 @@ def _block(title: str, listed: list[Verdict], quiet: list[Verdict], told: _Told)
         )
         for name in varying
     ]
-    notes: list[str] = []
-    for label in labels:
-        remarks = _remarks([each for each in listed if wording.label(each) == label])
-        earlier = Counter(
-            where
-            for remark in remarks
-            if remark.is_cause and (where := told.setdefault((label, remark.shape), title)) != title
-        )
-        own = [r for r in remarks if not r.is_cause or told[label, r.shape] == title]
-        notes += _notes(own, lambda verdict: spelled(params[verdict.id], varying), listed)
-        notes += [
-            f"{count} {'cause' if count == 1 else 'causes'} as in {wording.one_line(where)}, above"
-            for where, count in earlier.items()
-        ]
+    notes = _block_notes(
+        title, listed, lambda verdict: _spelled(params[verdict.id], varying), first_mentions
+    )
     return Block(
         title=wording.one_line(listed[0].id if has_whole_id else title),
-        constants="" if has_whole_id else spelled(first, constant),
+        constants="" if has_whole_id else _spelled(first, constant),
         labels=", ".join(labels),
         columns=[each for each in (*columns, *_figures(rows)) if any(each.cells)],
         notes=notes,
@@ -166,6 +159,38 @@ def _block(title: str, listed: list[Verdict], quiet: list[Verdict], told: _Told)
         folded=unchanged(quiet),
         worst=listed[0],
     )
+
+
+def _spelled(params: dict[str, str], names: Iterable[str]) -> str:
+    pairs = (f"{name.strip()}={params[name]}" for name in names if params.get(name))
+    return wording.one_line(" ".join(pairs))
+
+
+def _block_notes(
+    title: str,
+    listed: list[Verdict],
+    name_of: Callable[[Verdict], str],
+    first_mentions: _FirstMentions,
+) -> list[str]:
+    """Gives a block's reasons and causes. A cause that an earlier block gave is only counted."""
+    notes: list[str] = []
+    for label in dict.fromkeys(map(wording.label, listed)):
+        own = []
+        earlier: Counter[str] = Counter()
+        for remark in _remarks([each for each in listed if wording.label(each) == label]):
+            where = title
+            if remark.is_cause:
+                where = first_mentions.setdefault((label, remark.pattern), title)
+            if where == title:
+                own.append(remark)
+            else:
+                earlier[where] += 1
+        notes += _notes(own, name_of, listed)
+        notes += [
+            f"{count} {'cause' if count == 1 else 'causes'} as in {wording.one_line(where)}, above"
+            for where, count in earlier.items()
+        ]
+    return notes
 
 
 def _natural(params: dict[str, str]) -> list[tuple[int, str]]:
@@ -195,11 +220,13 @@ def _remarks(rows: list[Verdict]) -> list[_Remark]:
     """Gathers the reasons that are alike, and then the causes."""
     found: dict[tuple[bool, str], _Remark] = {}
 
-    def add(is_cause: bool, shape: str, verdict: Verdict, text: str) -> None:
-        said = found.setdefault((is_cause, shape), _Remark(is_cause, shape, [])).said
-        if not said or said[-1][0] is not verdict:
-            said.append((verdict, text))
-        elif shape != text:  # a row's own causes are all distinct
+    def add(is_cause: bool, pattern: str, verdict: Verdict, text: str) -> None:
+        occurrences = found.setdefault(
+            (is_cause, pattern), _Remark(is_cause, pattern, [])
+        ).occurrences
+        if not occurrences or occurrences[-1][0] is not verdict:
+            occurrences.append((verdict, text))
+        elif pattern != text:  # a row's own causes are all distinct
             add(is_cause, text, verdict, text)
 
     for verdict in (each for each in rows if each.code not in _TOLD_BY_A_FAILURE):
@@ -207,8 +234,9 @@ def _remarks(rows: list[Verdict]) -> list[_Remark]:
         if verdict.reason and not is_told_by_its_cells:
             add(False, _FIGURE.sub("#", verdict.reason), verdict, verdict.reason)
         # What differs between two times that may be the same is mostly noise.
-        is_noise = verdict.code == "unclear" and not verdict.confirmation
-        for text in () if is_noise else verdict.explanations:
+        if verdict.code == "unclear" and not verdict.confirmation:
+            continue
+        for text in verdict.explanations:
             what_moved = text.partition(";")[0]
             add(True, _FIGURE.sub("#", what_moved), verdict, text)
     return sorted(found.values(), key=lambda each: each.is_cause)
@@ -217,14 +245,14 @@ def _remarks(rows: list[Verdict]) -> list[_Remark]:
 def _notes(
     remarks: list[_Remark], name_of: Callable[[Verdict], str], listed: list[Verdict]
 ) -> Iterator[str]:
-    """A line for each remark, in the words of its worst row."""
+    """Yields a line for each remark, in the words of its worst row."""
     most = _SPARE_NOTES + max(len(wording.story(each)) for each in listed)
-    for _, _, said in remarks[:most]:
-        verdict, text = said[0]
-        if len(said) == len(listed) and all(other == text for _, other in said):
+    for _, _, occurrences in remarks[:most]:
+        verdict, text = occurrences[0]
+        if len(occurrences) == len(listed) and all(other == text for _, other in occurrences):
             yield wording.one_line(text)
         else:
-            more = f" and {len(said) - 1} more" if len(said) > 1 else ""
+            more = f" and {len(occurrences) - 1} more" if len(occurrences) > 1 else ""
             yield f"{name_of(verdict)}{more}: {wording.one_line(text)}"
     if len(remarks) > most:
         yield f"{len(remarks) - most} more, of single rows, are in --format json"

@@ -4,7 +4,7 @@ from orchestrator.analysis.verdicts.verdict import Coverage
 from orchestrator.report.verdicts import wording
 
 UNREACHED = "No row runs this changed code, so the verdict does not cover it:"
-_MOST_UNREACHED = 20
+_MOST_UNREACHED = 20  # so that the list does not push the verdicts off the screen
 
 
 def skipped_line(coverage: Coverage) -> str:
@@ -18,7 +18,7 @@ def skipped_line(coverage: Coverage) -> str:
 
 
 def unreached_names(coverage: Coverage) -> tuple[list[str], str]:
-    """Those to show, and a sentence that counts the rest if there are more."""
+    """Gives the unreached functions to show, and a sentence that counts any others."""
     shown = [wording.one_line(each) for each in coverage.unreached[:_MOST_UNREACHED]]
     rest = len(coverage.unreached) - len(shown)
     return shown, f"{rest} more are in the JSON." if rest else ""

@@ -22,7 +22,7 @@ _WHAT_FAILED: dict[Code | None, str] = {
 
 
 def outcome(judgement: Judgement) -> str:
-    """Such as "failed: 4 rows got slower, 1 row broke". It holds no text of a user's."""
+    """Sums up a judgement, as in "failed: 4 rows got slower". It holds no text of a user's."""
     failing = Counter(
         _WHAT_FAILED.get(each.code, "regressed")
         for each in wording.worst_first(judgement.verdicts)
@@ -52,7 +52,7 @@ def tally(judgement: Judgement) -> str:
 
 
 def warnings(verdicts: Sequence[Verdict]) -> list[str]:
-    """What a reader must not miss, though nothing fails for it."""
+    """Lists what a reader must not miss, though nothing fails for it."""
     found = []
     if unmeasured := sum(each.code == "not_measured" for each in verdicts):
         found.append(

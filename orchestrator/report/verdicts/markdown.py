@@ -8,16 +8,18 @@ from orchestrator.analysis.verdicts.verdict import Coverage, Failure, Judgement,
 from orchestrator.report.verdicts import blocks, coverage, headline, wording
 
 # With these, the failures fill at most a third of a comment on GitHub.
-_MOST_FAILURES, _MOST_MESSAGE_BYTES = 5, 4000
+_MOST_FAILURES = 5
+_MOST_MESSAGE_BYTES = 4000
 _LONGEST_NAME = 300
 
 
 def as_markdown(judgement: Judgement, max_bytes: int | None = None) -> str:
-    """To fit `max_bytes` of UTF-8, the least important rows are left out, and counted."""
+    """Renders a judgement. To fit `max_bytes`, the least important rows are only counted."""
     ordered = wording.worst_first(judgement.verdicts)
     head = [f"### Benchmarks {headline.outcome(judgement)}", f"{headline.tally(judgement)}."]
     head += [f"> **{warning}**" for warning in headline.warnings(ordered)]
-    head += _left_out(judgement.coverage) if judgement.coverage else ()
+    if judgement.coverage:
+        head += _left_out(judgement.coverage)
     head += _failures(blocks.alike_failures(judgement.failures))
 
     def page(shown: int) -> str:
@@ -34,7 +36,7 @@ def as_markdown(judgement: Judgement, max_bytes: int | None = None) -> str:
 
 
 def as_code_block(text: str, max_bytes: int) -> str:
-    """Indented, since no text can end such a block as it can a fenced one."""
+    """Sets text as an indented block, which no text can end as it can a fenced one."""
     block = "\n".join(f"    {wording.one_line(line)}" for line in text.splitlines()).encode()
     if len(block) <= max_bytes:
         return block.decode()
@@ -80,7 +82,10 @@ def _block(block: blocks.Block) -> Iterator[str]:
         rule = ["--:" if each.is_figure else ":--" for each in columns]
         heads, *body = zip(*(map(_cell, [c.heading, *c.cells]) for c in columns), strict=True)
         yield "\n".join(f"| {' | '.join(line)} |" for line in (heads, rule, *body))
-    if notes := [*block.notes, f"also {block.folded}"] if block.folded else block.notes:
+    notes = list(block.notes)
+    if block.folded:
+        notes.append(f"also {block.folded}")
+    if notes:
         yield "\n".join(f"- {as_text(note)}" for note in notes)
     for command in block.commands:
         fence = _fence(command, 3)
@@ -103,7 +108,7 @@ def _fence(text: str, shortest: int) -> str:
 
 
 def as_text(line: str) -> str:
-    """A line that GitHub could take for markup, a link or a mention is set as code.
+    """Sets a line as code if GitHub could take it for markup, a link or a mention.
 
     Backslashes would not do, since they stop neither `@name` nor a bare address.
     """

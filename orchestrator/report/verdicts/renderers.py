@@ -10,6 +10,7 @@ from orchestrator.report.verdicts.table import as_table
 
 
 def as_document(judgement: Judgement) -> dict[str, object]:
+    """Gives the object that `--format json` prints."""
     document: dict[str, object] = {
         "rows": judgement.verdicts,
         "failures": judgement.failures,

@@ -4,7 +4,7 @@ from orchestrator.analysis.verdicts.verdict import Coverage, Failure, Judgement
 from orchestrator.report.columns import aligned_lines
 from orchestrator.report.verdicts import blocks, coverage, headline, wording
 
-_MOST_QUIET_BENCHMARKS = 8
+_MOST_QUIET_BENCHMARKS = 8  # more unchanged ones are only counted, so the changes stay in view
 _LINES_OF_A_SCREEN = 40
 
 
@@ -30,12 +30,14 @@ def as_table(judgement: Judgement) -> str:
 
 def _left_out(found: Coverage) -> list[str]:
     names, rest = coverage.unreached_names(found)
-    unreached = [coverage.UNREACHED, *(f"  {each}" for each in (*names, rest) if each)]
-    return [coverage.skipped_line(found), *(unreached if names else ())]
+    lines = [coverage.skipped_line(found)]
+    if names:
+        lines += [coverage.UNREACHED, *(f"  {each}" for each in (*names, rest) if each)]
+    return lines
 
 
 def _failure(alike: list[Failure]) -> list[str]:
-    """Its whole message went to standard error when it happened."""
+    """Sums up a group of like failures, whose whole messages went to standard error earlier."""
     title = wording.one_line(" ".join(filter(None, blocks.failure_title(alike))))
     summary = wording.one_line(alike[0].summary)
     return [title, f"  {summary}"] if title else [summary]

@@ -48,6 +48,7 @@ def is_notable(verdict: Verdict) -> bool:
 
 
 def label(verdict: Verdict) -> str:
+    """Gives the word or two that stand for a verdict, and says why a regression does not fail."""
     word = _LABELS.get(verdict.code, verdict.verdict)
     if verdict.fails or not (verdict.verdict == "regressed" or verdict.code == "vanished"):
         return word
@@ -57,12 +58,14 @@ def label(verdict: Verdict) -> str:
 
 
 def what_moved(verdict: Verdict) -> str:
-    """Such as "58% faster; 2 more allocations, 6% more memory". It holds no text of a user's."""
+    """Sums up a row's moves, as in "58% faster; 6% more memory". It holds no text of a user's."""
     others = dict.fromkeys(map(_amount, verdict.rises or verdict.falls))
     if verdict.ratio and (verdict.time in ("slower", "faster") or verdict.code == "trade"):
         time = _speed(verdict.ratio)
+    elif others and verdict.time != "unclear":
+        time = ""
     else:
-        time = "" if others and verdict.time != "unclear" else change(verdict.ratio)
+        time = change(verdict.ratio)
     return "; ".join(filter(None, [time, ", ".join(filter(None, others))]))
 
 
@@ -107,11 +110,12 @@ def _percent(share: float) -> str:
 
 
 def change(ratio: float | None) -> str:
+    """Formats a ratio as a signed percentage, or None as nothing."""
     return "" if ratio is None else f"{ratio - 1:+z.1%}"
 
 
 def story(verdict: Verdict) -> list[str]:
-    """The reason, then what else moved."""
+    """Gives a verdict's reason and then its causes, one to a line."""
     return [one_line(text) for text in (verdict.reason, *verdict.explanations) if text]
 
 
@@ -120,7 +124,7 @@ def rows(count: int) -> str:
 
 
 def one_line(text: str) -> str:
-    """With line breaks and terminal escapes spelled out."""
+    """Spells out line breaks and terminal escapes, so that a user's text stays on its line."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -18,7 +18,7 @@ from orchestrator.workflows.options import LiveOptions
 
 
 def without_measuring(change: Change) -> Judgement | None:
-    """The pass of a change that can reach no row, whatever the rows are."""
+    """Gives a passing judgement if the change can reach no row at all, and otherwise None."""
     if not change.is_only_to_documents:
         return None
     what = "only documents or comments" if change.old.blobs != change.new.blobs else "nothing"
@@ -34,7 +34,10 @@ def compare(
     tree: Tree,
     states: tuple[State, State] | None,
 ) -> Compared:
-    """`states` are those of the sides, or None if a file was saved while one was being copied."""
+    """Compares the sides, keeps a record of what each row ran, and says which rows were skipped.
+
+    `states` are those of the sides, or None if a file was saved while one was being copied.
+    """
     why_not = recording.why_not_recordable(context, sides)
     if why_not or not states:
         found = Comparison(context, sides, selection, live, workspace).run()
@@ -71,6 +74,7 @@ def compare(
 
 
 def _why(change: Change, has_skipped: bool, has_lacked_a_record: bool) -> str:
+    """Words why rows were skipped, or why none could be."""
     if has_skipped:
         return f"the change to {_listed(change.files)} does not reach them"
     if change.reaches_every_row:
@@ -82,7 +86,7 @@ def _why(change: Change, has_skipped: bool, has_lacked_a_record: bool) -> str:
 
 def _listed(files: list[str]) -> str:
     first = files[0].encode(errors="replace").decode() if files else "nothing"
-    return f"{first} and {len(files) - 1} more" if files[1:] else first
+    return f"{first} and {len(files) - 1} more" if len(files) > 1 else first
 
 
 def _with_coverage(found: Compared, coverage: Coverage) -> Compared:

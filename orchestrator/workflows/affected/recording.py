@@ -27,7 +27,7 @@ from orchestrator.workflows.affected.states import State, Tree
 
 
 class Recording:
-    """From when it is made, the run's workers record what they run."""
+    """Has the run's workers record what they run, from now on, and stores those records."""
 
     def __init__(self, context: RunContext, tree: Tree) -> None:
         self._context, self.tree = context, tree
@@ -36,7 +36,10 @@ class Recording:
         context.factory.records_reach = True
 
     def source_key(self, side: Side, script: Script | None) -> str | None:
-        """Of a script, or else of the suite. None if that is not in the repository."""
+        """Gives the key of a script's records, or with no script of the suite's.
+
+        Returns None if that is not in the repository.
+        """
         top = side.checkout.folder if side.checkout else self.tree.top
         root = side.project.root
         own = (script.file_in(root) or root) if script else side.project.suite
@@ -48,7 +51,10 @@ class Recording:
     def keep(
         self, side: Side, state: State, selected: Selected, selection: Selection
     ) -> list[Trace]:
-        """Returns the traces of this side's rows. A cache that cannot be written is only slower."""
+        """Stores what this side's rows ran, and returns their traces.
+
+        A cache that cannot be written gives only a warning, since it costs only time.
+        """
         tracer = _Tracer(self.tree, state, side)
         traces: list[Trace] = []
         of_suite = tracer.rows(selected.in_suite)
@@ -98,6 +104,7 @@ class Recording:
 
 
 def folders_of(context: RunContext) -> list[Path]:
+    """Gives the folders in which this run finds and keeps records."""
     cache, given = context.conditions.cache, context.conditions.records
     return [each for each in (given, cache and cache / "reach") if each]
 
@@ -116,7 +123,10 @@ def why_not_recordable(context: RunContext, sides: Iterable[Side]) -> str | None
 def of_working_tree(
     context: RunContext, side: Side, selection: Selection
 ) -> Iterator[list[Selected]]:
-    """For a run of one side. What is put in the list is recorded, unless a file was edited."""
+    """Records a run of one side, whose caller appends its `Selected` to the yielded list.
+
+    Nothing is kept if a file was edited meanwhile.
+    """
     done: list[Selected] = []
     recording = state = None
     if folders_of(context) and not why_not_recordable(context, [side]):
@@ -136,11 +146,12 @@ def of_working_tree(
 
 
 def folders_written(conditions: Conditions) -> list[Path | None]:
+    """Gives the folders that the command itself writes to, which are no part of a change."""
     return [conditions.cache, conditions.diagnostics, conditions.explain, scratch.temporary_root()]
 
 
 class _Tracer:
-    """Gives the paths of one side's workers from the top of the repository."""
+    """Turns what one side's workers saw into traces, with paths from the repository's top."""
 
     def __init__(self, tree: Tree, state: State, side: Side) -> None:
         self._side, self._blobs = side, tree.version(state).blobs
@@ -152,6 +163,7 @@ class _Tracer:
         self.trace = functools.cache(self._trace)
 
     def rows(self, case_runs: Iterable[CaseRun]) -> dict[str, Trace | None]:
+        """Gives each row's trace by id, or None for a row that failed or was not watched."""
         measurements = [m for each in case_runs for m in each.measurements(self._side)]
         traces = {m: self.trace(m.reach) for m in measurements if m.reach and not m.failure}
         # Only a warm call tells what may be cached, so that is taken from the rows' own processes.
@@ -193,7 +205,7 @@ class _Tracer:
         return frozenset(each for each in placed if each[0] in self._blobs)
 
     def _find_place(self, file: str) -> str:
-        """Empty if it lies outside the repository, or in a submodule."""
+        """Gives a file's path from the top, or "" if it lies outside or in a submodule."""
         path = Path(os.path.realpath(self._side.project.root / file))
         inside = (str(path.relative_to(top)) for top in self._tops if path.is_relative_to(top))
         place = next(inside, "")

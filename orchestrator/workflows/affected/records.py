@@ -32,11 +32,14 @@ class Narrowing(msgspec.Struct, frozen=True):
     shard: tuple[int, int] | None = None
 
     def includes(self, other: "Narrowing") -> bool:
+        """Whether a run under these flags had every row that one under the other's would."""
         has_its_filters = not self.filters or self.filters == other.filters
         return has_its_filters and self.params == other.params and self.shard in (None, other.shard)
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """What each row of one script or suite ran, at one version and in one environment."""
+
     format: int = _FORMAT
     source: str  # a digest of the script or suite, and of the device that it ran on
     state: State
@@ -54,6 +57,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Records:
+    """The record files in some folders, each of which is read only once."""
+
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
         self._files: dict[Path, list[Record]] = {}
@@ -66,14 +71,17 @@ class Records:
         return [each for found in self._files.values() for each in found if each.source == source]
 
     def note_use(self, record: Record) -> None:
-        for path in (
-            path for path, found in self._files.items() if any(e is record for e in found)
-        ):
-            with contextlib.suppress(OSError):
-                os.utime(path)
+        """Touches the record's file, so that it is among the last to be pruned."""
+        for path, found in self._files.items():
+            if any(each is record for each in found):
+                with contextlib.suppress(OSError):
+                    os.utime(path)
 
     def add(self, record: Record) -> None:
-        """It replaces only a record of the same rows at the same version."""
+        """Writes a record to every folder, and prunes its source's least recently used ones.
+
+        It replaces only a record of the same rows at the same version.
+        """
         about = record.state, sorted(record.rows), record.listing is None, record.narrowing
         digest = hashlib.sha256(_encoded((record.environment, about))).hexdigest()[:16]
         packed = gzip.compress(_encoded(record) + b"\n", compresslevel=6)
@@ -82,9 +90,8 @@ class Records:
             with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
                 draft.write(packed)
             Path(draft.name).chmod(0o644)
-            self._files[Path(draft.name).replace(folder / f"{record.source}-{digest}{SUFFIX}")] = [
-                record
-            ]
+            path = Path(draft.name).replace(folder / f"{record.source}-{digest}{SUFFIX}")
+            self._files[path] = [record]
             with contextlib.suppress(FileNotFoundError):  # another command is doing the same
                 kept = sorted(folder.glob(f"{record.source}-*"), key=lambda p: p.stat().st_mtime)
                 for each in kept[:-_MOST_KEPT]:
@@ -92,7 +99,7 @@ class Records:
 
 
 def joined(folder: Path) -> bytes:
-    """All of its records, as the contents of one file."""
+    """Gives all the records in a folder as the contents of one file."""
     return b"".join(each.read_bytes() for each in sorted(folder.glob(f"*{SUFFIX}")))
 
 
@@ -101,7 +108,7 @@ def _encoded(value: object) -> bytes:
 
 
 def read(path: Path) -> list[Record]:
-    """Nothing of a file that is damaged, so that its rows are measured."""
+    """Reads a file's records. A damaged file gives none, so that its rows are measured."""
     try:
         lines = gzip.decompress(path.read_bytes()).splitlines()
         found = [msgspec.json.decode(each, type=Record) for each in lines]

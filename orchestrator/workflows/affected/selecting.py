@@ -26,6 +26,8 @@ class Unaffected(NamedTuple):
 
 
 class Selector:
+    """Sets the kept records against one change, to find the rows that can be skipped."""
+
     def __init__(self, recording: Recording, base: State, change: Change) -> None:
         self._recording, self._base, self._change = recording, base, change
         self._since = functools.cache(lambda state: recording.tree.change(state, base))
@@ -37,15 +39,7 @@ class Selector:
         found = Unaffected({}, {}, set())
         # Which baselines a benchmark has shows only once it runs.
         if has_suite and not any("@" in each for each in selection.filters):
-            of_suite = self._traces_at_base(self._records(side, None))
-            self.has_lacked_a_record |= not of_suite
-            # The suite's files are imported anyway. What a body imports is tried only by its row.
-            found.of_suite.update(
-                (name, trace)
-                for name, trace in of_suite.items()
-                if not self._change.reason_to_measure(trace)
-                if trace.imported_late.isdisjoint(self._change.may_break_import_of(trace))
-            )
+            found.of_suite.update(self._unaffected_in_suite(side))
         rows = {each.group: self._rows_of_script(side, each, selection) for each in scripts}
         reached = {
             name
@@ -66,10 +60,24 @@ class Selector:
                 found.unstarted.add(group)
         return found
 
+    def _unaffected_in_suite(self, side: Side) -> dict[str, Trace]:
+        traces = self._traces_at_base(self._records(side, None))
+        self.has_lacked_a_record |= not traces
+        # The suite's files are imported anyway. What a body imports is tried only by its row.
+        return {
+            name: trace
+            for name, trace in traces.items()
+            if not self._change.reason_to_measure(trace)
+            and trace.imported_late.isdisjoint(self._change.may_break_import_of(trace))
+        }
+
     def _rows_of_script(
         self, side: Side, script: Script, selection: Selection
     ) -> tuple[dict[str, Trace | None], Trace] | None:
-        """The selected ones, and all that it runs between them. None if these are not known."""
+        """Gives the traces of a script's selected rows, and of what it runs between them.
+
+        Returns None if no record that still holds lists its rows.
+        """
         records = self._records(side, script)
         for record in records:
             if record.listing is None or not record.narrowing.includes(narrowing_of(selection)):
@@ -92,7 +100,7 @@ class Selector:
                 tried |= trace.files
 
     def _records(self, side: Side, script: Script | None) -> list[Record]:
-        """Those that were made in these surroundings, the nearest to BASE first."""
+        """Gives the records that were made in these surroundings, the nearest to BASE first."""
         recording = self._recording
         key = recording.source_key(side, script)
         usable = [
@@ -113,7 +121,10 @@ class Selector:
         return state.commit == self._base.commit or self._recording.tree.has(state.commit)
 
     def _traces_at_base(self, records: list[Record]) -> dict[str, Trace]:
-        """A record of another version holds for a row that nothing has reached since."""
+        """Gives each row's trace by id, from the first record that still holds for it at BASE.
+
+        A record of another version holds for a row that nothing has reached since.
+        """
         found: dict[str, Trace] = {}
         for record in records:
             since, known = self._since(record.state), len(found)

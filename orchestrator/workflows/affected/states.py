@@ -20,6 +20,8 @@ class State(Struct, frozen=True):
 
 
 class Tree:
+    """A repository, from which the files of any commit or of the working tree can be read."""
+
     def __init__(self, top: Path, own_folders: Iterable[Path | None] = ()) -> None:
         """`own_folders` are those that the command itself writes to."""
         self.top = top
@@ -30,7 +32,7 @@ class Tree:
         self.has = functools.cache(lambda commit: bool(repository.find_commit(top, commit)))
 
     def state_of(self, commit: str | None) -> State:
-        """With no commit, of the working tree as it is now."""
+        """Gives the state of a commit, or with None that of the working tree as it is now."""
         if commit:
             return State(commit)
         head = repository.resolve(self.top, "HEAD").hash
@@ -39,7 +41,10 @@ class Tree:
         return State(head, tuple(found.blobs.items()), found.untracked)
 
     def change(self, old: State, new: State) -> Change:
-        """What merely lay in the old working tree, as a build's output does, is not its source."""
+        """Compares two states.
+
+        Files that were untracked in the old one, and are gone, are strays.
+        """
         before, after = self.version(old), self.version(new)
         return Change(before, after, old.untracked - after.blobs.keys())
 

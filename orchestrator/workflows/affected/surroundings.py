@@ -1,7 +1,6 @@
 """All but the repository's files that decides what a row runs. If it differs, a record is stale."""
 
 import functools
-import hashlib
 import os
 import re
 import sys
@@ -14,6 +13,7 @@ from orchestrator.planning import search_paths
 from orchestrator.planning.scripts import Script
 from orchestrator.protocol import secrets
 from orchestrator.runner.context import RunContext
+from orchestrator.workflows.digests import digest_of
 
 _QUOTED_VARIABLE = re.compile(rb"""["']([A-Z][A-Z0-9_]+)["']""")
 _READ_BY_LIBRARIES = ("TRITON_", "TORCH_", "TORCHINDUCTOR_", "TORCHDYNAMO_", "PYTORCH_")
@@ -25,24 +25,27 @@ _VOLATILE = re.compile(
 
 
 def source_key(context: RunContext, root: Path, source: Script | Path) -> str:
-    """Of a script or a suite's folder. Paths are from the top of the repository."""
+    """Gives the key of a script's or a suite's records on this device, seed and Python.
+
+    Paths are from the top of the repository.
+    """
     gpu, conditions = context.resources.gpu, context.conditions
     device = gpu.description()["gpu"] if gpu else conditions.target
     named = (
         (source.words, str(source.folder), *source[3:]) if isinstance(source, Script) else source
     )
-    return _digest(str(root), str(named), device, conditions.seed, sys.version_info[:2])
+    return digest_of(str(root), str(named), device, conditions.seed, sys.version_info[:2])
 
 
 def variables_read_by(version: Version, traces: Iterable[Trace]) -> tuple[str, ...]:
-    """Any quoted word in capitals may be one."""
+    """Names the environment variables that the traced files may read: each quoted capital word."""
     version.load(files := {file for each in traces for file in each.files})
     found = (_QUOTED_VARIABLE.findall(version.source(file) or b"") for file in files)
     return tuple(sorted({name.decode() for names in found for name in names}))
 
 
 def environment_digest(variables: Iterable[str], traces: Iterable[Trace]) -> str:
-    """Of which packages are installed, the versions of those in use, and the variables' values."""
+    """Digests the installed packages' names, the versions in use, and the variables' values."""
     names = {*variables, *(each for each in os.environ if each.startswith(_READ_BY_LIBRARIES))}
     values = [
         (name, "" if secrets.is_secret(name, value) else value)
@@ -51,7 +54,7 @@ def environment_digest(variables: Iterable[str], traces: Iterable[Trace]) -> str
     ]
     used = {name.lower() for each in traces for name in each.packages} - {"orchestrator"}
     packages = [(name, version if name in used else "") for name, version in _installed()]
-    return _digest(values, packages)
+    return digest_of(values, packages)
 
 
 @functools.cache
@@ -59,7 +62,3 @@ def _installed() -> list[tuple[str, str]]:
     folders = filter(search_paths.is_installed, map(Path, sys.path))
     names = (each.stem.lower() for folder in folders for each in folder.glob("*.dist-info"))
     return sorted({(name, version) for name, _, version in (each.partition("-") for each in names)})
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

@@ -14,11 +14,14 @@ from orchestrator.workflows.ci.outcome import Outcome, footer, markdown
 
 _COMMENT_BYTES = 65_536  # the limit is in characters, each of which takes at least a byte
 _SUMMARY_BYTES = 1_000_000  # a step summary and an annotation each hold 1 MiB
-_AGENT_SECONDS = 300
+_AGENT_SECONDS = 300  # generous, since it only has to keep a hung agent from hanging the job
 
 
 def announce(build: Build, name: str, outcome: Outcome) -> None:
-    """A service that refuses gets a warning. The exit code stays the benchmarks' own."""
+    """Shows the outcome in the log, on the build's page and in the pull request's comment.
+
+    A service that refuses gets a warning. The exit code stays the benchmarks' own.
+    """
     if outcome.failure is None:
         print(as_table(outcome.judgement), end="", flush=True)
     closing = footer(name, build.commit, build.url)
@@ -65,7 +68,7 @@ def comment(
 
 
 def append_to(variable: str, text: str) -> None:
-    """To the file that GitHub names in this variable."""
+    """Appends text to the file that GitHub names in this variable, if it is set."""
     if path := os.environ.get(variable):
         with Path(path).open("a", encoding="utf-8") as file:
             file.write(text)

@@ -20,6 +20,8 @@ _TEST_MERGE_SUBJECT = re.compile(f"Merge (?P<own>{_HASH}) into {_HASH}")  # as G
 
 
 class Build(NamedTuple):
+    """The commit that a CI job runs on, and how it came to be built."""
+
     service: Literal["github", "buildkite"]
     top: Path  # of the checkout
     commit: str  # as it was pushed; a pull request's checkout may be its merge with the base
@@ -36,18 +38,24 @@ class Build(NamedTuple):
         return repository.resolve(self.top, "HEAD").hash
 
     def merge_base(self, head: str) -> str:
-        """In a merge queue it is the entry ahead, so that none is blamed for another's change."""
+        """Gives the commit to compare with.
+
+        In a merge queue it is the entry ahead, so that none is blamed for another's change.
+        """
         ahead = self.queue_entry.base_commit if self.queue_entry else None
         return remote.merge_base(self.top, head, self.base_branch, ahead)
 
 
-class Wishes(NamedTuple):
+class Directives(NamedTuple):
+    """What a commit's message asks for, with tags such as [skip benchmarks]."""
+
     skip_benchmarks: bool
     only_benchmarks: bool
     accept: list[str]
 
 
 def current(main_branch: str | None) -> Build:
+    """Describes this build from the variables that GitHub Actions or Buildkite has set."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
         return _on_github(main_branch)
     if os.environ.get("BUILDKITE") == "true":
@@ -55,16 +63,17 @@ def current(main_branch: str | None) -> Build:
     raise UsageError("ci runs inside GitHub Actions or Buildkite. Elsewhere, use `ab main`.")
 
 
-def wishes(build: Build) -> Wishes:
+def directives(build: Build) -> Directives:
+    """Reads the tags in the message of the commit that was pushed."""
     commit = _queued_commit(build.top, build.queue_entry) if build.queue_entry else build.commit
     if commit is None:
         print("warning: cannot find the queued pull request's own commit message", file=sys.stderr)
-        return Wishes(skip_benchmarks=False, only_benchmarks=False, accept=[])
+        return Directives(skip_benchmarks=False, only_benchmarks=False, accept=[])
     remote.ensure_commit(build.top, commit)
     message = repository.git(
         build.top, "log", "-1", "--no-show-signature", "--format=%B", commit, "--"
     )
-    return Wishes(
+    return Directives(
         "[skip benchmarks]" in message.lower(),
         # The queue is the last place where the tests can stop a merge.
         "[only benchmarks]" in message.lower() and not build.queue_entry,
@@ -72,14 +81,14 @@ def wishes(build: Build) -> Wishes:
     )
 
 
-def reason_to_skip(build: Build, asked: Wishes) -> str | None:
+def reason_to_skip(build: Build, asked: Directives) -> str | None:
     if asked.skip_benchmarks:
         return "the commit message says [skip benchmarks]"
     return "the pull request is a draft" if build.skips_as_draft else None
 
 
 def github_event() -> tuple[str, Any]:
-    """Its name and its payload."""
+    """Gives the name and the payload of the event that started the workflow."""
     try:
         payload = orjson.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
         return os.environ["GITHUB_EVENT_NAME"], payload
@@ -88,7 +97,10 @@ def github_event() -> tuple[str, Any]:
 
 
 def _queued_commit(top: Path, entry: QueueEntry) -> str | None:
-    """The pull request's own. The message of the queue's commit may quote any of its commits."""
+    """Fetches the queued pull request's own commit.
+
+    The message of the queue's commit will not do, since it may quote any of its commits.
+    """
     number = entry.pull_request
     return remote.fetch_ref(top, f"refs/pull/{number}/head") if number else None
 
@@ -133,7 +145,10 @@ def _on_github(main_branch: str | None) -> Build:
 
 
 def _workflow_misses_ready_for_review(top: Path) -> bool:
-    """GitHub's default triggers do, and then a skipped draft's pass would let it be merged."""
+    """Whether the workflow would not run again when a draft becomes ready.
+
+    That is so with GitHub's default triggers, and a skipped draft's pass would let it be merged.
+    """
     named = re.search(r"\.github/workflows/[^@]+", os.environ.get("GITHUB_WORKFLOW_REF", ""))
     if not named:
         return False
@@ -146,7 +161,10 @@ def _workflow_misses_ready_for_review(top: Path) -> bool:
 
 
 def _on_buildkite(main_branch: str | None) -> Build:
-    """A draft is measured too: by default Buildkite starts no build when it becomes ready."""
+    """Describes a Buildkite build.
+
+    A draft is measured too: by default Buildkite starts no build when it becomes ready.
+    """
     top = repository.top_of(Path.cwd())
     head = repository.resolve(top, "HEAD")
     main = main_branch or _buildkite("PIPELINE_DEFAULT_BRANCH") or "main"
@@ -168,7 +186,7 @@ def _on_buildkite(main_branch: str | None) -> Build:
 
 
 def _pushed_commit(head: repository.Commit) -> str:
-    """The pull request's own, where Buildkite has checked out GitHub's test merge of it."""
+    """Gives the pull request's own commit, even if Buildkite checked out GitHub's test merge."""
     if _buildkite("PULL_REQUEST_USING_MERGE_REFSPEC") == "true":
         named = _buildkite("PULL_REQUEST_HEAD_COMMIT") or _buildkite("COMMIT")
         if re.fullmatch(_HASH, named) and named != head.hash:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from orchestrator.analysis.verdicts import confirmation
+from orchestrator.analysis.verdicts.commands import benchmark_filter
 from orchestrator.analysis.verdicts.verdict import Failure, Judgement, Verdict
 from orchestrator.errors import FAILED
 from orchestrator.planning.selection import NoSuchBenchmark
@@ -15,10 +16,11 @@ from orchestrator.workflows.ci.measuring import Flags
 
 
 def confirmed(flags: Flags, base: str, stored: list[Verdict], rows: list[Row]) -> Judgement:
-    """The question is what the pull request did, so the live comparison has no blind spot.
+    """Gives the final verdicts, after measuring side by side what the history cannot settle.
 
-    An untimed row has no history, and gets the verdict of its machine code. One with no reference
-    can be checked only against the base's output.
+    That is the doubtful rows, the untimed ones, which have no history, and those with no reference,
+    which can be checked only against the base's output. The question is what the pull request did,
+    so the live comparison has no blind spot.
     """
     untimed = [name for row in rows for name in row.get("run_untimed", ())]
     unchecked = [row["id"] for row in rows if _needs_output_of_base(row)]
@@ -46,12 +48,12 @@ def _needs_output_of_base(row: Row) -> bool:
 
 
 def _lost_to_the_change(flags: Flags, base: str, stored: Sequence[Verdict]) -> Judgement:
-    """A stored run does not say why it lacks a row. The two sides together can tell."""
+    """Finds which removed rows the change broke or made vanish, by running both sides."""
     gone = {each.id for each in stored if each.code == "removed" and each.baseline is None}
     verdicts: list[Verdict] = []
     failures: list[Failure] = []
     # Not by its id, which would make `ab` measure values that the benchmark no longer declares.
-    for benchmark in sorted({"/".join(name.split("/")[:2]) for name in gone}):
+    for benchmark in sorted({benchmark_filter(name) for name in gone}):
         with suppress(NoSuchBenchmark, NothingRan):  # the base had already lost it
             found = measuring.ab(flags, base, [benchmark])
             verdicts += [v for v in found.verdicts if v.id in gone and v.exit_code == FAILED]

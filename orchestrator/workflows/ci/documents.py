@@ -7,7 +7,7 @@ from orchestrator.workflows.affected.states import State, Tree
 
 
 def are_all_that_changed(folder: Path, base: str) -> bool:
-    """Between `base` and HEAD. Comments count as documents."""
+    """Whether only documents and comments differ between `base` and HEAD."""
     top = repository.top_of(folder)
     head = repository.resolve(top, "HEAD").hash
     return Tree(top).change(State(base), State(head)).is_only_to_documents

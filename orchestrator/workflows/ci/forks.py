@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from orchestrator.analysis.verdicts.commands import reproducing_filter
+from orchestrator.analysis.verdicts.commands import PROGRAM, reproducing_filter
 from orchestrator.analysis.verdicts.verdict import Verdict
 from orchestrator.errors import UsageError
 from orchestrator.workflows.ci import announcing, github_api
@@ -22,10 +22,13 @@ from orchestrator.workflows.ci.build import github_event
 from orchestrator.workflows.ci.github_api import GitHub
 from orchestrator.workflows.ci.outcome import FILE_NAME, Outcome, footer
 
-_MOST_ARTIFACT_BYTES, _MOST_OUTCOME_BYTES = 256 * 2**20, 8 * 2**20
+# A stranger's code made these files, and they are read into memory.
+_MOST_ARTIFACT_BYTES = 256 * 2**20
+_MOST_OUTCOME_BYTES = 8 * 2**20
 
 
 def comment(name: str) -> None:
+    """Posts the outcome that the finished workflow run left in the artifact of this name."""
     event_name, event = github_event()
     if event_name != "workflow_run":
         raise UsageError(f"the comment step belongs in a workflow_run job, not in {event_name}")
@@ -47,7 +50,7 @@ def comment(name: str) -> None:
 
 
 def _pull_requests(github: GitHub, run: Any) -> list[int]:
-    """The event's own list is empty for a fork."""
+    """Finds the open pull requests whose head the run built. The event lists none for a fork."""
     if not (source := run["head_repository"]):
         return []
     found = github.get_all("pulls", head=f"{source['owner']['login']}:{run['head_branch']}")
@@ -78,7 +81,10 @@ def _download(github: GitHub, run_id: int, name: str) -> Outcome | None:
 
 
 def _outcome_in(archive: bytes) -> bytes | None:
-    """Nothing is unpacked to disk, and no more is inflated than shows a file to be too large."""
+    """Reads the outcome from a zip file, or returns None if it has none.
+
+    Nothing is unpacked to disk, and no more is inflated than shows a file to be too large.
+    """
     try:
         with zipfile.ZipFile(io.BytesIO(archive)) as files, files.open(FILE_NAME) as file:
             return file.read(_MOST_OUTCOME_BYTES + 1)
@@ -89,14 +95,6 @@ def _outcome_in(archive: bytes) -> bytes | None:
 
 
 def _with_own_command(verdict: Verdict, base: str, commit: str) -> Verdict:
-    """A maintainer will paste it into a shell."""
-    words = [
-        "python",
-        "-m",
-        "orchestrator",
-        "ab",
-        base[:10],
-        commit[:10],
-        f"--filter={reproducing_filter(verdict)}",
-    ]
+    """Replaces the artifact's command with one made here, since a maintainer will run it."""
+    words = [*PROGRAM, "ab", base[:10], commit[:10], f"--filter={reproducing_filter(verdict)}"]
     return dataclasses.replace(verdict, command=shlex.join(words) if verdict.command else None)

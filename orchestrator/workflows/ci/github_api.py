@@ -20,10 +20,12 @@ from orchestrator.protocol.secrets import HIDDEN, redact
 
 _CLOUD_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")
 _SERVER_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+TOKEN_VARIABLES = _CLOUD_TOKENS + _SERVER_TOKENS
 _PAGE_SIZE = 100  # the most that GitHub gives
-_TIMEOUT_SECONDS = 60
-_RETRIES, _BACKOFF_SECONDS = 4, 1  # so the waits are 0, 2, 4 and 8 s, unless GitHub names one
-_PASSING_FAILURES = (429, 500, 502, 503, 504)
+_TIMEOUT_SECONDS = 60  # of silence; requests has no limit of its own
+_RETRIES = 4
+_BACKOFF_SECONDS = 1  # so the waits are 0, 2, 4 and 8 s, unless GitHub names one
+_TRANSIENT_STATUSES = (429, 500, 502, 503, 504)
 _LONGEST_WAIT_SECONDS = 120  # a secondary rate limit lasts a minute; the hourly one is not awaited
 # A clone address in any of git's forms, or GH_REPO's [HOST/]OWNER/NAME.
 _REPOSITORY = re.compile(
@@ -33,7 +35,7 @@ _REPOSITORY = re.compile(
 
 
 class NoToken(Error):
-    """Comments are optional, so this is no fault in a job that only measures."""
+    """No token is set. Comments are optional, so that is no fault in a job that only measures."""
 
 
 class _AlreadyDone(Exception):
@@ -49,6 +51,8 @@ class _Retry(Retry):
 
 
 class _Session(requests.Session):
+    """A session that retries transient failures, unless `is_done` says that there is no need."""
+
     def __init__(self, is_done: Callable[[], bool]) -> None:
         class UnlessDone(_Retry):
             def increment(self, *arguments: Any, **keywords: Any) -> Self:
@@ -60,7 +64,7 @@ class _Session(requests.Session):
         retry = UnlessDone(
             total=_RETRIES,
             allowed_methods=None,
-            status_forcelist=_PASSING_FAILURES,
+            status_forcelist=_TRANSIENT_STATUSES,
             backoff_factor=_BACKOFF_SECONDS,
             raise_on_status=False,
         )
@@ -71,12 +75,14 @@ class _Session(requests.Session):
         self.verify = trusted.cafile or trusted.capath or True
 
     def should_strip_auth(self, old_url: Any, new_url: Any) -> bool:
-        """A download is redirected to storage, which must not see the token."""
+        """Drops the token on every redirect, since a download is sent on to other storage."""
         return True
 
 
 @dataclass(frozen=True)
 class GitHub:
+    """A client for one repository. Paths are relative to its /repos/OWNER/NAME/."""
+
     api_url: str
     repository: str  # OWNER/NAME
     token: str = field(repr=False)
@@ -95,7 +101,10 @@ class GitHub:
         self._json(method, self._url(path), fields)
 
     def add_comment(self, path: str, body: str) -> None:
-        """GitHub may answer 502 though it made the comment, and a second would never be edited."""
+        """Posts a comment, and looks whether it is there before any retry.
+
+        GitHub may answer 502 though it made the comment, and a second would never be edited.
+        """
 
         def is_there() -> bool:
             return any(each["body"].strip() == body.strip() for each in self.get_all(path))
@@ -107,7 +116,7 @@ class GitHub:
         return self._request("GET", self._url(path))
 
     def login(self) -> str:
-        """The token's account. REST's /user refuses the token of a workflow or an app."""
+        """Names the token's account through GraphQL, as REST's /user refuses a workflow's token."""
         url = f"{self.api_url.removesuffix('/v3')}/graphql"
         answer = self._json("POST", url, {"query": "{ viewer { login } }"})
         if not answer.get("data"):
@@ -131,7 +140,7 @@ class GitHub:
         fields: dict[str, str] | None = None,
         is_done: Callable[[], bool] = lambda: False,
     ) -> bytes:
-        """Tries again after a passing failure, unless `is_done` says that there is no need."""
+        """Sends a request and returns the body of the answer. Any failure raises an `Error`."""
         headers = {"Accept": "application/vnd.github+json"}
         try:
             with _Session(is_done) as session:
@@ -152,13 +161,16 @@ class GitHub:
         return response.content
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        """As a plain header, the token would be replaced by a password in ~/.netrc."""
+        """Adds the token. As a plain header, it would be replaced by a password in ~/.netrc."""
         request.headers["Authorization"] = f"Bearer {self.token}"
         return request
 
 
 def from_environment() -> GitHub:
-    """GitHub Actions names its API. Elsewhere the variables mean what they do to `gh`."""
+    """Makes the client for this job's repository.
+
+    GitHub Actions names its API. Elsewhere the variables mean what they do to `gh`.
+    """
     address = _first_set("GH_REPO", "GITHUB_REPOSITORY", "BUILDKITE_REPO")
     if not (found := _REPOSITORY.fullmatch(address)):
         raise Error("cannot tell which repository this is. Set GH_REPO to [HOST/]OWNER/NAME.")
@@ -170,7 +182,7 @@ def from_environment() -> GitHub:
 
 def _api_and_token_names(address: re.Match[str]) -> tuple[str, tuple[str, ...]]:
     if named := _first_set("GITHUB_API_URL"):
-        return named.rstrip("/"), _CLOUD_TOKENS + _SERVER_TOKENS
+        return named.rstrip("/"), TOKEN_VARIABLES
     host = (address["host"] or _first_set("GH_HOST") or "github.com").lower()
     if f".{host}".endswith(".github.com"):  # such as ssh.github.com
         return "https://api.github.com", _CLOUD_TOKENS

@@ -20,7 +20,7 @@ from orchestrator.vcs import fetching, repository
 from orchestrator.vcs.repository import GitFailed, git
 from orchestrator.workflows.ci import remote
 
-_MOST_RUNS = 500  # that one build reads
+_MOST_RUNS = 500  # that one build reads, so that its time does not grow with the project's age
 _FILE_NAME = re.compile(r"\d+-(?P<commit>[0-9a-f]+)-[0-9a-f]+\.jsonl(\.gz)?")
 # A push that lost to another build is always tried again. These are the refusals with no winner.
 _MOST_REFUSALS = 3
@@ -28,7 +28,7 @@ _AUTHOR = ("-c", "user.name=Benchmarks", "-c", "user.email=benchmarks@localhost"
 
 
 class Stamp(NamedTuple):
-    """Of a run, as its rows have them."""
+    """What identifies a run, as its rows give it."""
 
     started: str
     commit: str
@@ -41,7 +41,7 @@ def _file_name(stamp: Stamp, suffix: str) -> str:
 
 
 def _up_to(top: Path, commit: str, names: Iterable[str], most: int) -> list[str]:
-    """The runs of this commit and its ancestors, in the commits' order and not the builds'."""
+    """Picks the last `most` files of this commit and its ancestors, in the commits' order."""
     ancestors = git(top, "rev-list", "--topo-order", "--reverse", commit, "--").split()
     places = {ancestor: place for place, ancestor in enumerate(ancestors)}
     runs = filter(None, map(_FILE_NAME.fullmatch, names))
@@ -50,6 +50,8 @@ def _up_to(top: Path, commit: str, names: Iterable[str], most: int) -> list[str]
 
 
 class Folder(NamedTuple):
+    """A history that is kept in a folder."""
+
     top: Path
     path: Path
     suffix: str = ".jsonl"
@@ -70,7 +72,10 @@ class Folder(NamedTuple):
 
 
 class Branch(NamedTuple):
-    """Worked on through an index of its own, so that the checkout stays as it is."""
+    """A history that is kept on a branch of origin.
+
+    It is worked on through an index of its own, so that the checkout stays as it is.
+    """
 
     top: Path
     branch: str
@@ -79,6 +84,7 @@ class Branch(NamedTuple):
     suffix: str = ".jsonl"
 
     def runs_up_to(self, commit: str, most: int = _MOST_RUNS) -> list[Path]:
+        """Copies out the runs of this commit and its ancestors, and gives them oldest first."""
         if (tip := self._tip()) is None:
             return []
         listing = git(self.top, "ls-tree", "-z", tip, f"{self.folder}/").split("\0")
@@ -93,6 +99,7 @@ class Branch(NamedTuple):
         return [self.scratch / path for path in paths]
 
     def publish(self, results: Path, stamp: Stamp) -> None:
+        """Pushes a run to the branch, and tries again if another build pushed first."""
         blob = git(self.top, "hash-object", "-w", "--no-filters", str(results.resolve()))
         entry = f"100644,{blob},{self.folder}/{_file_name(stamp, self.suffix)}"
         message = f"Add {self.folder} of {stamp.commit} [skip ci]"
@@ -109,7 +116,8 @@ class Branch(NamedTuple):
             except GitFailed as error:
                 time.sleep(random.uniform(0, 1))
                 last_tip, tip = tip, self._tip()
-                refusals += tip == last_tip
+                if tip == last_tip:
+                    refusals += 1
                 if refusals == _MOST_REFUSALS:
                     raise Error(
                         f"cannot push to {self.branch}. Does this job have write access?\n{error}"

@@ -49,7 +49,10 @@ def _joined_coverage(parts: Sequence[Coverage]) -> Coverage | None:
 
 
 def _refuse_if_nothing_works(whole: Judgement) -> None:
-    """A shard excuses a row that breaks on both sides, since its group may work in another."""
+    """Raises if nothing ran, or if a group has broken rows and no working one in any shard.
+
+    A shard excuses a row that breaks on both sides, since its group may work in another.
+    """
     skipped = whole.coverage.skipped if whole.coverage else ()
     if not (whole.verdicts or skipped or (whole.coverage and whole.coverage.is_all_skipped)):
         raise Error("nothing that was selected could run")
@@ -59,5 +62,5 @@ def _refuse_if_nothing_works(whole: Judgement) -> None:
     working = {each.partition("/")[0] for each in (*compared, *skipped)}
     for verdict in (each for each in whole.verdicts if each.code == "broken_on_both"):
         if (group := verdict.id.partition("/")[0]) not in working:
-            causes = "".join([f"\n{f.message}" for f in whole.failures if f.id == verdict.id][:1])
-            raise Error(f"no row of {group} could be compared, and {verdict.id} breaks{causes}")
+            cause = next((f"\n{f.message}" for f in whole.failures if f.id == verdict.id), "")
+            raise Error(f"no row of {group} could be compared, and {verdict.id} breaks{cause}")

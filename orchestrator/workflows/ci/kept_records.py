@@ -20,13 +20,13 @@ class KeptRecords(NamedTuple):
             self.take(file, str(number))
 
     def take(self, file: Path, name: str) -> None:
+        """Copies a file of joined records to where this job's runs will find it."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / f"{records.OF_ANY_SOURCE}-{name}{records.SUFFIX}").write_bytes(
-            file.read_bytes()
-        )
+        copy = self.folder / f"{records.OF_ANY_SOURCE}-{name}{records.SUFFIX}"
+        copy.write_bytes(file.read_bytes())
 
     def write(self, file: Path) -> bool:
-        """All that this job has, as one file. False if that is nothing."""
+        """Writes all of this job's records as one file. Returns False if there are none."""
         if packed := records.joined(self.folder):
             file.write_bytes(packed)
         return bool(packed)

@@ -17,20 +17,14 @@ from orchestrator.runner.sampling import effort
 from orchestrator.workflows import ab as ab_workflow
 from orchestrator.workflows import options
 from orchestrator.workflows import run as run_workflow
-from orchestrator.workflows.ci import documents
+from orchestrator.workflows.ci import documents, github_api
 from orchestrator.workflows.judged import Judged
 
-_TOKENS = (
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "GITHUB_ENTERPRISE_TOKEN",
-    "BUILDKITE_AGENT_ACCESS_TOKEN",
-)
+_TOKENS = (*github_api.TOKEN_VARIABLES, "BUILDKITE_AGENT_ACCESS_TOKEN")
 
 
 class Flags(NamedTuple):
-    """What the job was told, once it has been read."""
+    """The job's --flags, parsed."""
 
     given: options.Options
     is_thorough: bool = False
@@ -68,6 +62,7 @@ class Measured(NamedTuple):
 
 
 def run(flags: Flags, results: Path, shard: tuple[int, int] | None = None) -> Measured:
+    """Measures this commit alone into `results`, after any thorough checks have passed."""
     if (checked := check(flags, shard)).failures:
         return checked
     how_much = effort.QUICK if flags.given.get("quick") else effort.DEFAULT
@@ -80,7 +75,7 @@ def run(flags: Flags, results: Path, shard: tuple[int, int] | None = None) -> Me
 
 
 def check(flags: Flags, shard: tuple[int, int] | None = None) -> Measured:
-    """The thorough checks, if they were asked for."""
+    """Runs the thorough checks, if they were asked for."""
     if not flags.is_thorough:
         return Measured()
     with _running() as progress:
@@ -90,13 +85,14 @@ def check(flags: Flags, shard: tuple[int, int] | None = None) -> Measured:
 
 
 def ab(flags: Flags, base: str, filters: Sequence[str] = ()) -> Judgement:
-    """Of the rows that `filters` name, or with none of all that the flags select."""
-    given = {**flags.given, "filter": filters} if filters else flags.given
-    return _ab({**given, "affected": None} if filters else given, base).judgement
+    """Compares HEAD with `base`, on the rows that `filters` name or else on all selected ones."""
+    if filters:
+        return _ab({**flags.given, "filter": filters, "affected": None}, base).judgement
+    return _ab(flags.given, base).judgement
 
 
 def compare(flags: Flags, base: str, shard: tuple[int, int] | None = None) -> Judged:
-    """All that a pull request's build does, when it goes straight to the two sides."""
+    """Runs a pull request's thorough checks and then its `ab`, with no use of the history."""
     is_idle = flags.is_affected and documents.are_all_that_changed(Path.cwd(), base)
     if not is_idle and (found := check(flags, shard)).failures and not found.needs_base:
         return Judged(Judgement([], found.failures), [])
@@ -115,7 +111,10 @@ def _one_side(flags: Flags, **more: object) -> options.Scope:
 
 @contextlib.contextmanager
 def _running() -> Iterator[Progress]:
-    """A crash becomes an error too, or an earlier build's comment would be left to say "passed"."""
+    """Shows progress, hides the tokens from the project's code, and turns a crash into an Error.
+
+    After a crash, an earlier build's comment would otherwise be left to say "passed".
+    """
     tokens = {name: os.environ.pop(name) for name in _TOKENS if name in os.environ}
     try:
         with Progress() as progress:

@@ -13,7 +13,10 @@ class QueueEntry(NamedTuple):
 
 
 def entry(ref: str, base_ref: str = "", base_commit: str = "") -> QueueEntry | None:
-    """Only its branch's name tells the pull request. A plain push of it comes with no base."""
+    """Describes the queue's entry that a ref stands for, or returns None for any other ref.
+
+    Only its branch's name tells the pull request. A plain push of it comes with no base.
+    """
     named = _BRANCH.fullmatch(ref.removeprefix("refs/heads/"))
     if base_branch := base_ref.removeprefix("refs/heads/") or (named and named["base"]):
         return QueueEntry(base_branch, base_commit or None, int(named["number"]) if named else None)

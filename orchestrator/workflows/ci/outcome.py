@@ -9,7 +9,7 @@ from orchestrator.errors import BAD_USAGE, FAILED
 from orchestrator.report.verdicts.markdown import as_code_block, as_markdown
 
 FILE_NAME = "outcome.json"
-_MOST_LOG_BYTES = 12_000
+_MOST_LOG_BYTES = 12_000  # of an error, which leaves most of a comment's 64 KiB free
 
 Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
 Basis = Literal["history", "ab", "main"]
@@ -25,7 +25,10 @@ _REFUSED = "The job's flags or set-up were refused."
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
-    """A fork's code can write any of this, so no text in it is ever shown as markdown."""
+    """What a build found, as its artifact holds it.
+
+    A fork's code can write any of this, so no text in it is ever shown as markdown.
+    """
 
     basis: Basis
     base: Hash

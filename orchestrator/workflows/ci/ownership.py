@@ -18,7 +18,10 @@ _GLOBAL_SETTINGS = "GIT_CONFIG_GLOBAL"
 
 @contextmanager
 def checkout_trusted() -> Iterator[None]:
-    """For this process and its children. No settings file of the user's is changed."""
+    """Has git trust the job's checkout, in this process and its children.
+
+    No settings file of the user's is changed.
+    """
     if not (top := _job_checkout()) or not _is_refused(top):
         yield
         return
@@ -27,8 +30,8 @@ def checkout_trusted() -> Iterator[None]:
     # A file, since older gits, such as Ubuntu 22.04's, take safe.directory from nowhere else.
     with tempfile.TemporaryDirectory() as scratch:
         settings = Path(scratch, "gitconfig")
-        for usual in _usual_settings() if before is None else filter(None, [before]):
-            _add(settings, "include.path", Path(usual).absolute())
+        for usual in _global_settings(before):
+            _add(settings, "include.path", usual.absolute())
         _add(settings, "safe.directory", top)
         os.environ[_GLOBAL_SETTINGS] = str(settings)
         try:
@@ -43,7 +46,7 @@ def checkout_trusted() -> Iterator[None]:
 
 
 def _job_checkout() -> Path | None:
-    """Never a repository above the job's own folder, which anyone might have put there."""
+    """Finds the job's repository, but none above its folder, where anyone might have put one."""
     here = Path.cwd()
     named = os.environ.get("GITHUB_WORKSPACE") or os.environ.get("BUILDKITE_BUILD_CHECKOUT_PATH")
     workspace = Path(named or here).resolve()
@@ -59,7 +62,10 @@ def _is_refused(top: Path) -> bool:
     return False
 
 
-def _usual_settings() -> list[Path]:
+def _global_settings(named: str | None) -> list[Path]:
+    """Gives the files that git reads as global settings when its variable has this value."""
+    if named is not None:
+        return [Path(named)] if named else []
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     return [folder / "git" / "config", Path.home() / ".gitconfig"]
 

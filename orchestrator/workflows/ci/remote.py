@@ -8,7 +8,7 @@ from orchestrator.vcs.repository import git
 
 
 def fetch_branch(top: Path, branch: str) -> str | None:
-    """Its tip, or None if origin has no such branch."""
+    """Fetches a branch and returns its tip, or None if origin has no such branch."""
     return fetch_ref(top, f"refs/heads/{branch}")
 
 
@@ -25,7 +25,7 @@ def ensure_commit(top: Path, commit: str) -> None:
 
 
 def merge_base(top: Path, commit: str, branch: str, tip: str | None = None) -> str:
-    """With the branch as origin has it now, unless `tip` says where it will be."""
+    """Finds a commit's merge base with origin's branch, or with `tip` if that is given."""
     if repository.is_shallow(top):
         _fetch(top, commit, "--unshallow")
     if tip:

@@ -49,7 +49,7 @@ class _Note(msgspec.Struct):
 def measure(
     flags: Flags, folder: Path, commit: str, shard: tuple[int, int], records: KeptRecords
 ) -> int:
-    """Of a build of main."""
+    """Measures one shard of a build of main, leaves its files, and returns the exit code."""
     note, measured = _begin(folder, commit, shard), Measured()
     rows_file = folder / f"shard-{note.index}.jsonl"
     try:
@@ -65,7 +65,10 @@ def measure(
 
 
 def compare(flags: Flags, folder: Path, commit: str, shard: tuple[int, int], base: str) -> int:
-    """Of a pull request. A regression is left for the last job to report."""
+    """Compares one shard of a pull request, leaves its verdicts, and returns the exit code.
+
+    A regression is left for the last job to report.
+    """
     note, found = _begin(folder, commit, shard), Judgement([])
     try:
         found = measuring.compare(flags, base, shard).judgement
@@ -100,6 +103,7 @@ def _end(folder: Path, note: _Note, has_measured: bool) -> None:
 
 
 def join_verdicts(folder: Path, commit: str) -> Judgement:
+    """Joins the verdicts of a pull request's shards. Raises if any shard failed or is missing."""
     notes = _notes(folder, commit)
     if not notes:
         raise ShardsFailed(f"no shard left its results in {folder}")

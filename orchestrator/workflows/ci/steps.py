@@ -42,6 +42,7 @@ class Job(NamedTuple):
 
 
 def run(job: Job) -> Outcome:
+    """Does the whole job: publishes a build of main, or judges a pull request."""
     head, base = _begin(job)
     is_main = job.build.is_main
     past = job.history.runs_up_to(base) if is_main or not job.flags.needs_both_sides else []
@@ -52,6 +53,7 @@ def run(job: Job) -> Outcome:
 
 
 def shard(job: Job, index: int, count: int) -> int:
+    """Does one shard's part of the job, and returns its exit code."""
     build = job.build
     if build.is_main:
         return shards.measure(job.flags, job.folder, build.commit, (index, count), job.records)
@@ -61,7 +63,7 @@ def shard(job: Job, index: int, count: int) -> int:
 
 
 def finish(job: Job) -> Outcome:
-    """It runs none of the project's code, so it needs no GPU."""
+    """Joins the shards, and publishes or judges. It runs no project code, so it needs no GPU."""
     (head, base), commit = _begin(job), job.build.commit
     if not job.build.is_main:
         return _outcome("ab", base, lambda: ("ab", shards.join_verdicts(job.folder, commit)))
@@ -99,7 +101,7 @@ def _side_by_side(job: Job, base: str) -> tuple[Basis, Judgement]:
 def _conclude(
     job: Job, head: str, base: str, past: list[Path], measure: Callable[[], Measured]
 ) -> Outcome:
-    """Of a build that measures its own commit first."""
+    """Calls `measure` for the build's own rows, and judges those against the `past` runs."""
     is_main = job.build.is_main
     basis: Basis = "main" if is_main else "history"
 
@@ -127,7 +129,10 @@ def _with_skips(judgement: Judgement, measured: Measured) -> Judgement:
 
 
 def _outcome(basis: Basis, base: str, judge: Callable[[], tuple[Basis, Judgement]]) -> Outcome:
-    """`basis` stands if an error ends the judging."""
+    """Calls `judge`, and makes an outcome of its result or of its error.
+
+    `basis` is used only for an error.
+    """
     try:
         basis, found = judge()
     except Error as error:
@@ -147,6 +152,7 @@ def _outcome(basis: Basis, base: str, judge: Callable[[], tuple[Basis, Judgement
 
 
 def _against_history(job: Job, head: str, base: str, past: list[Path]) -> Judgement:
+    """Judges the build's rows. Main's are then published, and a pull request's confirmed."""
     rows = store.latest_run(job.results)
     if rows[0]["commit"] != head:
         raise Error(f"the results are of {rows[0]['commit']}, and this build of {head}")
@@ -165,8 +171,5 @@ def _against_history(job: Job, head: str, base: str, past: list[Path]) -> Judgem
 
 def _write_report(job: Job, past: list[Path], verdicts: list[Verdict]) -> None:
     followed = timeline.follow(sources.runs_as_listed([*past, job.results]), job.flags.policy)
-    final = {each.id: each for each in verdicts}
-    for series in followed.series:
-        if series.runs[-1] == len(followed.runs) - 1 and series.latest["id"] in final:
-            series.verdict = final[series.latest["id"]]
+    followed.replace_latest_verdicts(verdicts)
     write_text(job.report, page.render(content.content(followed, []), job.name))

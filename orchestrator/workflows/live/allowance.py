@@ -6,12 +6,17 @@ from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.clock import Clock
 from orchestrator.runner.sources.source import CaseSource
 
-# With no budget, a row that is still unclear goes on until it has had both.
-_USUAL_SECONDS_A_CASE, _USUAL_FEWEST_PAIRS = 12.0, 16
+# With no budget, a row that is still unclear goes on until it has had both. The seconds give fast
+# rows more pairs, and the pairs keep slow rows from ending with too few.
+_USUAL_SECONDS_A_CASE = 12.0
+_USUAL_FEWEST_PAIRS = 16
 
 
 class Allowance:
-    """For a suite's groups or for a script. Rows are counted anew, since a script finds more."""
+    """The share of a suite's groups, or of one script.
+
+    Rows are counted anew each time, since a script finds more as it runs.
+    """
 
     def __init__(
         self, sources: Sequence[CaseSource], parts: int, budget: float | None, clock: Clock
@@ -32,7 +37,10 @@ class Allowance:
         return max(paired, 1) * self._parts
 
     def has_time(self, case_run: CaseRun) -> bool:
-        """The present source gets its share of the time that was left when it began."""
+        """Whether a case may have another pass.
+
+        The present source gets its share of the time that was left when it began.
+        """
         if not self._budget and case_run.most_passes:
             return case_run.passes < case_run.most_passes
         if not self._budget and case_run.passes < _USUAL_FEWEST_PAIRS:

@@ -4,7 +4,7 @@ import dataclasses
 import shlex
 from collections.abc import Sequence
 
-from orchestrator.analysis.verdicts.commands import reproducing_filter
+from orchestrator.analysis.verdicts.commands import PROGRAM, reproducing_filter
 from orchestrator.analysis.verdicts.verdict import Judgement, Policy, Verdict
 from orchestrator.planning import search_paths
 from orchestrator.protocol import secrets
@@ -37,7 +37,7 @@ def with_command(
     """Gives a regression the `ab` that measures its row again, with the revisions pinned."""
     if verdict.verdict != "regressed":
         return verdict
-    words = ["python", "-m", "orchestrator", "ab", *(each.short for each in commits if each)]
+    words = [*PROGRAM, "ab", *(each.short for each in commits if each)]
     words += ["--filter", reproducing_filter(verdict)]
     if live.same_suite:
         words.append("--same-suite")

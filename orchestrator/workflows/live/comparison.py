@@ -24,13 +24,16 @@ from orchestrator.workflows.judged import Stopped
 from orchestrator.workflows.live import explaining, import_guard, overlays
 from orchestrator.workflows.live.allowance import Allowance
 from orchestrator.workflows.live.findings import Findings
-from orchestrator.workflows.live.pair_judge import Pair, PairJudge, measured_pairs
-from orchestrator.workflows.live.sides import Workspace, lend_scripts
+from orchestrator.workflows.live.lending import lend_scripts
+from orchestrator.workflows.live.pair_judge import PairJudge
+from orchestrator.workflows.live.pairs import Pair, measured_pairs
+from orchestrator.workflows.live.sides import Workspace
 from orchestrator.workflows.live.verdict_schedule import VerdictSchedule
 from orchestrator.workflows.options import LiveOptions
 
 # No worker even starts in less, so such a budget asks for as few pairs as can give a verdict.
-_LEAST_BUDGET, _FEWEST_PAIRS = 1.0, 2
+_LEAST_BUDGET = 1.0  # seconds
+_FEWEST_PAIRS = 2
 
 
 class Compared(NamedTuple):
@@ -45,6 +48,8 @@ class _BudgetSpent(CutShort):
 
 
 class Comparison:
+    """One live comparison of two sides, from finding their cases to their verdicts."""
+
     def __init__(
         self,
         context: RunContext,
@@ -54,7 +59,7 @@ class Comparison:
         workspace: Workspace | None,
         repeats: int = 1,
     ) -> None:
-        """`workspace` is what the sides are checkouts of, if they are.
+        """Prepares a comparison. `workspace` is what the sides are checkouts of, if they are.
 
         `repeats` is how many comparisons like this one share the error rate.
         """
@@ -76,18 +81,17 @@ class Comparison:
         self._makers = {s: RowMaker(context.resources, context.conditions, s) for s in sides}
         self._guard = workspace and import_guard.ImportGuard(workspace.top, *sides, context.say)
         self._judge = PairJudge(self._makers, options.policy.threshold, options.is_provisional)
-        most_pairs = 1 if options.is_provisional else (min if options.quick else max)(LOOKS)
+        most_pairs = _most_pairs(options)
         if options.budget and options.budget < _LEAST_BUDGET:
-            most_pairs, self._options = (
-                min(most_pairs, _FEWEST_PAIRS),
-                options._replace(budget=None),
-            )
+            most_pairs = min(most_pairs, _FEWEST_PAIRS)
+            self._options = options._replace(budget=None)
         self._schedule = VerdictSchedule(
             self._judge, options.policy, self._check_pair, context.emit, most_pairs
         )
         self._case_runs: list[CaseRun] = []
 
     def run(self) -> Compared:
+        """Measures and judges. On a signal it raises `Stopped`, with the verdicts so far."""
         try:
             with contextlib.closing(self._selected.spare_copies), self._within_budget() as end:
                 self._measure(end)
@@ -118,7 +122,7 @@ class Comparison:
         )
 
     def _working_groups(self) -> set[str]:
-        """Those with rows that this comparison leaves out, and that are no worse for that."""
+        """Names the groups that count as working, because some of their rows were left out here."""
         names = self._selected.skipped
         if self._options.is_one_of_joined_shards:  # whoever joins them sees the whole group
             names = [*names, *(each.case.id for each in self._selected.case_runs)]
@@ -126,7 +130,7 @@ class Comparison:
 
     @contextlib.contextmanager
     def _within_budget(self) -> Iterator[float]:
-        """Gives the time at which it ends. What is under way then is dropped."""
+        """Yields the time at which the budget ends. What is under way then is dropped."""
         end, earlier = (
             self._clock.monotonic() + (self._options.budget or math.inf),
             self._factory.watchdog,
@@ -148,7 +152,7 @@ class Comparison:
             self._factory.watchdog = earlier
 
     def _measure(self, end: float) -> None:
-        """The suite and each script get an equal share of the error rate, and of any budget.
+        """Measures the suite and then each script, with equal shares of the errors and the budget.
 
         How many rows a script has shows only as it runs. The suite's groups share by their sizes.
         """
@@ -160,7 +164,7 @@ class Comparison:
             start = self._clock.monotonic()
             budget = (end - start) / (len(parts) - done) if self._options.budget else None
             allowance = Allowance(sources, len(parts) * self._repeats, budget, self._clock)
-            self._schedule.allowance = allowance
+            self._schedule.begin_part(allowance)
             for source in sources:
                 allowance.begin(source)
                 loop.measure(self._context, [source], effort.PAIRED, self._schedule)
@@ -176,3 +180,9 @@ class Comparison:
         if self._guard and not pairs and not self._options.policy.accept:
             new = (m for each in self._case_runs for m in each.measurements(self._sides[1]))
             self._guard.explain_failure([each for each in new if each.latest.software])
+
+
+def _most_pairs(options: LiveOptions) -> int:
+    if options.is_provisional:
+        return 1
+    return min(LOOKS) if options.quick else max(LOOKS)

@@ -32,6 +32,7 @@ def write(
     artifacts: tuple[Path, Path],
     say: Callable[[str], None],
 ) -> None:
+    """Writes a folder under `parent` for each changed row. `artifacts` are BASE's and NEW's."""
     changed = {each.id: each for each in verdicts if wording.is_notable(each)}
     written = 0
     for case_run in (each for each in case_runs if len(each.sides) == 2):

@@ -18,7 +18,8 @@ from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.events import Failure, FailureSeen
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.side import Side
-from orchestrator.workflows.live.pair_judge import PairJudge, live_pairs, measured_pairs
+from orchestrator.workflows.live.pair_judge import PairJudge
+from orchestrator.workflows.live.pairs import live_pairs, measured_pairs
 
 # These refuse to time a call. They hold it to nothing that its benchmark declared.
 _GATES_OF_MEASURING = (
@@ -29,10 +30,12 @@ _GATES_OF_MEASURING = (
     "unfinished work",
     "warm cache",
 )
-_VARYING = re.compile(r"0x[0-9a-f]+|\S*/\S+|\d+(\.\d+)?( [KMG]iB)?")  # between two like errors
+_VARYING = re.compile(r"0x[0-9a-f]+|\S*/\S+|\d+(\.\d+)?( [KMG]iB)?")  # what like errors differ in
 
 
 class Findings:
+    """Gives every row a finding, including those that broke or that one side lacks."""
+
     def __init__(
         self,
         sides: tuple[Side, Side],
@@ -53,7 +56,9 @@ class Findings:
         is_partial: bool = False,
         working_groups: Iterable[str] = (),
     ) -> Judgement:
-        """`of_pair` gives the finding of a row that both sides measured, or None to leave it out.
+        """Collects the findings and the failures, and returns them with the policy's verdicts.
+
+        `of_pair` gives the finding of a row that both sides measured, or None to leave it out.
 
         A comparison that `is_partial` was stopped, so a row that one side lacks means nothing.
         """
@@ -69,7 +74,8 @@ class Findings:
                     rows[new["id"]] = base, new
                 else:
                     found = self._of_broken(case_run, tag, of_files)
-                    found = found or (None if is_partial else self._of_uncompared(case_run, tag))
+                    if not found and not is_partial:
+                        found = self._of_uncompared(case_run, tag)
                 if found:
                     findings.append(found)
         files = dict(self._of_files(of_files))
@@ -86,7 +92,7 @@ class Findings:
         return Judgement(verdicts[: len(findings)], recorded, self._skips, findings=findings)
 
     def _of_files(self, seen: Sequence[FailureSeen]) -> Iterator[tuple[str, Finding]]:
-        """A file that does not import, or a script that breaks, is blamed as a row is."""
+        """Yields a finding for each file or script that broke, which is blamed as a row is."""
         for name in dict.fromkeys(each.name for each in seen):
             group = self._scripts.get(name) or name.partition("/")[0].removesuffix(".py")
             base, new = (_breakage(_failure_of(name, side, seen)) for side in self._sides)
@@ -96,6 +102,7 @@ class Findings:
     def _of_broken(
         self, case_run: CaseRun, tag: Tag, of_files: Sequence[FailureSeen]
     ) -> Finding | None:
+        """Gives the finding of a row that broke on NEW or that NEW mended, and otherwise None."""
         is_script = case_run.case.group in self._scripts.values()
         breakages, remarks, failed = [], [], []
         for side in self._sides:
@@ -108,7 +115,8 @@ class Findings:
                     remarks.append(f"its file does not import on {side.name}")
             breakages.append(_breakage(failure, has_declarations=not is_script))
         base, new = breakages
-        is_mended = (measurement := case_run.measurement(self._sides[1], tag)) and (
+        measurement = case_run.measurement(self._sides[1], tag)
+        is_mended = measurement and (
             measurement.is_untimed or (measurement.is_live and measurement.processes)
         )
         if not new and not (base and is_mended):
@@ -119,7 +127,7 @@ class Findings:
         return replace(lone, base_breakage=base, new_breakage=new, remarks=tuple(remarks))
 
     def _of_uncompared(self, case_run: CaseRun, tag: Tag) -> Finding | None:
-        """None for a row that neither side can measure here."""
+        """Gives the finding of a row that was not compared, or None if every side skips it."""
         base, new = (case_run.measurement(side, tag) for side in self._sides)
         present = [each for each in (base, new) if each]
         if all(each.skip and not each.is_untimed for each in present):
@@ -135,6 +143,7 @@ class Findings:
     def _gap(
         self, case_run: CaseRun, tag: Tag, base: Measurement | None, new: Measurement | None
     ) -> tuple[Gap, str]:
+        """Says why a row was not compared, as a `Gap` and as a remark for its verdict."""
         if new and new.is_live and (tag in live_pairs(case_run) or not new.processes):
             return "budget", "not measured: the budget was spent first"
         if not base:
@@ -161,6 +170,7 @@ class Findings:
         return base == new
 
     def _lone(self, case_run: CaseRun, tag: Tag) -> Finding:
+        """Starts a finding with whatever either side measured of the row."""
         base, new = (case_run.measurement(side, tag) for side in self._sides)
         named = new or base
         assert named
@@ -180,7 +190,7 @@ class Findings:
 
 
 def _own_failure(case_run: CaseRun, side: Side, tag: Tag) -> Failure | None:
-    """A body that broke never named its baselines, so its failure is theirs too."""
+    """Gives a row's failure on one side. A body that broke fails its baselines too."""
     measurement = case_run.measurement(side, tag) or case_run.measurement(side, None)
     return measurement.failure if measurement else None
 
@@ -192,7 +202,10 @@ def _failure_of(name: str, side: Side, seen: Sequence[FailureSeen]) -> Failure |
 
 
 def _breakage(failure: Failure | None, has_declarations: bool = False) -> Breakage | None:
-    """Two errors are alike if they start and end alike, but for their figures and paths."""
+    """Reduces a failure to a signature, so that the two sides' failures can be compared.
+
+    Two errors are alike if they start and end alike, but for their figures and paths.
+    """
     if failure is None:
         return None
     if gates := sorted({fault.gate for fault in failure.faults}):

@@ -16,11 +16,11 @@ from orchestrator.binaries import cubins, elf, fatbins, host_code, names, sass
 from orchestrator.protocol.details import HostDetails, KernelDetail, LibraryDifference
 from orchestrator.protocol.row import Row
 from orchestrator.runner.measurement import Measurement
+from orchestrator.workflows.live.pairs import Pair
 
 _MOST_DISASSEMBLED = 6  # of a library's kernels that differ; nvdisasm takes half a second for each
 _USUAL_TARGET = "sm_90"
 
-Pair = tuple[Measurement, Measurement]
 Kernels = dict[str, cubins.Kernel]
 
 
@@ -32,7 +32,7 @@ class _Build(NamedTuple):
 
 
 def with_differences(rows: tuple[Row, Row], pair: Pair) -> tuple[Row, Row]:
-    """Copies of the rows for comparing, which also say how the builds differ."""
+    """Returns the rows for comparing, copied and extended where their native builds differ."""
     base, new = rows
     differences = [
         LibraryDifference(library=name, functions=[], uncompared="its file is gone")
@@ -57,8 +57,10 @@ def with_differences(rows: tuple[Row, Row], pair: Pair) -> tuple[Row, Row]:
 
 
 def listings(pair: Pair) -> Iterator[tuple[str, str, str]]:
-    """With no GPU, for each kernel that differs: a name for its file, and each side's code."""
-    for _, builds in _rebuilt(pair) if _has_no_gpu(pair) else ():
+    """With no GPU, yields a file name and both sides' code for each kernel that differs."""
+    if not _has_no_gpu(pair):
+        return
+    for _, builds in _rebuilt(pair):
         with contextlib.suppress(elf.Unreadable):
             sides = _changed_kernels(builds, _target(pair))
             for name in list(sides[1])[:_MOST_DISASSEMBLED]:
@@ -81,7 +83,7 @@ def _launches_native_kernels(measurement: Measurement) -> bool:
 
 
 def _with_arguments_from_python(row: Row) -> Row:
-    """A native launch's arguments cannot be seen, so the Python before it stands for them."""
+    """Lets the digest of the Python stand for a native launch's arguments, which are unseen."""
     details = row.get("host_details", HostDetails()).copy()
     details["native_arguments"] = details.get("digest", row["run"])
     return row | {"host_details": details}
@@ -93,6 +95,7 @@ def _target(pair: Pair) -> int:
 
 
 def _rebuilt(pair: Pair) -> Iterator[tuple[str, tuple[_Build, _Build]]]:
+    """Yields each library whose two builds differ, by its name."""
     base, new = (dict(_builds(each)) for each in pair)
     for name in (name for name in new if name in base):
         if base[name].file != new[name].file and not _are_equal((base[name], new[name])):
@@ -100,7 +103,7 @@ def _rebuilt(pair: Pair) -> Iterator[tuple[str, tuple[_Build, _Build]]]:
 
 
 def _gone(pair: Pair) -> list[str]:
-    """A script may build a library in a folder that does not outlast it."""
+    """Names the libraries whose files are gone, as when built in a script's temporary folder."""
     ran = (each.latest.details.get("native") for each in pair)
     files = {item for each in ran if each for item in each["files"].items()}
     return sorted({name for name, file in files if not Path(file).exists()})
@@ -139,7 +142,10 @@ def _host_difference(library: str, builds: tuple[_Build, _Build]) -> LibraryDiff
 def _with_kernels(
     base: Row, new: Row, library: str, builds: tuple[_Build, _Build], target: int
 ) -> tuple[Row, Row]:
-    """Spills are counted only in kernels that both builds have. A new one may never be launched."""
+    """Returns copies of the rows, with the library's changed kernels added to each.
+
+    Spills are counted only in kernels that both builds have. A new one may never be launched.
+    """
     sides = _changed_kernels(builds, target)
     in_both = sides[0].keys() & sides[1].keys()
     disassembled = list(sides[1])[:_MOST_DISASSEMBLED]
@@ -171,7 +177,10 @@ def _described(name: str, kernel: cubins.Kernel, build: _Build, in_full: bool) -
 
 @functools.cache
 def _changed_kernels(builds: tuple[_Build, _Build], target: int) -> tuple[Kernels, Kernels]:
-    """Each side's, with those whose stack grew most first."""
+    """Gives each side's kernels that the other lacks or has with other code.
+
+    NEW's are in order of how much their stack grew.
+    """
     before, after = (_kernels(each, target) for each in builds)
     same = {n for n in before if n in after and before[n].digest == after[n].digest}
 

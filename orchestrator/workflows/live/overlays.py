@@ -18,9 +18,9 @@ from orchestrator.protocol import secrets
 from orchestrator.runner.events import Activity, Listener
 from orchestrator.runner.side import Side
 from orchestrator.workflows.live.import_guard import WrongCode
-from orchestrator.workflows.live.pair_judge import Pair
+from orchestrator.workflows.live.pairs import Pair
 
-_LINES_SHOWN = 4
+_LINES_SHOWN = 4  # from the end of the installer's errors, where it gives the cause
 
 
 class InstallFailed(UsageError):
@@ -28,14 +28,18 @@ class InstallFailed(UsageError):
 
 
 def laid_over(side: Side, requirements: Sequence[str], scratch: Path, emit: Listener) -> Side:
-    """Only what the environment lacks is installed, so a library does not bring its own torch."""
+    """Installs the requirements into a scratch folder, and returns the side with it in front.
+
+    Only what the environment lacks is installed, so a library does not bring its own torch.
+    """
     if not requirements:
         return side
     shown = secrets.redact(" ".join(requirements))  # a private index's URL may hold a token
     emit(Activity(f"installing {shown}"))
     side = side._replace(name=f"{side.name} with {shown}".removeprefix(" with "))
     has_pip = _has_pip(side.python)
-    if not (lacking := (_lacking_by_pip if has_pip else _lacking_by_uv)(side.python, requirements)):
+    find_lacking = _lacking_by_pip if has_pip else _lacking_by_uv
+    if not (lacking := find_lacking(side.python, requirements)):
         return side
     folder = Path(tempfile.mkdtemp(prefix="overlay-", dir=scratch)).resolve() / "site-packages"
     install = [side.python, "-m", "pip", "install", "--no-compile"] if has_pip else _uv(side.python)
@@ -51,11 +55,11 @@ def laid_over(side: Side, requirements: Sequence[str], scratch: Path, emit: List
 
 
 def released_versions(python: str, package: str) -> list[str]:
-    """Those that suit this interpreter, oldest first."""
+    """Lists a package's releases that suit this interpreter, oldest first."""
     pip = (
         [python, "-m", "pip"]
         if _has_pip(python)
-        else [*_uv(python)[:1], "tool", "run", "--python", python, "pip"]
+        else [_uv(python)[0], "tool", "run", "--python", python, "pip"]
     )
     listing = _run([*pip, "index", "versions", "--", package], [package]).stdout
     versions = re.search(r"^Available versions: (.*)", listing, re.MULTILINE)
@@ -63,6 +67,7 @@ def released_versions(python: str, package: str) -> list[str]:
 
 
 def refuse_unused(pairs: list[Pair]) -> None:
+    """Raises if a side loaded nothing from its overlay, so that it measured the usual versions."""
     for measurements in zip(*pairs, strict=True):
         overlay = measurements[0].side.overlay
         loaded = (each.latest.software for each in measurements)
@@ -94,15 +99,13 @@ def _lacking_by_pip(python: str, requirements: Sequence[str]) -> list[str]:
     report = orjson.loads(_run([*dry_run, "--", *requirements], requirements).stdout)
     lacking = []
     for each in report["install"]:
-        name, version, source = (
-            each["metadata"]["name"],
-            each["metadata"]["version"],
-            each["download_info"],
-        )
+        name, version = each["metadata"]["name"], each["metadata"]["version"]
+        source = each["download_info"]
         url = source["url"]
         if control := source.get("vcs_info"):
             url = f"{control['vcs']}+{url}@{control['commit_id']}"
-        url += f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else ""
+        if "subdirectory" in source:
+            url += f"#subdirectory={source['subdirectory']}"
         lacking.append(f"{name} @ {url}" if each["is_direct"] else f"{name}=={version}")
     return lacking
 

@@ -17,7 +17,6 @@ from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding
 from orchestrator.analysis.verdicts.host_time import Pairing
 from orchestrator.binaries import names
-from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.catalog import REPEATED, TIMERS
 from orchestrator.protocol.row import Row
 from orchestrator.runner.case_run import CaseRun
@@ -25,33 +24,16 @@ from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.rows.assembly import RowMaker
 from orchestrator.runner.side import Side
 from orchestrator.workflows.live import native_code
+from orchestrator.workflows.live.pairs import Pair
 
-Pair = tuple[Measurement, Measurement]
-
-_MEAN_OVER_MEDIAN = 3  # in noise
-
-
-def live_pairs(case_run: CaseRun) -> dict[Tag, Pair]:
-    if len(case_run.sides) < 2:
-        return {}
-    base, new = ({m.tag: m for m in case_run.measurements(s) if m.is_live} for s in case_run.sides)
-    return {tag: (base[tag], new[tag]) for tag in new if tag in base}
-
-
-def measured_pairs(case_run: CaseRun) -> dict[Tag, Pair]:
-    """Those that were timed on both sides, or on both were only compiled for want of a GPU."""
-    if len(case_run.sides) < 2:
-        return {}
-    base, new = ({m.tag: m for m in case_run.measurements(s)} for s in case_run.sides)
-    pairs = {tag: (base[tag], new[tag]) for tag in new if tag in base}
-    return {
-        tag: pair
-        for tag, pair in pairs.items()
-        if all(each.is_untimed for each in pair) or all(m.is_live and m.timings for m in pair)
-    }
+# The noise that is assumed of a mean, which outliers move, in times that of the median.
+_MEAN_OVER_MEDIAN = 3
+_MOST_MEAN_DEVIATION = 0.02  # a wider prior would keep one pair from ever settling the mean
 
 
 class PairJudge:
+    """Compares the rows of one comparison, and learns from each how noisy the others are."""
+
     def __init__(
         self, makers: dict[Side, RowMaker], threshold: float, is_provisional: bool
     ) -> None:
@@ -64,13 +46,17 @@ class PairJudge:
         self._host_neighbours = {True: Neighbours(), False: Neighbours()}
 
     def row(self, measurement: Measurement) -> Row:
+        """Gives a measurement's row, which is made again only after it has had another visit."""
         count = len(measurement.processes) + len(measurement.host_timings)
         if self._rows.get(measurement, (-1,))[0] != count:
             self._rows[measurement] = count, self._makers[measurement.side].row(measurement)
         return self._rows[measurement][1]
 
     def finding(self, case_run: CaseRun, pair: Pair, claims: int) -> Finding:
-        """`claims` is the number of rows in the run, which the false-alarm rate is divided by."""
+        """Compares a pair by all the processes that it has had so far.
+
+        `claims` is the number of rows in the run, which the false-alarm rate is divided by.
+        """
         base, new = self._rows_to_compare(pair)
         is_same = self._runs_the_same_python(pair) and not self._has_own_kernels(pair)
         took_turns = not case_run.scarce_memory
@@ -109,6 +95,7 @@ class PairJudge:
         )
 
     def _host_prior(self, pair: Pair, ratios: list[float], is_same_code: bool) -> Prior:
+        """Gives the prior from the other rows' host times, and notes this row's for them."""
         own = self._host_neighbours[is_same_code]
         own.forget(pair[1].id)
         prior = priors.of_host_beside(self._host_neighbours[True], self._host_neighbours[False])
@@ -117,6 +104,7 @@ class PairJudge:
         return prior
 
     def looks_early(self, measurement: Measurement) -> bool:
+        """Whether the row's noise is known well enough to judge it from its first pair on."""
         row = self.row(measurement)
         return self._is_provisional or _is_kernel_time(row) or "in_place" in row
 
@@ -124,6 +112,7 @@ class PairJudge:
         return native_code.with_differences((self.row(pair[0]), self.row(pair[1])), pair)
 
     def _pairs(self, case_run: CaseRun, pair: Pair) -> Pairs:
+        """Gathers a pair's rows with their priors, and notes its noise for the other rows."""
         base, new = self._rows_to_compare(pair)
         is_repeated = case_run.case.measure in REPEATED
         took_turns = is_repeated and not case_run.scarce_memory
@@ -143,7 +132,8 @@ class PairJudge:
             prior = (
                 priors.of_device(base, new) if _is_kernel_time(new) else priors.assumed_of_host()
             )
-            mean_prior = Prior(min(_MEAN_OVER_MEDIAN * prior.deviation, 0.02), prior.weight, True)
+            deviation = min(_MEAN_OVER_MEDIAN * prior.deviation, _MOST_MEAN_DEVIATION)
+            mean_prior = Prior(deviation, prior.weight, looks_early=True)
         is_same_python = self._runs_the_same_python(pair)
         is_same = is_same_python or (_is_kernel_time(new) and sameness.on_device(base, new))
         return pairs._replace(
@@ -154,7 +144,10 @@ class PairJudge:
         )
 
     def _pairs_in_place(self, case_run: CaseRun, pair: Pair, is_same: bool) -> Pairs:
-        """A kernel's code may lie in any file, so only the host's work is known to be the same."""
+        """Gathers a pair that was timed in place.
+
+        A kernel's code may lie in any file, so only the host's work is known to be the same.
+        """
         base, new = map(self.row, pair)
         pairs = Pairs(base, new, not case_run.scarce_memory, [], case_run.counted_pairs(None))
         is_same &= new["in_place"]["basis"] != "device"
@@ -164,13 +157,17 @@ class PairJudge:
         return sameness.on_host(*map(self.row, pair)) and _load_the_same_binaries(pair)
 
     def _has_own_kernels(self, pair: Pair) -> bool:
-        """One whose code was not read is known only by its name, and may be the project's."""
+        """Whether a kernel that is known only by its name may come from a library that differs."""
         kernels = self.row(pair[1]).get("kernel_details", [])
         return any(not each.get("digest") for each in kernels) and not _load_the_same_binaries(pair)
 
 
 def _host_ratios_in_turns(pair: Pair) -> list[float]:
-    """Sample by sample, since a busy host has two speeds, and two medians may each fall on one."""
+    """Gives the log ratio of the host times in each pair of processes.
+
+    It is taken sample by sample, since a busy host has two speeds, and two medians may each fall on
+    one.
+    """
     visits = zip(pair[0].host_timings, pair[1].host_timings, strict=False)
     return [median(map(log_ratio, base.samples, new.samples)) for base, new in visits]
 
@@ -180,7 +177,10 @@ def _is_kernel_time(row: Row) -> bool:
 
 
 def _load_the_same_binaries(pair: Pair) -> bool:
-    """The very same files. What was built for one side may differ from the other's in any way."""
+    """Whether both sides loaded the very same native files, apart from Triton's launchers.
+
+    What was built for one side may differ from the other's in any way.
+    """
     base, new = (each.latest.software for each in pair)
     if not (base and new) or pair[0].side.python != pair[1].side.python:
         return False

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -12,18 +11,16 @@ from typing import NamedTuple
 from orchestrator.errors import UsageError
 from orchestrator.planning import project, scripts, search_paths
 from orchestrator.planning.project import Project
-from orchestrator.planning.scripts import Script
 from orchestrator.planning.selection import Selection
 from orchestrator.process import building, scratch
 from orchestrator.protocol.cases import CHECKOUT_VARIABLE, WORKING_TREE_VARIABLE
-from orchestrator.protocol.programs import is_test_code
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Activity
 from orchestrator.runner.side import Side
 from orchestrator.vcs import checkouts, repository, symlinks
 from orchestrator.vcs.checkouts import Checkout
 from orchestrator.vcs.repository import Commit
-from orchestrator.workflows.live.builds import cache, foresight, running
+from orchestrator.workflows.live.builds import cache, preflight, running
 from orchestrator.workflows.live.builds.kept_tree import KeptTree
 
 
@@ -52,8 +49,8 @@ class _Copy(NamedTuple):
     python: str
     folder: Path
     places: frozenset[Path]
-    links: list[Path]  # from its top, as are the keys of `turned`
-    turned: dict[Path, Path]
+    links: list[Path]  # from its top, as are the keys of `repointed`
+    repointed: dict[Path, Path]
 
     @property
     def name(self) -> str:
@@ -67,9 +64,10 @@ class SideMaker:
         self._latest_copy: Path | None = None
 
     def make(self, commit: Commit | None, python: str = sys.executable) -> Side:
-        """With no commit, of the working tree.
+        """Checks out and builds a commit, or with None the working tree.
 
-        That is copied too: a build must not write into it, and the user may go on editing.
+        The working tree is copied too: a build must not write into it, and the user may go on
+        editing.
         """
         copy = self._copy(commit, python)
         self._build([(copy, None)])
@@ -83,14 +81,17 @@ class SideMaker:
         held: contextlib.ExitStack | None,
         has_overlay: bool = False,
     ) -> list[Side]:
-        """BASE and NEW. With `held`, their builds are kept, and are theirs until that closes."""
+        """Checks out BASE and NEW, and builds them together.
+
+        With `held`, the builds are kept in the cache, and stay locked until that closes.
+        """
         workspace = self._workspace
         copies = list(map(self._copy, commits, pythons))
         kept: list[KeptTree | None] = [None, None]
         if command := workspace.build:
             planned = scripts.plan(workspace.project, selection, Path.cwd()).scripts
             new, python = copies[1].folder, None if has_overlay else pythons[1]
-            foresight.refuse_unrunnable(planned, self._root_in(new), new, python, command)
+            preflight.refuse_unrunnable(planned, self._root_in(new), new, python, command)
         if command and held:
             kept = [
                 cache.claim(self._context, held, workspace.project.root, command, python, role)
@@ -102,13 +103,14 @@ class SideMaker:
         return [self._side(copy, (tree or copy).folder) for copy, tree in pairs]
 
     def rebuild(self, side: Side) -> None:
-        """After a save, of the working tree's side."""
+        """Builds the working tree's side again, after a file was saved."""
         assert side.checkout
         if not self._workspace.build:
-            return None
+            return
         if not (kept := self._kept.get(side.checkout.folder)):
             copy = _Copy(None, side.python, side.checkout.folder, frozenset(), [], {})
-            return self._build([(copy, None)])
+            self._build([(copy, None)])
+            return
         copy, earlier = self._copy(None, side.python), self._latest_copy
         self._latest_copy = copy.folder
         try:
@@ -130,7 +132,7 @@ class SideMaker:
             checkouts.copy_working_tree(top, folder)
         files = list(checkouts.files_in(folder))
         links = list(filter(Path.is_symlink, files))
-        turned = symlinks.repoint(top, folder, links)
+        repointed = symlinks.repoint(top, folder, links)
         self._root_in(folder).mkdir(parents=True, exist_ok=True)
         return _Copy(
             commit,
@@ -138,15 +140,18 @@ class SideMaker:
             folder,
             frozenset(each.relative_to(folder) for each in files),
             [each.relative_to(folder) for each in links],
-            {link.relative_to(folder): place for link, place in turned.items()},
+            {link.relative_to(folder): place for link, place in repointed.items()},
         )
 
     def _build(
         self, copies: list[tuple[_Copy, KeptTree | None]], doubts_failures: bool = True
     ) -> None:
+        """Runs the build command in each copy, or in its kept tree unless that is up to date."""
         context, top, command = self._context, self._workspace.top, self._workspace.build
+        if not command:
+            return
         jobs = []
-        for copy, kept in copies if command else ():
+        for copy, kept in copies:
             if kept and not kept.update(copy.folder, self._head(copy), self._own_files(copy)):
                 kept.seal(is_built=True)
                 context.say(f"using the kept build of {copy.name}")
@@ -158,7 +163,7 @@ class SideMaker:
                 "PATH": os.pathsep.join([str(Path(copy.python).parent), *os.get_exec_path()]),
             }
             log = context.diagnostics.folder / f"build-{copy.folder.name}.log"
-            build = building.Build(str(command), copy.name, self._root_in(folder), variables, log)
+            build = building.Build(command, copy.name, self._root_in(folder), variables, log)
             jobs.append(running.Job(build, kept))
         if jobs:
             context.emit(Activity(f"building {' and '.join(each.build.name for each in jobs)}"))
@@ -169,19 +174,19 @@ class SideMaker:
             raise
 
     def _head(self, copy: _Copy) -> str:
-        """A build may ask git for its version."""
+        """Gives the hash of a copy's HEAD, which a build may put into its version."""
         commit = copy.commit or repository.find_commit(self._workspace.top, "HEAD")
         return commit.hash if commit else ""
 
     def _own_files(self, copy: _Copy) -> list[Path]:
-        """The copy of a cache that lies in the working tree."""
+        """Gives the copy of the cache, if that lies in the working tree. It is no source."""
         top, folder = self._workspace.top, self._context.conditions.cache
         is_inside = folder and top in folder.resolve().parents
         return [copy.folder / folder.resolve().relative_to(top)] if folder and is_inside else []
 
     def _restore_unbuilt(self, copy: _Copy, folder: Path) -> None:
-        turned = {folder / link: place for link, place in copy.turned.items()}
-        symlinks.restore_unbuilt(self._workspace.top, turned)
+        repointed = {folder / link: place for link, place in copy.repointed.items()}
+        symlinks.restore_unbuilt(self._workspace.top, repointed)
 
     def _root_in(self, folder: Path) -> Path:
         return folder / self._workspace.project.root.relative_to(self._workspace.top)
@@ -205,62 +210,8 @@ class SideMaker:
         return side._replace(working_tree=workspace.top)
 
 
-def with_suite_of(other: Side, side: Side) -> Side:
-    """It is copied, so that a path which a benchmark derives from __file__ leads to this side."""
-    suite = other.project.suite
-    if not (side.checkout and other.checkout and suite.is_relative_to(other.checkout.folder)):
-        return side._replace(project=side.project._replace(suite=suite))
-    if side.checkout is other.checkout:
-        return side
-    if not _holds_the_projects_code(other):
-        suite = side.checkout.folder / suite.relative_to(other.checkout.folder)
-        _copy_suite(other.project.suite, suite, side.checkout.folder)
-    return side._replace(project=side.project._replace(suite=suite), has_lent_suite=True)
-
-
-def lend_scripts(owner: Side, side: Side, lent: list[Script]) -> None:
-    for script in lent if side.checkout else ():
-        source, copy = (script.file_in(each.project.root) for each in (owner, side))
-        if source and copy and source != copy and source.is_file():
-            _lend_file(source, copy)
-        runs_tests = script.words[:2] == ("-m", "pytest") or is_test_code(script.words[0])
-        if runs_tests and side.checkout and owner.project.root != side.project.root:
-            _lend_tests(owner.project.root, side.project.root)
-
-
-def _lend_tests(root: Path, borrower: Path) -> None:
-    """With every conftest.py, and the helpers and data in folders of tests."""
-    for file in checkouts.files_in(root):
-        name = file.relative_to(root)
-        is_linked = any((borrower / up).is_symlink() for up in name.parents)
-        if is_test_code(name.as_posix()) and file.is_file() and not is_linked:
-            _lend_file(file, borrower / name)
-
-
-def _lend_file(source: Path, copy: Path) -> None:
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    copy.unlink(missing_ok=True)  # never write through a link
-    shutil.copy(source, copy)
-
-
-def _holds_the_projects_code(side: Side) -> bool:
-    search_path = filter(None, dict(side.variables).get("PYTHONPATH", "").split(os.pathsep))
-    roots = (side.project.root, side.project.root / "src", *map(Path, search_path))
-    return any(root.is_relative_to(side.project.suite) for root in roots)
-
-
-def _copy_suite(original: Path, copy: Path, checkout: Path) -> None:
-    for path in reversed((copy, *copy.parents)):  # never write through a link
-        if checkout in path.parents and (path.is_symlink() or path.is_file()):
-            path.unlink()
-    if copy.exists():
-        shutil.rmtree(copy)
-    if original.is_dir():
-        shutil.copytree(original, copy, symlinks=True, copy_function=shutil.copy)
-
-
 def _suite(workspace: Workspace, folder: Path, root: Path) -> Path:
-    """It does not exist in a revision that is older than the benchmarks."""
+    """Gives the suite's folder for a checkout. In a revision older than the suite, it is absent."""
     own = workspace.project.suite
     if not own.is_relative_to(workspace.top) or search_paths.is_installed(own):
         return own

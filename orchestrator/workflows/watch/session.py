@@ -22,7 +22,7 @@ from orchestrator.vcs.repository import Commit
 from orchestrator.workflows.affected import comparing, recording
 from orchestrator.workflows.affected.states import State, Tree
 from orchestrator.workflows.judged import Judged
-from orchestrator.workflows.live import sides
+from orchestrator.workflows.live import lending, sides
 from orchestrator.workflows.live.comparison import Compared
 from orchestrator.workflows.live.sides import Workspace
 from orchestrator.workflows.options import LiveOptions, Scope
@@ -163,7 +163,7 @@ class _Watcher:
     def _compare(self, saved: list[str], states: tuple[State, State] | None) -> Compared:
         context, base = self._context, self._base
         if self._live.same_suite:
-            base = sides.with_suite_of(self._new, base)
+            base = lending.with_suite_of(self._new, base)
             if self._is_any_in_the_suite(saved, self._new):
                 context.pool.retire_all()
                 shutil.rmtree(

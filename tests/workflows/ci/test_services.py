@@ -87,7 +87,7 @@ def test_buildkite_tells_a_test_merge_from_a_merge_that_was_pushed(world, buildk
 
 
 @pytest.mark.parametrize("is_merge_queue_build", [True, False])
-def test_buildkites_queue_keeps_base_and_wishes(world, buildkite_build, is_merge_queue_build):
+def test_buildkites_queue_keeps_base_and_directives(world, buildkite_build, is_merge_queue_build):
     queue = world.queue(ACCEPT)
     named = {"MERGE_QUEUE_BASE_BRANCH": "release/1", "MERGE_QUEUE_BASE_COMMIT": queue.ahead}
     settings = named if is_merge_queue_build else {}  # or else a plain push of the queue's branch
@@ -95,14 +95,14 @@ def test_buildkites_queue_keeps_base_and_wishes(world, buildkite_build, is_merge
 
     assert (this.base_branch, this.is_main, this.pull_request) == ("release/1", False, None)
     assert this.merge_base(queue.head) == (queue.ahead if is_merge_queue_build else queue.tip)
-    assert build.wishes(this) == (False, False, ["*/function=total/*"])
+    assert build.directives(this) == (False, False, ["*/function=total/*"])
 
 
 def test_a_queues_own_message_is_never_obeyed(world, buildkite_build, capsys):
     queue = world.queue("Tune")
     git(world.origin, "update-ref", "-d", "refs/pull/2/head")
     assert "[skip benchmarks]" in git(world.origin, "log", "-1", queue.head)
-    assert not any(build.wishes(buildkite_build(queue.head, BRANCH=queue.branch)))
+    assert not any(build.directives(buildkite_build(queue.head, BRANCH=queue.branch)))
     assert "cannot find the queued pull request's own commit" in capsys.readouterr().err
 
 

@@ -1,7 +1,6 @@
 """Finds each side a place for its build, which no other command uses at the same time."""
 
 import contextlib
-import hashlib
 import os
 import platform
 import re
@@ -12,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from orchestrator.runner.context import RunContext
+from orchestrator.workflows.digests import digest_of
 from orchestrator.workflows.live.builds.kept_tree import KeptTree
 
 _MOST_AT_ONCE = 10  # commands that share a cache; one digit keeps the paths of one length
@@ -39,12 +39,13 @@ def claim(
     python: str,
     role: str,
 ) -> KeptTree | None:
-    """For the project at `root`, until `held` closes. `role` has four letters.
+    """Locks a place for the build of the project at `root`, until `held` closes.
 
-    With no cache it lasts as long as the run. None if the cache cannot be written, or is too busy.
+    `role` has four letters, so that both sides' paths have one length. With no cache the place
+    lasts as long as the run. Returns None if the cache cannot be written, or is too busy.
     """
     top = (context.conditions.cache or context.scratch).resolve() / "builds"
-    place = top / _digest(root, command, python)
+    place = top / digest_of(root, command, python)
     try:
         place.mkdir(parents=True, exist_ok=True)
         (top / ".gitignore").write_text("*\n")
@@ -58,7 +59,7 @@ def claim(
 
 
 def _conditions(context: RunContext, python: str) -> str:
-    """A build may compile for the card and the processor that it finds."""
+    """Digests all but the sources that a build may depend on, down to the card and the CPU."""
     packages = subprocess.run([python, "-P", "-c", _PROBE], capture_output=True, check=False).stdout
     named = (os.environ.get(each, "").partition(" ")[0] for each in ("CC", "CXX", "CUDACXX"))
     nvcc = f"{os.environ.get('CUDA_HOME', '/usr/local/cuda')}/bin/nvcc"
@@ -71,14 +72,10 @@ def _conditions(context: RunContext, python: str) -> str:
         _cpu_flags(),
         gpu and gpu.description()["gpu"],
     )
-    return _digest(
+    return digest_of(
         packages, [(each.st_size, each.st_mtime_ns) for each in tools], variables, machine
     )
 
 
 def _cpu_flags() -> list[str]:
     return re.findall(r"(?m)^(?:flags|Features).*", Path("/proc/cpuinfo").read_text())[:1]
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

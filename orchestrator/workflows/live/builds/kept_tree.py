@@ -20,6 +20,9 @@ from orchestrator.analysis.reach.versions import is_native_source
 from orchestrator.process import scratch
 from orchestrator.vcs.checkouts import files_in
 from orchestrator.workflows.live.builds import staleness
+from orchestrator.workflows.live.links import clear_the_way
+
+_OVER_A_SECOND = 1.02  # the clock that stamps files can lag by a tick
 
 
 class _File(msgspec.Struct, array_like=True):
@@ -38,6 +41,8 @@ class _Manifest(msgspec.Struct):
 
 
 class KeptTree:
+    """One side's kept build. Call `update`, build if it says so, and then `seal`."""
+
     def __init__(self, folder: Path, conditions: str, command: str) -> None:
         """`conditions` is a digest of all but the sources that a build depends on."""
         self.folder, self._conditions, self._command = folder, conditions, command
@@ -52,7 +57,7 @@ class KeptTree:
         return self._old is not None
 
     def update(self, fresh: Path, head: str, not_sources: Collection[Path]) -> bool:
-        """Gives it the files of a new checkout, and says whether it has to be built."""
+        """Copies in the files of a new checkout, and returns whether it has to be built."""
         self._fresh, self._head, old = fresh, head, self._read_manifest()
         self._manifest_file.unlink(missing_ok=True)
         files = (each for each in files_in(fresh) if not any(map(each.is_relative_to, not_sources)))
@@ -97,6 +102,7 @@ class KeptTree:
         return all(n in old and _status(self.folder / n)[1] == old[n].modified_ns for n in outputs)
 
     def seal(self, is_built: bool) -> None:
+        """Writes the manifest, which lets the next command believe the tree."""
         known = self._old.files if self._old else {}
         files = {name: self._described(name, known.get(name)) for name in self._names()}
         about = str(self.folder), self._conditions, self._head
@@ -114,9 +120,11 @@ class KeptTree:
         return found if is_for_here and found.files and self.folder.is_dir() else None
 
     def _mend(self, old: _Manifest, changed: set[str]) -> bool:
-        """Undoes what has happened since the build. False if that touched what the build made."""
+        """Undoes what has happened since the build. Returns False if an output was damaged."""
         present = set(self._names())
-        for name in present - old.files.keys() | present & (changed - self._sources.keys()):
+        made_since = present - old.files.keys()
+        deleted_sources = present & (changed - self._sources.keys())
+        for name in made_since | deleted_sources:
             (self.folder / name).unlink()
         for name, file in ((n, each) for n, each in old.files.items() if n not in changed):
             if name not in present or self._described(name, file).digest != file.digest:
@@ -139,16 +147,14 @@ class KeptTree:
 
     def _copy(self, name: str) -> None:
         copy = self.folder / name
-        for path in reversed((copy, *copy.parents)):  # never write through a link
-            if self.folder in path.parents and (path.is_symlink() or path.is_file()):
-                path.unlink()
+        clear_the_way(copy, self.folder)
         if copy.is_dir():
             scratch.remove(copy)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(self._fresh / name, copy, follow_symlinks=False)
 
     def _link_repositories(self) -> None:
-        """They are not copied into the cache, since their settings may hold a token."""
+        """Links to the checkout's .git folders. A copy could put a token into the cache."""
         folders = {folder for name in self._sources for folder in Path(name).parents}
         for link in (each / ".git" for each in folders if (self._fresh / each / ".git").exists()):
             (self.folder / link).unlink(missing_ok=True)
@@ -156,17 +162,20 @@ class KeptTree:
 
 
 def _status(path: Path) -> tuple[tuple[int, int, int], int]:
+    """Gives a stamp that changes whenever a file does, and its time of modification."""
     status = path.lstat()
     return (status.st_ino, status.st_size, status.st_ctime_ns), status.st_mtime_ns
 
 
 def _digest(path: Path) -> str:
-    if path.is_symlink() or not (path.is_file() and os.access(path, os.R_OK)):
-        return f"link:{path.readlink()}" if path.is_symlink() else "special"
+    if path.is_symlink():
+        return f"link:{path.readlink()}"
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return "special"
     with path.open("rb") as file:
         return f"{os.access(path, os.X_OK):d}{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}"
 
 
 def _wait_out_the_second_of(latest_ns: int) -> None:
-    """Some builds compare the times of files in whole seconds."""
-    time.sleep(min(max(latest_ns // 10**9 + 1.02 - time.time(), 0), 1.02))
+    """Sleeps until the next second, since some builds compare files' times in whole seconds."""
+    time.sleep(min(max(latest_ns // 10**9 + _OVER_A_SECOND - time.time(), 0), _OVER_A_SECOND))

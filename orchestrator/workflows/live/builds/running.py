@@ -17,7 +17,10 @@ class Job(NamedTuple):
 def build_all(
     jobs: Sequence[Job], say: Callable[[str], None], doubts_failures: bool = True
 ) -> None:
-    """Unless it `doubts_failures`, an incremental build's failure is put down to its sources."""
+    """Runs the builds together, and raises BuildFailed if one fails for good.
+
+    With `doubts_failures`, an incremental build that fails is tried again from clean.
+    """
     again = []
     with contextlib.closing(building.run_together([each.build for each in jobs])) as ended:
         for index, failure in ended:
@@ -37,6 +40,7 @@ def build_all(
 
 
 def _why_again(job: Job, failure: BuildFailed | None, is_shared: bool, doubts: bool) -> str | None:
+    """Says why a build must be made again, or returns None if its result can be believed."""
     if failure and failure.may_lack_memory and is_shared:
         return "ran out of memory beside the other side's"
     if failure and doubts and job.kept and job.kept.is_incremental:

@@ -23,7 +23,10 @@ _OUTPUT_OR_SETTINGS = re.compile(r"\.jsonl$|^\.git|(^|/)(benchmark-results/|repo
 def needs_a_clean_build(
     folder: Path, sources: Collection[str], edited: set[str], came_or_went: set[str], command: str
 ) -> bool:
-    """Only an edit of a compiled source, or of Python that no build script names, is safe."""
+    """Whether an incremental build could miss these changes.
+
+    Only an edit of a compiled source, or of Python that no build script names, is safe.
+    """
     python = []
     for name in edited | came_or_went:
         if is_native_source(name):
@@ -45,12 +48,12 @@ def needs_a_clean_build(
 
 
 def including(folder: Path, sources: Collection[str], edited: set[str]) -> set[str]:
-    """The compiled sources that include an edited one, directly or not."""
+    """Gives the edited compiled sources, and all that include one of them, directly or not."""
     found = set(filter(is_native_source, edited))
+    if not found:
+        return found
     included = {
-        each: included_names(_read(folder / each))
-        for each in sources
-        if found and is_native_source(each)
+        each: included_names(_read(folder / each)) for each in sources if is_native_source(each)
     }
     while True:
         names = {Path(each).name for each in found}

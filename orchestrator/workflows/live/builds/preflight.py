@@ -22,7 +22,10 @@ _INSTALLS = re.compile(r"\b(pip3?|uv|conda|mamba|poetry|install|develop)\b")
 def refuse_unrunnable(
     scripts: list[Script], root: Path, top: Path, python: str | None, command: str
 ) -> None:
-    """`top` is NEW's checkout. With no `python`, its packages are not known yet."""
+    """Raises if a script has a syntax error, or imports what nothing installs or builds.
+
+    `top` is NEW's checkout. With no `python`, its packages are not known yet.
+    """
     needs: dict[str, Script] = {}
     for script in scripts:
         file = script.file_in(root)
@@ -49,7 +52,7 @@ def refuse_unrunnable(
 
 
 def _first_imports(module: ast.Module) -> Iterator[str]:
-    """Those that come before any statement that could change where modules are found."""
+    """Yields the packages imported before any statement that could change the search path."""
     for node in module.body:
         if isinstance(node, ast.Import):
             yield from (each.name.partition(".")[0] for each in node.names)
@@ -60,7 +63,10 @@ def _first_imports(module: ast.Module) -> Iterator[str]:
 
 
 def _may_provide(top: Path, name: str) -> bool:
-    """Whether a path has the name, or a file does other than to import or to require it."""
+    """Whether the build may make this module, as a path or a file's text suggests.
+
+    An import of it or a requirement for it does not count.
+    """
     if name in git(top, "ls-files", "--cached", "--others"):
         return True
     listing = look_up(top, "grep", "--no-index", "-lIzF", "-e", name) or ""
