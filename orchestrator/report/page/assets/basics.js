@@ -14,16 +14,16 @@ const joined = (...parts) => parts.filter(Boolean).join(" · ");
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 const OWN = "code under test";
-const tagged = (row) => row.benchmark + (row.baseline === null ? "" : ` @${row.baseline}`);
+const nameWithBaseline = (row) => row.benchmark + (row.baseline === null ? "" : ` @${row.baseline}`);
 const fullName = (row) =>
-  joined(tagged(row), row.params, row.measure !== "steady" && row.measure, row.distinction);
+  joined(nameWithBaseline(row), row.params, row.measure !== "steady" && row.measure, row.distinction);
 const byMachine = (items, rowOf = (row) => row) =>
   [...Map.groupBy(items, (item) => rowOf(item).machine)].sort(([a], [b]) => byName(a, b));
 const day = (run) => run.started.slice(0, 10);
 const moment = (run) => run.started.replace("T", " ").replace("Z", " UTC");
 const shortCommit = (run) => (run.commit ? run.commit.slice(0, 8) + (run.dirty ? "+" : "") : "");
 
-// By date where the commits do not tell the two runs apart.
+// Names the span between two runs by their commits, or by date if those do not tell them apart.
 function commitRange({ since, until }) {
   const ends = [runs[since], runs[until]];
   const [from, to] = ends.map(shortCommit);
@@ -71,7 +71,8 @@ function change(ratio) {
   return (ratio < 1 ? "−" : "+") + percent(Math.abs(ratio - 1));
 }
 
-// "div.card.wide" is a tag and its classes. Children are appended as nodes or as text, never parsed.
+// Makes a DOM element from a tag and its classes, as in "div.card.wide". Children are appended as
+// nodes or as text, never parsed, and those that are false or empty are left out.
 function element(selector, properties, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = Object.assign(document.createElement(tag), properties);

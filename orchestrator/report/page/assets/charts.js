@@ -17,7 +17,7 @@ const TAGS = unique(rows.map((row) => row.baseline))
   .sort(byName);
 const tagColour = (tag) => (tag === null ? colour("accent") : paletteColour(TAGS.indexOf(tag)));
 
-// Names differ at their ends as often as at their starts, so they are wrapped and never cut.
+// Breaks a text into lines. Names are never cut, since they often differ only at their ends.
 function wrapped(text, longest) {
   const word = new RegExp(`[^ /_]{1,${longest - 1}}[ /_]?|[ /_]`, "gu");
   const lines = [""];
@@ -42,8 +42,8 @@ const hover = (lines) =>
 
 const TIME_AXIS = { tickformat: "~s", ticksuffix: "s" };
 
-// `text` writes a value with its unit. `automatic` is the format of the labels that Plotly chooses,
-// where a zoom leaves too few of these in sight.
+// Gives a log axis with round labels, which `text` writes with their unit. `automatic` is the
+// format of the labels that Plotly chooses where a zoom leaves too few of these in sight.
 function logAxis(values, text, automatic) {
   const powers = values.filter((value) => value > 0).map(Math.log10);
   const [low, high] = [Math.min(...powers), Math.max(...powers)];
@@ -62,7 +62,7 @@ function logAxis(values, text, automatic) {
 const spansMagnitudes = (values) =>
   Math.min(...values) > 0 && Math.max(...values) > 8 * Math.min(...values);
 
-// Starting it takes most of the page's time, so that waits until the rest has been painted.
+// Gives Plotly, and starts it on first use. That takes most of the page's time to load.
 function plotly() {
   if (!window.Plotly) {
     document.body.append(element("script", {}, byId("library").textContent));
@@ -82,6 +82,7 @@ const onScreen = new IntersectionObserver(
   { rootMargin: "200px" },
 );
 
+// Makes an element that draws itself as a chart.
 // `describe` takes the chart's width and gives {traces, layout}. It is called only once the chart is
 // about to be seen. If it also gives `onZoom`, that gets the range that the reader chose, or null.
 // A point whose customdata is an address is a link. With no height, the chart fills its parent.

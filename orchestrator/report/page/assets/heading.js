@@ -42,7 +42,7 @@ function showTiles(matching, chosen, choose) {
   );
 }
 
-// `hidden` are the rows that only the choice of machine keeps out.
+// Shows a notice about the rows that only the choice of machine keeps out.
 function showHidden(hidden, showAll) {
   const machines = unique(hidden.map((row) => row.machine));
   const where = machines.length === 1 ? machines[0] : plural(machines.length, "other machine");

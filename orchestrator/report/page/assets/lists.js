@@ -3,7 +3,10 @@
 // They set the chart's height, which is therefore known before the chart is drawn.
 
 const MOST_LINES = 40; // on one chart; the rest go on further ones, which are drawn when reached
-const [LETTER_PIXELS, BAR_PIXELS, GAP_PIXELS, AXIS_PIXELS] = [7.2, 18, 10, 28];
+const LETTER_PIXELS = 7.2; // the width of a character of the charts' 12 px font, on average
+const BAR_PIXELS = 18;
+const GAP_PIXELS = 10; // between two bars
+const AXIS_PIXELS = 28; // the height of the labels above the first bar
 const TICK_PIXELS = 28; // room for half of the first or the last label of the axis
 
 // A line for each of `items`, named by a link to `rowOf(item)`. `scale` has the axis and the
@@ -15,8 +18,8 @@ function listCharts(kind, items, scale, figure, rowOf = (row) => row) {
   );
 }
 
-// Positions are numbers, so that equal names stay apart. A narrow screen has no room for a name
-// beside its bar, so there it goes above.
+// Makes one chart, with a line for each name. Positions are numbers, so that equal names stay
+// apart. A narrow screen has no room for a name beside its bar, so there it goes above.
 function listChart(kind, names, scale, figure, thickness = BAR_PIXELS) {
   const labels = element(
     "div.names",
@@ -49,7 +52,7 @@ function listChart(kind, names, scale, figure, thickness = BAR_PIXELS) {
   return node;
 }
 
-// For bars from zero to `ends`, with room for the text that stands past each. They cannot be zoomed.
+// Gives a fixed axis for bars from zero to `ends`, with room for the text that stands past each.
 function barScale(ends, texts, xaxis) {
   const room = (side) =>
     Math.max(

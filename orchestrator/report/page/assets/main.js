@@ -11,7 +11,7 @@ const VIEWS = {
   roofline: { label: "Roofline", draw: rooflineView },
   distributions: { label: "Distributions", draw: distributionsView },
 };
-const TYPING_MILLISECONDS = 120;
+const TYPING_MILLISECONDS = 120; // a pause this long starts the search, so not every key does
 
 const search = byId("search");
 let typing; // the timer of a search that is typed and not yet shown

@@ -8,9 +8,9 @@ let entry; // names the current entry of the browser's history
 // longer be written to, so these are kept here too. The entry's own copy outlasts a reload.
 const places = new Map();
 
-function enter(wish, writeAddress) {
+function enter(request, writeAddress) {
   const previous = state;
-  state = resolved(wish, lastKey);
+  state = resolved(request, lastKey);
   lastKey = state.row ?? lastKey;
   writeAddress(addressFor(state));
   show(previous);
@@ -33,27 +33,27 @@ function savePlace() {
 const adjust = (changes) => enter({ ...state, ...changes }, replaceAddress);
 
 // Goes to a new state, and shows it from its top.
-function visit(wish, writeAddress = pushAddress) {
+function visit(request, writeAddress = pushAddress) {
   const focused = document.activeElement;
   if (writeAddress === pushAddress) savePlace();
-  enter(wish, writeAddress);
+  enter(request, writeAddress);
   startAtTop(focused);
 }
 
-// The open row stays if the filters still let it through. A narrow screen goes back to the list,
-// which is what a filter changes.
+// Changes the filters. The open row stays if they still let it through. A narrow screen goes back
+// to the list, which is what a filter changes.
 function filterBy(changes, writeAddress) {
-  const wish = { ...state, ...changes };
+  const request = { ...state, ...changes };
   const row = rowsByKey.get(state.row);
-  const stays = row && !narrow.matches && isShown(row, wish);
-  visit(stays ? wish : { ...wish, row: "" }, writeAddress);
+  const stays = row && !narrow.matches && isShown(row, request);
+  visit(stays ? request : { ...request, row: "" }, writeAddress);
 }
 
-// If that machine lacks the open row, History says so. If the filters hide it there, they win.
+// Switches to a machine, and closes the open row only if the filters hide it there.
 function chooseMachine(machine) {
-  const wish = { ...state, machine };
+  const request = { ...state, machine };
   const row = onMachine(rowsByKey.get(state.row), machine);
-  visit(row && !isShown(row, wish) ? { ...wish, row: "" } : wish);
+  visit(row && !isShown(row, request) ? { ...request, row: "" } : request);
 }
 
 const addressWith = (changes) => addressFor(resolved({ ...state, ...changes }, lastKey));
@@ -62,26 +62,26 @@ const addressOf = (row) =>
 
 function follow(address) {
   stopTyping();
-  visit(wishIn(address));
+  visit(requestIn(address));
 }
 
-// For a page that was just opened, an address that was typed, and Back and Forward.
+// Takes the state from the address: on opening, after typing one, and on Back and Forward.
 function readAddress() {
   const [focused, saved] = [document.activeElement, history.state];
   stopTyping();
   places.set(entry, currentPlace());
   [entry, lastKey] = [saved?.entry ?? Math.random(), saved?.lastKey];
   const place = places.get(entry) ?? saved?.place;
-  enter(wishIn(location.hash), replaceAddress);
+  enter(requestIn(location.hash), replaceAddress);
   if (place) restorePlace(place);
   else startAtTop(focused);
 }
 
-// For a new theme or layout.
+// Draws the same state from scratch, for a new theme or layout.
 function redraw() {
-  const [wish, place] = [state, currentPlace()];
+  const [request, place] = [state, currentPlace()];
   state = undefined; // so that nothing is kept from the old view
-  enter(wish, replaceAddress);
+  enter(request, replaceAddress);
   restorePlace(place);
 }
 

@@ -2,7 +2,7 @@
 // A state always gives the same elements at the same size, so positions and pixels identify them.
 
 const all = (selector) => [...document.querySelectorAll(selector)];
-// A chart's own buttons exist only once it is drawn.
+// Lists what can have the focus, without a chart's own buttons, which exist only once it is drawn.
 const controls = () => all(":is(a, button, input, select, summary, [tabindex]):not(.chart *)");
 
 const currentPlace = () => ({
@@ -19,8 +19,8 @@ function restorePlace({ top, listTop, unfolded, focus }) {
   scrollTo(0, top);
 }
 
-// If the new view has replaced or hidden what had the focus, the keyboard goes on from its
-// successor, or from the row that it asked for.
+// Scrolls a new view to its start. If it has replaced or hidden what had the focus, the keyboard
+// goes on from that element's successor, or from the row that it asked for.
 function startAtTop(focused) {
   const opened = narrow.matches && document.querySelector(".opened #detail");
   const listed = document.querySelector(".row[tabindex='0']");

@@ -4,7 +4,7 @@ const searched = new Map(
   rows.map((row) => [row, [row.id, row.group, fullName(row), row.measure].join(" ").toLowerCase()]),
 );
 
-// In a word, * stands for any text.
+// Whether a word occurs in the text. In the word, * stands for any text.
 function occurs(text, word) {
   let from = 0;
   return word.split("*").every((part) => {

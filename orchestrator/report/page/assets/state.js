@@ -1,7 +1,7 @@
 // What the page can show, as a record of strings, and the address that stands for each record.
 //
-// A "wish" is such a record as a link or a control gives it: a part may be missing, unknown or at
-// odds with another. `resolved` makes a state of it, in which nothing is left for a view to choose.
+// A "request" is such a record as a link or a control gives it: a part may be missing, unknown or
+// at odds with another. `resolved` makes it a state, in which nothing is left for a view to choose.
 
 const valuesOf = (field) => unique(rows.map((row) => row[field])).sort(byName);
 const MENUS = { group: valuesOf("group"), measure: valuesOf("measure"), machine: valuesOf("machine") };
@@ -42,24 +42,24 @@ function onMachine(row, machine) {
 const oneOf = (values, value, otherwise = "") => (values.includes(value) ? value : otherwise);
 
 // `lastKey` is the row that the reader had open last, which History returns to if it can.
-function resolved(wish, lastKey) {
-  const view = oneOf(Object.keys(VIEWS), wish.view, "history");
+function resolved(request, lastKey) {
+  const view = oneOf(Object.keys(VIEWS), request.view, "history");
   const usualMachine =
-    latestMachines.length === 1 ? (rowsByKey.get(wish.row)?.machine ?? latestMachines[0]) : "";
+    latestMachines.length === 1 ? (rowsByKey.get(request.row)?.machine ?? latestMachines[0]) : "";
   const filters = {
-    q: wish.q ?? "",
-    verdict: oneOf(OUTCOMES, wish.verdict),
-    group: oneOf(MENUS.group, wish.group),
-    measure: oneOf(MENUS.measure, wish.measure),
+    q: request.q ?? "",
+    verdict: oneOf(OUTCOMES, request.verdict),
+    group: oneOf(MENUS.group, request.group),
+    measure: oneOf(MENUS.measure, request.measure),
     machine:
       MENUS.machine.length > 1
-        ? oneOf(["", ...MENUS.machine], wish.machine, usualMachine)
+        ? oneOf(["", ...MENUS.machine], request.machine, usualMachine)
         : usualMachine,
   };
-  return { view, ...filters, ...VIEWS[view].resolve?.(wish, filters, lastKey) };
+  return { view, ...filters, ...VIEWS[view].resolve?.(request, filters, lastKey) };
 }
 
-const wishIn = (address) => Object.fromEntries(new URLSearchParams(address.slice(1)));
+const requestIn = (address) => Object.fromEntries(new URLSearchParams(address.slice(1)));
 
 // The empty machine means all of them, so it is written wherever there is a choice.
 function addressFor(shown) {

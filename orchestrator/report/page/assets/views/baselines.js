@@ -22,27 +22,27 @@ function baselinesView(shown) {
 }
 
 function baselinesCards([machine, entries]) {
-  const raced = entries
+  const ranked = entries
     .filter(({ speed }) => speed > 0 && speed < Infinity)
     .sort((a, b) => b.speed - a.speed);
   const others = entries
-    .filter((entry) => !raced.includes(entry))
+    .filter((entry) => !ranked.includes(entry))
     .map((entry) => ({ ...entry, speed: null }));
   const [wins, ties, losses] = Object.keys(STANDING_TONES).map(
-    (name) => raced.filter(({ standing }) => standing === name).length,
+    (name) => ranked.filter(({ standing }) => standing === name).length,
   );
   return [
-    raced.length > 0 &&
+    ranked.length > 0 &&
       card(
         `Against the strongest competitor: ${machine}`,
-        `Of ${plural(raced.length, "case")}, the code under test wins ${wins}, ties ${ties} and loses ${losses}. A difference under ${100 * tieWithin}% is a tie. A bar has the colour of the case's fastest baseline.`,
-        legend(strongestTags(raced), tagColour),
-        listCharts("baselines", raced, leadScale(raced), baselinesFigure, ({ own }) => own),
+        `Of ${plural(ranked.length, "case")}, the code under test wins ${wins}, ties ${ties} and loses ${losses}. A difference under ${100 * tieWithin}% is a tie. A bar has the colour of the case's fastest baseline.`,
+        legend(strongestTags(ranked), tagColour),
+        listCharts("baselines", ranked, leadScale(ranked), baselinesFigure, ({ own }) => own),
       ),
     card(
       `Every implementation: ${machine}`,
       "The fastest of each case is in bold, or both in a tie.",
-      baselinesTable([...raced, ...others]),
+      baselinesTable([...ranked, ...others]),
     ),
   ];
 }
@@ -59,7 +59,7 @@ const OTHER_COSTS = [
   ["peakBytes", "peak", memory],
 ];
 
-// Each that any implementation of the case records, so that a gap is not read as nothing paid.
+// Lists each cost that any implementation of the case records, so that a gap is not read as zero.
 const otherCosts = (row, { own, rivals }) =>
   OTHER_COSTS.filter(([key]) => [own, ...rivals].some((each) => each && each[key] !== null)).map(
     ([key, name, text]) => `${name} ${recorded(row[key], text)}`,
@@ -68,17 +68,18 @@ const otherCosts = (row, { own, rivals }) =>
 const strongestTags = (entries) => unique(entries.map(({ rivals }) => rivals[0].baseline));
 const leadLength = ({ speed }) => Math.log2(speed);
 
+// Picks the axis's speed-ups for a span of bars, which is in powers of two.
+function leadTicks(span) {
+  if (span < 0.5) return [1.1, 1.2, 1.3, 1.5];
+  if (span < 2) return [1.5, 2, 3, 4];
+  if (span < 5) return [2, 4, 8, 16, 32];
+  return [10, 100, 1000];
+}
+
 function leadScale(entries) {
   const x = entries.map(leadLength);
   const span = Math.max(...x, 0) - Math.min(...x, 0);
-  const ticks =
-    span < 0.5
-      ? [1.1, 1.2, 1.3, 1.5]
-      : span < 2
-        ? [1.5, 2, 3, 4]
-        : span < 5
-          ? [2, 4, 8, 16, 32]
-          : [10, 100, 1000];
+  const ticks = leadTicks(span);
   return barScale(x, entries.map(lead), {
     range: [Math.min(...x, -0.15), Math.max(...x, 0.15)], // or ties would fill the chart
     zeroline: true,

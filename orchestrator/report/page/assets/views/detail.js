@@ -11,8 +11,8 @@ function detail(row) {
       element(
         "div",
         {},
-        element("h2", {}, tagged(row)),
-        element("p.faint", {}, joined(particulars(row), row.machine)),
+        element("h2", {}, nameWithBaseline(row)),
+        element("p.faint", {}, joined(subtitle(row), row.machine)),
       ),
       element(
         `div.headline.${outcome(row)}`,
@@ -71,7 +71,7 @@ function detail(row) {
   ];
 }
 
-const particulars = (row) => joined(row.params, row.measure, row.group, row.distinction);
+const subtitle = (row) => joined(row.params, row.measure, row.group, row.distinction);
 
 function story(row) {
   const newest = row.changes.find((each) => each.latest);

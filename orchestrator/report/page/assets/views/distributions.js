@@ -61,7 +61,7 @@ function distributionsFigure(page) {
   };
 }
 
-// A start or a compile takes one sample a process.
+// Groups a row's samples by process, or all together where each took only one, as a start does.
 function sampleGroups(row) {
   if (row.samples.every((samples) => samples.length === 1))
     return [["one a process", row.samples.flat()]];

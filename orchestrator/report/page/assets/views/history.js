@@ -1,19 +1,19 @@
 // The list of rows, worst verdict first, beside the chosen one. A narrow screen shows one of the two.
 
-const SPARK_RUNS = 60;
-const PAGE_ROWS = 10;
+const SPARK_RUNS = 60; // about as many as a sparkline's 84 pixels can show
+const PAGE_ROWS = 10; // that Page Up and Page Down move by
 
 // A row that an address names is always the one shown: the filters that would hide it are cleared.
 // Where it names none, a wide screen shows a row all the same, and so the address comes to name it.
-function resolveHistory(wish, filters, lastKey) {
-  const row = onMachine(rowsByKey.get(wish.row), filters.machine);
+function resolveHistory(request, filters, lastKey) {
+  const row = onMachine(rowsByKey.get(request.row), filters.machine);
   if (row) {
     const cleared = filtersHiding(row, filters).map((name) => [name, ""]);
-    return { ...Object.fromEntries(cleared), row: row.key, zoom: resolvedZoom(row, wish.zoom) };
+    return { ...Object.fromEntries(cleared), row: row.key, zoom: resolvedZoom(row, request.zoom) };
   }
   const shown = shownRows(filters);
   if (!shown.length) return {};
-  if (wish.row) return { row: wish.row }; // which the view says is absent
+  if (request.row) return { row: request.row }; // which the view says is absent
   return narrow.matches ? {} : { row: lastOrFirst(shown, lastKey).key };
 }
 
@@ -69,7 +69,7 @@ function absence(wanted, key, machine) {
   ];
 }
 
-// One stop for Tab, which the arrow keys move.
+// Makes the list of rows. It is one stop for Tab, and the arrow keys move within it.
 function rowList(shown) {
   const list = element("div.card.list", { role: "group", ariaLabel: "Rows: use the arrow keys" });
   const namesMachine = unique(shown.map((row) => row.machine)).length > 1;
@@ -116,8 +116,8 @@ function listEntry(row, namesMachine, onclick) {
     element(
       "span.name",
       {},
-      element("b", {}, tagged(row)),
-      element("span.faint", {}, particulars(row)),
+      element("b", {}, nameWithBaseline(row)),
+      element("span.faint", {}, subtitle(row)),
       namesMachine && element("span.faint", {}, row.machine),
     ),
     sparkline(row.seconds.slice(-SPARK_RUNS)),

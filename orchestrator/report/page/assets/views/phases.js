@@ -41,7 +41,7 @@ function phaseCharts(members) {
 const stackedSeconds = (row) => topPhases(row).reduce((sum, [, seconds]) => sum + seconds, 0);
 const totalText = (row) => duration(latestSeconds(row));
 
-// The phase that is null stands for the whole row.
+// Gives the note on a phase whose parts overlap. A phase of null stands for the whole row.
 const overlapIn = (row, phase) => row.overlaps.find((each) => each.phase === phase)?.text;
 
 function phaseHover(row, name, seconds) {

@@ -1,8 +1,8 @@
 // What changed lately in any row, by the range of commits that it came in.
 
-const FIRST_RANGES = 12;
+const FIRST_RANGES = 12; // earlier ones are behind a button, since a long history has hundreds
 
-const resolveRecent = (wish) => ({ ranges: oneOf(["all"], wish.ranges) });
+const resolveRecent = (request) => ({ ranges: oneOf(["all"], request.ranges) });
 
 function recentView(shown) {
   const moves = shown.flatMap((row) => row.changes.map((each) => ({ ...each, row })));

@@ -22,8 +22,8 @@ const QUANTITIES = {
 const offeredQuantities = (shown) =>
   Object.keys(QUANTITIES).filter((name) => shown.some(QUANTITIES[name].of));
 
-const resolveScaling = (wish, filters) => ({
-  quantity: oneOf(offeredQuantities(shownRows(filters)), wish.quantity, "time"),
+const resolveScaling = (request, filters) => ({
+  quantity: oneOf(offeredQuantities(shownRows(filters)), request.quantity, "time"),
 });
 
 function scalingView(shown) {
@@ -66,7 +66,7 @@ function scalingView(shown) {
   ];
 }
 
-const MOST_TICKS = 7;
+const MOST_TICKS = 7; // whose labels fit under a narrow chart
 
 // Those of the sorted values whose labels have room: 32 and 33 would be written over each other.
 function spacedOut(values, position) {

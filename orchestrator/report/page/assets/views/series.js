@@ -1,6 +1,7 @@
 // One row's runs, with their noise band and steps.
 
-const [MOST_STEP_LABELS, STEP_LABEL_PIXELS] = [6, 60];
+const MOST_STEP_LABELS = 6; // only the largest steps get one, or they would hide the line
+const STEP_LABEL_PIXELS = 60; // the width of one, such as "+12.5%", with its gap
 
 const stepTone = (step) => (step.after > step.before ? "regressed" : "improved");
 
@@ -98,8 +99,8 @@ function historyFigure(row, [from, to], plotWidth) {
 const runHover = (run, reading) =>
   hover([reading, joined(shortCommit(run), run.started), run.subject]);
 
-// Fitted to the runs in sight and to the band of the last of them: in a rough spell the band can be
-// many times as wide.
+// Gives a time axis that fits the runs in sight, and the band of only the last of them: in a
+// rough spell the band can be many times as wide.
 function secondsAxis(row, from, to) {
   const band = [row.low, row.high].map((edge) => edge.at(to - row.runs.length));
   const values = [...row.seconds.slice(from, to + 1), ...band.filter(Number.isFinite)];
@@ -111,7 +112,7 @@ function secondsAxis(row, from, to) {
   return { ...(isLog ? logAxis(values, duration, TIME_AXIS) : TIME_AXIS), range };
 }
 
-const MOST_OPEN_CHANGES = 4;
+const MOST_OPEN_CHANGES = 4; // a longer table starts folded
 
 // The size of a change, and the times on either side. A regression of a count may have neither.
 function changeCells({ before, after }) {

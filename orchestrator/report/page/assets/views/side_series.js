@@ -18,6 +18,7 @@ function errorAxis(known) {
   return top === 0 ? { ...linear, tickvals: [0] } : linear;
 }
 
+// Charts one figure over a row's runs.
 // `values` has one for each of the row's runs, which is null where it was not recorded.
 function sideHistory(row, kind, title, values, text, axisFor) {
   const known = values.filter((value) => value !== null);

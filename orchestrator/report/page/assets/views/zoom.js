@@ -1,8 +1,8 @@
 // The runs that a row's charts show. All of them share one zoom, which is a part of the state.
 
 const RUNS_MARGIN = { l: 64, r: 40, b: 10 }; // so that one run is at the same place in each chart
-const MOST_MARKED_RUNS = 80;
-const RUN_LABEL_PIXELS = 90;
+const MOST_MARKED_RUNS = 80; // more markers would run into each other
+const RUN_LABEL_PIXELS = 90; // the width of a date, with its gap
 
 // The first and the last run in sight, counted from 0. The state counts from 1, as in "120-180".
 // At least two runs are left, so that the axis always has labels.
@@ -19,7 +19,7 @@ function resolvedZoom(row, zoom) {
   return to - from + 1 === row.runs.length ? "" : `${from + 1}-${to + 1}`;
 }
 
-// A drag that holds fewer than two runs takes the ones on either side of it.
+// Zooms to a dragged range. One that holds fewer than two runs takes those on either side of it.
 function zoomTo(range) {
   if (!range) return adjust({ zoom: "" });
   const inside = [Math.ceil(range[0]), Math.floor(range[1])];
@@ -27,6 +27,7 @@ function zoomTo(range) {
   adjust({ zoom: ends.map((index) => Math.max(index, 0) + 1).join("-") });
 }
 
+// Makes a chart over a row's runs, which follows the shared zoom.
 // `figure` takes the runs in sight and the plot's width, and gives all but the axis of runs.
 function runsChart(kind, height, row, figure) {
   return chart(`${kind}.runs`, height, (width) => {
@@ -47,7 +48,7 @@ function runsChart(kind, height, row, figure) {
   });
 }
 
-// The last run in sight is always labelled, and so is at least one more.
+// Gives the axis of runs. The last one in sight is always labelled, and so is at least one more.
 function runsAxis(row, [from, to], plotWidth) {
   const stride = Math.ceil((to - from) / Math.max(1, Math.floor(plotWidth / RUN_LABEL_PIXELS)));
   const ticks = [];
