@@ -12,6 +12,7 @@ _ABSENT = "-"
 
 
 def side_by_side(stored: Row, fresh: Row) -> str:
+    """Formats both rows' figures as a table, followed by what differs in their conditions."""
     before, after = _figures(stored), _figures(fresh)
     table = [("", "stored", "fresh")]
     table += [

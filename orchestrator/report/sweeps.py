@@ -41,6 +41,7 @@ class Sweep(NamedTuple):
 
 
 def sweeps(rows: Iterable[Row]) -> list[Sweep]:
+    """Groups rows by their benchmark, their measure and the names of their axes."""
     found: dict[tuple[object, ...], Sweep] = {}
     for row in rows:
         line = (

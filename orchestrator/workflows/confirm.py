@@ -94,6 +94,7 @@ class _Confirmer:
         self.failures: list[Failure] = []
 
     def confirm(self, suspects: list[Suspect]) -> dict[str, Verdict]:
+        """Gives each suspect's settled verdict by its id."""
         verdicts: dict[str, Verdict] = {}
         batches: dict[tuple[Commit, Commit | None], list[Suspect]] = defaultdict(list)
         for suspect in suspects:

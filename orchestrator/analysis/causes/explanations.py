@@ -42,17 +42,19 @@ def explain(
     ]
     stalls_explain = _stalls_are_most_of_it(base, new)
     main = (
-        *(_stalls(base, new) if stalls_explain else ()),
         *causes[:1],
         *_changed(platform[0], platform[1], prefix="version of "),
         *_changed(base.get("autotune", {}), new.get("autotune", {}), "autotune choice of "),
         *causes[1:],
     )
+    of_stalls = tuple(_stalls(base, new))
+    if stalls_explain:
+        main = (*of_stalls, *main)
     was_searched = has_time_moved and "host_details" in base and "host_details" in new
     if not main and was_searched and ranking.has_moved(ranking.change_of(base, new, ratio)):
         main = (*_versions(before.get("versions", {}), after.get("versions", {})), _NOTHING_CLEAR)
     others = (
-        *(() if stalls_explain else _stalls(base, new)),
+        *of_stalls,  # a phrase that comes twice keeps its first place
         *_fastest_sample(base, new),
         *_counts(base["counts"], new["counts"], _COUNTS_IN_KERNEL_DETAILS if has_details else ()),
         *(() if has_details else _kernel_names(base, new)),

@@ -89,14 +89,21 @@ def cause_of(match: Match) -> Cause | None:
         what = f"{_listed(after)} in place of {_listed(before)}"
         text = "; ".join([durations(*times), what] if all(times) else [what])
         return Cause(match.rise, f"other kernels{_origin(after[0])}: {text}")
-    first, *others = kernels = before or after
-    name = f"kernels {_listed(kernels)}{_origin(first)}" if others else f"kernel {_named(first)}"
-    calls = sum(each.get("calls", 1) for each in kernels)
-    cost = f": {duration(abs(match.rise))}" if match.rise else ""
-    cost += f" in {calls} calls" if calls > 1 else ""
-    if after:
-        return Cause(match.rise, f"new {name}{cost}")
-    return Cause(match.rise, f"{name} {'are' if others else 'is'} gone{cost}")
+    return _came_or_went(match)
+
+
+def _came_or_went(match: Match) -> Cause:
+    kernels = match.before or match.after
+    if len(kernels) > 1:
+        name, verb = f"kernels {_listed(kernels)}{_origin(kernels[0])}", "are"
+    else:
+        name, verb = f"kernel {_named(kernels[0])}", "is"
+    text = f"new {name}" if match.after else f"{name} {verb} gone"
+    if match.rise:
+        text += f": {duration(abs(match.rise))}"
+    if (calls := sum(each.get("calls", 1) for each in kernels)) > 1:
+        text += f" in {calls} calls"
+    return Cause(match.rise, text)
 
 
 def _change(before: KernelDetail, after: KernelDetail) -> Cause | None:

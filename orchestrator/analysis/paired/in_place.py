@@ -17,7 +17,7 @@ from orchestrator.protocol.row import Row
 _DEVICE_DEVIATION = 0.005
 _DEVICE_SECONDS = 50e-9  # the timestamps' error, which matters for short rows
 _DEVICE_WEIGHT = 12
-_HOST_DEVIATION = 0.02
+_HOST_DEVIATION = 0.02  # about twice what processes that take turns show on a quiet host
 _APART_DEVIATION = 0.15  # processes that do not take turns differ by this much
 _HOST_WEIGHT = 8  # less than the device's, since hosts differ more in their noise
 _MEAN_OVER_MEDIAN = 2  # in noise, since outliers move a mean

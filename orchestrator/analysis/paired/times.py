@@ -116,7 +116,8 @@ def _gain(direction: Direction, pairs: Pairs, threshold: float, claims: int) -> 
     if direction == "same" and _clear_change(ratios, least, claims, pairs.prior)[0] == "faster":
         return "clear"
     likely = plain_estimate(ratios, prior=pairs.prior)
-    return "possible" if (likely.centre if direction == "same" else likely.low) < -least else "none"
+    best_case = likely.centre if direction == "same" else likely.low
+    return "possible" if best_case < -least else "none"
 
 
 def _judge_time(pairs: Pairs, threshold: float, claims: int) -> tuple[_Figure, float]:
@@ -175,15 +176,21 @@ def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
     is_near = (
         abs(alone.centre) <= threshold and max(alone.high, -alone.low) < threshold + _INDIFFERENCE
     )
-    if direction == "unclear" and is_near and len(ratios) >= fewest:
+    is_level = (is_near and len(ratios) >= fewest) or (
+        pairs.is_same_code and _bears_out_same_code(alone, len(ratios), is_early, threshold)
+    )
+    if direction == "unclear" and is_level:
         direction, change = "same", alone
-    elif direction == "unclear" and pairs.is_same_code and len(ratios) >= (1 if is_early else 2):
-        # Its time need only bear that out: no change beyond the threshold may be likely.
-        margin = alone.high - alone.centre
-        is_known = is_early or len(ratios) >= fewest or margin < _MOST_NOISE_OF_SAME_CODE / 2
-        if is_known and abs(alone.centre) <= threshold + min(margin, _MOST_NOISE_OF_SAME_CODE):
-            direction, change = "same", alone
     return _Figure("time", direction, change, pairs.base["seconds"])
+
+
+def _bears_out_same_code(change: Estimate, count: int, is_early: bool, threshold: float) -> bool:
+    """Whether `count` pairs of the same code make no change beyond the threshold likely."""
+    if count < (1 if is_early else 2):
+        return False
+    margin = change.high - change.centre
+    is_known = is_early or count >= min(LOOKS) or margin < _MOST_NOISE_OF_SAME_CODE / 2
+    return is_known and abs(change.centre) <= threshold + min(margin, _MOST_NOISE_OF_SAME_CODE)
 
 
 def _could_be_luck(pairs: Pairs, ratios: list[float], rise: float, threshold: float) -> bool:

@@ -81,6 +81,7 @@ class _Search:
         }
 
     def run(self) -> Dependencies:
+        """Starts from the trace's functions and imports, and follows all that they mention."""
         trace, found, program = self._trace, self._found, self._program
         own = [(file, each.mentions) for file, each in self._functions(trace.ran | trace.traced)]
         # A compiler that is handed an object may read any function that the row can name.

@@ -104,7 +104,7 @@ class Program:
             yield from (target for alias, target in statement.aliases if alias == name)
 
     def _meanings(self, file: str, name: Dotted) -> frozenset[Binding]:
-        """Every binding on the way from a name in this file to what it may stand for."""
+        """Gives every binding on the way from a name in this file to what it may stand for."""
         return frozenset(self._in_file(file, name, set()))
 
     def _in_file(self, file: str, name: Dotted, seen: set[tuple[str, Dotted]]) -> Iterator[Binding]:

@@ -123,7 +123,7 @@ def _memory_roof(row: Row, ceilings: list[Ceiling]) -> Roof | None:
 
 
 def _gpu_cache_bytes(drams: list[Ceiling], sets: dict[int, Ceiling]) -> int:
-    """The largest working set that was read clearly faster than DRAM can be."""
+    """Gives the largest working set that was read clearly faster than DRAM can be."""
     dram = max((each.measured for each in drams), default=math.inf)
     cached = (size for size, each in sets.items() if each.measured > _GPU_HEADROOM * dram)
     return max(cached, default=0)

@@ -60,12 +60,12 @@ def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Mov
     A rise that the device's time hides does not count. A doubt among the moves means that one more
     pair could tell.
     """
-    claims, took_turns, is_same_code, is_provisional, *_ = pairing
+    took_turns, is_same_code = pairing.took_turns, pairing.is_same_code
     if not (ratios := [*pairing.log_ratios] or log_ratios(base, new)):
         return Moves()
     prior = pairing.prior if took_turns else priors.of_host_apart()
     likely = plain_estimate(ratios, prior=prior)
-    certain = plain_estimate(ratios, ERROR_RATE / claims, prior)
+    certain = plain_estimate(ratios, ERROR_RATE / pairing.claims, prior)
     before = base["host_seconds"]
     after = before * math.exp(likely.centre)
     limit = _limit(new, threshold)
@@ -74,10 +74,7 @@ def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Mov
     factor = math.exp(abs(likely.centre))
     if (is_same_code or not took_turns) and factor <= _BEYOND_USUAL_CHANCE:
         return Moves()  # chance explains it, and to look again would cost a script a whole run
-    if is_same_code:
-        fewest = _FEWEST_FOR_SAME_CODE
-    else:
-        fewest = 1 if factor > _BELIEVED_AT_ONCE or is_provisional else _FEWEST_PAIRS
+    fewest = _fewest_pairs(pairing, factor)
     is_last = len(ratios) >= MOST_PAIRS
     if likely.high < least and not is_same_code and before > base["seconds"]:
         return Moves(falls=(move(before, after, "fell"),))
@@ -88,6 +85,13 @@ def side_by_side(base: Row, new: Row, threshold: float, pairing: Pairing) -> Mov
     if likely.centre <= _WORTH_ANOTHER_PAIR * most:
         return Moves()
     return Moves(doubts=(move(before, after, "may have risen"),))
+
+
+def _fewest_pairs(pairing: Pairing, factor: float) -> int:
+    """Gives the pairs that it takes to believe a change of this many times."""
+    if pairing.is_same_code:
+        return _FEWEST_FOR_SAME_CODE
+    return 1 if factor > _BELIEVED_AT_ONCE or pairing.is_provisional else _FEWEST_PAIRS
 
 
 def since(base: Row, new: Row, threshold: float) -> Moves:

@@ -22,6 +22,7 @@ _SHARED_SCRIPTS = (
 
 
 def render(content: Mapping[str, object], title: str) -> str:
+    """Gives the page's HTML. Its security policy lets only its own two scripts run."""
     views = sorted(f"views/{each.name}" for each in (_ASSETS / "views").iterdir())
     scripts = [*_SHARED_SCRIPTS, *views, "heading.js", "main.js"]
     script = "\n".join(map(_asset, scripts))

@@ -194,7 +194,7 @@ def _block_notes(
 
 
 def _natural(params: dict[str, str]) -> list[tuple[int, str]]:
-    """A sort key that puts 512 before 1024."""
+    """Gives a sort key that puts 512 before 1024."""
     return [(len(text) if text.isdecimal() else 0, text) for text in params.values()]
 
 

@@ -9,6 +9,7 @@ _LINES_OF_A_SCREEN = 40
 
 
 def as_table(judgement: Judgement) -> str:
+    """Renders a judgement as plain text: the headline, the failures, then the worst rows first."""
     ordered = wording.worst_first(judgement.verdicts)
     outcome = headline.outcome(judgement)
     head = [outcome[0].upper() + outcome[1:], headline.tally(judgement)]

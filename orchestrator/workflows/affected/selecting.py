@@ -36,6 +36,7 @@ class Selector:
     def unaffected(
         self, side: Side, scripts: list[Script], has_suite: bool, selection: Selection
     ) -> Unaffected:
+        """Finds the rows that need not be measured, and the scripts that need not be started."""
         found = Unaffected({}, {}, set())
         # Which baselines a benchmark has shows only once it runs.
         if has_suite and not any("@" in each for each in selection.filters):
@@ -102,10 +103,11 @@ class Selector:
     def _records(self, side: Side, script: Script | None) -> list[Record]:
         """Gives the records that were made in these surroundings, the nearest to BASE first."""
         recording = self._recording
-        key = recording.source_key(side, script)
+        if not (key := recording.source_key(side, script)):
+            return []
         usable = [
             each
-            for each in (recording.records.of(key) if key else ())
+            for each in recording.records.of(key)
             if each.environment == surroundings.environment_digest(each.variables, each.traces)
             if self._has(each.state)
         ]

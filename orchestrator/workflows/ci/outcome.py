@@ -55,6 +55,7 @@ def footer(name: str, commit: str, url: str | None) -> str:
 
 
 def markdown(outcome: Outcome, closing: str, max_bytes: int) -> str:
+    """Renders an outcome within `max_bytes`, with what it was judged against and the `closing`."""
     unpublished = " Nothing was published." if outcome.basis == "main" else ""
     if outcome.failure is not None:
         summary = (_REFUSED if outcome.is_bad_usage else _BROKEN) + unpublished

@@ -152,9 +152,10 @@ class Comparison:
             self._factory.watchdog = earlier
 
     def _measure(self, end: float) -> None:
-        """Measures the suite and then each script, with equal shares of the errors and the budget.
+        """Measures the suite and then each script.
 
-        How many rows a script has shows only as it runs. The suite's groups share by their sizes.
+        Each of those gets an equal share of the false-alarm rate and of any budget, since a
+        script's rows show only as it runs. The suite's groups share by their sizes.
         """
         runnable = [each for each in self._selected.find_in_suite() if each.due(self._sides[1])]
         parts: list[list[CaseSource]] = [[each] for each in self._selected.script_sources]
