@@ -201,7 +201,7 @@ def main() -> int:
         pretend_a_gpu()
     for library in libraries():
         real, replaced = (load(folder / library.file, library.module) for _ in range(2))
-        Replacer(recipient := HostRecipient(), [], {}).replace_in(replaced)
+        Replacer(recipient := HostRecipient(), []).replace_in(replaced)
         for question in library.questions:
             expected, rows = ask(real, question), recipient.rows
             found = ask(replaced, question)

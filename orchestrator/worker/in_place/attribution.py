@@ -20,10 +20,12 @@ _NOT_OPERATORS = ("autograd::", "torch::", "profiler::")
 _LAUNCH = re.compile(r"cu(da)?(Launch(Cooperative)?Kernel|GraphLaunch)")
 _LARGEST_SCALAR = 16  # bytes; torch wraps Python's numbers in such tensors
 _INTO_AN_EVENT_NS = 3000  # the line is looked up this far in, as the two clocks agree to about 1 us
-_MOST_FORWARD_LINES = 100_000
+_MOST_FORWARD_LINES = 100_000  # bounds the memory; a backward comes soon after its forward
 
 
 class Event(NamedTuple):
+    """One record of the profiler's, or one launch of a Triton kernel."""
+
     name: str
     start: int
     end: int
@@ -36,7 +38,10 @@ class Event(NamedTuple):
 
 
 class Marks(NamedTuple):
-    """The project's line from each time on. None stands for what is left out, as compiling is."""
+    """The project's line that was running from each of `times` on.
+
+    None stands for what is left out, as compiling is.
+    """
 
     times: Sequence[int]
     lines: Sequence[Line | None]
@@ -46,6 +51,7 @@ class Marks(NamedTuple):
         return self.lines[max(bisect.bisect_right(self.times, time) - 1, 0)]
 
     def left_out_between(self, start: int, end: int) -> int:
+        """Returns the nanoseconds in this span that were left out, or lost to other programs."""
         total = 0.0
         first, last = (bisect.bisect_right(self.times, each) for each in (start, end))
         for number in range(max(first - 1, 0), last):
@@ -60,6 +66,8 @@ class Marks(NamedTuple):
 
 
 class _Origin(NamedTuple):
+    """Where on the host a call of CUDA's came from."""
+
     segment: int
     line: Line | None
     operator: str
@@ -69,14 +77,18 @@ class _Origin(NamedTuple):
 def attribute(
     events: Iterable[Event], marks: Marks, cuts: Sequence[int], forward_lines: dict[int, Line]
 ) -> dict[int, Tally]:
-    """A tally for each segment. `cuts` are the times at which segments 1, 2 and so on begin.
+    """Returns a tally for each segment. `cuts` are the times at which segments 1, 2 and on begin.
 
-    `forward_lines` lasts from trace to trace, since a backward may come in a later one.
+    `forward_lines` has the line of each forward operator, by its sequence number. It lasts from
+    trace to trace, since a backward may come in a later one.
     """
     on_host: list[Event] = []
     records: list[Event] = []
     for event in events:
-        (records if event.on_device and event.name != MEMORY else on_host).append(event)
+        if event.on_device and event.name != MEMORY:
+            records.append(event)
+        else:
+            on_host.append(event)
     tallies: dict[int, Tally] = defaultdict(Tally)
     calls = _tally_host(on_host, marks, cuts, forward_lines, tallies)
     _tally_device(records, calls, tallies)
@@ -87,6 +99,7 @@ def attribute(
 
 
 def _tally_lines(marks: Marks, cuts: Sequence[int], tallies: dict[int, Tally]) -> None:
+    """Tallies the host's time on each of the project's lines."""
     taken: Counter[tuple[int, Line]] = Counter()
     ends = [*marks.times[1:], marks.times[-1]]
     for number, (start, end, line) in enumerate(zip(marks.times, ends, marks.lines, strict=True)):
@@ -95,7 +108,7 @@ def _tally_lines(marks: Marks, cuts: Sequence[int], tallies: dict[int, Tally]) -
             taken[bisect.bisect_right(cuts, start), line] += max(end - start - waited, 0)
     for (segment, line), nanoseconds in taken.items():
         tallies[segment].files.add(line[0])
-        tallies[segment].count(Source("host", "", "", line, False), nanoseconds / 1e9)
+        tallies[segment].count(Source.of_line("host", line), nanoseconds / 1e9)
 
 
 def _tally_host(
@@ -105,7 +118,10 @@ def _tally_host(
     forward_lines: dict[int, Line],
     tallies: dict[int, Tally],
 ) -> dict[int, tuple[str, _Origin]]:
-    """Returns the name and origin of each call of CUDA's, by its correlation."""
+    """Tallies the host's launches, operators, syncs and allocations.
+
+    It returns the name and origin of each call of CUDA's, by its correlation.
+    """
     calls = {}
     nodes: list[tuple[Event, Line | None]] = []  # of autograd's graph, with the line that ran them
     operator, operator_end = "", 0
@@ -121,42 +137,48 @@ def _tally_host(
             line = forward_lines.get(nodes[-1][0].sequence, line)
         elif line and not nodes and event.sequence >= 0:
             forward_lines[event.sequence] = line
-        is_inside = time < operator_end
+        enclosing, is_backward = operator if time < operator_end else "", bool(nodes)
         if event.is_launch:
             if line:
-                within = operator if is_inside else ""
-                source = Source("launch", event.name, within, line, bool(nodes), event.arguments)
+                source = Source("launch", event.name, enclosing, line, is_backward, event.arguments)
                 tallies[segment].count(source)
         elif waits.is_api_call(event.name):
-            origin = _Origin(segment, line, operator if is_inside else "", bool(nodes))
-            calls[event.correlation] = event.name, origin
-            if line:  # it may wait for the device, load a module or get memory from the driver
-                in_cuda = (event.end - event.start) / 1e9
-                tallies[segment].count(
-                    Source("host", "", "", marks.at(time) or line, False), -in_cuda
-                )
-            if line and ("Synchronize" in event.name or event.name == "cudaMemcpy"):
-                tallies[segment].count(Source("sync", "", "", line, False))
+            calls[event.correlation] = event.name, _Origin(segment, line, enclosing, is_backward)
+            if line:
+                _tally_cuda_call(event, line, marks.at(time) or line, tallies[segment])
         elif line and event.name == MEMORY:
             if event.on_device or abs(event.size) > _LARGEST_SCALAR:
                 tallies[segment].hold(event.size)
                 if event.size > 0:
-                    tallies[segment].count(Source("allocation", "", "", line, False))
-        elif line and not is_inside and (name := _operator_name(event.name)):
+                    tallies[segment].count(Source.of_line("allocation", line))
+        elif line and not enclosing and (name := _operator_name(event.name)):
             operator, operator_end = name, event.end
-            seconds = (
-                event.end - event.start - marks.left_out_between(event.start, event.end)
-            ) / 1e9
-            source = Source("operator", name, name, line, bool(nodes), event.arguments)
+            left_out = marks.left_out_between(event.start, event.end)
+            seconds = (event.end - event.start - left_out) / 1e9
+            source = Source("operator", name, name, line, is_backward, event.arguments)
             tallies[segment].count(source, seconds, seconds)
     return calls
+
+
+def _tally_cuda_call(call: Event, line: Line, running_line: Line, tally: Tally) -> None:
+    """Takes a call of CUDA's off the running line's host time, and counts it if it is a sync.
+
+    Such a call may wait for the device, load a module or get memory from the driver.
+    """
+    tally.count(Source.of_line("host", running_line), -(call.end - call.start) / 1e9)
+    if "Synchronize" in call.name or call.name == "cudaMemcpy":
+        tally.count(Source.of_line("sync", line))
 
 
 def _tally_device(
     records: list[Event], calls: dict[int, tuple[str, _Origin]], tallies: dict[int, Tally]
 ) -> None:
-    known, reached, recorded = sorted(calls), 0, set()
-    for record in sorted(records, key=lambda each: each.start) if known else ():
+    """Tallies the device's records where they were launched, and counts those that were lost."""
+    if not calls:
+        return
+    known, recorded = sorted(calls), set()
+    busy_until = 0  # the end of the work that has been counted, so that overlaps count once
+    for record in sorted(records, key=lambda each: each.start):
         # The profiler drops some calls of the driver's. The one before is from nearly there.
         nearest = known[max(bisect.bisect_right(known, record.correlation) - 1, 0)]
         segment, line, operator, is_backward = calls[nearest][1]
@@ -164,11 +186,11 @@ def _tally_device(
         if line and not 0 < record.start <= record.end:
             tallies[segment].lost_records += 1
         elif line:
-            busy = max(record.end - max(record.start, reached), 0)
+            busy = max(record.end - max(record.start, busy_until), 0)
             source = Source(_category(record.name), record.name, operator, line, is_backward)
             tallies[segment].count(source, (record.end - record.start) / 1e9, busy / 1e9)
             if source.category != "transfer":  # which most rows leave out
-                reached = max(reached, record.end)
+                busy_until = max(busy_until, record.end)
     for correlation, (name, origin) in calls.items():
         if origin.line and _LAUNCH.match(name) and correlation not in recorded:
             tallies[origin.segment].lost_records += 1

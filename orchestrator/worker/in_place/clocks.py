@@ -13,21 +13,24 @@ from typing import Any
 
 from orchestrator.worker.compat import uncompiled
 from orchestrator.worker.in_place import loops
-from orchestrator.worker.in_place.lines import is_projects, project_frames
+from orchestrator.worker.in_place.lines import project_frames
 from orchestrator.worker.in_place.observer import Observer, Reading
+from orchestrator.worker.user_code import is_projects
 
 _CLOCKS = ("perf_counter", "monotonic", "time", "process_time")
 _READING = "_orchestrator_reading"
 
 
-class _Remembering:
+class _Tracked:
+    """A clock's value that tells the observer when another such value is subtracted from it."""
+
     observer: Observer
     reading: Reading
     plain: Any
 
     @uncompiled.hook
     def __sub__(self, other: Any) -> Any:
-        if isinstance(other, _Remembering):
+        if isinstance(other, _Tracked):
             self.observer.note_stretch(other.reading, self.reading)
             other = other.plain
         return self.plain - other
@@ -36,8 +39,8 @@ class _Remembering:
         return type(self.plain), (self.plain,)
 
 
-class _Number(_Remembering):
-    """Stays a reading in another unit, and through `total -= clock(); total += clock()`."""
+class _Number(_Tracked):
+    """A tracked number. It stays one in another unit, and through `t -= clock(); t += clock()`."""
 
     is_negated = False
 
@@ -62,7 +65,7 @@ class _Number(_Remembering):
         return self._with_value(self.plain / other, self.is_negated)
 
     def _with_value(self, plain: Any, is_negated: bool) -> Any:
-        value = _remembering(plain, self.observer, self.reading)
+        value = _tracked(plain, self.observer, self.reading)
         if value is not plain:
             value.is_negated = is_negated
         return value
@@ -76,8 +79,8 @@ class _Integer(_Number, int):
     pass
 
 
-class _Date(_Remembering, datetime):
-    """What is worked out from one is a plain date."""
+class _Date(_Tracked, datetime):
+    """A tracked `datetime`. Any date that is worked out from it is a plain one."""
 
     def __new__(cls, *given: Any, **named: Any) -> Any:
         return datetime(*given, **named)
@@ -89,7 +92,8 @@ class _Date(_Remembering, datetime):
         return self.plain.__reduce_ex__(protocol)
 
 
-def _remembering(plain: Any, observer: Observer, reading: Reading) -> Any:
+def _tracked(plain: Any, observer: Observer, reading: Reading) -> Any:
+    """Returns `plain` as a value that is tied to this reading, if it is a number or a date."""
     value: Any
     if type(plain) is datetime:
         value = datetime.__new__(_Date, *plain.timetuple()[:6], plain.microsecond, plain.tzinfo)
@@ -102,14 +106,14 @@ def _remembering(plain: Any, observer: Observer, reading: Reading) -> Any:
 
 
 @uncompiled.hook
-def remember_date(observer: Observer, plain: Any, frame: FrameType) -> Any:
-    """For `datetime.now()`, whose class cannot be changed."""
+def track_date(observer: Observer, plain: Any, frame: FrameType) -> Any:
+    """Tracks the result of `datetime.now()`, which cannot be replaced as a clock can."""
     reading = observer.read_clock(frame)
-    return _remembering(plain, observer, reading) if reading else plain
+    return _tracked(plain, observer, reading) if reading else plain
 
 
 class _Clock:
-    """Not a function, which would become a method where a class keeps it."""
+    """Stands in for a clock. A function would become a method where a class keeps it."""
 
     def __init__(self, real: Callable[[], Any], observer: Observer) -> None:
         self.__wrapped__, self._observer = real, observer
@@ -123,14 +127,14 @@ class _Clock:
             return self.__wrapped__()
         if not (reading := self._observer.read_clock(frame)):
             return self.__wrapped__()
-        return _remembering(self.__wrapped__(), self._observer, reading)
+        return _tracked(self.__wrapped__(), self._observer, reading)
 
     def __reduce__(self) -> Any:
         return self.__name__
 
 
 def watch_clocks(observer: Observer) -> Callable[[], None]:
-    """Returns what puts the real ones back."""
+    """Replaces the clocks of `time` and `timeit`, and returns a function that restores them."""
     owners: list[tuple[Any, str]] = [(time, n + unit) for n in _CLOCKS for unit in ("", "_ns")]
     if "timeit" in sys.modules:
         owners.append((sys.modules["timeit"], "default_timer"))
@@ -147,21 +151,22 @@ def watch_clocks(observer: Observer) -> Callable[[], None]:
 
 
 def make_events_watchable(torch: Any) -> Any:
-    """Returns a subclass that has taken the place of `torch.Event`, whose methods are fixed."""
+    """Replaces `torch.Event`, whose methods are fixed, with a subclass, and returns that."""
     real = torch.Event
 
-    class LikeTheReal(type):
+    class AnyEvent(type):
         def __instancecheck__(cls, value: Any) -> bool:
             return isinstance(value, real)
 
         def __subclasscheck__(cls, kind: type) -> bool:
             return issubclass(kind, real)
 
-    torch.Event = LikeTheReal("Event", (real,), {"__module__": "torch"})
+    torch.Event = AnyEvent("Event", (real,), {"__module__": "torch"})
     return torch.Event
 
 
 def watch_events(kind: Any, observer: Observer) -> None:
+    """Makes `record` on this class of CUDA events a reading, and `elapsed_time` a stretch."""
     real_record, real_elapsed_time = kind.record, kind.elapsed_time
 
     @uncompiled.hook
@@ -180,11 +185,14 @@ def watch_events(kind: Any, observer: Observer) -> None:
     kind.record, kind.elapsed_time = record, elapsed_time
 
 
-def _projects_caller(frame: FrameType | None, go_between: str) -> FrameType | None:
-    """`go_between` ends the name of a file that reads the clock on its caller's behalf."""
+def _projects_caller(frame: FrameType | None, proxy_file: str) -> FrameType | None:
+    """Returns the project's frame that is reading a clock, or None if a library is.
+
+    `proxy_file` ends the name of a file that reads the clock on its caller's behalf.
+    """
     if not frame or is_projects(frame.f_code.co_filename):
         return frame
-    if not frame.f_code.co_filename.endswith(go_between):
+    if not frame.f_code.co_filename.endswith(proxy_file):
         return None
     caller = frame.f_back
     while caller and caller.f_globals.get("__name__") == "timeit":

@@ -16,18 +16,18 @@ from orchestrator.worker.in_place import profiling
 from orchestrator.worker.in_place.attribution import Event
 from orchestrator.worker.in_place.tally import Amount, Source, place_of
 
-_LARGEST_INDEX_TENSOR = 4096  # elements
-_LEAST_ADDRESS = 2**32
+_LARGEST_INDEX_TENSOR = 4096  # elements; a larger one is data, and too slow to read at each launch
+_LEAST_ADDRESS = 2**32  # a larger integer is taken for a pointer, which differs from run to run
 
 _known: dict[tuple[str, str], Launch] = {}  # by a kernel's hash and its arguments
-_tuned: set[str] = set()  # the names of kernels
+_tuned: set[str] = set()  # the names of the kernels that an autotuner chose a config for
 _configs: dict[str, set[str]] = {}  # by a kernel's hash: those that it was chosen among
 
 
 def event_of(frame: FrameType) -> Event:
-    """`frame` is the one in which Triton is about to launch a compiled kernel."""
+    """Records the launch that Triton is about to make in this frame, and returns its event."""
     given = frame.f_locals
-    kernel, grid, arguments = given["self"], [*map(int, given["grid"]), 1, 1][:3], ""
+    kernel, grid, arguments = given["self"], kernel_facts.full_grid(given["grid"]), ""
     if no_gpu.installed:
         text = kernel_facts.arguments_text(given["args"])
         arguments = f"{grid} {text} {hash(_indices_among(given['args']))}"
@@ -36,7 +36,7 @@ def event_of(frame: FrameType) -> Event:
 
 
 def _indices_among(arguments: Iterable[Any]) -> tuple[int, ...]:
-    """Such as sequence lengths, which set a kernel's work as its other arguments do."""
+    """Returns the values of small integer tensors, such as lengths, which set a kernel's work."""
     tensors = (each for each in arguments if values.is_tensor(each))
     small = (each for each in tensors if each.numel() <= _LARGEST_INDEX_TENSOR)
     integers = [each for each in small if str(each.dtype) in ("torch.int32", "torch.int64")]
@@ -52,7 +52,7 @@ def watch_autotuners(_triton: Any) -> None:
 
 
 def _note_configs(choose: Chooser, tuning: Tuning) -> Any:
-    """With no GPU the first config stands in, but on one any of them could be chosen."""
+    """Lets `choose` choose. With no GPU it records every config's code, since any could win."""
     chosen = choose(tuning)
     _tuned.add(tuning.kernel)
     if no_gpu.installed and (kernel := tuning.compiled(chosen)):
@@ -63,6 +63,7 @@ def _note_configs(choose: Chooser, tuning: Tuning) -> Any:
 
 
 def among(amounts: dict[Source, Amount]) -> list[Launch]:
+    """Returns the launches of Triton's kernels in a tally's amounts, one for each call."""
     return [
         _known[source.name, source.arguments]._replace(place=place_of(source.line))
         for source, amount in amounts.items()
@@ -72,10 +73,11 @@ def among(amounts: dict[Source, Amount]) -> list[Launch]:
 
 
 def configs_of(launches: Iterable[Launch]) -> list[str]:
+    """Returns the name and code digest of every config that these kernels were chosen among."""
     return sorted({config for each in launches for config in _configs.get(each.kernel.hash, ())})
 
 
 def spill_bytes(kernels: Iterable[KernelDetail]) -> int:
-    """Without those of a config that won by its time, which another may do next time."""
+    """Sums the kernels' spills, without those of autotuned ones, whose config may vary by run."""
     steady = (each for each in kernels if no_gpu.installed or each["name"] not in _tuned)
     return sum(each["spill_bytes"] for each in steady)

@@ -15,23 +15,29 @@ from orchestrator.worker.compilers import traced_names
 from orchestrator.worker.in_place import launches
 from orchestrator.worker.in_place.attribution import Event, Marks
 from orchestrator.worker.in_place.tally import NO_LINE, Line, Role
-from orchestrator.worker.scripts import callers
 from orchestrator.worker.timers import cpu_waits
+from orchestrator.worker.user_code import is_projects
 
 # A trace is read after this many lines or calls, which make some 40,000 records in a model's step.
-_LINES_A_TRACE, _CALLS_A_TRACE = 8000, 100_000
+_LINES_A_TRACE = 8000
+_CALLS_A_TRACE = 100_000
+_CALLS_BEFORE_RETRY = 1000  # if the trace cannot be read just then, as inside an operator
 _CALLS_A_LINE = _CALLS_A_TRACE // _LINES_A_TRACE
 _LEAST_WAIT_NS = 500_000  # a line that takes less has not lost the CPU to another program
 _REFERENCE = re.compile(
     r"(^|[_./])(ref|reference|naive|golden|forward_native|allclose|assert\w*)($|[_./])|Reference"
 )
 
-is_projects = functools.cache(callers.is_projects)
-test_files: set[str] = set()  # those that pytest has collected, wherever they lie
+_test_files: set[str] = set()  # those that pytest has collected, wherever they lie
+
+
+def add_test_file(file: str) -> None:
+    _test_files.add(file)
 
 
 def is_of_tests(file: str) -> bool:
-    return not file or file in test_files or _is_named_as_tests(file)
+    """Whether a file is test code. So is "", which stands for no file of the project's."""
+    return not file or file in _test_files or _is_named_as_tests(file)
 
 
 @functools.cache
@@ -41,14 +47,17 @@ def _is_named_as_tests(file: str) -> bool:
 
 @functools.cache
 def role_in_a_test(file: str, function: str) -> Role:
-    """A project may keep what its tests compare with beside its kernels."""
+    """Tells a test's reference or a constructor from the code under test, by its name.
+
+    A project may keep what its tests compare with beside its kernels.
+    """
     if _REFERENCE.search(user_code.short(file)) or _REFERENCE.search(function):
         return "reference"
     return "construction" if function.endswith(".__init__") else ""
 
 
 def project_frames(frame: FrameType | None) -> Iterator[FrameType]:
-    """The innermost first."""
+    """Yields the project's frames from this one outwards."""
     while frame:
         if is_projects(frame.f_code.co_filename):
             yield frame
@@ -56,23 +65,29 @@ def project_frames(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 class LineTracer:
+    """Marks the time at which each of the project's lines begins, through `sys.settrace`."""
+
     def __init__(self, read_trace: Callable[[], bool]) -> None:
         """`read_trace` is called when there is enough to read, and says whether it could."""
-        self._read_trace, self._credit = read_trace, _CALLS_A_TRACE
+        self._read_trace, self._budget = read_trace, _CALLS_A_TRACE
         self._times: list[int] = [0]
         self._lines: list[Line | None] = [None]
         self._waits: dict[int, int] = {}
         self._waited = 0.0
-        self._displaced: Any = None
+        self._previous_tracer: Any = None
         self._role: Role = ""
         self._role_frame: FrameType | None = None  # the role lasts until it returns
         self._launches: list[Event] = []
         self.is_on = False
-        self.entries: list[str] | None = None  # in a test: the tensors of each call of the project
+        self._entries: list[str] | None = None
+
+    def record_entries(self, entries: list[str] | None) -> None:
+        """Has the shapes in each of a test's calls of the project added to this list, if any."""
+        self._entries = entries
 
     def start(self) -> None:
         if not self.is_on:
-            self.is_on, self._displaced = True, sys.gettrace()
+            self.is_on, self._previous_tracer = True, sys.gettrace()
             for frame in project_frames(sys._getframe()):
                 frame.f_trace = self._on_line
             self.mark(sys._getframe())
@@ -80,24 +95,26 @@ class LineTracer:
 
     def stop(self) -> None:
         if self.is_on:
-            sys.settrace(self._displaced)
+            sys.settrace(self._previous_tracer)
             self.is_on = False
             self.mark_left_out()
 
     def set_role(self, role: Role) -> None:
+        """Gives the following lines this role, unless a running function has one of its own."""
         if not self._role_frame:
             self._role = role
             if self.is_on:
                 self.mark(sys._getframe())
 
     def drain(self) -> tuple[Marks, list[Event]]:
-        """With the launches of Triton's kernels."""
-        found, self._launches = (Marks(self._times, self._lines, self._waits), self._launches), []
-        self._times, self._lines, self._waits, self._credit = [0], [None], {}, _CALLS_A_TRACE
-        return found
+        """Returns the marks and the launches of Triton's kernels since the last call."""
+        marks, launched = Marks(self._times, self._lines, self._waits), self._launches
+        self._times, self._lines, self._waits, self._launches = [0], [None], {}, []
+        self._budget = _CALLS_A_TRACE
+        return marks, launched
 
     def mark(self, frame: FrameType | None) -> None:
-        """The project's line that led to this frame."""
+        """Marks that the project's line which led to this frame runs from now on."""
         while frame and not is_projects(frame.f_code.co_filename):
             frame = frame.f_back
         line = NO_LINE
@@ -117,15 +134,15 @@ class LineTracer:
 
     @uncompiled.hook
     def _on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
-        self._credit -= 1
-        if self._credit < 0:
+        self._budget -= 1
+        if self._budget < 0:
             self._read(frame)
         if not is_projects(frame.f_code.co_filename):
             if frame.f_code.co_qualname == traced_names.LAUNCH:
                 self._launches.append(launches.event_of(frame))
             return None
-        if self.entries is not None:
-            self._note_call_in_a_test(frame, self.entries)
+        if self._entries is not None:
+            self._note_call_in_a_test(frame, self._entries)
         self.mark(frame)  # code that torch.compile has rewritten may have no other event
         return self._on_line
 
@@ -133,11 +150,11 @@ class LineTracer:
     def _on_line(self, frame: FrameType, event: str, _argument: Any) -> Any:
         if not self.is_on:  # another tracer is, and this frame is older than that
             return None
-        self._credit -= _CALLS_A_LINE
+        self._budget -= _CALLS_A_LINE
         if event == "return" and frame is self._role_frame:
             self._role_frame, self._role = None, ""
         self.mark(frame.f_back if event == "return" else frame)
-        if self._credit < 0:
+        if self._budget < 0:
             self._read(frame.f_back if event == "return" else frame)
         return self._on_line
 
@@ -145,9 +162,10 @@ class LineTracer:
         if self._read_trace():
             self.mark(frame)
         else:
-            self._credit = _CALLS_A_TRACE // 100
+            self._budget = _CALLS_BEFORE_RETRY
 
     def _note_call_in_a_test(self, frame: FrameType, entries: list[str]) -> None:
+        """Gives a reference or a constructor its role, and records the shapes that are passed."""
         code, caller = frame.f_code, self._lines[-1]
         if self._role_frame or is_of_tests(code.co_filename):
             return

@@ -6,14 +6,18 @@ A file is compiled again with the iterable of each repeating `for` passed throug
 
 import ast
 import functools
-import linecache
 import re
 from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
-LOOP_HOOK, STATEMENT_HOOK = "__orchestrator_loop__", "__orchestrator_statement__"
-DATE_HOOK, FOREVER = "__orchestrator_date__", "__orchestrator_forever__"
+from orchestrator.worker.scripts.source_tree import name_of, nodes
+
+# The globals that the recompiled code uses. `program` defines them.
+LOOP_HOOK = "__orchestrator_loop__"
+STATEMENT_HOOK = "__orchestrator_statement__"
+DATE_HOOK = "__orchestrator_date__"
+FOREVER = "__orchestrator_forever__"  # an endless iterable
 
 _READS_A_CLOCK = re.compile(
     r"perf_counter|monotonic|process_time|default_timer|\btime(_ns)?\(\)|\.record\(|elapsed_time"
@@ -21,7 +25,15 @@ _READS_A_CLOCK = re.compile(
 )
 _NOW = re.compile(r"datetime\.(utc)?now$")
 _COUNTING = ("range", "trange", "count", "repeat", "cycle")
-_PASSING_ON = ("enumerate", "zip", "iter", "islice", "tqdm", "track", "list")
+_PASSING_ON = (
+    "enumerate",
+    "zip",
+    "iter",
+    "islice",
+    "tqdm",
+    "track",
+    "list",
+)  # iterate their arguments
 _DATA = re.compile(
     r"(?i)(\w*_)?((data_?)?loader|batch(es)?|data(set)?|inputs|samples|prompts|requests|dl|\w*events"
     r"|iter(ator)?|p?bar|progress)"
@@ -35,13 +47,14 @@ def reads_a_clock(source: str) -> bool:
 
 
 def is_sweep(loop: ast.AST) -> bool:
+    """Whether a loop goes through cases, such as sizes, and does not repeat the same work."""
     if isinstance(loop, ast.For):
         return not _repeats(loop.iter, loop)
     return not all(_repeats(each.iter, loop) for each in getattr(loop, "generators", ()))
 
 
 def counters_around(file: str, line: int) -> set[str]:
-    """The variables of the repeating loops around this line."""
+    """Returns the variables that count the repeating loops around this line."""
     found: set[str] = set()
     for loop in (each for each in nodes(file) if isinstance(each, ast.For | ast.While)):
         if not loop.lineno <= line <= (loop.end_lineno or 0):
@@ -56,7 +69,7 @@ def counters_around(file: str, line: int) -> set[str]:
 
 @functools.cache
 def batches_around(file: str, line: int) -> list[str]:
-    """The variables of loops such as `for batch in BATCHES`, which may hold data or sizes."""
+    """Returns the variables of loops such as `for batch in BATCHES`, which hold data or sizes."""
     loops = (each for each in nodes(file) if isinstance(each, ast.For))
     around = (each for each in loops if each.lineno <= line <= (each.end_lineno or 0))
     return [name_of(each.target) for each in around if "batch" in name_of(each.iter).lower()]
@@ -80,7 +93,7 @@ def is_time_stamp(file: str, line: int) -> bool:
 
 
 def _subtracted(found: Iterable[ast.AST]) -> set[object]:
-    """The operands of subtractions, and their variables, attributes or keys."""
+    """Returns the operands of all subtractions, and the variables, attributes or keys in them."""
     pairs = (e for e in found if isinstance(e, ast.BinOp) and isinstance(e.op, ast.Sub))
     operands = {operand for each in pairs for operand in (each.left, each.right)}
     return {*operands, *filter(None, map(_name_or_key, operands))}
@@ -91,34 +104,30 @@ def _name_or_key(node: ast.AST) -> object:
 
 
 def block_at(file: str, line: int) -> ast.For | ast.While | ast.With | None:
+    """Returns the loop or `with` statement that begins on this line, if there is one."""
     blocks = (each for each in nodes(file) if isinstance(each, ast.For | ast.While | ast.With))
     return next((each for each in blocks if each.lineno == line), None)
 
 
-@functools.cache
-def nodes(file: str) -> list[ast.AST]:
-    try:
-        return list(ast.walk(ast.parse("".join(linecache.getlines(file)))))
-    except SyntaxError:  # the code was made from a file in another language
-        return []
-
-
 def with_hooks(source: str, file: str, is_script: bool) -> CodeType:
-    """Of any other file than the script, only the functions that read a clock get hooks."""
+    """Compiles a file with the hooks in it.
+
+    In any other file than the script, only the loops of functions that read a clock get one.
+    """
     tree = ast.parse(source, file)
-    for loop in list(_loops(tree, is_script, is_wanted=is_script)):
+    for loop in list(_hookable_loops(tree, is_script, is_wanted=is_script)):
         if _repeats(loop.iter, loop):
             is_data = ast.Constant(not _counts(loop.iter))
             loop.iter = _hook_call(LOOP_HOOK, loop, loop.iter, is_data)
     tree = _DatesThroughHook(tree).visit(tree)
     if is_script:
         tree = _WhileAsFor().visit(tree)
-        tree.body = [each for statement in tree.body for each in _announced(statement)]
+        tree.body = [each for statement in tree.body for each in _with_statement_hook(statement)]
     return compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
 
 
 class _DatesThroughHook(ast.NodeTransformer):
-    """Only those that are subtracted, since any other is a time stamp."""
+    """Passes each `datetime.now()` that is subtracted through a hook. Any other is a time stamp."""
 
     def __init__(self, tree: ast.Module) -> None:
         self._subtracted = _subtracted(ast.walk(tree))
@@ -134,6 +143,8 @@ class _DatesThroughHook(ast.NodeTransformer):
 
 
 class _WhileAsFor(ast.NodeTransformer):
+    """Rewrites `while test:` as a hooked endless `for` that breaks when the test fails."""
+
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         is_wanted = _is_plain(node) and _DRIVES_THE_PROGRAM.fullmatch(node.name)
         return self.generic_visit(node) if is_wanted else node
@@ -152,8 +163,8 @@ class _WhileAsFor(ast.NodeTransformer):
         return ast.copy_location(ast.For(target, forever, [leave, *node.body], []), node)
 
 
-def _announced(statement: ast.stmt) -> list[ast.stmt]:
-    """The hook learns that the script's imports may be over."""
+def _with_statement_hook(statement: ast.stmt) -> list[ast.stmt]:
+    """Puts a hook before a top-level statement that may do work, since the imports may be over."""
     is_definition = isinstance(statement, ast.FunctionDef | ast.ClassDef)
     if is_definition or not any(isinstance(n, ast.Call | ast.BinOp) for n in ast.walk(statement)):
         return [statement]
@@ -171,18 +182,23 @@ def _placed(node: Any, place: ast.stmt | ast.expr) -> Any:
     return node
 
 
-def _loops(node: ast.AST, is_script: bool, is_wanted: bool) -> Iterator[ast.For]:
+def _hookable_loops(node: ast.AST, is_script: bool, is_wanted: bool) -> Iterator[ast.For]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.For) and is_wanted:
             yield child
         if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
-            yield from _loops(child, is_script, is_wanted)
+            yield from _hookable_loops(child, is_script, is_wanted)
         elif _is_plain(child):
-            yield from _loops(child, is_script, is_script or reads_a_clock(ast.unparse(child)))
+            yield from _hookable_loops(
+                child, is_script, is_script or reads_a_clock(ast.unparse(child))
+            )
 
 
 def _is_plain(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
-    """Not a kernel, nor a model's own loop over its layers, nor one that others resume."""
+    """Whether a function's loops may get hooks.
+
+    Those of a kernel, a generator or a model's own pass over its layers may not.
+    """
     is_resumed = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in ast.walk(function))
     return (
         isinstance(function, ast.FunctionDef)
@@ -193,6 +209,7 @@ def _is_plain(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
 
 
 def _repeats(iterable: ast.expr, loop: ast.AST) -> bool:
+    """Whether a loop over this iterable repeats its work, as one over a count or a loader does."""
     if isinstance(loop, ast.For) and _records_its_variable(loop):
         return True
     if isinstance(iterable, ast.Call) and name_of(iterable.func) in _PASSING_ON:
@@ -203,7 +220,7 @@ def _repeats(iterable: ast.expr, loop: ast.AST) -> bool:
 
 
 def _records_its_variable(loop: ast.For) -> bool:
-    """Whether it goes through CUDA events."""
+    """Whether a loop goes through CUDA events, and records them."""
     methods = (each for each in ast.walk(loop) if isinstance(each, ast.Attribute))
     recorded = [each.value for each in methods if each.attr == "record"]
     if _counts(loop.iter):  # as in `starts[i]`
@@ -216,7 +233,10 @@ def _counts(iterable: ast.expr) -> bool:
 
 
 def _counts_sizes(counting: ast.Call, loop: ast.AST) -> bool:
-    """As in `range(256, 4096, 256)`, `range(len(providers))`, `2**power` or `sizes[number]`."""
+    """Whether a counting loop is really a sweep.
+
+    The signs are `range(256, 4096, 256)`, `range(len(providers))`, `2**power` and `sizes[number]`.
+    """
     match counting.args:
         case [ast.Call(func=ast.Name("len"), args=[listed])]:
             return not _repeats(listed, loop)
@@ -233,10 +253,6 @@ def _counts_sizes(counting: ast.Call, loop: ast.AST) -> bool:
                 if re.search(r"(?i)size|shape|config|dims", name_of(node.value)):
                     return True
     return False
-
-
-def name_of(node: ast.AST) -> str:
-    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
 
 
 def _names(node: ast.AST) -> set[str]:

@@ -1,7 +1,7 @@
-"""Is told where the parts of a program begin and end, and decides what to trace and when to stop.
+"""Hears where the parts of a program begin and end, and decides what to trace and when to pause.
 
 The first repeats of each part are traced, and the later ones run freely under the wall clock. A
-part that is being traced keeps the parts inside it traced too.
+part that is being traced *holds* the trace, which keeps the parts inside it traced too.
 """
 
 from _thread import get_ident
@@ -18,32 +18,35 @@ from orchestrator.worker.in_place.sites import MOST_SAMPLES, MOST_TRACED, Call, 
 from orchestrator.worker.in_place.timeline import Moment, Timeline
 
 FEWEST_REPEATS = 3  # of a loop or a stretch that counts as repeating
-_MOST_OPTIMIZERS = 64
+_MOST_OPTIMIZERS = 64  # beyond this, a program has one for each parameter, and none marks its steps
 
 
-class Pace(NamedTuple):
+class TracePlan(NamedTuple):
+    """How many repeats of each part are traced, and how long a side runs before the other may."""
+
     traced_repeats: int
     traced_seconds: float  # for which quick repeats are traced beyond that number
     turn_seconds: float
 
 
 # On the CPU a trace only names the operators, and the time comes from the other repeats.
-ON_HOST = Pace(3, 0.0, 0.01)
-ON_DEVICE = Pace(12, 0.1, 0.1)
+ON_HOST = TracePlan(traced_repeats=3, traced_seconds=0.0, turn_seconds=0.01)
+ON_DEVICE = TracePlan(traced_repeats=12, traced_seconds=0.1, turn_seconds=0.1)
 _LONGER_INNER_TURN = 10  # a turn should end between two outer repeats, and not inside one
 # Repeats of an inner loop, after which an outer part gives up being traced whole. A loop between
 # two readings of a clock is the part that matters, and any other may be a model's.
-_MOST_HELD_WHEN_TIMED, _MOST_HELD = 64, 4096
+_MOST_HELD_WHEN_TIMED = 64
+_MOST_HELD = 4096
 
 
 @dataclass(eq=False)
 class Reading:
-    """Of a clock, or the recording of a CUDA event."""
+    """One reading of a clock by the program, or one recording of a CUDA event."""
 
     number: int
     moment: Moment
     site: Site
-    frames: set[int]  # the ids of the project's
+    frames: set[int]  # the ids of the project's frames that were running
     loops: list["Loop"] = field(default_factory=list)  # that those frames ran before the next one
 
 
@@ -59,7 +62,9 @@ class Loop:
 
 
 @dataclass(eq=False)
-class Opened:
+class OpenRepeat:
+    """A repeat of a loop or a range that has begun and not ended."""
+
     series: Series
     start: Moment
     holds_trace: bool
@@ -67,6 +72,8 @@ class Opened:
 
 @dataclass(eq=False)
 class Stretch:
+    """The code between two readings. If that is one loop, its repeats are the samples."""
+
     whole: Series
     end_stack: tuple[Call, ...]
     rest: Series  # what lies outside its loop
@@ -78,45 +85,56 @@ class Observer:
     def __init__(
         self,
         timeline: Timeline,
-        pace: Pace,
+        plan: TracePlan,
         begin: Callable[[], None],
         stop: Callable[[ScriptTurn], object],
     ) -> None:
         """`begin` is called before anything is observed. `stop` waits for this side's next turn."""
-        self.timeline, self._pace, self._begin, self._stop = timeline, pace, begin, stop
+        self.timeline, self._plan, self._begin, self._stop = timeline, plan, begin, stop
         self.is_on = True
-        self.test: str | None = None  # under pytest: the id of the one that runs, or ""
+        self.test: str | None = None  # under pytest: the running test's id, or "" between tests
         self.stretches: dict[tuple[Site, Call], Stretch] = {}
         self.loops: dict[Site, Series] = {}
         self.outer_loops: dict[Series, list[Series]] = {}
         self.ranges: dict[tuple[str, Site], Series] = {}
         self.steps: dict[Site, Series] = {}
         self._sites = Sites()
-        self._open: list[Opened] = []
+        self._open: list[OpenRepeat] = []
         self._last_steps: dict[Site, Moment] = {}
         self._reading: Reading | None = None
         self._reading_holds = self._step_holds = False
         self._progress = self._stretches_at_turn = 0
         self._turn_began = timeline.stopwatch.seconds
 
+    def turn_off(self) -> None:
+        """Ends the observing for good, and reads what is left of the trace."""
+        self.is_on = False
+        self.timeline.close()
+
+    def set_test(self, test: str, entries: list[str] | None = None) -> None:
+        """Notes which test runs now, or "" for none. `entries` gains the shapes that it passes."""
+        self.test = test
+        self.timeline.lines.record_entries(entries)
+
     @uncompiled.hook
     def read_clock(self, frame: FrameType) -> Reading | None:
+        """Notes that the program reads a clock. It returns None if this place is not followed."""
         if not self._is_listening(in_tests=True):
             return None
         with self.timeline.stopwatch:
             if not (site := self._site(frame)):
                 return None
-            is_young = self._visit(site)
+            should_trace = self._count_visit(site)
             # A first reading may be the only one, with the whole program after it.
-            self._reading_holds = is_young and site.visits > 1
-            moment = self._moment(site, is_young or self._is_held())
+            self._reading_holds = should_trace and site.visits > 1
+            moment = self._moment(site, should_trace or self._is_trace_held())
             number = self._reading.number + 1 if self._reading else 0
             self._reading = Reading(number, moment, site, set(map(id, project_frames(frame))))
             return self._reading
 
     @uncompiled.hook
     def note_stretch(self, one: Reading, other: Reading) -> None:
-        """The program has worked out the time between these two."""
+        """Adds a repeat of a stretch, since the program has subtracted these two readings."""
         if one is other or not self._is_listening(in_tests=True):
             return
         with self.timeline.stopwatch:
@@ -156,15 +174,15 @@ class Observer:
             return loop
 
     @uncompiled.hook
-    def begin_repeat(self, loop: Loop) -> Opened | None:
-        """None once the loop has given all its samples."""
+    def begin_repeat(self, loop: Loop) -> OpenRepeat | None:
+        """Opens a repeat of the loop, or returns None once it has given all its samples."""
         site = loop.series.site
         if not self._is_listening():
             return None
         with self.timeline.stopwatch:
             loop.repeats += 1
             if loop.repeats > (_MOST_HELD_WHEN_TIMED if loop.is_timed else _MOST_HELD):
-                self._release(with_step=False)
+                self._release_trace(with_step=False)
             opened = self._open_part(loop.series)
             # A longer loop is still followed while it is traced, so that it can end the trace.
             if site.visits > MOST_SAMPLES and not self.timeline.is_tracing:
@@ -174,7 +192,8 @@ class Observer:
             return opened
 
     @uncompiled.hook
-    def end_part(self, opened: Opened, is_whole: bool = True) -> None:
+    def end_part(self, opened: OpenRepeat, is_whole: bool = True) -> None:
+        """Closes a repeat. One that an error or a `break` has cut short gives no sample."""
         if get_ident() != self.timeline.thread:
             return
         with self.timeline.stopwatch:
@@ -187,12 +206,12 @@ class Observer:
     def leave_loop(self, loop: Loop) -> None:
         if self._is_listening():
             with self.timeline.stopwatch:
-                is_young = loop.series.site.entries <= self._pace.traced_repeats
-                resumes = True if is_young and not self._open else None
+                should_trace = loop.series.site.entries <= self._plan.traced_repeats
+                resumes = True if should_trace and not self._open else None
                 loop.end = self.timeline.moment(resumes, cuts=bool(loop.start.segment))
 
     @uncompiled.hook
-    def begin_range(self, name: str, frame: FrameType) -> Opened | None:
+    def begin_range(self, name: str, frame: FrameType) -> OpenRepeat | None:
         if not self._is_listening():
             return None
         with self.timeline.stopwatch:
@@ -204,7 +223,7 @@ class Observer:
 
     @uncompiled.hook
     def end_optimizer_step(self, name: str, frame: FrameType) -> None:
-        """A training step lasts from one step of an optimizer to its next."""
+        """Adds a training step, which lasts from one step of an optimizer to its next."""
         if not self._is_listening():
             return
         with self.timeline.stopwatch:
@@ -212,20 +231,20 @@ class Observer:
             site = self._site(frame, f"{name} {id(caller.f_code)} {caller.f_lineno}")
             if not site or (site not in self.steps and len(self.steps) >= _MOST_OPTIMIZERS):
                 return
-            self._step_holds = self._visit(site)
+            self._step_holds = self._count_visit(site)
             if not self._step_holds:
-                self._release(with_step=True)
+                self._release_trace(with_step=True)
             moment = self._moment(site, self._step_holds)
             if site in self.steps:
                 self.steps[site].add(self.timeline, (self._last_steps[site], moment))
-            else:
+            elif self.steps:
                 self.steps[site] = Series(site, is_warm=True)
-                if len(self.steps) == 1:  # what the first step compiled
-                    self.steps[site].totals = moment.totals
+            else:  # the first optimizer's series counts what the first step compiled
+                self.steps[site] = Series(site, is_warm=True, totals=moment.totals)
             self._last_steps[site] = moment
 
     def take_turns(self, has_new_part: bool = False) -> None:
-        """Lets the other side run."""
+        """Lets the other side run, and waits for this side's next turn."""
         self._progress += 1
         has_new_part |= len(self.stretches) > self._stretches_at_turn
         self.timeline.begin_leaving_out()
@@ -237,7 +256,8 @@ class Observer:
         self._stretches_at_turn = len(self.stretches)
 
     def _is_listening(self, in_tests: bool = False) -> bool:
-        if get_ident() != self.timeline.thread or self.timeline.omissions:
+        """Whether a hook should act now. Inside a test, only those that pass `in_tests` do."""
+        if get_ident() != self.timeline.thread or self.timeline.pause_depth:
             return False
         if self.test is not None:
             return self.is_on and in_tests and bool(self.test)
@@ -247,23 +267,24 @@ class Observer:
     def _site(self, frame: FrameType, name: str = "") -> Site | None:
         return self._sites.at(frame, self.timeline.stopwatch.seconds, self.test or "", name)
 
-    def _visit(self, site: Site) -> bool:
-        """Says whether the repeat that begins here is one of those to trace."""
+    def _count_visit(self, site: Site) -> bool:
+        """Counts a visit to the site, and says whether the repeat that begins should be traced."""
         site.visits += 1
-        is_recent = self.timeline.stopwatch.seconds < site.first_seconds + self._pace.traced_seconds
-        return site.visits <= (MOST_TRACED if is_recent else self._pace.traced_repeats)
+        is_recent = self.timeline.stopwatch.seconds < site.first_seconds + self._plan.traced_seconds
+        return site.visits <= (MOST_TRACED if is_recent else self._plan.traced_repeats)
 
-    def _open_part(self, series: Series) -> Opened:
-        is_young = self._visit(series.site)
-        start = self._moment(series.site, is_young or self._is_held())
-        self._open.append(opened := Opened(series, start, is_young))
+    def _open_part(self, series: Series) -> OpenRepeat:
+        should_trace = self._count_visit(series.site)
+        start = self._moment(series.site, should_trace or self._is_trace_held())
+        self._open.append(opened := OpenRepeat(series, start, should_trace))
         return opened
 
     def _moment(self, site: Site, traces: bool) -> Moment:
+        """Returns a new moment, and lets the other side run if this one's turn is over."""
         cuts = site.visits <= MOST_TRACED + 1
         if self.test:  # which is traced whole, and is one turn
             return self.timeline.moment(cuts=cuts)
-        turn = self._pace.turn_seconds * (_LONGER_INNER_TURN if self._open else 1)
+        turn = self._plan.turn_seconds * (_LONGER_INNER_TURN if self._open else 1)
         moment = self.timeline.moment(traces, cuts)
         if site.visits <= MOST_SAMPLES and moment.seconds > self._turn_began + turn:
             self.take_turns()
@@ -271,13 +292,14 @@ class Observer:
             self._progress += 1
         return moment
 
-    def _is_held(self) -> bool:
+    def _is_trace_held(self) -> bool:
         holds = self._reading_holds or self._step_holds or any(e.holds_trace for e in self._open)
         return holds and self.timeline.is_tracing
 
-    def _release(self, with_step: bool) -> None:
+    def _release_trace(self, with_step: bool) -> None:
         self._reading_holds = False
-        self._step_holds &= not with_step
+        if with_step:
+            self._step_holds = False
         for each in self._open:
             each.holds_trace = False
 

@@ -1,23 +1,21 @@
-"""Names the parts that the observer saw, and says which of them could be rows.
+"""Turns what the observer saw into named parts, and says which of them could be rows.
 
 A name never depends on what was traced, so that a process which traces nothing has the same ones.
 """
 
-import ast
-import linecache
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from statistics import median
 from typing import TYPE_CHECKING
 
-from orchestrator.protocol.cases import Point, Setup
+from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.programs import Kind, Part
 from orchestrator.protocol.scripts import ScriptCall
 from orchestrator.worker import no_gpu
 from orchestrator.worker.compilers.kernel_facts import Launch
 from orchestrator.worker.compilers.unsteady_work import COMPILATIONS, TUNINGS
-from orchestrator.worker.in_place import loops, summary
+from orchestrator.worker.in_place import part_names, summary
 from orchestrator.worker.in_place.lines import is_of_tests
 from orchestrator.worker.in_place.observer import FEWEST_REPEATS, Observer, Stretch
 from orchestrator.worker.in_place.series import Series
@@ -30,14 +28,9 @@ from orchestrator.worker.scripts.row_names import Name, RowNames
 if TYPE_CHECKING:
     from orchestrator.worker.in_place.pytest_plugin import Test
 
-_NOT_WHAT_IS_TIMED = re.compile(
-    r"\w*(sync|synchronize|[tT]imer?|clock|tqdm)|(perf_counter|monotonic|time)(_ns)?|record|Event"
-    r"|timeit|(utc)?now|total_seconds"
-    r"|t?range|len|print|append|enumerate|zip|no_grad|inference_mode|autocast|zero_(grad)?|item"
-    r"|barrier|rand\w*|zeros|ones|empty|to|cuda|elapsed_time|record_function|range_(push|pop)|"
-)
-_LEAST_SHARE_OF_LOOPS = 0.25  # of a program's other work, for them to stand for it
-_LEAST_SHARE_OF_A_LOOP = 0.05  # of the busiest loop's work
+# Loops that do less than this share of a program's other work do not stand for it, so are no rows.
+_LEAST_SHARE_OF_LOOPS = 0.25
+_LEAST_SHARE_OF_A_LOOP = 0.05  # of the busiest loop's work; a lighter loop is only housekeeping
 _LEAST_SECONDS_WITH_NO_TENSORS = 1e-4  # a shorter stretch is a time stamp, and no benchmark
 _COUNTS_OF_MEMORY = ("allocations", "peak_bytes")
 _NO_GPU = "needs a GPU: its kernels were compiled and not run, or its tensors only stood in"
@@ -48,11 +41,12 @@ class PartMaker:
     def __init__(self, observer: Observer, names: RowNames, setup: Setup) -> None:
         self._observer, self._names, self._setup = observer, names, setup
         self._families: Counter[str] = Counter()
-        self._has_stood_in = no_gpu.has_faked_tensors
+        self._has_faked_tensors = no_gpu.has_faked_tensors
         self.launches: dict[tuple[Kind, str], list[Launch]] = {}  # of each part, by its id
-        self._sets_up: set[str] = set()  # the ids of parts that do nothing else
+        self._set_up_only: set[str] = set()  # the ids of parts that only make or move tensors
 
     def of_program(self, whole: Series) -> Iterator[Part]:
+        """Yields the stretches, ranges and steps of a program, and then the whole of it."""
         steps, program = self._steps(), self._whole(whole)
         if self._lies_outside_its_loops(steps):
             steps = {series: part._replace(is_row=False) for series, part in steps.items()}
@@ -68,14 +62,15 @@ class PartMaker:
             series: self._part("range", Name(naming.slug(name), site.labels), series)
             for (name, site), series in self._observer.ranges.items()
         }
-        yield from self._without_shells(stretches, repeating)
-        yield from self._without_shells(ranges, repeating)
+        yield from self._without_surroundings(stretches, repeating)
+        yield from self._without_surroundings(ranges, repeating)
         yield from steps.values()
         # The repeats that were not traced are missing from it.
         is_complete = all(series.is_all_traced for series in steps if steps[series].work_seconds)
         yield program._replace(is_row=program.is_row and (is_complete or not repeating))
 
     def of_tests(self, tests: Mapping[str, "Test"]) -> Iterator[Part]:
+        """Yields a part for each test, and one for each stretch that a test times by hand."""
         for test_id, test in tests.items():
             part = self._part("test", test.name, test.series, is_counted=summary.of_the_project)
             kernels = [*part.kernels, *part.details.get("compiled", ())]
@@ -97,63 +92,74 @@ class PartMaker:
         for stretch in self._observer.stretches.values():
             site = stretch.whole.site
             if site.test in tests and is_of_tests(site.stack[-1].file):
-                timed, label = _what_is_timed(site.stack, stretch.end_stack)
+                timed, label = part_names.what_is_timed(site.stack, stretch.end_stack)
                 name = tests[site.test].name
                 own = {k: v for k, v in site.labels.items() if k not in ("test", *name.labels)}
                 call = "+".join([timed, *map(text_of, own.values())])
-                name = name._replace(labels=name.labels | {"call": call})
+                name = name.with_label("call", call)
                 yield self._part("stretch", name, stretch.whole, label)._replace(test=site.test)
 
     def _stretch(self, stretch: Stretch) -> Iterator[tuple[Series, Part]]:
-        """A loop inside it gives the samples, and any work beside that loop is another part."""
+        """Yields a stretch's parts.
+
+        A loop in it gives the samples, and other work is another part.
+        """
         site = stretch.whole.site
-        timed, label = _what_is_timed(site.stack, stretch.end_stack)
-        name = _name_of_stretch(timed, site)
+        timed, label = part_names.what_is_timed(site.stack, stretch.end_stack)
+        name = part_names.of_stretch(timed, site)
         if self._is_a_warm_up_call(site):
             return
         if not stretch.loop:
             yield stretch.whole, self._part("stretch", name, stretch.whole, label)
             return
         yield stretch.loop, self._part("stretch", name, stretch.loop, label)
-        name = name._replace(labels=name.labels | {"part": "outside_the_loop"})
+        name = name.with_label("part", "outside_the_loop")
         rest = self._part("stretch", name, stretch.rest, label)
         yield stretch.rest, rest._replace(is_row=self._does_work(rest) and not rest.why_untimed)
 
     def _is_a_warm_up_call(self, site: Site) -> bool:
-        """Of a helper that times, and that is called again for the figure that counts."""
-        alike = (
-            each
-            for each, _ in self._observer.stretches
-            if (each.stack[-1], each.labels) == (site.stack[-1], site.labels)
-        )
-        is_named = any(map(_is_warm_up, site.stack))
-        return is_named and any(not any(map(_is_warm_up, each.stack)) for each in alike)
+        """Whether a timing helper is called here to warm up, and elsewhere for the real figure."""
 
-    def _without_shells(self, parts: dict[Series, Part], steps: list[Series]) -> Iterator[Part]:
-        """What runs once is no row if it is the set-up of what repeats, or lies around that."""
+        def is_warm_up(site: Site) -> bool:
+            return any(map(part_names.is_warm_up, site.stack))
+
+        alike = (
+            other
+            for other, _ in self._observer.stretches
+            if (other.stack[-1], other.labels) == (site.stack[-1], site.labels)
+        )
+        return is_warm_up(site) and not all(map(is_warm_up, alike))
+
+    def _without_surroundings(
+        self, parts: dict[Series, Part], steps: list[Series]
+    ) -> Iterator[Part]:
+        """Yields the parts. One that runs once is no row if it sets up or encloses what repeats."""
         repeated = [s for s, part in parts.items() if part.is_row and s.repeats >= FEWEST_REPEATS]
         rests = {each.rest for each in self._observer.stretches.values()}
         for series, part in parts.items():
-            is_shell = any(series.first < each.first for each in repeated) or any(
-                series.first < each.first and each.last < series.last for each in steps
+            sets_up = any(series.first < each.first for each in repeated)
+            encloses = any(series.first < each.first and each.last < series.last for each in steps)
+            is_kept = (
+                series.repeats >= FEWEST_REPEATS or series in rests or not (sets_up or encloses)
             )
-            is_kept = series.repeats >= FEWEST_REPEATS or series in rests or not is_shell
             yield part._replace(is_row=part.is_row and is_kept)
 
     def _steps(self) -> dict[Series, Part]:
-        """Those of an optimizer, or else the repeats of the script's outermost loops."""
+        """Returns the steps of the optimizers, or else the repeats of the outermost loops."""
         observer = self._observer
         found = [each for each in observer.steps.values() if each.repeats >= FEWEST_REPEATS - 1]
         if not found:
             long = [each for each in observer.loops.values() if each.repeats >= FEWEST_REPEATS]
             found = [each for each in long if not {*observer.outer_loops[each]} & {*long}]
-            found = [each for each in found if not _is_warm_up(each.site.stack[-1])]
+            found = [each for each in found if not part_names.is_warm_up(each.site.stack[-1])]
         steps = {
             series: self._part(
                 "step",
                 Name("step", series.site.labels),
                 series,
-                _label_of_loop(series.site.stack[-1]) if series.site in observer.loops else "",
+                part_names.label_of_loop(series.site.stack[-1])
+                if series.site in observer.loops
+                else "",
                 summary.without_transfers,
             )
             for series in found
@@ -174,7 +180,7 @@ class PartMaker:
         )
 
     def _lies_outside_its_loops(self, steps: dict[Series, Part]) -> bool:
-        """Whether they are short, and most of the program's work lies outside them."""
+        """Whether the program's loops are short, and most of its work lies outside them."""
         rows = [series for series, part in steps.items() if part.is_row]
         if any(each.site in self._observer.steps or not each.is_all_traced for each in rows):
             return False
@@ -184,14 +190,14 @@ class PartMaker:
         }
 
         def is_other_work(source: Source) -> bool:
-            """A cold call of what the loops run takes long, and is only their warm-up."""
+            """Leaves out the loops' own lines, whose slow cold call is only their warm-up."""
             return source.line not in lines and summary.without_set_up(source)
 
         others = summary.summarise([self._observer.timeline.whole], is_other_work).seconds
         return in_loops < _LEAST_SHARE_OF_LOOPS * sum(others)
 
     def _does_work(self, part: Part) -> bool:
-        return part.is_row and (part.call.id not in self._sets_up or bool(part.why_untimed))
+        return part.is_row and (part.call.id not in self._set_up_only or bool(part.why_untimed))
 
     def _part(
         self,
@@ -202,25 +208,25 @@ class PartMaker:
         is_counted: summary.Filter = summary.everything,
         tallies: list[Tally] | None = None,
     ) -> Part:
+        """Makes a part from a series. `tallies` replace those of its traced repeats, if given."""
         family = f"{kind} {self._names.row_id(name)}"
         self._families[family] += 1
-        if (count := self._families[family]) > 1:
-            name = name._replace(
-                labels=name.labels | {"repeat" if "call" in name.labels else "call": count}
-            )
+        name = name.numbered(self._families[family])
         traced = series.traced
         tallies = tallies or [each.tally for each in traced]
         complete = [each for each in tallies if not each.lost_records]
-        seen, found = (summary.summarise(each, is_counted) for each in (tallies, complete))
-        why_untimed = _NO_GPU if self._has_stood_in or series.totals.unrun_launches else ""
+        # Repeats that have lost records still show what kind of work it is, but give no figures.
+        seen = summary.summarise(tallies, is_counted)
+        found = summary.summarise(complete, is_counted)
+        why_untimed = _NO_GPU if self._has_faked_tensors or series.totals.unrun_launches else ""
         if seen.only_sets_up:
-            self._sets_up.add(self._names.row_id(name))
+            self._set_up_only.add(self._names.row_id(name))
         lost, counts = len(tallies) - len(complete), found.counts
         if not self._observer.timeline.knows_memory:
             counts = {n: count for n, count in counts.items() if n not in _COUNTS_OF_MEMORY}
         if why_untimed:
             counts = counts | {"kernels": len(found.launches)}
-        call = self._call(name, series, label, family)
+        call = self._script_call(name, series, label, family)
         self.launches[kind, call.id] = found.launches
         return Part(
             kind=kind,
@@ -243,15 +249,15 @@ class PartMaker:
             why_untimed=why_untimed,
         )
 
-    def _call(self, name: Name, series: Series, label: str, family: str) -> ScriptCall:
+    def _script_call(self, name: Name, series: Series, label: str, family: str) -> ScriptCall:
         stack = series.site.stack
         own = callers.own_files(None, self._setup.project)
         return ScriptCall(
             id=self._names.row_id(name),
             tag=None,
             benchmark=name.benchmark,
-            point=Point(name.labels, {key: text_of(each) for key, each in name.labels.items()}),
-            line=([each.line for each in stack if each.file == stack[0].file] or [1])[-1],
+            point=name.point,
+            line=next((each.line for each in reversed(stack) if each.file == stack[0].file), 1),
             label=label,
             family=family,
             sources=tuple(sorted({*own, *(each.file for each in stack)})),
@@ -259,6 +265,7 @@ class PartMaker:
 
 
 def _takes_time(part: Part) -> bool:
+    """Whether a stretch that uses no tensors takes long enough to be a row."""
     seconds = part.untraced_seconds or part.traced_seconds or [0.0]
     return median(seconds) >= _LEAST_SECONDS_WITH_NO_TENSORS and "part" not in part.call.point.texts
 
@@ -268,54 +275,5 @@ def _place(series: Series) -> Call | None:
 
 
 def _all_work(part: Part) -> float:
+    """Estimates the seconds of work in all of a part's repeats."""
     return median(part.work_seconds or [0.0]) * part.repeats
-
-
-def _name_of_stretch(timed: str, site: Site) -> Name:
-    """`timed` may be a variable, whose function then names the row and need not be a parameter."""
-    benchmark = naming.slug(str(site.callables.get(timed) or site.labels.get(timed) or timed))
-    return Name(benchmark, {n: v for n, v in site.labels.items() if (n, v) != (timed, benchmark)})
-
-
-def _what_is_timed(start: tuple[Call, ...], end: tuple[Call, ...]) -> tuple[str, str]:
-    """The name of the first function that is called between two readings, and a digest of all."""
-    calls: list[ast.Call] = []
-    for before, after in zip(start, end, strict=False):
-        if (before.file, before.function) != (after.file, after.function):
-            break
-        # A timer that is entered, or a loop that asks how long it has run, times its block.
-        block = loops.block_at(after.file, after.line)
-        last = (block.end_lineno if block else None) or after.line
-        calls = _calls_between(before.file, before.line, last)
-        if before != after:
-            break
-    if calls:
-        return _callee(calls[0]), summary.digest(map(ast.unparse, calls))
-    function = start[-1].function
-    return "stretch" if function.startswith(("<", "__")) else naming.slug(function), ""
-
-
-def _calls_between(file: str, first: int, last: int) -> list[ast.Call]:
-    calls = (each for each in loops.nodes(file) if isinstance(each, ast.Call))
-    return _telling(each for each in calls if first <= each.lineno <= last)
-
-
-def _telling(calls: Iterable[ast.Call]) -> list[ast.Call]:
-    found = (each for each in calls if not _NOT_WHAT_IS_TIMED.fullmatch(_callee(each)))
-    return sorted(found, key=lambda e: (e.lineno, e.col_offset, e.end_lineno, e.end_col_offset))
-
-
-def _callee(call: ast.Call) -> str:
-    function = call.func
-    while isinstance(function, ast.Subscript):  # a kernel's grid
-        function = function.value
-    return loops.name_of(function)
-
-
-def _label_of_loop(place: Call) -> str:
-    loop = loops.block_at(place.file, place.line)
-    return summary.digest(map(ast.unparse, loop.body)) if loop else ""
-
-
-def _is_warm_up(place: Call) -> bool:
-    return "warm" in f"{place.function} {linecache.getline(place.file, place.line)}".lower()

@@ -24,12 +24,13 @@ _INSIDE_AN_EVENT = tuple(
     )
 )
 
-_own: list[Any] = []  # the profile that is running, if it is the harness's
+_own_profile: list[Any] = []  # the profile that is running, if it is the harness's
 
 
 def can_start_or_stop() -> bool:
+    """Whether the program is outside every event of the profiler's, and captures no graph."""
     frame: FrameType | None = sys._getframe()
-    while frame:
+    while frame:  # not a generator, each of whose steps the line tracer would see as a call
         if _is_inside_an_event(frame.f_code.co_filename):
             return False
         frame = frame.f_back
@@ -49,7 +50,7 @@ def start(on_gpu: bool) -> None:
         profile_memory=True,
         record_shapes=no_gpu.installed,
     )
-    _own.append(profile)
+    _own_profile.append(profile)
     profile.__enter__()
     if devices.current.is_in_use():
         clock.sleep(_MARGIN_SECONDS)
@@ -61,8 +62,8 @@ def stop() -> list[Event]:
         spin_gpu(0)
         devices.synchronize()
         clock.sleep(_MARGIN_SECONDS)
-    _own[0].__exit__(None, None, None)
-    return list(events_of(_own.pop()))
+    _own_profile[0].__exit__(None, None, None)
+    return list(events_of(_own_profile.pop()))
 
 
 def events_of(profile: Any) -> Iterator[Event]:
@@ -78,16 +79,17 @@ def events_of(profile: Any) -> Iterator[Event]:
 
 
 def record_operators(is_on: bool) -> None:
+    """Turns the profiler's recording of torch's operators on or off, in this thread."""
     lookup(sys.modules["torch"], "_C._autograd._enable_record_function")(is_on)
 
 
 def replace_nvtx(torch: Any, make: Callable[[Any], Any]) -> None:
-    """`make` is given the binding through which torch marks its NVTX ranges."""
+    """Replaces the binding through which torch marks NVTX ranges with `make(binding)`."""
     torch.cuda.nvtx._nvtx = make(lookup(torch.cuda.nvtx, "_nvtx"))
 
 
 def is_running() -> bool:
-    return bool(_own)
+    return bool(_own_profile)
 
 
 def watch_other_profilers(
@@ -96,23 +98,26 @@ def watch_other_profilers(
     started: Callable[[Any], None],
     ended: Callable[[Any], None],
 ) -> None:
-    """Only one profiler can run at a time. The last two callbacks are given the program's."""
+    """Calls back around each profiler of the program's, since only one can run at a time.
+
+    `started` and `ended` are given that profiler.
+    """
     kind = torch.autograd.profiler.profile
     prepare, begin, end = (lookup(kind, n) for n in ("_prepare_trace", "_start_trace", "__exit__"))
 
     def prepare_trace(profile: Any) -> None:
-        if profile not in _own:
+        if profile not in _own_profile:
             before()
         prepare(profile)
 
     def start_trace(profile: Any) -> None:
         begin(profile)
-        if profile not in _own:
+        if profile not in _own_profile:
             started(profile)
 
     def exit_profile(profile: Any, *error: Any) -> Any:
         answer = end(profile, *error)
-        if profile not in _own and profile.enabled:
+        if profile not in _own_profile and profile.enabled:
             ended(profile)
         return answer
 

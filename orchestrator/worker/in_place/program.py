@@ -20,7 +20,7 @@ from orchestrator.worker.compat import uncompiled
 from orchestrator.worker.compilers import unsteady_work
 from orchestrator.worker.counters import artifacts
 from orchestrator.worker.in_place import clocks, launches, loops, observer, parts, ranges, start
-from orchestrator.worker.in_place.lines import is_projects, project_frames
+from orchestrator.worker.in_place.lines import project_frames
 from orchestrator.worker.in_place.series import Series
 from orchestrator.worker.in_place.sites import Site
 from orchestrator.worker.in_place.timeline import Moment, Timeline
@@ -28,17 +28,20 @@ from orchestrator.worker.loading import imports, software
 from orchestrator.worker.no_gpu import cpu_streams
 from orchestrator.worker.reach import recorder
 from orchestrator.worker.scripts.row_names import Name, RowNames
+from orchestrator.worker.user_code import is_projects
 
 if TYPE_CHECKING:
     from orchestrator.worker.in_place.pytest_plugin import Plugin
 
 _TESTS_FAILED, _NO_TESTS = 1, 5  # pytest's exit codes
 
-_observer: observer.Observer
+_observer: observer.Observer  # for the hooks in the recompiled code, at the end of this file
 _is_being_compiled: Callable[[], bool] = bool  # until torch is there to say
 
 
 class Program:
+    """A program under observation. Making one puts its hooks in place."""
+
     def __init__(
         self, request: RunScript, setup: Setup, stop: Callable[[ScriptTurn], object]
     ) -> None:
@@ -49,8 +52,8 @@ class Program:
         self._on_gpu = setup.device != "cpu"
         self._timeline = Timeline(self._on_gpu, self._observing.lacks_cupti)
         is_by_trace = self._timeline.traces_device and self._observing.is_traced
-        pace = observer.ON_DEVICE if is_by_trace else observer.ON_HOST
-        self._observer = _observer = observer.Observer(self._timeline, pace, self._begin, stop)
+        plan = observer.ON_DEVICE if is_by_trace else observer.ON_HOST
+        self._observer = _observer = observer.Observer(self._timeline, plan, self._begin, stop)
         self._main: tuple[CodeType, dict[str, Any]] | None = None
         self._has_begun = self._has_torch = self._has_generic_events = False
         self._start: Moment | None = None
@@ -66,7 +69,7 @@ class Program:
         os.register_at_fork(after_in_child=self._timeline.leave_to_the_parent)
 
     def with_hooks(self, code: CodeType, scope: dict[str, Any]) -> CodeType:
-        """Of the script itself."""
+        """Returns the script's code with the hooks in it, and adds those to its globals."""
         if not (is_projects(code.co_filename) and code.co_filename.endswith(".py")):
             return code
         self._main = code, scope
@@ -76,11 +79,10 @@ class Program:
         self._note_source(source)
         return loops.with_hooks(source, code.co_filename, is_script=True)
 
-    def stand_down(self) -> None:
-        """The script calls a timer, whose calls are then its rows."""
+    def stop_observing(self) -> None:
+        """Takes the hooks out, as when the script calls a timer whose calls are then its rows."""
         if self._observer.is_on:
-            self._observer.is_on = False
-            self._timeline.close()
+            self._observer.turn_off()
             self._restore_clocks()
             if self._has_torch:
                 sys.modules["torch"].autograd.set_multithreading_enabled(True)
@@ -95,21 +97,27 @@ class Program:
         return exit_code in (_TESTS_FAILED, _NO_TESTS) and bool(self._plugin.tests)
 
     def report(self) -> Report | None:
+        """Ends the observing and returns the parts, or None if the script has called a timer."""
         if not self._observer.is_on:
             return None
         whole = Series(Site((), {}, {}, "", 0.0))
         if self._start:
             whole.add(self._timeline, (self._start, self._timeline.moment()))
-        self.stand_down()
+        self.stop_observing()
         maker = parts.PartMaker(self._observer, self._names, self._setup)
         found = maker.of_tests(self._plugin.tests) if self._plugin else maker.of_program(whole)
-        of_cupti = self._timeline.is_blind, self._observing.lacks_cupti
-        report = Report(list(found), software.loaded(self._setup), *of_cupti)
-        for part in report.parts if self._setup.artifacts and self._observing.is_traced else ():
-            if part.is_row and part.is_selected:
-                folder = os.path.join(self._setup.artifacts, folder_name(part.call.id, None))
-                os.makedirs(folder, exist_ok=True)
-                artifacts.write_kernels(maker.launches[part.kind, part.call.id], folder)
+        report = Report(
+            list(found),
+            software.loaded(self._setup),
+            self._timeline.is_blind,
+            self._observing.lacks_cupti,
+        )
+        if self._setup.artifacts and self._observing.is_traced:
+            for part in report.parts:
+                if part.is_row and part.is_selected:
+                    folder = os.path.join(self._setup.artifacts, folder_name(part.call.id, None))
+                    os.makedirs(folder, exist_ok=True)
+                    artifacts.write_kernels(maker.launches[part.kind, part.call.id], folder)
         return report
 
     def _before_statement(self) -> None:
@@ -117,20 +125,23 @@ class Program:
             self._begin()
 
     def _begin(self) -> None:
-        """The sides import at the same time, and from here on they take turns."""
+        """Starts the observing, at the first sign of work after the imports.
+
+        The sides import at the same time, and from here on they take turns.
+        """
         if self._has_begun and (self._start or not self._has_torch):
-            return None
-        if not self._observer.is_on or self._timeline.omissions:
-            return None
+            return
+        if not self._observer.is_on or self._timeline.pause_depth:
+            return
         with self._timeline.stopwatch:
             if not self._has_begun:
                 self._has_begun = True
                 if self._main and self._expects_timer(*self._main):
-                    return self.stand_down()
+                    self.stop_observing()
+                    return
                 self._observer.take_turns(has_new_part=True)
             if self._has_torch:
                 self._start = self._timeline.moment(traces=True)
-        return None
 
     def _expects_timer(self, code: CodeType, scope: dict[str, Any]) -> bool:
         timers = self._request.timers
@@ -141,9 +152,10 @@ class Program:
         if not self._observer.is_on:
             return
         _is_being_compiled = torch.compiler.is_dynamo_compiling
-        # A test that is repeated for its host time is traced once, for its counts.
         self._has_torch = True
-        self._timeline.may_trace = self._observing.is_traced or bool(self._observing.tests)
+        # A test that is repeated for its host time is traced once, for its counts.
+        if self._observing.is_traced or self._observing.tests:
+            self._timeline.allow_tracing()
         self._timeline.make_way_for_profilers(torch)
         events = cpu_streams.Event if self._request.pretends_gpu else torch.cuda.Event
         clocks.watch_events(events, self._observer)
@@ -152,6 +164,7 @@ class Program:
             unsteady_work.stop_during_waits(torch, self._timeline.stopwatch)
 
     def _note_source(self, source: str) -> None:
+        """Starts watching `torch.Event` if this source uses it, since that replaces the class."""
         if "torch.Event(" in source and not self._has_generic_events:
             self._has_generic_events = True
             imports.after("torch", self._watch_generic_events)
@@ -164,7 +177,10 @@ class Program:
             unsteady_work.stop_during(kind, "synchronize", self._timeline.stopwatch)
 
     def _watch_imports(self) -> None:
-        """A library's import is left out. The project's own may be where its work is done."""
+        """Leaves libraries' imports out, and puts hooks into the project's files that read a clock.
+
+        The project's own imports stay in, since they may be where its work is done.
+        """
         loader: Any = importlib.machinery.SourceFileLoader
         execute = loader.exec_module
         execute_unseen = unsteady_work.left_out(self._timeline, execute)
@@ -180,17 +196,17 @@ class Program:
                 vars(module).update(_HOOKS)
                 code = loops.with_hooks(source, finder.path, is_script=False)
                 own = copy.copy(finder)  # so that all else which watches imports sees this code
-                own.get_code = lambda _: recorder.current.noting(code) if recorder.current else code
+                own.get_code = lambda _: _recorded(code)
                 execute(own, module)
             else:
                 execute(finder, module)
 
         loader.exec_module = exec_module
-        imports.after_each.append(self._after_import)
+        imports.after_every_import(self._after_import)
 
     def _after_import(self, _module: Any) -> None:
-        """Where torch is imported by a function, or the script is a library's, no hook follows."""
-        if not self._has_torch or self._timeline.omissions:
+        """Begins after an import that no hook will follow, such as one inside a function."""
+        if not self._has_torch or self._timeline.pause_depth:
             return
         if self._observer.test and not self._timeline.is_tracing:
             self._timeline.moment(traces=True)
@@ -210,9 +226,13 @@ class Program:
             if self._observer.is_on and not self._observer.test:  # a test may run pytest too
                 repeats = self._observing.lacks_cupti or not self._observing.is_traced
                 new = Plugin(
-                    self._observer, self._setup, repeats, self._is_wanted, self._note_collected
+                    self._observer,
+                    self._setup,
+                    repeats,
+                    self._is_wanted,
+                    self._note_collected,
+                    earlier_tests=self._plugin.tests if self._plugin else {},
                 )
-                new.tests = self._plugin.tests if self._plugin else {}
                 made.register(new)
                 self._plugin = new
 
@@ -223,6 +243,7 @@ class Program:
         return is_due and self._names.has_selected_call(name)
 
     def _note_collected(self, items: list[Any]) -> None:
+        """Stops observing if any of the collected tests calls a timer."""
         functions = {inspect.unwrap(e.function) for e in items if getattr(e, "function", None)}
         has_fixture = any("benchmark" in getattr(each, "fixturenames", ()) for each in items)
         is_timed = (has_fixture and "pytest_benchmark" in sys.modules) or any(
@@ -231,21 +252,31 @@ class Program:
             if hasattr(each, "__code__")
         )
         if is_timed and not self._observing.is_certain:
-            self.stand_down()
+            self.stop_observing()
+
+
+def _recorded(code: CodeType) -> CodeType | None:
+    """Has the recorder for --affected, if there is one, watch this code."""
+    return recorder.current.watch_module(code) if recorder.current else code
 
 
 @uncompiled.wrapper
-def _loop(iterable: Iterable[Any], is_data: bool) -> Iterable[Any]:
+def _loop_hook(iterable: Iterable[Any], is_data: bool) -> Iterable[Any]:
+    """Returns what a hooked `for` iterates over, in place of its own iterable."""
     if _is_being_compiled():  # which then sees the loop as it was written
         return iterable
     if is_data and loops.are_sizes(iterable):
         return iterable
     loop = _observer.enter_loop(sys._getframe(1))
-    return _repeats(iterable, is_data, loop) if loop else iterable
+    return _observed_repeats(iterable, is_data, loop) if loop else iterable
 
 
 @uncompiled.wrapper
-def _repeats(iterable: Iterable[Any], is_data: bool, loop: observer.Loop) -> Iterator[Any]:
+def _observed_repeats(iterable: Iterable[Any], is_data: bool, loop: observer.Loop) -> Iterator[Any]:
+    """Yields the items, and tells the observer where each repeat begins and ends.
+
+    If they are data, the time to fetch them is left out. `loop` doubles as the sign of their end.
+    """
     items, opened = iter(iterable), None
     fetch = unsteady_work.left_out(_observer.timeline, next) if is_data else next
     try:
@@ -266,8 +297,8 @@ def _repeats(iterable: Iterable[Any], is_data: bool, loop: observer.Loop) -> Ite
 
 
 @uncompiled.hook
-def _date(plain: Any) -> Any:
-    return clocks.remember_date(_observer, plain, sys._getframe(1))
+def _date_hook(plain: Any) -> Any:
+    return clocks.track_date(_observer, plain, sys._getframe(1))
 
 
-_HOOKS: dict[str, Any] = {loops.LOOP_HOOK: _loop, loops.DATE_HOOK: _date}
+_HOOKS: dict[str, Any] = {loops.LOOP_HOOK: _loop_hook, loops.DATE_HOOK: _date_hook}

@@ -6,24 +6,29 @@ from types import FrameType
 from typing import Any
 
 from orchestrator.worker.compat import uncompiled
-from orchestrator.worker.in_place.lines import is_of_tests, is_projects, role_in_a_test
+from orchestrator.worker.in_place.lines import is_of_tests, role_in_a_test
 from orchestrator.worker.in_place.timeline import Stopwatch
+from orchestrator.worker.user_code import is_projects
 
 
 class ProjectClock:
-    """It follows no line, so it slows the project's Python far less than a trace does."""
+    """Times the outermost calls of the project's functions.
+
+    It follows no line, so it slows the project's Python far less than a trace does.
+    """
 
     def __init__(self, stopwatch: Stopwatch) -> None:
         self._stopwatch = stopwatch
         self._is_inside, self._total = False, 0.0
 
     def seconds_of(self, test: Callable[[], object]) -> float:
-        self._is_inside, self._total, displaced = False, 0.0, sys.gettrace()
+        """Runs the test, and returns the seconds that it spent in the project's code."""
+        self._is_inside, self._total, previous_tracer = False, 0.0, sys.gettrace()
         sys.settrace(self._on_call)
         try:
             test()
         finally:
-            sys.settrace(displaced)
+            sys.settrace(previous_tracer)
         return self._total
 
     @uncompiled.hook

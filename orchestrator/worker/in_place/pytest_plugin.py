@@ -29,7 +29,9 @@ from orchestrator.worker.scripts.row_names import Name
 
 Wrapper = Generator[None, Any, None]
 
-_MOST_REPEATS, _SECONDS_OF_REPEATS = 9, 0.5
+# A test's warm calls stop at whichever comes first, so that a slow test is repeated only once.
+_MOST_REPEATS = 9
+_SECONDS_OF_REPEATS = 0.5
 _LAST_LINES = 5  # of an error in collecting, which hold its place
 _around = sys.modules["pytest"].hookimpl(hookwrapper=True, tryfirst=True)
 _innermost = sys.modules["pytest"].hookimpl(hookwrapper=True, trylast=True)
@@ -37,11 +39,13 @@ _innermost = sys.modules["pytest"].hookimpl(hookwrapper=True, trylast=True)
 
 @dataclass(eq=False)
 class Test:
+    """What is known of one test."""
+
     name: Name
     series: Series
     source: str  # a digest of its function
     is_run: bool = False
-    entries: list[str] = field(default_factory=list)
+    entries: list[str] = field(default_factory=list)  # the shapes in each call of the project
     failure: Broken | None = None
     has_failed_to_launch: bool = False  # the error came from a Triton kernel's launch
     skip: str = ""
@@ -56,24 +60,28 @@ class Plugin:
         repeats_tests: bool,
         is_wanted: Callable[[str, Name], bool],
         note_collected: Callable[[list[Any]], None],
+        earlier_tests: dict[str, Test],
     ) -> None:
-        """`note_collected` may turn the observer off, and the plugin then does nothing."""
+        """`note_collected` may turn the observer off, and the plugin then does nothing.
+
+        `earlier_tests` are those of the sessions that this process has already run.
+        """
         self._observer, self._setup, self._repeats_tests = observer, setup, repeats_tests
         self._is_wanted, self._note_collected = is_wanted, note_collected
-        self.tests: dict[str, Test] = {}
+        self.tests = earlier_tests
         self.fatal_error: BaseException | None = None  # that has stopped pytest
 
     @_around  # type: ignore[untyped-decorator]
     def pytest_cmdline_main(self, config: Any) -> Wrapper:
         if getattr(config.option, "numprocesses", None):  # xdist's workers would not be seen
             config.option.numprocesses = 0
-        self._observer.test = ""
+        self._observer.set_test("")
         self._observer.timeline.follow_lines(False)
         yield
 
     @_around  # type: ignore[untyped-decorator]
     def pytest_collection(self, session: Any) -> Wrapper:
-        """A file that only NEW has must not keep BASE from running the others."""
+        """Drops the paths that BASE lacks, so that a file new in NEW does not stop the others."""
         given = session.config.args
         found = [each for each in given if os.path.exists(each.partition("::")[0])]
         if found and self._setup.side.startswith("base") and not session.config.option.pyargs:
@@ -100,7 +108,7 @@ class Plugin:
         for item, name in zip(items, names, strict=True):
             if alike[repr(name)] > 1:
                 name = _name(item, with_id=True)
-            lines.test_files.add(file := str(item.path))
+            lines.add_test_file(file := str(item.path))
             call = Call(file, (item.location[1] or 0) + 1, name.benchmark)
             site = Site((call,), name.labels, {}, item.nodeid, 0.0)
             self.tests[item.nodeid] = Test(name, Series(site), _source_digest(item))
@@ -121,7 +129,7 @@ class Plugin:
             yield
 
     def _recorded_as(self, test: str | None) -> contextlib.AbstractContextManager[None]:
-        """For --affected."""
+        """Has what runs inside recorded as this test's, for --affected."""
         if recorder.current and self._observer.is_on:
             return recorder.current.in_test(test)
         return contextlib.nullcontext()
@@ -142,25 +150,25 @@ class Plugin:
     def _traced(self, test: Test) -> Iterator[None]:
         observer, timeline = self._observer, self._observer.timeline
         start, test.entries = timeline.moment(traces=True), []
-        observer.test, timeline.lines.entries = test.series.site.test, test.entries
+        observer.set_test(test.series.site.test, test.entries)
         timeline.follow_lines(True)
         try:
             yield
         finally:
             timeline.follow_lines(False)
-            observer.test, timeline.lines.entries = "", None
+            observer.set_test("")
         test.series = Series(test.series.site)  # of a test that runs again, the last run
         test.series.add(timeline, (start, timeline.moment()), allows_gaps=True)
 
     def _repeat(self, test: Test, run: Callable[[], None]) -> None:
-        """Takes the time of its warm calls, and then traces one for its counts."""
+        """Takes the time of a test's warm calls, and then traces one more for its counts."""
         timeline, samples = self._observer.timeline, list[float]()
         timeline.moment(traces=False)
         stopwatch, began = ProjectClock(timeline.stopwatch), clock.monotonic()
-        while len(samples) < (
-            _MOST_REPEATS if clock.monotonic() < began + _SECONDS_OF_REPEATS else 1
-        ):
+        for _ in range(_MOST_REPEATS):
             samples.append(stopwatch.seconds_of(run))
+            if clock.monotonic() >= began + _SECONDS_OF_REPEATS:
+                break
         if torch := sys.modules.get("torch"):
             torch.manual_seed(0)  # since the sides may have made other numbers of repeats
         with self._traced(test):
@@ -189,19 +197,19 @@ class Plugin:
 
 
 def _name(item: Any, with_id: bool) -> Name:
-    """The parameters go by their names, since pytest numbers those that have no plain value."""
+    """Names a test's row by its parameters, since pytest only numbers those with no plain value."""
     owners = item.nodeid.partition("[")[0].split("::")
     file = os.path.splitext(user_code.short(str(item.path)))[0]
     labels: dict[str, Any] = {"file": file.replace(os.sep, ".")}
     if spec := getattr(item, "callspec", None):
         own = [naming.labels({name: value}) for name, value in spec.params.items()]
         labels = labels | {name: label for each in own for name, label in each.items()}
-        if with_id or not all(own) or _says_more(spec.id, spec.params, labels):
+        if with_id or not all(own) or _has_custom_id(spec.id, spec.params, labels):
             labels["id"] = spec.id
     return Name(".".join(owners[1:]) or "test", labels)
 
 
-def _says_more(test_id: str, params: dict[str, Any], labels: dict[str, Any]) -> bool:
+def _has_custom_id(test_id: str, params: dict[str, Any], labels: dict[str, Any]) -> bool:
     """Whether the author has given this case a name of their own."""
     texts = [*map(text_of, labels.values()), *params]
     words = {word for text in texts for word in re.findall(r"[A-Za-z]+", text)}

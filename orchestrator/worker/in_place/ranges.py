@@ -10,12 +10,12 @@ from typing import Any
 
 from orchestrator.worker.compat import uncompiled
 from orchestrator.worker.in_place import profiling
-from orchestrator.worker.in_place.lines import is_projects
-from orchestrator.worker.in_place.observer import Observer, Opened
+from orchestrator.worker.in_place.observer import Observer, OpenRepeat
+from orchestrator.worker.user_code import is_projects
 
 _OPTIMIZER_STEP = "Optimizer.step#"
-_GO_BETWEENS = ("/contextlib.py", "/torch/cuda/nvtx.py")
-_NUMBERED = re.compile(r"(?i)(step|iter|iteration|batch|epoch)[\W_]*\d+")
+_PROXY_FILES = ("/contextlib.py", "/torch/cuda/nvtx.py")  # they mark a range for their caller
+_NUMBERED = re.compile(r"(?i)(step|iter|iteration|batch|epoch)[\W_]*\d+")  # "step 7" is a "step"
 
 
 def watch_ranges(torch: Any, observer: Observer) -> None:
@@ -26,7 +26,7 @@ def watch_ranges(torch: Any, observer: Observer) -> None:
 def _watch_record_function(kind: Any, observer: Observer) -> None:
     enter, leave = kind.__enter__, kind.__exit__
     timeline = observer.timeline
-    opened: list[Opened | None] = []
+    opened: list[OpenRepeat | None] = []
     optimizers: list[str] = []  # one may wrap another
 
     @functools.wraps(enter)
@@ -39,7 +39,7 @@ def _watch_record_function(kind: Any, observer: Observer) -> None:
             optimizers.append(name)
             timeline.lines.set_role("optimizer")
         opened.append(_begin(observer, name, sys._getframe().f_back))
-        if not profiling.is_running() or timeline.omissions:
+        if not profiling.is_running() or timeline.pause_depth:
             return enter(marker)
         profiling.record_operators(False)  # or no trace could be read before the range has ended
         try:
@@ -65,12 +65,12 @@ def _watch_record_function(kind: Any, observer: Observer) -> None:
     kind.__enter__, kind.__exit__ = enter_range, leave_range
 
 
-class _Stack:
-    """Of the ranges that have been pushed."""
+class _RangeStack:
+    """The NVTX ranges that have been pushed and not yet popped."""
 
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
-        self.opened: list[Opened | None] = []
+        self.opened: list[OpenRepeat | None] = []
 
     @uncompiled.hook
     def push(self, name: object, frame: FrameType | None) -> None:
@@ -85,10 +85,10 @@ class _Stack:
 
 
 class _Nvtx:
-    """In the place of torch's binding, which a build with no CUDA lacks."""
+    """Stands in for torch's binding of NVTX, which a build with no CUDA lacks."""
 
     def __init__(self, real: Any, observer: Observer, has_nvtx: bool) -> None:
-        self._real, self._stack, self._has_nvtx = real, _Stack(observer), has_nvtx
+        self._real, self._stack, self._has_nvtx = real, _RangeStack(observer), has_nvtx
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)
@@ -105,10 +105,10 @@ class _Nvtx:
 
 
 def watch_nvtx_package(observer: Observer, nvtx: Any) -> None:
-    """NVIDIA's own. No tool of NVIDIA's is attached to a worker, so its ranges need not be made."""
+    """Replaces the ranges of NVIDIA's `nvtx` package. No tool is attached that needs real ones."""
     if not (observer.is_on and hasattr(nvtx, "annotate")):
         return
-    stack = _Stack(observer)
+    stack = _RangeStack(observer)
 
     class annotate(contextlib.ContextDecorator):
         def __init__(self, message: str | None = None, *_: Any, **__: Any) -> None:
@@ -132,10 +132,10 @@ def watch_nvtx_package(observer: Observer, nvtx: Any) -> None:
     nvtx.pop_range = lambda domain=None: stack.pop()
 
 
-def _begin(observer: Observer, name: str, frame: FrameType | None) -> Opened | None:
-    """Only if it is the project's code that marks it."""
+def _begin(observer: Observer, name: str, frame: FrameType | None) -> OpenRepeat | None:
+    """Opens a repeat of this range, if it is the project's code that marks it."""
     marking = frame
-    while marking and marking.f_code.co_filename.endswith(_GO_BETWEENS):
+    while marking and marking.f_code.co_filename.endswith(_PROXY_FILES):
         if marking.f_code.co_name == "inner":  # it decorates a function
             code = getattr(marking.f_locals.get("func"), "__code__", None)
             if not (code and is_projects(code.co_filename)):

@@ -12,10 +12,13 @@ from orchestrator.worker.in_place import loops
 from orchestrator.worker.in_place.lines import project_frames
 from orchestrator.worker.scripts import naming
 
-MOST_SAMPLES, MOST_TRACED = 300, 100  # of one part, in one process
+# Of one part, in one process. They bound the cost of observing a program that runs for long.
+MOST_SAMPLES = 300
+MOST_TRACED = 100
 _MOST_POINTS = 1000  # at one place; more are hardly a sweep, and each would be traced
 # A place whose point has all its samples is looked at only now and then, for a new point.
-_VISITS_BEFORE_SKIPPING, _ONE_VISIT_IN = 1000, 50
+_VISITS_BEFORE_SKIPPING = 1000
+_ONE_VISIT_IN = 50
 _COUNTER = re.compile(
     r"(?i)i|it|idx|index|(\w+_)?(step|epoch|iter|iteration|trial|repeat|rep|run|warm_?up)s?(_\w+)?"
 )
@@ -23,6 +26,8 @@ _ADDRESS = re.compile(r"0x[0-9a-f]{6}")  # which differs from run to run
 
 
 class Call(NamedTuple):
+    """One frame of a stack."""
+
     file: str
     line: int
     function: str
@@ -30,13 +35,15 @@ class Call(NamedTuple):
 
 @dataclass(eq=False)
 class Site:
+    """A place in the program, reached by one stack at one point of its sweeps."""
+
     stack: tuple[Call, ...]  # the project's frames, the outermost first
     labels: dict[str, Any]
     callables: dict[str, str]  # short names of the functions that were passed in, by argument
     test: str
-    first_seconds: float
+    first_seconds: float  # on the program's own clock, at its first visit
     visits: int = 0
-    entries: int = 0  # of a loop
+    entries: int = 0  # how often a loop here has been started
 
 
 class Sites:
@@ -46,7 +53,11 @@ class Sites:
         self._idle_visits: Counter[object] = Counter()
 
     def at(self, frame: FrameType, seconds: float, test: str = "", name: str = "") -> Site | None:
-        """With a `name` it goes by that, and only the script's own sweeps tell its points apart."""
+        """Returns the site that this frame is at, or None if this visit is not followed.
+
+        A site with a `name` goes by that and not by its stack, and only the script's own sweeps
+        tell its points apart.
+        """
         place = name or (id(frame.f_code), frame.f_lineno)
         idle = self._idle_visits[place]
         if idle > _VISITS_BEFORE_SKIPPING and idle % _ONE_VISIT_IN:
@@ -56,7 +67,8 @@ class Sites:
         stack = tuple(Call(f.f_code.co_filename, f.f_lineno, f.f_code.co_name) for f in frames)
         if name:
             frames = [each for each in frames if each.f_globals.get("__name__") == "__main__"]
-        labels, given = _labels(frames), {} if name else _callables(frames)
+        labels = _labels(frames)
+        given = {} if name else _callables(frames)
         codes = [id(getattr(each, "__code__", type(each))) for each in given.values()]
         key = name or stack, test, repr(labels), *codes
         if not (site := self._known.get(key)) and self._points[place] < _MOST_POINTS:
@@ -70,7 +82,7 @@ class Sites:
 
 
 def _labels(frames: list[FrameType]) -> dict[str, Any]:
-    """The values of the sweeps around the innermost, without whatever only counts repeats."""
+    """Returns the values of the sweeps around the innermost frame, without counters of repeats."""
     found = naming.loop_values(frames[0], loops.is_sweep) if frames else {}
     for frame in frames:
         for name in loops.batches_around(frame.f_code.co_filename, frame.f_lineno):
@@ -91,7 +103,7 @@ def _counters_passed_on(file: str, line: int) -> set[str]:
 
 
 def _callables(frames: list[FrameType]) -> dict[str, Any]:
-    """A helper that times whatever it is given has a row for each."""
+    """Returns the functions among these frames' arguments. A timing helper has a row for each."""
     found = {}
     for frame in reversed(frames):
         code, variables = frame.f_code, frame.f_locals

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from orchestrator.worker import user_code
 from orchestrator.worker.script_timers.outline import functions_in, nested_code, outline_of
-from orchestrator.worker.scripts import callers
 
 _TIMER = re.compile(
     r"do_bench.*|bench_gpu_time.*|bench_kineto|interleaved_bench.*|benchmarker"
@@ -18,18 +18,20 @@ _MOST_FUNCTIONS = 300  # that are read; a timer lies a few calls from the script
 
 
 def before_main(prepare: Callable[[CodeType, dict[str, Any]], CodeType]) -> None:
-    """`prepare` gets the script's code and globals, and returns the code to run."""
+    """Has `prepare` called with the script's code and globals. It returns the code to run."""
     machinery: Any = runpy
     run_code, waiting = machinery._run_code, [prepare]
 
     def run(code: CodeType, scope: dict[str, Any], *arguments: Any, **named: Any) -> Any:
-        return run_code(waiting.pop()(code, scope) if waiting else code, scope, *arguments, **named)
+        if waiting:  # only the script itself, and not what it runs through runpy
+            code = waiting.pop()(code, scope)
+        return run_code(code, scope, *arguments, **named)
 
     machinery._run_code = run
 
 
 def will_call_a_timer(script: CodeType, own_timers: Sequence[str]) -> bool:
-    """As far as it shows before the script runs, in its code and in the helpers beside it."""
+    """Whether the script's code, or a helper in a file beside it, names a timer. Nothing is run."""
     names = {name for each in nested_code(script) for name in each.co_names}
     for module in [*names]:
         for folder in (os.path.dirname(script.co_filename), os.getcwd()):
@@ -50,7 +52,7 @@ def _functions_in(file: str) -> dict[str, CodeType]:
 
 
 def names_a_timer(code: CodeType, scope: Mapping[str, Any], own_timers: Sequence[str]) -> bool:
-    """Whether it does, or a function of the project's that it names. `scope` is its globals."""
+    """Whether this code names a timer, itself or through the project's functions in `scope`."""
     pending, seen = [(code, scope)], {id(code)}
     while pending and len(seen) < _MOST_FUNCTIONS:
         code, scope = pending.pop(0)
@@ -72,6 +74,7 @@ def _has_a_timer(names: set[str], own_timers: Sequence[str]) -> bool:
 
 
 def _functions(names: set[str], scope: Mapping[str, Any]) -> Iterator[FunctionType]:
+    """Yields the project's functions that these names stand for, in `scope` or its modules."""
     values = [scope[name] for name in names if name in scope]
     for module in [each for each in values if type(each) is ModuleType]:
         values += [vars(module)[name] for name in names if name in vars(module)]
@@ -79,6 +82,6 @@ def _functions(names: set[str], scope: Mapping[str, Any]) -> Iterator[FunctionTy
         while type(value) is FunctionType:
             file = value.__code__.co_filename
             # A tuner's calls of a timer are its own.
-            if callers.is_projects(file) and "autotun" not in str(value.__module__):
+            if user_code.is_projects(file) and "autotun" not in str(value.__module__):
                 yield value
             value = vars(value).get("__wrapped__")

@@ -20,7 +20,10 @@ from orchestrator.worker.in_place.tally import Amount, Line, Source, Tally, plac
 
 Filter = Callable[[Source], bool]
 
-_MOST_KERNELS, _MOST_FUNCTIONS, _LONGEST_CODE = 150, 20, 80
+# These bound the details that are stored with a row. The slowest kernels and functions are kept.
+_MOST_KERNELS = 150
+_MOST_FUNCTIONS = 20
+_LONGEST_CODE = 80  # characters of a quoted line
 _ON_DEVICE = ("kernel", "memory", "transfer")
 _NOTHING = Amount(0, 0.0, 0.0)
 # These make, move, view or read a tensor, as a program does before and after its work.
@@ -33,13 +36,13 @@ _SET_UP = re.compile(
 
 class Summary(NamedTuple):
     on_device: bool
-    seconds: list[float]
+    seconds: list[float]  # of each repeat's work
     counts: dict[str, int]
     kernels: list[KernelDetail]
-    digest: str
-    only_sets_up: bool
+    digest: str  # of the files that ran, the names of the kernels, and the counts
+    only_sets_up: bool  # it does nothing but make, move or read tensors
     host_seconds: float  # of one repeat under the tracer, outside CUDA
-    lines_digest: str
+    lines_digest: str  # of the text of the lines that ran
     launches: list[Launch]  # of Triton's kernels, in the last repeat
     details: Details
 
@@ -49,7 +52,7 @@ def everything(_: Source) -> bool:
 
 
 def without_transfers(source: Source) -> bool:
-    """Those of a step or a test are its data's, and their time depends on the host."""
+    """Leaves out copies to and from the device, which carry a step's data at the host's pace."""
     return source.category != "transfer"
 
 
@@ -58,9 +61,10 @@ def without_set_up(source: Source) -> bool:
 
 
 def of_the_project(source: Source) -> bool:
-    """In a test. Its own lines make inputs, references and assertions, all with torch's operators.
+    """Whether this work in a test is the project's.
 
-    What else they launch is the project's: a kernel, or an operator that the project registers.
+    A test's own lines make inputs, references and assertions, all with torch's operators. What else
+    they launch is the project's: a kernel, or an operator that the project registers.
     """
     file, _, _, role = source.line
     if source.category == "transfer" or role == "reference":
@@ -72,6 +76,7 @@ def of_the_project(source: Source) -> bool:
 
 
 def summarise(tallies: Sequence[Tally], is_counted: Filter) -> Summary:
+    """Summarises one tally for each repeat, counting only the work that `is_counted` accepts."""
     repeats = [{s: a for s, a in each.amounts.items() if is_counted(s)} for each in tallies]
     on_device = any(source.category in _ON_DEVICE for each in repeats for source in each)
     categories = _ON_DEVICE if on_device else ("operator",)
@@ -80,7 +85,7 @@ def summarise(tallies: Sequence[Tally], is_counted: Filter) -> Summary:
     counted = {"allocations": "allocation"}
     counted |= {"kernels": "kernel", "syncs": "sync"} if on_device else {"operators": "operator"}
     counts = {
-        name: _usual([_count(each, kind) for each in repeats]) for name, kind in counted.items()
+        name: _majority([_count(each, kind) for each in repeats]) for name, kind in counted.items()
     }
     last = repeats[-1] if repeats else {}
     launched = launches.among(last)
@@ -88,24 +93,27 @@ def summarise(tallies: Sequence[Tally], is_counted: Filter) -> Summary:
     if compiled:
         counts["spill_bytes"] = launches.spill_bytes(compiled)
     if is_counted is not of_the_project:
-        counts["peak_bytes"] = _usual([each.peak_bytes for each in tallies])
+        counts["peak_bytes"] = _majority([each.peak_bytes for each in tallies])
     files = sorted({file for each in tallies for file in each.files if file})
     names_run = sorted({source.name for each in work for source in each})
+    is_all_set_up = all(_SET_UP.match(source.operator) for each in work for source in each)
+    lines_run = {linecache.getline(*source.line[:2]) for source in last if source.line[1]}
     return Summary(
-        on_device,
-        [each for each in seconds if each > 0],
-        {name: count for name, count in counts.items() if count is not None},
-        _kernels(work, compiled),
-        digest([*map(_source_digest, files), *names_run, str(counts)]),
-        not launched and all(_SET_UP.match(source.operator) for each in work for source in each),
-        sum(on_host.values()),
-        digest(sorted({linecache.getline(*each.line[:2]) for each in last if each.line[1]})),
-        launched,
-        Details(functions=_functions(on_host)) | _without_gpu(last, launched),
+        on_device=on_device,
+        seconds=[each for each in seconds if each > 0],
+        counts={name: count for name, count in counts.items() if count is not None},
+        kernels=_kernels(work, compiled),
+        digest=digest([*map(_source_digest, files), *names_run, str(counts)]),
+        only_sets_up=is_all_set_up and not launched,
+        host_seconds=sum(on_host.values()),
+        lines_digest=digest(sorted(lines_run)),
+        launches=launched,
+        details=Details(functions=_functions(on_host)) | _without_gpu(last, launched),
     )
 
 
 def _work(amounts: dict[Source, Amount], categories: Sequence[str]) -> dict[Source, Amount]:
+    """Returns the amounts of these categories, summed over their arguments."""
     found = Tally()
     for source, amount in amounts.items():
         if source.category in categories:
@@ -114,9 +122,15 @@ def _work(amounts: dict[Source, Amount], categories: Sequence[str]) -> dict[Sour
 
 
 def _count(amounts: dict[Source, Amount], category: str) -> int:
-    """A test makes its modules anew each time, though a program makes them once."""
-    own = (each for each in amounts if each.category == category)
-    return sum(amounts[e].calls for e in own if category != "sync" or e.line[3] != "construction")
+    """Counts the calls of one category.
+
+    Syncs in constructors are left out: a test makes its modules each time, and a program once.
+    """
+    return sum(
+        amount.calls
+        for source, amount in amounts.items()
+        if source.category == category and (category != "sync" or source.role != "construction")
+    )
 
 
 def _host_seconds(amounts: dict[Source, Amount]) -> dict[Line, float]:
@@ -124,29 +138,30 @@ def _host_seconds(amounts: dict[Source, Amount]) -> dict[Line, float]:
         source.line: amount.seconds
         for source, amount in amounts.items()
         if source.category == "host" and amount.seconds > 0
-        if source.line[0] and source.line[3] != "construction"
+        if source.line[0] and source.role != "construction"
     }
 
 
 def _functions(by_line: dict[Line, float]) -> list[Function]:
-    """Each has the place of its slowest line."""
+    """Returns the slowest functions' shares of the host time, each placed at its slowest line."""
     total = sum(by_line.values())
     found: dict[tuple[str, str], Function] = {}
     for line, seconds in sorted(by_line.items(), key=lambda each: -each[1]):
-        empty = Function(name=line[2], callee="", place=place_of(line), share=0.0)
-        found.setdefault((line[0], line[2]), empty)["share"] += seconds / total
+        file, _, function, _ = line
+        empty = Function(name=function, callee="", place=place_of(line), share=0.0)
+        found.setdefault((file, function), empty)["share"] += seconds / total
     slowest = sorted(found.values(), key=lambda each: -each["share"])[:_MOST_FUNCTIONS]
     return [each | {"share": round(each["share"], 4)} for each in slowest]
 
 
 def _without_gpu(amounts: dict[Source, Amount], launched: list[Launch]) -> Details:
-    """What shows whether a GPU would have been given the same work."""
+    """Returns the details that show, with no GPU, whether one would be given the same work."""
     if not (launched and no_gpu.installed):
         return Details()
-    operators = ((s, a) for s, a in amounts.items() if s.category == "operator")
     calls: Counter[str] = Counter()
-    for source, amount in operators:
-        calls[f"{source.name} {source.arguments}"] += amount.calls
+    for source, amount in amounts.items():
+        if source.category == "operator":
+            calls[f"{source.name} {source.arguments}"] += amount.calls
     return Details(
         compiled=kernel_facts.details(launched),
         operations_digest=digest(map(str, sorted(calls.items()))),
@@ -163,8 +178,8 @@ def _source_digest(file: str) -> str:
     return digest(linecache.getlines(file))
 
 
-def _usual(values: list[int]) -> int | None:
-    """What most repeats agree on. A count that varies with the data is no count of the code's."""
+def _majority(values: list[int]) -> int | None:
+    """Returns the value that most repeats agree on, or None for a count that varies with data."""
     value, times = Counter(values).most_common(1)[0] if values else (0, 0)
     return value if 2 * times > len(values) else None
 
@@ -172,6 +187,7 @@ def _usual(values: list[int]) -> int | None:
 def _kernels(
     repeats: list[dict[Source, Amount]], compiled: list[KernelDetail]
 ) -> list[KernelDetail]:
+    """Returns the table of kernels or operators, the slowest first."""
     sources = dict.fromkeys(source for each in repeats for source in each)
     has_backward = any(source.is_backward for source in sources)
     of_triton = {(each["name"], each["place"]): each for each in compiled}

@@ -5,5 +5,5 @@ from types import CodeType
 
 
 def in_memory(code: CodeType) -> "ctypes.Array[ctypes.c_char]":
-    """A view that can be written. `co_code` is only a copy, with the rewriting taken out."""
+    """Returns a writable view of it. `co_code` is only a copy, with the rewriting taken out."""
     return (ctypes.c_char * len(code.co_code)).from_address(id(code) + CodeType.__basicsize__)

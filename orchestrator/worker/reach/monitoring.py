@@ -11,16 +11,20 @@ from typing import Any
 from orchestrator.worker.reach import bytecode
 
 # Watching a function makes 3.12 split its fused instructions for good. That slows a tight loop
-# of plain Python by 8%, so they are written back.
-_FUSED = {
-    opcode: tuple(dis.opmap[each] for each in name.split("__"))
-    for name, opcode in (vars(dis)["_all_opmap"] if sys.version_info[:2] == (3, 12) else {}).items()
-    if "__" in name
-}
+# of plain Python by 8%, so they are written back. This has the two parts of each, by its opcode.
+_FUSED: dict[int, tuple[int, ...]] = {}
+if sys.version_info[:2] == (3, 12):
+    _FUSED = {
+        opcode: tuple(dis.opmap[each] for each in name.split("__"))
+        for name, opcode in vars(dis)["_all_opmap"].items()
+        if "__" in name
+    }
 _FREE_TOOLS = (4, 3)  # the others are set aside for debuggers, coverage, profilers and optimisers
 
 
 class Monitor:
+    """Records which of the functions that it was told to watch have started."""
+
     def __init__(self) -> None:
         monitoring: Any = vars(sys)["monitoring"]
         tool = next((each for each in _FREE_TOOLS if not monitoring.get_tool(each)), None)
@@ -40,7 +44,10 @@ class Monitor:
         self._set_events(self._tool, code, self._events)
 
     def take_started(self, running: set[int]) -> list[CodeType]:
-        """Since the last call. Those whose ids are in `running` stay counted as started."""
+        """Returns the functions that have started since the last call, and watches them again.
+
+        Those whose ids are in `running` stay counted as started.
+        """
         started = self._started[:]
         del self._started[: len(started)]
         for code in started:
@@ -58,7 +65,7 @@ class Monitor:
 
 
 def _fuse_again(code: CodeType, before: bytes) -> None:
-    """Only a pair that is still the two plain instructions, and so is watched by no tracer."""
+    """Restores each fused instruction whose two parts are still plain, so no tracer has them."""
     live, plain = bytecode.in_memory(code), code.co_code
     now = live.raw
     for at in range(0, len(before) - 2, 2):

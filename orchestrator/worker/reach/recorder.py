@@ -32,13 +32,16 @@ current: "Recorder | None" = None  # the one that is watching
 
 
 class Recorder:
+    """Records the functions and kernels that run, in one set of events for each row or test."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup, self._monitor = setup, Monitor()
-        self._kernels = compiled_functions.Kernels(_is_own)
-        self._traced: set[CodeType] = set()
-        self._rows_since_graphs: set[str] = set()  # were last forgotten, which a script's never are
-        self._files: set[str] = set()
-        self._imported_late: set[str] = set()
+        self._kernels = compiled_functions.Kernels(user_code.is_projects)
+        self._traced: set[CodeType] = set()  # by torch.compile
+        # The rows since torch.compile's graphs were last forgotten. A script's never are.
+        self._rows_since_graphs: set[str] = set()
+        self._files: set[str] = set()  # those whose functions are watched
+        self._imported_late: set[str] = set()  # the files that were first imported inside a row
         self._watched: dict[int, CodeType] = {}
         self._at_import: set[Event] = set()
         self._between_rows: set[Event] = set()  # a script's set-up, which any later row may use
@@ -49,14 +52,14 @@ class Recorder:
         self._current = self._between_rows
 
     def watch(self) -> None:
-        """Without this, every file that the process imports counts as run."""
+        """Starts recording. If this Python does not allow it, every imported file counts as run."""
         global current
         if not self._monitor.is_working:
             return
         current = self
         loader: Any = sys.modules["_frozen_importlib_external"].SourceFileLoader
         get_code = loader.get_code
-        loader.get_code = lambda *arguments: self.noting(get_code(*arguments))
+        loader.get_code = lambda *arguments: self.watch_module(get_code(*arguments))
         self._watch_imports(loader)
         imports.after("runpy", self._watch_scripts)
         imports.after("_pytest.assertion.rewrite", self._watch_files_of_tests)
@@ -68,35 +71,35 @@ class Recorder:
 
         def execute(own_loader: Any, module: Any) -> None:
             file = getattr(own_loader, "path", None) or module.__file__
-            if self._current is self._at_import or not _is_own(file):
+            if self._current is self._at_import or not user_code.is_projects(file):
                 return exec_module(own_loader, module)  # type: ignore[no-any-return]
-            earlier = self._switch_to(self._at_import)
+            earlier = self._record_into(self._at_import)
             try:
                 exec_module(own_loader, module)
             finally:
-                self._switch_to(earlier)
+                self._record_into(earlier)
             return None
 
         loader.exec_module = execute
 
     def _watch_files_of_tests(self, rewriting: Any) -> None:
-        """pytest compiles them itself, and gives their code to `exec`."""
-        rewriting.exec = lambda code, scope: exec(self.noting(code) or code, scope)
+        """Watches the files that pytest compiles itself, and whose code it gives to `exec`."""
+        rewriting.exec = lambda code, scope: exec(self.watch_module(code) or code, scope)
         self._watch_imports(rewriting.AssertionRewritingHook)
 
     @contextlib.contextmanager
     def in_test(self, test: str | None) -> Iterator[None]:
-        """None stands for what several tests share, such as a module's fixture."""
-        earlier = self._switch_to(self._by_test[test] if test else self._between_rows)
+        """Records what runs inside as this test's, or with None as what several tests share."""
+        earlier = self._record_into(self._by_test[test] if test else self._between_rows)
         try:
             yield
         finally:
-            self._switch_to(earlier)
+            self._record_into(earlier)
 
     def begin_row(self, name: str) -> None:
         if name != self._row:
             self._row = name
-            self._switch_to(self._by_row[name])
+            self._record_into(self._by_row[name])
             if not compilers.has_made_graphs():
                 self._traced.clear()
                 self._rows_since_graphs.clear()
@@ -105,31 +108,31 @@ class Recorder:
     def end_row(self) -> None:
         if self._row is not None:
             self._row = None
-            self._switch_to(self._between_rows)
+            self._record_into(self._between_rows)
 
     def reach(self, call_again: Callable[[], None] | None = None) -> Reach:
-        """Of the current row, or with none of all that ran between rows.
+        """Returns what the current row has run, or outside a row all that ran between rows.
 
         `call_again` shows what each call runs. The rest ran once, so it may have filled a cache.
         """
         own = self._current
-        self._switch_to(repeated := set[Event]())
+        self._record_into(repeated := set[Event]())
         try:
             if call_again:
                 call_again()
         finally:
-            self._switch_to(own)
+            self._record_into(own)
         own |= repeated
         if self._row is not None:
             self._repeated[self._row] = repeated
         in_tests = set[Event]().union(*self._by_test.values())
-        helpers = {each for each in in_tests if not each[2].rpartition(".")[2].startswith("test")}
+        helpers = {each for each in in_tests if not _is_a_test(each)}
         once = self._run_only_once(self._by_row) | helpers
         events = own | self._between_rows
         if compilers.has_made_graphs():  # a graph may hold what an earlier row ran, by no name
             events |= self._run_only_once(self._rows_since_graphs) | in_tests
         loaded = software.loaded(self._setup)
-        own_files = {file for file in loaded.modules.values() if _is_own(file)}
+        own_files = {file for file in loaded.modules.values() if user_code.is_projects(file)}
         unwatched = tuple(each for each in own_files - self._files if each.endswith(".py"))
         return Reach(
             files=tuple(self._files),
@@ -137,7 +140,9 @@ class Recorder:
             imported_late=tuple(self._imported_late),
             at_import=_names(self._at_import, are_launches=False),
             ran=_names(events, are_launches=False),
-            traced=tuple({_name(each) for each in self._traced if _is_own(each.co_filename)}),
+            traced=tuple(
+                {_name(each) for each in self._traced if user_code.is_projects(each.co_filename)}
+            ),
             launched=_names(events | self._at_import, are_launches=True),
             earlier=tuple({(file, name) for _, file, name in once}),
             packages=tuple(
@@ -151,16 +156,19 @@ class Recorder:
         )
 
     def _run_only_once(self, rows: Iterable[str]) -> set[Event]:
+        """Returns what other rows ran only in their set-up or their first call."""
         others = (each for each in rows if each != self._row)
         return {e for row in others for e in self._by_row[row] - self._repeated.get(row, set())}
 
     def _watch_scripts(self, runpy: Any) -> None:
         run_code = runpy._run_code
-        runpy._run_code = lambda code, *rest, **named: run_code(self.noting(code), *rest, **named)
+        runpy._run_code = lambda code, *rest, **named: run_code(
+            self.watch_module(code), *rest, **named
+        )
 
-    def noting(self, module: CodeType | None) -> CodeType | None:
-        """Watches the functions of a file that is about to run, and gives its code back."""
-        if module and _is_own(module.co_filename):
+    def watch_module(self, module: CodeType | None) -> CodeType | None:
+        """Watches the functions of a file that is about to run, and returns its code unchanged."""
+        if module and user_code.is_projects(module.co_filename):
             self._files.add(module.co_filename)
             if self._row is not None:
                 self._imported_late.add(module.co_filename)
@@ -170,8 +178,8 @@ class Recorder:
                     self._monitor.watch(code)
         return module
 
-    def _switch_to(self, events: set[Event]) -> set[Event]:
-        """What has run so far goes to the current set, which is returned."""
+    def _record_into(self, events: set[Event]) -> set[Event]:
+        """Adds what has run so far to the current set, returns that, and makes `events` current."""
         stacks = map(user_code.stack, sys._current_frames().values())
         running = {id(frame.f_code) for stack in stacks for frame in stack}
         earlier, self._current = self._current, events
@@ -180,14 +188,16 @@ class Recorder:
         return earlier
 
 
-def _is_own(file: str) -> bool:
-    return "-packages/" not in file and user_code.is_users(file)
+def _is_a_test(event: Event) -> bool:
+    _, _, name = event
+    return name.rpartition(".")[2].startswith("test")
 
 
 def _may_be_built_here(library: str) -> bool:
+    """Whether a native library is neither installed, the system's, nor from a compiler's cache."""
     caches = (os.environ.get(name) for name in ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"))
     elsewhere = (*_SYSTEM_LIBRARIES, *map(os.path.realpath, filter(None, caches)))
-    return "-packages/" not in library and not library.startswith(elsewhere)
+    return not user_code.is_installed(library) and not library.startswith(elsewhere)
 
 
 def _functions_in(code: CodeType) -> Iterator[CodeType]:
@@ -199,7 +209,7 @@ def _functions_in(code: CodeType) -> Iterator[CodeType]:
 
 
 def _name(code: CodeType) -> tuple[str, str]:
-    """Of the outermost function around it."""
+    """Returns the file, and the name of the outermost function around this code."""
     name = code.co_qualname.partition(".<locals>")[0]
     return code.co_filename, "<lambda>" if "<" in name else name
 

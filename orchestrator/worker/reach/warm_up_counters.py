@@ -13,10 +13,13 @@ from orchestrator.worker.reach import bytecode
 
 # In CPython 3.11's PyCodeObject, co_warmup follows a header and three pointers, and then an int.
 _COUNTER_OFFSET = 6 * ctypes.sizeof(ctypes.c_void_p) + ctypes.sizeof(ctypes.c_int)
-_NEVER_STARTED, _SPECIALISED = -8, 0
+_NEVER_STARTED = -8  # the counter rises by one at each start
+_SPECIALISED = 0
 
 
 class Monitor:
+    """Records which of the functions that it was told to watch have started."""
+
     def __init__(self) -> None:
         self._counters: list[tuple[ctypes.c_short, CodeType]] = []
         self.is_working = _has_the_known_layout()
@@ -25,7 +28,10 @@ class Monitor:
         self._counters.append((_counter_of(code), code))
 
     def take_started(self, running: set[int]) -> list[CodeType]:
-        """Since the last call. Those whose ids are in `running` stay counted as started."""
+        """Returns the functions that have started since the last call, and resets their counters.
+
+        Those whose ids are in `running` stay counted as started.
+        """
         started = [each for each in self._counters if each[0].value != _NEVER_STARTED]
         for counter, code in (each for each in started if id(each[1]) not in running):
             if counter.value == _SPECIALISED:  # specialising it a second time would corrupt it
@@ -39,7 +45,7 @@ def _counter_of(code: CodeType) -> ctypes.c_short:
 
 
 def _has_the_known_layout() -> bool:
-    """It only reads, so it is safe on a build that is laid out otherwise."""
+    """Whether the counter is where it is expected. This only reads, so it is safe on any build."""
     code = compile("len(())", "", "eval")
     counter, values = _counter_of(code), []
     is_bytecode = bytecode.in_memory(code).raw == code.co_code

@@ -1,4 +1,4 @@
-"""Whether torch records gradients and casts by itself, noted so that it can be put back."""
+"""Saves and restores torch's modes for gradients, inference and autocast."""
 
 import contextlib
 import sys
@@ -24,13 +24,17 @@ class GradModes(NamedTuple):
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
+        """Puts torch in these modes inside the block."""
         torch: Any = sys.modules.get("torch")
         now = GradModes.now()
         with contextlib.ExitStack() as stack:
-            if self[:2] != now[:2]:
+            if (self.has_grad, self.is_inference) != (now.has_grad, now.is_inference):
                 stack.enter_context(torch.inference_mode(self.is_inference))
                 stack.enter_context(torch.set_grad_enabled(self.has_grad))
-            for device, dtype, current in zip(("cpu", "cuda"), self[2:], now[2:], strict=True):
+            for device, dtype, current in (
+                ("cpu", self.cpu_autocast, now.cpu_autocast),
+                ("cuda", self.cuda_autocast, now.cuda_autocast),
+            ):
                 if dtype != current:
                     stack.enter_context(torch.autocast(device, dtype, enabled=dtype is not None))
             yield

@@ -32,6 +32,7 @@ def watch(replacer: Replacer) -> None:
 
 
 def _decorators(code: CodeType, replacer: Replacer) -> dict[str, Callable[[Any], Any]]:
+    """Returns a decorator for each timer that the script defines, by its qualified name."""
     found: dict[str, Callable[[Any], Any]] = {}
     for setting, path in replacer.own_timers_in("__main__", code.co_filename):
         for inner in outline.nested_code(code):
@@ -45,6 +46,7 @@ def _decorators(code: CodeType, replacer: Replacer) -> dict[str, Callable[[Any],
 
 
 def _decorated(file: str, decorators: dict[str, Any]) -> CodeType:
+    """Compiles the script again, with those decorators on its timers."""
     with tokenize.open(file) as source:
         tree = ast.parse(source.read(), file)
     for name, function in _functions(tree, ""):
@@ -62,6 +64,7 @@ def _decorated(file: str, decorators: dict[str, Any]) -> CodeType:
 
 
 def _functions(node: ast.AST, prefix: str) -> Iterator[tuple[str, ast.FunctionDef]]:
+    """Yields each function under this node, with its dotted name."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.FunctionDef):
             yield prefix + child.name, child

@@ -1,4 +1,4 @@
-"""What a function's code shows of it without being run, which is enough to recognise a timer."""
+"""Reads from a function's code, without running it, enough to recognise a timer."""
 
 import inspect
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ class Outline(NamedTuple):
 
 
 def outline_of(code: CodeType, helpers: Mapping[str, CodeType]) -> Outline:
-    """`helpers` are the functions of its module, by name."""
+    """Returns a function's outline. `helpers` are the functions of its module, by name."""
     uses: set[str] = set()
     pending = [code]
     while pending:
@@ -30,13 +30,13 @@ def outline_of(code: CodeType, helpers: Mapping[str, CodeType]) -> Outline:
 
 
 def functions_in(module_code: CodeType) -> dict[str, CodeType]:
-    """Those at the top level of a compiled file, by name."""
+    """Returns the functions at the top level of a compiled file, by name."""
     inner = (each for each in module_code.co_consts if type(each) is CodeType)
     return {each.co_name: each for each in inner if each.co_flags & inspect.CO_OPTIMIZED}
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
-    """The code itself, and that of every function and class in it."""
+    """Yields the code itself, and that of every function and class in it."""
     yield code
     for inner in code.co_consts:
         if type(inner) is CodeType:

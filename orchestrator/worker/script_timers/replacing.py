@@ -9,7 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from orchestrator.worker import user_code
-from orchestrator.worker.script_timers import rehearsal, table
+from orchestrator.worker.script_timers import dry_run, table
 from orchestrator.worker.script_timers.recipient import Recipient
 from orchestrator.worker.script_timers.stand_ins import unknown
 from orchestrator.worker.script_timers.table import StandIn
@@ -19,12 +19,22 @@ _ANY_ARGUMENTS = inspect.signature(lambda *arguments, **named: None)
 
 
 class Replacer:
-    def __init__(
-        self, recipient: Recipient, own_timers: Sequence[str], gave_a_row: dict[str, bool]
-    ) -> None:
-        """`gave_a_row` gets an entry for each of `own_timers` that the script calls."""
-        self._recipient, self._own_timers, self._gave_a_row = recipient, own_timers, gave_a_row
-        self._made: list[Any] = []
+    """Replaces libraries' timers, copies of them, and those in the `timers` setting."""
+
+    def __init__(self, recipient: Recipient, own_timers: Sequence[str]) -> None:
+        self._recipient, self._own_timers = recipient, own_timers
+        self._gave_a_row: dict[str, bool] = {}  # for each of `own_timers` that has been called
+        self._wrappers: list[Any] = []
+
+    def check_own_timers(self) -> None:
+        """Refuses a timer in the setting whose calls all gave no row. Call it after the script."""
+        if idle := [name for name, gave_a_row in self._gave_a_row.items() if not gave_a_row]:
+            from orchestrator.worker.refusal import Refusal  # a script's children need none
+
+            raise Refusal(
+                f"the script called {idle[0]}, which the timers setting names, but no call gave a "
+                "row. A timer must be given a callable as one of its arguments, and must call it."
+            )
 
     def replace_in(self, module: Any) -> None:
         if not issubclass(type(module), ModuleType):
@@ -40,15 +50,15 @@ class Replacer:
             self._replace(module, path, unknown.timer, setting)
 
     def own_timers_in(self, module: str, file: str) -> list[tuple[str, str]]:
-        """Each name in the setting that may be of this module, with the rest of it.
+        """Returns each name in the setting that may lie in this module, with its path inside it.
 
-        A project's file answers to its path too, since `benchmarks/utils.py` is just `utils` to
-        the scripts beside it.
+        A project's file answers to its path too, since `benchmarks/utils.py` is just `utils` to the
+        scripts beside it.
         """
         if not self._own_timers:
             return []
         names = {module}
-        if user_code.is_users(file) and "-packages/" not in file:
+        if user_code.is_projects(file):
             parts = file.removesuffix(".py").removesuffix("/__init__").split(os.sep)
             names |= {".".join(parts[start:]) for start in range(len(parts))}
         return [
@@ -60,11 +70,13 @@ class Replacer:
 
     def _replace(self, module: Any, path: str, stand_in: StandIn, setting: str = "") -> None:
         *owners, name = path.split(".")
-        owner = functools.reduce(
-            lambda up, step: inspect.getattr_static(up, step, None), owners, module
-        )
-        is_missing = not setting and name not in getattr(owner, "__dict__", ())
-        found = None if is_missing else inspect.getattr_static(owner, name, None)
+        owner = module
+        for step in owners:
+            owner = inspect.getattr_static(owner, step, None)
+        # Only a name in the setting may be inherited. The table lists each class that defines one.
+        if not setting and name not in getattr(owner, "__dict__", ()):
+            return
+        found = inspect.getattr_static(owner, name, None)
         if isinstance(found, staticmethod | classmethod):
             setattr(owner, name, type(found)(self.wrap(found.__func__, stand_in, setting)))
         elif callable(found) and not isinstance(found, type):
@@ -73,15 +85,18 @@ class Replacer:
                 _rebind(found, replacement)
 
     def wrap(self, timer: Callable[..., Any], stand_in: StandIn, setting: str = "") -> Any:
-        """`setting` is the name in the `timers` setting that asked for it, if any."""
-        if any(timer is each for each in self._made):
+        """Returns a function that gives the script's calls to `stand_in`, and others to `timer`.
+
+        `setting` is the name in the `timers` setting that asked for it, if any.
+        """
+        if any(timer is each for each in self._wrappers):
             return timer
 
         @functools.wraps(timer)
-        def stood_in(*arguments: Any, **named: Any) -> Any:
+        def wrapper(*arguments: Any, **named: Any) -> Any:
             if not self._recipient.is_scripts_call():
                 return timer(*arguments, **named)
-            rehearsal.note_another_timer()
+            dry_run.note_another_timer()
             try:
                 bound, chosen = inspect.signature(timer).bind(*arguments, **named), stand_in
             except (TypeError, ValueError):  # the call is wrong, or the signature does not tell
@@ -91,12 +106,12 @@ class Replacer:
                 self._gave_a_row[setting] = self._gave_a_row.get(setting, False) or call.gave_a_row
             return answer
 
-        self._made.append(stood_in)
-        return stood_in
+        self._wrappers.append(wrapper)
+        return wrapper
 
 
 def _own_functions(members: dict[str, Any]) -> dict[str, Any]:
-    """The code of those that the module defines itself, under any decorators."""
+    """Returns the code of each function that a module defines itself, under any decorators."""
     plain = {n: inspect.unwrap(v) for n, v in list(members.items()) if type(v) is FunctionType}
     return {
         name: value.__code__
@@ -106,7 +121,7 @@ def _own_functions(members: dict[str, Any]) -> dict[str, Any]:
 
 
 def _rebind(timer: Any, replacement: Any) -> None:
-    """A package may only pass a timer on, from a module that others have imported it from too."""
+    """Replaces a timer in every module that has already imported it by name."""
     for module in list(sys.modules.values()):
         if type(module) is ModuleType:
             for name in [name for name, value in vars(module).items() if value is timer]:

@@ -71,15 +71,19 @@ class CopiedTimer(NamedTuple):
 
 _CLOCKS = {"elapsed_time", "perf_counter", "perf_counter_ns", "monotonic", "time", "profile"}
 _UNIT_IN_A_NAME = re.compile(r"_(s|secs?|seconds|us|usecs?|micros(econds)?|ns)$")
-_UNIT_FACTORS = (1e3, 1e-3, 1e6, 1e-6)
+_UNIT_FACTORS = (1e3, 1e-3, 1e6, 1e-6)  # constants that show a conversion from milliseconds
 
 
 def _times_a_callable(outline: Outline) -> bool:
-    """A function that only wraps a timer does not, and is left to convert that timer's answer."""
+    """Whether a function takes a callable first and reads a clock itself.
+
+    One that only wraps a timer does not, and is left to convert that timer's answer.
+    """
     return outline.parameters[:1] in (("fn",), ("func",)) and not _CLOCKS.isdisjoint(outline.uses)
 
 
 def _is_tritons(outline: Outline) -> bool:
+    """Whether a function is a copy of Triton's `do_bench` that still answers as Triton's does."""
     others = outline.uses - {outline.code.co_name}
     return (
         outline.parameters[:1] == ("fn",)
@@ -132,7 +136,7 @@ COPIED_NAMES = re.compile("|".join(each.name for each in COPIED_TIMERS))
 
 
 def copies_among(functions: Mapping[str, CodeType]) -> dict[str, StandIn]:
-    """`functions` are all that one module defines, by name."""
+    """Returns the stand-in for each copied timer among one module's functions, by name."""
     found = {}
     for name in filter(COPIED_NAMES.fullmatch, functions):
         outline = outline_of(functions[name], functions)

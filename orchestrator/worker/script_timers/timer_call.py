@@ -9,6 +9,8 @@ from orchestrator.worker.script_timers.recipient import Recipient, Timed
 
 
 class TimerCall:
+    """Holds a call's arguments, and lets a stand-in make a row of it or run the real timer."""
+
     def __init__(
         self, recipient: Recipient, timer: Callable[..., Any], bound: inspect.BoundArguments
     ) -> None:
@@ -24,7 +26,7 @@ class TimerCall:
                 self.given[name] = bound.arguments.get(name, parameter.default)
 
     def seconds(self, timed: Timed) -> list[float]:
-        """Makes a row, and returns its samples. One that is not measured has a single NaN."""
+        """Makes a row, and returns its samples. A row that is not measured has a single NaN."""
         self.gave_a_row = True
         return self._recipient.samples_of(timed)
 
@@ -34,8 +36,13 @@ class TimerCall:
     def run_real_timer(self) -> Any:
         return self.timer(*self.bound.args, **self.bound.kwargs)
 
+    def run_as_wrapper(self) -> Any:
+        """Runs a timer that only wraps another one, whose call then makes the row."""
+        self.gave_a_row = True
+        return self.run_real_timer()
+
     def real_answer(self, timed: Timed, run: Callable[[], Any] | None = None) -> Any:
-        """Makes a row, and then lets the real timer answer the script."""
+        """Makes a row, and then returns the answer of the real timer, or of `run` if given."""
         answers = []
         real_timer = run or self.run_real_timer
         self.seconds(timed._replace(real_timer=lambda: answers.append(real_timer())))

@@ -16,7 +16,7 @@ class TimerParts(NamedTuple):
 
 
 def parts_of(timer: Any) -> TimerParts | None:
-    """Of a `torch.utils.benchmark.Timer`. None if its statement is C++."""
+    """Returns the parts of a `torch.utils.benchmark.Timer`, or None if its statement is C++."""
     if lookup(timer, "_language").name != "PYTHON":
         return None
     inner = lookup(timer, "_timer")

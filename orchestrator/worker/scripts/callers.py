@@ -1,15 +1,15 @@
-"""Whose code has called a timer: a tuner's, or a script's, and which files make up that script."""
+"""Tells an autotuner's call of a timer from a script's, and finds the script's own files."""
 
 import functools
 import os
 import sys
-from types import FrameType
+from types import FrameType, ModuleType
 
 from orchestrator.worker import user_code
 
 _TUNERS = ("autotun", "/_inductor/")  # in the path of code whose calls of a timer are its own
 _TUNER_MODULES = {"autotune", "autotuner", "autotuning"}  # the same, in the project itself
-_FOLDERS_OF_SCRIPTS = ("bench", "perf", "test", "example")
+_FOLDERS_OF_SCRIPTS = ("bench", "perf", "test", "example")  # how their names begin
 
 
 def is_in_a_tuner(frame: FrameType | None) -> bool:
@@ -20,33 +20,23 @@ def is_in_a_tuner(frame: FrameType | None) -> bool:
 
 
 def own_files(frame: FrameType | None, project: str) -> tuple[str, ...]:
-    """Those on the stack, and the modules that were loaded from a folder of benchmarks."""
+    """Returns the project's files on the stack, and those loaded from a folder of benchmarks."""
     on_stack = (each.f_code.co_filename for each in user_code.stack(frame))
-    files = {file for file in on_stack if is_projects(file)}
+    files = {file for file in on_stack if user_code.is_projects(file)}
     return tuple(sorted(files | _in_folders_of_scripts(project, len(sys.modules))))
-
-
-def is_projects(file: str) -> bool:
-    return user_code.is_users(file) and "-packages/" not in file
 
 
 @functools.lru_cache(maxsize=1)  # each row asks, and most import nothing new
 def _in_folders_of_scripts(project: str, _module_count: int) -> set[str]:
-    files = (
-        getattr(each, "__dict__", {}).get("__file__")
-        for each in list(sys.modules.values())
-        if type(each) is type(sys)
-    )
-    inside = (each for each in files if isinstance(each, str) and each.startswith(project + os.sep))
-    return {
-        file
-        for file in inside
-        if file.removeprefix(project + os.sep).startswith(_FOLDERS_OF_SCRIPTS)
-    }
+    folders = tuple(project + os.sep + name for name in _FOLDERS_OF_SCRIPTS)
+    modules = (each for each in list(sys.modules.values()) if type(each) is ModuleType)
+    files = (vars(module).get("__file__") for module in modules)
+    return {file for file in files if isinstance(file, str) and file.startswith(folders)}
 
 
 def _is_a_tuner(file: str, module: str) -> bool:
-    if not is_projects(file):
-        return any(sign in file.rpartition("-packages")[2] for sign in _TUNERS)
+    if not user_code.is_projects(file):
+        path = user_code.installed_path(file) or file
+        return any(sign in f"/{path}" for sign in _TUNERS)
     package, *inner = module.split(".")  # benchmarks.autotune would time a tuner, and not be one
     return "bench" not in package and not _TUNER_MODULES.isdisjoint(inner)

@@ -10,12 +10,15 @@ from orchestrator.protocol.cases import Setup
 from orchestrator.protocol.scripts import CaughtError
 from orchestrator.worker import error_reports
 
-_OF_ORDINARY_CONTROL = (StopIteration, StopAsyncIteration)
-_MOST_KEPT = 1000
+_NOT_ERRORS = (StopIteration, StopAsyncIteration)
+_MOST_KEPT = 1000  # the latest ones; this bounds the reply of a script that raises in a long loop
 
 
 class CaughtErrors:
-    """It traces every call of a function, so nothing is timed in a process that has one."""
+    """Collects those exceptions in `found`, from the moment that it is made.
+
+    It traces every call of a function, so nothing is timed in a process that has one.
+    """
 
     def __init__(
         self,
@@ -35,7 +38,7 @@ class CaughtErrors:
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         error = argument[1] if event == "exception" else None
-        if isinstance(error, Exception) and not isinstance(error, _OF_ORDINARY_CONTROL):
+        if isinstance(error, Exception) and not isinstance(error, _NOT_ERRORS):
             error = error.with_traceback(argument[2])
             broken = error_reports.describe(error, self._setup, only_compiled=False)
             self.found.append(

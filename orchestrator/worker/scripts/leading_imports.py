@@ -12,7 +12,10 @@ _BEGINS_THE_WORK = ast.FunctionDef | ast.ClassDef | ast.For | ast.While | ast.Wi
 
 
 def call_after(action: Callable[[], None], code: CodeType, scope: dict[str, Any]) -> CodeType:
-    """Gives the code to run in place of the script's `code`. `scope` is its globals."""
+    """Returns the script's code with a call of `action` after its imports.
+
+    `scope` is its globals. If it has no imports at its top, `action` is called at once.
+    """
     tree = ast.parse("".join(linecache.getlines(code.co_filename)))
     leading = itertools.takewhile(lambda each: not _begins_the_work(each), tree.body)
     imports = [each for each in leading if _has_an_import(each)]

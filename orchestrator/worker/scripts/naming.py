@@ -8,7 +8,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import linecache
 import os
 import re
 import tempfile
@@ -22,8 +21,10 @@ from orchestrator.protocol import secrets
 from orchestrator.worker import user_code, values
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.params import label_of, text_of
+from orchestrator.worker.scripts import source_tree
 
-_LONGEST_TEXT, _MOST_PARTS = 48, 20
+_LONGEST_TEXT = 48  # characters of one name or value, so that an id still fits in a table
+_MOST_PARTS = 20  # items of a list that describe it; a long one may hold the data itself
 _TIMER_OPTIONS = ("warmup", "rep")  # which a helper passes on, and which change no row
 _LOOPS = (ast.For, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -31,17 +32,16 @@ _described: dict[int, str] = {}  # by the id of each live object
 
 
 def timed_function(function: Any) -> tuple[str, str | None]:
-    """A short name, and for a lambda a longer one that tells it from others of that name."""
+    """Returns a function's short name, and for a lambda a longer one made from its body."""
     while isinstance(function, functools.partial):
         function = function.func
     if type(function) is not FunctionType or function.__name__ != "<lambda>":
         return slug(_own_name(function) or type(function).__name__), None
     if not (body := _lambda_body(function)):
         return "call", None
-    callee = body.func if isinstance(body, ast.Call) else None
-    while isinstance(callee, ast.Subscript):  # a kernel's grid
-        callee = callee.value
-    name = getattr(callee, "attr", None) or getattr(callee, "id", "call")
+    name = "call"
+    if isinstance(body, ast.Call):
+        name = source_tree.callee_name(body) or name
     code = function.__code__
     if name in code.co_freevars and function.__closure__:  # as in a helper that is given a function
         given = function.__closure__[code.co_freevars.index(name)].cell_contents
@@ -55,18 +55,20 @@ def _own_name(function: Any) -> str | None:
 
 
 def slug(text: str) -> str:
+    """Returns the text in a short form that can stand in an id."""
     return re.sub(r"[^\w.+-]+", "_", text, flags=re.ASCII).strip("_")[:_LONGEST_TEXT] or "call"
 
 
 def labels(named: dict[str, Any]) -> dict[str, Any]:
-    """Of those that have a short name which is the same in every run."""
+    """Returns a short label for each value that has one which is the same in every run.
+
+    A tensor's label is its shape. A dict or a dataclass gives the labels of its fields.
+    """
     found: dict[str, Any] = {}
     for name, value in named.items():
-        fields = (
-            vars(value)
-            if dataclasses.is_dataclass(type(value)) and hasattr(value, "__dict__")
-            else value
-        )
+        fields = value
+        if dataclasses.is_dataclass(type(value)) and hasattr(value, "__dict__"):
+            fields = vars(value)
         if isinstance(fields, dict) and all(type(key) is str for key in fields):
             found |= labels(fields)
         elif values.is_numeric(value):
@@ -81,16 +83,15 @@ def labels(named: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain_label(name: str, value: Any) -> Any:
-    """None for what has no short text of its own."""
+    """Returns the label of a single value, or None if it has no short, stable text."""
     label = label_of(value)
     if type(value) is str and secrets.is_secret(name, label):
         return secrets.HIDDEN
     if os.sep in (text := text_of(label)):
         if tempfile.gettempdir() in text:  # which differs from run to run
             return None
-        label = text = text.replace(imports.project_root + os.sep, "").replace(
-            imports.project_root, "."
-        )
+        root = imports.project_root
+        label = text = text.replace(root + os.sep, "").replace(root, ".")
         if text.startswith(os.sep):  # or the id would depend on the machine
             label = text = os.path.join(*text.split(os.sep)[-2:])
     is_named = " at 0x" not in text and "<lambda>" not in text
@@ -98,7 +99,7 @@ def _plain_label(name: str, value: Any) -> Any:
 
 
 def _description(value: Any) -> str:
-    """Of a loop's value that has no label. It is worked out once, since attributes may change."""
+    """Describes a loop's value that has no label, such as a function or a module."""
     if type(value) is FunctionType:
         short, long = timed_function(value)
         return long or short
@@ -111,19 +112,27 @@ def _description(value: Any) -> str:
         return "+".join(map(text_of, own.values()))
     if " at 0x" not in (text := text_of(label_of(value))):
         return "" if tempfile.gettempdir() in text else text
-    if id(value) not in _described:
-        attributes = getattr(value, "__dict__", {})
-        plain = {n: each for n, each in attributes.items() if n[0] != "_" and _is_setting(each)}
-        name = plain.get("name") or text_of({type(value).__name__: labels(plain)})
-        with contextlib.suppress(TypeError):  # nothing would tell when its id is free again
-            weakref.finalize(value, _described.pop, id(value))
-            _described[id(value)] = str(name)
-        return str(name)
-    return _described[id(value)]
+    return _description_of_object(value)
 
 
-def _of_loop(variables: dict[str, Any]) -> dict[str, Any]:
-    """With no label at all, its rows could only be told apart by their order."""
+def _description_of_object(value: Any) -> str:
+    """Describes an object by its plain attributes. It does so once, since they may change."""
+    if id(value) in _described:
+        return _described[id(value)]
+    attributes = getattr(value, "__dict__", {})
+    plain = {n: each for n, each in attributes.items() if n[0] != "_" and _is_setting(each)}
+    name = str(plain.get("name") or text_of({type(value).__name__: labels(plain)}))
+    with contextlib.suppress(TypeError):  # nothing would tell when its id is free again
+        weakref.finalize(value, _described.pop, id(value))
+        _described[id(value)] = name
+    return name
+
+
+def _loop_labels(variables: dict[str, Any]) -> dict[str, Any]:
+    """Returns a loop's variables, or descriptions of them if none has a label.
+
+    Without those, its rows could only be told apart by their order.
+    """
     if labels(variables):
         return variables
     texts = {name: secrets.redact(_description(value)) for name, value in variables.items()}
@@ -133,13 +142,18 @@ def _of_loop(variables: dict[str, Any]) -> dict[str, Any]:
 def _shortened(text: str) -> str:
     if len(text) <= _LONGEST_TEXT:
         return text
-    return f"{slug(text)[: _LONGEST_TEXT - 9]}-{zlib.crc32(ascii(text).encode()):08x}"
+    suffix = f"-{zlib.crc32(ascii(text).encode()):08x}"
+    return slug(text)[: _LONGEST_TEXT - len(suffix)] + suffix
 
 
 def loop_values(
     frame: FrameType | None, is_wanted: Callable[[ast.AST], bool] = bool
 ) -> dict[str, Any]:
-    """Outermost first. Plain arguments count too, of the script's own functions and of tests."""
+    """Returns the labels of the variables of the loops around a frame, the outermost first.
+
+    The plain arguments of the script's own functions and of a test count too. `is_wanted` chooses
+    among the loops.
+    """
     frames: list[FrameType] = []
     found: dict[str, Any] = {}
     test = None
@@ -159,11 +173,12 @@ def loop_values(
         for names in _loop_names(
             code.co_filename, each.f_lineno or 0, code.co_firstlineno, is_wanted
         ):
-            found |= _of_loop({n: variables[n] for n in names if n in variables and n != "_"})
+            found |= _loop_labels({n: variables[n] for n in names if n in variables and n != "_"})
     return labels(found)
 
 
 def _is_setting(value: Any) -> bool:
+    """Whether an argument is plain enough to go into a row's id."""
     if type(value) is tuple:
         return all(type(each) is int for each in value)
     if type(value) is str and os.sep in value:  # not a place for results, which may hold a date
@@ -175,14 +190,14 @@ def _is_setting(value: Any) -> bool:
 def _loop_names(
     file: str, line: int, first_line: int, is_wanted: Callable[[ast.AST], bool]
 ) -> list[list[str]]:
-    """The variables of each loop around this line."""
+    """Returns the variables of each loop around this line, from `first_line` on."""
     names: list[list[str]] = []
-    for loop in (node for node in _nodes(file) if isinstance(node, _LOOPS)):
+    for loop in (node for node in source_tree.nodes(file) if isinstance(node, _LOOPS)):
         if first_line <= loop.lineno <= line <= (loop.end_lineno or 0) and is_wanted(loop):
             targets = (
                 [loop.target] if isinstance(loop, ast.For) else [g.target for g in loop.generators]
             )
-            counter = _counter(loop)
+            counter = _enumerate_index(loop)
             found = (
                 node.id
                 for target in targets
@@ -193,8 +208,8 @@ def _loop_names(
     return names
 
 
-def _counter(loop: ast.AST) -> str | None:
-    """The index that `enumerate` gives, which would change whenever a value was put in."""
+def _enumerate_index(loop: ast.AST) -> str | None:
+    """Returns the name of an `enumerate` loop's index, which would shift if a value were added."""
     match loop:
         case ast.For(
             target=ast.Tuple([ast.Name(name), *_]), iter=ast.Call(func=ast.Name("enumerate"))
@@ -204,9 +219,10 @@ def _counter(loop: ast.AST) -> str | None:
 
 
 def _lambda_body(function: FunctionType) -> ast.expr | None:
+    """Finds a lambda's expression in its source, by the positions of its last instructions."""
     code = function.__code__
     spans = [(line, column or 0) for line, _, column, end in code.co_positions() if line and end]
-    lambdas = (node for node in _nodes(code.co_filename) if isinstance(node, ast.Lambda))
+    lambdas = (node for node in source_tree.nodes(code.co_filename) if isinstance(node, ast.Lambda))
     holding = [
         node.body
         for node in lambdas
@@ -222,8 +238,3 @@ def _start(node: ast.expr) -> tuple[int, int]:
 
 def _end(node: ast.expr) -> tuple[int, int]:
     return node.end_lineno or 0, node.end_col_offset or 0
-
-
-@functools.cache
-def _nodes(file: str) -> list[ast.AST]:
-    return list(ast.walk(ast.parse("".join(linecache.getlines(file)))))

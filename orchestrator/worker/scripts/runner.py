@@ -3,18 +3,14 @@
 import contextlib
 import math
 import os
-import runpy
 import sys
-import traceback
 import zlib
 from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from orchestrator.authoring.context import Context, Skip
-from orchestrator.authoring.definition import Definition
 from orchestrator.protocol import secrets
-from orchestrator.protocol.cases import Point, Tag
+from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.scripts import (
     ResumeScript,
     RunScript,
@@ -30,7 +26,6 @@ from orchestrator.worker import (
     compilers,
     device_lock,
     devices,
-    no_gpu,
     script_timers,
     user_code,
 )
@@ -40,16 +35,16 @@ from orchestrator.worker.in_place import start as in_place
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.params import text_of
-from orchestrator.worker.no_gpu import native_launches, waived_comparisons
-from orchestrator.worker.no_gpu.cpu_streams import Graph
 from orchestrator.worker.runtime import Runtime
 from orchestrator.worker.script_timers.recipient import Timed
 from orchestrator.worker.scripts import (
+    as_main,
     callers,
     child_processes,
     leading_imports,
     naming,
     signatures,
+    timed_calls,
     unrun_kernels,
 )
 from orchestrator.worker.scripts.caught_errors import CaughtErrors
@@ -66,6 +61,12 @@ _Awaited = TypeVar("_Awaited")
 
 
 class ScriptRunner:
+    """Runs one script, and is the `Recipient` of its calls of timers.
+
+    The script stays on this thread's stack the whole time. To *stop* is to send the parent a reply,
+    and to serve its requests through `answer_until` until it sends the one that resumes the script.
+    """
+
     request_type = RunScript
 
     def __init__(
@@ -81,32 +82,32 @@ class ScriptRunner:
         self._caught: CaughtErrors | None = None
         self._program: Program | None = None  # times it in place, until it calls a timer
         self._watching = contextlib.ExitStack()
-        self._paused: tuple[Timed, Tag] | None = None
-        self._is_busy, self._process = False, os.getpid()
-        self._point: Name | None = None
-        self._point_ids: list[str] = []
-        self._passed_over: list[str] = []
-        self._reported: list[tuple[str, float, str]] = []
+        self._paused: tuple[Timed, Tag] | None = None  # the call that the script has stopped in
+        self._is_in_a_timer = False
+        self._process = os.getpid()
+        self._point: Name | None = None  # of the sweep that is running
+        self._point_ids: list[str] = []  # of the rows that this point has made
+        self._passed_over: list[str] = []  # the ids of the rows that were not selected
+        self._reported: list[tuple[str, float, str]] = []  # an id, the script's figure, its label
 
     def run(self, request: RunScript) -> ScriptStop:
+        """Runs the script to its end, and returns the reply that says how it ended."""
         self._request, place = request, ""
         self._resumed = clock.monotonic()
         self._set_up()
-        lock = self._setup.device_lock
         try:
-            with (
-                device_lock.holding(lock, device_lock.SHARED) if lock else contextlib.nullcontext()
-            ):
-                self._run_as_main(*map(secrets.reveal_argument, self._setup.script))
+            with contextlib.ExitStack() as stack:
+                if lock := self._setup.device_lock:
+                    stack.enter_context(device_lock.holding(lock, device_lock.SHARED))
+                _, *arguments = map(secrets.reveal_argument, self._setup.script)
+                as_main.run(self._file, arguments)
         except SystemExit as leaving:
             is_reported = self._program and self._program.accounts_for(leaving.code)
             if leaving.code not in (None, 0) and not is_reported:
                 raise
-            frames = traceback.extract_tb(leaving.__traceback__)
-            own = [each for each in frames if user_code.is_users(each.filename)][-1:]
-            place = "".join(f"{user_code.short(each.filename)}:{each.lineno}" for each in own)
+            place = as_main.place_of_exit(leaving)
         report = self._program.report() if self._program else None
-        script_timers.check_own_timers()
+        self._timers.check_own_timers()
         triton_head_start.wait()
         ended = ScriptEnded(
             place,
@@ -120,9 +121,7 @@ class ScriptRunner:
 
     def _set_up(self) -> None:
         os.environ["MPLBACKEND"] = "Agg"  # so that plots do not block
-        os.chdir(self._request.folder)
-        os.environ["PWD"] = self._request.folder
-        sys.path[:] = [_in_copy(each, *self._request.working_tree) for each in sys.path]
+        as_main.enter_copy(self._request.folder, *self._request.working_tree)
         self._file = "" if self._setup.script[0] == "-m" else os.path.abspath(self._setup.script[0])
         self._names = RowNames(self._request)
         child_processes.watch_children(f"{self._setup.stack_file}.children", self._request.timers)
@@ -132,7 +131,7 @@ class ScriptRunner:
             cuda_on_cpu.install(self._setup.target)
         if self._setup.device == "cpu":
             unrun_kernels.install(self._request.pretends_gpu)
-        script_timers.install(self, self._request.timers)
+        self._timers = script_timers.install(self, self._request.timers)
         in_place.before_main(self._with_hooks)
         imports.after("triton", self._ready_triton)
         self._memory = MemoryQuestions(self._request.memory_answers, self._part_of_sweep)
@@ -140,9 +139,10 @@ class ScriptRunner:
             draws = self.draws = RandomDraws()
             imports.after("torch", lambda _: self._watching.enter_context(draws.recording()))
         elif self._request.records == "caught errors":
-            self._caught = CaughtErrors(self._setup, callers.is_projects, self._loop_values)
+            self._caught = CaughtErrors(self._setup, user_code.is_projects, self._loop_values)
 
     def _with_hooks(self, code: CodeType, scope: dict[str, Any]) -> CodeType:
+        """Returns the code to run for the script, with the hooks that this request needs."""
         request = self._request
         if request.observing and (
             request.observing.is_certain or not in_place.will_call_a_timer(code, request.timers)
@@ -156,83 +156,50 @@ class ScriptRunner:
         return code
 
     def _stop_after_imports(self) -> None:
+        """Waits, as a spare worker that has done the script's imports, for its real request."""
         folder, copy = os.getcwd(), self._request.working_tree[1]
         maps_copy = any(each.file.startswith(copy) for each in mapped_libraries.mappings())
         device = devices.current
         imported = ScriptImported(device.is_in_use(), maps_copy or device.held_bytes() > 0)
         self._request = self._wait_for(RunScript, imported)
-        self._memory.earlier_answers = self._request.memory_answers
+        self._memory.repeat(self._request.memory_answers)
         os.chdir(folder)  # the copy may have been made anew
 
     def _part_of_sweep(self) -> str | None:
-        return None if self._is_busy else self._names.row_id(self._point) if self._point else ""
+        if self._is_in_a_timer:
+            return None
+        return self._names.row_id(self._point) if self._point else ""
 
     def _loop_values(self, frame: FrameType) -> dict[str, str]:
         labels = self._point.labels if self._point else naming.loop_values(frame)
         return {name: text_of(label) for name, label in labels.items()}
 
     def _ready_triton(self, _: Any) -> None:
+        """Does Triton's one-time set-up, on spare cores if there are any."""
         spare = set(self._setup.compile_cores) - os.sched_getaffinity(0)
-        if spare and self._setup.device != "cpu" and not self._is_busy:
+        if spare and self._setup.device != "cpu" and not self._is_in_a_timer:
             triton_head_start.begin(spare)
         else:
             compilers.hash_triton()
 
-    def _run_as_main(self, first: str, *arguments: str) -> None:
-        if first == "-m":
-            sys.argv[:] = arguments
-            sys.path.insert(0, os.getcwd())
-            runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
-        else:
-            sys.argv[:] = [self._file, *arguments]
-            sys.path.insert(0, os.path.dirname(self._file))
-            runpy.run_path(self._file, run_name="__main__")
-
     def body(self) -> Body:
+        """Returns the call that the script has stopped in, as a benchmark's body."""
         assert self._paused
-        timed, tag = self._paused
-        if no_gpu.has_faked_tensors:
-            self._skip_unless_triton(timed, tag)
-
-        steps = timed.before_each
-
-        def prepare() -> None:
-            for step in steps:
-                step()
-
-        def declare(b: Context) -> None:
-            b.timed(timed.call)
-            if tag is not None:
-                b.baseline(tag)(timed.call)
-            if steps:
-                b.before_each(
-                    prepare if steps[1:] else steps[0]
-                )  # which names the tensors it holds
-
-        definition: Any = Definition(declare, 0, *[None] * 6)  # type: ignore[arg-type]
-        return Body(definition, {}, self._runtime)
-
-    def _skip_unless_triton(self, timed: Timed, tag: Tag) -> None:
-        earlier, replays = no_gpu.launches, Graph.replays
-        if tag is None:
-            with native_launches.counting_launches():
-                timed.call()
-        if Graph.replays > replays:
-            raise Skip("needs a GPU: it replays a CUDA graph")
-        if no_gpu.launches == earlier:
-            raise Skip("needs a GPU: it launches no Triton kernel, and its tensors only stand in")
+        return timed_calls.body_of(*self._paused, self._runtime)
 
     def is_scripts_call(self) -> bool:
-        if self._is_busy or callers.is_in_a_tuner(sys._getframe()):
+        """Whether this call of a timer is a row. A tuner's, a fork's or a nested one is not."""
+        if self._is_in_a_timer or callers.is_in_a_tuner(sys._getframe()):
             return False
         if os.getpid() != self._process:
             child_processes.note_call()
-        elif self._program:
-            self._program.stand_down()
-        return os.getpid() == self._process
+            return False
+        if self._program:
+            self._program.stop_observing()
+        return True
 
     def run_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Any:
-        """One value of perf_report's x, on one of its lines."""
+        """Runs one point of a sweep, or returns NaN if none of its rows is wanted."""
         name = self._names.of_point(function, benchmark, given)
         row_id = self._names.row_id(name)
         if not self._names.has_selected_call(name):
@@ -252,10 +219,11 @@ class ScriptRunner:
         return value
 
     def samples_of(self, timed: Timed) -> list[float]:
+        """Has a call of a timer measured if it is due, and returns the seconds to answer with."""
         name, label, family = self._names.of_call(timed, self._point)
         row_id, samples = self._names.row_id(name), None
         self._point_ids.append(row_id)
-        self._is_busy = True
+        self._is_in_a_timer = True
         try:
             if not self._names.is_selected(name, self._point):
                 self._passed_over.append(row_id)
@@ -272,22 +240,24 @@ class ScriptRunner:
             once = None
             if self._request.makes_unmeasured_calls:
                 with contextlib.suppress(Exception):  # its own row says so, if it is selected
-                    once = self._call_once(timed)
+                    once = [timed_calls.call_once(timed)]
             return samples or once or _NOT_MEASURED
         finally:
-            self._is_busy = False
+            self._is_in_a_timer = False
             self._end_row()
             self._reseed(row_id)  # however many calls were made, what follows is the same
 
     def _pause(self, timed: Timed, name: Name, label: str, family: str) -> list[float] | None:
-        point = Point(name.labels, {key: text_of(each) for key, each in name.labels.items()})
-        case_id, notes = self._names.row_id(name).partition("@")[0], self._notes(timed)
+        """Stops while the parent measures the call, and returns its samples, if it took any."""
+        case_id = self._names.row_id(name).partition("@")[0]
+        notes = timed_calls.reset_threads(timed, self._setup.threads)
+        notes += timed_calls.notes_without_gpu(self._setup)
         shapes, settings = signatures.of(timed.call)
         call = ScriptCall(
             id=case_id,
             tag=name.tag,
             benchmark=name.benchmark,
-            point=point,
+            point=name.point,
             line=self._line(),
             label=label,
             family=family,
@@ -297,7 +267,7 @@ class ScriptRunner:
             timer=timed.timer,
             cache=timed.cache,
             line_param=name.line_param,
-            notes=notes,
+            notes=tuple(notes),
         )
         self._paused = timed, name.tag
         self._reseed(case_id)
@@ -318,42 +288,14 @@ class ScriptRunner:
         self._resumed = clock.monotonic()
         return request
 
-    def _notes(self, timed: Timed) -> tuple[str, ...]:
-        notes, torch, threads = [], sys.modules.get("torch"), self._setup.threads
-        if torch and (torch.get_num_threads() != threads or "num_threads" in (timed.named or {})):
-            torch.set_num_threads(threads)
-            notes.append(f"timed with {threads} thread, whatever the script asked for")
-        if no_gpu.has_faked_tensors:
-            notes.append(
-                f"there is no GPU: tensors on the CPU stood in for those of {self._setup.target}"
-            )
-        if waived_comparisons.waived:
-            notes.append("the script's own comparisons were waived, since its kernels were not run")
-        return tuple(notes)
-
-    def _call_once(self, timed: Timed) -> list[float]:
-        for step in timed.before_each:
-            step()
-        devices.synchronize()
-        start = clock.perf_counter()
-        timed.call()
-        devices.synchronize()
-        return [clock.perf_counter() - start]
-
     def _line(self) -> int:
-        frame: Any = sys._getframe()
-        while frame and frame.f_code.co_filename != self._file:
-            frame = frame.f_back
-        return int(frame.f_lineno) if frame else 1
+        """Returns the innermost line of the script's own file that is running."""
+        for frame in user_code.stack(sys._getframe()):
+            if frame.f_code.co_filename == self._file:
+                return frame.f_lineno
+        return 1
 
     def _reseed(self, name: str) -> None:
         if self.draws:
             self.draws.note_generators()
         self._runtime.reseed(zlib.crc32(name.encode()))
-
-
-def _in_copy(folder: str, working_tree: str, copy: str) -> str:
-    """For an entry of sys.path, where an editable install puts the working tree."""
-    is_in_tree, is_in_copy = (f"{folder}/".startswith(f"{top}/") for top in (working_tree, copy))
-    is_turned = is_in_tree and not is_in_copy and "-packages" not in folder
-    return copy + folder.removeprefix(working_tree) if is_turned else folder

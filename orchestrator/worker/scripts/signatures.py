@@ -11,7 +11,7 @@ _DEEPEST = 2  # steps from the call, as to an item of a list that it holds
 
 
 def of(call: Callable[[], Any]) -> tuple[str, str]:
-    """Of its tensors' shapes, and of its integers and texts."""
+    """Returns a digest of the shapes of the call's tensors, and one of its integers and strings."""
     shapes, settings = [], []
     for path, value in reachable.objects(call):
         if len(path) > _DEEPEST:

@@ -56,7 +56,7 @@ class ThreeSamples:
         self.rows, self.library = [], types.ModuleType("library")
         self.library.__file__ = "/project/library.py"
         exec(source + NEEDS_A_GPU, vars(self.library))
-        Replacer(self, [], {}).replace_in(self.library)
+        Replacer(self, []).replace_in(self.library)
 
     def is_scripts_call(self):
         return True

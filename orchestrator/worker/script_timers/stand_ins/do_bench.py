@@ -9,7 +9,7 @@ from orchestrator.worker.script_timers.timer_call import TimerCall
 
 
 def do_bench(call: TimerCall) -> Any:
-    """Milliseconds: one figure, or a list for several `quantiles` or for `return_mode="all"`."""
+    """Returns milliseconds: one figure, or a list for `quantiles` or `return_mode="all"`."""
     given = call.given
     backend = given.get("backend")  # TileLang's
     # Back-to-back calls in a graph find the cache warm. Helion's graph holds a flush of its own.
@@ -21,6 +21,6 @@ def do_bench(call: TimerCall) -> Any:
 
 
 def interleaved_bench(call: TimerCall) -> list[float]:
-    """Helion's, which gives the median milliseconds of each function."""
+    """Makes a row of each function, and returns their median milliseconds, as Helion does."""
     rows = (options.timed(call, each) for each in call.given["fns"])
     return [statistics.median(call.milliseconds(each)) for each in rows]

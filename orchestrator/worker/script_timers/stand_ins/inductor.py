@@ -31,7 +31,7 @@ def benchmark_gpu_with_cuda_graph(call: TimerCall) -> Any:
 
 
 def benchmark_gpu(call: TimerCall) -> Any:
-    """Each class of benchmarker has a form of its own, and their parameters tell them apart."""
+    """Answers in the form of the benchmarker's class, which its parameters tell apart."""
     given = call.given
     times = call.milliseconds(options.timed(call, given["_callable"]))
     if "rep" in call.parameters:  # TorchProfilerBenchmarker, which has only a total

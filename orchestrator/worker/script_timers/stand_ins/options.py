@@ -13,11 +13,17 @@ _FLUSH_FLAGS = ("flush_l2", "l2_flush", "cold_l2_cache")  # the first that is gi
 
 
 def timed(call: TimerCall, function: Callable[[], Any], is_warm: bool = False) -> Timed:
-    """`is_warm` says that this timer leaves the L2 cache warm, unless an option says otherwise."""
+    """Returns how to time `function`, given the options of this call.
+
+    `is_warm` says that this timer leaves the L2 cache warm, unless an option says otherwise.
+    """
     given = call.given
     steps = [*clearing_gradients(call), *(given[n] for n in _STEPS if callable(given.get(n)))]
     flags = [given[name] for name in _FLUSH_FLAGS if given.get(name) is not None]
-    is_warm = not flags[0] if flags else is_warm or given.get("l2_flush_mode") == "off"
+    if flags:
+        is_warm = not flags[0]
+    elif given.get("l2_flush_mode") == "off":
+        is_warm = True
     if after_flush := _helions_steps_after_the_flush(given):
         # What these leave in the cache is the point of them, so nothing flushes it again.
         steps += after_flush if is_warm else [_flush, *after_flush]
@@ -34,7 +40,7 @@ def _helions_steps_after_the_flush(given: dict[str, Any]) -> list[Callable[[], o
 
 
 def clearing_gradients(call: TimerCall) -> tuple[Callable[[], object], ...]:
-    """The step that `grad_to_none` asks for, if it does."""
+    """Returns the step that clears the gradients in `grad_to_none`, or no step if it is empty."""
     listed = call.given.get("grad_to_none")
     grad_to_none = tuple(listed) if isinstance(listed, Iterable) else ()
 

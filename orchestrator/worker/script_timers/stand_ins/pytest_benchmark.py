@@ -13,11 +13,13 @@ from orchestrator.worker.script_timers.timer_call import TimerCall, with_argumen
 
 
 def call(asked: TimerCall) -> Any:
+    """Stands in for `benchmark(function, ...)`."""
     _, target, *arguments = asked.bound.args
     return _measure(asked, Timed(with_arguments(target, arguments, asked.bound.kwargs)), None, 1)
 
 
 def pedantic(asked: TimerCall) -> Any:
+    """Stands in for `benchmark.pedantic(...)`."""
     given = asked.given
     rounds, iterations = given["rounds"], given["iterations"]
     with_least = ((rounds, 1), (iterations, 1), (given["warmup_rounds"], 0))
@@ -61,6 +63,7 @@ class _Rounds:
 
 
 def _measure(asked: TimerCall, timed: Timed, rounds: int | None, iterations: int) -> Any:
+    """Makes a row, gives its samples to the fixture, and returns the result of one more call."""
     fixture = asked.bound.args[0]
     samples = asked.seconds(timed._replace(timer="wall", named=fixture.params))
     for step in timed.before_each:

@@ -71,8 +71,10 @@ def route_points(recipient: Recipient, marker: Any) -> None:
 
 
 def _chosen(inputs: dict[Any, Any], keys: Any) -> list[Any]:
+    """Returns the inputs with these keys. `keys` may also be "all" or None."""
     return [inputs[key] for key in (inputs if _is_word(keys, "all") else keys or ())]
 
 
 def _is_word(value: object, word: str) -> bool:
+    """Compares with a string, where the value may be a tensor."""
     return isinstance(value, str) and value == word

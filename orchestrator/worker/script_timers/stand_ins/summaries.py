@@ -15,7 +15,7 @@ _BY_MODE: dict[str, Callable[[list[float]], Any]] = {
 
 
 def summary(times: list[float], quantiles: Iterable[Any] | None, mode: str) -> Any:
-    """As Triton's `do_bench` gives it, and with its errors."""
+    """Summarises the times as Triton's `do_bench` does, and raises the same errors."""
     assert mode in _BY_MODE, f"return_mode must be one of {', '.join(_BY_MODE)}"
     if quantiles is None:
         return _BY_MODE[mode](times)
@@ -32,7 +32,7 @@ def quantile(times: list[float], share: Any) -> Any:
 
 
 def exactly(count: int | None, times: list[float]) -> list[float]:
-    """As many samples as the script asked for, picked evenly by rank to keep their distribution."""
+    """Returns `count` samples, picked evenly by rank to keep their distribution."""
     if count is None:
         return times
     ordered = sorted(times)

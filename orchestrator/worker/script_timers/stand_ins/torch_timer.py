@@ -16,6 +16,7 @@ _WALL_CLOCKS = (time.perf_counter, time.monotonic, time.time)
 
 
 def measure(call: TimerCall) -> Any:
+    """Stands in for `timeit`, `blocked_autorange` and `adaptive_autorange`."""
     if not (parts := timer_internals.parts_of(call.given["self"])):
         return call.run_real_timer()
     task, scope, module = parts.task, dict(parts.scope), sys.modules[call.timer.__module__]
@@ -39,19 +40,22 @@ def measure(call: TimerCall) -> Any:
 
 
 def _as_function(statement: str, scope: dict[str, Any]) -> Callable[[], Any]:
-    """It returns an expression's value, and its closure shows the checks which tensors it has."""
+    """Turns a Timer's statement into a function, which returns its value if it is an expression.
+
+    The variables that it uses go into its closure, where the checks look for its tensors.
+    """
     body = ast.parse(statement).body or [ast.Pass()]
     nodes = [node for each in body for node in ast.walk(each)]
     declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-    used = sorted(
-        {node.id for node in nodes if isinstance(node, ast.Name)} & scope.keys() - declared
-    )
+    names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    used = sorted((names & scope.keys()) - declared)
     if len(body) == 1 and isinstance(body[0], ast.Expr):
         body = [ast.Return(body[0].value)]
     tree: Any = ast.parse(
         f"def close({', '.join(used)}):\n def statement(): pass\n return statement"
     )
-    tree.body[0].body[0].body = [ast.Nonlocal(used), *body] if used else body
+    inner_function = tree.body[0].body[0]
+    inner_function.body = [ast.Nonlocal(used), *body] if used else body
     made: dict[str, Any] = {}
     exec(compile(ast.fix_missing_locations(tree), "<stmt>", "exec"), scope, made)
     function: Callable[[], Any] = made["close"](*(scope[name] for name in used))

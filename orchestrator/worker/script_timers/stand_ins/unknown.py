@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from orchestrator.worker import reachable, values
+from orchestrator.worker.script_timers.dry_run import DryRun
 from orchestrator.worker.script_timers.grad_modes import GradModes
 from orchestrator.worker.script_timers.recipient import Timed
-from orchestrator.worker.script_timers.rehearsal import Rehearsal
 from orchestrator.worker.script_timers.stand_ins import options
 from orchestrator.worker.script_timers.timer_call import TimerCall
 
@@ -20,18 +20,18 @@ _MOST_BYTES_KEPT = 2**31  # so that the copies leave a script that fills the car
 
 
 def timer(call: TimerCall) -> Any:
+    """Makes a row of the first callable among the arguments, and returns the real answer."""
     candidates = [*call.bound.args, *call.bound.kwargs.values()]
     if next(iter(call.parameters), "") in ("self", "cls"):
         del candidates[0]
     if (function := next(filter(callable, candidates), None)) is None:
         return call.run_real_timer()
 
-    rehearsal, modes = Rehearsal(call, function), GradModes.now()
-    answer = rehearsal.run()
-    if rehearsal.reached_another_timer:
-        call.gave_a_row = True  # it wraps that timer, whose call is the row
-        return call.run_real_timer()
-    if not (first := rehearsal.first_call):
+    dry_run, modes = DryRun(call, function), GradModes.now()
+    answer = dry_run.run()
+    if dry_run.reached_another_timer:
+        return call.run_as_wrapper()
+    if not (first := dry_run.first_call):
         return answer
 
     def run_real_timer() -> Any:

@@ -1,4 +1,4 @@
-"""Runs as a Python process that a script has started begins, to notice its calls of a timer."""
+"""Runs at the start of each Python process that a script starts, to notice its calls of a timer."""
 
 import os
 import runpy
@@ -15,5 +15,6 @@ if sys.executable == os.environ.get("ORCHESTRATOR_SCRIPT_PYTHON"):
 
     child_processes.watch_this_child()
 
+# The environment's own sitecustomize, which this file hides, still runs.
 if (_hidden := machinery.PathFinder.find_spec("sitecustomize")) and _hidden.origin:
     runpy.run_path(_hidden.origin, run_name="sitecustomize")

@@ -11,25 +11,28 @@ from orchestrator.worker.script_timers.timer_call import TimerCall, with_argumen
 
 
 class FirstCall(NamedTuple):
+    """A timer's first call of its callable, with the arguments bound, and torch's modes then."""
+
     function: Callable[[], Any]
     modes: GradModes
 
 
-class _CutShort(BaseException):
-    """Not an Exception, so that a timer which catches its callable's errors lets it through."""
+class _Interrupt(BaseException):
+    """Ends a dry run. It is no Exception, so a timer that catches errors lets it through."""
 
 
-_under_way: list["Rehearsal"] = []
+_active: list["DryRun"] = []
 
 
 def note_another_timer() -> None:
-    """Called as the script enters any timer."""
-    if _under_way:
-        _under_way[-1].reached_another_timer = not _under_way[-1].first_call
-        raise _CutShort
+    """Ends the dry run that is under way, if any, since its timer has called another timer."""
+    if _active:
+        _active[-1].stop_at_another_timer()
 
 
-class Rehearsal:
+class DryRun:
+    """Runs a timer with a spy in place of `function`, until it calls that or another timer."""
+
     def __init__(self, call: TimerCall, function: Any) -> None:
         self._call, self._function = call, function
         self._undo = contextlib.ExitStack()
@@ -37,10 +40,10 @@ class Rehearsal:
         self.reached_another_timer = False
 
     def run(self) -> Any:
-        """Returns the timer's answer, if it came to its end."""
+        """Returns the timer's answer if it ran to its end, or None if it was interrupted."""
         with self._undo:
-            _under_way.append(self)
-            self._undo.callback(_under_way.pop)
+            _active.append(self)
+            self._undo.callback(_active.pop)
             if gc.isenabled():  # timers switch it off, and seldom restore it in a `finally`
                 self._undo.callback(gc.enable)
             spy, bound = self._watched(self._function), self._call.bound
@@ -50,21 +53,25 @@ class Rehearsal:
             named = {n: spy if each is self._function else each for n, each in bound.kwargs.items()}
             try:
                 return self._call.timer(*arguments, **named)
-            except _CutShort:
+            except _Interrupt:
                 return None
             except Exception:
                 if not (self.first_call or self.reached_another_timer):
                     raise
                 return None  # the timer stumbled over being cut short
 
+    def stop_at_another_timer(self) -> NoReturn:
+        self.reached_another_timer = not self.first_call
+        raise _Interrupt
+
     def _stop_at(self, function: Any, arguments: Any, named: Any) -> NoReturn:
         found = FirstCall(with_arguments(function, arguments, named), GradModes.now())
         self.first_call = self.first_call or found
-        raise _CutShort
+        raise _Interrupt
 
     def _watched(self, function: Any) -> Any:
-        """What the timer is to get in place of the function."""
-        torch, rehearsal = sys.modules.get("torch"), self
+        """Returns what the timer gets in place of the function, whose call ends the dry run."""
+        torch, dry_run = sys.modules.get("torch"), self
         if torch and isinstance(function, torch.nn.Module):  # `model.eval()` would shed a spy
             hook = function.register_forward_pre_hook(self._stop_at, prepend=True, with_kwargs=True)
             self._undo.callback(hook.remove)
@@ -72,8 +79,8 @@ class Rehearsal:
 
         class Spy:
             def __call__(self, /, *arguments: Any, **named: Any) -> Any:
-                if rehearsal in _under_way:
-                    rehearsal._stop_at(function, arguments, named)
+                if dry_run in _active:
+                    dry_run._stop_at(function, arguments, named)
                 return function(*arguments, **named)  # the timer has kept it
 
             def __getattr__(self, name: str) -> Any:
@@ -82,11 +89,11 @@ class Rehearsal:
         return Spy()
 
     def _follow_compile(self, torch: Any, spy: Any) -> None:
-        """If the timer compiles its callable, the compiled one is what it times."""
+        """Watches torch.compile too, since a timer that compiles its callable times the result."""
         real_compile = torch.compile
 
         def compile_watched(model: Any = None, **options: Any) -> Any:
-            if self not in _under_way:
+            if self not in _active:
                 return real_compile(model, **options)
             # The compiler cannot trace a spy, which a function of the timer's own may call.
             self._undo.enter_context(torch.compiler.set_stance("force_eager"))
