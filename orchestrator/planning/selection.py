@@ -25,7 +25,7 @@ class Selection(NamedTuple):
 
 
 def row_id(case: Case, tag: Tag) -> str:
-    return case.id if tag is None else f"{case.id}@{ids.safe(tag)}"
+    return ids.row_id(case.id, tag)
 
 
 class NoSuchBenchmark(UsageError):

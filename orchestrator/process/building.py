@@ -5,7 +5,6 @@ import os
 import re
 import select
 import subprocess
-import sys
 import textwrap
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
@@ -13,13 +12,16 @@ from typing import IO, NamedTuple
 
 from orchestrator.errors import Error
 from orchestrator.process import logs, signals
+from orchestrator.process.local_worker import supervisor_command
 
 _LINES_SHOWN = 15
 _SIGN_OF_NO_MEMORY = re.compile(r"\bKilled\b|out of memory|Cannot allocate memory|bad_alloc")
 
 
 class BuildFailed(Error):
-    may_lack_memory = False
+    def __init__(self, message: str, may_lack_memory: bool = False) -> None:
+        super().__init__(message)
+        self.may_lack_memory = may_lack_memory
 
 
 class Build(NamedTuple):
@@ -45,11 +47,10 @@ def run_together(builds: Sequence[Build]) -> Generator[tuple[int, BuildFailed | 
 def _started(build: Build) -> Iterator[IO[bytes]]:
     """Gives the pipe on which its exit code comes."""
     lifeline, held_end = os.pipe()
-    cores = ",".join(map(str, os.sched_getaffinity(0)))
-    supervisor = [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))]
+    supervisor = supervisor_command(lifeline, build.log, os.sched_getaffinity(0))
     try:
         with subprocess.Popen(
-            [*supervisor, str(lifeline), build.log, cores, "/bin/sh", "-c", build.command, "build"],
+            [*supervisor, "/bin/sh", "-c", build.command, "build"],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             pass_fds=(lifeline,),
@@ -74,6 +75,7 @@ def _failure(build: Build, exit_code: str) -> BuildFailed | None:
     output = build.log.read_text(errors="replace")
     last_lines = [*output.splitlines()[-_LINES_SHOWN:], f"full log: {build.log}"]
     details = textwrap.indent("\n".join(last_lines), "  ")
-    failure = BuildFailed(f"the build of {build.name} exited with code {exit_code}\n{details}")
-    failure.may_lack_memory = exit_code in ("137", "-9") or bool(_SIGN_OF_NO_MEMORY.search(output))
-    return failure
+    was_killed = exit_code in ("137", "-9")  # SIGKILL, as a shell and as Python report it
+    may_lack_memory = was_killed or bool(_SIGN_OF_NO_MEMORY.search(output))
+    message = f"the build of {build.name} exited with code {exit_code}\n{details}"
+    return BuildFailed(message, may_lack_memory)

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,13 @@ _LONGEST_REPLY = 2**30
 _LAST_LINES = 3
 
 
+def supervisor_command(lifeline: int, log: Path, cores: Iterable[int]) -> list[str]:
+    """Returns the start of a command line that runs the rest of it under supervisor.py."""
+    script = _PACKAGE / "process" / "supervisor.py"
+    cpus = ",".join(map(str, cores))
+    return [sys.executable, "-I", "-S", str(script), str(lifeline), str(log), cpus]
+
+
 class LocalWorker(Member):
     def __init__(self, launch: Launch, watchdog: Callable[[], None]) -> None:
         self.launch, self._watchdog = launch, watchdog
@@ -43,17 +50,12 @@ class LocalWorker(Member):
         lifeline, self._lifeline = os.pipe()
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
-        supervisor = [sys.executable, "-I", "-S", _PACKAGE / "process" / "supervisor.py"]
-        supervisor += [
-            str(lifeline),
-            launch.log,
-            ",".join(map(str, launch.import_cores or launch.cores)),
-        ]
+        supervisor = supervisor_command(lifeline, launch.log, launch.import_cores or launch.cores)
         worker = [*launch.wrapper, launch.python, "-P", _PACKAGE / "worker" / "boot.py"]
         worker += [launch.bytecode, launch.setup.project, str(requests), str(replies)]
         try:
             self._supervisor = subprocess.Popen(
-                [*map(str, supervisor), *map(str, worker)],
+                [*supervisor, *map(str, worker)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -86,17 +88,23 @@ class LocalWorker(Member):
             raise WorkerFailed(cause, "", self.launch.log) from None
         self.time_left = self._deadline - time.monotonic()
         if isinstance(reply, Broken):
-            if not reply.worker_goes_on:
-                self.stop()
-            if reply.bad_usage:
-                raise UsageError(reply.message)
-            printed = self._last_output() if reply.has_exited else ""
-            self._add_to_log(reply.traceback * reply.has_exited)
-            place = reply.traceback.rstrip() + f"\nit printed last:\n{printed}" * bool(printed)
-            failure = WorkerFailed(reply.message, place, self.launch.log)
-            failure.is_device_fault = reply.is_device_fault
-            raise failure
+            raise self._failure_for(reply)
         return reply
+
+    def _failure_for(self, broken: Broken) -> Exception:
+        """Returns the error for a benchmark that raised, and stops a worker that cannot go on."""
+        if not broken.worker_goes_on:
+            self.stop()
+        if broken.bad_usage:
+            return UsageError(broken.message)
+        place = broken.traceback.rstrip()
+        if broken.has_exited:
+            if printed := self._last_output():
+                place += f"\nit printed last:\n{printed}"
+            self._add_to_log(broken.traceback)
+        return WorkerFailed(
+            broken.message, place, self.launch.log, is_device_fault=broken.is_device_fault
+        )
 
     def _read(self, message: bytes) -> Any:
         reply = records_from(message)
@@ -186,9 +194,10 @@ class LocalWorker(Member):
         self.stop()
         dump = self._logged_dump()
         place = stacks.own_lines(dump)
-        failure = WorkerFailed(self._halted_because, place, self.launch.log, self._timed_out)
-        failure.was_waiting = self._timed_out and stacks.waits_for_a_rank(dump)
-        return failure
+        was_waiting = self._timed_out and stacks.waits_for_a_rank(dump)
+        return WorkerFailed(
+            self._halted_because, place, self.launch.log, self._timed_out, was_waiting=was_waiting
+        )
 
     def _death(self) -> WorkerFailed:
         assert self._supervisor.stdout

@@ -32,9 +32,9 @@ def ask_together(asked: Sequence[tuple[Worker, Request[Any]]], max_memory: int) 
                 if member not in ready:
                     member.enforce_limits()
                     continue
-                member.early_answer = (member.reply(),)
+                member.keep_answer(member.reply())
             except WorkerFailed as failure:
-                member.early_answer = (failure,)
+                member.keep_answer(failure)
             pending.remove(member)
         if time.monotonic() > next_poll:
             if sum(each.resident_bytes() for each in everyone) > max_memory:

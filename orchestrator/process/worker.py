@@ -5,7 +5,7 @@ import io
 import os
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -63,12 +63,30 @@ class WorkerFailed(Exception):
     """The worker has been stopped and its log is complete, unless it `is_alive` still."""
 
     def __init__(
-        self, cause: str, traceback: str, log: Path | None, timed_out: bool = False
+        self,
+        cause: str,
+        traceback: str,
+        log: Path | None,
+        timed_out: bool = False,
+        *,
+        is_device_fault: bool = False,
+        was_waiting: bool = False,
     ) -> None:
         super().__init__(cause)
         self.traceback, self.log, self.timed_out = traceback, log, timed_out
-        self.is_device_fault = False
-        self.was_waiting = False  # for another rank, when it was stopped
+        self.is_device_fault = is_device_fault
+        self.was_waiting = was_waiting  # for another rank, when it was stopped
+
+    def reworded(self, cause: str) -> "WorkerFailed":
+        """Returns the same failure with another message."""
+        return WorkerFailed(
+            cause,
+            self.traceback,
+            self.log,
+            self.timed_out,
+            is_device_fault=self.is_device_fault,
+            was_waiting=self.was_waiting,
+        )
 
 
 class CutShort(Exception):
@@ -82,7 +100,7 @@ class Worker(ABC):
     is_alive = True
     skews: tuple[float, ...] = ()  # between the slowest rank and the fastest, in the last samples
     modules: dict[str, str] | None = None  # as it last listed them
-    early_answer: tuple[Any] | None = None
+    _early_answer: tuple[Any] | None = None
     _cores_now: list[int] | None = None
 
     @abstractmethod
@@ -104,7 +122,7 @@ class Worker(ABC):
 
     def ask(self, request: Request[Reply]) -> Reply:
         """If `ask_together` has put this request, its answer is waiting."""
-        answer, self.early_answer = self.early_answer, None
+        answer, self._early_answer = self._early_answer, None
         if not answer:
             self.tell(request)
             answer = (self.reply(),)
@@ -112,6 +130,17 @@ class Worker(ABC):
             raise answer[0]
         reply: Reply = answer[0]
         return reply
+
+    def keep_answer(self, answer: Any) -> None:
+        """Stores a reply or a `WorkerFailed` that was read early, for the next `ask`."""
+        self._early_answer = (answer,)
+
+    def discard_answer(self) -> None:
+        self._early_answer = None
+
+    def remember_modules(self, modules: dict[str, str]) -> None:
+        """Stores its list of modules, so that it need not send the same list again."""
+        self.modules = modules
 
     def move_to(self, cores: list[int]) -> None:
         if cores == (self._cores_now or self.launch.import_cores or self.launch.cores):
@@ -143,6 +172,10 @@ class Member(Worker):
     def allow(self, seconds: float) -> None:
         self.allowance = self.time_left = seconds
 
+    def limit_to(self, time_left: float) -> None:
+        """Sets how much of its allowance is left, so that all ranks have one deadline."""
+        self.time_left = time_left
+
     @abstractmethod
     def fileno(self) -> int:
         """Readable once `reply` has something to return or to raise."""
@@ -150,6 +183,14 @@ class Member(Worker):
     @abstractmethod
     def enforce_limits(self) -> None:
         """To be called while waiting. A breach is raised here, or by the next `reply`."""
+
+
+def stop_together(workers: Sequence[Worker]) -> None:
+    """Stops workers at the same time, since one that has used the GPU takes a while to exit."""
+    for worker in workers:
+        worker.begin_stopping()
+    for worker in workers:
+        worker.stop()
 
 
 def resident_bytes(processes: list[psutil.Process]) -> int:

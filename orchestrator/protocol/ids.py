@@ -13,12 +13,17 @@ def stem(group: str, benchmark: str, texts: Mapping[str, str]) -> str:
     )
 
 
+def row_id(case_id: str, tag: str | None) -> str:
+    """Returns the id of a case's row, which ends in `@tag` for a baseline."""
+    return case_id if tag is None else f"{case_id}@{safe(tag)}"
+
+
 def safe(text: str) -> str:
     return quote(text, safe=",+").replace("~", "%7E")
 
 
 def folder_name(case_id: str, tag: str | None) -> str:
     """Readable, short enough for any file system, and free of what CI's uploads refuse."""
-    row_id = case_id if tag is None else f"{case_id}@{safe(tag)}"
-    readable = re.sub(r"[^\w.=,+@-]+", "_", row_id)[:120].lstrip(".")
-    return f"{readable}-{zlib.crc32(row_id.encode()):08x}"
+    whole = row_id(case_id, tag)
+    readable = re.sub(r"[^\w.=,+@-]+", "_", whole)[:120].lstrip(".")
+    return f"{readable}-{zlib.crc32(whole.encode()):08x}"

@@ -39,7 +39,7 @@ class ScriptCall(NamedTuple):
 
     @property
     def row_id(self) -> str:
-        return self.id if self.tag is None else f"{self.id}@{ids.safe(self.tag)}"
+        return ids.row_id(self.id, self.tag)
 
 
 class ScriptPassing(NamedTuple):

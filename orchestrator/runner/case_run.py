@@ -6,7 +6,7 @@ from orchestrator.analysis.verdicts.counts import Counts, moves_in_every_pair
 from orchestrator.protocol.cases import Case, Tag
 from orchestrator.protocol.replies import Declarations
 from orchestrator.runner.checks.base_answers import BaseAnswers
-from orchestrator.runner.checks.base_outputs import Doubt
+from orchestrator.runner.checks.base_outputs import InputMismatch
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.side import Side
 
@@ -26,8 +26,9 @@ class CaseRun:
         self.most_passes: int | None = None  # with no budget, where passes are costly
         self.scarce_memory: str | None = None  # "host" or "GPU", if two sides do not fit in it
         self.declared_baselines: set[str] = set()  # wanted or not
-        self.base_outputs: dict[Tag, BaseAnswers] = {}  # until NEW's have been checked against them
-        self.doubts: dict[Tag, Doubt] = {}
+        # BASE's outputs stay here until NEW's have been checked against them.
+        self.base_outputs: dict[Tag, BaseAnswers] = {}
+        self.input_mismatches: dict[Tag, InputMismatch] = {}
         self._wants = wants
         # Baselines are known only once a body has run, so these stand for all until then.
         self._measurements: dict[tuple[Side, Tag], Measurement] = {
@@ -39,7 +40,35 @@ class CaseRun:
         """Before anything has been measured."""
         self.case = self.cases[side] = case
         for measurement in self.measurements(side):
-            measurement.case = case
+            measurement.replace_case(case)
+
+    def limit_passes(self, most: int) -> None:
+        self.most_passes = most
+
+    def separate_sides(self, memory: str | None) -> None:
+        """Records which memory, if any, is too small for both sides at once."""
+        self.scarce_memory = memory
+
+    def end_pass(self) -> None:
+        self.passes += 1
+
+    def end_host_pass(self) -> None:
+        self.host_passes += 1
+
+    def keep_base_outputs(self, tag: Tag, answers: BaseAnswers) -> None:
+        self.base_outputs[tag] = answers
+
+    def take_base_outputs(self, tag: Tag) -> BaseAnswers | None:
+        return self.base_outputs.pop(tag, None)
+
+    def add_input_mismatch(self, tag: Tag, mismatch: InputMismatch) -> None:
+        self.input_mismatches[tag] = mismatch
+
+    def take_described_mismatches(self) -> list[InputMismatch]:
+        """Removes and returns the mismatches for which every side's set-up has been run again."""
+        mismatches = self.input_mismatches
+        ready = [tag for tag, each in mismatches.items() if len(each.set_ups) == len(self.sides)]
+        return [mismatches.pop(tag) for tag in ready]
 
     def declare(self, side: Side, declarations: Declarations) -> None:
         if side in self._declared:
@@ -92,4 +121,4 @@ class CaseRun:
 
     def sides_in_order(self) -> list[Side]:
         """Each side goes first in every other pass."""
-        return self.sides[:: -1 if self.passes % 2 else 1]
+        return self.sides[::-1] if self.passes % 2 else list(self.sides)

@@ -31,11 +31,16 @@ class Failed(Exception):
         measurements: Sequence[Measurement],
         failure: Failure,
         breakage: WorkerFailed | None = None,
+        against: Side | None = None,
     ) -> None:
         self.measurements, self.failure = measurements, failure
         self.timed_out = bool(breakage and breakage.timed_out)
         self.is_device_fault = bool(breakage and breakage.is_device_fault)
-        self.against: Side | None = None  # whose output was the reference
+        self.against = against  # the side that served as the reference, if one did
+
+    def note_reference(self, side: Side) -> None:
+        """Records that the failure was found by a comparison with this side."""
+        self.against = side
 
 
 @contextlib.contextmanager

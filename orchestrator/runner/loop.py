@@ -40,8 +40,8 @@ def measure(
             _Loop(context, source, effort, schedule).run()
         finally:
             source.close()
-        for side in set(source.sides) - context.factory.sides_with_lasting_caches:
-            context.factory.caches.discard((side, source.group))
+        for side in source.sides:
+            context.factory.discard_caches(side, source.group)
 
 
 class _Loop:
@@ -73,13 +73,17 @@ class _Loop:
                 self._context.resources.count_other_gpu_processes()
 
     def _make_pass(self) -> None:
-        schedule, visits = self._schedule, self._source.visits
-        for visit in visits(Stage(self._own_measure, self._to_measure, schedule, is_traced=True)):
+        schedule, check = self._schedule, self._set_up_check
+        measuring = Stage(self._own_measure, self._to_measure, schedule, is_traced=True)
+        for visit in self._source.visits(measuring):
             self._measure(visit)
-        check = self._set_up_check
-        for visit in visits(Stage(lambda _: check, check.due_sides, schedule, records_draws=True)):
+
+        checking_set_ups = Stage(lambda _: check, check.due_sides, schedule, records_draws=True)
+        for visit in self._source.visits(checking_set_ups):
             self._try(check, visit)
-        for visit in visits(Stage(lambda _: self._host_time, self._to_time_on_host, schedule)):
+
+        timing_the_host = Stage(lambda _: self._host_time, self._to_time_on_host, schedule)
+        for visit in self._source.visits(timing_the_host):
             self._time_on_host(visit)
 
     def _own_measure(self, case_run: CaseRun) -> Measure:
@@ -101,7 +105,7 @@ class _Loop:
         self._try(self._own_measure(case_run), visit)
         if case_run.due():
             return
-        case_run.passes += 1
+        case_run.end_pass()
         self._measured.add(case_run)
         self._schedule.note_visit(case_run)
         # With no GPU nothing is traced, so these workers will do, and a script need not run again.
@@ -114,14 +118,14 @@ class _Loop:
         case_run = visit.case_run
         self._try(self._host_time, visit)
         if not case_run.due_on_host():
-            case_run.host_passes += 1
+            case_run.end_host_pass()
             self._host_timed.add(case_run)
             self._schedule.note_visit(case_run)
 
     def _try(self, measure: Measure, visit: Visit) -> None:
         """The source offers the visit again for whatever a failure has left undone."""
         self._has_visited = True
-        case_run, is_contested = visit.case_run, len(visit.sides) > 1
+        case_run, has_both_sides = visit.case_run, len(visit.sides) > 1
         try:
             (visit.measure or measure).visit(case_run, visit.sides, self._effort)
         except OutOfMemoryTogether as error:
@@ -129,7 +133,7 @@ class _Loop:
         except StartAgain:
             pass
         except Failed as failed:
-            if is_contested and memory_estimate.ran_out_on_gpu(failed.failure):
+            if has_both_sides and memory_estimate.ran_out_on_gpu(failed.failure):
                 return self._source.separate_sides(case_run, "GPU")
             self._source.recover_from(failed)
             blamed = [each for side in visit.sides for each in case_run.due(side)]

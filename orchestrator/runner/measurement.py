@@ -87,7 +87,7 @@ class Measurement:
         self.declarations = Declarations({tag: Promises(None, None, None)}, {}, False)
         self.processes: tuple[ProcessRecord, ...] = ()
         self.host_visits: tuple[Timing | None, ...] = ()  # None where the set-up skipped itself
-        self.has_host_time: bool | None = None  # unless its timer says
+        self._wants_host_time: bool | None = None  # unless its timer says
         self.script_fields: dict[str, Any] = {}  # for its row, if it comes from a script
         self.script_files: frozenset[str] = frozenset()  # the script's own, from the project's root
         self.notes: tuple[str, ...] = ()  # on how its source ran it
@@ -95,6 +95,26 @@ class Measurement:
         self.reach_of_check: Reach | None = None  # in Triton's interpreter
         self.skip: str | None = None
         self.failure: Failure | None = None
+
+    def replace_case(self, case: Case) -> None:
+        self.case = case
+
+    def describe_script(self, notes: tuple[str, ...], files: frozenset[str]) -> None:
+        """Records how the script ran this row's call, and which files are the script's own."""
+        self.notes, self.script_files = notes, files
+
+    def add_script_fields(self, **fields: Any) -> None:
+        self.script_fields |= fields
+
+    def note_reach(self, reach: Reach | None) -> None:
+        self.reach = reach
+
+    def note_reach_of_check(self, reach: Reach | None) -> None:
+        self.reach_of_check = reach
+
+    def ask_for_host_time(self, is_wanted: bool) -> None:
+        """Says whether the row gets a host time, for a row whose timer does not decide that."""
+        self._wants_host_time = is_wanted
 
     def declare(self, declarations: Declarations) -> None:
         self.declarations = declarations
@@ -142,8 +162,8 @@ class Measurement:
         """Its own time, if it has one, leaves out what the call costs the host."""
         if self.case.measure != "steady" or self.failure:
             return False
-        if self.has_host_time is not None:
-            return self.has_host_time
+        if self._wants_host_time is not None:
+            return self._wants_host_time
         timers = (TIMERS.get(each.method.timer) for each in self.timings)
         on_device = any(each and each.on_device for each in timers)
         return self.is_untimed or on_device

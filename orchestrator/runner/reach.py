@@ -15,7 +15,7 @@ def note(worker: Worker, measurements: Sequence[Measurement], warm: Sequence[Tag
     if wanted := [each for each in measurements if not (each.reach or each.failure)]:
         found = asked_of(worker, wanted, warm)
         for measurement in wanted:
-            measurement.reach = found
+            measurement.note_reach(found)
 
 
 def asked_of(

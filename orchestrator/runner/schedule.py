@@ -18,7 +18,7 @@ class Schedule:
         """One gives a row its host time. Each costs a script another run."""
         return not case_run.host_passes and any(each.timings for each in case_run.due_on_host())
 
-    def doubt(self, case_run: CaseRun) -> float:
+    def priority(self, case_run: CaseRun) -> float:
         """The most doubtful go first in a pass, which a budget may cut short."""
         return 0.0
 

@@ -112,7 +112,7 @@ class _Bisector:
         for commit in (good, bad):
             self._kept[commit] = self._make_side(commit)
         self._suite_owner = self._kept[bad] if self._live.same_suite else None
-        self._context.factory.sides_with_lasting_caches.add(self._lent(self._kept[good]))
+        self._context.factory.keep_caches_of(self._lent(self._kept[good]))
 
         whole = self._choose_row(self._compare(good, bad))
         self._note(Step(good, bad, whole.is_binding_regression, whole))

@@ -30,7 +30,7 @@ def follow(placement: Placement, conditions: Conditions, side: Side, emit: Liste
 
     try:
         meeting = launcher.meeting(placement)
-        with remote_worker.dial(meeting) as control:  # its closing tells rank 0 that all is tidy
+        with remote_worker.connect(meeting) as control:  # its closing tells rank 0 that all is tidy
             remote_worker.send(control, placement.rank)
             try:
                 with open_run(conditions, emit_named, placement=placement) as context:
@@ -79,7 +79,7 @@ def _start_ordered_workers(
             worker = context.factory.start_member(
                 WorkerKey(side, *key), folder, list(rank.cards), rank
             )
-            line = remote_worker.dial(meeting)
+            line = remote_worker.connect(meeting)
             relays = {thread: each for thread, each in relays.items() if thread.is_alive()}
             with signals.postponed():
                 thread = threading.Thread(target=remote_worker.relay, args=(line, worker))

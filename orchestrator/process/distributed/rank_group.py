@@ -36,7 +36,7 @@ class RankGroup(Worker):
         # With one deadline, a timeout finds the rank that hangs as well as those that wait for it.
         time_left = min(member.time_left for member in self._members)
         for member in self._members:
-            member.time_left = time_left
+            member.limit_to(time_left)
             member.tell(request)
 
     def reply(self) -> Any:

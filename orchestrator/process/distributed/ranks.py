@@ -19,13 +19,13 @@ from orchestrator.protocol.cases import Rank
 class Follower(NamedTuple):
     """Another rank's orchestrator, which starts workers when rank 0's tells it to."""
 
-    line: Connection
+    connection: Connection
     listener: Listener
     rank: int
 
     def start(self, order: Any) -> RemoteWorker:
-        remote_worker.send(self.line, order)
-        return RemoteWorker(self.listener.accept({self.rank: self.line}, [self.rank]))
+        remote_worker.send(self.connection, order)
+        return RemoteWorker(self.listener.accept({self.rank: self.connection}, [self.rank]))
 
 
 class Ranks:
@@ -72,7 +72,7 @@ class Ranks:
     def dismiss_followers(self, keep_diagnostics: bool) -> None:
         """Waits for them, as a launcher kills those that are left when rank 0 exits with 3."""
         for follower in self._followers.values():
-            remote_worker.hang_up(follower.line, keep_diagnostics)
+            remote_worker.disconnect(follower.connection, keep_diagnostics)
 
     def _why_without_cards(self, count: int) -> str | None:
         return next(iter(layout.why_without_card(self._sites_of(count)).values()), None)
@@ -99,13 +99,13 @@ class Ranks:
         listener = self._stack.enter_context(contextlib.closing(Listener(meeting)))
         sites = {0: layout.here(self.card)}
         while absent := sorted(set(range(placement.world_size)) - set(sites)):
-            lines = {rank: follower.line for rank, follower in self._followers.items()}
-            line = self._stack.enter_context(listener.accept(lines, absent))
-            if (rank := remote_worker.receive(line)) is None:
+            connections = {rank: follower.connection for rank, follower in self._followers.items()}
+            connection = self._stack.enter_context(listener.accept(connections, absent))
+            if (rank := remote_worker.receive(connection)) is None:
                 raise Error(f"{remote_worker.named(absent)}: an orchestrator stopped as it started")
             if rank in sites:
                 raise Error(f"two processes were started as rank {rank}")
-            self._followers[rank] = Follower(line, listener, rank)
+            self._followers[rank] = Follower(connection, listener, rank)
             sites[rank] = Site(*_next_step(self._followers[rank]))
             if placement.is_by_srun and sites[rank].arguments != sites[0].arguments:
                 raise UsageError(
@@ -115,14 +115,14 @@ class Ranks:
         self._sites = [sites[rank] for rank in range(placement.world_size)]
         without_card = layout.why_without_card(self._sites)
         for rank, follower in self._followers.items():
-            remote_worker.send(follower.line, bool(self.card) and rank not in without_card)
+            remote_worker.send(follower.connection, bool(self.card) and rank not in without_card)
         for follower in self._followers.values():
             _next_step(follower)
 
 
 def _next_step(follower: Follower) -> Any:
     """One that cannot go on sends its exit code and why, so that rank 0 gives the verdict."""
-    match remote_worker.receive(follower.line):
+    match remote_worker.receive(follower.connection):
         case None:
             raise Error(f"rank {follower.rank}: its orchestrator stopped before it was ready")
         case (int(code), str(why)):

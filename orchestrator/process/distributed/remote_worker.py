@@ -1,4 +1,4 @@
-"""A worker that another rank's orchestrator runs for rank 0's, and both ends of the line between.
+"""A worker that another rank's orchestrator runs for rank 0's, and the connection between them.
 
 Only plain values and records cross, so neither end can be made to run code by a message.
 """
@@ -25,41 +25,42 @@ _SECONDS_OF_GRACE = 20  # the far end enforces the timeout, and this is for when
 
 
 def named(ranks: list[int]) -> str:
-    return f"rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks))}"
+    noun = "ranks" if len(ranks) > 1 else "rank"
+    return f"{noun} {', '.join(map(str, ranks))}"
 
 
-def send(line: Connection, message: Any) -> None:
+def send(connection: Connection, message: Any) -> None:
     with contextlib.suppress(OSError):  # receiving will say so
-        line.send_bytes(pickle.dumps(message))
+        connection.send_bytes(pickle.dumps(message))
 
 
-def receive(line: Connection) -> Any:
+def receive(connection: Connection) -> Any:
     """None once the other end has gone."""
     try:
-        return records_from(line.recv_bytes())
+        return records_from(connection.recv_bytes())
     except (EOFError, OSError):
         return None
 
 
-def hang_up(line: Connection, last_message: Any) -> None:
+def disconnect(connection: Connection, last_message: Any) -> None:
     """Waits for the far end to hang up first, which it does once it has cleaned up."""
-    send(line, last_message)
-    while line.poll(_SECONDS_OF_GRACE) and receive(line):
+    send(connection, last_message)
+    while connection.poll(_SECONDS_OF_GRACE) and receive(connection):
         pass
-    line.close()
+    connection.close()
 
 
-def stop_listening(line: Connection) -> None:
-    """Wakes a thread that is reading the line, as closing it would not."""
-    with contextlib.suppress(OSError), _socket_of(line) as view:
+def stop_listening(connection: Connection) -> None:
+    """Wakes a thread that is reading the connection, as closing it would not."""
+    with contextlib.suppress(OSError), _socket_of(connection) as view:
         view.shutdown(socket.SHUT_RD)
 
 
-def dial(meeting: Meeting) -> Connection:
+def connect(meeting: Meeting) -> Connection:
     deadline = time.monotonic() + _SECONDS_TO_MEET
     while True:
         try:
-            return _prompt(Client((meeting.address, meeting.port), authkey=meeting.key))
+            return _without_delay(Client((meeting.address, meeting.port), authkey=meeting.key))
         except (OSError, EOFError, AuthenticationError) as error:
             if time.monotonic() > deadline or not isinstance(error, ConnectionRefusedError):
                 place = f"{meeting.address}:{meeting.port}"
@@ -79,35 +80,35 @@ class Listener:
             raise Error(f"cannot listen at {place}: {error}. Set MASTER_PORT.") from None
 
     def accept(self, watched: dict[int, Connection], awaited: list[int]) -> Connection:
-        """`watched` are lines to other ranks, on which nothing comes unless they close."""
+        """`watched` are connections to other ranks, on which nothing comes unless they close."""
         deadline = time.monotonic() + _SECONDS_TO_MEET
         while (seconds := deadline - time.monotonic()) > 0:
             ready = wait([self._listener, *watched.values()], seconds)
-            if gone := [rank for rank, line in watched.items() if line in ready]:
+            if gone := [rank for rank, connection in watched.items() if connection in ready]:
                 raise Error(f"rank {gone[0]}: its orchestrator has gone")
-            if ready and (line := self._answer()):
-                return line
+            if ready and (connection := self._answer()):
+                return connection
         raise Error(f"{named(awaited)} did not call within {_SECONDS_TO_MEET} s")
 
     def _answer(self) -> Connection | None:
-        line = Connection(self._listener.accept()[0].detach())
+        connection = Connection(self._listener.accept()[0].detach())
         try:
-            _limit_reads(line, _SECONDS_TO_PROVE_MEMBERSHIP)
-            deliver_challenge(line, self._key)
-            answer_challenge(line, self._key)
+            _limit_reads(connection, _SECONDS_TO_PROVE_MEMBERSHIP)
+            deliver_challenge(connection, self._key)
+            answer_challenge(connection, self._key)
         except (AuthenticationError, AssertionError, EOFError, OSError):  # not of this job
-            line.close()
+            connection.close()
             return None
-        _limit_reads(line, 0)
-        return _prompt(line)
+        _limit_reads(connection, 0)
+        return _without_delay(connection)
 
     def close(self) -> None:
         self._listener.close()
 
 
 class RemoteWorker(Member):
-    def __init__(self, line: Connection) -> None:
-        self._line = line
+    def __init__(self, connection: Connection) -> None:
+        self._line = connection
         self._deadline = 0.0
 
     def tell(self, request: Request[Any]) -> None:
@@ -129,51 +130,53 @@ class RemoteWorker(Member):
         if succeeded:
             return reply
         cause, traceback, log, timed_out, was_waiting = reply
-        failure = WorkerFailed(cause, traceback, Path(log), timed_out)
-        failure.was_waiting = was_waiting
-        raise failure
+        raise WorkerFailed(cause, traceback, Path(log), timed_out, was_waiting=was_waiting)
 
     def stop(self) -> None:
         if self.is_alive:
             self.is_alive = False
-            hang_up(self._line, None)
+            disconnect(self._line, None)
 
 
-def relay(line: Connection, worker: Member) -> None:
+def relay(connection: Connection, worker: Member) -> None:
     """The far end of a RemoteWorker."""
     try:
-        while message := receive(line):
-            worker.allowance, worker.time_left, request = message
+        while message := receive(connection):
+            allowance, time_left, request = message
+            worker.allow(allowance)
+            worker.limit_to(time_left)
             worker.tell(request)
-            while not (ready := select.select([worker.fileno(), line.fileno()], [], [], 0.1)[0]):
+            while not (
+                ready := select.select([worker.fileno(), connection.fileno()], [], [], 0.1)[0]
+            ):
                 worker.enforce_limits()
-            if line.fileno() in ready:  # rank 0 has given up on the request
+            if connection.fileno() in ready:  # rank 0 has given up on the request
                 break
-            send(line, (True, worker.reply()))
+            send(connection, (True, worker.reply()))
     except WorkerFailed as failure:
         account = (str(failure), failure.traceback, str(failure.log))
-        send(line, (False, (*account, failure.timed_out, failure.was_waiting)))
+        send(connection, (False, (*account, failure.timed_out, failure.was_waiting)))
         worker.stop()
-        receive(line)  # to close with rank 0's last message unread could discard this one
+        receive(connection)  # to close with rank 0's last message unread could discard this one
     except UsageError as error:  # rank 0's worker did not meet it, so this machine is at fault
-        send(line, (False, (str(error), "", str(worker.launch.log), False, False)))
-        receive(line)
+        send(connection, (False, (str(error), "", str(worker.launch.log), False, False)))
+        receive(connection)
     finally:
         worker.stop()
-        line.close()
+        connection.close()
 
 
-def _socket_of(line: Connection) -> socket.socket:
-    return socket.fromfd(line.fileno(), socket.AF_INET, socket.SOCK_STREAM)
+def _socket_of(connection: Connection) -> socket.socket:
+    return socket.fromfd(connection.fileno(), socket.AF_INET, socket.SOCK_STREAM)
 
 
-def _prompt(line: Connection) -> Connection:
-    with _socket_of(line) as view:
+def _without_delay(connection: Connection) -> Connection:
+    with _socket_of(connection) as view:
         view.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return line
+    return connection
 
 
-def _limit_reads(line: Connection, seconds: int) -> None:
+def _limit_reads(connection: Connection, seconds: int) -> None:
     """0 lifts the limit."""
-    with _socket_of(line) as view:
+    with _socket_of(connection) as view:
         view.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", seconds, 0))

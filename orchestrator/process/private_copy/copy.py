@@ -46,9 +46,9 @@ class PrivateCopy:
 
     def include(self, paths: Iterable[Path]) -> None:
         """Adds files and folders from outside the project."""
-        self.outside.update(each for each in paths if self.twin_of(each) == each)
+        self.outside.update(each for each in paths if self.path_in_copy(each) == each)
 
-    def twin_of(self, path: Path) -> Path:
+    def path_in_copy(self, path: Path) -> Path:
         """Where the copy has this path. One that is no part of it stays as it is."""
         if self._tree != self._working_tree and _is_within(path, self._tree):
             return self.folder.joinpath(*path.parts[len(self._tree.parts) :])
@@ -104,7 +104,7 @@ class PrivateCopy:
     def _make(self) -> None:
         self.remove()
         self.folder.mkdir(parents=True)
-        mirror = Mirror(self.twin_of, self._scratch, self._written, self._leases)
+        mirror = Mirror(self.path_in_copy, self._scratch, self._written, self._leases)
         if (self._tree / ".git").exists() and shutil.which("git"):
             checkouts.borrow_head(self._tree, self.folder)
             tracked = _tracked_in(self._tree)

@@ -22,13 +22,16 @@ _OF_THE_SYSTEM = (Path("/dev"), Path("/proc"), Path("/sys"))
 class Mirror:
     def __init__(
         self,
-        twin_of: Callable[[Path], Path],
+        path_in_copy: Callable[[Path], Path],
         scratch: Path,
         to_copy: Container[Path],
         leases: Leases,
     ) -> None:
-        """`twin_of` gives a path's place in the copy. `to_copy` are copied whatever their size."""
-        self._twin_of, self._scratch, self._to_copy = twin_of, scratch, to_copy
+        """Makes a mirror that puts each path where `path_in_copy` says.
+
+        The files in `to_copy` are copied whatever their size.
+        """
+        self._path_in_copy, self._scratch, self._to_copy = path_in_copy, scratch, to_copy
         self._leases = leases
         self._bytes_left, self._entries_left = _MOST_COPIED_BYTES, _MOST_UNTRACKED_ENTRIES
         self.recipes: dict[str, Callable[[], object]] = {}  # how to make each entry again
@@ -45,7 +48,7 @@ class Mirror:
             is_untracked, depth, _, source = heapq.heappop(pending)
             if source.name in _LEFT_OUT or source == self._scratch or not is_wanted(source):
                 continue
-            twin = self._twin_of(source)
+            twin = self._path_in_copy(source)
             if not depth:
                 twin.parent.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(FileNotFoundError):  # it has just been deleted
@@ -60,7 +63,7 @@ class Mirror:
         if os.path.lexists(twin):
             return []
         if stat.S_ISLNK(status.st_mode):
-            self._link(twin, self._twin_of(Path(os.path.realpath(source))))
+            self._link(twin, self._path_in_copy(Path(os.path.realpath(source))))
         elif stat.S_ISREG(status.st_mode) and self._needs_copying(
             source, status.st_size, is_untracked
         ):

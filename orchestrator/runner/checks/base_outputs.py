@@ -29,7 +29,7 @@ _UNREADABLE = "it holds no values of its own, and declares no tensors that do"
 
 
 @dataclass
-class Doubt:
+class InputMismatch:
     """A result that differs from BASE's, from inputs that differ too."""
 
     base: Measurement
@@ -39,8 +39,12 @@ class Doubt:
     fixed_inputs: dict[Side, dict[str, str]]  # digests of those that the call does not write
     set_ups: dict[Side, SetUp | None] = field(default_factory=dict)
 
+    def add_set_up(self, side: Side, set_up: SetUp | None) -> None:
+        """Records what the side's set-up did when it was run again, or None if it skipped."""
+        self.set_ups[side] = set_up
 
-def check(base: BaseAnswers, new: WorkerClient) -> Doubt | None:
+
+def check(base: BaseAnswers, new: WorkerClient) -> InputMismatch | None:
     """Raises `Failed` if NEW's outputs are wrong."""
     assert new.outputs
     try:
@@ -58,7 +62,7 @@ def check(base: BaseAnswers, new: WorkerClient) -> Doubt | None:
             return None  # its author changed the inputs
         calls = {base.measurement.side: base.first, new.measurement.side: new.outputs}
         fixed = {side: _fixed_inputs(call) for side, call in calls.items()}
-        return Doubt(base.measurement, new.measurement, failed, differing, fixed)
+        return InputMismatch(base.measurement, new.measurement, failed, differing, fixed)
     finally:
         base.remove_files()
     check_repeats(base, new, "second call")
@@ -81,27 +85,27 @@ def check_repeats(base: BaseAnswers, new: WorkerClient, moment: Moment) -> None:
                 new.admit(Evidence((Finding("results", (repeated,)),)))
 
 
-def settle(doubt: Doubt) -> Failed | None:
+def settle(mismatch: InputMismatch) -> Failed | None:
     """The result is wrong if the sides drew the same numbers, and each set-up repeats itself."""
-    set_ups = [each for each in doubt.set_ups.values() if each]
+    set_ups = [each for each in mismatch.set_ups.values() if each]
     is_comparable = len(set_ups) == 2 and set_ups[0].draws == set_ups[1].draws
     repeats_itself = all(
         set_up and set_up.inputs.get(name) == digest
-        for side, set_up in doubt.set_ups.items()
-        for name, digest in doubt.fixed_inputs[side].items()
+        for side, set_up in mismatch.set_ups.items()
+        for name, digest in mismatch.fixed_inputs[side].items()
     )
     if not (is_comparable and repeats_itself):
         return None
-    if doubt.input_name not in doubt.fixed_inputs[doubt.new.side]:
-        return doubt.failed
+    if mismatch.input_name not in mismatch.fixed_inputs[mismatch.new.side]:
+        return mismatch.failed
     cause = (
-        f"The set-up gives another {doubt.input_name} than on BASE, from the same random numbers, "
-        "so the fault may be in the code that it calls."
+        f"The set-up gives another {mismatch.input_name} than on BASE, from the same random "
+        "numbers, so the fault may be in the code that it calls."
     )
-    failure = doubt.failed.failure
+    failure = mismatch.failed.failure
     faults = tuple(each._replace(advice=f"{cause}\n{each.advice}") for each in failure.faults)
-    doubt.failed.failure = failure._replace(faults=faults)
-    return doubt.failed
+    failed = mismatch.failed
+    return Failed(failed.measurements, failure._replace(faults=faults), against=failed.against)
 
 
 @contextlib.contextmanager
@@ -109,7 +113,7 @@ def _against(base: BaseAnswers) -> Iterator[None]:
     try:
         yield
     except Failed as failed:
-        failed.against = base.measurement.side
+        failed.note_reference(base.measurement.side)
         raise
 
 
@@ -149,13 +153,19 @@ def _refuse_remembered(
                 found = f"{REMEMBERED.found} in {name} (on new inputs, where BASE's follows them)"
                 raise client.refusal(REMEMBERED._replace(found=found))
 
-    refuse(*({n: o.on_new_inputs for n, o in each.outputs.items()} for each in (base.first, new)))
-    for how in get_args(Rearrangement) if _may_remember(base.first.signs, new.signs) else ():
+    refuse(_movements(base.first), _movements(new))
+    if not _may_remember(base.first.signs, new.signs):
+        return
+    for how in get_args(Rearrangement):
         own = client.ask(RearrangeInputs(client.tag, how))
         names = {name: each for name, each in names.items() if own.get(each) == "same"}
         if not names:
             return
         refuse(base.on_rearranged_inputs(how), own)
+
+
+def _movements(call: CallOutputs) -> dict[str, Movement | None]:
+    return {name: output.on_new_inputs for name, output in call.outputs.items()}
 
 
 def _may_remember(base: Signs | None, new: Signs | None) -> bool:

@@ -65,7 +65,7 @@ class InterpreterChecks:
             raise Failed([measurement], outcome)
         client.update(check=outcome.status)
         client.caveat(*outcome.caveats)
-        measurement.reach_of_check = outcome.reach
+        measurement.note_reach_of_check(outcome.reach)
 
     def _interpret(self, measurement: Measurement) -> _Outcome:
         """Running out of time fails, or the machine's load would decide what gets checked."""
@@ -74,9 +74,10 @@ class InterpreterChecks:
             try:
                 reply = worker.ask(request)
             except WorkerFailed as error:
-                advice = " Smaller sizes in check_params are quicker to check." * error.timed_out
-                error.args = (f"in Triton's interpreter: {error}{advice}",)
-                raise
+                cause = f"in Triton's interpreter: {error}"
+                if error.timed_out:
+                    cause += " Smaller sizes in check_params are quicker to check."
+                raise error.reworded(cause) from None
         ran = reach.asked_of(worker, [measurement])
         if isinstance(reply, Skipped):
             return _Outcome(CheckStatus(why_not=reply.reason), reach=ran)

@@ -7,19 +7,17 @@ from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.requests import ChooseTimer, CloseCase, OpenCase, Prepare
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import WorkerClient, on_behalf_of
-from orchestrator.runner.measures.launch import Launch
+from orchestrator.runner.measures.warm_workers import WarmWorkerMeasure
 from orchestrator.runner.sampling import effort as efforts
 from orchestrator.runner.sampling import turns
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.sampling.pacing import Pacer
 from orchestrator.runner.sampling.sampler import HOST_TIME_BLOCK_SECONDS, Sampler
 from orchestrator.runner.side import Side
-from orchestrator.runner.workers.factory import WorkerKey
 
 
-class HostTime(Launch):
-    def pooled_workers(self, case_run: CaseRun, side: Side) -> list[WorkerKey]:
-        return [self._key(side, case_run.cases[side])]
+class HostTime(WarmWorkerMeasure):
+    """The third stage of a pass. It times calls with the `launch` timer, and checks nothing."""
 
     def visit(self, case_run: CaseRun, sides: list[Side], effort: Effort) -> None:
         workers = {}
@@ -29,11 +27,9 @@ class HostTime(Launch):
                 workers[side].allow(self._conditions.timeout_for(case))
                 workers[side].ask(OpenCase(case, is_first_process=False))
         clients = [WorkerClient(m, workers[s]) for s in sides for m in case_run.due_on_host(s)]
-        samplers = [
-            sampler
-            for tag in {each.tag: None for each in clients}
-            for sampler in self._samplers(case_run, [each for each in clients if each.tag == tag])
-        ]
+        samplers = []
+        for tag in dict.fromkeys(each.tag for each in clients):
+            samplers += self._samplers(case_run, [each for each in clients if each.tag == tag])
         self._quiet_for_timing(workers.values())
         pacer = Pacer(None, self._clock, may_rest=False)
         turns.take_samples(samplers, case_run.case, efforts.HOST_TIME, pacer)

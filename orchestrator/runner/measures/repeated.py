@@ -3,14 +3,11 @@
 import contextlib
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any
 
-from orchestrator.analysis.verdicts.verdict import names_row
 from orchestrator.process.together import OutOfMemoryTogether
 from orchestrator.process.worker import Worker
-from orchestrator.protocol.cases import Case, Skipped, Tag
+from orchestrator.protocol.cases import Skipped, Tag
 from orchestrator.protocol.catalog import AFTER_SAMPLING, BEFORE_SAMPLING, LAST, probed_gates
-from orchestrator.protocol.ids import folder_name
 from orchestrator.protocol.replies import Evidence
 from orchestrator.protocol.requests import (
     ChooseTimer,
@@ -20,49 +17,38 @@ from orchestrator.protocol.requests import (
     ListSoftware,
     OpenCase,
     Prepare,
-    Request,
 )
 from orchestrator.runner import memory_estimate, reach
 from orchestrator.runner.case_run import CaseRun
-from orchestrator.runner.checks import base_outputs
-from orchestrator.runner.checks.base_answers import BaseAnswers
+from orchestrator.runner.checks import base_reference
 from orchestrator.runner.checks.result_checks import ResultChecks
 from orchestrator.runner.client import Failed, WorkerClient, on_behalf_of
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.measures import competitors
-from orchestrator.runner.measures.base import Measure
+from orchestrator.runner.measures.warm_workers import WarmWorkerMeasure
 from orchestrator.runner.sampling import turns
 from orchestrator.runner.sampling.effort import COMPETITOR, Effort
 from orchestrator.runner.sampling.pacing import Pacer
 from orchestrator.runner.sampling.sampler import Sampler
 from orchestrator.runner.side import Side
 from orchestrator.runner.sources.source import CaseSource
-from orchestrator.runner.workers.at_once import AtOnce
 from orchestrator.runner.workers.factory import WorkerKey
 
+# Sides that set up at the same time have their memory polled, and could overrun a smaller limit
+# between two polls. Under it, each side is first set up alone to see whether two would fit.
 _ROOMY_BYTES = 8 * 2**30
-# Checking holds up to five copies of an output. Sides that come apart keep every row's on disk.
-_KEPT_ELEMENTS, _KEPT_ELEMENTS_APART = 2**27, 2**22
 
 
-class RepeatedMeasure(Measure):
+class RepeatedMeasure(WarmWorkerMeasure):
     times_the_work = False  # and not only the launch of it
 
     def __init__(self, context: RunContext, checks: ResultChecks, source: CaseSource) -> None:
         super().__init__(context, checks, source)
-        self._clock, self._scratch = context.clock, context.scratch
+        self._scratch = context.scratch
         self._max_memory = context.factory.max_memory
-        self._at_once = AtOnce(context)
 
     @abstractmethod
     def _timer_for(self, client: WorkerClient) -> ChooseTimer | Skipped: ...
-
-    def _uses_profiler(self, case: Case) -> bool:
-        return False
-
-    def order(self, side: Side, case: Case) -> tuple[int, int, str]:
-        """Cases that share a worker come together."""
-        return 0, case.threads, self._key(side, case).kind
 
     def pooled_workers(self, case_run: CaseRun, side: Side) -> list[WorkerKey]:
         key = self._key(side, case_run.cases[side])
@@ -70,28 +56,11 @@ class RepeatedMeasure(Measure):
         return [key, key._replace(kind="traced")] if counts_kernels else [key]
 
     def visit(self, case_run: CaseRun, sides: list[Side], effort: Effort) -> None:
-        # Sides that work at once are only watched, and could overrun a small limit unseen.
         is_watched = self._works_at_once(case_run) and self._max_memory >= _ROOMY_BYTES
         is_unknown = len(sides) > 1 and not case_run.passes and self._source.has_standalone_cases
         if is_unknown and not is_watched and (memory := self._scarce_memory(case_run)):
             raise OutOfMemoryTogether(memory)
         self._visit_sides(case_run, sides, effort)
-
-    def _works_at_once(self, case_run: CaseRun) -> bool:
-        """Whether the sides can do what is not timed at the same time, each on its own core."""
-        is_small = all(
-            each.threads == each.spec.options.ranks == 1 for each in case_run.cases.values()
-        )
-        return is_small and self._at_once.is_possible
-
-    def _ask_ahead(self, case_run: CaseRun, asked: list[tuple[Worker, Request[Any]]]) -> None:
-        if self._works_at_once(case_run):
-            self._at_once.ask_ahead(asked)
-
-    def _key(self, side: Side, case: Case) -> WorkerKey:
-        is_traced = self._uses_profiler(case) and self._resources.has_gpu_for(case)
-        kind = "traced" if is_traced else "plain"
-        return WorkerKey(side, case.group, case.threads, kind, case.spec.options.ranks)
 
     def _scarce_memory(self, case_run: CaseRun) -> str | None:
         """Which memory is too small for the case twice. It is set up on one side at a time."""
@@ -144,9 +113,6 @@ class RepeatedMeasure(Measure):
                 raise
             self._diagnostics.fail(failed, [])
 
-    def _worker(self, side: Side, case: Case) -> Worker:
-        return self._source.worker(self._key(side, case), case)
-
     def _open(self, case_run: CaseRun, sides: list[Side]) -> dict[Side, Worker]:
         workers, requests = {}, {}
         for side in sides:
@@ -170,7 +136,7 @@ class RepeatedMeasure(Measure):
         self, case_run: CaseRun, clients: list[WorkerClient], is_recount: bool
     ) -> list[WorkerClient]:
         """Of one implementation on each side. Returns those that can go on."""
-        kept = self._kept_elements(case_run, clients)
+        kept = base_reference.kept_elements(case_run, clients[0], self._conditions.accept)
         requests = {each: Prepare(each.tag, each.is_first_process, kept) for each in clients}
         self._ask_ahead(case_run, [(each.worker, requests[each]) for each in clients])
         for client in clients:
@@ -189,44 +155,12 @@ class RepeatedMeasure(Measure):
                 self._checks.complete(client)
         if kept:
             with self._going_on_if_refused():
-                self._check_against_base(case_run, clients)
+                base_reference.check_before_sampling(case_run, clients, self._scratch)
         live = [each for each in clients if each.measurement.is_live]
         if self._resources.has_gpu_for(case_run.case):
             uncounted = (each for each in live if each.is_first_process or is_recount)
             self._inspect(case_run, [each for each in uncounted if each.uses_torch], is_recount)
         return _unfailed(live)
-
-    def _kept_elements(self, case_run: CaseRun, clients: list[WorkerClient]) -> int:
-        """Of each output, if BASE's are the reference. Otherwise 0."""
-        measurement = clients[0].measurement
-        pair = [
-            each for side in case_run.sides if (each := case_run.measurement(side, measurement.tag))
-        ]
-        is_excused = any(
-            names_row(glob, measurement.id, measurement.case.spec.name)
-            for glob in self._conditions.accept
-        )
-        is_checkable = any(each.declarations.is_checkable for each in pair)
-        is_pair = len(pair) == 2 and not any(each.failure for each in pair)
-        if is_excused or is_checkable or not (is_pair and clients[0].is_first_process):
-            return 0
-        if measurement.case.spec.options.ranks > 1:
-            return 0
-        return _KEPT_ELEMENTS_APART if case_run.scarce_memory else _KEPT_ELEMENTS
-
-    def _check_against_base(self, case_run: CaseRun, clients: list[WorkerClient]) -> None:
-        """Sides that do not fit together come one at a time, BASE first."""
-        by_side = {each.measurement.side: each for each in clients if each.measurement.is_live}
-        tag, (base, new) = clients[0].tag, map(by_side.get, case_run.sides)
-        if base:
-            file = self._scratch / f"outputs-{folder_name(base.measurement.case.id, tag)}"
-            case_run.base_outputs[tag] = BaseAnswers(base, file)
-            if case_run.scarce_memory:
-                case_run.base_outputs[tag].prepare_to_leave()
-        reference = case_run.base_outputs.get(tag)
-        is_ready = reference and reference.measurement.is_live
-        if new and reference and is_ready and (doubt := base_outputs.check(reference, new)):
-            case_run.doubts[tag] = doubt
 
     def _inspect(self, case_run: CaseRun, clients: list[WorkerClient], is_recount: bool) -> None:
         """Only a traced worker may run a profiler, so it stands in for a plain one."""
@@ -245,9 +179,8 @@ class RepeatedMeasure(Measure):
         for client in clients:
             with self._going_on_if_refused():
                 work, seen = client.ask(requests[client], tracers[client])
-                client.admit(
-                    seen, "allocations", *(["untimed_work", "kernel_names"] if work else [])
-                )
+                of_device = ["untimed_work", "kernel_names"] if work else []
+                client.admit(seen, "allocations", *of_device)
                 client.update(device_work=work)
             if tracers[client] is not client.worker:
                 client.ask(CloseCase(), tracers[client])
@@ -256,7 +189,8 @@ class RepeatedMeasure(Measure):
         samplers = []
         for client in clients:
             with self._going_on_if_refused():
-                samplers += self._sampler(client)
+                if sampler := self._sampler(client):
+                    samplers.append(sampler)
         if samplers:
             self._quiet_for_timing(each.client.worker for each in samplers if not each.is_traced)
         if competitors.is_competitor(clients) and all(each.is_traced for each in samplers):
@@ -264,14 +198,14 @@ class RepeatedMeasure(Measure):
         pacer = Pacer(self._resources.gpu, self._clock, may_rest=self.times_the_work)
         turns.take_samples(samplers, case_run.case, effort, pacer)
 
-    def _sampler(self, client: WorkerClient) -> list[Sampler]:
+    def _sampler(self, client: WorkerClient) -> Sampler | None:
         if isinstance(request := self._timer_for(client), Skipped):
             client.measurement.skip_because(request.reason)
-            return []
+            return None
         method = client.ask(request)
         if client.record.compile_only:
             method = method._replace(timer="compile-only")
-        return [Sampler(client, method, self._clock)]
+        return Sampler(client, method, self._clock)
 
     def _finish(self, case_run: CaseRun, clients: list[WorkerClient], is_recount: bool) -> None:
         requests = {
@@ -287,17 +221,15 @@ class RepeatedMeasure(Measure):
         self._ask_ahead(case_run, [(each.worker, requests[each]) for each in clients])
         for client, request in requests.items():
             required = probed_gates([AFTER_SAMPLING, LAST], request.is_first_process)
-            required += ["allocations"] * (
-                request.may_profile and (request.is_first_process or is_recount)
-            )
+            if request.may_profile and (request.is_first_process or is_recount):
+                required.append("allocations")
             with self._going_on_if_refused():
                 client.admit(client.ask(request), "results", "settings", "compiling", *required)
                 self._require_check(case_run, client)
-        for client in (each for each in clients if each.measurement.side == case_run.sides[-1]):
-            reference = case_run.base_outputs.pop(client.tag, None)
-            if reference and client.measurement.is_live and client.record.check.by == "base":
+        for client in clients:
+            if client.measurement.side == case_run.sides[-1]:
                 with self._going_on_if_refused():
-                    base_outputs.check_repeats(reference, client, "many calls")
+                    base_reference.check_after_sampling(case_run, client)
         self._list_software(case_run, [c for c in _unfailed(clients) if not c.record.software])
 
     def _list_software(self, case_run: CaseRun, clients: list[WorkerClient]) -> None:
@@ -309,7 +241,7 @@ class RepeatedMeasure(Measure):
             modules = software.modules or client.worker.modules or {}
             client.update(software=software._replace(modules=modules))
             if case_run.case.spec.options.ranks == 1:  # the lists of several ranks are merged
-                client.worker.modules = modules
+                client.worker.remember_modules(modules)
 
 
 def _unfailed(clients: list[WorkerClient]) -> list[WorkerClient]:

@@ -57,15 +57,22 @@ class Sampler:
             self._seconds_a_call = max(sum(each["seconds"] or 0 for each in work.kernels), 1e-9)
             return
         self._take(1, 3 if self.is_traced and fixed_calls is None else 1)
-        if calls_left := max((fixed_calls or 0) - 1, 0):
-            self._take(*((calls_left, 1) if self._method.in_blocks else (1, calls_left)))
-        while fixed_calls is None and not self.is_traced and self._clock.monotonic() < deadline:
+        if fixed_calls is None:
+            if not self.is_traced:
+                self._call_until_stable(deadline)
+        elif fixed_calls > 1 and self._method.in_blocks:
+            self._take(fixed_calls - 1, 1)
+        elif fixed_calls > 1:
+            self._take(1, fixed_calls - 1)
+        self._size_blocks()
+
+    def _call_until_stable(self, deadline: float) -> None:
+        while self._clock.monotonic() < deadline:
             before = self._seconds_a_call
             self._size_blocks()
             self._take(self.calls, math.ceil(self.samples_a_turn() / 2))
             if abs(self._seconds_a_call / before - 1) < _STABLE_WITHIN:
-                break
-        self._size_blocks()
+                return
 
     @property
     def sample_seconds(self) -> float:
@@ -75,6 +82,12 @@ class Sampler:
     def feels_cold_caches(self) -> bool:
         """Whether the other side's turn slows a sample. In a long block of launches it is lost."""
         return self.is_on_host and (self._block_seconds == _BLOCK_SECONDS or self.calls == 1)
+
+    def use_block_size(self, calls: int) -> None:
+        self.calls = calls
+
+    def discard_each_turn(self, samples: int) -> None:
+        self.discarded = samples
 
     def trial_turn(self, count: int) -> list[float]:
         return self._take(self.calls, count).seconds
@@ -101,8 +114,10 @@ class Sampler:
         self._waits += (taken.waits or [0.0] * len(taken.seconds))[kept]
         self._knows_waits &= taken.waits is not None
         self._rank_skews += self.client.worker.skews[kept]
-        self._kernel_seconds += filter(None, [taken.kernel_seconds])
-        self._clocks += (clocks,) if clocks else ()
+        if taken.kernel_seconds:
+            self._kernel_seconds.append(taken.kernel_seconds)
+        if clocks:
+            self._clocks += (clocks,)
 
     def timing(self, stored: int) -> Timing:
         """Samples after the first `stored` only looked for stalls."""

@@ -29,8 +29,9 @@ def take_samples(samplers: list[Sampler], case: Case, effort: Effort, pacer: Pac
     if case.spec.options.warmup is None:
         discarded = rewarming.samples_to_discard(samplers)
         for members in by_tag.values():  # alike on both sides, so that their samples pair up
+            most = max(discarded.get(each, 0) for each in members)
             for sampler in members:
-                sampler.discarded = max(discarded.get(each, 0) for each in members)
+                sampler.discard_each_turn(most)
     plans = {tag: _TurnPlan(members, case, effort) for tag, members in by_tag.items()}
 
     active = samplers
@@ -55,7 +56,7 @@ class _TurnPlan:
         self._fixed = effort.fixed_samples(case)
         calls = min(sampler.calls for sampler in samplers)
         for sampler in samplers:
-            sampler.calls = calls
+            sampler.use_block_size(calls)
         self._turn = min(map(Sampler.samples_a_turn, samplers))
         # Another pair of such processes takes seconds, so it pays to get more out of this one.
         is_pair = len(samplers) == 2 and not self._fixed

@@ -1,7 +1,8 @@
 """Starts a run's workers, each with its cores, its GPU and its compiler caches."""
 
+import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from orchestrator.process import environment, private_home, signals
 from orchestrator.process.distributed import launcher
 from orchestrator.process.distributed.rank_group import RankGroup
 from orchestrator.process.local_worker import LocalWorker
-from orchestrator.process.worker import Launch, Member, Worker
+from orchestrator.process.worker import Launch, Member, Worker, stop_together
 from orchestrator.protocol.cases import Rank, Setup
 from orchestrator.runner.checks import sanitizer
 from orchestrator.runner.conditions import Conditions
@@ -60,10 +61,10 @@ class WorkerFactory:
         self.caches = CacheFolders(scratch_folder)
         self.max_memory = conditions.max_memory or machine.default_max_memory()
         self.pass_number = 0  # which gives its workers their hash seed
-        self.watchdog: Callable[[], None] = lambda: None  # may raise CutShort
-        self.sides_with_lasting_caches: set[Side] = set()  # since they will be measured again
-        self.held_side: Side | None = None  # whose autotune choices hold for the other too
-        self.records_reach = False  # whether workers note which of the project's code they run
+        self._watchdogs: list[Callable[[], None]] = []
+        self._sides_with_lasting_caches: set[Side] = set()
+        self._held_side: Side | None = None
+        self._records_reach = False
         self._numbers = itertools.count(1)
         self._workers: list[Worker] = []
 
@@ -72,6 +73,32 @@ class WorkerFactory:
 
     def begin_pass(self, number: int) -> None:
         self.pass_number = number
+
+    @contextlib.contextmanager
+    def watching(self, watchdog: Callable[[], None]) -> Iterator[None]:
+        """Calls `watchdog` regularly while any worker is waited for. It may raise `CutShort`."""
+        self._watchdogs.append(watchdog)
+        try:
+            yield
+        finally:
+            self._watchdogs.remove(watchdog)
+
+    def hold_choices_of(self, side: Side | None) -> None:
+        """Makes the other side's workers use the configs that this side's autotuners chose."""
+        self._held_side = side
+
+    def record_reach(self) -> None:
+        """Makes workers from now on record which of the project's code they run."""
+        self._records_reach = True
+
+    def keep_caches_of(self, *sides: Side) -> None:
+        """Exempts these sides from `discard_caches`, because they will be measured again."""
+        self._sides_with_lasting_caches.update(sides)
+
+    def discard_caches(self, side: Side, group: str) -> None:
+        """Deletes the compiler caches of a group that has been measured."""
+        if side not in self._sides_with_lasting_caches:
+            self.caches.discard((side, group))
 
     def start(
         self, key: WorkerKey, caches: Path, core: int | None = None, passes_ahead: int = 0
@@ -121,7 +148,7 @@ class WorkerFactory:
             script=script.words if script else (),
             artifacts=str(self.artifacts(key.side)) if self._conditions.explain else "",
             side=key.side.name,
-            reach=_RECORDED.get(key.kind, "") if self.records_reach and not rank else "",
+            reach=_RECORDED.get(key.kind, "") if self._records_reach and not rank else "",
             pauses_collection=self._pauses_collection(key, is_script=bool(script)),
             **(self._for_warm_compilers(key, caches) if key.kind in _TUNING_KINDS else {}),
         )
@@ -151,7 +178,8 @@ class WorkerFactory:
         )
 
         def watchdog() -> None:
-            self.watchdog()
+            for each in self._watchdogs:
+                each()
             if script:
                 script.watchdog()
 
@@ -170,12 +198,12 @@ class WorkerFactory:
     def _for_warm_compilers(self, key: WorkerKey, caches: Path) -> dict[str, Any]:
         if key.ranks > 1:  # a rank that skipped the trials would leave the others waiting in them
             return {}
-        is_held = self.held_side and self.held_side != key.side
+        is_held = self._held_side and self._held_side != key.side
         return {
             "compile_cores": tuple(self._cpus),
             "own_choices": str(caches / "choices"),
             "shared_choices": str(self._scratch / "choices"),
-            "held_choices": str(self.caches[self.held_side, key.group] / "choices")
+            "held_choices": str(self.caches[self._held_side, key.group] / "choices")
             if is_held
             else "",
             "device_lock": str(self._scratch / "device.lock") if self._ranks.card else "",
@@ -190,7 +218,4 @@ class WorkerFactory:
         return any(worker.is_alive for worker in self._workers)
 
     def stop_all(self) -> None:
-        for worker in self._workers:
-            worker.begin_stopping()
-        for worker in self._workers:
-            worker.stop()
+        stop_together(self._workers)

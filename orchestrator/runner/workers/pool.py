@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.process.worker import Worker, WorkerFailed
+from orchestrator.process.worker import Worker, WorkerFailed, stop_together
 from orchestrator.protocol.requests import ForgetSuite, ImportAhead, LoadFile
 from orchestrator.runner.side import Side
 from orchestrator.runner.workers.factory import WARM_KINDS, WorkerFactory, WorkerKey
@@ -36,6 +36,10 @@ class WorkerPool:
 
     def __contains__(self, key: WorkerKey) -> bool:
         return key in self._by_key
+
+    def keep_workers_of(self, side: Side) -> None:
+        """Lets this side's workers outlive their pass, as BASE's do under `watch`."""
+        self.lasting_side = side
 
     def caches(self, key: WorkerKey) -> Path:
         """A group's workers share theirs, but for the one that empties them before each sample."""
@@ -118,11 +122,7 @@ class WorkerPool:
         self._retire([key for key in self._by_key if kinds is None or key.kind in kinds], spares)
 
     def _retire(self, keys: list[WorkerKey], spares: list[_Pooled]) -> None:
-        workers = [each.worker for each in (*map(self._by_key.pop, keys), *spares)]
-        for worker in workers:  # a process that has used the GPU takes a while to go
-            worker.begin_stopping()
-        for worker in workers:
-            worker.stop()
+        stop_together([each.worker for each in (*map(self._by_key.pop, keys), *spares)])
 
     def _all_spares(self) -> list[_Pooled]:
         return [pooled for spares in self._spares.values() for pooled in spares]

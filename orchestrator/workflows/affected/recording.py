@@ -33,7 +33,7 @@ class Recording:
         self._context, self.tree = context, tree
         self._folders = folders_of(context)
         self.records = Records(self._folders or [context.scratch / "reach"])
-        context.factory.records_reach = True
+        context.factory.record_reach()
 
     def source_key(self, side: Side, script: Script | None) -> str | None:
         """Gives the key of a script's records, or with no script of the suite's.

@@ -68,7 +68,7 @@ class Comparison:
         self._sides, self._options, self._repeats = sides, options, repeats
         self._say, self._clock = context.say, context.clock
         self._factory, self._pool = context.factory, context.pool
-        self._factory.held_side = sides[0] if context.conditions.autotune == "base" else None
+        self._factory.hold_choices_of(sides[0] if context.conditions.autotune == "base" else None)
         own = workspace.project if workspace else sides[1].project
         self._selected = Selected(context, list(sides), own, selection, exactly=True)
         # A bisection's comparisons share one list.
@@ -131,25 +131,19 @@ class Comparison:
     @contextlib.contextmanager
     def _within_budget(self) -> Iterator[float]:
         """Yields the time at which the budget ends. What is under way then is dropped."""
-        end, earlier = (
-            self._clock.monotonic() + (self._options.budget or math.inf),
-            self._factory.watchdog,
-        )
+        end = self._clock.monotonic() + (self._options.budget or math.inf)
 
         def watchdog() -> None:
-            earlier()
             if self._clock.monotonic() > end:
                 raise _BudgetSpent
 
-        self._factory.watchdog = watchdog
         try:
-            yield end
+            with self._factory.watching(watchdog):
+                yield end
         except _BudgetSpent:
             self._pool.retire_all()
             self._factory.stop_all()
             self._say(f"the budget of {self._options.budget:g} s is spent")
-        finally:
-            self._factory.watchdog = earlier
 
     def _measure(self, end: float) -> None:
         """Measures the suite and then each script.

@@ -76,7 +76,7 @@ class VerdictSchedule(Schedule):
             return not case_run.host_passes and any(each.timings for each in due)
         return any(self._awaits_host_time(case_run, tag, pairs[tag]) for tag in pairs)
 
-    def doubt(self, case_run: CaseRun) -> float:
+    def priority(self, case_run: CaseRun) -> float:
         """Gives the size of a case's largest apparent change, with a fall counted at half."""
         findings = (self._latest.get((case_run, tag)) for tag in live_pairs(case_run))
         rises = (math.log(f.time.ratio) for f in findings if f and f.time and f.time.ratio)

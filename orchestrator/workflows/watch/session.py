@@ -169,12 +169,14 @@ class _Watcher:
                 shutil.rmtree(
                     f"{context.scratch / 'bytecode'}{base.project.suite}", ignore_errors=True
                 )
-        context.pool.lasting_side = base
-        context.factory.sides_with_lasting_caches = {base, self._new}
-        context.factory.watchdog = self._stop_if_saved
+        context.pool.keep_workers_of(base)
+        context.factory.keep_caches_of(base, self._new)
         gpu = context.resources.gpu
         try:
-            with gpu.reserved(context.say) if gpu else contextlib.nullcontext():
+            with (
+                context.factory.watching(self._stop_if_saved),
+                gpu.reserved(context.say) if gpu else contextlib.nullcontext(),
+            ):
                 arguments = (base, self._new), self._scope.selection, self._live, self._workspace
                 return comparing.compare(context, *arguments, self._tree, states)
         except _SavedAgain:
@@ -182,7 +184,6 @@ class _Watcher:
             context.factory.stop_all()
             raise
         finally:
-            context.factory.watchdog = lambda: None
             context.pool.retire_side(self._new)
 
     def _is_any_in_the_suite(self, saved: list[str], side: Side) -> bool:

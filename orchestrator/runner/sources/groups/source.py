@@ -39,7 +39,7 @@ class GroupSource(CaseSource):
         pending = sorted(filter(stage.due_sides, self.case_runs), key=order)
         if pending:
             self._preload(pending, stage)
-        for each in sorted(pending, key=lambda each: (order(each), -stage.schedule.doubt(each))):
+        for each in sorted(pending, key=lambda each: (order(each), -stage.schedule.priority(each))):
             while sides := stage.due_sides(each):
                 if is_apart := bool(each.scarce_memory):
                     self._pool.retire_all()
@@ -54,7 +54,7 @@ class GroupSource(CaseSource):
         self._pool.retire_all()
 
     def separate_sides(self, case_run: CaseRun, memory: str) -> None:
-        case_run.scarce_memory = memory
+        case_run.separate_sides(memory)
         self._say(f"{case_run.case.id}: {case_run.why_apart}")
 
     def end_pass(self) -> None:

@@ -33,7 +33,7 @@ _WITHOUT_CUPTI = (
 _ONLY_COMPILED = "with no GPU a Triton kernel is compiled, but not run"
 
 
-class Found(NamedTuple):
+class Reading(NamedTuple):
     part: Part
     samples: list[float]
     basis: Basis
@@ -46,28 +46,34 @@ class Found(NamedTuple):
 class InPlaceMeasure(Measure):
     def __init__(self, context: RunContext, source: CaseSource) -> None:
         super().__init__(context, ResultChecks(context, source.has_standalone_cases), source)
-        self.found: dict[Side, Found] = {}  # of the row that is offered next
-        self.is_of_host = False
+        self._readings: dict[Side, Reading] = {}
+        self._is_of_host = False
         self._tables: dict[Measurement, list[list[KernelDetail]]] = {}
+
+    def load(self, readings: dict[Side, Reading], is_of_host: bool) -> None:
+        """Takes the readings that the next visit records, as host times or as the row's own."""
+        self._readings, self._is_of_host = readings, is_of_host
 
     def order(self, side: Side, case: Case) -> tuple[int, int, str]:
         return 0, 1, ""
 
     def visit(self, case_run: CaseRun, sides: list[Side], effort: Effort) -> None:
-        for side in (each for each in case_run.sides if each in sides):  # BASE cannot be refused
-            (measurement,), found = case_run.measurements(side), self.found.get(side)
-            if self.is_of_host:
-                _record_host_time(measurement, found)
-            elif found:
-                self._record(case_run, measurement, found, effort)
+        # BASE comes first, so that it is recorded even if NEW is then refused.
+        for side in (each for each in case_run.sides if each in sides):
+            (measurement,) = case_run.measurements(side)
+            reading = self._readings.get(side)
+            if self._is_of_host:
+                _record_host_time(measurement, reading)
+            elif reading:
+                self._record(case_run, measurement, reading, effort)
 
     def _record(
-        self, case_run: CaseRun, measurement: Measurement, found: Found, effort: Effort
+        self, case_run: CaseRun, measurement: Measurement, reading: Reading, effort: Effort
     ) -> None:
-        part, client = found.part, WorkerClient(measurement, found.worker)
+        part, client = reading.part, WorkerClient(measurement, reading.worker)
         client.update(
             check=CheckStatus(why_not=_UNCHECKED_TEST if part.test else _UNCHECKED),
-            software=found.software,
+            software=reading.software,
             details=part.details | {"digest": part.digest},
             counts=Counts(part.counts, {}),
             compile_only=part.is_only_compiled,
@@ -75,14 +81,14 @@ class InPlaceMeasure(Measure):
         if part.on_device:
             names = dict.fromkeys(each["name"] for each in part.kernels)
             client.update(device_work=DeviceWork(tuple(names)[:_MOST_NAMES], ()))
-        if found.lacks_cupti:
+        if reading.lacks_cupti:
             client.update(device_work=DeviceWork((), (), is_traced=False))
             client.note(_WITHOUT_CUPTI)
         if part.is_only_compiled:
             measurement.skip_because(_ONLY_COMPILED)
         elif effort.is_timed:
-            client.update(timing=Timing(_METHOD, found.samples, _mean(found.samples)))
-        if found.basis == "wall" and found.samples is part.traced_seconds and part.work_seconds:
+            client.update(timing=Timing(_METHOD, reading.samples, _mean(reading.samples)))
+        if reading.basis == "wall" and reading.samples is part.traced_seconds and part.work_seconds:
             client.note(_UNDER_TRACER)
         if part.lost_repeats:
             client.note(
@@ -92,25 +98,29 @@ class InPlaceMeasure(Measure):
             client.note(case_run.why_apart)
         self._require_check(case_run, client)
         self._commit(client)
+        self._describe(measurement, reading)
+        measurement.ask_for_host_time(reading.needs_host_time and effort.is_timed)
 
-        described = InPlace(kind=part.kind, basis=found.basis, repeats=part.repeats)
+    def _describe(self, measurement: Measurement, reading: Reading) -> None:
+        """Adds the fields that say which part of the program the row is, and its kernels."""
+        part = reading.part
+        described = InPlace(kind=part.kind, basis=reading.basis, repeats=part.repeats)
         if part.test:
             described["test"] = part.test
-        measurement.script_fields["in_place"] = described
-        if not (part.is_only_compiled or found.lacks_cupti):  # or the operators only stand in
+        measurement.add_script_fields(in_place=described)
+        if not (part.is_only_compiled or reading.lacks_cupti):  # or the operators only stand in
             tables = self._tables.setdefault(measurement, [])
             tables.append(part.kernels)
-            measurement.script_fields["kernel_details"] = _typical(tables)
-        measurement.has_host_time = found.needs_host_time and effort.is_timed
+            measurement.add_script_fields(kernel_details=_typical(tables))
 
 
-def _record_host_time(measurement: Measurement, found: Found | None) -> None:
-    measurement.add_host_visit(found and Timing(_METHOD, found.samples))
-    if found and found.part.kind == "test":  # whose first call held its warm-up
-        cold, warm = measurement.counts().most, found.part
+def _record_host_time(measurement: Measurement, reading: Reading | None) -> None:
+    measurement.add_host_visit(reading and Timing(_METHOD, reading.samples))
+    if reading and reading.part.kind == "test":  # whose first call held its warm-up
+        cold, warm = measurement.counts().most, reading.part
         counts = cold | {n: warm.counts[n] for n in _OF_A_WARM_CALL if n in warm.counts}
         host_details = row_details.host(measurement) | {"functions": warm.details["functions"]}
-        measurement.script_fields |= {"counts": counts, "host_details": host_details}
+        measurement.add_script_fields(counts=counts, host_details=host_details)
 
 
 def _mean(samples: list[float]) -> float | None:

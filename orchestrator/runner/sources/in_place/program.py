@@ -21,9 +21,10 @@ from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Failure
 from orchestrator.runner.side import Side
 from orchestrator.runner.sources.in_place import choice, host_time, reach
-from orchestrator.runner.sources.in_place.measure import Found, InPlaceMeasure
+from orchestrator.runner.sources.in_place.measure import InPlaceMeasure, Reading
 from orchestrator.runner.sources.scripts.cases import CaseMaker
-from orchestrator.runner.sources.scripts.driver import THE_END, Driver
+from orchestrator.runner.sources.scripts.driver import Driver
+from orchestrator.runner.sources.scripts.listing import THE_END
 from orchestrator.runner.sources.source import CaseSource, Stage, Visit
 
 # Each pass is a whole run of the program, so a row that noise leaves unclear stops here.
@@ -43,10 +44,11 @@ _EDITED_TEST = "the test was edited, and gives the project other inputs. --same-
 
 
 @dataclass
-class _Run:
+class _Purpose:
     """Tells the driver what its processes are for."""
 
     is_traced: bool
+    tests: frozenset[str] | None
     records: Recording = None
 
     def must_stop_in(self, side: Side, row_id: str) -> bool:
@@ -95,7 +97,8 @@ class Program:
             if not self._unused:
                 self._run(due, stage)
             for row in due:
-                if (sides := stage.due_sides(row.case_run)) and self._is_ready(row, sides, stage):
+                sides = stage.due_sides(row.case_run)
+                if sides and self._load_readings(row, sides, stage):
                     yield Visit(row.case_run, sides, self._measure)
             self._unused = {}
 
@@ -109,48 +112,64 @@ class Program:
         sides = [side for side in due[0].case_run.sides_in_order() if side in wanted]
         sides += wanted - set(sides)
         tests = frozenset(part.test for row in due for part in row.parts.values() if part.test)
-        driver.only_tests = tests or None
+        purpose = _Purpose(stage.is_traced, tests or None)
         driver.stop(*self._sides)
-        for together in [[each] for each in sides] if driver.scarce_memory else [sides]:
-            driver.reach(dict.fromkeys(together, THE_END), _Run(stage.is_traced))
+        for together in driver.in_batches(sides):
+            driver.advance_to(dict.fromkeys(together, THE_END), purpose)
             for side in together:
                 if report := driver.report(side):
                     self._keep(side, report)
 
-    def _is_ready(self, row: _Row, sides: list[Side], stage: Stage) -> bool:
-        """Hands the measure what the latest run found of this row, if that will do."""
-        keys = {side: (row.parts[side].kind, row.parts[side].call.id) for side in sides}
-        parts = {s: p for s in sides if (p := self._unused.get(s, {}).get(keys[s]))}
-        parts = {side: each for side, each in parts.items() if not each.test_failure}
-        lacks_cupti = self._lacks_cupti
-        samples = _samples(parts, lacks_cupti) if stage.is_traced else _host_samples(parts)
-        of_row = lacks_cupti, host_time.is_needed([*row.parts.values()], lacks_cupti)
-        found = {
-            side: Found(
-                parts[side], *each, self._reports[side].software, self._driver.worker(side), *of_row
-            )
-            for side, each in samples.items()
-            if each[0] or (stage.is_traced and parts[side].is_only_compiled)
-        }
-        is_whole = len(found) == len(sides)
-        self._measure.found, self._measure.is_of_host = (
-            found if is_whole else {},
-            not stage.is_traced,
-        )
-        if not stage.is_traced or (is_whole and _has_its_basis(row, found)):
+    def _load_readings(self, row: _Row, sides: list[Side], stage: Stage) -> bool:
+        """Hands the measure the latest run's readings of this row. Returns whether to visit it."""
+        parts = self._latest_parts(row, sides)
+        readings = self._readings(row, parts, stage.is_traced)
+        has_all = len(readings) == len(sides)
+        if not stage.is_traced:
+            self._measure.load(readings if has_all else {}, is_of_host=True)
             return True
-        self._note_missing(row, [side for side in sides if side not in found], parts)
-        return bool(found) and not row.case_run.passes and self._offers_the_rest(row, found)
+        self._measure.load(readings, is_of_host=False)
+        if has_all and _has_its_basis(row, readings):
+            return True
+        self._note_missing(row, [side for side in sides if side not in readings], parts)
+        # In the first pass, a side that has a reading keeps it if the others have dropped out.
+        is_first_reading = bool(readings) and not row.case_run.passes
+        return is_first_reading and all(each.side in readings for each in row.case_run.due())
 
-    def _offers_the_rest(self, row: _Row, found: dict[Side, Found]) -> bool:
-        self._measure.found = found
-        return all(each.side in found for each in row.case_run.due())
+    def _latest_parts(self, row: _Row, sides: list[Side]) -> dict[Side, Part]:
+        """Returns the row's part on each side where the latest run came to it, and it passed."""
+        parts = {}
+        for side in sides:
+            first = row.parts[side]
+            part = self._unused.get(side, {}).get((first.kind, first.call.id))
+            if part and not part.test_failure:
+                parts[side] = part
+        return parts
+
+    def _readings(self, row: _Row, parts: dict[Side, Part], is_traced: bool) -> dict[Side, Reading]:
+        """Returns a reading for each part that has samples, or whose kernels were only compiled."""
+        by_side = _samples(parts, self._lacks_cupti) if is_traced else _host_samples(parts)
+        needs_host_time = host_time.is_needed([*row.parts.values()], self._lacks_cupti)
+        return {
+            side: Reading(
+                parts[side],
+                samples,
+                basis,
+                self._reports[side].software,
+                self._driver.worker(side),
+                self._lacks_cupti,
+                needs_host_time,
+            )
+            for side, (samples, basis) in by_side.items()
+            if samples or (is_traced and parts[side].is_only_compiled)
+        }
 
     def _note_missing(self, row: _Row, sides: list[Side], parts: dict[Side, Part]) -> None:
         lost = [side for side in sides if side in parts and parts[side].lost_repeats]
-        row.lost_traces += bool(lost)
-        if lost and row.lost_traces < _TRACE_ATTEMPTS:
-            return
+        if lost:
+            row.lost_traces += 1
+            if row.lost_traces < _TRACE_ATTEMPTS:
+                return
         if row.case_run.passes:  # it keeps the pairs that it has
             row.is_measurable = False
             return
@@ -188,9 +207,9 @@ class Program:
         without_row = {each.test for each in whole.of_tests}
         for row in (each for each in self._rows if side in each.parts):
             test = row.parts[side].test
-            row.case_run.measurements(side)[0].reach = reach.with_tests(whole, {test})
+            row.case_run.measurements(side)[0].note_reach(reach.with_tests(whole, {test}))
             without_row.discard(test)
-        listing.reach = reach.with_tests(whole, without_row)
+        listing.note_reach(reach.with_tests(whole, without_row))
 
     def _say_what_is_timed(self, chosen: list[choice.Row], parts: list[Part]) -> None:
         kinds = dict.fromkeys(part.kind for row in chosen for part in row if part)
@@ -210,19 +229,20 @@ class Program:
 
     def _add_row(self, parts: dict[Side, Part]) -> None:
         """A side whose program broke has failed in every row, which was reported then."""
-        seen_on, call = [(side, part.call) for side, part in parts.items()][-1]
-        breaks = {s: each.failure for s, each in self._driver.listings.items() if each.failure}
-        cases = {side: self._cases.case(side, part.call) for side, part in parts.items()}
-        cases |= {side: self._cases.case(side, call, seen_on) for side in breaks}
+        calls = {side: part.call for side, part in parts.items()}
+        seen_on, call = [*calls.items()][-1]
+        breaks = self._driver.listings.failures
+        cases = self._cases.cases(calls, breaks)
         has_vanished = False
         if self._new in self._reports and self._new not in cases:
             absent = self._cases.case(self._new, call, seen_on)
-            if has_vanished := parts[seen_on].kind in ("test", "stretch") and has_same_source(
-                cases[seen_on], absent
-            ):
+            is_in_source = parts[seen_on].kind in ("test", "stretch")
+            has_vanished = is_in_source and has_same_source(cases[seen_on], absent)
+            if has_vanished:
                 cases[self._new] = absent
-        case_run = self._cases.case_run(cases, {side: each.call for side, each in parts.items()})
-        case_run.scarce_memory, case_run.most_passes = self._driver.scarce_memory, _MOST_PASSES
+        case_run = self._cases.case_run(cases, calls)
+        case_run.separate_sides(self._driver.scarce_memory)
+        case_run.limit_passes(_MOST_PASSES)
         self._rows.append(_Row(case_run, parts, is_measurable=self._new in parts))
         for side, failure in breaks.items():
             case_run.measurements(side)[0].fail(failure)
@@ -253,8 +273,7 @@ class Program:
         self, case_run: CaseRun, side: Side, failure: Failure, against: Side | None = None
     ) -> None:
         log = self._driver.worker(side).launch.log
-        failed = Failed(case_run.measurements(side), failure._replace(log=log))
-        failed.against = against
+        failed = Failed(case_run.measurements(side), failure._replace(log=log), against=against)
         self._context.diagnostics.fail(failed, [])
 
 
@@ -287,7 +306,7 @@ def _host_samples(parts: dict[Side, Part]) -> dict[Side, tuple[list[float], Basi
     return {side: (part.untraced_seconds, "wall") for side, part in parts.items()}
 
 
-def _has_its_basis(row: _Row, found: dict[Side, Found]) -> bool:
+def _has_its_basis(row: _Row, found: dict[Side, Reading]) -> bool:
     """Whether this run has timed it as the earlier ones did."""
     earlier = ((m.side, m.script_fields.get("in_place")) for m in row.case_run.due())
     return all(not known or known["basis"] == found[side].basis for side, known in earlier)

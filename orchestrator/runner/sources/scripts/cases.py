@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,15 @@ class ScriptRow:
     awaits_configs: bool = False
     is_measurable: bool = True
 
+    def give_up(self) -> None:
+        self.is_measurable = False
+
+    def stop_awaiting_configs(self) -> None:
+        self.awaits_configs = False
+
+    def replace_case_runs(self, case_runs: list[CaseRun]) -> None:
+        self.case_runs = case_runs
+
 
 class CaseMaker:
     def __init__(self, script: Script, sides: list[Side]) -> None:
@@ -31,7 +41,16 @@ class CaseMaker:
         """`seen_on` is the side that made the call, if this one has failed to."""
         script, root = self._script, side.project.root
         options = Options(
-            ("steady",), (1,), 1, None, None, None, None, call.timer, call.cache, False
+            measures=("steady",),
+            threads=(1,),
+            ranks=1,
+            timeout=None,
+            warmup=None,
+            samples=None,
+            processes=None,
+            timer=call.timer,
+            cache=call.cache,
+            needs_gpu=False,
         )
         own_root = (seen_on or side).project.root
         files = (
@@ -46,19 +65,26 @@ class CaseMaker:
         )
         return Case(call.id, script.group, spec, call.point, "steady", 1)
 
+    def cases(self, calls: dict[Side, ScriptCall], broken: Iterable[Side]) -> dict[Side, Case]:
+        """Returns a case for each side that made the call, and each that broke before it could."""
+        seen_on, call = [*calls.items()][-1]
+        cases = {side: self.case(side, each) for side, each in calls.items()}
+        return cases | {side: self.case(side, call, seen_on) for side in broken}
+
     def case_run(self, cases: dict[Side, Case], calls: dict[Side, ScriptCall]) -> CaseRun:
         call = [*calls.values()][-1]
         ordered = {side: cases[side] for side in self._sides if side in cases}
         case_run = CaseRun(ordered, lambda _, tag: tag == call.tag, call.tag)
         for measurement in case_run.measurements():
             own_call = calls.get(measurement.side, call)
-            measurement.notes, root = own_call.notes, measurement.side.project.root
-            measurement.script_files = frozenset(os.path.relpath(e, root) for e in own_call.sources)
-            measurement.script_fields["script"] = self._script.text
+            root = measurement.side.project.root
+            files = frozenset(os.path.relpath(each, root) for each in own_call.sources)
+            measurement.describe_script(own_call.notes, files)
+            measurement.add_script_fields(script=self._script.text)
             if self._script.folder != Path():
-                measurement.script_fields["script_folder"] = str(self._script.folder)
+                measurement.add_script_fields(script_folder=str(self._script.folder))
             if call.line_param:
-                measurement.script_fields["line_param"] = call.line_param
+                measurement.add_script_fields(line_param=call.line_param)
         return case_run
 
     def by_config(self, row: ScriptRow, listed: dict[Side, list[tuple[str, str]]]) -> list[CaseRun]:
@@ -68,8 +94,7 @@ class CaseMaker:
         for side in row.calls:
             found = listed.get(side, next(iter(listed.values())))
             own_cases = configs.cases_for(cases[side], found)
-            for own, shared in zip(
-                own_cases, configs.cases_for(row.case_runs[0].case, found), strict=True
-            ):
+            shared_cases = configs.cases_for(row.case_runs[0].case, found)  # under NEW's id
+            for own, shared in zip(own_cases, shared_cases, strict=True):
                 by_id.setdefault(shared.id, {})[side] = own
         return [self.case_run(each, row.calls) for each in by_id.values()] or row.case_runs

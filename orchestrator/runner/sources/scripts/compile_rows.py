@@ -22,6 +22,7 @@ def of(steady: Measurement) -> Measurement | None:
     compiled.add(
         replace(record, timing=timing, wall=None, notes=(*record.notes, _NOTE), caveats=())
     )
-    compiled.notes = steady.notes
-    compiled.script_fields = {k: v for k, v in steady.script_fields.items() if k != "reported"}
+    compiled.describe_script(steady.notes, frozenset())
+    fields = {name: value for name, value in steady.script_fields.items() if name != "reported"}
+    compiled.add_script_fields(**fields)
     return compiled

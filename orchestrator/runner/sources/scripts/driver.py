@@ -1,20 +1,16 @@
 """Takes each side's run of a script to a given call, starting it again if it has passed it."""
 
 import contextlib
-import re
-import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from orchestrator.planning.scripts import Script
 from orchestrator.planning.selection import Selection
 from orchestrator.process.private_copy.spares import SpareCopies
 from orchestrator.process.together import OutOfMemoryTogether
-from orchestrator.process.worker import Worker, WorkerFailed
+from orchestrator.process.worker import Worker, WorkerFailed, stop_together
 from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.programs import Report
-from orchestrator.protocol.replies import Reach
 from orchestrator.protocol.requests import ListReach, Request
 from orchestrator.protocol.scripts import (
     Observing,
@@ -22,51 +18,24 @@ from orchestrator.protocol.scripts import (
     RunScript,
     ScriptCall,
     ScriptEnded,
-    ScriptImported,
     ScriptPassing,
-    ScriptTurn,
 )
 from orchestrator.runner import memory_estimate
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import Activity, Failure
 from orchestrator.runner.side import Side
 from orchestrator.runner.sources import configs
+from orchestrator.runner.sources.scripts.listing import Listings, why_nothing_was_timed
 from orchestrator.runner.sources.scripts.process import ScriptProcess
 from orchestrator.runner.sources.scripts.starter import Starter
+from orchestrator.runner.sources.scripts.workarounds import Workarounds
 from orchestrator.runner.sources.source import StartAgain
-
-THE_END = sys.maxsize  # as a target, since no script has that many calls
 
 Target = str | int  # a row's id, or a position in the side's listing
 
-_NO_TIMER = "the script timed nothing: it made no call of a known timer, such as Triton's do_bench"
-_NO_WORK = (
-    "{}, and did no tensor work that could be timed in place. Check that these arguments make it "
-    "run torch operations in its own process, or put a clock or do_bench around the call to time. "
-    "In a test, only the work of the project's own code counts"
-)
 _TURNS_BETWEEN_MEMORY_CHECKS = 16  # each takes milliseconds
 _SLOW_STAND_IN = " There is no GPU, so the script's torch operations run on the CPU."
-_SIGN_OF_NO_GPU = re.compile("cuda|gpu|nvidia", re.IGNORECASE)
 _SAMPLES_HANDED_BACK = 20
-
-
-@dataclass
-class Listing:
-    """What one side's script has been seen to do."""
-
-    calls: dict[str, ScriptCall] = field(default_factory=dict)  # by row id, in order
-    end: ScriptEnded | None = None
-    reach: Reach | None = None  # all that it ran between its calls, if that is recorded
-    failure: Failure | None = None  # that kept it from its end
-    memory_answers: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def is_complete(self) -> bool:
-        return bool(self.end or self.failure)
-
-    def cut_to(self, count: int) -> None:
-        self.calls, self.end, self.failure = dict([*self.calls.items()][:count]), None, None
 
 
 class Purpose(Protocol):
@@ -74,21 +43,17 @@ class Purpose(Protocol):
 
     is_traced: bool
     records: Recording
+    tests: frozenset[str] | None  # those to run, if not all, of a program that is timed in place
 
     def must_stop_in(self, side: Side, row_id: str) -> bool: ...
     def samples(self, side: Side, row_id: str) -> list[float] | None: ...
 
 
-class _Accommodations(NamedTuple):
-    """What is done for a script that cannot reach its end as it is."""
+class _Break(NamedTuple):
+    """Why a process of the script broke."""
 
-    pretends_gpu: bool = False
-    makes_unmeasured_calls: bool = False
-    is_timed_in_place: bool = False  # though its code names a timer
-    lacks_cupti: bool = False
-
-    def lists_otherwise_than(self, other: "_Accommodations") -> bool:
-        return self._replace(makes_unmeasured_calls=other.makes_unmeasured_calls) != other
+    failure: Failure
+    is_worth_a_retry: bool = True
 
 
 class Driver:
@@ -104,11 +69,9 @@ class Driver:
         self._starter = Starter(context, script, copies, lambda: self.stop(*self._processes))
         self._processes: dict[Side, ScriptProcess] = {}
         self._workers: dict[Side, Worker] = {}
-        self._accommodations = _Accommodations()
-        self._sure_calls = 0  # that begin every listing, and are never listed anew
-        self.listings = {side: Listing() for side in sides}
+        self._workarounds = Workarounds()
+        self.listings = Listings(sides)
         self.scarce_memory: str | None = None
-        self.only_tests: frozenset[str] | None = None  # of a program that is timed in place
 
     def worker(self, side: Side) -> Worker:
         """Its latest, which may have been stopped."""
@@ -119,25 +82,13 @@ class Driver:
         end = self._processes[side].end
         return end.program if end else None
 
-    @property
-    def has_timers(self) -> bool:
-        return any(e.calls or (e.end and e.end.passed_over) for e in self.listings.values())
+    def in_batches(self, sides: list[Side]) -> list[list[Side]]:
+        """Groups the sides that can run at the same time: all together, or else each alone."""
+        return [[each] for each in sides] if self.scarce_memory else [sides]
 
-    @property
-    def is_in_place(self) -> bool:
-        unbroken = (each for each in self.listings.values() if not each.failure)
-        return not self.has_timers and any(map(_has_worked, unbroken))
-
-    def refuse_sides_without_timers(self) -> None:
-        """Where another side calls one, since their rows could not be compared."""
-        for listing in self.listings.values() if self.has_timers else ():
-            if (end := listing.end) and not (listing.calls or end.passed_over or listing.failure):
-                listing.failure = Failure(_timed_nothing(end._replace(program=None)))
-
-    def keep_listed(self, count: int) -> None:
-        self._sure_calls = count
-
-    def reach(self, targets: Mapping[Side, Target], purpose: Purpose) -> dict[Side, ScriptCall]:
+    def advance_to(
+        self, targets: Mapping[Side, Target], purpose: Purpose
+    ) -> dict[Side, ScriptCall]:
         """The result lacks a side whose script ended or broke first."""
         if self.scarce_memory and len(targets) > 1:
             raise OutOfMemoryTogether(self.scarce_memory)
@@ -145,7 +96,7 @@ class Driver:
             self.stop(*(side for side in self._processes if side not in targets))
         while True:
             try:
-                return self._reach(targets, purpose)
+                return self._advance(targets, purpose)
             except StartAgain:
                 self.stop(*self._processes)
 
@@ -157,37 +108,30 @@ class Driver:
             self._starter.give_up_spares()
         if not self.scarce_memory:
             self.scarce_memory = memory
-            self._list_anew(*self.listings)
-            for listing in self.listings.values() if not self._sure_calls else ():
-                listing.memory_answers.clear()
+            self.listings.list_anew(*self.listings)
+            self.listings.forget_memory_answers()
 
     def list_with_bases_memory(self) -> None:
         """Forgets NEW's unpaired calls. Its next process gets the answers that BASE's got."""
         new = [*self.listings][-1]
         self.stop(new)
-        self._list_anew(new)
+        self.listings.list_anew(new)
 
     def discard_answers(self) -> None:
         """Of a visit that was broken off."""
         for process in self._processes.values():
-            process.worker.early_answer = None
+            process.worker.discard_answer()
 
     def stop(self, *sides: Side) -> None:
-        workers = [self._processes.pop(side).worker for side in sides if side in self._processes]
-        for worker in workers:  # a process that has used the GPU takes a while to go
-            worker.begin_stopping()
-        for worker in workers:
-            worker.stop()
+        running = [self._processes.pop(side) for side in sides if side in self._processes]
+        stop_together([each.worker for each in running])
 
     def close(self) -> None:
         self.stop(*self._processes)
         self._starter.close()
 
-    def _list_anew(self, *sides: Side) -> None:
-        for side in sides if self._sure_calls < THE_END else ():
-            self.listings[side].cut_to(self._sure_calls)
-
-    def _reach(self, targets: Mapping[Side, Target], purpose: Purpose) -> dict[Side, ScriptCall]:
+    def _start_where_needed(self, targets: Mapping[Side, Target], purpose: Purpose) -> None:
+        """Starts the script anew on each side that has no process short of its target."""
         starts = {}
         for side, target in targets.items():
             row_id, process = self._row_id(side, target), self._processes.get(side)
@@ -197,8 +141,12 @@ class Driver:
                 start = starts[side] = self._request_to_start(side, row_id, purpose)
                 self._workers[side] = self._starter.worker_for(side, start, purpose.is_traced)
                 self._processes[side] = ScriptProcess(self._workers[side], start)
-        for side in self._starter.add_spares(starts, self._later_runs(purpose)) if starts else ():
-            self._processes[side].next_start = starts[side].replace(stops_after_imports=True)
+        if starts:
+            for side in self._starter.add_spares(starts, self._later_runs(purpose)):
+                self._processes[side].stop_after_imports()
+
+    def _advance(self, targets: Mapping[Side, Target], purpose: Purpose) -> dict[Side, ScriptCall]:
+        self._start_where_needed(targets, purpose)
         while moving := [side for side in targets if not self._has_arrived(side, targets[side])]:
             self._step(self._whose_turn(moving), purpose)
         calls = {side: self._processes[side].call for side in targets}
@@ -206,7 +154,7 @@ class Driver:
 
     def _later_runs(self, purpose: Purpose) -> list[int]:
         """For each run that is likely to follow the one that starts now, how many passes later."""
-        if self.is_in_place or self._accommodations.is_timed_in_place:
+        if self.listings.is_in_place or self._workarounds.is_timed_in_place:
             return []
         is_compared, on_gpu = len(self.listings) > 1, bool(self._context.resources.gpu)
         # On a GPU, a run that is traced is followed by one that takes the host's time.
@@ -251,105 +199,94 @@ class Driver:
             requests[side] = process.next_request(samples)
         is_beside_spares = bool(self._starter.spares.importing)
         self._starter.ask_ahead([(self.worker(side), each) for side, each in requests.items()])
-        if not self._is_contested():  # so that running out of memory is the script's own doing
+        if not self._runs_both_sides():  # so that running out of memory is the script's own doing
             self._starter.spares.leave_the_device()
         breaks = {side: self._follow(side, request) for side, request in requests.items()}
         for side, broke in breaks.items():
             if broke:
-                self._note_break(side, *broke, is_beside_spares)
+                self._retry_or_fail(side, broke, is_beside_spares)
         process = self._processes[sides[0]]
         if process.turn and process.turns % _TURNS_BETWEEN_MEMORY_CHECKS:
             return
-        if self._is_contested() and self._resident_bytes() > self._context.factory.max_memory:
+        if self._runs_both_sides() and self._resident_bytes() > self._context.factory.max_memory:
             raise OutOfMemoryTogether("host")
 
-    def _follow(self, side: Side, request: Request[Any]) -> tuple[Failure, bool] | None:
-        """If the script broke, gives the failure, and whether it is worth another try."""
+    def _follow(self, side: Side, request: Request[Any]) -> _Break | None:
+        """Takes one side to its next stop and records that, or returns why it broke instead."""
         process, listing = self._processes[side], self.listings[side]
-        log = process.worker.launch.log
         try:
             stop = process.worker.ask(request)
         except WorkerFailed as error:
-            is_slowed = error.timed_out and self._accommodations.pretends_gpu
+            is_slowed = error.timed_out and self._workarounds.pretends_gpu
             cause = f"{error}{_SLOW_STAND_IN}" if is_slowed else str(error)
-            return Failure(cause, error.traceback, error.log), not error.timed_out
+            failure = Failure(cause, error.traceback, error.log)
+            return _Break(failure, is_worth_a_retry=not error.timed_out)
         if isinstance(stop, Skipped):  # its later calls would be lost without a word
-            return Failure(f"the script cannot go on here: {stop.reason}", log=log), True
-        if stop.memory.needs_it_all and self._is_contested() and self._context.resources.gpu:
+            cause = f"the script cannot go on here: {stop.reason}"
+            return _Break(Failure(cause, log=process.worker.launch.log))
+        if stop.memory.needs_it_all and self._runs_both_sides() and self._context.resources.gpu:
             raise OutOfMemoryTogether("GPU")
-        listing.memory_answers = stop.memory.answers | listing.memory_answers
+        listing.add_memory_answers(stop.memory.answers)
+        process.note_stop(stop)
         match stop.at:
             case ScriptPassing(row_id):
                 self._context.emit(Activity(f"passing over {row_id}"))
-            case ScriptImported():
-                process.next_start = process.start
-            case ScriptTurn() as turn:
-                process.turn = turn
             case ScriptCall() as call:
-                process.call = call
-                if not listing.is_complete:
-                    listing.calls.setdefault(call.row_id, call)
+                listing.add_call(call)
             case ScriptEnded() as end:
-                process.end = end
-                if end.program and end.program.is_blind and not listing.end:
-                    self._accommodations = self._accommodations._replace(lacks_cupti=True)
-                    self._list_anew(*self.listings)
-                    raise StartAgain
-                if not (listing.calls or end.passed_over or _has_rows_in_place(end, listing)):
-                    return Failure(_timed_nothing(end), log=log), True
-                if process.worker.launch.setup.reach and not listing.end:
-                    with contextlib.suppress(WorkerFailed):  # then it merely has no record
-                        listing.reach = process.worker.ask(ListReach([]))
-                self._note_end(side)
+                return self._accept_end(side, end)
         return None
 
-    def _note_break(
-        self, side: Side, failure: Failure, is_worth_a_try: bool, is_beside_spares: bool
-    ) -> None:
-        if self._is_contested() and memory_estimate.ran_out_on_gpu(failure):
-            raise OutOfMemoryTogether("GPU")
-        if is_worth_a_try and (accommodations := self._next_accommodations(side, failure)):
-            if accommodations.lists_otherwise_than(self._accommodations):
-                self._list_anew(*self.listings)
-            self._accommodations = accommodations
-            raise StartAgain
-        if is_worth_a_try and is_beside_spares:  # one of which may have taken its port or its file
-            self._starter.give_up_spares()
-            raise StartAgain
+    def _accept_end(self, side: Side, end: ScriptEnded) -> _Break | None:
+        """Records the end of a side's script, unless it has timed nothing."""
+        worker, listing = self.worker(side), self.listings[side]
+        if end.program and end.program.is_blind and not listing.end:
+            self._start_again_with(self._workarounds._replace(lacks_cupti=True), lists_anew=True)
+        if not listing.has_timed_something(end):
+            return _Break(Failure(why_nothing_was_timed(end), log=worker.launch.log))
+        if worker.launch.setup.reach and not listing.end:
+            with contextlib.suppress(WorkerFailed):  # then it merely has no record
+                listing.note_reach(worker.ask(ListReach([])))
         self._note_end(side)
-        self.listings[side].failure = self.listings[side].failure or failure
+        return None
+
+    def _retry_or_fail(self, side: Side, broke: _Break, is_beside_spares: bool) -> None:
+        """Raises to have the script run again if that could help, and else records its failure."""
+        if self._runs_both_sides() and memory_estimate.ran_out_on_gpu(broke.failure):
+            raise OutOfMemoryTogether("GPU")
+        if broke.is_worth_a_retry:
+            if workarounds := self._next_workarounds(side, broke.failure):
+                lists_anew = workarounds.lists_otherwise_than(self._workarounds)
+                self._start_again_with(workarounds, lists_anew)
+            if is_beside_spares:  # one of which may have taken its port or its file
+                self._starter.give_up_spares()
+                raise StartAgain
+        self._note_end(side)
+        self.listings[side].fail(broke.failure)
+
+    def _start_again_with(self, workarounds: Workarounds, lists_anew: bool) -> NoReturn:
+        self._workarounds = workarounds
+        if lists_anew:
+            self.listings.list_anew(*self.listings)
+        raise StartAgain
 
     def _note_end(self, side: Side) -> None:
-        """A later run skips points, so only what it caught adds to the first run's account."""
-        process, listing = self._processes[side], self.listings[side]
-        process.has_ended = True
-        if end := process.end:
-            listing.end = listing.end._replace(caught=end.caught) if listing.end else end
-
-    def _next_accommodations(self, side: Side, failure: Failure) -> _Accommodations | None:
-        """What it lacked may be a GPU, or what a call that was left out would have written."""
-        now = self._accommodations
-        lacks_gpu = not (self._context.resources.gpu or now.pretends_gpu)
         process = self._processes[side]
-        is_under_way = process.turns > 1 and not process.end  # its first comes before any work
-        has_not_begun = not (
-            is_under_way or any(each.calls or _has_worked(each) for each in self.listings.values())
-        )
-        if lacks_gpu and (
-            has_not_begun or _SIGN_OF_NO_GPU.search(failure.cause + failure.traceback)
-        ):
-            return now._replace(pretends_gpu=True)
-        is_unobserved = process.end and not (process.end.program or process.end.timed_in_children)
-        if is_unobserved and not (self.has_timers or now.is_timed_in_place):
-            return _Accommodations(is_timed_in_place=True)
-        is_in_place = process.turns and not self.has_timers
-        if now.makes_unmeasured_calls or is_in_place or not process.has_left_calls_out:
-            return None
-        earlier = (each for each in self._context.diagnostics.failures if each.side == side.name)
-        is_known = any(each.failure.cause == failure.cause for each in earlier)
-        return None if is_known else now._replace(makes_unmeasured_calls=True)
+        process.mark_ended()
+        if process.end:
+            self.listings[side].note_end(process.end)
 
-    def _is_contested(self) -> bool:
+    def _next_workarounds(self, side: Side, failure: Failure) -> Workarounds | None:
+        earlier = (each for each in self._context.diagnostics.failures if each.side == side.name)
+        return self._workarounds.after_break(
+            failure,
+            self._processes[side],
+            self.listings,
+            has_gpu=bool(self._context.resources.gpu),
+            is_known_failure=any(each.failure.cause == failure.cause for each in earlier),
+        )
+
+    def _runs_both_sides(self) -> bool:
         return len(self._processes) > 1
 
     def _resident_bytes(self) -> int:
@@ -370,56 +307,22 @@ class Driver:
             baselines=script.baselines,
             timers=script.timers,
             settled={n: (purpose.samples(side, n) or [])[:_SAMPLES_HANDED_BACK] for n in settled},
-            settled_points=frozenset(() if purpose.records else _points(listing, settled)),
+            settled_points=frozenset() if purpose.records else listing.settled_points(settled),
             memory_answers=listing.memory_answers | self._bases_memory_answers(),
-            makes_unmeasured_calls=self._accommodations.makes_unmeasured_calls,
-            pretends_gpu=self._accommodations.pretends_gpu,
+            makes_unmeasured_calls=self._workarounds.makes_unmeasured_calls,
+            pretends_gpu=self._workarounds.pretends_gpu,
             records=purpose.records,
-            observing=None if self.has_timers else self._observing(purpose),
+            observing=None if self.listings.has_timers else self._observing(purpose),
             seconds_between_signs=context.conditions.timeout / 10,
         )
 
     def _observing(self, purpose: Purpose) -> Observing:
-        is_certain = self._accommodations.is_timed_in_place or any(
-            map(_has_worked, self.listings.values())
-        )
+        is_certain = self._workarounds.is_timed_in_place or self.listings.has_rows_in_place
         return Observing(
-            is_certain, purpose.is_traced, self.only_tests, self._accommodations.lacks_cupti
+            is_certain, purpose.is_traced, purpose.tests, self._workarounds.lacks_cupti
         )
 
     def _bases_memory_answers(self) -> dict[str, Any]:
         """An edited script may ask other questions under the same names."""
         is_same = self._script.is_same_in(side.project.root for side in self.listings)
         return next(iter(self.listings.values())).memory_answers if is_same else {}
-
-
-def _points(listing: Listing, settled: list[str]) -> set[str]:
-    """Those of perf_report's whose calls are all settled. The last may have more to come."""
-    calls = [*listing.calls.values()]
-    unsettled = [listing.calls[name] for name in listing.calls.keys() - set(settled)]
-    unfinished = [] if listing.end else calls[-1:]
-    return {c.family for c in calls if c.line_param} - {c.family for c in unsettled + unfinished}
-
-
-def _has_worked(listing: Listing) -> bool:
-    return bool(listing.end and listing.end.program and listing.end.program.has_rows)
-
-
-def _has_rows_in_place(end: ScriptEnded, listing: Listing) -> bool:
-    """A later run may trace nothing, and so cannot tell."""
-    return bool(end.program and not end.timed_in_children and (end.program.has_rows or listing.end))
-
-
-def _timed_nothing(end: ScriptEnded) -> str:
-    if end.timed_in_children:
-        return f"the script timed nothing itself. {in_children(end)}"
-    cause = _NO_WORK.format(_NO_TIMER) if end.program else _NO_TIMER
-    return f"{cause}. It exited at {end.place}" if end.place else cause
-
-
-def in_children(end: ScriptEnded) -> str:
-    places = ", ".join(end.timed_in_children[:3])
-    return (
-        f"It calls a timer in a child process, at {places}, and such a call cannot be a row. "
-        "Give --script the child's own command."
-    )

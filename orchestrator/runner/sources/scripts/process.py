@@ -9,6 +9,8 @@ from orchestrator.protocol.scripts import (
     RunScript,
     ScriptCall,
     ScriptEnded,
+    ScriptImported,
+    ScriptStop,
     ScriptTurn,
 )
 
@@ -25,19 +27,40 @@ class ScriptProcess:
         self.has_left_calls_out = bool(
             start.settled or start.filters or start.params or start.shard or start.unaffected
         )
-        self.start = start
-        self.next_start: RunScript | None = start  # until the script is past its imports
-        self._behind = set(start.settled)
+        self._start = start
+        self._next_start: RunScript | None = start  # until the script is past its imports
+        self._passed = set(start.settled)
+
+    def stop_after_imports(self) -> None:
+        """Makes the process pause once it has imported, so that spares can import beside it."""
+        self._next_start = self._start.replace(stops_after_imports=True)
+
+    def note_stop(self, stop: ScriptStop) -> None:
+        """Records where the script has stopped."""
+        match stop.at:
+            case ScriptImported():
+                self._next_start = self._start
+            case ScriptTurn() as turn:
+                self.turn = turn
+            case ScriptCall() as call:
+                self.call = call
+            case ScriptEnded() as end:
+                self.end = end
+
+    def mark_ended(self) -> None:
+        self.has_ended = True
 
     def can_reach(self, row_id: str | None) -> bool:
         """None stands for a call that has not been seen yet."""
-        return self.worker.is_alive and not self.has_ended and row_id not in self._behind
+        return self.worker.is_alive and not self.has_ended and row_id not in self._passed
 
     def next_request(self, samples: list[float] | None) -> Request[Any]:
         """`samples` are those of the call in which it has stopped, if that was measured."""
-        start, call, self.next_start, self.call = self.next_start, self.call, None, None
-        self.turn, self.turns = None, self.turns + bool(self.turn)
+        start, call = self._next_start, self.call
+        if self.turn:
+            self.turns += 1
+        self._next_start = self.call = self.turn = None
         if call:
-            self._behind.add(call.row_id)
+            self._passed.add(call.row_id)
             self.has_left_calls_out |= not samples
         return start or ResumeScript(samples)

@@ -14,7 +14,7 @@ from orchestrator.process.worker import Worker, WorkerFailed
 from orchestrator.protocol.cases import Case, Skipped, has_same_source
 from orchestrator.protocol.replies import Reach
 from orchestrator.protocol.requests import ListConfigs
-from orchestrator.protocol.scripts import Recording, ScriptCall
+from orchestrator.protocol.scripts import CaughtError, Recording, ScriptCall
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import Failed
 from orchestrator.runner.context import RunContext
@@ -22,7 +22,8 @@ from orchestrator.runner.side import Side
 from orchestrator.runner.sources.in_place.program import Program
 from orchestrator.runner.sources.scripts import pairing, vanished
 from orchestrator.runner.sources.scripts.cases import CaseMaker, ScriptRow
-from orchestrator.runner.sources.scripts.driver import THE_END, Driver, in_children
+from orchestrator.runner.sources.scripts.driver import Driver
+from orchestrator.runner.sources.scripts.listing import THE_END, advice_on_children
 from orchestrator.runner.sources.source import CaseSource, Stage, Visit
 from orchestrator.runner.workers.factory import WorkerKey
 
@@ -36,6 +37,7 @@ class _Purpose:
         """With no `stage`, a process only shows which exceptions the script catches."""
         self._rows, self._stage = rows, stage
         self.is_traced = bool(stage and stage.is_traced)
+        self.tests: frozenset[str] | None = None
         self.records: Recording = "caught errors"
         if stage:
             self.records = "random draws" if stage.records_draws else None
@@ -46,8 +48,9 @@ class _Purpose:
 
     def samples(self, side: Side, row_id: str) -> list[float] | None:
         """Of its fastest config, if each is a row."""
-        row = self._rows.get((side, row_id))
-        measured = (m for each in (row.case_runs if row else ()) for m in each.measurements(side))
+        if not (row := self._rows.get((side, row_id))):
+            return None
+        measured = (m for each in row.case_runs for m in each.measurements(side))
         return min((m.timings[-1].samples for m in measured if m.timings), key=min, default=None)
 
 
@@ -105,9 +108,7 @@ class ScriptSource(CaseSource):
                 if self._program:
                     yield from self._program.visits(stage)
                     self._report_breaks()
-                for sides in (
-                    [[s] for s in self.sides] if self._driver.scarce_memory else [self.sides]
-                ):
+                for sides in self._driver.in_batches(self.sides):
                     for row in self._rows:
                         yield from self._offer(row, sides, stage)
                 break
@@ -138,17 +139,17 @@ class ScriptSource(CaseSource):
             )
         self._driver.separate_sides(memory)
         for case_run in self.case_runs:
-            case_run.scarce_memory = self._driver.scarce_memory
+            case_run.separate_sides(self._driver.scarce_memory)
 
     def _discover(self, stage: Stage) -> Iterator[Visit]:
         driver, purpose = self._driver, _Purpose(self._by_call, stage)
         while not driver.scarce_memory:
-            calls = driver.reach(dict.fromkeys(self.sides, len(self._rows)), purpose)
+            calls = driver.advance_to(dict.fromkeys(self.sides, len(self._rows)), purpose)
             first, last = calls.get(self.sides[0]), calls.get(self.sides[-1])
             if not (first and last and pairing.is_same_call(first, last)):
                 break
             row = self._add_row(calls)
-            driver.keep_listed(len(self._rows))
+            driver.listings.keep_first(len(self._rows))
             self._list_configs(row, self.sides)
             yield from self._offer(row, self.sides, stage)
         self._list_the_rest(purpose)
@@ -157,11 +158,11 @@ class ScriptSource(CaseSource):
             if base.memory_answers != new.memory_answers and [*base.calls] != [*new.calls]:
                 driver.list_with_bases_memory()
                 self._list_the_rest(purpose)
-        driver.keep_listed(THE_END)
+        driver.listings.keep_first(THE_END)
         self._is_listed = True
-        driver.refuse_sides_without_timers()
+        driver.listings.refuse_sides_without_timers()
         self._report_breaks()
-        if driver.is_in_place:
+        if driver.listings.is_in_place:
             self._program = Program(self._context, self.script, self, driver, self._new)
         self._pair_the_rest()
         self._note_ends()
@@ -169,8 +170,8 @@ class ScriptSource(CaseSource):
     def _list_the_rest(self, purpose: _Purpose) -> None:
         driver = self._driver
         while open_sides := [s for s in self.sides if not driver.listings[s].is_complete]:
-            sides = open_sides[:1] if driver.scarce_memory else open_sides
-            driver.reach(dict.fromkeys(sides, THE_END), purpose)
+            sides = driver.in_batches(open_sides)[0]
+            driver.advance_to(dict.fromkeys(sides, THE_END), purpose)
 
     def _pair_the_rest(self) -> None:
         rest = {
@@ -191,52 +192,47 @@ class ScriptSource(CaseSource):
         self._add_gone([*gone.values()])
 
     def _add_gone(self, calls: list[ScriptCall]) -> None:
-        """Of the calls that only BASE makes."""
-        (base, new), listings = self.sides, self._driver.listings
-        before, after = listings[base].end, listings[new].end
-        # A filter may have passed over the same call under another name.
-        may_have_vanished = (
-            calls and after and (not before or {*after.passed_over} <= {*before.passed_over})
-        )
-        if may_have_vanished:
-            self._driver.stop(*self.sides)
-            self._driver.reach({new: THE_END}, _Purpose(self._by_call, None))
-            after = listings[new].end
+        """Adds a row for each call that only BASE makes, and fails those that NEW has lost."""
+        base, new = self.sides
+        if not calls:
+            return
+        caught = self._errors_caught_by_new()
         for call in calls:
             if (new, call.row_id) in self._by_call:  # NEW has given its number to another call
                 call = call._replace(id=call.id.removesuffix("steady") + "only=base/steady")
             row = self._add_row({base: call})
-            row.is_measurable = False
+            row.give_up()
+            if caught is None:
+                continue
             cases = {base: row.case_runs[0].cases[base], new: self._cases.case(new, call, base)}
-            if (
-                may_have_vanished
-                and after
-                and (
-                    failure := vanished.failure_of(
-                        call, after.caught, has_same_source(*cases.values())
-                    )
-                )
-            ):
-                row.case_runs = [self._cases.case_run(cases, row.calls)]
-                failed = Failed(row.case_runs[0].measurements(new), failure)
-                failed.against = base
+            if failure := vanished.failure_of(call, caught, has_same_source(*cases.values())):
+                row.replace_case_runs([self._cases.case_run(cases, row.calls)])
+                failed = Failed(row.case_runs[0].measurements(new), failure, against=base)
                 self._context.diagnostics.fail(failed, [])
 
+    def _errors_caught_by_new(self) -> tuple[CaughtError, ...] | None:
+        """Runs NEW's script again, and returns the exceptions that it catches.
+
+        Returns None if a missing call proves nothing, because the script broke, or because a filter
+        may have passed over the same call under another name.
+        """
+        base, new = (self._driver.listings[side] for side in self.sides)
+        if not new.end or (base.end and not {*new.end.passed_over} <= {*base.end.passed_over}):
+            return None
+        self._driver.stop(*self.sides)
+        self._driver.advance_to({self.sides[1]: THE_END}, _Purpose(self._by_call, None))
+        return new.end.caught if new.end else None
+
     def _add_row(self, calls: dict[Side, ScriptCall]) -> ScriptRow:
-        """A side whose script broke before the call has failed in it, which was reported then."""
-        seen_on, call = [*calls.items()][-1]
-        listings = self._driver.listings
-        breaks = {
-            s: each.failure for s, each in listings.items() if each.failure and s not in calls
-        }
-        cases = {side: self._cases.case(side, each) for side, each in calls.items()}
-        cases |= {side: self._cases.case(side, call, seen_on) for side in breaks}
-        case_run = self._cases.case_run(cases, calls)
-        case_run.scarce_memory = self._driver.scarce_memory
-        for side, failure in breaks.items():
+        """Adds the row of one call. It fails on each side whose script broke before the call."""
+        breaks = {s: each for s, each in self._driver.listings.failures.items() if s not in calls}
+        case_run = self._cases.case_run(self._cases.cases(calls, breaks), calls)
+        case_run.separate_sides(self._driver.scarce_memory)
+        for side, failure in breaks.items():  # which is reported once, for the whole script
             for measurement in case_run.measurements(side):
                 measurement.fail(failure)
-        awaits_configs = self._context.conditions.autotune == "each" and not call.tag
+        is_baseline = bool([*calls.values()][-1].tag)
+        awaits_configs = self._context.conditions.autotune == "each" and not is_baseline
         row = ScriptRow(calls, [case_run], awaits_configs, is_measurable=self._new in calls)
         self._rows.append(row)
         self._by_call |= {(side, each.row_id): row for side, each in calls.items()}
@@ -245,7 +241,7 @@ class ScriptSource(CaseSource):
     def _offer(self, row: ScriptRow, sides: list[Side], stage: Stage) -> Iterator[Visit]:
         while due := [each for each in _due_sides(row, stage) if each in sides]:
             targets = {side: row.calls[side].row_id for side in due}
-            if len(self._driver.reach(targets, _Purpose(self._by_call, stage))) < len(due):
+            if len(self._driver.advance_to(targets, _Purpose(self._by_call, stage))) < len(due):
                 return self._give_up(row)
             self._list_configs(row, due)
             for case_run in row.case_runs:
@@ -255,7 +251,7 @@ class ScriptSource(CaseSource):
         return None
 
     def _give_up(self, row: ScriptRow) -> None:
-        row.is_measurable = False
+        row.give_up()
         self._report_breaks()
         for measurement in (each for case_run in row.case_runs for each in case_run.due()):
             if not measurement.processes:
@@ -264,32 +260,34 @@ class ScriptSource(CaseSource):
     def _list_configs(self, row: ScriptRow, sides: list[Side]) -> None:
         if not row.awaits_configs:
             return
-        row.awaits_configs, listed = False, {}
+        row.stop_awaiting_configs()
+        listed = {}
         for side in sides:
             try:
                 found = self._driver.worker(side).ask(ListConfigs(row.case_runs[0].cases[side]))
             except WorkerFailed:  # measuring it meets that again
                 return
             listed[side] = [] if isinstance(found, Skipped) else found
-        row.case_runs = self._cases.by_config(row, listed)
+        row.replace_case_runs(self._cases.by_config(row, listed))
         for case_run in row.case_runs:
-            case_run.scarce_memory = self._driver.scarce_memory
+            case_run.separate_sides(self._driver.scarce_memory)
 
     def _report_breaks(self) -> None:
-        for side, listing in self._driver.listings.items():
-            if listing.failure and side not in self._reported_breaks:
+        for side, failure in self._driver.listings.failures.items():
+            if side not in self._reported_breaks:
                 self._reported_breaks.add(side)
-                self._context.diagnostics.report(side, self.script.text, listing.failure)
+                self._context.diagnostics.report(side, self.script.text, failure)
 
     def _note_ends(self) -> None:
         ends = {side: each.end for side, each in self._driver.listings.items() if each.end}
         for side, end in ends.items():
             for name, value, label in end.reported:
-                row = self._by_call.get((side, name))
-                for measurement in row.case_runs[0].measurements(side) if row else ():
-                    measurement.script_fields["reported"] = {"value": value, "label": label}
-        for end in [each for each in ends.values() if each.timed_in_children][-1:]:
-            self._context.say(f"warning: {self.script.text}: {in_children(end)}")
+                if row := self._by_call.get((side, name)):
+                    for measurement in row.case_runs[0].measurements(side):
+                        measurement.add_script_fields(reported={"value": value, "label": label})
+        if with_children := [each for each in ends.values() if each.timed_in_children]:
+            advice = advice_on_children(with_children[-1])
+            self._context.say(f"warning: {self.script.text}: {advice}")
 
 
 def _due_sides(row: ScriptRow, stage: Stage) -> list[Side]:

@@ -6,8 +6,8 @@ each side. The spares import while the first run does, so that none is busy when
 
 from typing import NamedTuple
 
-from orchestrator.process.worker import Worker, WorkerFailed
-from orchestrator.protocol.scripts import MemoryUse, RunScript, ScriptImported, ScriptStop
+from orchestrator.process.worker import Worker, WorkerFailed, stop_together
+from orchestrator.protocol.scripts import RunScript, ScriptImported, ScriptStop
 from orchestrator.runner.side import Side
 
 
@@ -29,6 +29,9 @@ class Spares:
         fitting = (each for each in self._waiting if start.has_same_imports_as(each.start))
         return [each.pass_number for each in fitting if each.side == side]
 
+    def add(self, spare: Spare) -> None:
+        self.importing.append(spare)
+
     def collect(self) -> None:
         """Reads each one's first answer, and keeps those that did nothing but import."""
         while self.importing:
@@ -37,15 +40,12 @@ class Spares:
                 stop = spare.worker.ask(spare.start)
             except WorkerFailed:  # the run that it was started beside meets that too
                 stop = None
-            match stop:
-                case ScriptStop(ScriptImported(has_started_device, False), MemoryUse(answers)) if (
-                    not answers
-                ):
-                    self._waiting.append(spare)
-                    if has_started_device:
-                        self._on_device.append(spare)
-                case _:
-                    spare.worker.stop()
+            if imported := _clean_import(stop):
+                self._waiting.append(spare)
+                if imported.has_started_device:
+                    self._on_device.append(spare)
+            else:
+                spare.worker.stop()
 
     def take(self, side: Side, pass_number: int, start: RunScript) -> Worker | None:
         """One that can go on as if it had begun with `start`."""
@@ -69,11 +69,16 @@ class Spares:
     def _stop(self, spares: list[Spare]) -> None:
         for spare in spares:
             self._forget(spare)
-            spare.worker.begin_stopping()
-        for spare in spares:
-            spare.worker.stop()
+        stop_together([each.worker for each in spares])
 
     def _forget(self, spare: Spare) -> None:
         self._waiting.remove(spare)
         if spare in self._on_device:
             self._on_device.remove(spare)
+
+
+def _clean_import(stop: object) -> ScriptImported | None:
+    """Returns the stop after the imports, if they left nothing that could go stale in the wait."""
+    if not (isinstance(stop, ScriptStop) and isinstance(stop.at, ScriptImported)):
+        return None
+    return None if stop.at.holds_more_than_modules or stop.memory.answers else stop.at

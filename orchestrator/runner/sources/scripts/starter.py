@@ -90,7 +90,7 @@ class Starter:
                 key = WorkerKey(side, self._script.group, 1, "plain")
                 worker = factory.start_script(key, launches[side], number - factory.pass_number)
                 worker.allow(self._context.conditions.timeout)
-                self.spares.importing.append(Spare(side, number, worker, start))
+                self.spares.add(Spare(side, number, worker, start))
         return {each.side for each in self.spares.importing}
 
     def give_up_spares(self) -> None:

@@ -29,7 +29,7 @@ class Workplace:
         if self._file and self.copy.with_private_paths(self._source) != self._source:
             self.copy.include([self._file.resolve().parent])  # a link must lead to a copy of it
         self.copy = spares.in_place_of(self.copy, side)
-        self.folder = self.copy.twin_of(root / script.folder)
+        self.folder = self.copy.path_in_copy(root / script.folder)
 
     def prepare(self, watchdog: Callable[[], None]) -> ScriptLaunch:
         """For the next process, which finds the files as the project has them."""
@@ -37,7 +37,7 @@ class Workplace:
         self.folder.mkdir(parents=True, exist_ok=True)  # BASE may be older than the folder
         words = [self._argument(each) for each in self._script.words]
         if self._file:
-            words[0] = str(twin := self.copy.twin_of(self._file))
+            words[0] = str(twin := self.copy.path_in_copy(self._file))
             if (source := self.copy.with_private_paths(self._source)) != self._source:
                 self.copy.write(twin, source)
         return ScriptLaunch(tuple(words), self._paths, self.copy.with_original_paths, watchdog)
@@ -67,7 +67,7 @@ class Workplace:
             return text
         path = Path(os.path.normpath(text))
         for spelling in (path, Path(os.path.realpath(path))):
-            if (twin := self.copy.twin_of(spelling)) != spelling:
+            if (twin := self.copy.path_in_copy(spelling)) != spelling:
                 is_installed = search_paths.is_installed(path) or any(
                     os.path.lexists(each / "pyvenv.cfg") for each in (path, *path.parents)
                 )
