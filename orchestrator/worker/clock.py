@@ -1,4 +1,4 @@
-"""The worker's clocks, from a copy of `time` of its own, which no library can patch."""
+"""The worker's clocks. They come from a private copy of `time`, which no library can patch."""
 
 import _imp
 import sys

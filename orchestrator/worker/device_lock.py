@@ -1,4 +1,4 @@
-"""Lets two sides set a case up at once, and yet gives an autotuner the device to itself."""
+"""A file lock that lets two sides set a case up at once, but gives an autotuner the whole GPU."""
 
 import contextlib
 import fcntl
@@ -12,12 +12,13 @@ _held: list[tuple[BinaryIO, int]] = []
 
 @contextlib.contextmanager
 def holding(path: str, mode: int) -> Iterator[None]:
+    """Holds the lock in the file at `path`, as SHARED or ALONE."""
     with open(path, "ab") as file, _holding(file, mode):
         yield
 
 
 def changed_to(mode: int) -> contextlib.AbstractContextManager[None]:
-    """Does nothing outside `holding`."""
+    """Holds the lock in another mode for a while. It does nothing outside `holding`."""
     return _holding(_held[-1][0], mode) if _held else contextlib.nullcontext()
 
 

@@ -61,6 +61,11 @@ def describe(error: BaseException, setup: Setup, only_compiled: bool) -> Broken:
     return Broken(_printable(message), _printable(lines), False, is_device_fault, has_exited)
 
 
+def first_line(error: BaseException, most_characters: int) -> str:
+    """Returns an exception's type and the start of its message, for a note on a row."""
+    return f"{type(error).__name__}: {error}".splitlines()[0][:most_characters]
+
+
 def _log(error: BaseException) -> None:
     with contextlib.suppress(OSError, ValueError):  # the benchmark may have closed these
         print(end="", flush=True, file=sys.__stdout__)

@@ -12,6 +12,8 @@ from orchestrator.worker.runtime import Runtime
 
 
 class Instance:
+    """A callable implementation, with what is needed to restore, redraw and guard its inputs."""
+
     def __init__(
         self, declared: Declared, implementation: Implementation, runtime: Runtime
     ) -> None:
@@ -23,7 +25,8 @@ class Instance:
         self.takes_argument = implementation.given is not None
         self.functions = (implementation.call, implementation.given, declared.before_each)
         self.reference = declared.reference and declared.reference.call
-        self.is_brief = bool(runtime.setup.script)  # a script may have hundreds of rows
+        # A script may have hundreds of rows, so each gets fewer calls for checks and counts.
+        self.is_brief = bool(runtime.setup.script)
         self.custom_checks = declared.checks
         self.drawn, self.declared_inputs = declared.drawn, declared.inputs
         self.has_draws = bool(declared.drawn)
@@ -51,6 +54,7 @@ class Instance:
             if not torch_internals.was_changed(tensor) and not values.overlaps(tensor, self.fixed)
         ]
         written = self.mutated + self.outputs
+        # The inputs that a call must leave unchanged.
         self.guarded = [
             each for each in declared.drawn + fixed if not values.overlaps(each.value, written)
         ]
@@ -71,23 +75,32 @@ class Instance:
         return bool(self.mutated or self._before_each)
 
     def prelude(self) -> None:
-        """What comes before every call, off the clock."""
+        """Restores what calls mutate and runs `b.before_each`, as every call needs."""
         self._restore()
         self._run_before_each()
+
+    def note_only_compiled(self, is_only_compiled: bool) -> None:
+        """Records whether the latest checked call launched a kernel that did not run."""
+        self.is_only_compiled = is_only_compiled
 
     def prelude_to_check(
         self, draw: int, rewrites: bool = False, after_redraw: Callable[[], object] | None = None
     ) -> None:
-        """With `rewrites`, the inputs are drawn even if they hold this draw already."""
+        """Runs the prelude of a checked call, which also draws inputs and poisons the outputs.
+
+        With `rewrites`, the inputs are drawn even if they hold this draw already. `after_redraw`
+        may change them further.
+        """
         self._restore()
         redraws = rewrites or draw != self._draw
-        for number, tensor in self._redrawn if redraws else ():
-            self.runtime.draw(tensor, number, draw)
+        if redraws:
+            for number, tensor in self._redrawn:
+                self.runtime.draw(tensor, number, draw)
         if after_redraw:
             after_redraw()
         if after_redraw or rewrites or (redraws and self._redrawn):
             for value, saved in self.originals:
-                values.assign(saved, value)
+                values.assign(saved, value)  # later preludes restore the new values
         self._draw = draw
         for output in self.outputs:
             values.poison(output, draw)
@@ -106,6 +119,7 @@ class Instance:
 
 
 def _parts(registered: Registered, usage: str) -> Iterator[Registered]:
+    """Yields the tensors and arrays in a declared value, or the value itself if it has none."""
     value, file, line = registered
     if parts := list(values.numeric_parts(value)):
         yield from (Registered(part, file, line) for part in parts)

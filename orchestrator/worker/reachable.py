@@ -17,13 +17,16 @@ from orchestrator.worker import values
 
 Path = tuple[object, ...]  # the same for the same place in two runs of a body
 
-_MOST_OBJECTS = 20_000
+_MOST_OBJECTS = 20_000  # bounds a search that strays into a library's own state
 _LEAVES = (ModuleType, type, str, bytes, int, float, type(None))
 _DESCRIPTORS = (GetSetDescriptorType, MemberDescriptorType)
 
 
 def objects(root: Any) -> Iterator[tuple[Path, Any]]:
-    """Nearest first. One that is held in several places comes once for each."""
+    """Yields each object that `root` holds with its path, the nearest first.
+
+    One that is held in several places comes once for each.
+    """
     queue: deque[tuple[Path, Any]] = deque([((), root)])
     opened, room = {}, _MOST_OBJECTS
     while queue:
@@ -39,15 +42,22 @@ def objects(root: Any) -> Iterator[tuple[Path, Any]]:
 
 
 def is_cut_short(found: list[Any]) -> bool:
+    """Whether the search that found these objects stopped at its limit."""
     return len(found) > _MOST_OBJECTS
 
 
 def numeric(root: Any) -> dict[Path, Any]:
-    """The plain tensors and arrays among them."""
+    """Returns the plain tensors and arrays that `root` holds, by their paths."""
     return {path: value for path, value in objects(root) if values.is_plain_numeric(value)}
 
 
+def variable_name(path: Path) -> str:
+    """Returns the last name in the path of an input, to call it by in a message."""
+    return next((step for step in reversed(path) if type(step) is str), "an input")
+
+
 def _contents(value: Any) -> Iterator[tuple[object, Any]]:
+    """Yields what a value holds directly, each with its key, index or attribute's name."""
     kind = type(value)
     if kind is FunctionType:
         yield from _variables(value)
@@ -69,7 +79,10 @@ def _contents(value: Any) -> Iterator[tuple[object, Any]]:
                     held = attribute.__get__(value)
                 except AttributeError:  # a slot that is not set
                     continue
-                yield from [(name, held)] if is_slot else list(held.items())
+                if is_slot:
+                    yield name, held
+                else:
+                    yield from list(held.items())
 
 
 def _variables(function: FunctionType) -> Iterator[tuple[object, Any]]:
@@ -90,7 +103,10 @@ def _variables(function: FunctionType) -> Iterator[tuple[object, Any]]:
 
 
 def _script_variables(function: FunctionType) -> dict[str, Any]:
-    """A script's globals are its set-up, where a library's are its own state."""
+    """Returns the globals that a script's function uses, itself or through the script's others.
+
+    A script's globals are its set-up, where a library's are its own state.
+    """
     scope, used, pending = function.__globals__, {}, [function.__code__]
     while pending:
         code = pending.pop()
@@ -103,6 +119,7 @@ def _script_variables(function: FunctionType) -> dict[str, Any]:
 
 
 def _is_only_code(value: Any, scope: dict[str, Any]) -> bool:
+    """Whether a script's global is a function or a kernel that holds none of the set-up."""
     if type(value) is FunctionType:
         # A library's closure is set-up too if the script had it made, as `make_step(model)` does.
         is_set_up = value.__globals__ is scope or "<locals>" in value.__qualname__

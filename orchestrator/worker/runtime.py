@@ -15,16 +15,28 @@ class Runtime:
         self.setup = setup
         self.rank = setup.rank.number if setup.rank else 0
         self.world_size = setup.rank.world_size if setup.rank else 1
-        self.draw_of_body = 0
-        self.case_id = ""  # of the one whose body runs
-        self.reshape_draw: Callable[[Any], None] | None = None  # under --thorough
-        self._unstressed: set[int] = set()
+        self.case_id = ""  # of the case whose body runs
+        self._draw_of_body = 0
+        self._reshape_draw: Callable[[Any], None] | None = None
+        self._unstressed: set[int] = set()  # the numbers of the inputs that are never reshaped
         self._device: Any = None
         self._peers: Any = None  # a gloo group of the harness's own
         for name in _SEEDED_MODULES:
             imports.after(name, self._seed_module)
 
+    def begin_case(self, case_id: str) -> None:
+        self.case_id = case_id
+
+    def begin_body(self, draw: int) -> None:
+        """Has `randn` give the values of this draw."""
+        self._draw_of_body = draw
+
+    def reshape_draws(self, reshape: Callable[[Any], None] | None) -> None:
+        """Has `reshape` change each later draw in place, as --thorough asks. None ends that."""
+        self._reshape_draw = reshape
+
     def device(self) -> Any:
+        """Returns the torch.device, and starts it on first use."""
         if self._device is None:
             import torch
 
@@ -32,6 +44,7 @@ class Runtime:
         return self._device
 
     def randn(self, shape: tuple[Any, ...], dtype: Any, number: int, stress: bool) -> Any:
+        """Makes the body's input of this number, for `b.randn`."""
         import torch
 
         with torch.inference_mode(False):  # or it would not count its changes
@@ -40,25 +53,32 @@ class Runtime:
             from orchestrator.authoring.validation import AuthoringError
 
             raise AuthoringError(f"b.randn cannot draw {dtype}. Use b.input(torch.randint(...)).")
-        (self._unstressed.discard if stress else self._unstressed.add)(number)
-        self.draw(tensor, number, self.draw_of_body)
+        if stress:
+            self._unstressed.discard(number)
+        else:
+            self._unstressed.add(number)
+        self.draw(tensor, number, self._draw_of_body)
         return tensor
 
     def draw(self, tensor: Any, number: int, draw: int) -> None:
-        """Fills the body's input of this number. `data` hides the change from autograd."""
+        """Fills an input with normal values that depend only on the seed, rank, number and draw.
+
+        It writes through `data`, which hides the change from autograd.
+        """
         import torch
 
         generator = torch.Generator(tensor.device)
         generator.manual_seed(hash((self.setup.seed, self.rank, number, draw)) % 2**63)
         if tensor.element_size() > 1:
             tensor.data.normal_(generator=generator)
-            if self.reshape_draw and number not in self._unstressed:
-                self.reshape_draw(tensor.data)
+            if self._reshape_draw and number not in self._unstressed:
+                self._reshape_draw(tensor.data)
         else:  # float8 has no normal_
             wider = torch.empty_like(tensor, dtype=torch.float16)
             tensor.data.copy_(wider.normal_(generator=generator))
 
     def reseed(self, offset: int = 0) -> None:
+        """Seeds the global generators of Python, numpy and torch, where those are imported."""
         for name in _SEEDED_MODULES:
             if module := sys.modules.get(name):
                 self._seed_module(module, offset)
@@ -76,7 +96,10 @@ class Runtime:
             sys.modules["torch.distributed"].barrier(self._peers)
 
     def most_of_any_rank(self, number: int) -> int:
-        """Ranks must make the same calls, so they agree on whatever steers a loop."""
+        """Returns the largest of all ranks' numbers.
+
+        Ranks must make the same calls, so they agree in this way on whatever steers a loop.
+        """
         if self._peers is None:
             return number
         distributed = sys.modules["torch.distributed"]
@@ -85,6 +108,7 @@ class Runtime:
         return int(largest)
 
     def on_any_rank(self, condition: bool) -> bool:
+        """Whether the condition holds on any rank. Every rank must ask at the same point."""
         return bool(self.most_of_any_rank(int(condition)))
 
     def _seed_module(self, module: Any, offset: int = 0) -> None:

@@ -14,6 +14,11 @@ from orchestrator.worker.session import Session
 
 
 def serve(request_pipe: int, reply_pipe: int, spawned: float, booted: float) -> None:
+    """Answers requests until the parent closes the pipe.
+
+    `spawned` and `booted` are the monotonic times at which the parent started this process and its
+    first line ran.
+    """
     channel = _Channel(request_pipe, reply_pipe)
     setup: Setup = channel.receive()
     stack_file = os.open(setup.stack_file, os.O_WRONLY | os.O_CREAT, 0o666)
@@ -21,7 +26,10 @@ def serve(request_pipe: int, reply_pipe: int, spawned: float, booted: float) -> 
     faulthandler.register(SIGRTMAX, stack_file)  # LLVM takes SIGUSR1 and 2 once Triton compiles
 
     def answer_until(reply: Any, awaited: type) -> Any:
-        """For a request that is not over when it has been answered, as a script's run is not."""
+        """Sends `reply`, and answers further requests until one of the type `awaited` comes.
+
+        It lets a script stay paused in a call of its timer while the parent measures that case.
+        """
         channel.send(reply)
         while not isinstance(request := channel.receive(), awaited):
             channel.send(_answer(session, request))
@@ -34,7 +42,7 @@ def serve(request_pipe: int, reply_pipe: int, spawned: float, booted: float) -> 
             from orchestrator.worker.measures import forking
 
             forking.lend_pipes_to_child(stack_file)
-            channel.owner = os.getpid()
+            channel.take_over()
         elif isinstance(request, LeaveFork):
             forking.leave()
         else:
@@ -44,11 +52,15 @@ def serve(request_pipe: int, reply_pipe: int, spawned: float, booted: float) -> 
 
 class _Channel:
     def __init__(self, request_pipe: int, reply_pipe: int) -> None:
-        self.owner = os.getpid()
+        self._owner = os.getpid()
         self._pipes = {pipe: _identity(pipe) for pipe in (request_pipe, reply_pipe)}
         for pipe in self._pipes:
             os.set_inheritable(pipe, False)
         self._requests, self._replies = os.fdopen(request_pipe, "rb"), os.fdopen(reply_pipe, "wb")
+
+    def take_over(self) -> None:
+        """Makes this process, which may be a forked child, the one that may reply."""
+        self._owner = os.getpid()
 
     def receive(self) -> Any:
         if not self._requests.peek(1):  # the parent is done with this worker
@@ -57,7 +69,7 @@ class _Channel:
 
     def send(self, answer: Any) -> None:
         reply = pickle.dumps(answer)
-        if os.getpid() != self.owner:  # the benchmark forked, and its child returned
+        if os.getpid() != self._owner:  # the benchmark forked, and its child returned
             os._exit(0)
         if any(_identity(pipe) != identity for pipe, identity in self._pipes.items()):
             _give_up_on_closed_pipes()
@@ -66,6 +78,7 @@ class _Channel:
 
 
 def _answer(session: Session, request: Request[Any]) -> Any:
+    """Returns the session's reply, or the reply that reports its skip or exception."""
     launches = no_gpu.launches
     try:
         return session.answer(request)
@@ -80,7 +93,10 @@ def _answer(session: Session, request: Request[Any]) -> Any:
 
 
 def _identity(descriptor: int) -> int | None:
-    """A number that was closed may since have been given to one of the benchmark's files."""
+    """Returns the inode behind a file descriptor, or None if it is closed.
+
+    A number that was closed may since have been given to one of the benchmark's files.
+    """
     try:
         return os.fstat(descriptor).st_ino
     except OSError:

@@ -32,34 +32,14 @@ _MUCH_GPU_MEMORY = 2**32  # bytes; below it, a collection of 0.2 s for each row 
 
 
 class Session:
+    """What one worker keeps between requests: its suite or script, and the case that is open."""
+
     def __init__(
         self, setup: Setup, spawned: float, booted: float, answer_until: Callable[[Any, type], Any]
     ) -> None:
         self.setup = setup
         self._started = spawned, booted
-        imports.watch(setup.project)
-        if CHECKOUT_VARIABLE in os.environ:
-            from orchestrator.worker.loading import failed_lookups
-
-            failed_lookups.watch()
-        devices.select(setup.device)
-        settings.watch(setup.threads)
-        compilers.watch()
-        imports.after("torch", _watch_replaced_operators)
-        if setup.device == "cpu":
-            no_gpu.watch(setup.target)
-        if setup.own_choices:
-            from orchestrator.worker.shortcuts import warm_compilers
-
-            warm_compilers.watch(setup)
-        if setup.pauses_collection:
-            from orchestrator.worker.shortcuts import paused_collection
-
-            paused_collection.install()
-        if "TRITON_INTERPRET" in os.environ:
-            from orchestrator.worker.checks import interpreter
-
-            interpreter.watch()
+        _install_hooks(setup)
         self._recorder: Recorder | None = None
         if setup.reach == "functions":
             from orchestrator.worker.reach import recorder
@@ -80,6 +60,7 @@ class Session:
             )
 
     def answer(self, request: requests.Request[Any]) -> Any:
+        """Returns the reply to a request. protocol/requests.py says what each one asks for."""
         handlers: dict[type, Callable[[Any], Any]] = {
             requests.LoadFile: self._load,
             requests.DescribeFile: self._describe,
@@ -99,8 +80,7 @@ class Session:
         }
         if self._script:
             handlers[self._script.request_type] = self._script.run
-        handler = handlers.get(type(request))
-        handler = handler or self._ask_held_case
+        handler: Callable[[Any], Any] = handlers.get(type(request), self._ask_held_case)
         may_be_concurrent = (requests.OpenCase, requests.Prepare, requests.Inspect, requests.Finish)
         if self.setup.device_lock and isinstance(request, may_be_concurrent):
             from orchestrator.worker import device_lock
@@ -136,6 +116,7 @@ class Session:
             failed_lookups.enable(True)
 
     def _load(self, request: requests.LoadFile) -> bool:
+        """Imports a file of the suite, and returns whether that changed torch's settings."""
         before = settings.current()
         self._suite.definitions(request.file)
         if request.warms_triton and "triton" in sys.modules:
@@ -154,20 +135,15 @@ class Session:
         return every_config.listed(self._body(request.case))
 
     def _describe(self, request: requests.DescribeFile) -> list[Spec]:
-        device = self.setup.device
-        return [
-            Spec(
-                request.file,
-                name,
-                each.line,
-                each.options._replace(threads=each.cpu_threads)
-                if device == "cpu"
-                else each.options,
-                tuple(params.points(each, request.overrides, device)),
-                unmet_need(each.needs, device),
-            )
-            for name, each in self._suite.definitions(request.file).items()
-        ]
+        device, specs = self.setup.device, []
+        for name, definition in self._suite.definitions(request.file).items():
+            options = definition.options
+            if device == "cpu":
+                options = options._replace(threads=definition.cpu_threads)
+            points = tuple(params.points(definition, request.overrides, device))
+            why_skipped = unmet_need(definition.needs, device)
+            specs.append(Spec(request.file, name, definition.line, options, points, why_skipped))
+        return specs
 
     def _list_software(self, request: requests.ListSoftware) -> "Software":
         from orchestrator.worker.loading import software
@@ -188,7 +164,10 @@ class Session:
         return (self._recorder or Recorder(self.setup)).reach(call_again)
 
     def _can_fork(self, _: requests.CanFork) -> bool:
-        """A child of a process with other threads, as CUDA starts, could hang."""
+        """Loads the compiler, and returns whether this process can then be forked safely.
+
+        The child of a process with other threads, such as those that CUDA starts, could hang.
+        """
         from orchestrator.worker.measures.compile import load_compiler
 
         load_compiler()
@@ -211,9 +190,8 @@ class Session:
         def check(smaller: dict[str, Any]) -> "Evidence":
             return interpreter.check(body.with_params(smaller), request.tag, request.is_thorough)
 
-        evidence, smaller = shrinking.checked(
-            body.params if case.spec.options.ranks == 1 else {}, check
-        )
+        shrinkable = body.params if case.spec.options.ranks == 1 else {}
+        evidence, smaller = shrinking.checked(shrinkable, check)
         replaced |= {name: params.label_of(value) for name, value in smaller.items()}
         return Interpreted(evidence, replaced, not all(map(params.is_size, replaced.values())))
 
@@ -264,7 +242,8 @@ class Session:
             self._recorder.end_row()
 
     def _body(self, case: Case, for_interpreter: bool = False) -> Body:
-        self._runtime.case_id = case.id
+        """Starts work on a case, and returns its body with the values of its parameters."""
+        self._runtime.begin_case(case.id)
         if self._recorder:  # a script's baseline has the id of the line that it competes with
             self._recorder.begin_row(f"{case.id} {case.point.texts}")
         if case.config or self._has_forced_config:
@@ -276,13 +255,41 @@ class Session:
             return self._script.body()
         definition = self._suite.definitions(case.spec.file)[case.spec.name]
         self._runtime.join_ranks()
-        values = params.values(definition, case.point, but=("config",) * bool(case.config))
+        # A forced autotuner config is a label of the point, but no parameter of the body.
+        values = params.values(definition, case.point, but=("config",) if case.config else ())
         if for_interpreter:
             values |= {
                 name: definition.check_params[name]
                 for name in values.keys() & definition.check_params
             }
         return Body(definition, values, self._runtime)
+
+
+def _install_hooks(setup: Setup) -> None:
+    """Prepares the process, before any of the benchmark's code is imported."""
+    imports.watch(setup.project)
+    if CHECKOUT_VARIABLE in os.environ:
+        from orchestrator.worker.loading import failed_lookups
+
+        failed_lookups.watch()
+    devices.select(setup.device)
+    settings.watch(setup.threads)
+    compilers.watch()
+    imports.after("torch", _watch_replaced_operators)
+    if setup.device == "cpu":
+        no_gpu.watch(setup.target)
+    if setup.own_choices:
+        from orchestrator.worker.shortcuts import warm_compilers
+
+        warm_compilers.watch(setup)
+    if setup.pauses_collection:
+        from orchestrator.worker.shortcuts import paused_collection
+
+        paused_collection.install()
+    if "TRITON_INTERPRET" in os.environ:
+        from orchestrator.worker.checks import interpreter
+
+        interpreter.watch()
 
 
 def _watch_replaced_operators(torch: Any) -> None:

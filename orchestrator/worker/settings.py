@@ -23,6 +23,8 @@ _at_import: dict[str, str] = {}
 
 
 def watch(threads: int) -> None:
+    """Fixes torch's number of threads as soon as it is imported, and notes its settings then."""
+
     def fix_threads(torch: Any) -> None:
         torch.set_num_threads(threads)
         torch.set_num_interop_threads(threads)
@@ -32,6 +34,7 @@ def watch(threads: int) -> None:
 
 
 def current() -> dict[str, str]:
+    """Returns each setting as text, by the expression that reads it. It is empty without torch."""
     if not (torch := sys.modules.get("torch")):
         return {}
     settings = {f"torch.backends.{flag}": backend_flag(torch, flag) for flag in _FLAGS} | {
@@ -48,12 +51,17 @@ def current() -> dict[str, str]:
 
 
 def changed_since(earlier: dict[str, str]) -> dict[str, tuple[str, str]]:
-    """Threads count from torch's import: not even a file's top level may change those."""
+    """Returns the old and new values of each setting that differs from `earlier`.
+
+    The number of threads is compared with that at torch's import, since not even a file's top level
+    may change it.
+    """
     before = _at_import | {name: value for name, value in earlier.items() if name != _THREADS}
     return {name: (before[name], now) for name, now in current().items() if now != before[name]}
 
 
 def precision() -> dict[str, str]:
+    """Returns the settings that affect numerical precision, by the names that rows use."""
     return {
         name.removeprefix("torch.backends.").removeprefix("torch.get_").removesuffix("()"): value
         for name, value in current().items()

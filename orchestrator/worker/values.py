@@ -8,8 +8,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 PLAIN_CONTAINERS = (list, dict, set, bytearray)
-_HEAD = 2**14
-_MOST_PARTS_DIGESTED = 1000
+_HEAD = 2**14  # elements; enough to tell two results apart, and quick to read
+_MOST_PARTS_DIGESTED = 1000  # a longer container is hashed too slowly, part by part
+# Elements in a chunk. A GPU gets more, since each operation on a chunk costs it a launch.
+_GPU_CHUNK = 2**22
+_HOST_CHUNK = 2**18
+_GOLDEN_MULTIPLIER = 2654435761  # Knuth's, which scatters consecutive numbers
 _POISON_BYTES = (0x5A, 0x25)  # no integer is special, so successive checks use different ones
 
 
@@ -22,11 +26,12 @@ def is_array(value: Any) -> bool:
 
 
 def is_numeric(value: Any) -> bool:
+    """Whether it is a tensor, or a numpy array of numbers or booleans."""
     return is_tensor(value) or (is_array(value) and value.dtype.kind in "biufc")
 
 
 def is_plain_numeric(value: Any) -> bool:
-    """With values of its own in memory, and no code that runs when they are read."""
+    """Whether it is a dense tensor or array, and of no subclass whose code runs when it is read."""
     if (torch := sys.modules.get("torch")) and type(value) in (torch.Tensor, torch.nn.Parameter):
         return bool(value.layout == torch.strided and not (value.is_nested or value.is_meta))
     numpy = sys.modules.get("numpy")
@@ -34,13 +39,23 @@ def is_plain_numeric(value: Any) -> bool:
 
 
 def is_inexact(value: Any) -> bool:
+    """Whether a tensor or array holds floating-point or complex numbers."""
     if is_tensor(value):
         return bool(value.is_floating_point() or value.is_complex())
     return value.dtype.kind in "fc"
 
 
+def is_writable(value: Any) -> bool:
+    """Whether a tensor or array can be written in place, which a broadcast one cannot."""
+    return bool(all(value.stride()) if is_tensor(value) else value.flags.writeable)
+
+
 def unpacked(value: Any) -> Any:
-    """A dataclass as a dict of its fields, and a tensor that torch can do little with as parts."""
+    """Returns a value in a form that can be compared.
+
+    A dataclass becomes a dict of its fields, a nested tensor a list, and a tensor of packed bits
+    its bytes. Anything else is returned as it is.
+    """
     if is_tensor(value) and value.is_nested:
         return list(value.detach().unbind())
     if is_tensor(value) and str(value.dtype).startswith(("torch.float4", "torch.bits")):
@@ -51,6 +66,7 @@ def unpacked(value: Any) -> Any:
 
 
 def numeric_parts(value: Any) -> Iterator[Any]:
+    """Yields the tensors and arrays in a value's lists, tuples, dicts and dataclasses."""
     value = unpacked(value)
     if is_numeric(value):
         yield value
@@ -60,7 +76,7 @@ def numeric_parts(value: Any) -> Iterator[Any]:
 
 
 def containers(value: Any) -> Iterator[Any]:
-    """The lists, dicts and dataclasses in it, whose entries a call could replace."""
+    """Yields the lists, dicts and dataclasses in a value, whose entries a call could replace."""
     contents = None if is_tensor(value) else unpacked(value)
     if isinstance(contents, list | dict):
         yield value
@@ -70,18 +86,19 @@ def containers(value: Any) -> Iterator[Any]:
 
 
 def chunks(value: Any) -> Iterator[Any]:
-    """Flat pieces in row-major order, cut the same way for any two values of one shape."""
+    """Yields flat pieces in row-major order, cut the same way for any two values of one shape."""
     return _chunks(value, _chunk_size(value))
 
 
 def paired_chunks(found: Any, expected: Any) -> Iterator[tuple[Any, Any]]:
+    """Yields the matching chunks of two values of one shape, both on the device of `found`."""
     limit = _chunk_size(found)
     for ours, theirs in zip(_chunks(found, limit), _chunks(expected, limit), strict=True):
         yield ours, theirs.to(ours.device) if is_tensor(ours) else theirs
 
 
 def _chunk_size(value: Any) -> int:
-    return 2**22 if getattr(value, "is_cuda", False) else 2**18
+    return _GPU_CHUNK if getattr(value, "is_cuda", False) else _HOST_CHUNK
 
 
 def _chunks(value: Any, limit: int) -> Iterator[Any]:
@@ -113,11 +130,12 @@ def shares_memory(first: Any, second: Any) -> bool:
 
 
 def overlaps(value: Any, others: list[Any]) -> bool:
+    """Whether a value is one of `others`, or shares memory with one."""
     return any(value is other or shares_memory(value, other) for other in others)
 
 
 def like_view(view: Any, value: Any, saved: Any) -> Any:
-    """The part of the snapshot `saved` that `view` is of `value`, or None if it is no part."""
+    """Returns the part of the snapshot `saved` that `view` is of `value`, or None if it is none."""
     if view is value:
         return saved
     if not (is_tensor(view) and shares_memory(view, value) and view.dtype == value.dtype):
@@ -130,14 +148,14 @@ def like_view(view: Any, value: Any, saved: Any) -> Any:
 
 
 def address(tensor: Any) -> int:
-    """Of its storage, or 0 for a tensor that has none of its own."""
+    """Returns the address of a tensor's storage, or 0 if it has none of its own."""
     torch = sys.modules["torch"]
     is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
     return int(tensor.untyped_storage().data_ptr()) if is_plain else 0
 
 
 def fingerprint(value: Any) -> Any:
-    """Equal before and after exactly when the contents are, for far less memory than a copy."""
+    """Returns a checksum that shows whether a value has changed, for less memory than a copy."""
     if is_tensor(value):
         return value.shape, _tensor_sums(dense(value))
     if is_array(value):
@@ -148,7 +166,7 @@ def fingerprint(value: Any) -> Any:
 
 
 def digest(value: Any) -> str | None:
-    """Of a result that is made of tensors, arrays, numbers and text. Otherwise None."""
+    """Returns a hash of a result made of tensors, arrays, numbers and text, or else None."""
     value = unpacked(value)
     parts: list[Any]
     if is_plain_numeric(value):
@@ -164,12 +182,19 @@ def digest(value: Any) -> str | None:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
+def short_digest(facts: object) -> str:
+    """Returns a hash of a value's repr, short enough to be stored in a row."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
 def dense(tensor: Any) -> Any:
+    """Returns a tensor's values as a plain tensor: not quantised, sparse or lazily negated."""
     tensor = tensor.dequantize() if tensor.is_quantized else tensor
     return tensor.detach().to_dense().resolve_conj().resolve_neg()
 
 
 def _tensor_sums(tensor: Any) -> list[int]:
+    """Returns a weighted sum of the bits of each chunk."""
     torch = sys.modules["torch"]
     word = {1: torch.int8, 2: torch.int16}.get(tensor.element_size(), torch.int32)
     pieces, weights = _chunks(tensor, limit := _chunk_size(tensor)), None
@@ -180,7 +205,7 @@ def _tensor_sums(tensor: Any) -> list[int]:
         words = chunk.contiguous().as_strided(chunk.shape, (1,)).view(word)
         if weights is None or len(weights) < len(words):
             # Scattered weights, so that moving values about changes the sum too.
-            weights = torch.arange(len(words), device=words.device).mul_(2654435761)
+            weights = torch.arange(len(words), device=words.device).mul_(_GOLDEN_MULTIPLIER)
             weights.bitwise_and_(2**31 - 1).bitwise_or_(1)
         sums[number] = (words * weights[: len(words)]).sum()
     return list(sums.tolist())
@@ -191,6 +216,7 @@ def snapshot(value: Any) -> Any:
 
 
 def assign(value: Any, saved: Any) -> None:
+    """Copies `saved` into `value` in place, unseen by autograd."""
     if is_tensor(value):
         value.data.copy_(saved)
     elif is_array(value):
@@ -200,6 +226,7 @@ def assign(value: Any, saved: Any) -> None:
 
 
 def refill(container: Any, entries: Any) -> None:
+    """Replaces a container's entries, or a dataclass's fields, in place."""
     if isinstance(container, dict | set):
         container.clear()
         container.update(entries)
@@ -211,6 +238,7 @@ def refill(container: Any, entries: Any) -> None:
 
 
 def poison(value: Any, draw: int) -> None:
+    """Fills a tensor or array with values that no call is likely to write, such as NaN."""
     fill(value, float("nan") if is_inexact(value) else integer_poison(value, draw))
 
 
@@ -222,6 +250,7 @@ def fill(value: Any, filler: float) -> None:
 
 
 def integer_poison(value: Any, draw: int) -> int:
+    """Returns what `poison` fills whole numbers or booleans with in this draw."""
     if "bool" in str(value.dtype):
         return draw % 2
     return int.from_bytes(bytes([_POISON_BYTES[draw % 2]]) * value.itemsize)

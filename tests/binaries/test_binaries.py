@@ -115,7 +115,7 @@ def inspected(library, monkeypatch):
         work = DeviceWork(names, tuple({"name": name, "seconds": 1.0} for name in names))
         details = {"kernels_of_torch": ["of_an_aten_op"]}
         instance = SimpleNamespace(runtime=runtime)
-        work, counts = native_kernels.added(instance, work, Counts({}, {}), details)
+        work, counts = native_kernels.with_machine_code(instance, work, Counts({}, {}), details)
         return {each["name"]: each for each in work.kernels}, counts.most
 
     return inspect

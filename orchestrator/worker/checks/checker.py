@@ -1,4 +1,4 @@
-"""Makes the calls that are checked."""
+"""Makes the calls that are checked, and compares their results with the reference's."""
 
 import gc
 import sys
@@ -24,8 +24,10 @@ from orchestrator.worker.refusal import Refusal
 
 
 class Checker:
+    """Checks the implementations of one case. Each gets its own run of the body."""
+
     def __init__(self, body: Body, declared: Declared | None = None) -> None:
-        """`declared` is a run of the body that has been used already."""
+        """Runs the body, unless `declared` gives a run of it that has been used already."""
         self.body = body
         launches.begin_case()
         self._spare = None if declared else self._run_body()
@@ -40,6 +42,7 @@ class Checker:
         self._written_by_others: list[weakref.ref[Any]] = []
 
     def instance(self, tag: Tag) -> Instance:
+        """Returns the implementation with this tag, on inputs that no other has touched."""
         declared = self._take_body()
         instance = Instance(declared, declared.implementations[tag], self.body.runtime)
         for written in filter(values.is_numeric, instance.mutated):
@@ -52,12 +55,15 @@ class Checker:
         return instance
 
     def compute_reference(self) -> None:
-        """Best done before any implementation runs, or holds memory."""
+        """Runs the reference, which is best done before any implementation holds memory."""
         if self.has_reference:
             self.references.compute()
 
     def first_checks(self, instance: Instance) -> tuple[Check, ...]:
-        existing = None if instance.can_redraw or not self.has_reference else _tensor_addresses()
+        """Checks the first call, and then a second one, on new inputs if they can be redrawn."""
+        existing = None
+        if self.has_reference and not instance.can_redraw:
+            existing = _tensor_addresses()
         first, result = self._checked_call(instance, instance.call, FIRST_DRAW, "first call")
         if existing is not None and first.compared and first.agrees():
             # With no new inputs to give, spoiling the result is what exposes a remembered one.
@@ -74,23 +80,32 @@ class Checker:
         moment: Moment = "new inputs" if instance.can_redraw else "second call"
         second, result = self._checked_call(instance, instance.call, SECOND_DRAW, moment)
         if second.compared and not second.is_custom and first.agrees() and not second.agrees():
-            is_old = any(old() is part for old in earlier for part in values.numeric_parts(result))
-            is_stale = all(
-                each.agrees() for each in self.compare_with_reference(result, FIRST_DRAW)
-            )
-            if is_stale if instance.can_redraw else is_old and not instance.outputs:
-                second = second._replace(is_old_answer=True)
-        return narrow_steps.noted_in(first, instance), second
+            second = second._replace(is_old_answer=self._is_old_answer(instance, result, earlier))
+        return narrow_steps.named_in(first, instance), second
+
+    def _is_old_answer(
+        self, instance: Instance, result: Any, earlier: list[weakref.ref[Any]]
+    ) -> bool:
+        """Whether a wrong second result is the first one again, by its values or its tensors."""
+        if instance.can_redraw:
+            return all(each.agrees() for each in self.compare_with_reference(result, FIRST_DRAW))
+        is_same = any(old() is part for old in earlier for part in values.numeric_parts(result))
+        return is_same and not instance.outputs
 
     def later_check(
         self, instance: Instance, call: Callable[[], Any], moment: Moment, draw: int = FIRST_DRAW
     ) -> Check:
+        """Makes one more call through `call`, and checks it."""
         return self._checked_call(instance, call, draw, moment)[0]
 
     def last_check(
         self, instance: Instance, checked_digest: str | None
     ) -> tuple[Check, str | None]:
-        """A result with the very bits that passed in another process needs no reference."""
+        """Checks a call after sampling, and returns the check with its result's digest.
+
+        A result with the very bits that passed in another process, `checked_digest`, needs no
+        reference.
+        """
         check, result = self._checked_call(
             instance, instance.call, FIRST_DRAW, "many calls", checked_digest
         )
@@ -98,7 +113,7 @@ class Checker:
         return check, values.digest(result) if is_worth_keeping else checked_digest
 
     def parts_moved_by_redraw(self) -> list[bool] | None:
-        """For each tensor of the reference's result, whether it follows the redrawn inputs."""
+        """Says for each tensor of the reference's result whether it follows the redrawn inputs."""
         if not self.references.by_draw or self.references.is_only_compiled:
             return None
         first, second = self.references.by_draw
@@ -110,23 +125,25 @@ class Checker:
         return [not values.begin_alike(*pair) for pair in pairs] or [self.old_places(second)[1]]
 
     def matching_places(self, found: Any, expected: Any) -> set[str]:
+        """Returns the places, such as `result[0]`, at which two results agree."""
         return {place for place, matches in self._matches(found, expected).items() if matches}
 
     def old_places(self, result: Any) -> tuple[set[str], bool]:
-        """Where it has the first draw's answer, and whether it has another anywhere."""
+        """Returns where a result has the first draw's answer, and whether it differs anywhere."""
         places = self._matches(result, self.references.by_draw[FIRST_DRAW])
         return {place for place in places if places[place]}, not all(places.values())
 
     def is_answer(self, value: Any) -> bool:
+        """Whether a value agrees with any tensor of the reference's first result."""
         parts = values.numeric_parts(self.references.by_draw[FIRST_DRAW])
         return value is not None and any(self.matching_places(value, part) for part in parts)
 
     def _matches(self, found: Any, expected: Any) -> dict[str, bool]:
-        call = comparison.Circumstances(self._stated, FIRST_DRAW, ())
+        call = comparison.CallContext(self._stated, FIRST_DRAW, ())
         return comparison.matches_by_place(found, expected, call)
 
     def check_sample(self, declared: Declared, result: Any, autotuned: bool) -> Check:
-        """For a call that has been made already, on the first draw."""
+        """Checks the result of a call that has been made already, on the first draw."""
         inputs = [each.value for each in declared.drawn + declared.inputs]
         check = Check("sample", False, autotuned=autotuned)
         return self._with_result(check, result, FIRST_DRAW, declared.checks, inputs)
@@ -148,7 +165,7 @@ class Checker:
             result = call()
         devices.synchronize()
         autotuned = compilers.since(compiles).autotune_trials > 0
-        instance.is_only_compiled = instance.runtime.on_any_rank(no_gpu.launches > earlier)
+        instance.note_only_compiled(instance.runtime.on_any_rank(no_gpu.launches > earlier))
         lazy_type = lazy_results.deferred_type(result, instance.functions)
         changed = tuple(
             f"{each.file}:{each.line}"
@@ -174,13 +191,14 @@ class Checker:
         inputs: list[Any],
         originals: Sequence[tuple[Any, Any]] = (),
     ) -> Check:
+        """Adds to a check the comparison with the reference, and the author's own checks."""
         self.compute_reference()
         if self.has_reference and not self.references.is_only_compiled:
             expected = self.references.by_draw[draw]
             if comparison.are_both_empty(result, expected):
                 return check._replace(is_empty=True)
             shapes = tuple(tuple(part.shape) for part in values.numeric_parts(inputs))
-            call = comparison.Circumstances(self._stated, draw, originals, shapes)
+            call = comparison.CallContext(self._stated, draw, originals, shapes)
             call = call._replace(goes_on=check.moment == "other draw")
             seen = comparison.compare(result, expected, call)
             wanted = any(_needs_yardstick(each, check.moment) for each in seen)
@@ -194,7 +212,7 @@ class Checker:
         return check._replace(compared=True, comparisons=seen, is_custom=not check.compared)
 
     def compare_with_reference(self, result: Any, draw: int) -> tuple[Comparison, ...]:
-        call = comparison.Circumstances(self._stated, draw, ())
+        call = comparison.CallContext(self._stated, draw, ())
         return comparison.compare(result, self.references.by_draw[draw], call)
 
     def _body_for_reference(self) -> Declared:
@@ -202,6 +220,7 @@ class Checker:
         return declared
 
     def _take_body(self) -> Declared:
+        """Returns a run of the body that nothing has used yet."""
         declared, self._spare = self._spare, None
         return declared or self._run_body()
 
@@ -224,7 +243,7 @@ def _declarations(declared: Declared, device: str) -> Declarations:
 
 
 def _needs_yardstick(seen: Comparison, moment: Moment) -> bool:
-    """It costs a run of the reference, so it is taken only where it could change anything."""
+    """Whether the yardstick could change the judgement. It costs a run of the reference."""
     if not isinstance(seen, Deviation) or not (seen.wrong or seen.error):
         return False
     is_judged_closely = moment in ("first call", "sample", "other config")
@@ -237,6 +256,7 @@ def _needs_yardstick(seen: Comparison, moment: Moment) -> bool:
 
 
 def _tensor_addresses() -> set[int] | None:
+    """Returns the storage address of every tensor that exists now, or None without torch."""
     if not (torch := sys.modules.get("torch")):
         return None
     kinds = {torch.Tensor, torch.nn.Parameter}

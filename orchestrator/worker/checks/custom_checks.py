@@ -8,6 +8,7 @@ from orchestrator.protocol.comparisons import Mismatch
 
 
 def first_objection(checks: Sequence[Callable[[Any], Any]], result: Any) -> Mismatch | None:
+    """Returns the complaint of the first check that raises or returns False, or None."""
     for check in checks:
         code = getattr(check, "__code__", None)
         file, line = (code.co_filename, code.co_firstlineno) if code else ("the benchmark", 0)
@@ -23,6 +24,9 @@ def first_objection(checks: Sequence[Callable[[Any], Any]], result: Any) -> Mism
 
 
 def _is_refusal(answer: Any) -> bool:
-    """`lambda y: y.min() >= 0` raises nothing, and would otherwise be a check that cannot fail."""
+    """Whether a check returned False, or a mask with a False in it.
+
+    `lambda y: y.min() >= 0` raises nothing, and would otherwise be a check that cannot fail.
+    """
     is_mask = "bool" in str(getattr(answer, "dtype", ""))
     return not answer.all() if is_mask else answer is False

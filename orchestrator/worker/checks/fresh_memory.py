@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from orchestrator.worker import devices
 
-_M_PERTURB = -6
+_M_PERTURB = -6  # from glibc's malloc.h
 _FILL_WITH_FF = 0x100  # glibc fills new blocks with the complement of this value's low byte
 
 _is_disabled = False
@@ -25,6 +25,7 @@ def disable() -> None:
 
 @contextlib.contextmanager
 def poisoned(on_gpu: bool = True) -> Iterator[None]:
+    """Within this context new host memory is NaN bytes, and with `on_gpu` so is the GPU's."""
     if _is_disabled or ("torch" not in sys.modules and "numpy" not in sys.modules):
         yield
         return

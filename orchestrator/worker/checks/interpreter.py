@@ -16,9 +16,11 @@ from orchestrator.worker.loading.body import Body
 
 # Work is counted and not timed, so that what gets checked does not depend on the machine's load.
 # The unit is about a second on an idle core.
-_WORK_A_VALUE, _WORK_AN_ELEMENT = 2e-5, 2e-9
-_MOST_WORK_A_LAUNCH, _MOST_WORK_A_CHECK = 10, 60
-_FIRST_ESTIMATE_AFTER = 0.5
+_WORK_A_VALUE = 2e-5  # for each value that a kernel computes
+_WORK_AN_ELEMENT = 2e-9  # for each element of that value
+_MOST_WORK_A_LAUNCH = 10  # beyond it, smaller sizes are tried
+_MOST_WORK_A_CHECK = 60  # for all the launches of one check together
+_FIRST_ESTIMATE_AFTER = 0.5  # the first few programs say too little about the rest of a launch
 TOO_SLOW = "too slow for Triton's interpreter; give smaller sizes in check_params"
 
 _work = {"launch": 0.0, "check": 0.0}
@@ -33,7 +35,7 @@ def reset_work() -> None:
 
 
 def check(body: Body, tag: Tag, is_thorough: bool) -> Evidence:
-    """Raises Skip with the reason when the interpreter cannot judge."""
+    """Checks an implementation in the interpreter, or raises Skip with why that cannot judge."""
     from orchestrator.worker.interpreter import limits, memory_accesses
     from orchestrator.worker.no_gpu import wide_products
 
@@ -55,7 +57,8 @@ def _check(body: Body, tag: Tag, is_thorough: bool, hazards: list[Hazard]) -> Ev
     found = [Finding("results", checks)]
     if not instance.runtime.on_any_rank(bool(hazards) or not all(each.agrees() for each in checks)):
         _work["check"] = -math.inf  # these launches are known to be small enough
-        found += probes.run([THOROUGH], checker, instance, checks) if is_thorough else []
+        if is_thorough:
+            found += probes.run([THOROUGH], checker, instance, checks)
         found.append(Finding("stored_answers", stored_answers.probe(checker, instance, False)))
     return Evidence((*found, Finding("hazards", tuple(hazards))))
 
@@ -76,6 +79,7 @@ def _count_work(elements: int) -> None:
 
 
 def _give_up_when_slow(done: int, programs: int) -> None:
+    """Raises Skip as soon as a launch's first programs show that it would take too long."""
     if not done:
         _work["launch"] = 0.0
     elif _work["launch"] > _FIRST_ESTIMATE_AFTER and (

@@ -13,7 +13,10 @@ _PLAIN_CONTAINERS = (list, tuple, dict)
 
 
 def deferred_type(result: Any, inputs: Any) -> str | None:
-    """Must be the first to look at the result. `inputs` holds whatever the call could read."""
+    """Returns the name of the type of a part of the result that is lazy, or None.
+
+    It must be the first to look at the result. `inputs` holds whatever the call could read.
+    """
     for part in _parts_with_code(result):
         # One that cannot be looked into is refused when it is compared.
         with contextlib.suppress(RuntimeError, TypeError, NotImplementedError):
@@ -23,6 +26,7 @@ def deferred_type(result: Any, inputs: Any) -> str | None:
 
 
 def _parts_with_code(value: Any) -> Iterator[Any]:
+    """Yields the parts of a result that are of a class whose code could run when they are read."""
     kind = type(value)
     if kind in _PLAIN_CONTAINERS:
         for part in value.values() if kind is dict else value:
@@ -37,6 +41,7 @@ def _parts_with_code(value: Any) -> Iterator[Any]:
 
 
 def _is_deferred(part: Any, inputs: Any) -> bool:
+    """Whether reading a part gives values that it did not hold before."""
     held = [value for _, value in reachable.objects(part)]
     if not values.is_numeric(part):
         if reachable.is_cut_short(held):
@@ -65,6 +70,7 @@ def _entries(container: Any) -> list[Any]:
 
 
 def _own_memory(part: Any) -> list[Any]:
+    """Returns a subclass's own storage as a plain tensor or array, in a list if it has any."""
     if values.is_array(part):
         return [sys.modules["numpy"].ndarray.view(part, sys.modules["numpy"].ndarray)]
     torch = sys.modules["torch"]
@@ -78,7 +84,7 @@ def _own_memory(part: Any) -> list[Any]:
 
 
 def _looked_at(part: Any) -> Any:
-    """As comparing it would see it."""
+    """Returns a plain copy of the values that a comparison would see."""
     if values.is_array(part):
         return sys.modules["numpy"].asarray(part.reshape(-1) * 1, part.dtype).reshape(part.shape)
     plain = sys.modules["torch"].empty(part.shape, dtype=part.dtype, device=part.device)

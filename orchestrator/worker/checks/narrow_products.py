@@ -14,11 +14,16 @@ _PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "linear", "einsum", "addmm", "
 
 @contextmanager
 def rounded(inputs: list[Any]) -> Iterator[None]:
-    """Only products whose factors are all widened copies of values in the inputs' type."""
+    """Within this context, wide matrix products are rounded to the inputs' 16-bit type.
+
+    That holds only for products whose factors are all widened copies of values of that type.
+    """
     torch: Any = sys.modules.get("torch")
-    narrow = {torch.bfloat16, torch.float16} if torch else set()
-    kinds = {each.dtype for each in inputs if torch and torch.is_tensor(each)} & narrow
-    if not torch or len(kinds) != 1:
+    kinds = set()
+    if torch:
+        kinds = {each.dtype for each in inputs if torch.is_tensor(each)}
+        kinds &= {torch.bfloat16, torch.float16}
+    if len(kinds) != 1:
         yield
         return
     (dtype,) = kinds

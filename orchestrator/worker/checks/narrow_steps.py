@@ -20,8 +20,11 @@ _PRODUCT = re.compile(r"matmul|mm$|linear|einsum|attention")
 _TYPE_NAMES = {"f16": "float16", "fp16": "float16", "bf16": "bfloat16"}
 
 
-def noted_in(check: Check, instance: Instance) -> Check:
-    """Makes one more call, and only after a float32 result was wrong by a little."""
+def named_in(check: Check, instance: Instance) -> Check:
+    """Returns the check with the call's first narrow step named in each small deviation.
+
+    It makes one more call, and only after a float32 result was wrong by a little.
+    """
     if instance.runtime.world_size > 1:  # the other ranks would not make the call
         return check
     noted = (
@@ -34,6 +37,7 @@ def noted_in(check: Check, instance: Instance) -> Check:
 
 
 def _first_step(instance: Instance) -> str | None:
+    """Makes a call, and returns the type and the place of its first narrow step, or None."""
     steps: list[str] = []
     tracer = CallTracer()
 
@@ -99,7 +103,7 @@ def _of_triton(launches: list[kernel_facts.Launch]) -> Iterator[str]:
 
 
 def _of_interpreter(frame: FrameType) -> Iterator[str]:
-    """Triton's interpreter makes a `tensor` for each value in a kernel."""
+    """Yields the narrow step if this frame is Triton's interpreter making a narrow value."""
     if frame.f_code.co_qualname == "tensor.__init__" and (
         kind := _TRITONS_TYPE.search(str(frame.f_locals.get("type")))
     ):

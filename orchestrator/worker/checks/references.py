@@ -22,6 +22,8 @@ class Jittered(NamedTuple):
 
 
 class References:
+    """The reference's result for each of the two draws, and for inputs that were changed."""
+
     def __init__(self, run_body: Callable[[], Declared], runtime: Runtime) -> None:
         self._run_body, self._runtime = run_body, runtime
         self.by_draw: list[Any] = []
@@ -30,7 +32,10 @@ class References:
         self._jittered: dict[int, Jittered | None] = {}
 
     def compute(self) -> None:
-        for draw in () if self.by_draw else (FIRST_DRAW, SECOND_DRAW):
+        """Fills `by_draw`, unless that has been done."""
+        if self.by_draw:
+            return
+        for draw in (FIRST_DRAW, SECOND_DRAW):
             declared, instance = self._instance()
             instance.prelude_to_check(draw)
             self._earlier_inputs += map(weakref.ref, reachable.numeric(instance.functions).values())
@@ -39,12 +44,12 @@ class References:
             self.is_only_compiled = no_gpu.launches > launches
             devices.synchronize()
             if not self._runtime.on_any_rank(instance.can_redraw or bool(declared.before_each)):
-                self.by_draw *= 2
+                self.by_draw.append(self.by_draw[-1])  # the second draw would have the same inputs
                 return
             del declared, instance
 
     def jittered(self, draw: int) -> Jittered | None:
-        """None if it has no inputs to move, or refuses the moved ones."""
+        """Returns the result for jittered inputs, or None if there are none or it refuses them."""
         if draw not in self._jittered:
             self._jittered = {}  # one result's memory at a time
             epsilons = [0.0]
@@ -60,7 +65,10 @@ class References:
         return self._jittered[draw]
 
     def with_changed(self, change: Callable[[list[Any], Instance], object], draw: int) -> Any:
-        """`change` is given the inputs that belong to this run of the body alone."""
+        """Returns the result for inputs that `change` has altered, or None if it then raises.
+
+        `change` is given the inputs that belong to this run of the body alone.
+        """
         instance = self._instance()[1]
         shared = [*instance.outputs, *(each() for each in self._earlier_inputs)]
         held = reachable.numeric(instance.functions).values()

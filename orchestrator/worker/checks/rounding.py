@@ -11,7 +11,10 @@ _STEP = 0.75  # of an epsilon, which rounds to one step for most values
 
 
 def jitter(inputs: Iterable[Any]) -> float:
-    """Each value grows, shrinks or stays. Returns the coarsest epsilon, or 0 if none moved."""
+    """Moves each value a rounding step up, down or not at all.
+
+    Returns the coarsest epsilon among the inputs, or 0 if none could be moved.
+    """
     coarsest = 0.0
     for number, value in enumerate(_distinct_rounded(inputs)):
         epsilon = float(library(value).finfo(value.dtype).eps)
@@ -35,10 +38,13 @@ def _distinct_rounded(inputs: Iterable[Any]) -> list[Any]:
 
 
 def is_rounded(value: Any) -> bool:
-    """Whole numbers are masks and indices, and 8-bit values are exact codes."""
+    """Whether an input holds rounded values that can be moved.
+
+    Whole numbers are masks and indices, and 8-bit values are exact codes.
+    """
     if not values.is_inexact(value) or value.itemsize < 2 or 0 in value.shape:
         return False
-    if not (all(value.stride()) if values.is_tensor(value) else value.flags.writeable):
+    if not values.is_writable(value):
         return False
     head = next(values.chunks(value.detach() if values.is_tensor(value) else value))[: 2**12].real
     # In bfloat16 every large value is whole, so only small ones tell.

@@ -7,13 +7,18 @@ from orchestrator.authoring.context import Skip
 from orchestrator.protocol.replies import Evidence
 from orchestrator.worker.checks.interpreter import TOO_SLOW
 
-_SMALLEST, _FACTOR, _MOST_STEPS = 128, 8, 6
+_SMALLEST = 128  # a usual block's size, so that a kernel still gets a whole block
+_FACTOR = 8  # a large step, since each attempt may take seconds
+_MOST_STEPS = 6  # bounds the time that one case may take
 
 
 def checked(
     values: dict[str, Any], check: Callable[[dict[str, Any]], Evidence]
 ) -> tuple[Evidence, dict[str, Any]]:
-    """With the values that were replaced. `check` is given those, and raises Skip if too slow."""
+    """Checks a case at ever smaller sizes, and returns the evidence with the values replaced.
+
+    `check` is given the values to replace, and raises Skip if it is too slow.
+    """
     for replaced in ({}, *_smaller(values)):
         try:
             evidence = check(replaced)
@@ -34,7 +39,7 @@ def checked(
 
 
 def _smaller(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Each step shrinks the largest size."""
+    """Yields the values to replace at each step, which shrinks the largest size."""
     now = dict(values)
     for _ in range(_MOST_STEPS):
         largest = max(map(_largest, now.values()), default=0)

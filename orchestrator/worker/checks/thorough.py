@@ -12,6 +12,7 @@ from orchestrator.worker.loading.body import Body
 
 
 def check(body: Body) -> Evidence:
+    """Checks the code under test, and then runs the thorough probes on it."""
     checker = Checker(body)
     checker.compute_reference()
     checks = checker.first_checks(instance := checker.instance(None))
@@ -20,6 +21,7 @@ def check(body: Body) -> Evidence:
 
 
 def call_unchecked(body: Body, tag: Tag, with_every_config: bool) -> None:
+    """Only makes the call, for an outside tool such as compute-sanitizer to watch."""
     declared = body.run()
     instance = Instance(declared, declared.implementations[tag], body.runtime)
 

@@ -13,16 +13,19 @@ from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers import cupti, graph
 from orchestrator.worker.timers.cupti import Record
 
-_TRIES = 3
-_PAUSE_SECONDS, _PAUSE_BESIDE_THREADS = 0.001, 0.02
+_TRIES = 3  # calls in each search, since what it looks for depends on timing
+_PAUSE_SECONDS = 0.001  # after a call, in which a late launch would be seen
+_PAUSE_BESIDE_THREADS = 0.02  # another thread may need several turns of the scheduler
 _HEAD_START_CYCLES = 4_000_000  # about 2 ms, in which the host can issue the whole call
-_SLACK_NS, _LEAST_GAP_NS = 5000, 50_000
+_SLACK_NS = 5000  # for the skew between two streams' timestamps
+_LEAST_GAP_NS = 50_000  # a shorter gap may be the ordinary one between two launches
 
-_Found = list[Record] | RecordsLost
+_Records = list[Record] | RecordsLost
 
 
 def find(instance: Instance, timer: str | None) -> tuple[UntimedWork, ...] | RecordsLost:
-    searches: dict[Any, Callable[[Instance], _Found]] = {"late": _launched_after_return}
+    """Runs the searches that bear on this timer, and returns the work that it would miss."""
+    searches: dict[Any, Callable[[Instance], _Records]] = {"late": _launched_after_return}
     if timer == "graph":
         searches["uncaptured"] = _run_during_capture
     elif timer == "events":
@@ -40,14 +43,19 @@ def find(instance: Instance, timer: str | None) -> tuple[UntimedWork, ...] | Rec
 
 
 def outside_the_span(records: list[Record]) -> list[Record]:
-    """The first and the last that were launched stand for the two events."""
+    """Returns the records on other streams that begin or end outside the two events.
+
+    The first and the last that were launched stand for the events.
+    """
     start, *work, end = records
     first, last = start.end_ns - _SLACK_NS, end.start_ns + _SLACK_NS
     elsewhere = (each for each in work if each.stream != start.stream)
     return [each for each in elsewhere if each.start_ns < first or each.end_ns > last]
 
 
-def _launched_after_return(instance: Instance) -> _Found:
+def _launched_after_return(instance: Instance) -> _Records:
+    """Returns what is launched in a pause after the call has returned."""
+
     def call() -> None:
         instance.prelude()
         instance.call()
@@ -62,8 +70,8 @@ def _launched_after_return(instance: Instance) -> _Found:
     )
 
 
-def _run_during_capture(instance: Instance) -> _Found:
-    """A launch that is captured does not run, so whatever runs has escaped."""
+def _run_during_capture(instance: Instance) -> _Records:
+    """Returns what runs during a graph's capture, and so has escaped from the graph."""
     tracer = cupti.tracer()
 
     def marked_call() -> None:
@@ -75,7 +83,7 @@ def _run_during_capture(instance: Instance) -> _Found:
 
 
 def before_a_gap(records: list[Record]) -> list[Record]:
-    """The last record before a stretch, of over half of the call's time, that no record covers.
+    """Returns the record before a stretch, of over half of the call's time, that none covers.
 
     The first and the last that were launched enclose the call, which was queued before it began.
     """
@@ -88,8 +96,8 @@ def before_a_gap(records: list[Record]) -> list[Record]:
     ]
 
 
-def _before_a_gap(instance: Instance) -> _Found:
-    """CUPTI has no records of the kernels inside a graph's conditional node."""
+def _before_a_gap(instance: Instance) -> _Records:
+    """Looks for a gap in every call. CUPTI has no records from inside a conditional node."""
     by_call = _enclosed_calls(instance)
     if isinstance(by_call, RecordsLost):
         return by_call
@@ -100,6 +108,8 @@ def _before_a_gap(instance: Instance) -> _Found:
 
 
 def _enclosed_calls(instance: Instance) -> list[list[Record]] | RecordsLost:
+    """Traces calls that are queued behind one spinning kernel, and followed by another."""
+
     def call() -> None:
         spin_gpu(_HEAD_START_CYCLES)
         instance.call()
@@ -108,12 +118,12 @@ def _enclosed_calls(instance: Instance) -> list[list[Record]] | RecordsLost:
     return cupti.tracer().trace_calls(cupti.after_each(instance.prelude, _TRIES), call)
 
 
-def _outside_the_events(instance: Instance) -> _Found:
+def _outside_the_events(instance: Instance) -> _Records:
     by_call = _enclosed_calls(instance)
     if isinstance(by_call, RecordsLost):
         return by_call
     return _joined(list(map(outside_the_span, by_call)))
 
 
-def _joined(by_call: list[list[Record]] | RecordsLost) -> _Found:
+def _joined(by_call: list[list[Record]] | RecordsLost) -> _Records:
     return by_call if isinstance(by_call, RecordsLost) else list(itertools.chain(*by_call))

@@ -16,17 +16,18 @@ from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers import cupti
 
 _TRACES = 4  # after each failure the tracer allows for more skew of the device's clock
-_TRIES = 5
+_TRIES = 5  # readings, so that their median ignores a disturbed one
 _CYCLES_A_SECOND = 3e9  # no card's clock is faster
 # The device spins for twice the time that the host takes to issue a call, within these limits.
-_LEAST_HEAD_START, _MOST_HEAD_START = 2e-4, 0.02
+_LEAST_HEAD_START = 2e-4
+_MOST_HEAD_START = 0.02
 _SHORTEST_KERNEL = 0.5e-6  # an empty kernel put 1.5 us between two events, and a view 0.03 at most
 _LONGEST_IDLE_WAIT = 50e-6  # waiting for an idle device took 11 to 15 us
 
 
 @functools.cache
 def why_unavailable() -> str | None:
-    """Why this process cannot trace the GPU. A trace of the tracer's own markers tells."""
+    """Returns why this process cannot trace the GPU, or None if a trace of markers works."""
     for _ in range(_TRACES):
         traced = cupti.tracer().trace_calls([None], _nothing)
         if not isinstance(traced, RecordsLost):
@@ -41,7 +42,7 @@ def applies(instance: Instance) -> bool:
 
 
 def inspection(instance: Instance, evidence: Evidence) -> Inspection:
-    """Says whether events can time the call, and tells the gates that need a trace of its lack."""
+    """Finds whether events can time the call, and tells the gates that there is no trace."""
     lost = RecordsLost(why_unavailable() or "CUPTI recorded nothing on another rank")
     issue_seconds, left_running = _host_seconds(instance)
     head_start = min(max(2 * issue_seconds, _LEAST_HEAD_START), _MOST_HEAD_START)
@@ -55,7 +56,7 @@ def inspection(instance: Instance, evidence: Evidence) -> Inspection:
 
 
 def _host_seconds(instance: Instance) -> tuple[float, float]:
-    """How long a call takes to issue, and how long other streams run after the current one."""
+    """Returns how long a call takes to issue, and how long other streams outlast the current."""
     stream = sys.modules["torch"].cuda.current_stream()
     issuing, left_running = [], []
     for _ in range(_TRIES):
@@ -74,7 +75,7 @@ def _host_seconds(instance: Instance) -> tuple[float, float]:
 def _seconds_between_events(
     prelude: Callable[[], object], call: Callable[[], object], head_start: float
 ) -> float:
-    """The call is queued while the device spins, so that the host's time is left out."""
+    """Times a call by events, queued while the device spins so that the host's time is left out."""
     start, end = (clocks["Event"](enable_timing=True) for _ in range(2))
     seconds = []
     for _ in range(_TRIES):

@@ -7,6 +7,7 @@ _ON_A_CPU = {"highest": "ieee", "high": "tf32", "medium": "bf16"}
 
 
 def backend_flag(torch: Any, path: str) -> Any:
+    """Returns the flag at `path` in torch.backends, or what stands for it in an older torch."""
     if not path.endswith(".fp32_precision") or hasattr(torch.backends, "fp32_precision"):
         return lookup(torch.backends, path)
     if path.startswith("mkldnn."):

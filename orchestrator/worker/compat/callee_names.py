@@ -14,10 +14,12 @@ _WRAPPED = ("func", "fn", "f", "function", "if_false")  # what decorators call t
 
 
 def of_code(code: CodeType) -> str:
+    """Returns the name of one of the user's functions."""
     return code.co_qualname.replace(".<locals>", "")
 
 
 def of_builtin(function: Any) -> str:
+    """Returns the name of a function written in C, such as `torch.add`."""
     name: str = function.__qualname__
     if name.startswith(("PyCapsule.", "pybind11_")):
         return str(function.__name__)
@@ -25,7 +27,7 @@ def of_builtin(function: Any) -> str:
 
 
 def of_frame(frame: FrameType) -> str:
-    """Of a library's Python function, as it is entered."""
+    """Returns the name of the library's Python function that this frame is entering."""
     name, method = frame.f_code.co_qualname, frame.f_code.co_name
     for start, readable in _BY_START.items():
         if name.startswith(start):

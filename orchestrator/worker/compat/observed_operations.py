@@ -12,7 +12,7 @@ from orchestrator.worker.compat.wrapping import wrapped
 
 @contextlib.contextmanager
 def reads() -> Iterator[list[int]]:
-    """Gives a list that gets the address of each tensor that an operation is passed."""
+    """Yields a list that collects the address of each tensor that is passed to an operation."""
     addresses: list[int] = []
 
     def dispatch(operator: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
@@ -40,7 +40,7 @@ def _tensors(value: Any) -> list[Any]:
 
 
 def dispatching(dispatch: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]) -> Any:
-    """A context in which `dispatch` runs every operator of this thread."""
+    """Returns a context in which `dispatch` runs every operator of this thread."""
     usual = lookup(sys.modules["torch"], "utils._python_dispatch.TorchDispatchMode")
 
     class Mode(usual):  # type: ignore[misc, valid-type]

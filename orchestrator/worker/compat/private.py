@@ -9,7 +9,10 @@ _keys_found: set[str] = set()
 
 
 def lookup(owner: Any, path: str) -> Any:
-    """`owner` is a module or an object of torch's or Triton's."""
+    """Returns the attribute at a dotted path of a module or object of torch's or Triton's.
+
+    Raises Refusal if this version lacks it.
+    """
     value = owner
     try:
         for name in path.split("."):
@@ -20,7 +23,10 @@ def lookup(owner: Any, path: str) -> Any:
 
 
 def require_code(module: Any, qualified_name: str, uses: tuple[str, ...]) -> None:
-    """For a function that is recognised in a frame. `uses` are its variables or attributes."""
+    """Raises Refusal unless a module has this function, and it has the names in `uses`.
+
+    It is for a function that is recognised in a frame, whose renaming would otherwise go unnoticed.
+    """
     outer, _, inner = qualified_name.partition(".<locals>.")
     function = lookup(module, outer)
     while hasattr(function, "__wrapped__"):
@@ -38,9 +44,10 @@ def require_code(module: Any, qualified_name: str, uses: tuple[str, ...]) -> Non
 
 
 def require_key(library: Any, usual_file: str, key: str) -> None:
-    """For the key of a counter, which reads as zero whether it is renamed or has not yet counted.
+    """Raises Refusal unless a counter's key is in the source of `usual_file` or a file beside it.
 
-    The key must still be written in the source: in `usual_file`, or else in a file beside it.
+    A counter reads as zero whether it was renamed or has not yet counted, so only the source can
+    tell.
     """
     if key in _keys_found:
         return
@@ -55,6 +62,7 @@ def require_key(library: Any, usual_file: str, key: str) -> None:
 
 
 def unsupported(owner: Any, path: str) -> Exception:
+    """Returns the Refusal that says which version of which library lacks a name."""
     from orchestrator.worker.refusal import Refusal
 
     kind = owner if isinstance(owner, type) else type(owner)

@@ -15,7 +15,10 @@ _replaced: set[str] = set()
 
 
 def watch(torch: Any, entry: Callable[..., Any]) -> None:
-    """`entry` is the function through which the harness does all that it is asked to."""
+    """Wraps each kernel that a library registers for aten, so that the harness bypasses it.
+
+    `entry` is the function through which the harness does all that it is asked to.
+    """
     register = torch.library.Library.impl
 
     @functools.wraps(register)
@@ -28,7 +31,7 @@ def watch(torch: Any, entry: Callable[..., Any]) -> None:
         if is_users and library.ns == "aten" and key.endswith(("CPU", "CUDA")):
             name = (op_name if type(op_name) is str else op_name.name()).removeprefix("aten::")
             if own := own_kernel(torch, name, key):
-                fn = _either(own, fn, options.get("with_keyset", False), entry.__code__)
+                fn = _chosen_by_caller(own, fn, options.get("with_keyset", False), entry.__code__)
                 options["with_keyset"] = True
                 _replaced.add(name)
         return register(library, op_name, fn, dispatch_key, **options)
@@ -37,7 +40,10 @@ def watch(torch: Any, entry: Callable[..., Any]) -> None:
 
 
 def as_users(call: Callable[..., Any]) -> Callable[..., Any]:
-    """A partial or a torch module has no frame of the user's that would show whose call it is."""
+    """Marks a call as the user's, so that it gets the replaced kernels.
+
+    A partial or a torch module has no frame of the user's that would show whose call it is.
+    """
     return functools.partial(_users_call, call) if _replaced else call
 
 
@@ -46,6 +52,7 @@ def _users_call(call: Callable[..., Any], *given: Any) -> Any:
 
 
 def own_kernel(torch: Any, name: str, key: str) -> Callable[..., Any] | None:
+    """Returns torch's present kernel for an operator and a dispatch key, or None if it has none."""
     packet, _, overload = name.partition(".")
     get_kernel = lookup(torch, "library.get_kernel")
     try:
@@ -68,7 +75,11 @@ def own_kernel(torch: Any, name: str, key: str) -> Callable[..., Any] | None:
     return call
 
 
-def _either(own: Any, replacement: Any, takes_keys: bool, entry: Any) -> Callable[..., Any]:
+def _chosen_by_caller(
+    own: Any, replacement: Any, takes_keys: bool, entry: Any
+) -> Callable[..., Any]:
+    """Returns a kernel that runs `own` for the harness, and `replacement` for anyone else."""
+
     def kernel(keys: Any, *arguments: Any, **named: Any) -> Any:
         frame = sys._getframe().f_back  # none, on a thread of autograd
         while frame and (code := frame.f_code) is not _users_call.__code__:
@@ -77,6 +88,8 @@ def _either(own: Any, replacement: Any, takes_keys: bool, entry: Any) -> Callabl
             if user_code.is_users(code.co_filename):
                 break
             frame = frame.f_back
-        return replacement(*(keys,) * takes_keys, *arguments, **named)
+        if takes_keys:
+            return replacement(keys, *arguments, **named)
+        return replacement(*arguments, **named)
 
     return kernel

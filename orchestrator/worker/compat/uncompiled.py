@@ -12,13 +12,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def hook(function: Function) -> Function:
-    """Neither it nor anything that it calls is compiled."""
+    """Keeps torch.compile from compiling this function and anything that it calls."""
     imports.after("torch", lambda _: _skip(function.__code__, with_callees=True))
     return function
 
 
 def wrapper(function: Function) -> Function:
-    """It is not compiled, though the program's code that it calls still is."""
+    """Keeps torch.compile from compiling this function, but not the code that it calls."""
     imports.after("torch", lambda _: _skip(function.__code__, with_callees=False))
     return function
 

@@ -9,7 +9,7 @@ from orchestrator.worker.compat.private import lookup
 
 @contextlib.contextmanager
 def wrapped(owner: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
-    """`wrapper` takes the original, and then its arguments."""
+    """Within this context, calling `owner.name(...)` calls `wrapper(original, ...)`."""
     original = lookup(owner, name)
     is_own = name in vars(owner)
     setattr(owner, name, lambda *arguments, **named: wrapper(original, *arguments, **named))

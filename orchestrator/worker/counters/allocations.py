@@ -13,22 +13,26 @@ from orchestrator.worker.counters import Counted, extremes
 from orchestrator.worker.instance import Instance
 
 _NAMES = "allocations", "allocated_bytes", "peak_bytes"
-_LARGEST_SCALAR = 16
+_LARGEST_SCALAR = 16  # bytes, as of a Python complex that torch wraps in a tensor
 _CALL = "orchestrator: counted call"
 
 
 def count(instance: Instance, calls: Iterator[None]) -> Counted:
     totals = []
     if "torch" in sys.modules:
-        totals = _of_calls(instance.call, calls)
+        totals = _totals_by_call(instance.call, calls)
     elif instance.has_allocation_budget and "numpy" not in sys.modules:  # nothing can make a tensor
         totals = [(0, 0, 0)]
     by_call = [dict(zip(_NAMES, each, strict=True)) for each in totals]
     return Counted(by_call, (Finding("allocations", extremes(by_call).most),))
 
 
-def _of_calls(call: Callable[[], Any], turns: Iterable[object]) -> list[tuple[int, int, int]]:
-    """In the order of `_NAMES`. The profiler also sees inside composite and compiled ops."""
+def _totals_by_call(call: Callable[[], Any], turns: Iterable[object]) -> list[tuple[int, int, int]]:
+    """Returns each call's figures, in the order of `_NAMES`.
+
+    The GPU's come from its allocator. The host's come from the profiler, which also sees inside
+    composite and compiled ops.
+    """
     autograd = sys.modules["torch"].autograd
     profiler, cpu = autograd.profiler, autograd.DeviceType.CPU
     on_gpu = []
@@ -43,20 +47,26 @@ def _of_calls(call: Callable[[], Any], turns: Iterable[object]) -> list[tuple[in
             del result
             on_gpu.append((count_after - count_before, bytes_after - bytes_before, peak))
     totals = []
-    for (count, size, peak), events in zip(on_gpu, _by_call(profiler_events(profile)), strict=True):
+    for (count, size, peak), events in zip(
+        on_gpu, _events_by_call(profiler_events(profile)), strict=True
+    ):
         sizes = _host_allocations(events, cpu)
         totals.append((count + len(sizes), size + sum(sizes), peak + _host_peak(events, cpu)))
     return totals
 
 
+def _host_memory_events(events: list[Any], cpu: Any) -> list[Any]:
+    return [each for each in events if each.name() == "[memory]" and each.device_type() == cpu]
+
+
 def _host_peak(events: list[Any], cpu: Any) -> int:
-    memory = [each for each in events if each.name() == "[memory]" and each.device_type() == cpu]
+    memory = _host_memory_events(events, cpu)
     sizes = (each.nbytes() for each in sorted(memory, key=lambda event: event.start_ns()))
     tensors = (size for size in sizes if abs(size) > _LARGEST_SCALAR)
     return max(itertools.accumulate(tensors, initial=0))
 
 
-def _by_call(events: list[Any]) -> list[list[Any]]:
+def _events_by_call(events: list[Any]) -> list[list[Any]]:
     spans = sorted((each.start_ns(), each.end_ns()) for each in events if each.name() == _CALL)
     starts = [start for start, _ in spans]
     by_call: list[list[Any]] = [[] for _ in spans]
@@ -68,11 +78,12 @@ def _by_call(events: list[Any]) -> list[list[Any]]:
 
 
 def _host_allocations(events: list[Any], cpu: Any) -> list[int]:
-    """Leaves out the tensors that torch wraps Python numbers in, as for `x.mul_(2)`.
+    """Returns the size of each tensor that one call allocated on the host.
 
-    Those are tiny and freed within the call. They are made outside any op, or by an op casting one.
+    It leaves out those that torch wraps Python numbers in, as for `x.mul_(2)`. They are tiny and
+    freed within the call, and are made outside any op, or by an op that casts one.
     """
-    memory = [each for each in events if each.name() == "[memory]" and each.device_type() == cpu]
+    memory = _host_memory_events(events, cpu)
     ops = [each for each in events if each.name().startswith("aten::")]
     tiny_frees = sum(-_LARGEST_SCALAR <= event.nbytes() < 0 for event in memory)
     sizes = []

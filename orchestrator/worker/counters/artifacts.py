@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -16,7 +17,8 @@ from orchestrator.worker.counters import Counted, calls
 from orchestrator.worker.instance import Instance
 
 _TEXTS = ("ttir", "ttgir", "ptx", "amdgcn")
-_TRACED_CALLS, _MOST_EVENTS = 3, 200_000
+_TRACED_CALLS = 3  # enough to show whether the first one is typical
+_MOST_EVENTS = 200_000  # keeps a trace of Python small enough to open
 # Paths and line numbers, which would make every line differ.
 _LOCATIONS = re.compile(
     r"^#loc.*\n| loc\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
@@ -30,7 +32,7 @@ def count(instance: Instance, turns: Iterator[None]) -> Counted:
     if not instance.runtime.setup.artifacts:
         return Counted([])
     if not (folder := folder_of(instance)):
-        return _keep_step(instance, turns)
+        return _keep_in_step(instance, turns)
     next(turns)
     write_kernels(calls.traced(instance).launches, folder)
     trace = _torch_trace if "torch" in sys.modules else _python_trace
@@ -39,7 +41,7 @@ def count(instance: Instance, turns: Iterator[None]) -> Counted:
 
 
 def folder_of(instance: Instance) -> str | None:
-    """Makes it. There is none without --explain, and only rank 0 has one."""
+    """Makes and returns a row's folder of artifacts. Only rank 0 has one, under --explain."""
     if not (parent := instance.runtime.setup.artifacts) or instance.runtime.rank:
         return None
     folder = os.path.join(parent, folder_name(instance.runtime.case_id, instance.tag))
@@ -47,21 +49,21 @@ def folder_of(instance: Instance) -> str | None:
     return folder
 
 
-def _keep_step(instance: Instance, turns: Iterator[None]) -> Counted:
-    """Every rank must make the calls that rank 0 does."""
+def _keep_in_step(instance: Instance, turns: Iterator[None]) -> Counted:
+    """Makes the calls that rank 0 does, since it would otherwise wait for this rank."""
     for _ in itertools.islice(turns, 1 + _TRACED_CALLS):
         instance.call()
     return Counted([])
 
 
 def write_kernels(launches: list[kernel_facts.Launch], folder: str) -> None:
-    codes = filter(
-        None, map(kernel_facts.code_of, {id(e.kernel): e.kernel for e in launches}.values())
-    )
-    names: list[str] = []
-    for code in codes:
-        names.append(name := code.metadata["name"][:150])
-        stem = os.path.join(folder, name + f"-{names.count(name)}" * (names.count(name) > 1))
+    """Writes each stage of the code of each Triton kernel that was launched."""
+    kernels = {id(each.kernel): each.kernel for each in launches}.values()
+    uses: Counter[str] = Counter()
+    for code in filter(None, map(kernel_facts.code_of, kernels)):
+        name = code.metadata["name"][:150]  # a file's name may have only 255 bytes
+        uses[name] += 1
+        stem = os.path.join(folder, name if uses[name] == 1 else f"{name}-{uses[name]}")
         for kind in (each for each in _TEXTS if each in code.asm):
             with open(f"{stem}.{kind}", "w") as text:
                 text.write(_LOCATIONS.sub("", code.asm[kind]))

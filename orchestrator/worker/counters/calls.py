@@ -1,6 +1,5 @@
 """Counts a call's Python calls, and the Triton kernels among them."""
 
-import hashlib
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -14,7 +13,7 @@ from orchestrator.worker.compilers.call_tracer import CallTracer
 from orchestrator.worker.counters import Counted
 from orchestrator.worker.instance import Instance
 
-_LARGEST_INDEX_TENSOR = 4096
+_LARGEST_INDEX_TENSOR = 4096  # elements; lengths and offsets are few, and a larger one is data
 
 
 def count(instance: Instance, calls: Iterator[None]) -> Counted:
@@ -36,8 +35,7 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
     if any(launches):
         details["index_tensors"] = _digest_of_index_tensors(instance)
     if any(launches) and tracer.enters_dynamo:
-        options = repr(tracer.compile_options()).encode()
-        details["compile_options"] = hashlib.sha256(options).hexdigest()[:16]
+        details["compile_options"] = values.short_digest(tracer.compile_options())
     if any(launches) and tracer.autotune:
         details["other_configs"] = _digest_of_every_config(instance)
     by_call = [usual | ({"kernels": each} if any(launches) else {}) for each in launches]
@@ -46,7 +44,7 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
 
 
 def traced(instance: Instance) -> CallTracer:
-    """Of one call, whose prelude is done."""
+    """Makes one call under a tracer, and returns the tracer. The prelude must have been run."""
     tracer, call = CallTracer(), instance.call
     with backward_on_this_thread():
         sys.setprofile(tracer.note)
@@ -59,7 +57,7 @@ def traced(instance: Instance) -> CallTracer:
 
 
 def _resources(kernels: list[KernelDetail]) -> dict[str, int]:
-    """The hungriest kernel's registers and shared memory, and the spills of all."""
+    """Returns the most registers and shared memory of any kernel, and the spills of all."""
     if not kernels:
         return {}
     return {
@@ -70,7 +68,10 @@ def _resources(kernels: list[KernelDetail]) -> dict[str, int]:
 
 
 def _digest_of_index_tensors(instance: Instance) -> str:
-    """Such as sequence lengths, which set a kernel's work as its arguments do."""
+    """Hashes the small tensors of whole numbers that a call reads, such as sequence lengths.
+
+    They set a kernel's work as its arguments do.
+    """
     torch, written = sys.modules.get("torch"), instance.outputs + instance.mutated
     contents = [
         each.flatten().tolist()
@@ -79,21 +80,27 @@ def _digest_of_index_tensors(instance: Instance) -> str:
         if each.numel() <= _LARGEST_INDEX_TENSOR and not values.overlaps(each, written)
     ]
     not_addresses = [each for each in contents if max(map(abs, each), default=0) < 2**32]
-    return hashlib.sha256(repr(not_addresses).encode()).hexdigest()[:16]
+    return values.short_digest(not_addresses)
 
 
 def _digest_of_every_config(instance: Instance) -> str:
-    """With no GPU the first config stands in, but on one any of them could be chosen."""
+    """Hashes the kernels that each of the autotuners' configs would launch.
+
+    With no GPU the first config stands in, but on one any of them could be chosen.
+    """
 
     def launched() -> list[object]:
         instance.prelude()
         kernels = kernel_facts.details(traced(instance).launches)
         return [(each["digest"], each["launches"], each["block"]) for each in kernels]
 
-    return hashlib.sha256(repr(list(every_config.outcomes(launched))).encode()).hexdigest()[:16]
+    return values.short_digest(list(every_config.outcomes(launched)))
 
 
 def backward_on_this_thread() -> AbstractContextManager[Any]:
-    """For a GPU, autograd has a thread of its own, where the tracer would miss the kernels."""
+    """Returns a context in which autograd runs a backward pass on the calling thread.
+
+    For a GPU it has a thread of its own, where a tracer would miss the kernels.
+    """
     torch = sys.modules.get("torch")
     return torch.autograd.set_multithreading_enabled(False) if torch else nullcontext()

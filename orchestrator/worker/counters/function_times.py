@@ -17,8 +17,10 @@ from orchestrator.worker.timers import cpu_waits
 
 # A thread that loses the CPU is away for longer than this, and asking costs several microseconds.
 _LONG_STEP_SECONDS = 100e-6
-_FEWEST_FOR_SPREAD = 3
-_MOST_FUNCTIONS, _LEAST_SHARE = 64, 0.005  # of a library's function; they keep a row small
+_FEWEST_FOR_SPREAD = 3  # calls, so that two remain once the slowest is left out
+# These keep a row small.
+_MOST_FUNCTIONS = 64
+_LEAST_SHARE = 0.005  # of the call's time, for a library's function to be listed
 
 
 class _Part(NamedTuple):
@@ -35,7 +37,11 @@ _OUTSIDE = _Part()
 
 
 class TracedCall:
-    """Gives each moment to the user's innermost function, or to the library's function under it."""
+    """Makes one call, and divides its time among the user's functions and those that they call.
+
+    Each moment goes to the user's innermost function, or to the library's function directly under
+    it.
+    """
 
     def __init__(self, instance: Instance) -> None:
         self.seconds: dict[_Part, float] = defaultdict(float)
@@ -61,10 +67,11 @@ class TracedCall:
             step = max(step - self._newly_waited(), 0.0)
         self.seconds[current] += step
         if event not in ("call", "c_call"):
-            del self._stack[max(len(self._stack) - 1, 1) :]
+            if len(self._stack) > 1:  # a return; the frames around the call were never pushed
+                self._stack.pop()
         elif event == "call" and user_code.is_users(frame.f_code.co_filename):
             self._stack.append(part := _users_function(frame, current.name))
-            self.calls[part] += not _is_resumed(frame)
+            self.calls[part] += 0 if _is_resumed(frame) else 1
         elif current.callee or current is _OUTSIDE:
             self._stack.append(current)
         else:
@@ -94,7 +101,10 @@ def _is_resumed(frame: FrameType) -> bool:
 
 
 def details(traced: Sequence[TracedCall]) -> Details:
-    """A function is listed with all the lines that call it or with none, so its calls add up."""
+    """Returns the functions that take the most time, for a row's details.
+
+    A function is listed with all the lines that call it or with none, so that its calls add up.
+    """
     functions = _typical(traced)
     shares: dict[tuple[str, str], float] = defaultdict(float)
     for each in functions:
@@ -108,7 +118,7 @@ def details(traced: Sequence[TracedCall]) -> Details:
 
 
 def _typical(traced: Sequence[TracedCall]) -> list[Function]:
-    """Each part that most of the calls had, with the slowest first."""
+    """Returns the median figures of each part that most of the calls had, the slowest first."""
     found = []
     for part in dict.fromkeys(part for each in traced for part in each.seconds):
         seconds = [each.seconds.get(part, 0.0) for each in traced]
@@ -135,6 +145,6 @@ def _typical(traced: Sequence[TracedCall]) -> list[Function]:
 
 
 def _spread(seconds: list[float]) -> float:
-    """Half their range without the slowest third, as the first calls under a tracer are slow."""
+    """Returns half of the times' range, without the slowest third, since first calls are slow."""
     usual = sorted(seconds)[: len(seconds) - len(seconds) // 3]
     return (usual[-1] - usual[0]) / 2

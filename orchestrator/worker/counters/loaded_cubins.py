@@ -14,7 +14,8 @@ from collections.abc import Iterator
 from orchestrator.binaries import cubins, elf, fatbins, names, tools
 from orchestrator.worker.counters import mapped_libraries
 
-_CHUNK_BYTES, _LARGEST_CUBIN = 4 * 2**20, 256 * 2**20
+_CHUNK_BYTES = 4 * 2**20  # of memory that is read at a time
+_LARGEST_CUBIN = 256 * 2**20  # a header that claims more is taken for a chance match
 _MOST_UNPACKED_BYTES = 64 * 2**20  # of a library's device code, to bound a row's time
 _MOST_SEARCHED_BYTES = 4 * 2**30  # a few seconds' worth; larger mappings hold tensors
 
@@ -23,19 +24,24 @@ _first_seen: dict[str, int] = {}  # by a kernel's digest, the search that first 
 
 
 def in_libraries(name: str, target: int) -> list[cubins.Kernel]:
-    """`name` is the profiler's. Raises `Unreadable` if it is there but cannot be taken out."""
+    """Returns the kernels in the mapped libraries that have the name that the profiler gives.
+
+    Raises `Unreadable` if one is there but cannot be taken out.
+    """
     found = []
     for file in mapped_libraries.with_device_code():
         with elf.opened(file) as library:
             if library.image.find(names.unqualified(name).encode()) >= 0:
-                found += [
-                    e for e in _in_library(library, file, name, target) if name in _names_of(e)
-                ]
+                kernels = _in_library(library, file, name, target)
+                found += [each for each in kernels if name in _names_of(each)]
     return found
 
 
 def _in_library(library: elf.Elf, file: str, name: str, target: int) -> Iterator[cubins.Kernel]:
-    """A very large one is not unpacked. The driver has in memory whatever it had to unpack."""
+    """Yields the kernels of each cubin in a library that may have this name.
+
+    A very large library is not unpacked. The driver has in memory whatever it had to unpack.
+    """
     section = library.section(".nv_fatbin")
     if section and section.size <= _MOST_UNPACKED_BYTES:
         for place in _places_by_name(file, target).get(name, ()):
@@ -50,7 +56,10 @@ def _in_library(library: elf.Elf, file: str, name: str, target: int) -> Iterator
 
 
 def in_memory(wanted: set[str], target: int) -> dict[str, list[cubins.Kernel]]:
-    """By name. There may be several of one name, and the remains of some that were unloaded."""
+    """Searches this process's memory, and returns the kernels that have each wanted name.
+
+    There may be several of one name, and the remains of some that were unloaded.
+    """
     global _searches
     _searches += 1
     identifiers = [names.unqualified(name).encode() for name in wanted]
@@ -70,13 +79,13 @@ def is_new(kernel: cubins.Kernel) -> bool:
 
 
 def _names_of(kernel: cubins.Kernel) -> set[str]:
-    """The profiler leaves a very long symbol as it is."""
+    """Returns the names that the profiler may give it. A very long symbol is not demangled."""
     return {names.bounded(names.demangled(kernel.symbol)), names.bounded(kernel.symbol)}
 
 
 @functools.cache
 def _places_by_name(file: str, target: int) -> dict[str, list[slice]]:
-    """Only where each kernel is, since a large library's cubins would fill the memory."""
+    """Returns where in a library each kernel is. The cubins themselves could fill the memory."""
     found: dict[str, list[slice]] = {}
     with elf.opened(file) as library:
         for place in fatbins.places(library):
@@ -87,7 +96,7 @@ def _places_by_name(file: str, target: int) -> dict[str, list[slice]]:
 
 
 def _kernels_of(image: bytes) -> list[cubins.Kernel]:
-    """Freed memory holds the remains of cubins, partly overwritten."""
+    """Returns a cubin's kernels, or none if it is the partly overwritten remains of one."""
     try:
         return [each for each in cubins.kernels(image) if each.registers]
     except elf.Unreadable:
@@ -133,7 +142,7 @@ def _cubin_addresses(memory: int) -> Iterator[int]:
 
 
 def _read(memory: int, address: int, size: int) -> bytes:
-    """Another thread may have unmapped it."""
+    """Reads this process's memory, and gives nothing if another thread has unmapped it."""
     try:
         return os.pread(memory, size, address)
     except OSError:

@@ -23,6 +23,8 @@ _SYSTEM_LIBRARIES = re.compile(
 
 
 class Mapping(NamedTuple):
+    """One line of /proc/self/maps."""
+
     start: int
     end: int
     permissions: str
@@ -35,22 +37,24 @@ def mappings() -> list[Mapping]:
 
 
 def code() -> list[Mapping]:
+    """Returns the executable mappings."""
     lines = (line for line in _proc("maps").splitlines() if " r-xp " in line)
     return [_mapping(found) for line in lines if (found := _MAPPING.match(line))]
 
 
 def own_code() -> list[Mapping]:
-    """The code of each library that is not Python's, torch's, NVIDIA's or the system's."""
+    """Returns the code of each library that is not Python's, torch's, NVIDIA's or the system's."""
     return [each for each in code() if _is_own(each.file)]
 
 
 def with_device_code() -> list[str]:
+    """Returns the files of those libraries that hold GPU kernels."""
     return [file for file in dict.fromkeys(e.file for e in own_code()) if fatbins.is_in(file)]
 
 
 @contextlib.contextmanager
 def noting_which_run(pages: Sequence[Mapping]) -> Iterator[list[Mapping]]:
-    """The list that it gives is filled on leaving, with those of these whole pages that were run.
+    """Yields a list that is filled, on leaving, with those of these mappings whose code ran.
 
     The pages are dropped from the process, which costs nothing, since they are a file's and
     unchanged. Those that are back afterwards have run. That holds for ctypes, for an extension and
@@ -61,14 +65,14 @@ def noting_which_run(pages: Sequence[Mapping]) -> Iterator[list[Mapping]]:
         yield ran
         return
     # Code that was patched in memory, as by a debugger, would be lost.
-    patched = _kilobytes("Anonymous")
+    patched = _code_with_any("Anonymous")
     watched = [each for each in pages if not _overlaps(each, patched)]
     for each in watched:
         _advise(each, mmap.MADV_DONTDUMP)  # makes it a mapping of its own, with its own figures
         _advise(each, mmap.MADV_DONTNEED)
     try:
         yield ran
-        resident = _kilobytes("Rss")
+        resident = _code_with_any("Rss")
         ran += [each for each in pages if _overlaps(each, resident)]
     finally:
         for each in watched:
@@ -89,8 +93,8 @@ def _is_own(file: str) -> bool:
     return user_code.is_users(file) and not (is_platforms_package or _SYSTEM_LIBRARIES.search(file))
 
 
-def _kilobytes(field: str) -> list[Mapping]:
-    """The executable mappings in which this figure of the system's is not zero."""
+def _code_with_any(field: str) -> list[Mapping]:
+    """Returns the executable mappings in which this field of /proc/self/smaps is not zero."""
     entries = re.split(r"\n(?=[0-9a-f]+-)", _proc("smaps"))
     return [
         _mapping(heading)

@@ -1,4 +1,4 @@
-"""Which of the project's native libraries a call runs, so that their builds can be compared."""
+"""Finds which of the project's native libraries a call runs, so that builds can be compared."""
 
 import os
 from collections.abc import Iterator
@@ -25,6 +25,6 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
 
 
 def _name(file: str) -> str:
-    """The same on both sides, though each may have built it in a temporary folder."""
+    """Returns a name that is the same on both sides, even for a build in a temporary folder."""
     name = user_code.short(file)
     return os.path.basename(name) if os.path.isabs(name) else name

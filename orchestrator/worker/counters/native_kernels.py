@@ -31,10 +31,13 @@ _last_found: dict[str, str] = {}  # the digest that each name and shape of launc
 _not_found: set[str] = set()  # the memory is searched only once for these
 
 
-def added(
+def with_machine_code(
     instance: Instance, work: DeviceWork, counts: Counts, details: Details | None
 ) -> tuple[DeviceWork, Counts]:
-    """Reads nothing if the call launches only the kernels of torch, its libraries and Triton."""
+    """Returns the traced work and its counts, with the facts of each native kernel added.
+
+    It reads nothing if the call launches only the kernels of torch, its libraries and Triton.
+    """
     of_torch = (details or Details()).get("kernels_of_torch", ())
     native = [each for each in work.kernels if each["name"] not in of_torch and _is_native(each)]
     if not instance.runtime.on_any_rank(bool(native)):
@@ -53,7 +56,10 @@ def added(
 def described(
     kernels: Sequence[KernelDetail], target: int, folder: str | None = None
 ) -> dict[str, KernelDetail]:
-    """By name. Their listings are written into `folder`. What cannot be read says why."""
+    """Returns what each kernel's machine code says, or why it cannot be read, by name.
+
+    The listings of the slowest are written into `folder`.
+    """
     facts: dict[str, KernelDetail] = {}
     candidates, reasons = _candidates({each["name"] for each in kernels}, target)
     for rank, seen in enumerate(sorted(kernels, key=lambda each: -(each.get("seconds") or 0))):
@@ -82,6 +88,7 @@ def _is_native(kernel: KernelDetail) -> bool:
 
 
 def _of_triton(instance: Instance) -> list[KernelDetail]:
+    """Makes one more call, and returns the kernels that Triton launches in it."""
     if "triton" not in sys.modules:
         return []
     instance.prelude()
@@ -91,7 +98,7 @@ def _of_triton(instance: Instance) -> list[KernelDetail]:
 def _candidates(
     wanted: set[str], target: int
 ) -> tuple[dict[str, list[cubins.Kernel]], dict[str, str]]:
-    """The kernels that have each name, and for some that have none, why."""
+    """Returns the loaded kernels that have each name, and why some names could not be read."""
     found, reasons = {}, {}
     for name in wanted:
         try:
@@ -108,8 +115,10 @@ def _candidates(
 
 
 def _the_one_that_ran(seen: KernelDetail, candidates: list[cubins.Kernel]) -> cubins.Kernel:
-    """A compiler may give every variant one name. Then the row's is the one just loaded, or the
-    one that was launched in this way before.
+    """Picks the kernel that was traced from those of its name, or raises `Unreadable`.
+
+    A compiler may give every variant one name. Then the row's is the one just loaded, or the one
+    that was launched in this way before.
     """
     alike = [each for each in candidates if each.registers == seen.get("registers")]
     fitting = list({each.digest: each for each in alike or candidates}.values())
@@ -126,7 +135,7 @@ def _the_one_that_ran(seen: KernelDetail, candidates: list[cubins.Kernel]) -> cu
 
 
 def _is_whole(code: cubins.Kernel) -> bool:
-    """The disassembler refuses a freed copy that something else has been written over."""
+    """Whether the disassembler accepts it, as it does not a freed copy that was written over."""
     with contextlib.suppress(Unreadable, OSError):
         return bool(_listing(code))
     return False

@@ -1,7 +1,6 @@
-"""The torch ops of a call, and the user's line behind each op, kernel, wait and peak of memory."""
+"""Finds a call's torch ops, and the user's line behind each op, kernel, wait and peak of memory."""
 
 import bisect
-import hashlib
 import itertools
 import linecache
 import re
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.binaries import names
 from orchestrator.protocol.details import Details, HeldMemory, LaunchSite, Operation
-from orchestrator.worker import devices, user_code
+from orchestrator.worker import devices, user_code, values
 from orchestrator.worker.compat import callee_names
 from orchestrator.worker.compat.torch_internals import profiler_config, profiler_events
 from orchestrator.worker.counters import Counted
@@ -22,8 +21,13 @@ from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers import waits
 
 _MARK = "orchestrator: line "
-_MOST_MARKS, _MOST_OPERATIONS, _MOST_PLACES, _LONGEST_CODE = 4000, 64, 4, 80
-_MOST_INNER, _MOST_HELD = 6, 24
+_MOST_MARKS = 4000  # each is a profiler event, so a long Python loop is not followed to its end
+# The rest keep a row small.
+_MOST_OPERATIONS = 64
+_MOST_INNER = 6  # ops that are listed inside one op
+_MOST_PLACES = 4  # lines that are blamed for a wait or for the peak
+_MOST_HELD = 24  # lines whose memory is listed at the peak
+_LONGEST_CODE = 80  # characters of a quoted line
 # These only make or view a tensor, so they do not tell one implementation of an op from another.
 _NO_WORK = re.compile(
     r"aten::_?(empty|new_empty|as_strided|(unsafe_)?view|reshape|expand|t$|transpose|permute|select"
@@ -61,9 +65,10 @@ class _Lines:
     def __init__(self, record_function: Any) -> None:
         self._record_function = record_function
         self.marked: list[_Line] = []
-        self.first = 0  # of the last call
+        self.first = 0  # the index of the latest call's first mark
 
     def follow(self, instance: Instance) -> None:
+        """Makes one call, and marks its lines."""
         call, tracer, self.first = instance.call, sys.gettrace(), len(self.marked)
         with backward_on_this_thread():
             self._mark(None)
@@ -99,6 +104,8 @@ def _is_op(event: Any) -> bool:
 
 
 class _Timeline:
+    """Reads the profile of the latest call, and ties each of its events to the user's line."""
+
     def __init__(self, events: list[Any], lines: _Lines, cpu: Any) -> None:
         marks = {
             e.name(): e for e in events if e.name().startswith(_MARK) and e.device_type() == cpu
@@ -113,7 +120,10 @@ class _Timeline:
         self._events = sorted(inside, key=lambda event: (event.start_ns(), -event.end_ns()))
         self._ops: list[Any] = []  # the outermost
         self._inner: list[list[tuple[int, str]]] = []  # of each: the depth and name of those in it
-        ends: list[int] = []
+        self._nest_ops()
+
+    def _nest_ops(self) -> None:
+        ends: list[int] = []  # of the ops that are open
         for event in filter(_is_op, self._events):
             ends = [end for end in ends if end > event.start_ns()]
             if not ends:
@@ -170,19 +180,21 @@ class _Timeline:
         return sorted(found.values(), key=lambda each: -each["seconds"])
 
     def _operations_digest(self) -> str:
-        """Inner ops count too, since they show a copy that an input's strides call for."""
+        """Hashes every op and its inputs. Inner ops show a copy that some strides call for."""
         calls = sorted(
             repr((op.name(), op.dtypes(), op.shapes(), op.concrete_inputs()))
             for op in filter(_is_op, self._events)
         )
-        return hashlib.sha256(repr(calls).encode()).hexdigest()[:16]
+        return values.short_digest(calls)
 
     def _held_at_peak(self) -> list[HeldMemory]:
-        """The lines that made what is held at the peak, the largest first."""
+        """Returns the lines that made what is held at the peak, the largest first."""
         memory = [each for each in self._events if each.name() == "[memory]"]
+        if not memory:
+            return []
         held = list(itertools.accumulate(each.nbytes() for each in memory))
         live: list[Any] = []
-        for event in memory[: held.index(max(held)) + 1] if held else ():
+        for event in memory[: held.index(max(held)) + 1]:
             if event.nbytes() > 0:
                 live.append(event)
             elif freed := [each for each in live if each.nbytes() == -event.nbytes()]:
@@ -197,7 +209,7 @@ class _Timeline:
         ]
 
     def _launches(self) -> Iterator[tuple[str, Any]]:
-        """The name of each kernel that ran, and the host's call that launched it."""
+        """Yields the name of each kernel that ran, and the host's call that launched it."""
         launches = {e.correlation_id(): e for e in self._events if waits.is_api_call(e.name())}
         for kernel in (each for each in self._on_device if not each.is_user_annotation()):
             launch = launches.get(kernel.correlation_id())
@@ -205,12 +217,13 @@ class _Timeline:
                 yield names.bounded(kernel.name()), launch
 
     def _origins(self) -> dict[str, list[LaunchSite]]:
+        """Returns the ops and lines that launched each kernel, by the kernel's name."""
         starts = [op.start_ns() for op in self._ops]
         counts: dict[str, Counter[tuple[str, _Line]]] = defaultdict(Counter)
         for name, launch in self._launches():
-            before = self._ops[: bisect.bisect_right(starts, launch.start_ns())][-1:]
-            ops = [op.name() for op in before if op.end_ns() >= launch.start_ns()]
-            counts[name]["".join(ops), self._line(launch)] += 1
+            latest = bisect.bisect_right(starts, launch.start_ns()) - 1
+            is_in_op = latest >= 0 and self._ops[latest].end_ns() >= launch.start_ns()
+            counts[name][self._ops[latest].name() if is_in_op else "", self._line(launch)] += 1
         return {
             name: [
                 LaunchSite(op=op, place=place, code=code, function=function, calls=calls)
@@ -220,7 +233,7 @@ class _Timeline:
         }
 
     def _kernels_of_torch(self) -> list[str]:
-        """Those whose innermost op is one of torch's own."""
+        """Returns the names of the kernels whose innermost op is one of torch's own."""
         innermost, open_ops = {}, list[Any]()
         for event in self._events:
             while open_ops and open_ops[-1].end_ns() <= event.start_ns():

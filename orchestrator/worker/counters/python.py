@@ -1,7 +1,6 @@
-"""Where a call's time goes among the user's functions, and a digest of the Python that it runs."""
+"""Finds where a call's time goes among the user's functions, and hashes the Python that it runs."""
 
 import dataclasses
-import hashlib
 import sys
 from collections.abc import Iterator
 from types import CodeType, FrameType, SimpleNamespace
@@ -13,10 +12,14 @@ from orchestrator.worker.counters import Counted, function_times
 from orchestrator.worker.counters.calls import backward_on_this_thread
 from orchestrator.worker.instance import Instance
 
-_MOST_STEPS = 200_000
+_MOST_STEPS = 200_000  # each is a call of a trace function, so this bounds what a digest costs
 # Three calls give a spread. More are made while they are cheap, and fewer if each is very slow.
-_FEWEST_TIMED_CALLS, _MOST_TIMED_CALLS, _SECONDS, _MOST_SECONDS = 3, 9, 0.03, 1.0
-_PLAIN, _MOST_PARTS = (bool, int, float, str, type(None)), 64
+_FEWEST_TIMED_CALLS = 3
+_MOST_TIMED_CALLS = 9
+_SECONDS = 0.03  # after which no more than the fewest are made
+_MOST_SECONDS = 1.0  # after which not even those are
+_PLAIN = (bool, int, float, str, type(None))
+_MOST_PARTS = 64  # of a container of settings; a larger one is data
 
 
 def count(instance: Instance, calls: Iterator[None]) -> Counted:
@@ -38,7 +41,10 @@ def _traced_calls(instance: Instance) -> Iterator[function_times.TracedCall]:
 
 
 def _digest(instance: Instance) -> str | None:
-    """None for a call of too many steps to follow."""
+    """Makes a call, and hashes the code that it runs, its settings and its tensors' layouts.
+
+    Returns None for a call of too many steps to follow.
+    """
     seen: dict[CodeType, str] = {}
     steps = 0
 
@@ -60,12 +66,13 @@ def _digest(instance: Instance) -> str | None:
             sys.settrace(tracer)
     devices.synchronize()
     layouts = [_layout(each) for each in reachable.numeric(instance.functions).values()]
-    text = repr((steps, list(seen.values()), layouts))
-    return hashlib.sha256(text.encode()).hexdigest()[:16] if steps < _MOST_STEPS else None
+    if steps >= _MOST_STEPS:
+        return None
+    return values.short_digest((steps, list(seen.values()), layouts))
 
 
 def _contents(frame: FrameType) -> str:
-    """Without names of files, line numbers and comments."""
+    """Describes a function's code and the settings that it reads, without files and lines."""
     code = frame.f_code
     constants = [each for each in code.co_consts if not isinstance(each, CodeType | frozenset)]
     given = dict(frame.f_locals)
@@ -79,7 +86,7 @@ def _contents(frame: FrameType) -> str:
 
 
 def _plain_parts(value: Any, depth: int) -> Any:
-    """A size or a flag is often kept in a dict or an object of settings."""
+    """Returns the numbers and text in a value, since a size or flag is often kept in a dict."""
     if type(value) in _PLAIN:
         return value
     if dataclasses.is_dataclass(type(value)) or type(value) is SimpleNamespace:

@@ -5,12 +5,12 @@ from orchestrator.protocol.catalog import implementation
 
 
 class Device:
-    """These answers are right for a CPU. Each device's module defines a subclass as `DEVICE`."""
+    """A kind of device, with the answers for a CPU. Each device's module defines its `DEVICE`."""
 
     collectives = "gloo"  # torch.distributed's backend
 
     def start(self, torch: Any) -> Any:
-        """Returns the torch.device."""
+        """Makes the device ready for use, and returns its torch.device."""
         return torch.device("cpu")
 
     def is_in_use(self) -> bool:
@@ -18,45 +18,47 @@ class Device:
         return False
 
     def waiter(self) -> Callable[[], None] | None:
-        """What waits for its queue, with nothing around it that a clock would count."""
+        """Returns the bare function that waits for its queue, or None if it has no queue."""
         return None
 
     def evict_cache(self) -> None:
+        """Pushes a call's data out of the device's last-level cache."""
         raise NotImplementedError
 
     def held_bytes(self) -> int:
+        """Returns the size of the tensors that are alive on it."""
         return 0
 
     def cached_bytes(self) -> int:
-        """What its allocator keeps for later tensors, and so withholds from other processes."""
+        """Returns what its allocator keeps for later tensors, and so withholds from others."""
         return 0
 
     def allocation_totals(self) -> tuple[int, int]:
-        """How many tensors it has ever allocated, and their bytes."""
+        """Returns how many tensors it has ever allocated, and their bytes."""
         return 0, 0
 
     def reset_peak(self) -> int:
-        """Returns what `peak_bytes` now starts from."""
+        """Starts a new measurement of the peak, and returns what `peak_bytes` starts from."""
         return 0
 
     def peak_bytes(self) -> int:
         return 0
 
     def has_run_out_of_memory(self) -> bool:
-        """At any time so far, even if the error was caught."""
+        """Whether an allocation has ever failed, even if the error was caught."""
         return False
 
     def poison_free_memory(self) -> None:
-        """Fills it with NaN bytes."""
+        """Fills its allocator's free blocks with NaN bytes."""
 
     def release_free_memory(self) -> None:
-        """Gives it back to the driver."""
+        """Gives its allocator's free blocks back to the driver."""
 
     def versions(self) -> dict[str, str]:
         return {}
 
     def target(self) -> str | None:
-        """What Triton compiles for."""
+        """Returns the architecture that Triton compiles for, such as `sm_90`."""
         return None
 
 
@@ -64,10 +66,12 @@ current = Device()
 
 
 def select(name: str) -> None:
+    """Makes the device of this name `current`."""
     global current
     current = implementation("worker.devices", name).DEVICE()
 
 
 def synchronize() -> None:
+    """Waits for all work that is queued on the current device."""
     if wait := current.waiter():
         wait()

@@ -56,11 +56,10 @@ class Cuda(Device):
         return self.peak_bytes()
 
     def peak_bytes(self) -> int:
-        """As requested: the blocks that serve a request depend on what came before."""
-        cuda = _started()
-        return (
-            int(cuda.memory_stats_as_nested_dict()["requested_bytes"]["all"]["peak"]) if cuda else 0
-        )
+        """Counts the bytes requested, since the blocks that serve them depend on earlier use."""
+        if not (cuda := _started()):
+            return 0
+        return int(cuda.memory_stats_as_nested_dict()["requested_bytes"]["all"]["peak"])
 
     def has_run_out_of_memory(self) -> bool:
         return bool((cuda := _started()) and cuda.memory_stats_as_nested_dict()["num_ooms"])
@@ -98,7 +97,7 @@ DEVICE = Cuda
 
 
 def _started() -> Any:
-    """torch.cuda if this process has used the GPU, else None."""
+    """Returns torch.cuda if this process has used the GPU, else None."""
     torch = sys.modules.get("torch") if clocks else None  # which is empty while torch imports
     return torch.cuda if torch and torch.cuda.is_initialized() else None
 

@@ -11,6 +11,10 @@ from orchestrator.worker.runtime import Runtime
 
 
 def import_libraries(names: tuple[str, ...], runtime: Runtime) -> None:
+    """Imports the libraries, and warms up the device, the profiler and Triton.
+
+    Raises Refusal if a library imports the project.
+    """
     for name in names:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)

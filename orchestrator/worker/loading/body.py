@@ -9,7 +9,7 @@ from orchestrator.authoring.validation import AuthoringError
 from orchestrator.light_typing import Any, Callable, NamedTuple
 from orchestrator.worker.runtime import Runtime
 
-_SEEDS_APART = 1000  # from those that calls are given
+_SEEDS_APART = 1000  # keeps a body's seeds apart from the small ones that calls are given
 
 
 class Body:
@@ -22,16 +22,20 @@ class Body:
         return Body(self._definition, self.params | replaced, self.runtime)
 
     def run(self, draw: int = 0, reseeds: bool = False) -> Declared:
-        """`b.randn` gives the values of `draw`. With `reseeds`, so do the global generators."""
+        """Runs the body, and returns what it declared.
+
+        `b.randn` gives the values of `draw`. With `reseeds`, the global generators follow the draw
+        too.
+        """
         declared = Declared()
-        self.runtime.reseed(draw * reseeds * _SEEDS_APART)
-        self.runtime.draw_of_body = draw
+        self.runtime.reseed(draw * _SEEDS_APART if reseeds else 0)
+        self.runtime.begin_body(draw)
         code, process = self._definition.code, os.getpid()
         try:
             self._definition.function(Context(self.runtime, declared), **_fresh(self.params))
         except TypeError as error:
             if error.__traceback__ and error.__traceback__.tb_next:
-                raise
+                raise  # from inside the body, so its signature is not at fault
             signature = ", ".join(["b", *self.params])
             raise AuthoringError(f"{error}. Write def {code.co_name}({signature}).", code) from None
         if os.getpid() != process:  # the set-up forked, and its child must not go on as a worker
@@ -58,6 +62,7 @@ class Steps(NamedTuple):
 
 
 def steps_of(declared: Declared, implementation: Implementation) -> Steps:
+    """Returns the call to time, and the functions that must run before each call."""
     function, given = _compiled_if_asked(implementation), implementation.given
     if "torch" in sys.modules:
         from orchestrator.worker.compat import replaced_operators

@@ -23,6 +23,7 @@ _hooks: "dict[str, _Hook]" = {}  # on functions of `os`
 
 
 def watch() -> None:
+    """Installs the hooks, in a worker that runs in a checkout."""
     global _checkout, _working_tree
     _checkout, _working_tree = map(os.environ.pop, (CHECKOUT_VARIABLE, WORKING_TREE_VARIABLE))
     _hooks["stat"] = _Hook(os.stat, on_error=_note_missing)
@@ -33,6 +34,7 @@ def watch() -> None:
 
 
 def enable(wanted: bool) -> None:
+    """Puts the hooks in place, or takes them off so that they add nothing to a timed call."""
     for name, hook in _hooks.items():
         if getattr(os, name) == hook:  # or the benchmark has put its own there
             setattr(os, name, hook if wanted else hook.plain)
@@ -43,7 +45,7 @@ def enable(wanted: bool) -> None:
 
 
 class _LastFinder:
-    """Is asked only for what no other finder has.
+    """Notes the modules that no other finder has, since it is last in `sys.meta_path`.
 
     It lends the working tree's extension modules, as an editable install would. The parent then
     refuses any whose sources differ between the sides.
@@ -62,7 +64,10 @@ class _LastFinder:
 
 
 class _Hook:
-    """Passes for the built-in function: it binds to no instance, and is in `os.supports_fd`."""
+    """Wraps a built-in function, to report its calls or its errors.
+
+    It passes for that function: it binds to no instance, and is found in `os.supports_fd`.
+    """
 
     def __init__(
         self,
@@ -106,7 +111,7 @@ def _note_listing(path: Any = ".", *_: Any, **__: Any) -> None:
 
 
 def _note_not_linked(error: OSError) -> None:
-    """The linker names the file that it lacks: by a bare name, if it searched for it."""
+    """Notes the file that the linker lacks, which has a bare name if it was searched for."""
     name, is_missing, _ = str(error).partition(": cannot open shared object file")
     if is_missing:
         paths.add(os.path.abspath(name) if os.sep in name else name)

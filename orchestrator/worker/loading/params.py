@@ -15,10 +15,13 @@ class BadOverride(Exception):
 
 
 def points(definition: Definition, overrides: dict[str, list[str]], device: str) -> list[Point]:
+    """Returns each point of a benchmark's sweep, with --param and `cpu_params` applied."""
     import math
 
     code = definition.code
-    replaced = {name: [value] for name, value in definition.cpu_params.items() if device == "cpu"}
+    replaced: dict[str, list[Any]] = {}
+    if device == "cpu":
+        replaced = {name: [value] for name, value in definition.cpu_params.items()}
     for name, texts in overrides.items():
         if any(name in grid for grid in definition.grids):
             replaced[name] = [_value(definition, name, text) for text in texts]
@@ -51,7 +54,10 @@ def points(definition: Definition, overrides: dict[str, list[str]], device: str)
 
 
 def values(definition: Definition, point: Point, but: tuple[str, ...] = ()) -> dict[str, Any]:
-    """Two values can have one text, as lambdas do, so they come from the grid that fits best."""
+    """Returns the values of a point's parameters, except those named in `but`.
+
+    Two values can have one text, as lambdas do, so they come from the grid that fits best.
+    """
 
     def found_in(grid: Grid) -> dict[str, Any]:
         return {
@@ -70,16 +76,18 @@ def values(definition: Definition, point: Point, but: tuple[str, ...] = ()) -> d
 
 
 def replaced_for_checks(definition: Definition, point: Point) -> dict[str, Any]:
-    """The labels of those check_params that differ from the point's own."""
+    """Returns the labels of those `check_params` that differ from the point's own."""
     labels = {name: label_of(value) for name, value in definition.check_params.items()}
     return {n: label for n, label in labels.items() if point.labels.get(n, label) != label}
 
 
 def is_size(label: Any) -> bool:
+    """Whether a label is a number, or a list of them such as a shape."""
     return all(map(is_size, label)) if type(label) is list else type(label) in (int, float)
 
 
 def label_of(value: Any) -> Any:
+    """Returns a parameter's value as a row stores it: plain JSON, with secrets redacted."""
     if _is_enum(value):
         return value.name
     if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
@@ -100,6 +108,7 @@ def label_of(value: Any) -> Any:
 
 
 def text_of(label: Any) -> str:
+    """Returns a label as an id spells it, such as `64x128` for a shape."""
     if isinstance(label, list):
         return "x".join(map(text_of, label))
     if isinstance(label, dict):
@@ -108,7 +117,7 @@ def text_of(label: Any) -> str:
 
 
 def _value(definition: Definition, name: str, text: str) -> Any:
-    """The declared value with this text, or else a new one of the same kind."""
+    """Returns the declared value that has this text, or else a new one of the same kind."""
     declared = [value for grid in definition.grids for value in grid.get(name, ())]
     if name in definition.cpu_params:
         declared.append(definition.cpu_params[name])
@@ -128,6 +137,7 @@ def _value(definition: Definition, name: str, text: str) -> Any:
 
 
 def _parsed(text: str, example: Any) -> Any:
+    """Parses text as a value of the example's type, or raises ValueError."""
     if type(example) is bool and text.lower() in ("true", "false"):
         return text.lower() == "true"
     if _is_enum(example) and text in type(example).__members__:

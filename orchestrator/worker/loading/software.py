@@ -12,6 +12,7 @@ from orchestrator.worker.loading import failed_lookups
 
 
 def loaded(setup: Setup) -> Software:
+    """Returns what this process has loaded so far, and what it looked for in vain."""
     versions, modules = _versions_and_files(tuple(sys.modules))
     versions = versions | devices.current.versions()
     target = devices.current.target()
@@ -45,7 +46,7 @@ def _versions_and_files(_names: tuple[str, ...]) -> tuple[dict[str, str], dict[s
 
 
 def _attributes(module: object) -> dict[str, object]:
-    """Without `getattr`, which would make a lazy module load itself."""
+    """Returns a module's attributes without `getattr`, which would make a lazy one load itself."""
     try:
         attributes: dict[str, object] = object.__getattribute__(module, "__dict__")
     except AttributeError:
@@ -54,7 +55,7 @@ def _attributes(module: object) -> dict[str, object]:
 
 
 def _libraries() -> tuple[str, ...]:
-    """However they came: by import, ctypes, torch.ops.load_library or another's DT_NEEDED."""
+    """Returns the native libraries that are mapped, by an import, ctypes or another library."""
     with open("/proc/self/maps", "rb") as maps:
         files = set(re.findall(rb"x[ps] \S+ \S+ \d+ +(/.*)", maps.read()))  # executable mappings
     return tuple(sorted(os.fsdecode(file).removesuffix(" (deleted)") for file in files))
@@ -62,7 +63,10 @@ def _libraries() -> tuple[str, ...]:
 
 @functools.cache
 def _installed(folder: str) -> dict[str, str]:
-    """Versions by the names of dist-info folders. importlib.metadata takes 100 times as long."""
+    """Returns the version of each package in a folder, from the names of its dist-info folders.
+
+    importlib.metadata takes 100 times as long.
+    """
     entries = os.listdir(folder) if os.path.isdir(folder) else []
     names = (entry.removesuffix(".dist-info") for entry in entries if entry.endswith(".dist-info"))
     return {name.lower(): version for name, _, version in (name.partition("-") for name in names)}

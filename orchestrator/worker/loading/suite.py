@@ -21,6 +21,7 @@ class Suite:
         sys.path[:0] = filter(os.path.isdir, roots)
 
     def definitions(self, file: str) -> dict[str, Definition]:
+        """Imports a file of the suite, and returns its benchmarks by name."""
         parts = file.removesuffix(".py").removesuffix("/__init__").split("/")
         if any("." in part for part in parts):
             raise AuthoringError(
@@ -36,6 +37,7 @@ class Suite:
         return found
 
     def forget(self) -> None:
+        """Unloads the suite's modules, so that they are read afresh when next asked for."""
         inside = os.path.join(self._folder, "")
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
@@ -66,6 +68,7 @@ class Suite:
 
 
 def unmet_need(needs: tuple[str, ...], device: str) -> str | None:
+    """Returns why a benchmark with these `needs` must be skipped here, or None."""
     for need in needs:
         if need == "gpu":
             if device != "cuda":

@@ -1,4 +1,4 @@
-"""compile: the first call alone, with the compilers already loaded."""
+"""The `compile` measure, which times the first call alone, with the compilers already loaded."""
 
 import gc
 import sys
@@ -22,9 +22,12 @@ def load_compiler() -> None:
 
 
 def take(request: TakeFirstCall, load_body: Callable[[], Body], _started: object) -> FirstCall:
+    """Primes the compilers, and then times and checks the first call."""
     body = load_body()
     sample = Sample(body, request.tag)
-    wanted = set(request.compilers) | ({"triton"} & sys.modules.keys())
+    wanted = set(request.compilers)
+    if "triton" in sys.modules:
+        wanted.add("triton")
     if sample.declared.implementations[request.tag].compile:
         wanted.add("inductor")
     if wanted:
@@ -39,25 +42,24 @@ def take(request: TakeFirstCall, load_body: Callable[[], Body], _started: object
     earlier = compilers.so_far()
     gc.collect(1)  # or what came before would decide whether a collection falls on the clock
 
-    watch = Stopwatch(clock.monotonic())
-    watch.bytecode_seconds_before = imports.bytecode_seconds
+    watch = Stopwatch(clock.monotonic(), imports.bytecode_seconds)
     sample.call()
     watch.lap("call")
     compiles = compilers.since(earlier)
-    watch.phases = _compile_phases(watch.phases)
+    phases = _compile_phases(watch.phases)
     used = {"triton": compiles.kernels, "inductor": compiles.graphs}
     unprimed = tuple(name for name, count in used.items() if count and name not in wanted)
-    return sample.report(watch, compiles, {}, request.with_probes and not unprimed)._replace(
-        unprimed=unprimed
-    )
+    report = sample.report(watch, compiles, {}, request.with_probes and not unprimed)
+    return report._replace(phases=phases, unprimed=unprimed)
 
 
 def _compile_phases(phases: dict[str, float]) -> dict[str, float]:
-    total = phases.pop("call")
+    """Returns the compilers' stages within the one phase `call`, and the rest of it as `other`."""
+    total = phases["call"]
     stages = {
         name.removeprefix("call."): seconds
         for name, seconds in phases.items()
-        if not name.startswith("call.import.")  # those are inside the stages
+        if name != "call" and not name.startswith("call.import.")  # imports are inside the stages
     }
     if "inductor" in stages:
         outer = ("dynamo", "aot_autograd", "inductor")

@@ -1,4 +1,4 @@
-"""What the measures share that a process can take only once."""
+"""Times and checks a first call, for the measures that a process can take only once."""
 
 from orchestrator.authoring.context import Declared
 from orchestrator.light_typing import TYPE_CHECKING, Any
@@ -14,29 +14,40 @@ if TYPE_CHECKING:
     from orchestrator.protocol.replies import Evidence, FirstCall
     from orchestrator.worker.checks.checker import Checker
 
-_SHORTEST_IMPORT = 0.005  # a package that takes less gets no phase of its own
-_MOST_BYTECODE_SHARE = 0.005  # of a sample, spent on sources that now have their bytecode
-_SLOW_DISK_BYTES_A_SECOND = 20e6
+_SHORTEST_IMPORT = 0.005  # seconds; a package that takes less gets no phase of its own
+_SHORTEST_PHASE = 1e-5  # seconds; anything less is only the cost of the hook that timed it
+# Compiling Python sources is a cost that later samples do not pay, since they find the bytecode.
+# The parent is told if it took more than this share of a sample.
+_MOST_BYTECODE_SHARE = 0.005
+_SLOW_DISK_BYTES_A_SECOND = 20e6  # low on purpose, since it bounds what reading could have cost
 
 
 class Stopwatch:
     """Cuts the time since `start` into phases, each with the finer ones seen during it."""
 
-    def __init__(self, start: float) -> None:
+    def __init__(self, start: float, bytecode_seconds_before: float = 0.0) -> None:
         self.start = self.last = start
         self.phases: dict[str, float] = {}
-        self.bytecode_seconds_before = 0.0
+        self.bytecode_seconds_before = bytecode_seconds_before
+
+    def add_ending_at_last_lap(self, phase: str, start: float) -> None:
+        """Adds a finer phase, which began at `start`, to the one that has just ended."""
+        self.phases[phase] = self.last - start
 
     def lap(self, phase: str) -> None:
+        """Ends a phase now."""
         now = clock.monotonic()
         self.phases[phase], self.last = now - self.last, now
         for name, seconds in compilers.drain_phases().items():
-            if seconds >= (_SHORTEST_IMPORT if name.startswith("import.") else 1e-5):
+            if seconds >= (_SHORTEST_IMPORT if name.startswith("import.") else _SHORTEST_PHASE):
                 self.phases[name if name.startswith(f"{phase}.") else f"{phase}.{name}"] = seconds
 
 
 class Sample:
-    """Until its call returns, it does nothing that a plain script would not."""
+    """Runs a body, makes its first call and reports on that.
+
+    Until the call returns, it does nothing that a plain script would not.
+    """
 
     def __init__(self, body: Body, tag: Tag) -> None:
         self._body, self._tag = body, tag
@@ -58,7 +69,10 @@ class Sample:
     def report(
         self, watch: Stopwatch, compiles: Compiles, counts: dict[str, int], with_probes: bool
     ) -> "FirstCall":
-        """Checks the result. `with_probes`, more calls go through the gates on warm calls too."""
+        """Checks the result, and returns the sample.
+
+        With `with_probes`, warm calls are checked too.
+        """
         seconds = watch.last - watch.start
         bytecode_seconds = imports.bytecode_seconds - watch.bytecode_seconds_before
         compiled_bytecode = bytecode_seconds > _MOST_BYTECODE_SHARE * seconds
@@ -97,7 +111,7 @@ class Sample:
         )._replace(checking_seconds=clock.monotonic() - watch.last)
 
     def _warm_calls(self, checker: "Checker", checks: "list[Check]") -> "Evidence":
-        """Adds to `checks`."""
+        """Checks, probes and counts warm calls. Their checks are appended to `checks`."""
         from orchestrator.worker import counters
         from orchestrator.worker.checks import probes
 
@@ -109,7 +123,7 @@ class Sample:
 
 
 def _incidental_seconds() -> float:
-    """What a cold disk and other programs may have cost this process and its children."""
+    """Estimates what a cold disk and other programs have cost this process and its children."""
     import resource
 
     from orchestrator.worker.timers import cpu_waits

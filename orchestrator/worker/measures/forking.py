@@ -14,7 +14,11 @@ _was_told_to_leave = mmap.mmap(-1, 1)
 
 
 def lend_pipes_to_child(stack_file: int) -> None:
-    """Returns at once in the child. Here it returns once the child has left, or shares its fate."""
+    """Forks a child, which answers the parent's requests until it is told to leave.
+
+    In the child this returns at once. Here it returns once the child has left. If the child ends in
+    any other way, this process ends in the same way, so that the parent sees the crash.
+    """
     _was_told_to_leave[0] = False
     if not (child := os.fork()):
         _copy_heaps()
@@ -33,12 +37,16 @@ def lend_pipes_to_child(stack_file: int) -> None:
 
 
 def leave() -> None:
+    """Ends the child, and hands the pipes back to the process that forked it."""
     _was_told_to_leave[0] = True
     os._exit(0)
 
 
 def _copy_heaps() -> None:
-    """Or each page would be copied at its first write, which adds 2% to a small compile."""
+    """Copies the inherited pages now.
+
+    Copying each at its first write adds 2% to a small compile.
+    """
     madvise = ctypes.CDLL(None).madvise
     madvise.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int]
     with open("/proc/self/maps", "rb") as maps:

@@ -40,16 +40,26 @@ from orchestrator.worker.timers.base import Timer
 from orchestrator.worker.timers.launch import typical_wall
 
 # A result can go wrong only after many calls, so those that sampling did not make are made after.
-_SOAK_CALLS, _SOAK_SECONDS = 2000, 0.15
-_CALLS_BEFORE_INSPECTION, _SECONDS_BEFORE_INSPECTION = 20, 0.01
+_SOAK_CALLS = 2000
+_SOAK_SECONDS = 0.15  # the most that this may add to a row
+# What is counted and traced should be a warm call, whose caches have filled.
+_CALLS_BEFORE_INSPECTION = 20
+_SECONDS_BEFORE_INSPECTION = 0.01  # a slow call gets fewer
 
 
 class HeldCase:
+    """Answers the requests about one open case, for each of its implementations by tag.
+
+    They come in the order `prepare`, `inspect`, `choose_timer`, `take_samples` and `finish`.
+    protocol/requests.py says what each asks for.
+    """
+
     def __init__(self, body: Body, is_first_process: bool) -> None:
         self._settings = settings.current()
         with _widening_if(no_gpu.installed):
             self._checker = Checker(body)
-        self._widened: set[Tag] = set()  # with large products, and kernels that are only compiled
+        # Those that are never timed here, and keep no_gpu/wide_products.py's quicker products.
+        self._widened: set[Tag] = set()
         self.declarations = self._checker.declarations
         self._instances: dict[Tag, Instance] = {}
         self._timers: dict[Tag, Timer] = {}
@@ -62,10 +72,16 @@ class HeldCase:
             self._checker.compute_reference()
 
     def answering_for(self, tag: Tag) -> contextlib.AbstractContextManager[None]:
+        """Returns the context that every call of this implementation must be made in."""
         return _widening_if(tag in self._widened)
 
     def prepare(self, request: requests.Prepare) -> Evidence:
-        """Only its calls show whether it is timed here, or launches kernels that are not run."""
+        """Makes an implementation's first calls, and returns the evidence for the early gates.
+
+        With no GPU, large 16-bit products are first computed in a wider type, which is quicker. If
+        the calls then show that this implementation is timed here, they are made again with torch's
+        own.
+        """
         products = wide_products.products
         with _widening_if(no_gpu.installed):
             evidence = self._prepare(request)
@@ -120,10 +136,12 @@ class HeldCase:
         return self._outputs[request.tag].on_rearranged_inputs(request.how)
 
     def close(self) -> None:
+        """Leaves the case's tensors as one call would, since a script goes on with them."""
         for outputs in self._outputs.values():
             outputs.restore()
 
     def inspect(self, request: requests.Inspect) -> Inspection | RecordsLost:
+        """Counts what a warm call does, and on a GPU traces its kernels."""
         if (tag := request.tag) not in self._instances:
             self._instances[tag] = self._checker.instance(tag)
             self._call_until(tag, 2, float("inf"))
@@ -143,7 +161,7 @@ class HeldCase:
             return traced
         if isinstance(untimed, RecordsLost):
             return untimed
-        work, counts = native_kernels.added(instance, *traced, evidence.details)
+        work, counts = native_kernels.with_machine_code(instance, *traced, evidence.details)
         earlier = evidence.counts or Counts({}, {})
         counts = Counts(earlier.most | counts.most, earlier.least | counts.least)
         found = Finding("untimed_work", untimed), Finding("kernel_names", work.names)
@@ -172,6 +190,7 @@ class HeldCase:
         return taken
 
     def finish(self, request: requests.Finish) -> Evidence:
+        """Makes the last checks and counts after sampling, and returns their evidence."""
         tag, checker, is_first = request.tag, self._checker, request.is_first_process
         instance, timer = self._instances[tag], self._timers.get(tag)
         with device_lock.changed_to(device_lock.ALONE):
@@ -199,6 +218,7 @@ class HeldCase:
         )
 
     def call_again(self, tag: Tag) -> None:
+        """Makes one more call, for the record of what a row runs."""
         with self.answering_for(tag):
             self._instances[tag].prelude()
             self._instances[tag].call()
@@ -216,6 +236,7 @@ class HeldCase:
         return Finding("settings", settings.changed_since(self._settings))
 
     def _call_until(self, tag: Tag, total_calls: int, most_seconds: float) -> None:
+        """Calls an implementation until it has had `total_calls` in all, or the time is up."""
         instance = self._instances[tag]
         deadline = clock.monotonic() + most_seconds
         made = 0

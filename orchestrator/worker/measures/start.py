@@ -1,4 +1,4 @@
-"""cold_start and warm_start: from the process's birth to the end of its first call."""
+"""The `cold_start` and `warm_start` measures: from a process's birth to its first call's end."""
 
 import sys
 
@@ -18,7 +18,7 @@ def take(
     spawned, booted = started
     watch = Stopwatch(spawned)
     watch.lap("interpreter")
-    watch.phases["interpreter.harness"] = watch.last - booted
+    watch.add_ending_at_last_lap("interpreter.harness", booted)
     body = load_body()
     watch.lap("import")
     sample = Sample(body, request.tag)

@@ -14,10 +14,12 @@ from typing import Any
 
 from orchestrator.worker.compat.private import lookup
 
-_GROUP = "__grp__"
+_GROUP = "__grp__"  # starts the name of an entry's index, which Triton writes last
 
 
 def keep_in(folder: str, triton: Any) -> None:
+    """Has Triton archive each entry of its cache in `folder`, and restore entries from there."""
+
     class Manager(lookup(triton, "runtime.cache.FileCacheManager")):  # type: ignore[misc]
         def __init__(self, key: str, **kinds: bool) -> None:
             super().__init__(key, **kinds)
@@ -45,7 +47,10 @@ def keep_in(folder: str, triton: Any) -> None:
 
 
 def key_on_constants(triton: Any) -> None:
-    """Triton's key misses a constant that a kernel reads as `module.NAME`, or has as a default."""
+    """Adds to Triton's cache key the constants that it misses.
+
+    Those are the ones that a kernel reads as `module.NAME`, or has as a default.
+    """
     finder = lookup(triton, "runtime.jit.DependenciesFinder")
     visit_attribute, visit_name = lookup(finder, "visit_Attribute"), lookup(finder, "visit_Name")
     constants = (bool, int, float, str, tuple, triton.language.constexpr, triton.language.dtype)
@@ -77,7 +82,10 @@ def _archive(entry: str, archive: str) -> None:
 
 
 def _contents(archive: str) -> dict[str, bytes]:
-    """Nothing if it is missing or damaged, so that the kernel is compiled and kept again."""
+    """Returns an archive's files by name, or none if it is missing or damaged.
+
+    The kernel is then compiled and kept again.
+    """
     try:
         with zipfile.ZipFile(archive) as packed:
             files = {os.path.basename(name): packed.read(name) for name in packed.namelist()}
@@ -86,8 +94,7 @@ def _contents(archive: str) -> dict[str, bytes]:
                 for name in files
                 if name.startswith(_GROUP)
             )
-            return (
-                files if is_whole and packed.comment == os.path.basename(archive).encode() else {}
-            )
+            has_own_name = packed.comment == os.path.basename(archive).encode()
+            return files if is_whole and has_own_name else {}
     except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         return {}

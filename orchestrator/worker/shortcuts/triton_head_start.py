@@ -17,6 +17,10 @@ _threads: list[threading.Thread] = []
 
 
 def begin(cores: set[int]) -> None:
+    """Starts both jobs in threads on these cores.
+
+    Triton waits for them before it makes a driver.
+    """
     drivers: Any = sys.modules["triton.runtime.driver"]
     create = lookup(drivers, "_create_driver")
 
@@ -42,5 +46,5 @@ def _run_on(cores: set[int], job: Callable[[], None]) -> None:
 
 
 def _build_driver() -> None:
-    """Into the cache. It does not start CUDA, so the script may still fork."""
+    """Builds Triton's driver into the cache. It does not start CUDA, so the script may fork."""
     sys.modules["triton.backends.nvidia.driver"].CudaUtils()

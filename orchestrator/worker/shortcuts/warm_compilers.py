@@ -10,6 +10,7 @@ from orchestrator.worker.loading import imports
 
 
 def watch(setup: Setup) -> None:
+    """Hooks the autotuners and caches of Triton and inductor, once those are imported."""
     imports.after("triton", functools.partial(_set_up_triton, setup))
     imports.after("torch._inductor.runtime.benchmarking", _tune_inductor_alone)
 
@@ -25,6 +26,7 @@ def _set_up_triton(setup: Setup, triton: Any) -> None:
 
 
 def _tune_inductor_alone(benchmarking: Any) -> None:
+    """Has inductor take the device lock while it times its candidates."""
     benchmarker = lookup(benchmarking, "benchmarker")
     benchmark = lookup(benchmarker, "benchmark_gpu")
 

@@ -11,6 +11,8 @@ from orchestrator.worker.timers import cpu_waits
 
 
 class Timer(ABC):
+    """Times an instance's calls, with the device's cache "warm" or "cold"."""
+
     replay: Callable[[], Any] | None = None  # what it runs in place of the call, to be checked too
 
     def __init__(self, instance: Instance, cache: str) -> None:
@@ -19,17 +21,20 @@ class Timer(ABC):
 
     @property
     def in_blocks(self) -> bool:
+        """Whether calls can be timed back to back, which needs there to be no step between them."""
         is_alone = self.instance.runtime.world_size == 1  # ranks meet at a barrier before each call
         return self.cache == "warm" and is_alone and not self.instance.has_prelude
 
     @abstractmethod
     def take(self, calls: int, samples: int) -> Samples | RecordsLost:
-        """Seconds a call, for each of `samples` blocks of `calls`."""
+        """Times `samples` blocks of `calls` calls, and returns the seconds of a call in each."""
 
     def waited(self) -> float:
+        """Returns how long other programs have kept this thread from the CPU so far."""
         return cpu_waits.so_far(has_one_core=self.instance.runtime.setup.threads == 1)
 
     def lead_in(self) -> None:
+        """Does what must come before each block, off the clock."""
         self.instance.prelude()
         if self.cache == "cold":
             devices.current.evict_cache()
@@ -37,6 +42,7 @@ class Timer(ABC):
 
 
 def with_waits(seconds: list[float], waits: list[float]) -> Samples:
+    """Returns the samples, with each one's wait for the CPU if the system reports those."""
     return Samples(
         seconds, [max(each, 0.0) for each in waits] if cpu_waits.are_reported() else None
     )

@@ -14,7 +14,10 @@ def are_reported() -> bool:
 
 
 def so_far(has_one_core: bool) -> float:
-    """On one core, the time that the process's other threads took is the call's own doing."""
+    """Returns the seconds that this thread has waited for the CPU in all.
+
+    On one core, the time that the process's other threads took is the call's own doing.
+    """
     if not are_reported():
         return 0.0
     totals = os.open(_SCHEDULER_TOTALS, os.O_RDONLY)  # a benchmark may close what is kept open
@@ -22,4 +25,6 @@ def so_far(has_one_core: bool) -> float:
         waited = int(os.read(totals, 64).split()[1]) / 1e9
     finally:
         os.close(totals)
-    return waited - (clock.process_time() - clock.thread_time()) * has_one_core
+    if has_one_core:
+        return waited - (clock.process_time() - clock.thread_time())
+    return waited

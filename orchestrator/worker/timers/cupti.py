@@ -7,7 +7,6 @@ exactly that call's.
 
 import bisect
 import functools
-import hashlib
 import itertools
 import json
 import math
@@ -22,7 +21,7 @@ from typing import Any, NamedTuple
 from orchestrator.binaries import names
 from orchestrator.protocol.details import KernelDetail
 from orchestrator.protocol.replies import Counts, DeviceWork, RecordsLost, Samples
-from orchestrator.worker import clock, devices
+from orchestrator.worker import clock, devices, values
 from orchestrator.worker.compat.torch_internals import profiler_config, profiler_events, spin_gpu
 from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers import waits
@@ -30,13 +29,16 @@ from orchestrator.worker.timers.base import Timer
 from orchestrator.worker.timers.waits import Wait
 
 _NOT_KERNELS = ("Memcpy", "Memset")
-_OWN_WAITS = 2  # before a call and after it
-_MOST_NAMES = 32
+_OWN_WAITS = 2  # the tracer synchronises before a call and after it
+_MOST_NAMES = 32  # of kernels, which keeps a reply and a message short
 # Behind about 20 ms of spinning a wait lasts milliseconds, and a query still takes microseconds.
-_SPIN_CYCLES, _LONGEST_QUERY_SECONDS = 40_000_000, 1e-3
+_SPIN_CYCLES = 40_000_000
+_LONGEST_QUERY_SECONDS = 1e-3
 
 
 class Record(NamedTuple):
+    """One kernel, copy or memset that ran. `correlation` is CUPTI's number for its launch."""
+
     correlation: int
     name: str
     stream: int
@@ -63,7 +65,7 @@ class CuptiTimer(Timer):
 def device_work(
     instance: Instance, calls: Iterable[object]
 ) -> tuple[DeviceWork, Counts] | RecordsLost:
-    """Makes a call each time that `calls` yields."""
+    """Traces a call each time that `calls` yields, and returns its kernels and counts."""
     by_call = tracer().trace_calls(calls, instance.call, with_drivers_waits=True)
     if isinstance(by_call, RecordsLost):
         return by_call
@@ -81,7 +83,10 @@ def device_work(
 
 
 def _syncs_by_call(instance: Instance) -> list[int] | RecordsLost:
-    """Of the last trace. One more call, on a busy device, tells the driver's waits from queries."""
+    """Returns how often each call of the last trace waited for the device.
+
+    If some may only have been queries, one more call on a busy device tells.
+    """
     certain, doubtful = tracer().waits_by_call, [len(each) for each in tracer().doubtful_waits]
     if not instance.runtime.on_any_rank(any(doubtful)):
         return certain
@@ -100,6 +105,7 @@ def _syncs_by_call(instance: Instance) -> list[int] | RecordsLost:
 
 
 def _seconds_by_name(by_call: list[list[Record]]) -> dict[str, float]:
+    """Returns each kernel's time in a call, as the median of the calls."""
     totals: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(by_call))
     for number, records in enumerate(by_call):
         for record in records:
@@ -110,6 +116,7 @@ def _seconds_by_name(by_call: list[list[Record]]) -> dict[str, float]:
 def _details(
     records: list[Record], exported: dict[tuple[int, str], Any], seconds: dict[str, float]
 ) -> tuple[KernelDetail, ...]:
+    """Describes each kernel of one call. `exported` has the launches' configurations."""
     configurations: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for record in records:
         configurations[names.bounded(record.name)].append(
@@ -117,7 +124,7 @@ def _details(
         )
     details = []
     for name, launches in configurations.items():
-        shapes = repr([[each.get(key) for key in ("grid", "block", "bytes")] for each in launches])
+        shapes = [[each.get(key) for key in ("grid", "block", "bytes")] for each in launches]
         detail = KernelDetail(
             name=name,
             calls=len(launches),
@@ -126,22 +133,24 @@ def _details(
             block=launches[0].get("block"),
             registers=launches[0].get("registers per thread"),
             shared_bytes=launches[0].get("shared memory"),
-            launches=hashlib.sha256(shapes.encode()).hexdigest()[:16],
+            launches=values.short_digest(shapes),
         )
         details.append(detail)
     return tuple(details)
 
 
 def after_each(step: Callable[[], object], count: int) -> Iterator[object]:
+    """Yields `count` times, each time after running `step`."""
     return (step() for _ in range(count))
 
 
 def names_of(records: Iterable[Record]) -> tuple[str, ...]:
+    """Returns the first few distinct names among the records."""
     return tuple(dict.fromkeys(record.name[: names.LONGEST] for record in records))[:_MOST_NAMES]
 
 
 def busy_seconds(records: Iterable[Record]) -> float:
-    """The length of the union of their intervals."""
+    """Returns how long at least one of the records was running."""
     busy, reached = 0.0, -math.inf
     for record in sorted(records, key=lambda record: record.start_ns):
         busy += max(record.end_ns - max(record.start_ns, reached), 0)
@@ -152,6 +161,10 @@ def busy_seconds(records: Iterable[Record]) -> float:
 def split_by_call(
     trace: Trace, marker: tuple[str, int], calls: int
 ) -> list[list[Record]] | RecordsLost:
+    """Returns the records between each pair of markers, or says that some were lost.
+
+    `marker` is the name and the stream of the marker kernel.
+    """
     marks = sorted(each.correlation for each in trace.records if (each.name, each.stream) == marker)
     if len(marks) != 2 * calls:
         return RecordsLost(f"{len(marks)} of {2 * calls} markers came back")
@@ -161,9 +174,8 @@ def split_by_call(
         return before // 2 if before % 2 and marks[before] != correlation else None
 
     recorded = {record.correlation for record in trace.records}
-    if lost := [
-        each for each in trace.launches if each not in recorded and call_of(each) is not None
-    ]:
+    lost = [each for each in trace.launches if each not in recorded and call_of(each) is not None]
+    if lost:
         return RecordsLost(f"{len(lost)} kernel launches have no device record")
     by_call: list[list[Record]] = [[] for _ in range(calls)]
     for record in sorted(trace.records, key=lambda record: (record.correlation, record.start_ns)):
@@ -175,6 +187,8 @@ def split_by_call(
 
 
 class _Tracer:
+    """Traces calls between marker kernels, and remembers what its last trace showed."""
+
     def __init__(self) -> None:
         self._torch: Any = sys.modules["torch"]
         self.stream = self._torch.cuda.Stream(priority=-1)
@@ -191,7 +205,10 @@ class _Tracer:
     def trace_calls(
         self, turns: Iterable[object], call: Callable[[], Any], with_drivers_waits: bool = False
     ) -> list[list[Record]] | RecordsLost:
-        """What `turns` does before it yields is left out."""
+        """Makes a call each time that `turns` yields, and returns the records of each.
+
+        What `turns` does before it yields is left out.
+        """
 
         def make_calls() -> None:
             for _ in turns:
@@ -209,7 +226,7 @@ class _Tracer:
         every_launch_runs: bool = True,
         with_drivers_waits: bool = False,
     ) -> list[list[Record]] | RecordsLost:
-        """The records between each pair of marks that `action` makes."""
+        """Runs `action`, and returns the records between each pair of marks that it makes."""
         by_call: list[list[Record]] | RecordsLost
         if marker := self._marker or self._learn_marker():
             self._marks = 0
@@ -231,7 +248,10 @@ class _Tracer:
         return by_call
 
     def configurations(self) -> dict[tuple[int, str], dict[str, Any]]:
-        """Of the last trace's launches, by correlation and name. Only its export has them."""
+        """Returns the grid, block and resources of the last trace's launches.
+
+        They are by correlation and name. Only the trace's export has them.
+        """
         with tempfile.TemporaryDirectory() as folder:
             self._profile.export_chrome_trace(file := os.path.join(folder, "trace.json"))
             with open(file, encoding="utf-8", errors="replace") as exported:
@@ -240,11 +260,13 @@ class _Tracer:
         return {(each["args"]["correlation"], each["name"]): each["args"] for each in launched}
 
     def mark(self) -> None:
+        """Launches the marker kernel, on the tracer's own stream."""
         self._marks += 1
         with self._torch.cuda.stream(self.stream):
             self._scratch.bitwise_not_()
 
     def _learn_marker(self) -> tuple[str, int] | None:
+        """Traces a lone marker, to learn the name and the stream that CUPTI gives it."""
         records = self._trace(self.mark).records
         for record in (each for each in records if "bitwise_not" in each.name):
             self._marker = record.name, record.stream

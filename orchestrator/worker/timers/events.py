@@ -31,6 +31,7 @@ class EventTimer(Timer):
         return with_waits(taken, waits)
 
     def block(self, calls: int) -> Callable[[], Any]:
+        """Returns the function that is run between the two events."""
         call = self.instance.call
 
         def make_calls() -> None:

@@ -32,7 +32,7 @@ class GraphTimer(EventTimer):
 
 
 def capture(instance: Instance, calls: Callable[[], Any]) -> tuple[Any, Any]:
-    """The graph of what `calls` does, and what it returned."""
+    """Captures `calls` in a CUDA graph, and returns the graph and what `calls` returned."""
     if instance.takes_argument:
         raise Refusal(
             'timer="graph" replays a call on the tensors that it was captured with, and given= '

@@ -33,7 +33,7 @@ def is_api_call(name: str) -> bool:
 
 
 def among(events: Iterable[Any], cpu: Any) -> list[Wait]:
-    """`events` are Kineto's, and `cpu` is the device type of the host's."""
+    """Returns the waits among Kineto's events. `cpu` is the device type of the host's events."""
     on_host, on_device = [], []
     for event in events:
         if event.device_type() != cpu:

@@ -182,7 +182,7 @@ def test_only_a_few_codes_may_move_and_by_one_step(convert, dtype, codes, change
     found = expected + step * (numpy.arange(10_000) < changed)
     found, expected = (convert(each.astype(dtype)) for each in (found, expected))
     compared = comparison.compare(
-        found, expected, comparison.Circumstances(Stated(None, None), 0, ())
+        found, expected, comparison.CallContext(Stated(None, None), 0, ())
     )
     (excused,) = quantised.excusing_rounding(compared, found, expected)
     assert not compared[0].agrees() and excused.agrees() == agrees

@@ -11,30 +11,37 @@ from orchestrator.worker.compat import torch_internals
 from orchestrator.worker.instance import Instance
 
 _MOST_BYTES = 2**32  # of the tensors that are copied to see which ones the call writes
-_MOST_NAMES, _MOST_GRAPH_NODES = 3, 2000  # deeper than that lies a library's own state
+_MOST_NAMES = 3  # in a path such as `model.layer.weight`; deeper lies a library's own state
+_MOST_GRAPH_NODES = 2000  # bounds the walk of an autograd graph in search of its leaves
 _MOST_NUMBERS_NAMED = 16  # a longer list of them is one output
 _INSIDES_OF_A_MODULE = ("_modules", "_parameters", "_buffers")
 _NUMBERS = (bool, int, float, complex)
 
 
-class Held(NamedTuple):
+class HeldTensors(NamedTuple):
     """The tensors and arrays that a call's functions hold."""
 
     writable: dict[str, Any]
     too_large: dict[str, Any]  # to be copied, so a write to one of these is not seen
     leaves: dict[str, Any]  # that a backward pass could give a gradient
     has_graph: bool  # one of them was computed by the set-up, under autograd
-    counters: dict[reachable.Path, object]
+    counters: dict[reachable.Path, object]  # as `counters` gives them
 
     def digests(self) -> dict[str, str]:
-        """Not of what the set-up computed under autograd, which its leaves stand for."""
+        """Returns each tensor's digest, except for those that the set-up computed under autograd.
+
+        Their leaves stand for those.
+        """
         every = (self.leaves | self.too_large | self.writable).items()
         own = ((name, each) for name, each in every if getattr(each, "grad_fn", None) is None)
         return {name: str(values.digest(each)) for name, each in own}
 
 
 def returned(result: Any, place: str = "result") -> Iterator[tuple[str, Any]]:
-    """As plain tensors, arrays and numbers. A quantised subclass gives its codes and its scales."""
+    """Yields the name and value of each plain tensor, array and number in a result.
+
+    A quantised subclass gives its codes and its scales.
+    """
     result = values.unpacked(result)
     if (
         type(result).__module__ == "numpy"
@@ -62,7 +69,7 @@ def returned(result: Any, place: str = "result") -> Iterator[tuple[str, Any]]:
 
 
 def is_numbers(value: Any) -> bool:
-    """A Python number, or a long list of them."""
+    """Whether it is a Python number, or a list of them too long to name each one."""
     if isinstance(value, list | tuple):
         return len(value) > _MOST_NUMBERS_NAMED and all(type(each) in _NUMBERS for each in value)
     return type(value) in _NUMBERS
@@ -76,7 +83,8 @@ def _plain(tensor: Any) -> Any:
     return tensor.as_subclass(torch.Tensor) if has_own_memory else tensor
 
 
-def held(instance: Instance) -> Held:
+def held(instance: Instance) -> HeldTensors:
+    """Finds the tensors and arrays that a call could write, or give a gradient."""
     writable: dict[str, Any] = {}
     too_large: dict[str, Any] = {}
     room = _MOST_BYTES
@@ -91,16 +99,16 @@ def held(instance: Instance) -> Held:
     ]
     has_graph = any(each.grad_fn is not None for each in tensors)
     leaves = _leaves(tensors, writable | too_large)
-    return Held(writable, too_large, leaves, has_graph, _counters(found))
+    return HeldTensors(writable, too_large, leaves, has_graph, _counters(found))
 
 
 def counters(instance: Instance) -> dict[reachable.Path, object]:
-    """The numbers that the call holds, and the version of each tensor too deep to be put back."""
+    """Returns the numbers that a call holds, and the version of each tensor too deep to restore."""
     return _counters(reachable.objects(instance.functions))
 
 
 def holds_a_generator(instance: Instance) -> bool:
-    """Of random numbers, which the worker does not seed."""
+    """Whether a call holds a random generator of its own, which the worker does not seed."""
     kinds = (type(each).__name__ for _, each in reachable.objects(instance.functions))
     return not {"Generator", "RandomState", "Random"}.isdisjoint(kinds)
 
@@ -120,21 +128,20 @@ def _counters(found: Iterable[tuple[reachable.Path, Any]]) -> dict[reachable.Pat
 
 
 def named_tensors(instance: Instance) -> dict[str, Any]:
-    """Those that can be written, each under its nearest name."""
+    """Returns the tensors and arrays that a call could write, each under its nearest name."""
     return _named(reachable.objects(instance.functions))
 
 
 def _named(objects: Iterable[tuple[reachable.Path, Any]]) -> dict[str, Any]:
     found: dict[int, tuple[str, Any]] = {}
     for path, value in (each for each in objects if values.is_plain_numeric(each[1])):
-        is_writable = all(value.stride()) if values.is_tensor(value) else value.flags.writeable
-        if is_writable and (name := _name(path)):
+        if values.is_writable(value) and (name := _name(path)):
             found.setdefault(id(value), (name, value))
     return dict(found.values())
 
 
 def _name(path: reachable.Path) -> str | None:
-    """As the script would spell it. None for a tensor that lies too deep."""
+    """Spells a path as the script would, or returns None for a tensor that lies too deep."""
     steps = [each for each in path if each not in _INSIDES_OF_A_MODULE]
     if sum(type(each) is str and each != "param_groups" for each in steps) > _MOST_NAMES:
         return None
@@ -147,7 +154,7 @@ def _spelt(steps: Iterable[object]) -> str:
 
 
 def _leaves(tensors: list[Any], named: dict[str, Any]) -> dict[str, Any]:
-    """Also those that only a graph holds."""
+    """Returns by name the tensors that could get a gradient, even those that only a graph holds."""
     found = {id(each): each for each in tensors if each.requires_grad and each.grad_fn is None}
     nodes = [each.grad_fn for each in tensors]
     seen: set[Any] = set()

@@ -8,7 +8,7 @@ from orchestrator.protocol.comparisons import Comparison, Deviation, Mismatch, S
 from orchestrator.worker import values
 from orchestrator.worker.checks import rounding
 from orchestrator.worker.checks.against_base import quantised
-from orchestrator.worker.checks.against_base.repeatable_call import Kept, bits_of
+from orchestrator.worker.checks.against_base.repeatable_call import KeptOutput, bits_of
 from orchestrator.worker.checks.comparing import comparison, numeric_comparison
 from orchestrator.worker.checks.comparing.tolerances import Stated, library, magnitudes, widened
 from orchestrator.worker.checks.references import FIRST_DRAW, Jittered
@@ -16,31 +16,39 @@ from orchestrator.worker.checks.references import FIRST_DRAW, Jittered
 _SCALAR_STEPS = 4  # a number may be off by this many times what rounding its inputs does to it
 # A long sum rounds at each step, where the yardstick rounds only its inputs. And one move of the
 # inputs says little of a few elements, which may happen to stay where they are.
-_NOISE_SPREADS, _NOISE_SPREADS_OF_A_FEW, _FEW = 8, 64, 64
+_NOISE_SPREADS = 8
+_NOISE_SPREADS_OF_A_FEW = 64
+_FEW = 64  # elements, as in the rule for a norm in comparing/tolerances.py
 _ALL_NOISE = 0.5  # of an output's size, if one rounding step of the inputs moves it by so much
 _FLOAT32_EPSILON = 2**-23
-_UPDATE_ERROR, _UPDATE_EPSILONS = 1e-3, 16  # dropping AdamW's usual decay is 0.01, and 84 epsilons
-_MOST_NEAR_TIES = 0.01  # of the indices
-_HEAD_ELEMENTS = 2**18
+_WIDE_EPSILON = 1e-6  # above float32's, and below that of every narrower type
+# What an update in place may be off by. Dropping AdamW's usual decay is 0.01, and 84 epsilons.
+_UPDATE_ERROR = 1e-3  # of the update
+_UPDATE_EPSILONS = 16
+_MOST_NEAR_TIES = 0.01  # of the indices; close scores are rare, and a wrong rule moves far more
+_HEAD_ELEMENTS = 2**18  # one chunk on a CPU, so that a quick look reads no more
 
 
 class Reference(NamedTuple):
-    outputs: dict[str, Kept]
-    jittered: dict[str, Kept]  # of a call whose inputs were each moved by a rounding step
+    """The outputs that others are compared with: BASE's, or those of this side's first call."""
+
+    outputs: dict[str, KeptOutput]
+    jittered: dict[str, KeptOutput]  # of a call whose inputs were each moved by a rounding step
     input_epsilon: float
     starts: frozenset[str] = frozenset()  # the digests of the inputs, from before the call
 
 
 def compare_sides(
-    found: Kept | None,
+    found: KeptOutput | None,
     base: Reference,
     name: str,
     inputs: Collection[Any],
-    own_jittered: Callable[[], Kept | None],
+    own_jittered: Callable[[], KeptOutput | None],
 ) -> list[Comparison]:
-    """Other code may round and break ties otherwise. Indices may point into any of `inputs`.
+    """Compares NEW's output with BASE's, and excuses rounding noise and ties broken otherwise.
 
-    `own_jittered` gives this side's output for inputs that were each moved by a rounding step.
+    Indices may point into any of `inputs`. `own_jittered` gives this side's output for inputs that
+    were each moved by a rounding step.
     """
     compared, expected = compare(found, base, name), base.outputs[name].value
 
@@ -59,8 +67,8 @@ def compare_sides(
     ]
 
 
-def compare(found: Kept | None, reference: Reference, name: str) -> list[Comparison]:
-    """Within the usual tolerance and yardstick."""
+def compare(found: KeptOutput | None, reference: Reference, name: str) -> list[Comparison]:
+    """Compares an output with the reference's of this name, by tolerance and yardstick."""
     if found is None:
         return [Mismatch(name, "structure", "nothing", "there, as after the first call")]
     expected, moved = reference.outputs[name], reference.jittered.get(name)
@@ -68,7 +76,7 @@ def compare(found: Kept | None, reference: Reference, name: str) -> list[Compari
     if found.shape != expected.shape:
         return [Mismatch(name, "shape", str(found.shape), str(expected.shape))]
     jittered = Jittered(moved.value, epsilon) if moved and epsilon else None
-    call = comparison.Circumstances(Stated(None, None), FIRST_DRAW, (), jittered=jittered)
+    call = comparison.CallContext(Stated(None, None), FIRST_DRAW, (), jittered=jittered)
     ours, theirs = _as_one_kind(found.value, expected.value)
     seen = comparison.compare(ours, theirs, call)
     if any(isinstance(each, Deviation) and each.wrongly_non_finite for each in seen):
@@ -79,8 +87,11 @@ def compare(found: Kept | None, reference: Reference, name: str) -> list[Compari
 
 
 def as_an_update(seen: Comparison, start: Any, expected: Any) -> Comparison:
-    """An optimiser's step may be far smaller than the tolerance of the values that it changes."""
-    if not (isinstance(seen, Deviation) and seen.tolerance and 0 < seen.epsilon < 1e-6):
+    """Tightens the tolerance of an output that was updated in place, to a share of the update.
+
+    An optimiser's step may be far smaller than the tolerance of the values that it changes.
+    """
+    if not (isinstance(seen, Deviation) and seen.tolerance and 0 < seen.epsilon < _WIDE_EPSILON):
         return seen
     if seen.size < _FEW or start.shape != expected.shape:
         return seen
@@ -91,8 +102,8 @@ def as_an_update(seen: Comparison, start: Any, expected: Any) -> Comparison:
     )
 
 
-def has_moved(later: Kept, first: Kept) -> bool:
-    """By more than rounding. The first elements are enough to show it, and quick to compare."""
+def has_moved(later: KeptOutput, first: KeptOutput) -> bool:
+    """Whether an output has changed by more than rounding, as its first elements show."""
     if later.shape != first.shape or not all(values.is_numeric(e.value) for e in (later, first)):
         return not all(each.agrees() for each in compare(later, Reference({"": first}, {}, 0), ""))
     ours, theirs = _head(later), _head(first)
@@ -104,7 +115,7 @@ def has_moved(later: Kept, first: Kept) -> bool:
 
 
 def _as_one_kind(found: Any, expected: Any) -> tuple[Any, Any]:
-    """A change may add or drop the `.item()` of a loss."""
+    """Makes both a number or both a tensor. A change may add or drop the `.item()` of a loss."""
     if values.is_numeric(found) and not found.shape and type(expected) in (bool, int, float):
         return found.item(), expected
     is_number = values.is_tensor(expected) and type(found) in (bool, int, float)
@@ -114,7 +125,10 @@ def _as_one_kind(found: Any, expected: Any) -> tuple[Any, Any]:
 
 
 def _unwritten_where(expected: Any, found: Any) -> Any:
-    """Fresh memory is filled with one bits, so they show the padding that BASE does not write."""
+    """Returns `found` with poison wherever BASE left its output unwritten, as in padding.
+
+    Fresh memory is filled with one bits, which is how those places show.
+    """
     if not (
         values.is_tensor(expected) and values.is_tensor(found) and expected.is_floating_point()
     ):
@@ -124,21 +138,25 @@ def _unwritten_where(expected: Any, found: Any) -> Any:
 
 
 def _allowing_for(jittered: Jittered | None, seen: Comparison) -> Comparison:
+    """Widens a number's tolerance by the jitter, and does not blame NEW for BASE's NaN."""
     if isinstance(seen, ScalarDeviation) and jittered:
         # A Python number does not show which dtype it was computed in, but its inputs do.
         is_number = isinstance(jittered.result, float | complex)
         movement = abs(jittered.result - seen.expected) if is_number else 0.0
         step = max(movement, jittered.input_epsilon * abs(seen.expected))
         return seen._replace(allowed=max(seen.allowed, _SCALAR_STEPS * step))
-    # That BASE gives only NaN is no fault of the change.
     return seen._replace(reference_is_nan=False) if isinstance(seen, Deviation) else seen
 
 
 def _is_noise(seen: Deviation) -> bool:
-    """As a sum that cancels is. With 16-bit inputs, a smaller movement may be a top-k's jumps."""
+    """Whether a deviation is only rounding noise, as in a sum that cancels.
+
+    With 16-bit inputs the output must be all noise, since a smaller movement may be a top-k's
+    jumps.
+    """
     if not (seen.tolerance and (yardstick := seen.yardstick)) or seen.wrongly_non_finite:
         return False
-    is_all_noise, is_wide = yardstick.movement > _ALL_NOISE, yardstick.input_epsilon < 1e-6
+    is_all_noise, is_wide = yardstick.movement > _ALL_NOISE, yardstick.input_epsilon < _WIDE_EPSILON
     if is_wide and seen.size < _FEW:
         return seen.error <= _NOISE_SPREADS_OF_A_FEW * yardstick.movement
     is_near = seen.error <= _NOISE_SPREADS * yardstick.movement
@@ -146,7 +164,7 @@ def _is_noise(seen: Deviation) -> bool:
 
 
 def _may_be_coarser_noise(seen: Deviation) -> bool:
-    """BASE's output cancels to float32's noise, and NEW's is no larger than 16-bit noise would be.
+    """Whether BASE's output is float32's noise, and NEW's no larger than 16-bit noise would be.
 
     flash-linear-attention times `norm(x).backward(x)`, whose gradient is zero but for rounding.
     """
@@ -157,19 +175,22 @@ def _may_be_coarser_noise(seen: Deviation) -> bool:
     return yardstick.movement > _ALL_NOISE and coarseness > 1 and is_near
 
 
-def _is_all_noise(output: Kept, jittered: Kept | None) -> bool:
+def _is_all_noise(output: KeptOutput, jittered: KeptOutput | None) -> bool:
     if not (jittered and values.is_numeric(output.value)) or jittered.shape != output.shape:
         return False
     first, moved = (widened(_head(each)) for each in (output, jittered))
     return bool(magnitudes(moved - first).sum() > _ALL_NOISE * magnitudes(first).sum())
 
 
-def _head(output: Kept) -> Any:
+def _head(output: KeptOutput) -> Any:
     return next(values.chunks(output.value))[:_HEAD_ELEMENTS]
 
 
 def _are_ties(seen: Deviation, found: Any, expected: Any, inputs: Collection[Any]) -> bool:
-    """Of indices, as from a top-k or an argmax, which may pick either of two equal values."""
+    """Whether two tensors of indices differ only in which of two equal values they pick.
+
+    A top-k or an argmax may pick either.
+    """
     if seen.dtype not in ("int32", "int64") or not all(map(values.is_tensor, (found, expected))):
         return False
     found, expected = found.long(), expected.to(found.device).long()
@@ -185,7 +206,7 @@ def _are_ties(seen: Deviation, found: Any, expected: Any, inputs: Collection[Any
 
 
 def _picked(scores: Any, indices: Any) -> Any:
-    """The values that they point to in each row, or None if they cannot be indices of these."""
+    """Returns the scores that the indices point to in each row, or None if they do not fit."""
     indices = indices[..., None] if indices.dim() < scores.dim() else indices
     fits = indices.dim() == scores.dim() > 0 and indices.shape[:-1] == scores.shape[:-1]
     if not (fits and scores.device == indices.device and rounding.is_rounded(scores)):
@@ -195,6 +216,9 @@ def _picked(scores: Any, indices: Any) -> Any:
 
 
 def _has_an_extreme(picked: Any, scores: Any) -> bool:
-    """In every row, as a selection from these scores has, unless they are all the same."""
+    """Whether the picks include every row's largest score, or every row's smallest.
+
+    A selection from these scores does. Scores that are all the same show nothing.
+    """
     most, least = scores.amax(-1), scores.amin(-1)
     return not most.equal(least) and (picked.amax(-1).equal(most) or picked.amin(-1).equal(least))

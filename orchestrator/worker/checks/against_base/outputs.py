@@ -1,4 +1,4 @@
-"""What a call with no reference returns or writes, so that BASE's can be NEW's reference."""
+"""Keeps what a call with no reference returns or writes, so that BASE's can be NEW's reference."""
 
 import contextlib
 import functools
@@ -27,17 +27,21 @@ from orchestrator.worker.checks.against_base import (
     whole_numbers,
 )
 from orchestrator.worker.checks.against_base.one_output import Reference
-from orchestrator.worker.checks.against_base.repeatable_call import Kept, RepeatableCall, bits_of
+from orchestrator.worker.checks.against_base.repeatable_call import (
+    KeptOutput,
+    RepeatableCall,
+    bits_of,
+)
 from orchestrator.worker.checks.references import FIRST_DRAW
 from orchestrator.worker.compilers import launches
 from orchestrator.worker.instance import Instance
 
-_OTHER_SEED = 77
+_OTHER_SEED = 77  # any seed that the first call did not have
 
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        """torch cannot unpickle its newer dtypes, such as float8, so their bits are sent."""
+        """Pickles a tensor as its bits, since torch cannot unpickle newer dtypes like float8."""
         if (
             values.is_tensor(value)
             and not value.is_quantized
@@ -48,7 +52,11 @@ class _Pickler(pickle.Pickler):
 
 
 class Outputs:
-    """Makes a first call, one on inputs that were changed in place, and one more like the first."""
+    """The outputs of one implementation, and how they behave from call to call.
+
+    Making it takes a first call, one on inputs that were changed in place, and one more like the
+    first. An output *drifts* if it differs between two calls from the same state.
+    """
 
     def __init__(self, instance: Instance, most_elements: int) -> None:
         self._call = RepeatableCall(instance, most_elements)
@@ -75,6 +83,7 @@ class Outputs:
         self._call.forget_inputs()
 
     def described(self) -> CallOutputs:
+        """Describes the outputs without their values, for the parent to pick those to compare."""
         outputs = {
             name: Output(
                 kept.kind,
@@ -111,7 +120,10 @@ class Outputs:
         return all(n in later and later[n].digest == each.digest for n, each in self._first.items())
 
     def save(self, file: str, view: View) -> dict[str, str]:
-        """Gives the reason for each written tensor whose form shows that it is no output."""
+        """Writes BASE's outputs and their yardsticks to a file, for NEW's worker to compare with.
+
+        Returns the reason for each written tensor whose type shows that it is no output.
+        """
         seen: object
         if view == "many seeds":
             seen = random_outputs.summaries(self._call)
@@ -122,10 +134,13 @@ class Outputs:
         with open(file, "wb") as saved:
             _Pickler(saved, protocol=5).dump(seen)
         written = (name for name, each in self._first.items() if each.kind == "written")
-        return {name: reason for name in written if (reason := self._by_its_form(name))}
+        return {name: reason for name in written if (reason := self._why_no_output(name))}
 
     def compare(self, file: str, own_names: dict[str, str], view: View) -> Check:
-        """`own_names` has this side's name for each of BASE's outputs that is to be compared."""
+        """Compares this side's outputs with those that BASE saved in `file`.
+
+        `own_names` has this side's name for each of BASE's outputs that is to be compared.
+        """
         with open(file, "rb") as saved:
             base = pickle.load(saved)
         seen: list[Comparison] = []
@@ -147,7 +162,10 @@ class Outputs:
         return Check("against base", True, tuple(seen), kernels=tuple(self._kernels.values()))
 
     def role(self, name: str, may_race: bool) -> Role:
-        """Of a written tensor. Views of its memory are no evidence, nor is what drifts."""
+        """Finds out whether a written tensor is an output, state or scratch space.
+
+        The other outputs are the evidence, except for views of its memory and those that drift.
+        """
         tensor = self._call.current(name)
         others = {
             other: kept
@@ -155,7 +173,7 @@ class Outputs:
             if other not in self._drifts
             and (kept.kind != "written" or not values.overlaps(tensor, [self._call.current(other)]))
         }
-        if self._by_its_form(name):
+        if self._why_no_output(name):
             return "scratch"
         if not others:
             return "output"
@@ -166,20 +184,26 @@ class Outputs:
         return trials.role(may_race)
 
     def on_rearranged_inputs(self, how: Rearrangement) -> dict[str, Movement]:
-        later = self._on_changed(lambda each: whole_numbers.rearrange(each, how), self._exact())
+        """Calls with the exact inputs rearranged, and returns which outputs then moved."""
+        later = self._on_changed(
+            lambda each: whole_numbers.rearrange(each, how), self._exact_inputs()
+        )
         self._call.forget_inputs()
         return self._movements(later)
 
     def restore(self) -> None:
         self._call.leave_as_after_one_call()
 
-    def _by_its_form(self, name: str) -> str | None:
+    def _why_no_output(self, name: str) -> str | None:
         if not any(each.kind == "returned" for each in self._first.values()):
             return None
-        return scratch_space.by_its_form(self._call.current(name), self._call.inputs().values())
+        return scratch_space.why_no_output(self._call.current(name), self._call.inputs().values())
 
     def _try_new_inputs(self) -> None:
-        """Exposes a remembered result, and a buffer that the script's own warm-up had filled."""
+        """Calls with some input values halved, and notes which outputs follow.
+
+        That exposes a remembered result, and a buffer that the script's own warm-up had filled.
+        """
         tensors = self._without_results(self._call.held.writable)
         if not any(map(rounding.is_rounded, tensors.values())):
             return
@@ -192,19 +216,19 @@ class Outputs:
         self._on_new_inputs = self._movements(later)
 
     def _without_results(self, tensors: dict[str, Any]) -> dict[str, Any]:
-        """A result that was kept in the script's warm-up must not be changed with the inputs."""
+        """Leaves out results that were kept in the script's warm-up, which are no inputs."""
         results = {each.digest for each in self._first.values() if each.kind == "returned"}
         inputs = {n: each for n, each in tensors.items() if self._inputs.get(n) not in results}
         return inputs or tensors  # as for a call that only copies
 
     def _on_changed(
         self, change: Callable[[list[Any]], object], tensors: dict[str, Any]
-    ) -> dict[str, Kept]:
+    ) -> dict[str, KeptOutput]:
         with contextlib.suppress(Exception, Skip):  # the call may refuse other values
             return self._call.on_changed_inputs(lambda _: change(list(tensors.values())))
         return {}
 
-    def _movements(self, later: dict[str, Kept]) -> dict[str, Movement]:
+    def _movements(self, later: dict[str, KeptOutput]) -> dict[str, Movement]:
         found: dict[str, Movement] = {}
         for name in later.keys() & self._first.keys():
             if later[name].digest == self._first[name].digest:
@@ -214,24 +238,26 @@ class Outputs:
         return found
 
     def _look_for_signs(self) -> None:
+        """Looks for signs of a remembered result, if an output did not follow the new inputs."""
         is_unmoved = any(self._on_new_inputs.get(name, "same") == "same" for name in self._first)
-        if is_unmoved and (exact := self._exact()):
+        if is_unmoved and (exact := self._exact_inputs()):
             with contextlib.suppress(Exception, Skip):  # an operator may refuse to be observed
                 self._signs = whole_numbers.signs(self._call, exact)
 
-    def _exact(self) -> dict[str, Any]:
+    def _exact_inputs(self) -> dict[str, Any]:
+        """Returns the inputs that rounding does not touch, such as indices and masks."""
         inputs = self._without_results(self._call.inputs()).items()
         return {name: each for name, each in inputs if not rounding.is_rounded(each)}
 
-    def _is_updated_alike(self, own: Kept, base: Reference, name: str) -> bool:
+    def _is_updated_alike(self, own: KeptOutput, base: Reference, name: str) -> bool:
         """Whether both sides began with the same values in this output, and BASE changed them."""
         start = self._inputs.get(own.buffer)
         return start in base.starts and start != base.outputs[name].digest
 
-    def _seen_as(self, view: View) -> dict[str, Kept]:
+    def _seen_as(self, view: View) -> dict[str, KeptOutput]:
         return self._first if view == "first call" else self._call.again(view=view)
 
-    def _jittered(self, name: str, view: View) -> Kept | None:
+    def _jittered(self, name: str, view: View) -> KeptOutput | None:
         return self._with_yardstick(view).jittered.get(name)
 
     def _with_yardstick(self, view: View) -> Reference:
@@ -243,10 +269,12 @@ class Outputs:
         return Reference(self._seen_as(view), jittered, epsilons[0])
 
 
-def _disagreements(later: dict[str, Kept], first: Reference) -> dict[str, Comparison]:
+def _disagreements(later: dict[str, KeptOutput], first: Reference) -> dict[str, Comparison]:
+    """Returns the comparison of each output that no longer agrees with the first call's."""
     found: dict[str, Comparison] = {}
     for name, kept in first.outputs.items():
-        if later[name].digest != kept.digest if name in later else kept.kind != "written":
+        is_missing = name not in later and kept.kind != "written"
+        if is_missing or (name in later and later[name].digest != kept.digest):
             for each in one_output.compare(later.get(name), first, name):
                 if not each.agrees():
                     found[name] = each

@@ -12,7 +12,10 @@ _FEWEST_CODES = 9  # fewer are flags or classes, where a step is no rounding
 def excusing_rounding(
     compared: tuple[Comparison, ...], found: Any, expected: Any
 ) -> tuple[Comparison, ...]:
-    """For one tensor or array of a call whose inputs are not exact."""
+    """Clears the mismatches of 8-bit codes of which a few are one step off.
+
+    It is for one tensor or array of a call whose inputs are not exact.
+    """
     found, expected = values.unpacked(found), values.unpacked(expected)
     return tuple(
         each._replace(wrong=0, poisoned=0, example=None)

@@ -10,7 +10,7 @@ from typing import Any
 from orchestrator.protocol.cases import Tag
 from orchestrator.protocol.outputs import SetUp
 from orchestrator.worker import values
-from orchestrator.worker.checks.against_base import call_tensors
+from orchestrator.worker.checks.against_base import call_tensors, random_outputs
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.references import FIRST_DRAW
 from orchestrator.worker.compat import observed_operations
@@ -18,12 +18,14 @@ from orchestrator.worker.loading.body import Body
 
 
 class RandomDraws:
+    """A running hash of the random numbers that have been drawn."""
+
     def __init__(self) -> None:
         self._hash = hashlib.sha256()
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
-        """Of torch's draws, whichever generator they come from. torch must have been imported."""
+        """Records torch's draws, from whichever generator. torch must have been imported."""
         is_seeded = sys.modules["torch"].Tag.nondeterministic_seeded
 
         def dispatch(operator: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
@@ -40,17 +42,19 @@ class RandomDraws:
             yield
 
     def note_generators(self) -> None:
-        """Python's and numpy's draws show in their generators' states, until those are reseeded."""
-        for module, getter in (("random", "getstate"), ("numpy.random", "get_state")):
-            if module in sys.modules:
-                self._hash.update(pickle.dumps(getattr(sys.modules[module], getter)()))
+        """Records Python's and numpy's draws, by their generators' states before reseeding."""
+        for state in random_outputs.python_and_numpy_states():
+            self._hash.update(pickle.dumps(state))
 
     def digest(self) -> str:
         return self._hash.hexdigest()
 
 
 def describe_set_up(body: Body, tag: Tag, of_script: RandomDraws | None) -> SetUp:
-    """A script's set-up has run already, and its draws were recorded then."""
+    """Runs a set-up, and returns the digests of its random draws and of its tensors.
+
+    A script's set-up has run already, and its draws were recorded then.
+    """
     draws = of_script or RandomDraws()
     records = not of_script and "torch" in sys.modules
     with draws.recording() if records else contextlib.nullcontext():

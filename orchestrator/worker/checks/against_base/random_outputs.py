@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 
 from orchestrator.protocol.comparisons import Comparison, Mismatch, ScalarDeviation
 from orchestrator.worker import devices, values
-from orchestrator.worker.checks.against_base.repeatable_call import Kept, RepeatableCall
+from orchestrator.worker.checks.against_base.repeatable_call import KeptOutput, RepeatableCall
 from orchestrator.worker.checks.comparing.tolerances import library, widened
 
-_SEEDS = range(100, 116)
+_SEEDS = range(100, 116)  # 16 calls a side, on seeds that no other check uses
 # Of the two sides' spreads from call to call, added. That is some 11 standard errors of the means.
 _MOST_SPREADS = 2
 _ROUNDING = 0.02  # of the values' size, which covers a 16-bit type
 
 
 class Summary(NamedTuple):
-    """Of one output of one call."""
+    """The statistics of one output of one call."""
 
     shape: tuple[int, ...]
     mean: float
@@ -29,12 +29,15 @@ class Summary(NamedTuple):
     share_that_is_not_finite: float
 
 
+def python_and_numpy_states() -> list[Any]:
+    """Returns the states of those two global generators, if they are imported."""
+    getters = {"random": "getstate", "numpy.random": "get_state"}
+    return [getattr(sys.modules[name], getters[name])() for name in getters if name in sys.modules]
+
+
 def generator_states() -> bytes:
-    """Of the generators that a worker seeds. They change if a call draws from one."""
-    states: list[Any] = []
-    for module, getter in (("random", "getstate"), ("numpy.random", "get_state")):
-        if module in sys.modules:
-            states.append(getattr(sys.modules[module], getter)())
+    """Returns the states of the generators that a worker seeds, which change if a call draws."""
+    states = python_and_numpy_states()
     if torch := sys.modules.get("torch"):
         states.append(torch.get_rng_state().tolist())
         if devices.current.is_in_use():
@@ -43,6 +46,7 @@ def generator_states() -> bytes:
 
 
 def summaries(call: RepeatableCall) -> dict[str, list[Summary]]:
+    """Makes the call with each of the seeds, and returns each output's statistics."""
     found: dict[str, list[Summary]] = {}
     for seed in _SEEDS:
         for name, kept in call.again(seed).items():
@@ -52,7 +56,7 @@ def summaries(call: RepeatableCall) -> dict[str, list[Summary]]:
 
 
 def compare(found: list[Summary], expected: list[Summary], name: str) -> Comparison:
-    """Gives the first statistic that disagrees, or else the last."""
+    """Compares two sides' statistics, and returns the first that disagrees, or else the last."""
     shapes = [{each.shape for each in side} for side in (found, expected)]
     if len(shapes[1]) == 1 and shapes[1].isdisjoint(shapes[0]):
         return Mismatch(name, "shape", " or ".join(map(str, shapes[0])), str(expected[0].shape))
@@ -69,7 +73,7 @@ def compare(found: list[Summary], expected: list[Summary], name: str) -> Compari
     return seen
 
 
-def _summary(kept: Kept) -> Summary:
+def _summary(kept: KeptOutput) -> Summary:
     total: float
     norm: float
     if not values.is_numeric(kept.value):

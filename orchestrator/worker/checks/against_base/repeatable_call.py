@@ -16,11 +16,11 @@ from orchestrator.worker.checks.references import FIRST_DRAW
 from orchestrator.worker.compat import torch_internals
 from orchestrator.worker.instance import Instance
 
-_EXCERPT_ELEMENTS = 2**22
+_EXCERPT_ELEMENTS = 2**22  # that are kept of an output too large to copy: 16 MiB of float32
 _NOTHING = contextlib.nullcontext()
 
 
-class Kept(NamedTuple):
+class KeptOutput(NamedTuple):
     """One output of one call."""
 
     kind: OutputKind
@@ -31,8 +31,10 @@ class Kept(NamedTuple):
 
 
 class RepeatableCall:
+    """A call together with copies of what it writes, so that it can be rewound and repeated."""
+
     def __init__(self, instance: Instance, most_elements: int) -> None:
-        """Of an output with more than `most_elements`, only an excerpt is kept."""
+        """Copies the call's tensors. Of outputs over `most_elements`, it will keep an excerpt."""
         self._instance, self._most_elements = instance, most_elements
         instance.prelude_to_check(FIRST_DRAW)
         self.held = call_tensors.held(instance)
@@ -49,7 +51,8 @@ class RepeatableCall:
     def replaces_tensors(self) -> bool:
         return bool(self._replaced)
 
-    def first(self) -> dict[str, Kept]:
+    def first(self) -> dict[str, KeptOutput]:
+        """Makes the first call, which shows which tensors it writes, and returns its outputs."""
         outputs = self._call(self._is_changed)
         self._after = {name: values.snapshot(self._tensors[name]) for name in self._written}
         self._gradients_after = {
@@ -64,7 +67,8 @@ class RepeatableCall:
         seed: int = FIRST_DRAW + 1,
         interference: contextlib.AbstractContextManager[Any] = _NOTHING,
         view: View = "first call",
-    ) -> dict[str, Kept]:
+    ) -> dict[str, KeptOutput]:
+        """Rewinds, makes the call within the context `interference`, and returns its outputs."""
         self.rewind(seed)
         return self._call(self._written.__contains__, interference, view)
 
@@ -72,34 +76,40 @@ class RepeatableCall:
         self,
         change: Callable[[list[Any]], object],
         view: View = "first call",
-    ) -> dict[str, Kept]:
-        """`change` is given the tensors that no call has written, to change them in place."""
+    ) -> dict[str, KeptOutput]:
+        """Makes the call on inputs that `change` has altered in place, and then restores them.
+
+        `change` is given the tensors that no call has written.
+        """
         self.rewind()
         inputs = self.inputs()
         with self._restoring(inputs):
             change(list(inputs.values()))
             changed = {name: values.digest(each) for name, each in inputs.items()}
-            return self._call(
-                lambda name: (
-                    values.digest(inputs[name]) != changed[name]
-                    if name in inputs
-                    else name in self._written
-                ),
-                view=view,
-            )
+
+            def is_written(name: str) -> bool:
+                if name in inputs:
+                    return values.digest(inputs[name]) != changed[name]
+                return name in self._written
+
+            return self._call(is_written, view=view)
 
     def inputs(self) -> dict[str, Any]:
-        """The tensors that no call has written."""
+        """Returns the tensors that no call has written."""
         return {name: each for name, each in self._tensors.items() if name not in self._written}
 
     def current(self, name: str) -> Any:
-        """The tensor that has this name now."""
+        """Returns the tensor that has this name now."""
         if name in self._tensors and name not in self._replaced:
             return self._tensors[name]
         return call_tensors.named_tensors(self._instance).get(name, self._tensors.get(name))
 
     def lasting_state(self, digests: dict[str, str]) -> str | None:
-        """A digest of how the state began that every call changes, and `rewind` leaves changed."""
+        """Looks for state that every call changes and `rewind` cannot put back, such as a count.
+
+        Returns a digest of how that state began, or None if there is none or it includes a
+        generator.
+        """
         if call_tensors.holds_a_generator(self._instance):
             return None
         earlier = call_tensors.counters(self._instance)
@@ -115,8 +125,11 @@ class RepeatableCall:
     def after_first_call(self, name: str) -> Any:
         return self._after.get(name, self._before[name])
 
-    def as_before(self, name: str) -> Kept:
-        """For a tensor that the script's own warm-up had filled, so that it looked untouched."""
+    def as_before(self, name: str) -> KeptOutput:
+        """Returns a tensor's values from before the first call as an output of that call.
+
+        It is for one that the script's own warm-up had filled, so that it looked untouched.
+        """
         self._after[name] = self._before[name]
         return self._kept("written", self._before[name])._replace(buffer=name)
 
@@ -125,6 +138,7 @@ class RepeatableCall:
         return self._instance.call()
 
     def rewind(self, seed: int = FIRST_DRAW + 1) -> None:
+        """Puts the written tensors and the gradients back as they were, and reseeds."""
         self._set({name: self._before[name] for name in self._written}, self._gradients)
         self._instance.prelude_to_check(FIRST_DRAW)
         self._instance.runtime.reseed(seed)
@@ -134,7 +148,10 @@ class RepeatableCall:
         self._before = {name: self._before[name] for name in self._written}
 
     def leave_as_after_one_call(self) -> None:
-        """The sides make different numbers of calls, and a script goes on with these tensors."""
+        """Leaves the tensors and gradients as the first call did.
+
+        The sides make different numbers of calls, and a script goes on with these tensors.
+        """
         self._set(self._after, self._gradients_after)
 
     @contextlib.contextmanager
@@ -151,8 +168,9 @@ class RepeatableCall:
         is_written: Callable[[str], bool],
         interference: contextlib.AbstractContextManager[Any] = _NOTHING,
         view: View = "first call",
-    ) -> dict[str, Kept]:
-        earlier = {name: _mark(leaf.grad) for name, leaf in self._leaves.items()}
+    ) -> dict[str, KeptOutput]:
+        """Makes the call, and returns copies of what it returned, wrote or gave a gradient."""
+        earlier = {name: _with_version(leaf.grad) for name, leaf in self._leaves.items()}
         if view == "next call":
             self._instance.call()
         elif view == "clean start":
@@ -181,6 +199,7 @@ class RepeatableCall:
         return {name: each for name, each in (outputs | gradients).items() if 0 not in each.shape}
 
     def _with_replaced(self, written: Iterable[str]) -> dict[str, Any]:
+        """Returns the written tensors, with those that the call has replaced or newly made."""
         now = call_tensors.named_tensors(self._instance)
         replaced = {
             name: now[name] for name, old in self._tensors.items() if now.get(name, old) is not old
@@ -194,21 +213,23 @@ class RepeatableCall:
         return {name: self._tensors[name] for name in written} | replaced | made
 
     def _has_new_gradient(self, name: str, earlier: Any, version: int) -> bool:
-        """It may have been set again to the values that it had."""
+        """Whether the call set this leaf's gradient, even if to the values that it had."""
         if (gradient := self._leaves[name].grad) is None:
             return False
         if gradient is not earlier or torch_internals.version_of(gradient) != version:
             return True
         return values.digest(gradient) != values.digest(self._gradients[name])
 
-    def _kept(self, kind: OutputKind, value: Any) -> Kept:
+    def _kept(self, kind: OutputKind, value: Any) -> KeptOutput:
         if call_tensors.is_numbers(value):
-            return Kept(kind, value, (), hashlib.sha256(repr(value).encode()).hexdigest()[:32])
+            return KeptOutput(
+                kind, value, (), hashlib.sha256(repr(value).encode()).hexdigest()[:32]
+            )
         if not values.is_plain_numeric(value):
-            return Kept(kind, None, (), "")
+            return KeptOutput(kind, None, (), "")
         is_large = math.prod(value.shape) > self._most_elements and values.is_tensor(value)
         copy = _excerpt(value.detach()) if is_large else values.snapshot(value)
-        return Kept(kind, copy, tuple(value.shape), str(values.digest(value)))
+        return KeptOutput(kind, copy, tuple(value.shape), str(values.digest(value)))
 
     def _is_changed(self, name: str) -> bool:
         now, before = self._tensors[name], self._before[name]
@@ -225,7 +246,7 @@ class RepeatableCall:
 
 
 def bits_of(tensor: Any) -> Any:
-    """Its view as integers, or itself if it holds those or there are none of its size."""
+    """Returns a tensor viewed as signed integers of its own width, if there are any."""
     torch = sys.modules["torch"]
     words = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
     word = words.get(tensor.itemsize, tensor.dtype)
@@ -233,7 +254,7 @@ def bits_of(tensor: Any) -> Any:
 
 
 def _excerpt(tensor: Any) -> Any:
-    """Both ends of each of its chunks, so that it has the first and the last elements too."""
+    """Returns both ends of each of a tensor's chunks, including its first and last elements."""
     parts = []
     for chunk in values.chunks(tensor):
         length = max(len(chunk) * _EXCERPT_ELEMENTS // tensor.numel() // 2, 1)
@@ -245,7 +266,7 @@ def _is_same_memory(held: Any, returned: Any) -> bool:
     return values.shares_memory(held, returned) and held.nbytes == returned.nbytes
 
 
-def _mark(gradient: Any) -> tuple[Any, int]:
+def _with_version(gradient: Any) -> tuple[Any, int]:
     return gradient, 0 if gradient is None else torch_internals.version_of(gradient)
 
 

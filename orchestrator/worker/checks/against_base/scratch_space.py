@@ -18,7 +18,7 @@ from typing import Any
 
 from orchestrator.protocol.outputs import Role
 from orchestrator.worker import user_code, values
-from orchestrator.worker.checks.against_base.repeatable_call import Kept, RepeatableCall
+from orchestrator.worker.checks.against_base.repeatable_call import KeptOutput, RepeatableCall
 from orchestrator.worker.compat import observed_operations
 
 # On one core the threads meet only when the scheduler switches, which is some 200 times a second.
@@ -26,8 +26,8 @@ _RACE_SECONDS = 1.0
 _RACE_ELEMENTS = 2**28  # that one fill writes, in 10 ms or so, which outlasts a turn on the core
 
 
-def by_its_form(tensor: Any, inputs: Iterable[Any]) -> str | None:
-    """Why a tensor that a call writes beside its result is no output, if its type shows that."""
+def why_no_output(tensor: Any, inputs: Iterable[Any]) -> str | None:
+    """Says why a tensor that a call writes beside its result is no output, if its type shows."""
     if not values.is_tensor(tensor):
         return None
     torch = sys.modules["torch"]
@@ -41,14 +41,18 @@ def by_its_form(tensor: Any, inputs: Iterable[Any]) -> str | None:
 
 
 class Trials:
-    """Of one written tensor. `differ` says whether a call's other outputs are not as at first."""
+    """The tests of one written tensor.
+
+    `differ` says whether a call's other outputs are not as they were at first.
+    """
 
     def __init__(
-        self, call: RepeatableCall, name: str, differ: Callable[[dict[str, Kept]], bool]
+        self, call: RepeatableCall, name: str, differ: Callable[[dict[str, KeptOutput]], bool]
     ) -> None:
         self._call, self._name, self._differ = call, name, differ
 
     def role(self, may_race: bool) -> Role:
+        """Returns the role that the first decisive test shows. docs/gates.md has the table."""
         tensor = self._call.current(self._name)
         if tensor is not self._call.held.writable.get(self._name):  # the call makes it anew
             is_own = not values.overlaps(tensor, list(self._call.held.writable.values()))
@@ -64,6 +68,7 @@ class Trials:
         return "scratch" if may_race and self._is_read_within_a_step(tensor) else "output"
 
     def _matters(self, interference: contextlib.AbstractContextManager[Any]) -> bool:
+        """Whether this interference with the call changes its other outputs, or makes it raise."""
         try:
             return self._differ(self._call.again(interference=interference))
         except Exception:  # the call has read values that it refuses
@@ -84,7 +89,10 @@ class Trials:
         return self._matters(self._spoilt_at(step)) or self._is_passed_on_after(step, len(steps))
 
     def _is_passed_on_after(self, step: int, steps: int) -> bool:
-        """A read may leave no trace, as that of the maximum which a softmax subtracts."""
+        """Whether torch or Triton is given the tensor after this step of the call.
+
+        A read may leave no trace in the outputs, as that of the maximum which a softmax subtracts.
+        """
         if not values.is_tensor(self._call.current(self._name)):
             return False
         reads_so_far: list[int] = []
@@ -100,12 +108,16 @@ class Trials:
         return False
 
     def _stays_spoilt_from(self, step: int) -> bool:
+        """Whether the call no longer writes the tensor after this step."""
         with contextlib.suppress(Exception):
             self._call.again(interference=self._spoilt_at(step))
         return bool((self._call.current(self._name) == 1).all())
 
     def _spoilt_at(self, step: int) -> contextlib.AbstractContextManager[None]:
-        """With ones, since an update such as `out /= total` would leave zeros as they are."""
+        """Returns a context that fills the tensor with ones at this step of the call.
+
+        An update such as `out /= total` would leave zeros as they are.
+        """
 
         def spoil(now: int) -> None:
             if now == step:
@@ -114,7 +126,10 @@ class Trials:
         return _at_each_step(spoil)
 
     def _is_read_within_a_step(self, tensor: Any) -> bool:
-        """One kernel may both write and read it, so another thread spoils it all the while."""
+        """Whether clearing the tensor from another thread, all through the call, matters.
+
+        One kernel may both write and read it, with no Python step in between.
+        """
         if getattr(tensor, "is_cuda", False) and not values.is_inexact(tensor):
             return False  # a kernel that waits on a flag or a counter would never end
         end = time.thread_time() + _RACE_SECONDS
@@ -150,7 +165,10 @@ def _at_each_step(act: Callable[[int], object]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _zeroed_all_the_while(value: Any) -> Iterator[None]:
-    """Each fill is long and runs without the GIL, which an extension may hold throughout."""
+    """Keeps filling a tensor with zeros from another thread.
+
+    Each fill is long and runs without the GIL, which an extension may hold throughout.
+    """
     size = value.nbytes // value.itemsize
     shape = (max(_RACE_ELEMENTS // size, 1), *value.shape)
     stream = None
@@ -180,5 +198,8 @@ def _zeroed_all_the_while(value: Any) -> Iterator[None]:
 
 
 def _half(value: Any) -> Any:
-    """Which keeps the zeros and infinities that pad it. float8 has no arithmetic of its own."""
+    """Halves the values, which keeps the zeros and infinities that pad them.
+
+    float8 is widened first, since it has no arithmetic of its own.
+    """
     return (value.float() if value.itemsize == 1 else value) / 2

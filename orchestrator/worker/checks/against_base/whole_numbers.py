@@ -17,7 +17,7 @@ from orchestrator.worker.compat import observed_operations
 
 
 def signs(call: RepeatableCall, inputs: dict[str, Any]) -> Signs:
-    """From two calls in a row, with the inputs as they are."""
+    """Makes two calls, to see which inputs are read and which results are the same memory twice."""
     call.rewind()
     earlier = dict(call_tensors.returned(call.only_call()))
     call.rewind()
@@ -35,7 +35,10 @@ def signs(call: RepeatableCall, inputs: dict[str, Any]) -> Signs:
 
 
 def rearrange(inputs: list[Any], how: Rearrangement) -> None:
-    """Along the longest dimension, since each column of a table may have a range of its own."""
+    """Rearranges each input in place.
+
+    It goes along the longest dimension, since each column of a table may have a range of its own.
+    """
     changed: list[Any] = []
     for value in inputs:
         if 0 not in value.shape and not values.overlaps(value, changed):
@@ -50,7 +53,7 @@ def rearrange(inputs: list[Any], how: Rearrangement) -> None:
 
 
 def _reversed(rows: Any) -> Any:
-    """Sorted offsets stay sorted and keep their ends, with their gaps in reverse order."""
+    """Reverses the rows. Sorted offsets stay sorted and keep their ends, and their gaps reverse."""
     flipped = library(rows).flip(rows, (0,))
     is_sorted = bool((rows[1:] >= rows[:-1]).all())
     if is_sorted and "bool" not in str(rows.dtype):
@@ -59,7 +62,10 @@ def _reversed(rows: Any) -> Any:
 
 
 def _with_repeats(rows: Any) -> Any:
-    """For a result that no order changes, such as a histogram, and for evenly spaced values."""
+    """Replaces every second row by the one before it, or halves rows that are all equal.
+
+    That moves a result that no order changes, such as a histogram, and evenly spaced values.
+    """
     if bool((rows == rows[:1]).all()):
         return rows & False if "bool" in str(rows.dtype) else rows // 2
     changed = values.snapshot(rows)

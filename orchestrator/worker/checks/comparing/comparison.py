@@ -15,17 +15,19 @@ from orchestrator.worker.checks.references import Jittered
 _EXACT_TYPES = {bool, int, str, bytes}
 
 
-class Circumstances(NamedTuple):
+class CallContext(NamedTuple):
+    """What a comparison needs to know about the call, beside its result."""
+
     stated: Stated
     draw: int
     originals: Sequence[tuple[Any, Any]]  # each value in `mutates`, and a copy from before the call
     input_shapes: tuple[tuple[int, ...], ...] = ()
     jittered: Jittered | None = None
-    goes_on: bool = False  # past a tensor that is beyond its tolerance
+    goes_on: bool = False  # whether to go on past a tensor that is beyond its tolerance
 
 
-def compare(found: Any, expected: Any, call: Circumstances) -> tuple[Comparison, ...]:
-    """Of each tensor, up to the first part that disagrees."""
+def compare(found: Any, expected: Any, call: CallContext) -> tuple[Comparison, ...]:
+    """Returns the comparison of each tensor in a result, up to the first part that disagrees."""
     if _is_empty(expected):
         return (Mismatch("result", "no reference", "", _kind(expected)),)
     kept: list[Comparison] = []
@@ -40,19 +42,21 @@ def compare(found: Any, expected: Any, call: Circumstances) -> tuple[Comparison,
     return tuple(kept)
 
 
-def matches_by_place(found: Any, expected: Any, call: Circumstances) -> dict[str, bool]:
+def matches_by_place(found: Any, expected: Any, call: CallContext) -> dict[str, bool]:
+    """Returns whether each part of a result agrees, by its place, such as `result[0]`."""
     parts = _comparisons(found, expected, call, "result")
     return {place: not each or each.agrees() for place, each in parts}
 
 
 def are_both_empty(found: Any, expected: Any) -> bool:
-    """As for an expert that was given no tokens."""
+    """Whether both results are empty tensors of one shape, as for an expert given no tokens."""
     ours, theirs = ([tuple(p.shape) for p in values.numeric_parts(v)] for v in (found, expected))
     return bool(theirs) and ours == theirs and _is_empty(expected)
 
 
 def numeric_places(value: Any, place: str) -> Iterator[tuple[str, Any]]:
-    value = _alike(value, value)[0]
+    """Yields each tensor and array in a result, with its place."""
+    value = _as_one_kind(value, value)[0]
     if values.is_numeric(value):
         yield place, value
     elif isinstance(value, list | tuple | Mapping):
@@ -61,7 +65,7 @@ def numeric_places(value: Any, place: str) -> Iterator[tuple[str, Any]]:
 
 
 def _is_empty(expected: Any) -> bool:
-    """An empty list can be an answer, as to a search. None or an empty tensor cannot."""
+    """Whether a result is only None and empty tensors. An empty list can be a real answer."""
     expected = values.unpacked(expected)
     if values.is_numeric(expected):
         return not math.prod(expected.shape)
@@ -71,10 +75,10 @@ def _is_empty(expected: Any) -> bool:
 
 
 def _comparisons(
-    found: Any, expected: Any, call: Circumstances, place: str
+    found: Any, expected: Any, call: CallContext, place: str
 ) -> Iterator[tuple[str, Comparison | None]]:
-    """One for each tensor and plain value in the result."""
-    found, expected = _alike(found, expected)
+    """Yields each part's place with its comparison, which is None for equal plain values."""
+    found, expected = _as_one_kind(found, expected)
     seen: Comparison | None = None
     if values.is_numeric(expected) and values.is_numeric(found):
         seen = _compare_numeric(found, expected, call, place)
@@ -119,8 +123,8 @@ def _cannot_compare(found: Any, expected: Any) -> bool:
     return all(getattr(kind, name) is getattr(object, name) for name in ("__eq__", "__repr__"))
 
 
-def _alike(found: Any, expected: Any) -> tuple[Any, Any]:
-    """A reference may use numpy where the result is a tensor, and the other way round."""
+def _as_one_kind(found: Any, expected: Any) -> tuple[Any, Any]:
+    """Converts two values to a common form, since one may be numpy's and the other torch's."""
     pair = [values.unpacked(found), values.unpacked(expected)]
     for side, value in enumerate(pair):
         if isinstance(value, Mapping) and any(map(values.is_tensor, value)):
@@ -136,7 +140,7 @@ def _alike(found: Any, expected: Any) -> tuple[Any, Any]:
     return pair[0], pair[1]
 
 
-def _compare_numeric(found: Any, expected: Any, call: Circumstances, place: str) -> Comparison:
+def _compare_numeric(found: Any, expected: Any, call: CallContext, place: str) -> Comparison:
     if tuple(found.shape) != tuple(expected.shape):
         return Mismatch(place, "shape", str(tuple(found.shape)), str(tuple(expected.shape)))
     if found.dtype != expected.dtype:
@@ -151,15 +155,16 @@ def _compare_numeric(found: Any, expected: Any, call: Circumstances, place: str)
     seen = numeric_comparison.compare(found, expected, original, call.stated, place, call.draw)
     seen = seen._replace(longest_sum=_longest_sum(call.input_shapes, tuple(expected.shape)))
     if call.jittered and (moved := call.jittered.result.get(place)) is not None:
-        moved = _alike(moved, expected)[0]
+        moved = _as_one_kind(moved, expected)[0]
         if (moved.shape, moved.dtype) == (expected.shape, expected.dtype):
             moved = values.dense(moved) if values.is_tensor(moved) else moved
             epsilon = call.jittered.input_epsilon
-            return seen._replace(yardstick=yardstick.of(found, expected, moved, seen, epsilon))
+            return seen._replace(yardstick=yardstick.measure(found, expected, moved, seen, epsilon))
     return seen
 
 
 def _longest_sum(inputs: Sequence[tuple[int, ...]], result: tuple[int, ...]) -> int:
+    """Estimates from the shapes how many terms an element of the result could be the sum of."""
     lengths = [n for shape in inputs for n in shape if len(shape) > 1 or n not in result]
     return max([1, sum(map(math.prod, inputs)) // max(math.prod(result), 1), *lengths])
 
@@ -173,7 +178,10 @@ def _compare_floats(found: Any, expected: Any, stated: Stated, place: str) -> Sc
 
 
 def _was_float32(number: Any) -> bool:
-    """Such as a tensor's item(). A small whole number fits any type, and so tells nothing."""
+    """Whether a Python float looks like a float32 tensor's item().
+
+    A small whole number fits any type, and so tells nothing.
+    """
     if not isinstance(number, float) or not abs(number) < 1e38:
         return False
     is_small_and_whole = number.is_integer() and abs(number) < 2**24
@@ -187,6 +195,7 @@ def _wrong_structure(found: Any, expected: Any, place: str) -> Mismatch:
 
 
 def _kind(value: Any) -> str:
+    """Describes a value in a few words, for a message."""
     name = type(value).__name__
     if values.is_numeric(value):
         return f"a {name} of shape {tuple(value.shape)}"

@@ -22,7 +22,10 @@ class _Errors(NamedTuple):
 def compare(
     found: Any, expected: Any, original: Any, stated: Stated, place: str, draw: int
 ) -> Deviation:
-    """All have one shape and dtype. `original` is what a result made in place held, or None."""
+    """Returns how far `found` is from `expected`, which has the same shape and dtype.
+
+    `original` is what a result that was made in place held before the call, or None.
+    """
     is_inexact = values.is_inexact(expected)
     is_exact = not is_inexact and not stated.is_given
     tolerance = None if is_exact else tolerances.for_result(expected, stated)
@@ -66,6 +69,7 @@ def _nears_overflow(expected: Any) -> bool:
 
 
 def _hidden_share(expected: Any, tolerance: Tolerance) -> float:
+    """Returns the share of the result's magnitude for which zeros would be within tolerance."""
     total = hidden = 0.0
     for chunk in values.chunks(expected):
         sizes = magnitudes(widened(chunk))
@@ -75,6 +79,10 @@ def _hidden_share(expected: Any, tolerance: Tolerance) -> float:
 
 
 def _errors(found: Any, expected: Any, tolerance: Tolerance | None, draw: int) -> _Errors:
+    """Counts the elements beyond the tolerance, and sums the error's norm and its bias.
+
+    With no tolerance, the elements must be equal.
+    """
     wrong = poisoned = non_finite = offset = 0
     first = None
     error_squares = reference_squares = products = furthest = 0.0
@@ -112,6 +120,7 @@ def _errors(found: Any, expected: Any, tolerance: Tolerance | None, draw: int) -
 
 
 def _looks_poisoned(chunk: Any, found: Any, draw: int) -> Any:
+    """Returns a mask of the elements that still hold what the harness filled them with."""
     if values.is_inexact(found):
         return chunk != chunk
     if "bool" in str(found.dtype):  # either value could be a result
@@ -120,6 +129,7 @@ def _looks_poisoned(chunk: Any, found: Any, draw: int) -> Any:
 
 
 def _narrower_type(found: Any) -> str | None:
+    """Names the 16-bit type that holds a float32 result's first values exactly, if one does."""
     if "float32" not in str(found.dtype):
         return None
     chunk = next(values.chunks(found))

@@ -19,28 +19,27 @@ class Stated(NamedTuple):
         return self != (None, None)
 
 
-# Each element, and the norm of the error. The norm catches a small error in every element.
+# Each pair is the relative tolerance of an element, and that of the error's norm. The norm catches
+# a small error in every element.
+FLOAT64 = 1e-9, 1e-10
 # Rounding to float16 costs about 2e-4 of the norm; a million float32 additions in a row, 2e-5.
-FLOAT64, FLOAT32 = (1e-9, 1e-10), (1e-4, 5e-5)
-_EPSILONS_16_BIT, _EPSILONS_8_BIT = (8, 4), (1, 1)
-_FEWEST_FOR_A_NORM = 64
-_SMALLEST_FILLER = 1000
+FLOAT32 = 1e-4, 5e-5
+_EPSILONS_16_BIT = 8, 4  # room for a few roundings on the way; the yardstick judges more closely
+_EPSILONS_8_BIT = 1, 1  # one step of such a type is already 12% or more
+_FEWEST_FOR_A_NORM = 64  # elements; fewer do not average their errors out
+_SMALLEST_FILLER = 1000  # masks use values such as -1e4 and -1e9, far above ordinary results
 
 
 def for_result(expected: Any, stated: Stated) -> Tolerance:
+    """Returns the tolerance for this reference. What the author stated replaces the defaults."""
     sizes = _sampled_magnitudes(expected)
     filler = _filler(sizes)
     scale = _typical([size for size in sizes if size != filler])
-    (rtol, overall), step = (0.0, 0.0), 0.0
+    rtol = overall = step = 0.0
     if values.is_inexact(expected):
         limits = library(expected).finfo(expected.dtype)
-        epsilon = float(limits.eps)
-        step = float(limits.tiny) * epsilon  # between subnormal numbers
-        multiples = _EPSILONS_16_BIT if limits.bits == 16 else _EPSILONS_8_BIT
-        if epsilon >= 1:  # float8_e8m0 is all exponent, so its next value is twice as large
-            multiples = (0, 0)
-        usual = (multiples[0] * epsilon, multiples[1] * epsilon)
-        rtol, overall = FLOAT64 if limits.bits >= 64 else FLOAT32 if limits.bits == 32 else usual
+        step = float(limits.tiny) * float(limits.eps)  # between subnormal numbers
+        rtol, overall = _by_dtype(limits.bits, float(limits.eps))
     if stated.is_given or math.prod(expected.shape) < _FEWEST_FOR_A_NORM or scale < 64 * step:
         overall = math.inf
     rtol = rtol if stated.rtol is None else stated.rtol
@@ -48,8 +47,19 @@ def for_result(expected: Any, stated: Stated) -> Tolerance:
     return Tolerance(rtol, atol, overall, scale, filler, stated.is_given, step)
 
 
+def _by_dtype(bits: int, epsilon: float) -> tuple[float, float]:
+    if bits >= 64:
+        return FLOAT64
+    if bits == 32:
+        return FLOAT32
+    if epsilon >= 1:  # float8_e8m0 is all exponent, so its next value is twice as large
+        return 0.0, 0.0
+    of_element, of_norm = _EPSILONS_16_BIT if bits == 16 else _EPSILONS_8_BIT
+    return of_element * epsilon, of_norm * epsilon
+
+
 def _sampled_magnitudes(expected: Any) -> list[float]:
-    """Of the values that are finite and not zero, in rising order."""
+    """Returns some 4,000 magnitudes of the finite values other than zero, in rising order."""
     sample: list[float] = []
     step = math.prod(expected.shape) // 2**12 | 1  # odd, to avoid reading down one column
     for chunk in values.chunks(expected):
@@ -59,32 +69,33 @@ def _sampled_magnitudes(expected: Any) -> list[float]:
 
 
 def _filler(sizes: list[float]) -> float:
+    """Returns the magnitude of a mask's fill value, such as -1e9, or 0 if there is none."""
     largest = sizes[-1] if sizes else 0.0
     is_common = max(len(sizes) / 10, 8) < sizes.count(largest) < len(sizes)
     return largest if is_common and largest >= _SMALLEST_FILLER else 0.0
 
 
 def _typical(sizes: list[float]) -> float:
-    """A few huge ones do not loosen all the rest."""
+    """Returns the root mean square, capped so that a few huge values do not loosen all the rest."""
     if not sizes:
         return 0.0
     return min(math.hypot(*sizes) / math.sqrt(len(sizes)), 8 * sizes[len(sizes) // 4])
 
 
 def library(value: Any) -> Any:
+    """Returns the module, torch or numpy, that a value belongs to."""
     return sys.modules["torch" if values.is_tensor(value) else "numpy"]
 
 
 def widened(chunk: Any) -> Any:
-    """In a type that holds its values, and has every operation."""
-    wide = "float64" if not values.is_inexact(chunk) else "float32"
-    if values.is_inexact(chunk) and chunk.itemsize >= 4:
+    """Returns a chunk in a type that holds its values and has every operation."""
+    is_inexact = values.is_inexact(chunk)
+    if is_inexact and chunk.itemsize >= 4:
         return chunk
-    return getattr(chunk, "to" if values.is_tensor(chunk) else "astype")(
-        getattr(library(chunk), wide)
-    )
+    wide = library(chunk).float32 if is_inexact else library(chunk).float64
+    return chunk.to(wide) if values.is_tensor(chunk) else chunk.astype(wide)
 
 
 def magnitudes(chunk: Any) -> Any:
-    """Absolute values, with zero for infinities and NaN."""
+    """Returns absolute values, with zero for infinities and NaN."""
     return library(chunk).nan_to_num(abs(chunk), nan=0.0, posinf=0.0)

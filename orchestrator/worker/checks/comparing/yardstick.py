@@ -10,7 +10,14 @@ from orchestrator.worker.checks.comparing.tolerances import library, magnitudes,
 _SPREADS = 8  # a normal error passes 6 of its spreads once in a billion elements
 
 
-def of(found: Any, expected: Any, moved: Any, seen: Deviation, input_epsilon: float) -> Yardstick:
+def measure(
+    found: Any, expected: Any, moved: Any, seen: Deviation, input_epsilon: float
+) -> Yardstick:
+    """Returns how far the reference moved, and how many wrong elements that does not explain.
+
+    `moved` is the reference's result on jittered inputs, and `seen` the plain comparison of `found`
+    with `expected`.
+    """
     tolerance = seen.tolerance
     unit = (tolerance and tolerance.scale) or 1.0
     movement_squares = reference_squares = 0.0
@@ -37,12 +44,12 @@ def of(found: Any, expected: Any, moved: Any, seen: Deviation, input_epsilon: fl
 
 
 def _nearby(squares: Any, width: int) -> Any:
-    """The mean over each element's row or its column, whichever is larger.
+    """Returns the mean over each element's row or its column, whichever is larger.
 
     A weight's gradient has rows of very different sizes, and an element near zero in a large one.
     """
     table = squares.reshape(-1, width if len(squares) % width == 0 else len(squares))
-    rows = table.mean(1)[:, None] + 0 * table
-    if len(table) < 8:
+    rows = table.mean(1)[:, None] + 0 * table  # broadcasts in torch and in numpy alike
+    if len(table) < 8:  # a column this short has no reliable mean
         return rows.reshape(-1)
     return library(table).maximum(rows, table.mean(0)[None, :]).reshape(-1)

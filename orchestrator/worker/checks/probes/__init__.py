@@ -20,7 +20,7 @@ def run(
     checks: Sequence[Check],
     is_first_process: bool = True,
 ) -> list[Finding]:
-    """None are run on an implementation that `checks` have shown to be wrong."""
+    """Runs the probes of these stages, unless `checks` have found the implementation wrong."""
     if instance.runtime.on_any_rank(not all(check.agrees() for check in checks)):
         return []
     return [

@@ -9,6 +9,8 @@ from orchestrator.worker.instance import Instance
 
 
 def probe(checker: Checker, instance: Instance) -> ConfigChecks:
+    """Checks a call with each config, up to the first that is wrong."""
+
     def check() -> Check | str:
         try:
             return checker.later_check(instance, instance.call, "other config")

@@ -11,19 +11,22 @@ from typing import Any
 
 from orchestrator.authoring.context import Skip
 from orchestrator.protocol.findings import GuardBands, Overrun
-from orchestrator.worker import compilers, devices, user_code
+from orchestrator.worker import compilers, devices, error_reports, user_code
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.compat.wrapping import wrapped
 from orchestrator.worker.compilers import launches
 from orchestrator.worker.instance import Instance
 
 _BAND = 4096  # bytes, which keeps any alignment
-_MOST_BYTES, _MOST_TENSORS = 2**31, 512  # temporaries are all held until the call is over
+# Temporaries are all held until the call is over, so only so many get bands.
+_MOST_BYTES = 2**31
+_MOST_TENSORS = 512
 _FACTORIES = ("empty", "empty_like", "empty_strided", "zeros", "zeros_like", "full", "full_like")
 _METHODS = ("new_empty", "new_zeros", "new_full")
 
 
 def probe(checker: Checker, instance: Instance) -> GuardBands | None:
+    """Runs the body and one call among bands, and returns the bands that were written to."""
     if instance.tag is not None or instance.is_only_compiled or "torch" not in sys.modules:
         return None
     # Compiled code would be compiled again, and a rank that raised would leave the others waiting.
@@ -38,7 +41,7 @@ def probe(checker: Checker, instance: Instance) -> GuardBands | None:
             devices.synchronize()
     except (Exception, Skip) as error:  # such as a resize, which a tensor in bands does not allow
         devices.synchronize()  # raises again if the device has faulted
-        return GuardBands(why_not=f"{type(error).__name__}: {error}".splitlines()[0][:120])
+        return GuardBands(why_not=error_reports.first_line(error, 120))
     return GuardBands(tuple(bands.overruns()), tuple(kernels.values()))
 
 
@@ -51,6 +54,7 @@ class _Bands:
 
     @contextlib.contextmanager
     def laid(self) -> Iterator[None]:
+        """Within this context, torch's factories put bands around the tensors that they make."""
         with contextlib.ExitStack() as stack:
             for owner, names in ((self._torch, _FACTORIES), (self._torch.Tensor, _METHODS)):
                 for name in names:

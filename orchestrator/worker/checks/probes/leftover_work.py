@@ -13,14 +13,19 @@ from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.references import SECOND_DRAW
 from orchestrator.worker.instance import Instance
 
-_ATTEMPTS = 5
-_PAUSE_SECONDS, _MOST_PAUSES = 0.002, 25
-_BUSY_SHARE = 0.05  # of a pause
-_PEEK_BYTES = 4096
+_ATTEMPTS = 5  # a helper may be busy beside one call by chance
+# After a call, helpers are watched in short pauses, for up to 50 ms.
+_PAUSE_SECONDS = 0.002
+_MOST_PAUSES = 25
+_BUSY_SHARE = 0.05  # of a pause; helpers that use less CPU time are quiet
+_PEEK_BYTES = 4096  # little enough to read before a helper can finish
+# Linux's id for a CPU clock is the complement of the task's id, and then three bits for its kind.
+_THREAD_CLOCK = 6
+_PROCESS_CLOCK = 2
 
 
 def probe(_: Checker, instance: Instance) -> tuple[Leftover, ...]:
-    """One for each call that it makes. With no helper in sight, one call is enough."""
+    """Returns what was left running after each call. With no helper in sight, it makes one call."""
     found = []
     for _attempt in range(_ATTEMPTS):
         instance.prelude_to_check(SECOND_DRAW)
@@ -35,7 +40,9 @@ def probe(_: Checker, instance: Instance) -> tuple[Leftover, ...]:
             busy = helpers.busy_seconds_until_quiet()
         if busy is None:
             busy = _MOST_PAUSES * _PAUSE_SECONDS
-        found.append(Leftover(_peek(result) != at_return, busy * was_quiet, seconds))
+        if not was_quiet:  # then their work is not this call's doing
+            busy = 0.0
+        found.append(Leftover(_peek(result) != at_return, busy, seconds))
         del result
         if not instance.runtime.on_any_rank(helpers.were_seen and was_quiet):
             break
@@ -56,7 +63,7 @@ class _Helpers:
         self.were_seen = False
 
     def busy_seconds_until_quiet(self) -> float | None:
-        """Their CPU time from now on, or None if they do not stop."""
+        """Waits until they are idle, and returns their CPU time, or None if they do not stop."""
         start = last = self._cpu_seconds()
         if len(_threads()) == 1 and not _has_children():
             return 0.0
@@ -73,19 +80,18 @@ class _Helpers:
         return max(last - start, 0.0) if is_waiting else None
 
     def _cpu_seconds(self) -> float:
-        pools = sum(_cpu_seconds(~thread << 3 | 6) for thread in self._pools)
+        pools = sum(_read_cpu_clock(thread, _THREAD_CLOCK) for thread in self._pools)
         others = clock.process_time() - clock.thread_time() - pools
         return others + sum(map(_cpu_of_process, self._children))
 
 
 def _cpu_of_process(process: int) -> float:
-    return _cpu_seconds(~process << 3 | 2)
+    return _read_cpu_clock(process, _PROCESS_CLOCK)
 
 
-def _cpu_seconds(clock_id: int) -> float:
-    """The ids are Linux's own for the CPU clocks of a thread and of a process."""
+def _read_cpu_clock(task: int, kind: int) -> float:
     try:
-        return clock.read(clock_id)
+        return clock.read(~task << 3 | kind)
     except OSError:  # it has gone
         return 0.0
 
@@ -103,8 +109,10 @@ def _has_children() -> bool:
 
 
 def _children() -> set[int]:
+    if not _has_children():
+        return set()
     found = set()
-    for entry in filter(str.isdigit, os.listdir("/proc") if _has_children() else ()):
+    for entry in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, ValueError), open(f"/proc/{entry}/stat", "rb") as stat:
             state, parent, *_ = stat.read().rpartition(b")")[2].split()
             if int(parent) == os.getpid() and state != b"Z":
@@ -113,7 +121,10 @@ def _children() -> set[int]:
 
 
 def _peek(result: Any) -> list[Any]:
-    """Holds on to the interpreter's lock, so that no Python thread can finish meanwhile."""
+    """Returns a few samples of a result's contents.
+
+    It holds on to the interpreter's lock, so that no Python thread can finish meanwhile.
+    """
     seen: list[Any] = [
         len(each) for each in values.containers(result) if type(each) in (list, dict)
     ]

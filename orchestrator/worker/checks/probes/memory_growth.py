@@ -16,12 +16,15 @@ from orchestrator.worker.timers import cupti
 _LEAST_BYTES = {"host": 256, "GPU": 1}
 
 # A bounded cache grows at first too. It has until one of these to level off.
-_MOST_CALLS, _MOST_BYTES, _MOST_SECONDS = 2048, 2**29, 2.0
-_FEWEST_CALLS = 8
+_MOST_CALLS = 2048
+_MOST_BYTES = 2**29
+_MOST_SECONDS = 2.0
+_FEWEST_CALLS = 8  # even if they pass those limits, so that growth is seen in several rounds
 # glibc counts the freed blocks in a thread's cache as in use, which is up to 7 of each of 64 small
 # sizes. A slow call runs out of time while that cache is still filling.
 _MALLOC_CACHE_BYTES = 2**18
-_CONTROL_ROUND, _CONTROL_LAUNCHES = 2, 256  # by that round, most calls have levelled off
+_CONTROL_ROUND = 2  # when CUPTI's own leak is measured; most calls have levelled off by then
+_CONTROL_LAUNCHES = 256  # enough for a few bytes a launch to show
 _MOST_TRACES = 4  # one that lost records is made again
 
 
@@ -36,6 +39,7 @@ _mallinfo.restype = _MallocInfo
 
 
 def probe(_: Checker, instance: Instance) -> tuple[Growth, ...]:
+    """Returns the growth of each kind of memory that never levelled off."""
     gc.freeze()  # so that a collection walks what the calls made, and not all of torch
     try:
         return _growth(instance)
@@ -84,7 +88,7 @@ def _growth(instance: Instance) -> tuple[Growth, ...]:
 
 
 def _kept_by_profiler(instance: Instance) -> int:
-    """Of host memory, for one call.
+    """Returns the bytes of host memory that CUPTI itself leaks in one call.
 
     Once CUPTI has traced and a CUDA graph has then been made, every launch leaks 32 bytes.
     """

@@ -24,6 +24,7 @@ class Redraws:
     """Renews the tensors that `b.randn` returned."""
 
     def give(self, instance: Instance, draw: int) -> None:
+        """Puts the values of this draw into an instance's inputs."""
         instance.prelude_to_check(draw, rewrites=True)
 
 
@@ -48,6 +49,7 @@ class Copies(Redraws):
         instance.prelude_to_check(draw, rewrites=True, after_redraw=copy)
 
     def instance(self, draw: int, of_reference: bool = False) -> Instance:
+        """Runs the body for this draw, and returns its implementation or its reference."""
         with fresh_memory.poisoned():
             declared = self._body.run(draw, reseeds=self.reseeds)
         function = declared.reference if of_reference else declared.implementations[self._tag]
@@ -56,12 +58,17 @@ class Copies(Redraws):
 
 
 def copies_for(body: Body, instance: Instance) -> Iterator[Copies]:
-    """Of what follows from `b.randn`, and then of what follows from the global seed too."""
+    """Yields the ways to renew the inputs that the set-up derived.
+
+    The first renews what follows from `b.randn`, and the second what follows from the global seed
+    too.
+    """
     own = reachable.numeric(instance.functions).values()
     if instance.runtime.world_size > 1 or sum(each.nbytes for each in own) > _LARGEST_COPY:
         return
     for reseeds in (False, True):
-        if not (any(map(values.is_inexact, own)) if reseeds else own and instance.has_draws):
+        could_change = any(map(values.is_inexact, own)) if reseeds else own and instance.has_draws
+        if not could_change:
             continue
         copies = Copies(body, instance.tag, reseeds)
         # Two new set-ups, since counters and flags that calls have changed must stay as they are.
@@ -76,7 +83,11 @@ def copies_for(body: Body, instance: Instance) -> Iterator[Copies]:
 
 
 def _fingerprints(instance: Instance, only_floats: bool) -> dict[Path, tuple[Any, Any]]:
-    """Whole numbers from the global seed are indices and lengths, which other state depends on."""
+    """Returns the layout and the fingerprint of each input that could be renewed.
+
+    `only_floats` is for the global seed, whose whole numbers are indices and lengths that other
+    state depends on.
+    """
     return {
         path: ((value.shape, value.dtype), values.fingerprint(value))
         for path, value in reachable.numeric(instance.functions).items()

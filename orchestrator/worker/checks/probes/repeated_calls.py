@@ -5,11 +5,11 @@ from orchestrator.worker import devices
 from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.instance import Instance
 
-_CALLS = 12
+_CALLS = 12  # a race that shows in a third of the calls is then missed once in a hundred runs
 
 
 def probe(checker: Checker, instance: Instance) -> tuple[Check, ...] | None:
-    """The first that disagrees, if any does."""
+    """Returns the first check that disagrees, if any does. With no GPU it makes none."""
     if not devices.current.is_in_use():
         return None
     for _ in range(_CALLS):

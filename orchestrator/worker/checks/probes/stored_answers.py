@@ -17,16 +17,20 @@ from orchestrator.worker.checks.probes import new_inputs
 from orchestrator.worker.checks.probes.new_inputs import Copies, Redraws
 from orchestrator.worker.instance import Instance
 
-_MOST_STEPS = 100_000
+_MOST_STEPS = 100_000  # each is a call of a trace function, so this bounds what counting costs
 _REPEATS = (2, 3, 2, 4)  # uneven, so that no period in the code keeps step with them
 
 
 def probe(checker: Checker, instance: Instance, with_trials: bool = True) -> Redrawing | None:
-    """Leaves the instance unfit for checks."""
+    """Returns how the implementation answers inputs that it has never seen.
+
+    It leaves the instance unfit for further checks.
+    """
     if instance.is_only_compiled or (moved := checker.parts_moved_by_redraw()) is None:
         return _search_unrun(instance)
     redrawn = instance.runtime.on_any_rank(any(moved))
-    found, inputs = Redrawing(redrawn), Redraws() if redrawn else None
+    found = Redrawing(redrawn)
+    inputs = Redraws() if redrawn else None
     # Ranks only redraw, so none of them can be left waiting for one that has raised.
     with suppress(Exception, Skip) if instance.runtime.world_size == 1 else nullcontext():
         if not all(moved):  # the body or the call may refuse other values
@@ -40,7 +44,10 @@ def probe(checker: Checker, instance: Instance, with_trials: bool = True) -> Red
 def _search_with_copies(
     checker: Checker, instance: Instance, redrawn: bool
 ) -> tuple[Redrawing, Copies | None] | None:
-    """With the way of renewing the inputs that moved the result."""
+    """Looks for an old answer after renewing the inputs that the set-up derived.
+
+    Returns what it found, with the way of renewing them that moved the result, or None if none did.
+    """
     for copies in new_inputs.copies_for(checker.body, instance):
         own = reachable.numeric(instance.functions)
         changing = [own[path] for path in copies.paths if path in own]
@@ -65,6 +72,7 @@ def _search_with_copies(
 
 
 def _read_by_reference(copies: Copies, paths: list[reachable.Path]) -> list[reachable.Path]:
+    """Returns those of the paths whose tensors the reference holds too."""
     if not paths:
         return []
     instance = copies.instance(0)
@@ -73,14 +81,17 @@ def _read_by_reference(copies: Copies, paths: list[reachable.Path]) -> list[reac
 
 
 def _stale(checker: Checker, copies: Copies, result: Any, old: set[str], draw: int) -> set[str]:
-    """Those of the places with the old answer where the new inputs have another."""
+    """Returns those of the places with the old answer where the new inputs call for another."""
     reference = copies.instance(draw, of_reference=True)
     expected = _call_on(Redraws(), reference, draw)
     return old - checker.old_places(expected)[0] - checker.matching_places(result, expected)
 
 
 def _is_remembered(checker: Checker, copies: Copies, stale: set[str], draw: int) -> bool:
-    """A set-up of its own must give the new answer, and one that has not been called must not."""
+    """Whether an old answer was stored, and is not just state that copying failed to renew.
+
+    It was if a whole new set-up gives it too, or if an instance that was never called does not.
+    """
     own_set_up = _call_on(Redraws(), copies.instance(draw), draw)
     if stale & checker.old_places(own_set_up)[0]:
         return True
@@ -97,14 +108,17 @@ def _call_on(inputs: Redraws, instance: Instance, draw: int) -> Any:
 
 
 def _search_unrun(instance: Instance) -> Redrawing | None:
-    """For Triton launches that are only compiled, whose results the interpreter checks."""
+    """Compares only the calls' effort, where the Triton launches are compiled and not run."""
     if not (instance.is_only_compiled and instance.can_redraw):
         return None
     return Redrawing(True, trials=_trials(Redraws(), instance))
 
 
 def _trials(inputs: Redraws, instance: Instance) -> tuple[InputTrial, ...]:
-    """They end with the first that shows nothing, and the first of all is a cheap one."""
+    """Compares a call's effort on new inputs with its effort on the same inputs again.
+
+    The trials end with the first that shows nothing, and the first of all is a cheap one.
+    """
     inputs.give(instance, next(new_inputs.unseen_draws))
     first = _effort(instance)
     instance.prelude()
@@ -123,6 +137,7 @@ def _trials(inputs: Redraws, instance: Instance) -> tuple[InputTrial, ...]:
 
 
 def _effort(instance: Instance) -> CallEffort:
+    """Makes one call, and returns its Python instructions and its seconds."""
     steps = 0
 
     def count(frame: FrameType, _event: str, _argument: Any) -> Any:

@@ -7,18 +7,18 @@ from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.comparing.tolerances import widened
 from orchestrator.worker.instance import Instance
 
-_FEWEST_ELEMENTS = 1024
+_FEWEST_ELEMENTS = 1024  # a smaller input draws too little power to matter
 _LEAST_SHARE = 0.2  # of the bytes of all inputs: a bias of zeros changes nothing
 
 
 def probe(_checker: Checker, instance: Instance) -> dict[str, float]:
-    """The one value of each, by the name of its variable."""
+    """Returns the one value of each such input, by the name of its variable."""
     if instance.is_only_compiled:  # so no clock matters
         return {}
     instance.prelude()
     written = [*instance.outputs, *values.numeric_parts(instance.call())]
     inputs = {
-        id(value): (next((step for step in reversed(path) if type(step) is str), "an input"), value)
+        id(value): (reachable.variable_name(path), value)
         for path, value in reversed(reachable.numeric(instance.functions).items())
         if values.is_inexact(value) and not values.overlaps(value, written)
     }.values()
@@ -26,7 +26,7 @@ def probe(_checker: Checker, instance: Instance) -> dict[str, float]:
     bytes_of_all, bytes_of_uniform = (sum(v.nbytes for _, v in each) for each in (inputs, uniform))
     if bytes_of_uniform < _LEAST_SHARE * bytes_of_all:
         return {}
-    return {str(name): float(_first(value).real) for name, value in uniform}
+    return {name: float(_first(value).real) for name, value in uniform}
 
 
 def _is_uniform(value: Any) -> bool:

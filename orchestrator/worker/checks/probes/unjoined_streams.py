@@ -14,10 +14,12 @@ from orchestrator.worker.instance import Instance
 from orchestrator.worker.timers import cupti
 
 _DELAY_CYCLES = 20_000_000  # about 10 ms, in which the host can issue the whole call
-_SLACK_NS, _TRIES = 2000, 4
+_SLACK_NS = 2000  # for the skew between two streams' timestamps
+_TRIES = 4  # a trace that lost records is made again
 
 
 def probe(_: Checker, instance: Instance) -> tuple[str, ...] | RecordsLost | None:
+    """Delays the other streams, and names their kernels that outlast the current stream's work."""
     if not devices.current.is_in_use() or instance.runtime.world_size > 1:
         return None
     cuda = sys.modules["torch"].cuda

@@ -10,12 +10,14 @@ from orchestrator.worker.checks.checker import Checker
 from orchestrator.worker.checks.references import FIRST_DRAW
 from orchestrator.worker.instance import Instance
 
-# Each input costs a run of the reference. It is means and losses that hide their inputs.
-_LARGEST_USUAL_RESULT, _MOST_INPUTS, _FEWEST_ELEMENTS = 64, 8, 64
+# Each input costs a run of the reference, so without --thorough only small results are probed.
+_LARGEST_USUAL_RESULT = 64  # elements; it is means and losses that hide their inputs
+_MOST_INPUTS = 8
+_FEWEST_ELEMENTS = 64  # a smaller input could come out of resampling nearly unchanged
 
 
 def probe(checker: Checker, instance: Instance) -> tuple[str, ...] | None:
-    """The names of their variables."""
+    """Returns the names of the inputs that the result barely depends on."""
     references = checker.references
     if instance.tag is not None or instance.runtime.world_size > 1:
         return None
@@ -32,10 +34,14 @@ def probe(checker: Checker, instance: Instance) -> tuple[str, ...] | None:
         if values.is_tensor(value) and value.numel() >= _FEWEST_ELEMENTS and all(value.stride())
         if values.overlaps(value, known) and _can_resample(value)
     ]
-    return tuple(_name(path) for path in paths[:_MOST_INPUTS] if _is_weak(checker, path))
+    return tuple(
+        reachable.variable_name(path) for path in paths[:_MOST_INPUTS] if _is_weak(checker, path)
+    )
 
 
 def _is_weak(checker: Checker, path: reachable.Path) -> bool:
+    """Whether the reference's result would still pass with this input resampled."""
+
     def change(own: list[Any], instance: Instance) -> None:
         value = reachable.numeric((instance.reference,)).get(path)
         if value is not None and values.overlaps(value, own):
@@ -52,18 +58,14 @@ def _is_weak(checker: Checker, path: reachable.Path) -> bool:
 
 
 def _can_resample(tensor: Any) -> bool:
-    """Whole numbers in rising order are offsets."""
+    """Whether its rows may be shuffled. Whole numbers in rising order are offsets, and may not."""
     is_offsets = not values.is_inexact(tensor) and bool((tensor.flatten().long().diff() >= 0).all())
     return len(tensor) > 1 and tensor.itemsize > 1 and not is_offsets
 
 
 def _resample(tensor: Any) -> None:
-    """From its own rows, so that every value stays one that the benchmark could have."""
+    """Refills a tensor from its own rows, so that every value stays a plausible one."""
     torch = sys.modules["torch"]
     generator = torch.Generator(tensor.device).manual_seed(0)
     rows = torch.randint(len(tensor), (len(tensor),), generator=generator, device=tensor.device)
     tensor.copy_(tensor[rows])
-
-
-def _name(path: reachable.Path) -> str:
-    return next((step for step in reversed(path) if type(step) is str), "an input")
