@@ -12,6 +12,7 @@ REMEMBERED = Fault(
     "the result of an earlier call",
     "Nothing may be cached between calls.",
 )
+ACCEPT = "If the result is meant to change, name the row with --accept."
 _AUTOTUNER_ADVICE = (
     "The result is right once tuned, so the autotuner's trial runs corrupted it. Name what the "
     "kernel updates in place in triton.autotune(restore_value=[...]) or reset_to_zero=[...]."
@@ -44,7 +45,7 @@ _ADVICE_IF_RIGHT_AT_FIRST: dict[Moment, str] = {
     "second call": _STATE_ADVICE,
     "new inputs": f"{_STATE_ADVICE}\n{_REDRAW_ADVICE}",
     "many calls": _STATE_ADVICE,
-    "against base": "If the result is meant to change, name the row with --accept.",
+    "against base": ACCEPT,
     "repeated call": "That is how a race shows, between programs or between the warps of one.",
 }
 

@@ -10,15 +10,17 @@ from orchestrator.runner.checks.base_outputs import InputMismatch
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.side import Side
 
+# A count that differs between the sides is taken again in up to three more pairs.
 _MOST_COUNTED_PASSES = 4
 
 
 class CaseRun:
-    """The cases with one id, one from each side that has it."""
+    """Holds the measurements and the progress of the cases that share one id, one for each side."""
 
     def __init__(
         self, cases: dict[Side, Case], wants: Callable[[Case, Tag], bool], tag: Tag = None
     ) -> None:
+        """Makes the run of these cases. `wants` says whether an implementation was selected."""
         self.cases = cases
         self.case = list(cases.values())[-1]  # the newest side's options steer the sampling
         self.sides = list(cases)
@@ -37,12 +39,13 @@ class CaseRun:
         self._declared: set[Side] = set()
 
     def replace_case(self, side: Side, case: Case) -> None:
-        """Before anything has been measured."""
+        """Swaps a side's case for another. Call it before anything has been measured."""
         self.case = self.cases[side] = case
         for measurement in self.measurements(side):
             measurement.replace_case(case)
 
     def limit_passes(self, most: int) -> None:
+        """Sets the most passes that a comparison with no budget spends on this case."""
         self.most_passes = most
 
     def separate_sides(self, memory: str | None) -> None:
@@ -71,6 +74,7 @@ class CaseRun:
         return [mismatches.pop(tag) for tag in ready]
 
     def declare(self, side: Side, declarations: Declarations) -> None:
+        """Adds a measurement for each selected implementation that a side's body has declared."""
         if side in self._declared:
             return
         self._declared.add(side)
@@ -89,22 +93,23 @@ class CaseRun:
         return self._measurements.get((side, tag))
 
     def due(self, side: Side | None = None) -> list[Measurement]:
-        """Those that this pass has yet to measure."""
+        """Returns the measurements that this pass has yet to take."""
         live = (each for each in self.measurements(side) if each.is_live)
         return [each for each in live if len(each.processes) <= self.passes]
 
     def due_on_host(self, side: Side | None = None) -> list[Measurement]:
-        """Those whose host time the next visit for it would take."""
+        """Returns the measurements whose host time this pass has yet to take."""
         wanted = (each for each in self.measurements(side) if each.needs_host_time)
         return [each for each in wanted if len(each.host_visits) <= self.host_passes]
 
     @property
     def why_apart(self) -> str:
+        """The note for a row whose sides could not take turns."""
         memory = self.scarce_memory
         return f"too large to hold twice in {memory} memory, so the sides alternated by process"
 
     def counted_pairs(self, tag: Tag) -> list[tuple[Counts, Counts]]:
-        """BASE's and NEW's counts, in each pass that took both."""
+        """Returns BASE's and NEW's counts, for each pass that took both."""
         found = [self.measurement(side, tag) for side in self.sides]
         if len(found) < 2 or not (found[0] and found[1]):
             return []
@@ -112,7 +117,10 @@ class CaseRun:
         return [(base[number], new[number]) for number in base if number in new]
 
     def needs_recount(self, tag: Tag) -> bool:
-        """A count that only some calls raise can differ by chance, but not in every process."""
+        """Whether the counts have differed in every pair so far, and should be taken again.
+
+        A count that only some calls raise can differ by chance, but not in every process.
+        """
         pairs = self.counted_pairs(tag)
         if not pairs or self.passes >= _MOST_COUNTED_PASSES:
             return False
@@ -120,5 +128,5 @@ class CaseRun:
         return bool(moves.rises or moves.falls)
 
     def sides_in_order(self) -> list[Side]:
-        """Each side goes first in every other pass."""
+        """Returns the sides in this pass's order. Each goes first in every other pass."""
         return self.sides[::-1] if self.passes % 2 else list(self.sides)

@@ -20,11 +20,15 @@ from orchestrator.runner.side import Side
 
 Reply = TypeVar("Reply")
 
+# CUPTI loses records only now and then, so three more tries are enough
 _TRACE_ATTEMPTS = 4
 
 
 class Failed(Exception):
-    """Ends a visit. The measurements that it does not name are taken again, in a new worker."""
+    """Ends a visit, and names the measurements that failed in it.
+
+    The others are taken again, in a new worker.
+    """
 
     def __init__(
         self,
@@ -45,6 +49,7 @@ class Failed(Exception):
 
 @contextlib.contextmanager
 def on_behalf_of(measurements: Sequence[Measurement]) -> Iterator[None]:
+    """Turns a worker's failure inside into a `Failed` that blames these measurements."""
     try:
         yield
     except WorkerFailed as error:
@@ -53,7 +58,10 @@ def on_behalf_of(measurements: Sequence[Measurement]) -> Iterator[None]:
 
 
 class WorkerClient:
-    """It owns the record of this process until `commit` hands that to the measurement."""
+    """Talks to one worker for one measurement, during one visit.
+
+    It owns the record of this process until `commit` hands that to the measurement.
+    """
 
     def __init__(
         self,
@@ -70,7 +78,10 @@ class WorkerClient:
         self._compiling, self._times_the_work = compiling, times_the_work
 
     def ask(self, request: Request[Reply | RecordsLost], worker: Worker | None = None) -> Reply:
-        """`worker` is one that stands in for this client's own."""
+        """Returns the reply to a request, which is repeated if its trace lost records.
+
+        `worker` is asked in place of the client's own, if it is given.
+        """
         for _ in range(_TRACE_ATTEMPTS):
             with on_behalf_of([self.measurement]):
                 reply = (worker or self.worker).ask(request)
@@ -83,7 +94,10 @@ class WorkerClient:
         raise self.refusal(Fault("lost records", "a complete CUPTI trace", found, advice))
 
     def admit(self, evidence: Evidence, *required: str) -> None:
-        """Applies the gates, of which the `required` must have evidence."""
+        """Applies the gates and records the evidence, or raises `Failed`.
+
+        Each gate in `required` fails if it has no evidence.
+        """
         expected = Expected(
             self.measurement.promises,
             self._compiling,
@@ -112,21 +126,26 @@ class WorkerClient:
         )
 
     def require_check(self) -> None:
+        """Raises `Failed` if the result was not checked, as --require-check asks."""
         if (check := self.record.check).by == "none" and self.measurement.is_live:
             found = f"that it was not: {check.why_not}"
             raise self.refusal(Fault("--require-check", "a result that was checked", found))
 
     def refuse(self, faults: Sequence[Fault]) -> None:
+        """Raises `Failed` if there are any faults."""
         if faults:
             raise self.refusal(*faults)
 
     def refusal(self, *faults: Fault) -> Failed:
+        """Returns the exception that fails this measurement with these faults."""
         return Failed([self.measurement], Failure(faults=faults, log=self.worker.launch.log))
 
     def note(self, *notes: str) -> None:
+        """Adds notes on how the reading was taken."""
         self.update(notes=self.record.notes + notes)
 
     def caveat(self, *caveats: str) -> None:
+        """Adds notes that limit what the row proves."""
         self.update(caveats=self.record.caveats + caveats)
 
     def update(self, **fields: Any) -> None:
@@ -146,6 +165,7 @@ def _status(by_rank: list[tuple[Check, ...]], earlier: CheckStatus) -> CheckStat
 
 
 def _with_causes(fault: Fault, recompilations: list[str]) -> Fault:
+    """Adds the known causes of recompilation to a fault that is about compiling."""
     if fault.gate != "compiling while sampling":
         return fault
     return fault._replace(advice="\n".join([*recompilations, fault.advice]))

@@ -8,6 +8,8 @@ from orchestrator.protocol.cases import Case
 
 
 class Conditions(NamedTuple):
+    """The values of the flags of the same names."""
+
     device: str = "auto"  # or cpu, cuda or cuda:N
     target: str = "sm_90"
     seed: int = 0

@@ -23,7 +23,10 @@ from orchestrator.runner.workers.resources import Resources
 
 
 class RunContext(NamedTuple):
-    """For the constructors of a run's long-lived parts. A function takes only what it needs."""
+    """All that a run holds, for the constructors of its long-lived parts.
+
+    A plain function takes only what it needs.
+    """
 
     conditions: Conditions
     resources: Resources
@@ -32,7 +35,7 @@ class RunContext(NamedTuple):
     diagnostics: Diagnostics
     scratch: Path
     emit: Listener
-    started: float  # as files' times count
+    started: float  # by time.time(), to be compared with the times of files
     clock: Clock = time
 
     def say(self, text: str) -> None:
@@ -48,7 +51,11 @@ def open_run(
     repeat_flags: Sequence[str] = (),
     reserves_gpu: bool = True,
 ) -> Iterator[RunContext]:
-    """`placement` is where a launcher such as torchrun has put this process."""
+    """Yields the context of a run, and at its end stops the workers and removes the scratch.
+
+    `placement` is where a launcher such as torchrun has put this process. `repeat_flags` go into
+    the command that is printed for repeating a failure.
+    """
 
     def say(text: str) -> None:
         emit(Message(text))
@@ -63,7 +70,7 @@ def open_run(
             raise UsageError(f"cannot make {conditions.cache}: {error.strerror}") from None
     stack, diagnostics = contextlib.ExitStack(), None
     try:
-        is_follower = placement and placement.rank  # rank 0 tells those when
+        is_follower = placement and placement.rank  # rank 0 tells it when to reserve its card
         if card and runs_code and reserves_gpu and not is_follower:
             stack.enter_context(card.reserved(say))
         with signals.postponed():

@@ -17,10 +17,12 @@ _MISSING_FILE = ("ModuleNotFoundError", "ImportError", "FileNotFoundError")
 
 
 class Diagnostics:
+    """Reports each failure, and at the end keeps or removes the folder of logs."""
+
     def __init__(
         self, folder: Path, scratch_folder: Path, emit: Listener, flags: Sequence[str]
     ) -> None:
-        """`flags` are those that `check` needs to repeat a failure."""
+        """Takes charge of `folder`. `flags` are those that `check` needs to repeat a failure."""
         self._flags = flags
         self.folder, self._scratch, self._emit = folder, scratch_folder, emit
         self.failures: list[FailureSeen] = []
@@ -33,6 +35,7 @@ class Diagnostics:
         self.is_kept = True
 
     def report(self, side: Side, name: str, failure: Failure, *more: str) -> None:
+        """Emits the failure of a row or a file, with hints at its likely cause."""
         self.keep()
         hints = list(more)
         if side.lacks_ignored_files and any(sign in failure.cause for sign in _MISSING_FILE):
@@ -45,7 +48,7 @@ class Diagnostics:
         self._emit(self.failures[-1])
 
     def fail(self, failed: Failed, otherwise: list[Measurement]) -> None:
-        """`otherwise` take the blame for a failure that names none."""
+        """Fails and reports the measurements that `failed` names, or else `otherwise`."""
         for measurement in failed.measurements or otherwise:
             measurement.fail(failed.failure)
             self.report(
@@ -56,6 +59,7 @@ class Diagnostics:
             )
 
     def _repeat(self, measurement: Measurement, base: Side | None) -> list[str]:
+        """Returns a hint with the command that repeats a failure, if there is such a command."""
         if (checkout := measurement.side.checkout) and not checkout.is_working_tree:
             return []
         command = ["check"]
@@ -67,7 +71,7 @@ class Diagnostics:
         return [f"repeat:   {shlex.join(words)}"]
 
     def write_samples(self, measurement: Measurement) -> None:
-        """As they come, so that a run which is killed leaves what it had measured."""
+        """Logs the latest process's samples, so that a run which is killed leaves them."""
         if timing := measurement.latest.timing:
             line = {"id": measurement.id, "side": measurement.side.name, "samples": timing.samples}
             with contextlib.suppress(OSError), (self.folder / "samples.jsonl").open("ab") as file:
@@ -78,7 +82,9 @@ class Diagnostics:
 
     def close(self) -> None:
         if self.is_kept and self._may_be_kept:
-            loss = " (its disk is full, so some may be missing)" * scratch.is_full(self.folder)
+            loss = ""
+            if scratch.is_full(self.folder):
+                loss = " (its disk is full, so some may be missing)"
             self._emit(Message(f"logs and unpublished samples are in {self.folder}{loss}"))
         else:
             scratch.remove(self.folder)

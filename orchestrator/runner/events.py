@@ -9,6 +9,8 @@ from orchestrator.gates.base import Fault
 
 
 class Failure(NamedTuple):
+    """Why a row has no time: its benchmark broke, or it failed its gates."""
+
     cause: str = ""  # of a benchmark that broke
     traceback: str = ""
     log: Path | None = None
@@ -20,7 +22,7 @@ class Message(NamedTuple):
 
 
 class Activity(NamedTuple):
-    """Something that takes a while has begun."""
+    """Says that something which takes a while has begun."""
 
     text: str
 

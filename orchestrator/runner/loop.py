@@ -31,7 +31,10 @@ def measure(
     effort: Effort,
     schedule: Schedule | None = None,
 ) -> None:
-    """By default each case gets as many passes as the effort gives it processes."""
+    """Measures every case of these sources, and leaves what it finds in their case runs.
+
+    With no `schedule`, each case gets as many passes as the effort gives it processes.
+    """
     schedule = schedule or Schedule(effort)
     known = [each for source in sources for each in source.case_runs if each.due()]
     context.emit(VisitsPlanned(sum(map(schedule.passes_left, known))))
@@ -45,6 +48,8 @@ def measure(
 
 
 class _Loop:
+    """Makes passes over one source until no case needs another visit."""
+
     def __init__(
         self, context: RunContext, source: CaseSource, effort: Effort, schedule: Schedule
     ) -> None:
@@ -90,11 +95,13 @@ class _Loop:
         return self._measures[case_run.case.measure]
 
     def _to_measure(self, case_run: CaseRun) -> list[Side]:
+        """Returns the sides on which the case still needs its own measure in this pass."""
         if case_run in self._measured or not self._schedule.passes_left(case_run):
             return []
         return [side for side in case_run.sides_in_order() if case_run.due(side)]
 
     def _to_time_on_host(self, case_run: CaseRun) -> list[Side]:
+        """Returns the sides on which the case still needs its host time in this pass."""
         if case_run in self._host_timed or not self._schedule.wants_host_visit(case_run):
             return []
         return [side for side in case_run.sides_in_order() if case_run.due_on_host(side)]
@@ -123,7 +130,10 @@ class _Loop:
             self._schedule.note_visit(case_run)
 
     def _try(self, measure: Measure, visit: Visit) -> None:
-        """The source offers the visit again for whatever a failure has left undone."""
+        """Makes a visit, and deals with its failure.
+
+        The source offers the visit again for whatever a failure has left undone.
+        """
         self._has_visited = True
         case_run, has_both_sides = visit.case_run, len(visit.sides) > 1
         try:

@@ -1,6 +1,6 @@
 """One implementation of one case on one side, and what each of its processes found."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -30,6 +30,8 @@ EMPTY = "the result is empty"
 
 @dataclass(frozen=True)
 class CheckStatus:
+    """How a result was checked, or why it was not."""
+
     by: str = "none"  # as a row's `checked` spells it
     why_not: str = NO_REFERENCE
     params: Mapping[str, Any] = field(default_factory=dict)  # that check_params replaced
@@ -37,6 +39,8 @@ class CheckStatus:
 
 
 class Timing(NamedTuple):
+    """The samples that one process took, and the state of the machine meanwhile."""
+
     method: Method
     samples: list[float]
     mean: float | None = None  # the mean cost of a call, where a process gives many samples
@@ -49,7 +53,7 @@ class Timing(NamedTuple):
 
 @dataclass(frozen=True)
 class ProcessRecord:
-    """Of a process in which the implementation passed every gate."""
+    """What was found in one process, in which the implementation passed every gate."""
 
     # These six carry over from the process before.
     check: CheckStatus = field(default_factory=CheckStatus)
@@ -68,6 +72,7 @@ class ProcessRecord:
     caveats: tuple[str, ...] = ()  # notes on what the measurement proves
 
     def successor(self) -> "ProcessRecord":
+        """Returns the record with which the next process starts."""
         return ProcessRecord(
             self.check,
             self.compile_only,
@@ -79,7 +84,7 @@ class ProcessRecord:
 
 
 class Measurement:
-    """It becomes a row."""
+    """Gathers the records of one implementation on one side, from which its row is made."""
 
     def __init__(self, side: Side, case: Case, tag: Tag) -> None:
         self.side, self.case, self.tag = side, case, tag
@@ -133,16 +138,23 @@ class Measurement:
         self.failure = failure
 
     @property
+    def implementation_key(self) -> Hashable:
+        """A key that all the measures of this implementation share, on this side and point."""
+        case = self.case
+        return self.side, case.group, case.spec.name, str(case.point.texts), self.tag
+
+    @property
     def promises(self) -> Promises:
         return self.declarations.implementations[self.tag]
 
     @property
     def is_live(self) -> bool:
+        """Whether it has been neither skipped nor failed."""
         return self.skip is None and self.failure is None
 
     @property
     def is_untimed(self) -> bool:
-        """It passed its gates, and its kernels were compiled and not run."""
+        """Whether it passed its gates with kernels that were compiled and not run."""
         return self.latest.compile_only and not self.timings and not self.failure
 
     @property
@@ -159,7 +171,7 @@ class Measurement:
 
     @property
     def needs_host_time(self) -> bool:
-        """Its own time, if it has one, leaves out what the call costs the host."""
+        """Whether its own time, if it has one, leaves out what the call costs the host."""
         if self.case.measure != "steady" or self.failure:
             return False
         if self._wants_host_time is not None:
@@ -173,12 +185,15 @@ class Measurement:
         return [each.phases for each in self.timings if each.phases is not None]
 
     def judged_counts(self) -> dict[int, JudgedCounts]:
-        """By the number of each process that was counted."""
+        """Returns the counts whose rise is a regression, by the number of the process."""
         counted = ((number, each.counts) for number, each in enumerate(self.processes))
         return {number: judged_counts(*counts) for number, counts in counted if counts}
 
     def counts(self) -> Counts:
-        """Those that are judged span all processes. The rest are the first one's."""
+        """Returns the row's counts.
+
+        Those that are judged span all processes, and the rest are the first one's.
+        """
         most = next((dict(each.counts.most) for each in self.processes if each.counts), {})
         least: dict[str, int] = {}
         for judged in self.judged_counts().values():

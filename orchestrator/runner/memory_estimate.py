@@ -14,7 +14,7 @@ _GPU_HEADROOM = 1.25  # for the timer's L2 flush and the copies that later check
 def too_small_for_two(
     worker: Worker, max_memory: int, gpu: Gpu | None, gpu_free_before: int
 ) -> str | None:
-    """Which memory, "host" or "GPU"."""
+    """Returns "host" or "GPU" if that memory could not hold a second such worker."""
     if 2 * _peak_bytes(worker) > max_memory:
         return "host"
     free = free_gpu_bytes(gpu)

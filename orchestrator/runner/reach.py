@@ -11,7 +11,10 @@ from orchestrator.runner.measurement import Measurement
 
 
 def note(worker: Worker, measurements: Sequence[Measurement], warm: Sequence[Tag] = ()) -> None:
-    """Only in their first process. Each implementation that is `warm` makes one more call."""
+    """Records what these measurements ran, unless an earlier process has done so.
+
+    Each implementation in `warm` makes one more call, to show what a warm call runs.
+    """
     if wanted := [each for each in measurements if not (each.reach or each.failure)]:
         found = asked_of(worker, wanted, warm)
         for measurement in wanted:
@@ -21,6 +24,7 @@ def note(worker: Worker, measurements: Sequence[Measurement], warm: Sequence[Tag
 def asked_of(
     worker: Worker, measurements: Sequence[Measurement], warm: Sequence[Tag] = ()
 ) -> Reach | None:
+    """Returns what the worker has run, or None if it keeps no record."""
     if not worker.launch.setup.reach:
         return None
     with on_behalf_of(measurements):

@@ -9,7 +9,10 @@ from orchestrator.runner.client import WorkerClient
 
 
 class BaseAnswers:
-    """What BASE's call gave. Its values are saved only when digests do not settle the matter."""
+    """Answers questions about BASE's outputs, and remembers each answer.
+
+    The values themselves are saved to a file only when their digests do not settle the matter.
+    """
 
     def __init__(self, client: WorkerClient, file: Path) -> None:
         assert client.outputs
@@ -22,33 +25,42 @@ class BaseAnswers:
 
     @property
     def latest(self) -> CallOutputs:
+        """BASE's outputs as it last reported them, which may be after its samples."""
         return self._client.outputs or self.first
 
     def save(self, view: View = "first call") -> dict[str, str]:
-        """Gives the reason for each written tensor whose form shows that it is no output."""
+        """Has BASE write its outputs to a file, once for each view.
+
+        Returns the reason for each written tensor whose form shows that it is no output.
+        """
         if view not in self._saved:
             request = SaveOutputs(self._client.tag, self._path(view), view)
             self._saved[view] = self._client.ask(request)
         return self._saved[view]
 
     def compare(self, new: WorkerClient, names: dict[str, str], view: View) -> Check:
-        """`names` has NEW's name for each of BASE's outputs that is to be compared."""
+        """Has NEW compare its outputs with BASE's saved ones.
+
+        `names` has NEW's name for each of BASE's outputs that is to be compared.
+        """
         if not names:
             return Check("against base", True)
         self.save(view)
         return new.ask(CompareOutputs(new.tag, self._path(view), names, view))
 
     def role(self, name: str) -> Role:
+        """Returns whether a tensor that the call writes is an output, state or scratch space."""
         if name not in self._roles:
             request = FindRole(self._client.tag, name, may_race=not self.has_left)
             self._roles[name] = self._client.ask(request)
         return self._roles[name]
 
     def on_rearranged_inputs(self, how: Rearrangement) -> dict[str, Movement]:
+        """Returns which of BASE's outputs move when its integer inputs are rearranged."""
         return {} if self.has_left else self._client.ask(RearrangeInputs(self._client.tag, how))
 
     def prepare_to_leave(self) -> None:
-        """Where the sides do not fit together, BASE answers all that NEW's outputs could ask."""
+        """Asks all that NEW's check could need, so that BASE's worker can stop first."""
         self.has_left, unfit, outputs = True, self.save(), self.first.outputs
         written = (name for name, each in outputs.items() if each.kind == "written")
         if "state" in [self.role(name) for name in written if name not in unfit]:

@@ -30,7 +30,10 @@ _UNREADABLE = "it holds no values of its own, and declares no tensors that do"
 
 @dataclass
 class InputMismatch:
-    """A result that differs from BASE's, from inputs that differ too."""
+    """A result that differs from BASE's, from inputs that differ too.
+
+    It is no fault until the set-ups have been run again, which measures/set_up_check.py does.
+    """
 
     base: Measurement
     new: Measurement
@@ -45,7 +48,11 @@ class InputMismatch:
 
 
 def check(base: BaseAnswers, new: WorkerClient) -> InputMismatch | None:
-    """Raises `Failed` if NEW's outputs are wrong."""
+    """Checks NEW's outputs against BASE's, and raises `Failed` if they are wrong.
+
+    Returns a mismatch to be settled later if the inputs differ too, though the benchmark is the
+    same.
+    """
     assert new.outputs
     try:
         with _against(base):
@@ -70,7 +77,7 @@ def check(base: BaseAnswers, new: WorkerClient) -> InputMismatch | None:
 
 
 def check_repeats(base: BaseAnswers, new: WorkerClient, moment: Moment) -> None:
-    """Whatever BASE's call gives again, NEW's must give again too."""
+    """Raises `Failed` if an output that BASE gives again on a later call has drifted on NEW."""
     if not (new.outputs and new.outputs.can_be_repeated and base.latest.can_be_repeated):
         return
     before, after = base.latest.outputs, new.outputs.outputs
@@ -86,7 +93,11 @@ def check_repeats(base: BaseAnswers, new: WorkerClient, moment: Moment) -> None:
 
 
 def settle(mismatch: InputMismatch) -> Failed | None:
-    """The result is wrong if the sides drew the same numbers, and each set-up repeats itself."""
+    """Returns the mismatch's failure if the change is to blame for it, and otherwise None.
+
+    It is to blame if both sides drew the same random numbers, and each set-up gave the same inputs
+    again.
+    """
     set_ups = [each for each in mismatch.set_ups.values() if each]
     is_comparable = len(set_ups) == 2 and set_ups[0].draws == set_ups[1].draws
     repeats_itself = all(
@@ -110,6 +121,7 @@ def settle(mismatch: InputMismatch) -> Failed | None:
 
 @contextlib.contextmanager
 def _against(base: BaseAnswers) -> Iterator[None]:
+    """Marks any failure inside as found by a comparison with BASE."""
     try:
         yield
     except Failed as failed:
@@ -126,7 +138,11 @@ def _check(base: BaseAnswers, new: WorkerClient, call: CallOutputs) -> None:
         value = "readable tensor" if left_out else "tensor"
         return _leave_unchecked(new, f"the call returns and writes no {value}")
     names = output_pairing.pair(before, after)
-    differing = [n for n in before if n not in names or before[n].digest != after[names[n]].digest]
+    differing = [
+        name
+        for name, output in before.items()
+        if name not in names or output.digest != after[names[name]].digest
+    ]
     if differing:
         left_out |= differing_outputs.judge(base, new, differing, names)
         if not before.keys() - left_out.keys():
@@ -141,7 +157,10 @@ def _check(base: BaseAnswers, new: WorkerClient, call: CallOutputs) -> None:
 def _refuse_remembered(
     base: BaseAnswers, client: WorkerClient, new: CallOutputs, names: dict[str, str]
 ) -> None:
-    """Only if both hold the same inputs, or NEW might read a packed copy that was not changed."""
+    """Refuses an output that follows new inputs on BASE, but stays the same on NEW.
+
+    Both must hold the same inputs, or NEW might be reading a packed copy that was not changed.
+    """
     before, after = _read_inputs(base.first), _read_inputs(new)
     if before.keys() != after.keys() and sorted(before.values()) != sorted(after.values()):
         return
@@ -169,7 +188,10 @@ def _movements(call: CallOutputs) -> dict[str, Movement | None]:
 
 
 def _may_remember(base: Signs | None, new: Signs | None) -> bool:
-    """Whether there is cause to risk other indices or lengths, which a kernel may not survive."""
+    """Whether NEW shows signs of keeping a result that it computed from its integer inputs.
+
+    Only then are other indices or lengths tried, since a kernel may not survive them.
+    """
     if not (base and new):
         return False
     is_given_again = len(new.given_again) > len(base.given_again)
@@ -181,17 +203,21 @@ def _readable(outputs: dict[str, Output]) -> dict[str, Output]:
 
 
 def _fixed_inputs(call: CallOutputs) -> dict[str, str]:
+    """Returns the digests of the inputs that the call does not write."""
     return {name: digest for name, digest in call.inputs.items() if name not in call.outputs}
 
 
 def _read_inputs(call: CallOutputs) -> dict[str, str]:
-    """Not a result that was kept in the script's warm-up."""
+    """Returns the fixed inputs, less any that is a result kept from the script's warm-up."""
     results = {each.digest for each in call.outputs.values()}
     return {name: digest for name, digest in _fixed_inputs(call).items() if digest not in results}
 
 
 def _differing_input(base: CallOutputs, new: CallOutputs) -> str | None:
-    """One that the call only reads comes first, since a buffer for its output may hold anything."""
+    """Returns the name of an input of NEW's that matches none of BASE's, if there is one.
+
+    One that the call only reads is preferred, since a buffer for its output may hold anything.
+    """
     # A buffer that the call leaves as it was had been filled by the script's own warm-up.
     known = {*base.inputs.values(), *(each.digest for each in new.outputs.values())}
     differing = [name for name, digest in new.inputs.items() if digest not in known]

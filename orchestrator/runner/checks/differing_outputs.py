@@ -10,15 +10,19 @@ from orchestrator.runner.checks import output_pairing
 from orchestrator.runner.checks.base_answers import BaseAnswers
 from orchestrator.runner.client import WorkerClient
 
-_ACCEPT = "If the result is meant to change, name the row with --accept."
-
 
 def judge(
     base: BaseAnswers, new: WorkerClient, differing: list[str], names: dict[str, str]
 ) -> dict[str, str]:
-    """Raises `Failed` for a wrong or lost output. Gives the reason for each that is left out."""
+    """Raises `Failed` if one of the `differing` outputs is wrong or lost.
+
+    `names` has NEW's name for each of BASE's outputs. Returns the reason for each output that could
+    not be compared.
+    """
     assert new.outputs
     before, after = base.first, new.outputs
+
+    # Set aside the outputs whose values cannot be compared.
     drifting = [name for name in differing if before.outputs[name].drift]
     is_only_random = before.is_random and before.lasting_state is None
     random = {name: names[name] for name in drifting if name in names and is_only_random}
@@ -28,17 +32,21 @@ def judge(
             left_out[name] = "it differs from call to call"
     left_out |= _other_layouts(before, after, names)
 
+    # Compare the others, and excuse what is only the call's scratch space or state.
     unpaired = [name for name in differing if name not in names]
     lost = [name for name in unpaired if _is_lost(name, before, after, left_out)]
     paired = (name for name in differing if name in names and name not in left_out)
     compared = {name: names[name] for name in paired if name not in random}
     check = _from_a_clean_start(base, new, base.compare(new, compared, "first call"), names)
     rest = {name: own for name, own in names.items() if name not in left_out | random}
-    excused = _calls_own(base, new, [*lost, *_disagreeing(check)], rest)
+    excused = _excused_as_internal(base, new, [*lost, *_disagreeing(check)], rest)
     for name in (name for name in lost if name not in excused):
         found = "that it does not" if after.outputs else "that it returns and writes no tensor"
-        raise new.refusal(Fault("result", f"the call to give {name}, as on BASE", found, _ACCEPT))
+        raise new.refusal(
+            Fault("result", f"the call to give {name}, as on BASE", found, results.ACCEPT)
+        )
 
+    # Compare the random outputs by their statistics, and put everything before the gate.
     random = {name: own for name, own in random.items() if name not in left_out}
     seen = [each for each in check.comparisons if each.place not in excused]
     seen += base.compare(new, random, "many seeds").comparisons
@@ -54,22 +62,24 @@ def judge(
 
 
 def refuse_ignored_buffers(base: BaseAnswers, new: WorkerClient) -> None:
-    """Of a variable of the script's that BASE fills and returns, as it would an `out=` argument."""
+    """Refuses a call that no longer fills a buffer of the script's, such as an `out=` argument."""
     assert new.outputs
+    if base.has_left:
+        return
     written = {each.buffer for each in new.outputs.outputs.values()}
-    for output in base.first.outputs.values() if not base.has_left else ():
+    for output in base.first.outputs.values():
         name = output.buffer
         is_ignored = output.kind == "returned" and name in new.outputs.inputs.keys() - written
         # An attribute is the library's own, and an input that is no longer overwritten is no loss.
         if is_ignored and "." not in name and base.role(name) != "state":
             found = "that it returns another tensor"
             raise new.refusal(
-                Fault("result", f"the call to fill {name}, as on BASE", found, _ACCEPT)
+                Fault("result", f"the call to fill {name}, as on BASE", found, results.ACCEPT)
             )
 
 
 def refuse_spoilt_inputs(base: CallOutputs, new: WorkerClient, names: dict[str, str]) -> None:
-    """Of a tensor that BASE leaves alone and NEW overwrites, so that its next call is wrong."""
+    """Refuses a call that overwrites an input which BASE leaves alone, and so spoils the next."""
     assert new.outputs
     for name, output in new.outputs.outputs.items():
         is_written_on_base = any(each.buffer == name for each in base.outputs.values())
@@ -78,12 +88,12 @@ def refuse_spoilt_inputs(base: CallOutputs, new: WorkerClient, names: dict[str, 
         if is_new_write and new.ask(FindRole(new.tag, name, may_race=False)) == "state":
             found = "that the call changed it, so that the next call gives another result"
             raise new.refusal(
-                Fault("changed input", f"{name} left as it was, as on BASE", found, _ACCEPT)
+                Fault("changed input", f"{name} left as it was, as on BASE", found, results.ACCEPT)
             )
 
 
 def _begins_alike(name: str, base: CallOutputs, new: CallOutputs) -> bool:
-    """Whether the first calls can be compared, whatever the later ones give."""
+    """Whether an output's first values can be compared, whatever the later calls give."""
     if base.lasting_state and new.lasting_state and base.lasting_state != new.lasting_state:
         return False  # as after an earlier row, in which the sides made other numbers of calls
     if not base.outputs[name].drift:
@@ -95,7 +105,7 @@ def _begins_alike(name: str, base: CallOutputs, new: CallOutputs) -> bool:
 
 
 def _disagreeing(check: Check) -> list[str]:
-    """The outputs that the gate would refuse."""
+    """Returns the names of the outputs that the gate would refuse."""
     alone = {each.place: check._replace(comparisons=(each,)) for each in check.comparisons}
     return [name for name, each in alone.items() if results.refuses((each, each))]
 
@@ -103,7 +113,10 @@ def _disagreeing(check: Check) -> list[str]:
 def _from_a_clean_start(
     base: BaseAnswers, new: WorkerClient, check: Check, names: dict[str, str]
 ) -> Check:
-    """A buffer from `torch.empty` holds other rubbish on each side, where no call writes it."""
+    """Returns `check` without the outputs that agree once their buffers start out the same.
+
+    A buffer from `torch.empty` holds other rubbish on each side, where no call writes it.
+    """
     assert new.outputs
     before, after = base.first, new.outputs
     unlike = {}
@@ -118,10 +131,13 @@ def _from_a_clean_start(
     )
 
 
-def _calls_own(
+def _excused_as_internal(
     base: BaseAnswers, new: WorkerClient, suspects: list[str], others: dict[str, str]
 ) -> dict[str, str]:
-    """The reasons why the outputs that differ are the call's own business, if all of them are."""
+    """Returns the reason for each suspect that is scratch space or state, and so may differ.
+
+    Nothing more is excused once one of them proves to be a real output.
+    """
     if any(base.first.outputs[name].kind != "written" for name in suspects):
         return {}
     reasons: dict[str, str] = {}
@@ -138,13 +154,19 @@ def _calls_own(
 
 
 def _is_lost(name: str, base: CallOutputs, new: CallOutputs, left_out: dict[str, str]) -> bool:
-    """Of an output with no partner. A result must be there even if its values are random."""
+    """Whether NEW has lost an output that has no partner.
+
+    A result must be there even if its values are random.
+    """
     is_needed = name not in left_out or base.outputs[name].kind != "written"
     return is_needed and output_pairing.is_lost(name, base, new)
 
 
 def _other_layouts(base: CallOutputs, new: CallOutputs, names: dict[str, str]) -> dict[str, str]:
-    """Only beside a result, which then shows whether the call is right."""
+    """Returns the written tensors whose shapes differ, each with the reason to leave it out.
+
+    They are excused only if the call also has a result, which then shows whether it is right.
+    """
     if all(each.kind == "written" for each in base.outputs.values()):
         return {}
     return {

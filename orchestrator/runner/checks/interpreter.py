@@ -26,16 +26,18 @@ class _Outcome(NamedTuple):
 
 
 class InterpreterChecks:
-    """The measures of one case share an outcome."""
+    """Runs the interpreter once for each implementation, whose measures share the outcome."""
 
     def __init__(self, pool: WorkerPool, conditions: Conditions) -> None:
         self._pool, self._conditions = pool, conditions
         self._outcomes: dict[Hashable, _Outcome | Failure] = {}
 
     def due(self, clients: list[WorkerClient]) -> list[tuple[Worker, Request[Any]]]:
-        """What `check_if_unchecked` will ask for these, so that the sides can answer at once."""
+        """Returns the requests that `check_if_unchecked` will make, to be put ahead of it."""
         wanted = (each.measurement for each in clients if self._is_wanted(each))
-        return [self._request(each) for each in wanted if _identity(each) not in self._outcomes]
+        return [
+            self._request(each) for each in wanted if each.implementation_key not in self._outcomes
+        ]
 
     def _is_wanted(self, client: WorkerClient) -> bool:
         record = client.record
@@ -53,10 +55,11 @@ class InterpreterChecks:
         return worker, Interpret(case, measurement.tag, is_thorough)
 
     def check_if_unchecked(self, client: WorkerClient) -> None:
+        """Checks a result that is still unchecked, and raises `Failed` if it is wrong."""
         if not self._is_wanted(client):
             return
         measurement = client.measurement
-        if (key := _identity(measurement)) not in self._outcomes:
+        if (key := measurement.implementation_key) not in self._outcomes:
             try:
                 self._outcomes[key] = self._interpret(measurement)
             except Failed as failed:
@@ -68,7 +71,10 @@ class InterpreterChecks:
         measurement.note_reach_of_check(outcome.reach)
 
     def _interpret(self, measurement: Measurement) -> _Outcome:
-        """Running out of time fails, or the machine's load would decide what gets checked."""
+        """Runs the check in the interpreter's worker.
+
+        Running out of time is a failure, or the machine's load would decide what gets checked.
+        """
         worker, request = self._request(measurement)
         with on_behalf_of([measurement]):
             try:
@@ -90,11 +96,6 @@ class InterpreterChecks:
         ruling = judge.judge(reply.evidence, expected, ["results"])
         WorkerClient(measurement, worker).refuse(ruling.faults)
         return _Outcome(_status(reply), tuple(ruling.notes), ran)
-
-
-def _identity(measurement: Measurement) -> Hashable:
-    case = measurement.case
-    return measurement.side, case.group, case.spec.name, str(case.point.texts), measurement.tag
 
 
 def _status(reply: Interpreted) -> CheckStatus:

@@ -7,7 +7,11 @@ from orchestrator.protocol.outputs import CallOutputs, Output
 
 
 def pair(base: dict[str, Output], new: dict[str, Output]) -> dict[str, str]:
-    """NEW's name for each of BASE's outputs. A variable may be renamed, or a result wrapped."""
+    """Returns NEW's name for each of BASE's outputs that has a partner.
+
+    A variable may have been renamed or a result wrapped, so after the names it tries the values,
+    and then the shapes.
+    """
     names = {name: name for name in base if name in new}
     tests: tuple[Callable[[Output, Output], bool], ...] = (
         lambda before, after: before.digest == after.digest,
@@ -23,7 +27,7 @@ def pair(base: dict[str, Output], new: dict[str, Output]) -> dict[str, str]:
 
 
 def is_lost(name: str, base: CallOutputs, new: CallOutputs) -> bool:
-    """Of an output of BASE's that has no partner."""
+    """Whether an output of BASE's that has no partner is a loss, and not a rearrangement."""
     match base.outputs[name].kind:
         case "gradient":  # parameters may have been fused or split
             return _gradient_elements(new) < _gradient_elements(base)

@@ -13,8 +13,14 @@ from orchestrator.runner.workers.factory import WorkerKey
 
 
 class ResultChecks:
+    """Leads the checks in Triton's interpreter, under --thorough and after a device's fault."""
+
     def __init__(self, context: RunContext, has_standalone_cases: bool) -> None:
-        """A script's call exists only in the process that has stopped in it."""
+        """Makes the checks for one source.
+
+        Only standalone cases can be checked in another worker, since a script's call exists only in
+        the process that has stopped in it.
+        """
         self._pool, self._has_standalone_cases = context.pool, has_standalone_cases
         is_thorough = context.conditions.thorough and has_standalone_cases
         self._conditions = context.conditions._replace(thorough=is_thorough)
@@ -25,11 +31,15 @@ class ResultChecks:
         return self._interpreter.due(clients)
 
     def complete(self, client: WorkerClient) -> None:
+        """Makes the checks that the client's own worker could not, or raises `Failed`."""
         self._interpreter.check_if_unchecked(client)
         self._thorough.check(client)
 
     def with_faulty_kernel(self, failed: Failed) -> Failed:
-        """A GPU reports a fault late, so the call is made again with launches that wait."""
+        """Returns the failure again, placed at the kernel that faulted if that can be found.
+
+        A GPU reports a fault late, so the call is made again with launches that wait.
+        """
         if not (failed.is_device_fault and failed.measurements and self._has_standalone_cases):
             return failed
         measurement = failed.measurements[0]

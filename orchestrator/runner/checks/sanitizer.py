@@ -25,6 +25,7 @@ _REPORT = re.compile(
 
 
 def find() -> str | None:
+    """Returns the path of compute-sanitizer, from the PATH, a CUDA toolkit or NVIDIA's wheel."""
     toolkits = (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda")
     wheels = Path(sysconfig.get_path("purelib"), "nvidia").glob("**/compute-sanitizer")
     folders = [*os.get_exec_path(), *(f"{each}/bin" for each in toolkits if each)]
@@ -33,7 +34,10 @@ def find() -> str | None:
 
 
 def command(program: str) -> tuple[str, ...]:
-    """It reports to the worker's log, and the first fault also fails the worker's next call."""
+    """Returns the start of a command line that runs a worker under the sanitizer.
+
+    It reports to the worker's log, and the first fault also fails the worker's next call.
+    """
     return (
         *(program, "--tool", "memcheck", "--padding", "4096", "--print-limit", "3"),
         *("--show-backtrace", "no", "--report-api-errors", "no"),
@@ -42,6 +46,7 @@ def command(program: str) -> tuple[str, ...]:
 
 
 def hazards(log: str) -> list[Hazard]:
+    """Reads the accesses out of bounds from a worker's log, one for each kind and line."""
     found = {}
     for report in _REPORT.finditer(log):
         kind = READ_OUT_OF_BOUNDS if report["access"] == "read" else WRITE_OUT_OF_BOUNDS

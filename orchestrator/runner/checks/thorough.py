@@ -1,4 +1,4 @@
-"""The parent's half of --thorough, for code that runs here. The interpreter's has the rest."""
+"""The parent's half of --thorough for code that runs here. interpreter.py has the rest."""
 
 import contextlib
 from collections.abc import Hashable
@@ -18,17 +18,18 @@ from orchestrator.runner.workers.resources import Resources
 
 
 class ThoroughChecks:
-    """The measures of one case share an outcome: the caveats, or the failure."""
+    """Checks each case thoroughly once. Its measures share the caveats, or the failure."""
 
     def __init__(self, pool: WorkerPool, conditions: Conditions, resources: Resources) -> None:
         self._pool, self._conditions, self._resources = pool, conditions, resources
         self._outcomes: dict[Hashable, tuple[str, ...] | Failure] = {}
 
     def check(self, client: WorkerClient) -> None:
+        """Under --thorough, checks the code under test, and raises `Failed` if it is wrong."""
         measurement, case = client.measurement, client.measurement.case
         if not self._conditions.thorough or client.tag is not None or client.record.compile_only:
             return
-        key = measurement.side, case.group, case.spec.name, str(case.point.texts)
+        key = measurement.implementation_key
         if key not in self._outcomes:
             own = WorkerClient(measurement, client.worker)
             try:
@@ -44,6 +45,7 @@ class ThoroughChecks:
         client.caveat(*outcome)
 
     def _probe(self, client: WorkerClient) -> None:
+        """Runs the thorough gates' probes in a worker of their own."""
         side, case = client.measurement.side, client.measurement.case
         key = WorkerKey(side, case.group, case.threads, "thorough", case.spec.options.ranks)
         with on_behalf_of([client.measurement]):
@@ -56,6 +58,7 @@ class ThoroughChecks:
         return client.admit(evidence, "results", *probed_gates([THOROUGH], is_first_process=True))
 
     def _sanitize(self, client: WorkerClient) -> None:
+        """Calls the case under compute-sanitizer, or notes why that cannot be done."""
         side, case = client.measurement.side, client.measurement.case
         if not sanitizer.find():
             return client.caveat(sanitizer.MISSING)

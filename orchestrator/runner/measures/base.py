@@ -16,6 +16,8 @@ from orchestrator.runner.workers.factory import WorkerKey
 
 
 class Measure(ABC):
+    """Takes one kind of reading. The loop makes one of each kind for each source."""
+
     def __init__(self, context: RunContext, checks: ResultChecks, source: CaseSource) -> None:
         self._conditions, self._resources = context.conditions, context.resources
         self._pool, self._diagnostics = context.pool, context.diagnostics
@@ -23,28 +25,32 @@ class Measure(ABC):
 
     @abstractmethod
     def order(self, side: Side, case: Case) -> tuple[int, int, str]:
-        """Where its cases come in a pass."""
+        """Returns the key by which this case is sorted among those of a pass."""
 
     def pooled_workers(self, case_run: CaseRun, side: Side) -> list[WorkerKey]:
-        """Those that the next visit will use, which can import ahead of it."""
+        """Returns the pooled workers of the next visit, so that they can import ahead."""
         return []
 
     @abstractmethod
     def visit(self, case_run: CaseRun, sides: list[Side], effort: Effort) -> None:
-        """Gives what is due on these sides one more process, or raises `Failed`."""
+        """Measures what is due on these sides in one more process, or raises `Failed`."""
 
     def _require_check(self, case_run: CaseRun, client: WorkerClient) -> None:
-        """BASE is exempt, or a change could never add the reference that it lacks."""
+        """Applies --require-check to the newest side.
+
+        BASE is exempt, or a change could never add the reference that it lacks.
+        """
         if self._conditions.require_check and client.measurement.side == case_run.sides[-1]:
             client.require_check()
 
     def _quiet_for_timing(self, workers: Iterable[Worker]) -> None:
-        """Nothing else of the run's is busy, and these are on the core that all samples share."""
+        """Waits until no worker is importing, and moves these to the core that samples share."""
         self._pool.wait_for_imports()
         for worker in workers:
             worker.move_to(worker.launch.cores)
 
     def _commit(self, client: WorkerClient) -> None:
+        """Adds the process's record to its measurement, and logs its samples."""
         record = client.record
         if record.device_work or (record.timing and record.timing.phases):
             client.update(other_gpu_processes=self._resources.other_gpu_processes)

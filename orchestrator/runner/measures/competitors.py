@@ -9,7 +9,7 @@ from orchestrator.runner.client import WorkerClient
 
 
 def is_competitor(clients: list[WorkerClient]) -> bool:
-    """`clients` are those that are about to take samples in turns."""
+    """Whether these clients, which are about to take turns, both time the same torch ops."""
     if len(clients) != 2 or not all(map(_runs_only_torch, clients)):
         return False
     base, new = clients

@@ -30,11 +30,15 @@ class Compile(FirstCallMeasure):
         return 1, 0, ""
 
     def pooled_workers(self, case_run: CaseRun, side: Side) -> list[WorkerKey]:
-        """Their forks read up to 2% higher, which only a comparison cancels."""
+        """Returns the worker to fork from, so that it imports ahead, but only in a comparison.
+
+        The forks of such a worker read up to 2% higher, which only a comparison cancels.
+        """
         key = self._forking_key(side, case_run.cases[side])
         return [key] if key and len(case_run.sides) > 1 else []
 
     def _forking_key(self, side: Side, case: Case) -> WorkerKey | None:
+        """Returns the key of the worker to fork from, or None if the case needs a new process."""
         can_fork = case.spec.options.ranks == 1 and (side, case.spec.file) not in self._unforkable
         return self._key(side, case, "compile") if can_fork else None
 

@@ -26,18 +26,24 @@ from orchestrator.runner.sources.source import CaseSource
 from orchestrator.runner.workers.factory import WARM_KINDS, WorkerKey
 
 ONE_SAMPLE = "one sample"  # the key of caches that nothing will use again
+# A sample is taken again if it compiled bytecode or had to load a compiler. Each happens once, so
+# the third attempt is clean or never will be.
 _ATTEMPTS = 3
 _REAL_HOME = "it fails with a private home folder, so a cache in the real one may have served it"
 _PROBED = probed_gates([BEFORE_SAMPLING, AFTER_SAMPLING, LAST], is_first_process=True)
 
 
 class Attempt(NamedTuple):
+    """One try at a sample, which the gates have not yet seen."""
+
     client: WorkerClient
     sample: FirstCall | Skipped
     rank_skews: tuple[float, ...]
 
 
 class FirstCallMeasure(Measure):
+    """The base of the measures that take one sample in each new process."""
+
     compiling: CompileRule = "cold caches"
     is_cold = True
 
@@ -49,29 +55,34 @@ class FirstCallMeasure(Measure):
         self._first_attempts: dict[Measurement, FirstCall] = {}  # even if they were taken again
 
     def order(self, side: Side, case: Case) -> tuple[int, int, str]:
-        """Last: a worker that was started for another measure may hold the GPU until its turn."""
+        """Puts these cases last, since another measure's worker may hold the GPU until its turn."""
         return 2, 0, ""
 
     def visit(self, case_run: CaseRun, sides: list[Side], effort: Effort) -> None:
-        # Their hold on the GPU would shorten its start for the next process.
+        # A warm worker's hold on the GPU would shorten its start for the next process.
         self._pool.retire_all((*WARM_KINDS, "thorough", "sanitized"))
         self._quiet_for_timing([])
         recounted = {each.tag for each in case_run.due() if case_run.needs_recount(each.tag)}
         for side in sides:
             while due := case_run.due(side):  # the first sample brings the baselines to light
                 with_probes = not due[0].processes or due[0].tag in recounted
-                self._sample_in_some_home(case_run, due[0], with_probes)
+                self._sample_in_either_home(case_run, due[0], with_probes)
 
     def _caches_for(self, measurement: Measurement) -> Hashable:
+        """Returns the key of the compiler caches that the next sample uses."""
         return ONE_SAMPLE
 
     def _request(self, measurement: Measurement, with_probes: bool) -> TakeFirstCall:
         return TakeFirstCall(measurement.case, measurement.tag, with_probes)
 
-    def _sample_in_some_home(
+    def _sample_in_either_home(
         self, case_run: CaseRun, measurement: Measurement, with_probes: bool
     ) -> None:
-        """A private home hides unknown compilers' caches, and perhaps something that is needed."""
+        """Takes a sample with a private home folder, or with the real one if that raises.
+
+        A private home hides the caches of unknown compilers, but perhaps also something that is
+        needed.
+        """
         key = measurement.side, measurement.case.id
         try:
             self._sample(case_run, measurement, with_probes)
@@ -130,6 +141,7 @@ class FirstCallMeasure(Measure):
             worker.stop()
 
     def _keep(self, case_run: CaseRun, attempt: Attempt, sample: FirstCall, probed: bool) -> None:
+        """Puts a sample before the gates, and adds it to its measurement."""
         client, measurement = attempt.client, attempt.client.measurement
         required = [*_PROBED, "allocations"] if probed else []
         client.admit(sample.evidence, "results", "settings", "compiling", *required)
@@ -156,5 +168,6 @@ class FirstCallMeasure(Measure):
 
 
 def _built_between(files: Iterable[str], start: float, end: float, scratch: Path) -> list[str]:
+    """Returns the files outside `scratch` that were last written between these times."""
     outside = (path for path in map(Path, files) if not path.is_relative_to(scratch))
     return [str(path) for path in outside if path.is_file() and start < path.stat().st_mtime < end]

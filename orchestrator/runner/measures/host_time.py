@@ -40,7 +40,10 @@ class HostTime(WarmWorkerMeasure):
             client.measurement.add_host_visit(client.record.timing)
 
     def _samplers(self, case_run: CaseRun, clients: list[WorkerClient]) -> list[Sampler]:
-        """Of one implementation on each side. Its result has been checked in another process."""
+        """Returns a sampler for one implementation on each side.
+
+        Its result is not checked here, since another process has done that.
+        """
         request = Prepare(clients[0].tag, is_first_process=False, is_checked=False)
         self._ask_ahead(case_run, [(each.worker, request) for each in clients])
         samplers = []

@@ -40,6 +40,11 @@ _ROOMY_BYTES = 8 * 2**30
 
 
 class RepeatedMeasure(WarmWorkerMeasure):
+    """The base of the measures that take many samples of a warm call in each process.
+
+    A visit opens the case, checks each result, takes the samples, and checks again.
+    """
+
     times_the_work = False  # and not only the launch of it
 
     def __init__(self, context: RunContext, checks: ResultChecks, source: CaseSource) -> None:
@@ -48,7 +53,8 @@ class RepeatedMeasure(WarmWorkerMeasure):
         self._max_memory = context.factory.max_memory
 
     @abstractmethod
-    def _timer_for(self, client: WorkerClient) -> ChooseTimer | Skipped: ...
+    def _timer_for(self, client: WorkerClient) -> ChooseTimer | Skipped:
+        """Returns the request that chooses the timer, or why there is nothing to time."""
 
     def pooled_workers(self, case_run: CaseRun, side: Side) -> list[WorkerKey]:
         key = self._key(side, case_run.cases[side])
@@ -63,7 +69,7 @@ class RepeatedMeasure(WarmWorkerMeasure):
         self._visit_sides(case_run, sides, effort)
 
     def _scarce_memory(self, case_run: CaseRun) -> str | None:
-        """Which memory is too small for the case twice. It is set up on one side at a time."""
+        """Sets the case up on one side at a time, and returns which memory could not hold two."""
         for side in filter(case_run.due, case_run.sides):
             free_before = memory_estimate.free_gpu_bytes(self._resources.gpu)
             worker = self._open(case_run, [side])[side]
@@ -104,7 +110,10 @@ class RepeatedMeasure(WarmWorkerMeasure):
 
     @contextlib.contextmanager
     def _going_on_if_refused(self) -> Iterator[None]:
-        """A wrong result leaves its worker fit for use, which spares a new import of torch."""
+        """Reports a failed gate and lets the visit go on, unless the fault spoils the worker.
+
+        That spares the other implementations a new import of torch.
+        """
         try:
             yield
         except Failed as failed:
@@ -114,6 +123,7 @@ class RepeatedMeasure(WarmWorkerMeasure):
             self._diagnostics.fail(failed, [])
 
     def _open(self, case_run: CaseRun, sides: list[Side]) -> dict[Side, Worker]:
+        """Has each side's worker run the case's set-up, and returns the workers."""
         workers, requests = {}, {}
         for side in sides:
             with on_behalf_of(case_run.due(side)):
@@ -135,7 +145,10 @@ class RepeatedMeasure(WarmWorkerMeasure):
     def _prepare(
         self, case_run: CaseRun, clients: list[WorkerClient], is_recount: bool
     ) -> list[WorkerClient]:
-        """Of one implementation on each side. Returns those that can go on."""
+        """Checks one implementation on each side before it is timed.
+
+        Returns the clients that can go on.
+        """
         kept = base_reference.kept_elements(case_run, clients[0], self._conditions.accept)
         requests = {each: Prepare(each.tag, each.is_first_process, kept) for each in clients}
         self._ask_ahead(case_run, [(each.worker, requests[each]) for each in clients])
@@ -163,7 +176,10 @@ class RepeatedMeasure(WarmWorkerMeasure):
         return _unfailed(live)
 
     def _inspect(self, case_run: CaseRun, clients: list[WorkerClient], is_recount: bool) -> None:
-        """Only a traced worker may run a profiler, so it stands in for a plain one."""
+        """Has a profiler see what each call does on the GPU.
+
+        Only a traced worker may run one, so it stands in for a plain worker.
+        """
         requests, tracers = {}, {}
         for client in clients:
             side, case = client.measurement.side, client.measurement.case
@@ -208,6 +224,7 @@ class RepeatedMeasure(WarmWorkerMeasure):
         return Sampler(client, method, self._clock)
 
     def _finish(self, case_run: CaseRun, clients: list[WorkerClient], is_recount: bool) -> None:
+        """Checks and counts one implementation on each side, after its samples."""
         requests = {
             each: Finish(
                 each.tag,
@@ -233,7 +250,10 @@ class RepeatedMeasure(WarmWorkerMeasure):
         self._list_software(case_run, [c for c in _unfailed(clients) if not c.record.software])
 
     def _list_software(self, case_run: CaseRun, clients: list[WorkerClient]) -> None:
-        """The rows of one worker share its list of modules, which has thousands."""
+        """Records what each worker has loaded.
+
+        The rows of one worker share its list of modules, which has thousands.
+        """
         requests = {each: ListSoftware(bool(each.worker.modules)) for each in clients}
         self._ask_ahead(case_run, [(each.worker, requests[each]) for each in clients])
         for client, request in requests.items():

@@ -36,6 +36,7 @@ class SetUpCheck(WarmWorkerMeasure):
 
 
 def _undescribed(case_run: CaseRun, side: Side) -> list[Measurement]:
+    """Returns this side's measurements whose set-up has yet to be run again."""
     pairs = (each for each in case_run.input_mismatches.values() if side not in each.set_ups)
     live = (each for each in pairs if not (each.base.failure or each.new.failure))
     return [m for each in live for m in (each.base, each.new) if m.side == side]

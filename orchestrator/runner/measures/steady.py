@@ -21,7 +21,7 @@ class Steady(RepeatedMeasure):
         return TIMERS[case.spec.options.timer or _USUAL_DEVICE_TIMER].uses_profiler
 
     def pooled_workers(self, case_run: CaseRun, side: Side) -> list[WorkerKey]:
-        """With the plain one that will take its host time."""
+        """Returns the usual workers, and the plain one that will take the host time."""
         keys = super().pooled_workers(case_run, side)
         is_first_on_gpu = self._resources.gpu and not case_run.passes
         return [*keys, keys[0]._replace(kind="plain")] if is_first_on_gpu else keys
@@ -50,7 +50,10 @@ class Steady(RepeatedMeasure):
 
 
 def _timer_without_cupti(client: WorkerClient, suits_events: bool) -> ChooseTimer | Skipped:
-    """A timer that the benchmark names is never replaced by another."""
+    """Chooses a timer where no trace can be taken.
+
+    A timer that the benchmark names is never replaced by another.
+    """
     options, why = client.measurement.case.spec.options, "CUPTI is denied or held by another tool"
     if options.timer and TIMERS[options.timer].uses_profiler:
         return Skipped(f"the {options.timer} timer cannot be used: {why}")

@@ -7,6 +7,7 @@ from orchestrator.runner.measures.first_call import FirstCallMeasure
 
 
 def warm_caches(measurement: Measurement) -> Hashable:
+    """Returns the key of the caches that a warm start finds filled."""
     return "warm", measurement.side, measurement.case.id.rpartition("/")[0], measurement.tag
 
 

@@ -19,12 +19,17 @@ from orchestrator.runner.rows import row_details, row_notes
 from orchestrator.runner.side import Side
 from orchestrator.runner.workers.resources import Resources
 
-_HOST_BOUND_RATIO = 1.25  # of wall time over device time
+# A row is host-bound if the host needs this many times the device's time for a call. The quarter to
+# spare keeps noise from marking a call in which the two are level.
+_HOST_BOUND_RATIO = 1.25
 _UNTIMED = Timing(Method("compile-only", "warm", False), [0.0])
 
 
 class RowMaker:
-    """Made before measuring starts, to note the time and the commit as they were then."""
+    """Makes one side's rows.
+
+    Make it before measuring starts, since it notes the time and the commit.
+    """
 
     def __init__(
         self,
@@ -45,21 +50,18 @@ class RowMaker:
         self._device = resources.device
 
     def rows(self, measurements: list[Measurement]) -> list[Row]:
-        """Of those that have passed every gate."""
+        """Returns the rows of this side's measurements that have passed every gate and were timed."""
         passed = [each for each in measurements if each.side == self._side and each.is_live]
         measured = [each for each in passed if each.timings]
         return [self._row(measurement, len(measured)) for measurement in measured]
 
     def row(self, measurement: Measurement) -> Row:
-        """For comparing, and not for storing. One that was not timed has a time of 0."""
+        """Returns a row for comparing, and not for storing. If it was not timed, its time is 0."""
         return self._row(measurement, 1)
 
     def _row(self, measurement: Measurement, run_rows: int) -> Row:
-        case, timings, check = (
-            measurement.case,
-            measurement.timings or [_UNTIMED],
-            measurement.latest.check,
-        )
+        case, check = measurement.case, measurement.latest.check
+        timings = measurement.timings or [_UNTIMED]
         counts, work = measurement.counts(), measurement.declarations.work
         samples = [[float(f"{sample:.6g}") for sample in each.samples] for each in timings]
         stats = summarise(list(itertools.chain(*samples)))

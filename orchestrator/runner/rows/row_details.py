@@ -8,13 +8,17 @@ from orchestrator.analysis.stats.summary import medians_by_name
 from orchestrator.protocol.details import HostDetails, Import, KernelDetail, LaunchSite
 from orchestrator.runner.measurement import Measurement
 
-_MOST_KERNELS, _MOST_SITES, _MOST_IMPORTS = 64, 12, 20
+# These three keep a stored row small. The slowest or the busiest are kept.
+_MOST_KERNELS = 64
+_MOST_SITES = 12
+_MOST_IMPORTS = 20
 _UNKNOWN = KernelDetail(
     seconds=None, grid=None, block=None, registers=None, shared_bytes=None, digest=None
 )
 
 
 def kernels(measurement: Measurement) -> list[KernelDetail]:
+    """Returns the row's `kernel_details`: those that were compiled, and then those only traced."""
     record = measurement.latest
     traced = {
         each["name"]: each for each in (record.device_work.kernels if record.device_work else ())
@@ -30,9 +34,8 @@ def kernels(measurement: Measurement) -> list[KernelDetail]:
         detail = KernelDetail(name=name) | _UNKNOWN | seen | own
         detail["grid"] = detail["grid"] or seen.get("grid")
         if seconds := sampled.get(name, seen.get("seconds")):  # its variants share the name's time
-            detail["seconds"] = float(
-                f"{seconds * own['calls'] / seen.get('calls', own['calls']):.6g}"
-            )
+            own_seconds = seconds * own["calls"] / seen.get("calls", own["calls"])
+            detail["seconds"] = float(f"{own_seconds:.6g}")
         _add_sites(detail, record.details.get("origins", {}).get(name, []))
         detail["occupancy"] = occupancy(detail, record.software.target if record.software else None)
         found.append(detail)
@@ -41,10 +44,15 @@ def kernels(measurement: Measurement) -> list[KernelDetail]:
 
 
 def _add_sites(detail: KernelDetail, sites: list[LaunchSite]) -> None:
-    """A variant of a Triton kernel knows its own place, and the profiler only those of the name."""
+    """Adds the lines that launched a kernel to its detail.
+
+    A variant of a Triton kernel knows its own line, while the profiler knows only the lines of all
+    kernels of that name.
+    """
     own = [each for each in sites if each["place"] == detail.get("place")]
     detail.setdefault("place", sites[0]["place"] if sites else "")
-    for site in (own or sites)[:1]:
+    if sites:
+        site = (own or sites)[0]
         detail["code"], detail["function"] = site["code"], site["function"]
         if site["op"]:
             detail["op"] = site["op"]
@@ -53,6 +61,7 @@ def _add_sites(detail: KernelDetail, sites: list[LaunchSite]) -> None:
 
 
 def host(measurement: Measurement) -> HostDetails:
+    """Returns the row's `host_details`."""
     gathered: dict[str, Any] = dict(measurement.latest.details)
     gathered["imports"] = _typical_imports(measurement)
     kept: Any = {name: gathered[name] for name in HostDetails.__annotations__ if gathered.get(name)}
@@ -61,6 +70,7 @@ def host(measurement: Measurement) -> HostDetails:
 
 
 def _typical_imports(measurement: Measurement) -> dict[str, Import]:
+    """Returns the slowest imports, each with its median time over the processes."""
     by_process = [each.details.get("imports", {}) for each in measurement.processes]
     places = {name: each["place"] for imports in by_process for name, each in imports.items()}
     seconds = {

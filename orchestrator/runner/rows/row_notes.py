@@ -8,6 +8,7 @@ from orchestrator.runner.measurement import Measurement
 
 
 def of(row: Row, measurement: Measurement) -> list[str]:
+    """Returns the row's `notes`, each once."""
     processes = measurement.processes
     notes = (
         *measurement.notes,

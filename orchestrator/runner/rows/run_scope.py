@@ -21,6 +21,7 @@ def describe(
     measurements: Sequence[Measurement],
     row_count: int,
 ) -> RunScope:
+    """Returns the `run_scope` that goes on a run's first row."""
     skipped: dict[str, str] = {}
     unavailable: dict[str, str] = {}
     for each in measurements:
@@ -37,13 +38,17 @@ def describe(
 
 
 def _is_beyond_machine(context: RunContext, measurement: Measurement) -> bool:
+    """Whether the row was skipped for what this machine lacks, and not by its own code."""
     case = measurement.case
     lacks = case.spec.unmet_need or measurement.promises.unmet_need or context.resources.lacks(case)
     return bool(lacks) or measurement.is_untimed
 
 
 def _choices(context: RunContext, selection: Selection) -> list[object]:
-    """All that decides which rows a run has, other than the code. Cores set counts of threads."""
+    """Returns all but the code that decides which rows a run has.
+
+    The number of cores is among them, since it sets the counts of threads.
+    """
     named = (selection.groups, selection.filters, selection.measures, selection.baselines)
     return [
         *(sorted(each) for each in (*named, selection.scripts)),
@@ -54,15 +59,14 @@ def _choices(context: RunContext, selection: Selection) -> list[object]:
 
 
 def _sources(suite: Path, measurements: Sequence[Measurement]) -> dict[str, str]:
+    """Returns a digest of each script and each file of the suite, together with its helpers."""
     has_suite = any(not each.script_fields for each in measurements)
     helpers = [digest_of(suite / each) for each in project.helpers(suite)] if has_suite else []
     digests: dict[str, set[str]] = defaultdict(set)
     for each in measurements:
         spec, script = each.case.spec, each.script_fields.get("script")
-        digests[script or spec.file] |= {
-            spec.digest,
-            *([spec.helpers_digest] if script else helpers),
-        }
+        own_helpers = [spec.helpers_digest] if script else helpers
+        digests[script or spec.file] |= {spec.digest, *own_helpers}
     return {name: _digest(sorted(found)) for name, found in digests.items()}
 
 

@@ -25,38 +25,82 @@ class Effort(NamedTuple):
     looks_for_stalls: bool = True  # without that, the row gets no mean
 
     def processes_for(self, case: Case) -> int:
+        """Returns how many processes a case gets, which its benchmark may have fixed."""
         options, repeated = case.spec.options, case.measure in REPEATED
         usual = self.processes if repeated else self.first_call_processes
         fixed = options.processes or (None if repeated else options.samples)
         return fixed if fixed and self.honours_fixed_counts else usual
 
     def fixed_samples(self, case: Case) -> int | None:
+        """Returns the number of samples that the benchmark has fixed, if that applies."""
         fixed = None if self.is_open_ended else case.spec.options.samples
         return fixed if not fixed or self.honours_fixed_counts else min(fixed, self.most_samples)
 
 
-DEFAULT = Effort(3, 5, 20, 200, 0.25, 0.01, 0.1, 1.5)
-QUICK = Effort(1, 1, 10, 30, 0.05, 0.02, 0.03, 0.5, honours_fixed_counts=False)
-# Starting a pair costs more than sampling it, so sampling does not stop when it looks tight.
+# A group's `run`. docs/methods.md explains these figures, under "Sampling".
+DEFAULT = Effort(
+    processes=3,
+    first_call_processes=5,
+    fewest_samples=20,
+    most_samples=200,
+    seconds=0.25,
+    tightness=0.01,
+    warm_up_seconds=0.1,
+    stall_seconds=1.5,
+)
+# --quick gives a rough figure from one process.
+QUICK = Effort(
+    processes=1,
+    first_call_processes=1,
+    fewest_samples=10,
+    most_samples=30,
+    seconds=0.05,
+    tightness=0.02,
+    warm_up_seconds=0.03,
+    stall_seconds=0.5,
+    honours_fixed_counts=False,
+)
+# A comparison. Starting a pair costs more than sampling it, so tightness does not end it.
 PAIRED = Effort(
-    4,
-    4,
-    20,
-    600,
-    0.06,
-    0.0,
-    0.03,
-    2.5,
+    processes=4,
+    first_call_processes=4,
+    fewest_samples=20,
+    most_samples=600,
+    seconds=0.06,
+    tightness=0.0,
+    warm_up_seconds=0.03,
+    stall_seconds=2.5,
     honours_fixed_counts=False,
     is_open_ended=True,
     second_stall_seconds=0.2,
 )
-# Two turns of each side. A traced call costs about 2 ms, and other rows take 100.
+# A competitor's row gets two turns on each side. A traced call costs about 2 ms, and other rows
+# make 100 of them.
 COMPETITOR = PAIRED._replace(fewest_samples=16, most_samples=16, looks_for_stalls=False)
-# One process, as the script alone has, and less time for a row than its own timer would take.
-SCRIPT = Effort(1, 1, 10, 50, 0.03, 0.005, 0.01, 0.1, second_stall_seconds=0)
-# Only a rise of a tenth matters there, and stalls have been looked for on the device.
-HOST_TIME = Effort(
-    1, 1, 20, 60, 0.02, 0.02, 0.03, 0, honours_fixed_counts=False, is_open_ended=True
+# A script's `run` has one process, as the script alone has, and is as quick as its own timer.
+SCRIPT = Effort(
+    processes=1,
+    first_call_processes=1,
+    fewest_samples=10,
+    most_samples=50,
+    seconds=0.03,
+    tightness=0.005,
+    warm_up_seconds=0.01,
+    stall_seconds=0.1,
+    second_stall_seconds=0,
 )
+# Only a rise of a tenth matters in host time, and stalls have been looked for on the device.
+HOST_TIME = Effort(
+    processes=1,
+    first_call_processes=1,
+    fewest_samples=20,
+    most_samples=60,
+    seconds=0.02,
+    tightness=0.02,
+    warm_up_seconds=0.03,
+    stall_seconds=0,
+    honours_fixed_counts=False,
+    is_open_ended=True,
+)
+# `check` applies the gates, and takes no samples.
 GATES_ONLY = QUICK._replace(is_timed=False)

@@ -3,13 +3,17 @@
 from orchestrator.hardware.gpu import Clocks, Gpu
 from orchestrator.runner.clock import Clock
 
-# A big matmul holds its clock through 20 ms, and has lost a tenth by 100 ms.
-_HEAVY_TURN_SECONDS, _LONGEST_PACEABLE_CALL = 0.003, 0.05
-_REST_PER_BUSY_SECOND = 1.0
-_RESTS_AFTER_THROTTLING = (0.1, 0.3, 0.6)
+# A big matmul holds its clock through 20 ms, and has lost a tenth by 100 ms. So turns that keep the
+# card busy for longer than this get a rest between them.
+_HEAVY_TURN_SECONDS = 0.003
+_LONGEST_PACEABLE_CALL = 0.05  # seconds; a longer call throttles the card by itself
+_REST_PER_BUSY_SECOND = 1.0  # so that the card is idle for half of the time
+_RESTS_AFTER_THROTTLING = (0.1, 0.3, 0.6)  # seconds before each retry of a throttled turn
 
 
 class Pacer:
+    """Decides when the GPU rests between turns, and which turns are taken again."""
+
     def __init__(self, gpu: Gpu | None, clock: Clock, may_rest: bool) -> None:
         self._gpu, self._clock, self._may_rest = gpu, clock, may_rest
         self._rests = list(_RESTS_AFTER_THROTTLING)
@@ -17,7 +21,7 @@ class Pacer:
         self._rest_due = 0.0
 
     def rest(self) -> None:
-        """Before a turn, so that none is spent after the last."""
+        """Sleeps for the rest that is due. Call it before a turn, so that none follows the last."""
         if self._rest_due:
             self._clock.sleep(self._rest_due)
         self._rest_due = 0.0

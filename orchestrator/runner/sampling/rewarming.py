@@ -6,13 +6,17 @@ call of its turn, and needed seven calls to come down to the 180 us of a plain l
 
 from orchestrator.runner.sampling.sampler import Sampler
 
-_TRIAL_TURNS, _TRIAL_SAMPLES = 2, 16
+_TRIAL_TURNS = 2  # so that one noisy turn cannot pass for cold caches
+_TRIAL_SAMPLES = 16  # over twice the seven calls of the example above
 _SLOWEST_SAMPLE = 3e-3  # seconds; the caches are refilled in a small part of a slower one
 _WARM_WITHIN = 1.15  # of the fastest sample, which leaves room for noise
 
 
 def samples_to_discard(samplers: list[Sampler]) -> dict[Sampler, int]:
-    """At the start of each turn. The samplers take a few long turns to find out."""
+    """Returns how many samples each sampler should discard at the start of each turn.
+
+    They take a few long turns to find out.
+    """
     tried = [
         each
         for each in samplers
@@ -25,7 +29,10 @@ def samples_to_discard(samplers: list[Sampler]) -> dict[Sampler, int]:
 
 
 def _cold_samples(turns: list[list[float]]) -> int:
-    """Noise only adds time, so each position counts with its fastest turn."""
+    """Returns how many samples come before the first warm one.
+
+    Noise only adds time, so each position counts with its fastest turn.
+    """
     by_position = list(map(min, *turns))
     warm = _WARM_WITHIN * min(by_position)
     return next(position for position, seconds in enumerate(by_position) if seconds <= warm)

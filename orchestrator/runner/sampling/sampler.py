@@ -18,13 +18,16 @@ from orchestrator.runner.sampling.pacing import Pacer
 _BLOCK_SECONDS = 2e-4
 # A GPU's first launch after a wait is slower, and a program makes its calls one after another.
 HOST_TIME_BLOCK_SECONDS = 1e-3
-_TURN_SECONDS = 2e-3
+_TURN_SECONDS = 2e-3  # a busy host changes speed every few milliseconds
 _TRACED_TURN_SECONDS = 2e-2  # starting a trace costs milliseconds
-_MOST_SAMPLES_A_TURN, _MOST_TRACED_SAMPLES_A_TURN = 10, 25
-_STABLE_WITHIN = 0.03
+_MOST_SAMPLES_A_TURN = 10  # as many blocks as fill a turn
+_MOST_TRACED_SAMPLES_A_TURN = 25  # so that even the quickest kernels take several turns
+_STABLE_WITHIN = 0.03  # warming up ends when two readings in a row agree this closely
 
 
 class Sampler:
+    """Takes the samples of one client, a turn at a time. A sample is a block of `calls` calls."""
+
     def __init__(
         self,
         client: WorkerClient,
@@ -33,12 +36,16 @@ class Sampler:
         device_seconds: float = 0.0,
         block_seconds: float = _BLOCK_SECONDS,
     ) -> None:
-        """`device_seconds` keeps a turn short where the timer does not wait for the device."""
+        """Makes a sampler that uses the timer of `method`.
+
+        `device_seconds` is a call's time on the device, which keeps a turn short where the timer
+        does not wait for the device.
+        """
         self.client, self._device_seconds = client, device_seconds
         self._method, self._clock, self._block_seconds = method, clock, block_seconds
         self.is_traced = method.timer in TIMERS and TIMERS[method.timer].uses_profiler
         self.is_on_host = not (method.timer in TIMERS and TIMERS[method.timer].on_device)
-        self.calls = 1  # a sample
+        self.calls = 1  # in each sample
         self.discarded = 0  # samples at the start of each turn, which only refill the caches
         self.samples: list[float] = []
         self.spent = 0.0
@@ -50,7 +57,11 @@ class Sampler:
         self._kernel_seconds: list[dict[str, float]] = []
 
     def warm_up(self, fixed_calls: int | None, most_seconds: float) -> None:
-        """Finds how many calls make a block, and goes on until two turns in a row agree."""
+        """Warms the call up, and finds how many calls make a block.
+
+        It makes `fixed_calls` calls if the benchmark asks for that, and otherwise goes on until two
+        turns in a row agree.
+        """
         deadline, work = self._clock.monotonic() + most_seconds, self.client.record.device_work
         if self.is_traced and fixed_calls is None and self.client.is_first_process and work:
             # Its inspection has just traced such calls, and another trace costs milliseconds.
@@ -90,15 +101,18 @@ class Sampler:
         self.discarded = samples
 
     def trial_turn(self, count: int) -> list[float]:
+        """Takes `count` samples and returns them, without keeping them."""
         return self._take(self.calls, count).seconds
 
     def samples_a_turn(self, most: int | None = None) -> int:
+        """Returns how many samples fit into one turn."""
         if most is None:
             most = _MOST_TRACED_SAMPLES_A_TURN if self.is_traced else _MOST_SAMPLES_A_TURN
         seconds = _TRACED_TURN_SECONDS if self.is_traced else _TURN_SECONDS
         return max(1, min(int(seconds / self.sample_seconds), most))
 
     def take_turn(self, count: int, pacer: Pacer) -> None:
+        """Takes and keeps `count` samples, and tries again if the GPU was throttled meanwhile."""
         work = self.client.record.device_work
         while True:
             pacer.rest()
@@ -120,7 +134,10 @@ class Sampler:
             self._clocks += (clocks,)
 
     def timing(self, stored: int) -> Timing:
-        """Samples after the first `stored` only looked for stalls."""
+        """Returns the timing with the first `stored` samples.
+
+        The later ones only looked for stalls, and count in the mean alone.
+        """
         mean = stalls.mean_cost(self.samples, self._waits, self.calls)
         return Timing(
             self._method,

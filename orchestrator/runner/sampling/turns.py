@@ -12,16 +12,19 @@ from orchestrator.runner.sampling.sampler import Sampler
 
 # A busy host changes speed every few milliseconds, and shorter turns see more of it alike.
 _SAMPLES_A_CLOSE_TURN = 3
-_COSTLY_PAIR_TIGHTNESS, _COSTLY_PAIR_OVERRUN = 0.006, 3
+# A pair that has imported torch goes on until its ratio is this tight.
+_COSTLY_PAIR_TIGHTNESS = 0.006
+_COSTLY_PAIR_OVERRUN = 3  # or until it has spent this many times the effort's seconds
 _DEVICE_TIGHTNESS = 0.003  # processes agree no more closely
-_SLOW_CALLS_STOP_AT = 5, 4  # this many samples, once the time allowed has been spent this often
+_FEWEST_SLOW_SAMPLES = 5  # enough for a median of a call that is too slow for the usual number
+_SLOW_OVERRUN = 4  # a call is that slow once it has spent this many times the effort's seconds
 _TOO_SLOW_FOR_STALLS = (
     f"too slow to call {stalls.RAREST_STALL} times in a process, so a rare stall could go unseen"
 )
 
 
 def take_samples(samplers: list[Sampler], case: Case, effort: Effort, pacer: Pacer) -> None:
-    """Leaves each one's timing in its client's record."""
+    """Has the samplers take turns until each has enough, and puts its timing in its record."""
     by_tag: dict[Tag, list[Sampler]] = {}
     for sampler in samplers:
         sampler.warm_up(case.spec.options.warmup, effort.warm_up_seconds)
@@ -49,7 +52,10 @@ def take_samples(samplers: list[Sampler], case: Case, effort: Effort, pacer: Pac
 
 
 class _TurnPlan:
-    """One implementation on every side. All get the same blocks and turns, so samples pair up."""
+    """Plans the turns of one implementation on every side.
+
+    All sides get the same blocks and turns, so that their samples pair up.
+    """
 
     def __init__(self, samplers: list[Sampler], case: Case, effort: Effort) -> None:
         self._samplers, self._effort = samplers, effort
@@ -79,7 +85,7 @@ class _TurnPlan:
         self._stall_samples: int | None = None  # yet to take, once the median is known
 
     def next_turn(self) -> int:
-        """How many samples each sampler takes next."""
+        """Returns how many samples each sampler takes next, or 0 once they have finished."""
         taken = len(self._samplers[0].samples)
         if self._stall_samples is None and taken > 0 and self._has_enough():
             self._stall_samples = self._plan_stall_search(taken)
@@ -93,7 +99,11 @@ class _TurnPlan:
         return min(self._turn, (self._fixed or self._effort.most_samples) - taken)
 
     def _plan_stall_search(self, taken: int) -> int:
-        """How many more samples make enough calls to meet the rarest stall, at least once."""
+        """Returns how many more samples are needed to meet the rarest stall.
+
+        It aims to meet it twice, or once if that takes too long. If that does too, the row gets a
+        caveat.
+        """
         self.stored = taken
         if not self._effort.looks_for_stalls:
             return 0
@@ -129,10 +139,10 @@ def _has_enough(sampler: Sampler, fixed: int | None, effort: Effort) -> bool:
     if fixed:
         return count >= fixed
     if count < effort.fewest_samples:
-        fewest, overrun = _SLOW_CALLS_STOP_AT
+        fewest = _FEWEST_SLOW_SAMPLES
         if sampler.is_traced and effort.is_open_ended:  # one pair is judged by its own interval
             fewest = FEWEST_FOR_AN_INTERVAL
-        return count >= fewest and sampler.spent > overrun * effort.seconds
+        return count >= fewest and sampler.spent > _SLOW_OVERRUN * effort.seconds
     if count >= effort.most_samples or sampler.spent >= effort.seconds:
         return True
     low, high = median_interval(sampler.samples)

@@ -7,11 +7,14 @@ from orchestrator.protocol.cases import Case, Point
 
 
 def cases_for(case: Case, configs: Sequence[tuple[str, str]]) -> list[Case]:
-    """With several kernels, each config is tried beside the others' usual choices."""
+    """Returns a case for each config, which is given as a kernel's name and the config's.
+
+    With several kernels, each config is tried beside the others' usual choices.
+    """
     has_several = len({kernel for kernel, _ in configs}) > 1
     stem, cases = case.id.rpartition("/")[0], []
     for kernel, name in configs:
-        text = (f"{kernel}." * has_several + name).replace("=", "-")
+        text = (f"{kernel}.{name}" if has_several else name).replace("=", "-")
         point = Point(case.point.labels | {"config": text}, case.point.texts | {"config": text})
         case_id = f"{stem}/config={ids.safe(text)}/{case.measure}"
         cases.append(case._replace(id=case_id, point=point, config=(kernel, name)))
@@ -19,5 +22,5 @@ def cases_for(case: Case, configs: Sequence[tuple[str, str]]) -> list[Case]:
 
 
 def without_config(pattern: str) -> str:
-    """A filter that selects the case which a config's row was made from."""
+    """Returns the filter that selects the case which a config's row was made from."""
     return "/".join(part for part in pattern.split("/") if not part.startswith("config="))

@@ -17,6 +17,8 @@ from orchestrator.runner.sources.scripts.source import ScriptSource
 
 
 class Selected:
+    """The suite's cases and the scripts that one command is to measure."""
+
     def __init__(
         self,
         context: RunContext,
@@ -25,19 +27,16 @@ class Selected:
         selection: Selection,
         exactly: bool = False,
     ) -> None:
-        """`own` is the user's project, of which the sides may be checkouts."""
-        self._context, self._sides, self._selection, self._exactly = (
-            context,
-            sides,
-            selection,
-            exactly,
-        )
+        """Plans the scripts, and starts nothing yet.
+
+        `own` is the user's project, of which the sides may be checkouts. `exactly` is as
+        `Discovery` takes it.
+        """
+        self._context, self._sides = context, sides
+        self._selection, self._exactly = selection, exactly
         self.scripts, self._of_suite = scripts.plan(own, selection, Path.cwd())
-        if (
-            self.scripts
-            and selection.measures
-            and not {"steady", "compile"} & {*selection.measures}
-        ):
+        suits_scripts = not selection.measures or {"steady", "compile"} & {*selection.measures}
+        if self.scripts and not suits_scripts:
             if not self._of_suite:
                 raise UsageError("a script's rows have the measures steady and compile")
             self.scripts = []
@@ -60,7 +59,7 @@ class Selected:
 
     @property
     def broken(self) -> list[str]:
-        """Files that did not import, and scripts that did not reach their end."""
+        """The files that did not import, and the scripts that did not reach their end."""
         return self._broken_files + [e.script.text for e in self.script_sources if e.is_broken]
 
     @property
@@ -71,6 +70,7 @@ class Selected:
         return [*self.skipped_in_suite, *of_scripts]
 
     def find_in_suite(self, will_measure: bool = True) -> list[CaseRun]:
+        """Imports the suite's selected groups, and returns the case runs to measure."""
         if self._of_suite:
             discovery = Discovery(self._context, self._of_suite, self._exactly)
             found = discovery.find(self._sides, will_measure, may_match_nothing=bool(self.scripts))
@@ -84,14 +84,19 @@ class Selected:
         return self.in_suite
 
     def refuse_mistyped(self) -> None:
-        """For once the scripts have run, since only that shows what their rows are."""
+        """Raises if a filter, a parameter or a baseline has matched nothing.
+
+        Call it once the scripts have run, since only that shows what their rows are.
+        """
         if not self.scripts or self.broken:
             return
         cases = [each.case for each in self.case_runs]
         others = [name for each in self.script_sources for name in each.passed_over]
         rows = [(each.id, each.spec.name) for each in cases]
         rows += [(each.partition("@")[0], each.split("/")[1]) for each in self.skipped]
-        for pattern in () if self._selection.shard else self._selection.filters:
+        # What a filter names may lie in another shard.
+        filters = () if self._selection.shard else self._selection.filters
+        for pattern in filters:
             spellings = (pattern, pattern.replace("/compile", "/steady"))
             if not any(names_case(each, *row) for row in rows for each in spellings):
                 known = [*others, *(c.id for c in cases), *(name.split("/")[1] for name in others)]

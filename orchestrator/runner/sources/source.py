@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class StartAgain(CutShort):
-    """A source has stopped its workers in the middle of a visit, which it will offer again."""
+    """Says that a source has stopped its workers in a visit, which it will offer again."""
 
 
 class Stage(NamedTuple):
@@ -31,12 +31,16 @@ class Stage(NamedTuple):
 
 
 class Visit(NamedTuple):
+    """One case that is ready to be measured on these sides."""
+
     case_run: CaseRun
     sides: list[Side]  # which take turns in it
     measure: "Measure | None" = None  # the source's own, in place of the stage's
 
 
 class CaseSource(ABC):
+    """Offers the loop the cases of one group or script, and the workers that can open them."""
+
     group: str
     sides: list[Side]
     has_standalone_cases: bool  # any new worker can set one of them up
@@ -44,15 +48,15 @@ class CaseSource(ABC):
     @property
     @abstractmethod
     def case_runs(self) -> list[CaseRun]:
-        """A script's come to light during the first pass."""
+        """The cases that are known so far. A script's come to light during the first pass."""
 
     @abstractmethod
     def visits(self, stage: Stage) -> Iterator[Visit]:
-        """Each case that is due, as soon as its workers are ready, and until it is due no more."""
+        """Yields each case that is due once its workers are ready, until it is due no more."""
 
     @abstractmethod
     def worker(self, key: WorkerKey, case: Case) -> Worker:
-        """The worker that can open this case during a visit."""
+        """Returns the worker that can open this case during a visit."""
 
     @abstractmethod
     def recover_from(self, failed: Failed) -> None:
@@ -60,10 +64,10 @@ class CaseSource(ABC):
 
     @abstractmethod
     def separate_sides(self, case_run: CaseRun, memory: str) -> None:
-        """From now on the sides are visited one at a time, as both do not fit in this memory."""
+        """Offers the sides one at a time from now on, as both do not fit in this memory."""
 
     def end_pass(self) -> None:  # noqa: B027
-        pass
+        """Stops the workers that the next pass may not use again."""
 
     @abstractmethod
     def close(self) -> None: ...

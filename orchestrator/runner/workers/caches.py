@@ -15,7 +15,7 @@ class CacheFolders:
         self._filled: set[Hashable] = set()
 
     def __getitem__(self, key: Hashable) -> Path:
-        """Empty at first, and then as it was left."""
+        """Returns the key's folder, which is empty at first and afterwards as it was left."""
         if key not in self._folders:
             self._folders[key] = self._parent / str(next(self._numbers))
         return self._folders[key]

@@ -21,7 +21,7 @@ from orchestrator.runner.workers.resources import Resources
 
 
 class WorkerKey(NamedTuple):
-    """The cases that can share a worker."""
+    """Describes a worker. Cases with the same key can share one."""
 
     side: Side
     group: str
@@ -42,13 +42,15 @@ class ScriptLaunch(NamedTuple):
 
 WARM_KINDS = ("plain", "traced")  # apart, because a profiler slows a process's later launches
 _TUNING_KINDS = (*WARM_KINDS, "thorough", "blocking", "sanitized")
+# The kinds of worker that only check, each with the variables that it needs.
 _CHECKING_KINDS = {
     "interpreter": {"TRITON_INTERPRET": "1"},
     "thorough": {},
     "blocking": {"CUDA_LAUNCH_BLOCKING": "1"},
     "sanitized": sanitizer.VARIABLES,
 }
-# A start is left untouched. Any edit of a file that it imports can move it anyway.
+# What each kind of worker records of the code that it runs. A start notes only its files, so that
+# its time is untouched. Any edit of a file that it imports can move it anyway.
 _RECORDED = dict.fromkeys((*WARM_KINDS, "compile", "interpreter"), "functions") | {"fresh": "files"}
 
 
@@ -69,6 +71,7 @@ class WorkerFactory:
         self._workers: list[Worker] = []
 
     def artifacts(self, side: Side) -> Path:
+        """Returns the folder in which this side's workers put what --explain shows."""
         return self.caches["artifacts", side]
 
     def begin_pass(self, number: int) -> None:
@@ -103,7 +106,11 @@ class WorkerFactory:
     def start(
         self, key: WorkerKey, caches: Path, core: int | None = None, passes_ahead: int = 0
     ) -> Worker:
-        """A new worker, which is the caller's to stop. It stays on `core` until it is moved."""
+        """Starts a worker, or one for each rank, which is then the caller's to stop.
+
+        It stays on `core` until it is moved. A spare for a later pass says in `passes_ahead` how
+        much later.
+        """
         if key.ranks == 1:
             return self.start_member(key, caches, self._ranks.gpus(1), None, core, passes_ahead)
         members: list[Member] = []
@@ -131,9 +138,10 @@ class WorkerFactory:
         passes_ahead: int = 0,
         script: ScriptLaunch | None = None,
     ) -> Member:
-        name = f"{next(self._numbers):04}-{key.group[:100]}" + (
-            f"-rank{rank.number}" if rank else ""
-        )
+        """Starts a single process on this machine, which may be one of several ranks."""
+        name = f"{next(self._numbers):04}-{key.group[:100]}"
+        if rank:
+            name += f"-rank{rank.number}"
         project, to_copy = key.side.project, script.to_copy if script else str
         setup = Setup(
             project=to_copy(str(project.root)),
@@ -152,16 +160,7 @@ class WorkerFactory:
             pauses_collection=self._pauses_collection(key, is_script=bool(script)),
             **(self._for_warm_compilers(key, caches) if key.kind in _TUNING_KINDS else {}),
         )
-        # The same on both sides of a pass, and different from pass to pass.
-        variables = {"PYTHONHASHSEED": str(self.pass_number + passes_ahead + 1)}
-        is_warm = key.kind in WARM_KINDS
-        variables |= environment.for_worker(key.threads, caches, gpus, is_warm, setup.device)
-        if key.has_private_home:
-            variables |= private_home.make(caches)
-        if self._ranks.placement and not rank:  # or a library might wait for the launcher's others
-            variables = {k: v for k, v in variables.items() if k not in launcher.VARIABLE_NAMES}
-        variables |= dict(key.side.variables) | (environment.for_rank(rank) if rank else {})
-        variables |= _CHECKING_KINDS.get(key.kind, {})
+        variables = self._variables(key, caches, gpus, rank, setup.device, passes_ahead)
         sanitizes = key.kind == "sanitized" and sanitizer.find()
         first_cpu = rank.local_number * key.threads if rank else 0
         launch = Launch(
@@ -188,14 +187,41 @@ class WorkerFactory:
             self._workers = [each for each in self._workers if each.is_alive] + [worker]
         return worker
 
+    def _variables(
+        self,
+        key: WorkerKey,
+        caches: Path,
+        gpus: list[str],
+        rank: Rank | None,
+        device: str,
+        passes_ahead: int,
+    ) -> dict[str, str]:
+        """Returns a worker's environment, and makes the folders that it names."""
+        # The same on both sides of a pass, and different from pass to pass.
+        variables = {"PYTHONHASHSEED": str(self.pass_number + passes_ahead + 1)}
+        is_warm = key.kind in WARM_KINDS
+        variables |= environment.for_worker(key.threads, caches, gpus, is_warm, device)
+        if key.has_private_home:
+            variables |= private_home.make(caches)
+        if self._ranks.placement and not rank:  # or a library might wait for the launcher's others
+            variables = {k: v for k, v in variables.items() if k not in launcher.VARIABLE_NAMES}
+        variables |= dict(key.side.variables)
+        if rank:
+            variables |= environment.for_rank(rank)
+        return variables | _CHECKING_KINDS.get(key.kind, {})
+
     def _pauses_collection(self, key: WorkerKey, is_script: bool) -> bool:
-        """It lowers a launch by 0.3%, so a group's `run` does without it."""
+        """Whether the worker collects no garbage while it imports a library.
+
+        That lowers a launch by 0.3%, so a group's `run` does without it.
+        """
         is_compared = bool(key.side.name)
         return key.kind in _CHECKING_KINDS or (
             key.kind in WARM_KINDS and (is_compared or is_script)
         )
 
     def _for_warm_compilers(self, key: WorkerKey, caches: Path) -> dict[str, Any]:
+        """Returns the fields of `Setup` by which workers share compiling and autotuning."""
         if key.ranks > 1:  # a rank that skipped the trials would leave the others waiting in them
             return {}
         is_held = self._held_side and self._held_side != key.side

@@ -1,4 +1,4 @@
-"""The workers that stay for a pass, so that its cases share their imports, and the next passes'."""
+"""Keeps workers for a pass, so that its cases share their imports, and spares for later ones."""
 
 import contextlib
 import math
@@ -19,7 +19,10 @@ class _Pooled:
     is_importing: bool = False
 
     def wait(self) -> None:
-        """A failure is left for `with_file` to meet again, and to report."""
+        """Waits for an import that was begun ahead.
+
+        A failure is left for `with_file` to meet again, and to report.
+        """
         if self.is_importing:
             self.is_importing = False
             with contextlib.suppress(WorkerFailed):
@@ -42,11 +45,15 @@ class WorkerPool:
         self.lasting_side = side
 
     def caches(self, key: WorkerKey) -> Path:
-        """A group's workers share theirs, but for the one that empties them before each sample."""
+        """Returns the folder of a worker's compiler caches.
+
+        A group's workers share theirs, but for the `compile` worker, which empties its own before
+        each sample.
+        """
         return self._factory.caches[key if key.kind == "compile" else (key.side, key.group)]
 
     def with_file(self, key: WorkerKey, file: str) -> Worker:
-        """The key's worker, started if need be, with this file imported."""
+        """Returns the key's worker with this file imported, and starts one if need be."""
         if pooled := self._by_key.get(key):
             pooled.wait()
         if pooled and pooled.worker.is_alive and file in pooled.files:
@@ -65,7 +72,7 @@ class WorkerPool:
         return pooled.worker
 
     def start_importing(self, key: WorkerKey, file: str, core: int, passes_ahead: int = 0) -> None:
-        """For this pass, or as a spare for a later one."""
+        """Starts a worker that imports a file, for this pass or as a spare for a later one."""
         worker = self._factory.start(key, self.caches(key), core, passes_ahead)
         worker.allow(self._import_seconds)
         worker.tell(LoadFile(file, warms_triton=True))
@@ -76,6 +83,7 @@ class WorkerPool:
             self._by_key[key] = pooled
 
     def forget_suite(self, key: WorkerKey) -> None:
+        """Has a worker forget the suite's modules, or stops it if it cannot."""
         if (pooled := self._by_key.get(key)) and pooled.worker.is_alive and not pooled.is_exclusive:
             pooled.files.clear()
             pooled.worker.ask(ForgetSuite())
@@ -83,7 +91,7 @@ class WorkerPool:
             self.retire(key)
 
     def import_ahead(self, key: WorkerKey, modules: tuple[str, ...], core: int) -> None:
-        """Readies a worker that has imported none of the project."""
+        """Starts a worker that imports these libraries, and none of the project yet."""
         self.retire(key)
         worker = self._factory.start(key, self.caches(key), core)
         worker.allow(math.inf)  # its answer may not be read for hours
@@ -91,6 +99,7 @@ class WorkerPool:
         self._by_key[key] = _Pooled(worker, set(), is_importing=True)
 
     def promote_spare(self, key: WorkerKey) -> None:
+        """Gives this key the next spare, if it has no worker and there is one."""
         if key not in self and key.kind in WARM_KINDS and self._spares.get(_any_warm(key)):
             self._by_key[key] = self._spares[_any_warm(key)].pop(0)
 
@@ -98,7 +107,7 @@ class WorkerPool:
         return any(self._spares.values())
 
     def wait_for_imports(self) -> None:
-        """No clock may run beside them."""
+        """Waits until no worker is importing, since no clock may run beside one that is."""
         for pooled in (*self._by_key.values(), *self._all_spares()):
             pooled.wait()
 
@@ -117,7 +126,7 @@ class WorkerPool:
         self._retire([key for key in self._by_key if key.side == side], [])
 
     def retire_all(self, kinds: tuple[str, ...] | None = None) -> None:
-        """The spares too."""
+        """Stops every spare, and all the workers of these kinds, or of any kind by default."""
         spares, self._spares = self._all_spares(), {}
         self._retire([key for key in self._by_key if kinds is None or key.kind in kinds], spares)
 
@@ -129,5 +138,5 @@ class WorkerPool:
 
 
 def _any_warm(key: WorkerKey) -> WorkerKey:
-    """Until it is used, a plain worker and a traced one are alike."""
+    """Returns the key under which spares are kept, since plain and traced ones start alike."""
     return key._replace(kind="plain")

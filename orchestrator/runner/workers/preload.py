@@ -19,7 +19,7 @@ class Preloader:
         self._most_workers = most_at_once(cpus, max_memory)
 
     def load(self, files: Mapping[WorkerKey, str], later_passes: int = 0) -> None:
-        """Does not wait for them."""
+        """Starts each key's worker on its file, with spares for later passes. Does not wait."""
         # Threaded libraries size their pools by the cores that they see as they are imported, and
         # ranks have a core each.
         keys = [key for key in files if key.threads == key.ranks == 1]
@@ -38,12 +38,15 @@ class Preloader:
 
 
 def most_at_once(cpus: list[int], max_memory: int) -> int:
-    """How many workers may import at the same time."""
+    """Returns how many workers may import at the same time."""
     return min(len(nearby(cpus)), max_memory // _BYTES_A_WORKER)
 
 
 def nearby(cpus: list[int]) -> list[int]:
-    """What a worker allocates stays on the node where it ran, so it may not leave that node."""
+    """Returns those of the CPUs that are on the first one's NUMA node.
+
+    What a worker allocates stays on the node where it ran, so it may not leave that node.
+    """
     return [cpu for cpu in cpus if _memory_node(cpu) == _memory_node(cpus[0])]
 
 

@@ -16,7 +16,7 @@ class Resources:
         self.count_other_gpu_processes()
 
     def lacks(self, case: Case) -> str | None:
-        """Why the case cannot be measured here."""
+        """Returns why the case cannot be measured here, or None if it can."""
         if case.threads > len(self.cpus):
             return f"needs {case.threads} CPUs, and this run may use {len(self.cpus)}"
         options = case.spec.options
@@ -26,6 +26,6 @@ class Resources:
         return bool(self.ranks.gpus(case.spec.options.ranks))
 
     def count_other_gpu_processes(self) -> None:
-        """Only while none of the run's own could be on the card."""
+        """Counts the processes on the card. Call it only while none of the run's could be there."""
         if self.gpu:
             self.other_gpu_processes = self.gpu.process_count()

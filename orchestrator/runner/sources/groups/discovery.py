@@ -27,7 +27,9 @@ from orchestrator.runner.sources.groups.renamed_cases import pair_renamed
 from orchestrator.runner.workers.factory import WorkerKey
 from orchestrator.runner.workers.preload import Preloader
 
-_SHARED = "discovery.shared"  # no group has a dot in its name
+# The group of the workers that import other groups only to list them. No real group has a dot in
+# its name.
+_SHARED = "discovery.shared"
 
 
 class Discovered(NamedTuple):
@@ -36,10 +38,13 @@ class Discovered(NamedTuple):
 
 
 class Discovery:
-    def __init__(self, context: RunContext, selection: Selection, exactly: bool = False) -> None:
-        """`exactly` takes filters as the ids of rows that were measured before.
+    """Finds the cases that a selection names in the suite of each side."""
 
-        A baseline is then taken only if it is named, and an id need not be among those declared.
+    def __init__(self, context: RunContext, selection: Selection, exactly: bool = False) -> None:
+        """Prepares to find the selection's cases.
+
+        With `exactly`, filters are the ids of rows that were measured before. A baseline is then
+        taken only if it is named, and an id need not be among those declared.
         """
         self._selection, self._exactly, self._conditions = selection, exactly, context.conditions
         self._config_filters = selection.filters
@@ -57,14 +62,17 @@ class Discovery:
     def find(
         self, sides: list[Side], will_measure: bool = True, may_match_nothing: bool = False
     ) -> Discovered:
-        """A filter `may_match_nothing` here if it could be meant for a script."""
+        """Imports the selected groups, and returns their selected cases.
+
+        A filter that matches nothing is an error, unless it `may_match_nothing` because it could be
+        meant for a script.
+        """
         cases, selection = self._cases(sides, will_measure), self._selection
         if len(sides) == 2:
             selection = pair_renamed(cases, sides[0], sides[1], selection)
         every = [list(by_side.values())[-1] for by_side in cases.values()]
-        if not (
-            self._broken or may_match_nothing
-        ):  # what seems mistyped may be in a file that did not import
+        # What seems mistyped may be in a file that did not import.
+        if not (self._broken or may_match_nothing):
             plan.refuse_mistyped(every, selection)
         wants = _wants_exactly if self._exactly else plan.wants
         case_runs = [
@@ -78,6 +86,7 @@ class Discovery:
         return Discovered(case_runs, self._broken)
 
     def _by_config(self, case_run: CaseRun) -> list[CaseRun]:
+        """Returns a case run for each autotune config of this one, or itself if it has none."""
         by_id: dict[str, dict[Side, Case]] = {}
         for side, case in case_run.cases.items():
             if case.measure in REPEATED and case_run.due(side) and case.spec.options.ranks == 1:
@@ -95,6 +104,11 @@ class Discovery:
         return runs if by_id else [case_run]
 
     def _cases(self, sides: list[Side], will_measure: bool) -> dict[str, dict[Side, Case]]:
+        """Returns the chosen groups' cases, by id and side.
+
+        It first imports only the files that seem to hold what the filters name, and all of them if
+        that misses something.
+        """
         suites = {side: side.project.suite for side in sides}
         files = {
             side: project.groups(path) if path.is_dir() else {} for side, path in suites.items()
@@ -118,21 +132,27 @@ class Discovery:
     def _cases_in(
         self, groups: list[str], files: dict[Side, dict[str, list[str]]], will_measure: bool
     ) -> dict[str, dict[Side, Case]]:
-        """The first group's workers stay to measure it. The others share one import of torch."""
+        """Imports these files of these groups, and returns their cases by id and side.
+
+        The first group's workers stay to measure it. The others share one import of torch.
+        """
         groups = [group for group in groups if any(group in each for each in files.values())]
         by_group = {}
-        for group in [*groups[1:], groups[0]] if will_measure else groups:
+        in_order = [*groups[1:], groups[0]] if will_measure else groups
+        for group in in_order:
             self._emit(Activity(f"importing {group}"))
             is_own = will_measure and group == groups[0]
             having = (side for side in files if group in files[side])
             keys = {
                 self._key(side, group if is_own else _SHARED): files[side][group] for side in having
             }
-            for key in [WorkerKey(side, _SHARED, 1, "plain") for side in files] if is_own else ():
-                self._pool.retire(key)
+            if is_own:
+                for side in files:
+                    self._pool.retire(WorkerKey(side, _SHARED, 1, "plain"))
             by_group[group] = self._cases_of_group(group, keys)
-            for key in () if is_own else keys:
-                self._pool.forget_suite(key)
+            if not is_own:
+                for key in keys:
+                    self._pool.forget_suite(key)
         return {name: cases for group in groups for name, cases in by_group[group].items()}
 
     def _key(self, side: Side, group: str) -> WorkerKey:
@@ -157,6 +177,7 @@ class Discovery:
         return found
 
     def _specs(self, key: WorkerKey, group: str, files: list[str]) -> list[Spec]:
+        """Returns the benchmarks of a group's files, and reports each file that is broken."""
         specs: dict[str, Spec] = {}
         suite = key.side.project.suite
         for file in files:
@@ -180,7 +201,10 @@ class Discovery:
         self._broken.append(file)
 
     def _describe(self, key: WorkerKey, group: str, file: str) -> list[Spec]:
-        """A value given with --param need suit only the benchmarks that were selected."""
+        """Returns the benchmarks of one file, with the values of --param put in.
+
+        Those values need suit only the benchmarks that were selected.
+        """
         overrides = dict(self._selection.params)
         try:
             return self._pool.with_file(key, file).ask(DescribeFile(file, overrides))
@@ -196,7 +220,10 @@ class Discovery:
     def _spelled_out(
         self, key: WorkerKey, group: str, spec: Spec, declared: list[Case]
     ) -> Iterator[Case]:
-        """The cases whose ids hold values from an earlier --param, or another machine's threads."""
+        """Yields the cases that a filter spells out in full, but that are not declared.
+
+        Such an id holds values from an earlier --param, or another machine's count of threads.
+        """
         plain = (each for each in self._selection.filters if not set("*?[") & {*each})
         ids = {pattern.partition("@")[0] for pattern in plain}
         for case_id in sorted(ids - {case.id for case in declared}):

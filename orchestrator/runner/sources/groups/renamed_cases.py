@@ -11,7 +11,8 @@ def pair_renamed(
     cases: dict[str, dict[Side, Case]], base: Side, new: Side, selection: Selection
 ) -> Selection:
     """Moves BASE's case under NEW's id. Returns a selection in which either id names the pair."""
-    gone, added = ([key for key in cases if [*cases[key]] == [side]] for side in (base, new))
+    gone = [case_id for case_id, by_side in cases.items() if [*by_side] == [base]]
+    added = [case_id for case_id, by_side in cases.items() if [*by_side] == [new]]
     filters, superseded = list(selection.filters), set()
     for new_id, former_id in match_renamed(gone, added).items():
         former = cases.pop(former_id)[base]
@@ -21,6 +22,6 @@ def pair_renamed(
             if names_former and not names_case(pattern, new_id, former.spec.name):
                 filters.append(new_id + "".join(pattern.partition("@")[1:]))
                 superseded.add(pattern)
-    every = [case for by_side in cases.values() for case in [*by_side.values()][-1:]]
+    every = [[*by_side.values()][-1] for by_side in cases.values()]
     unused = {p for p in superseded if not any(names_case(p, c.id, c.spec.name) for c in every)}
     return selection._replace(filters=tuple(each for each in filters if each not in unused))

@@ -15,6 +15,7 @@ from orchestrator.runner.workers.preload import Preloader
 
 
 def by_group(context: RunContext, case_runs: list[CaseRun]) -> list[CaseSource]:
+    """Returns a source for each group among these case runs."""
     groups = itertools.groupby(case_runs, key=lambda each: each.case.group)
     return [GroupSource(context, list(of_group)) for _, of_group in groups]
 
@@ -65,6 +66,7 @@ class GroupSource(CaseSource):
             self._pool.retire_all()
 
     def _preload(self, pending: list[CaseRun], stage: Stage) -> None:
+        """Has the workers of this stage, and spares for later passes, begin their imports."""
         files = _first_files(pending, stage)
         self._reuse_discovery_workers(files)
         # Spares would only be in the way of a measure that starts its own processes.
@@ -75,7 +77,10 @@ class GroupSource(CaseSource):
         self._preloader.load(files, later_passes if are_pooled and stage.is_traced else 0)
 
     def _reuse_discovery_workers(self, files: dict[WorkerKey, str]) -> None:
-        """They have only imported, so one that no plain case needs can be the traced one."""
+        """Turns a plain worker that no case needs into the traced one.
+
+        That is safe because it has only imported.
+        """
         for key in [each for each in files if each.kind == "traced"]:
             plain = key._replace(kind="plain")
             if plain in self._pool and plain not in files:
@@ -83,7 +88,7 @@ class GroupSource(CaseSource):
 
 
 def _first_files(pending: list[CaseRun], stage: Stage) -> dict[WorkerKey, str]:
-    """What each pooled worker of the next pass will import first."""
+    """Returns the file that each pooled worker of the next pass will import first."""
     files: dict[WorkerKey, str] = {}
     for case_run in (each for each in pending if not each.scarce_memory):
         for side in case_run.sides_in_order():

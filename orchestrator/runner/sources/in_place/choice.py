@@ -12,13 +12,18 @@ _IN_ORDER_OF_CHOICE: tuple[Kind, ...] = ("stretch", "range", "step", "program")
 
 
 def rows(sides: Sequence[list[Part]], is_same_script: bool) -> list[Row]:
+    """Returns the rows of a program, from the parts that each side has reported."""
     if any(part.kind == "test" for parts in sides for part in parts):
         return list(_of_tests(sides))
     return [row for kind in _kinds(sides) for row in _paired(sides, kind, is_same_script)]
 
 
 def _kinds(sides: Sequence[list[Part]]) -> list[Kind]:
-    """The first that every side has, so that a change which adds a timer is still compared."""
+    """Returns the kinds of part that become rows.
+
+    That is the first kind which every side has, so that a change which adds a timer is still
+    compared.
+    """
     own = [[k for k in _IN_ORDER_OF_CHOICE if _of_kind(parts, k)] for parts in sides]
     shared = [kind for kind in own[0] if all(kind in each for each in own)]
     if not shared:
@@ -42,15 +47,18 @@ def _paired(sides: Sequence[list[Part]], kind: Kind, is_same_script: bool) -> It
     idle_base, idle_new = (
         {e.call.id: e for e in parts if e.kind == kind and not e.is_row} for parts in sides
     )
-    calls = ([each.call for each in side.values()] for side in (base, new))
-    pairs = pairing.pair(next(calls), next(calls), is_same_script)
+    base_calls, new_calls = ([each.call for each in side.values()] for side in (base, new))
+    pairs = pairing.pair(base_calls, new_calls, is_same_script)
     for name, part in new.items():
         yield base.pop(pairs[name]) if name in pairs else idle_base.get(name), part
     yield from ((part, idle_new.get(name)) for name, part in base.items())
 
 
 def _of_tests(sides: Sequence[list[Part]]) -> Iterator[Row]:
-    """A test that times something by hand has those stretches for its rows, unless it fails."""
+    """Yields a row for each test.
+
+    A test that times something by hand has those stretches for its rows instead, unless it fails.
+    """
     by_id = [{part.call.id: part for part in parts} for parts in sides]
     names = dict.fromkeys(name for each in reversed(by_id) for name in each)
     found = [tuple(each.get(name) for each in by_id) for name in names]

@@ -5,13 +5,19 @@ from collections.abc import Sequence
 from orchestrator.protocol.programs import Part
 
 _FEWEST_REPEATS = 4  # of which the first warms up
-# Rises in a test's one cold call. If the same lines ran, anything less than a doubling is noise.
-_SUSPICIOUS_SHARE, _IF_SAME_LINES, _SUSPICIOUS_SECONDS = 0.3, 1.0, 100e-6
+# A test's one cold call hints at a rise if its host time is up by this share, plus the seconds
+# below. That is under the rise at which a test fails, since a hint costs only another run.
+_SUSPICIOUS_SHARE = 0.3
+_IF_SAME_LINES = 1.0  # if the same lines ran, anything less than a doubling is noise
+_SUSPICIOUS_SECONDS = 100e-6
 _SUSPICIOUS_IN_A_FUNCTION = 1e-3  # a cold call of a small helper takes up to about this
 
 
 def is_needed(sides: Sequence[Part], lacks_cupti: bool) -> bool:
-    """`sides` has the row's part on each side that has it, as the first run found them."""
+    """Whether a row needs another run for its host time.
+
+    `sides` has the row's part on each side that has it, as the first run found them.
+    """
     base, new = sides[0], sides[-1]
     if lacks_cupti or (new.test and new.kind != "test"):
         return False
@@ -43,5 +49,8 @@ def _seconds_by_function(part: Part) -> dict[str, float]:
 
 
 def _outside_the_time(part: Part) -> float:
-    """On the CPU, the operators' share of the host's time is the row's own time."""
+    """Returns the host's seconds that the row's own time does not cover.
+
+    On the CPU, the operators' share of the host's time is the row's own time.
+    """
     return part.traced_host_seconds - (0.0 if part.on_device else sum(part.work_seconds))

@@ -21,7 +21,7 @@ from orchestrator.runner.side import Side
 from orchestrator.runner.sources.source import CaseSource
 
 _METHOD = Method(IN_PLACE, "warm", in_blocks=False)
-_MOST_NAMES = 32
+_MOST_NAMES = 32  # of kernels, which keeps a stored row small
 _OF_A_WARM_CALL = ("syncs", "kernels", "operators", "allocations")
 _UNCHECKED = "it was timed in place, where nothing compares its results"
 _UNCHECKED_TEST = "its test passed, and nothing else compares its results"
@@ -34,6 +34,8 @@ _ONLY_COMPILED = "with no GPU a Triton kernel is compiled, but not run"
 
 
 class Reading(NamedTuple):
+    """What one run of a program has found of one row, on one side."""
+
     part: Part
     samples: list[float]
     basis: Basis
@@ -44,6 +46,8 @@ class Reading(NamedTuple):
 
 
 class InPlaceMeasure(Measure):
+    """Records the readings that `load` has given it. It asks nothing of a worker."""
+
     def __init__(self, context: RunContext, source: CaseSource) -> None:
         super().__init__(context, ResultChecks(context, source.has_standalone_cases), source)
         self._readings: dict[Side, Reading] = {}
@@ -124,12 +128,15 @@ def _record_host_time(measurement: Measurement, reading: Reading | None) -> None
 
 
 def _mean(samples: list[float]) -> float | None:
-    """Shows work that only some steps do. What happens once may be a late warm-up."""
+    """Returns the mean without the slowest sample, which shows work that only some steps do.
+
+    What happens only once may be a late warm-up.
+    """
     return fmean(sorted(samples)[:-1]) if len(samples) > 1 else None
 
 
 def _typical(tables: list[list[KernelDetail]]) -> list[KernelDetail]:
-    """The last process's kernels, each with its median time over all processes."""
+    """Returns the last process's kernels, each with its median time over all processes."""
     seconds: dict[object, list[float]] = {}
     for kernel in (each for table in tables for each in table):
         seconds.setdefault(_identity(kernel), []).append(kernel["seconds"] or 0.0)

@@ -29,7 +29,7 @@ from orchestrator.runner.sources.source import CaseSource, Stage, Visit
 
 # Each pass is a whole run of the program, so a row that noise leaves unclear stops here.
 _MOST_PASSES = 8
-_TRACE_ATTEMPTS = 3
+_TRACE_ATTEMPTS = 3  # runs whose traces lost a row's records, before that row fails
 _FEWEST_UNTRACED = 2  # samples, for a row on the host to rest on those alone
 _WHAT_IS_TIMED: dict[Kind, str] = {
     "stretch": "the stretches that it times by hand",
@@ -45,7 +45,7 @@ _EDITED_TEST = "the test was edited, and gives the project other inputs. --same-
 
 @dataclass
 class _Purpose:
-    """Tells the driver what its processes are for."""
+    """Tells the driver that a run goes straight to its end. See `driver.Purpose`."""
 
     is_traced: bool
     tests: frozenset[str] | None
@@ -67,10 +67,15 @@ class _Row:
 
 
 class Program:
+    """The rows of a script that is timed in place, and the runs that measure them."""
+
     def __init__(
         self, context: RunContext, script: Script, source: CaseSource, driver: Driver, new: Side
     ) -> None:
-        """The driver has taken every side to its end, or to where it broke."""
+        """Makes the rows from the first run.
+
+        The driver must have taken every side to its end, or to where it broke.
+        """
         self._context, self._script, self._driver, self._new = context, script, driver, new
         self._sides = source.sides
         self._cases, self._measure = CaseMaker(script, self._sides), InPlaceMeasure(context, source)
@@ -91,6 +96,7 @@ class Program:
         return [each.case_run for each in self._rows]
 
     def visits(self, stage: Stage) -> Iterator[Visit]:
+        """Runs the program as often as its rows need, and yields a visit for each row."""
         if not stage.is_traced:
             self._unused = {}
         while due := [e for e in self._rows if e.is_measurable and stage.due_sides(e.case_run)]:
@@ -107,6 +113,7 @@ class Program:
         self._unused[side] = {(each.kind, each.call.id): each for each in report.parts}
 
     def _run(self, due: list[_Row], stage: Stage) -> None:
+        """Runs the program once on each side that these rows need, with only their tests."""
         driver = self._driver
         wanted = {side for row in due for side in stage.due_sides(row.case_run)}
         sides = [side for side in due[0].case_run.sides_in_order() if side in wanted]
@@ -165,6 +172,7 @@ class Program:
         }
 
     def _note_missing(self, row: _Row, sides: list[Side], parts: dict[Side, Part]) -> None:
+        """Deals with a row that has no reading on these sides: it waits, stops, skips or fails."""
         lost = [side for side in sides if side in parts and parts[side].lost_repeats]
         if lost:
             row.lost_traces += 1
@@ -200,7 +208,10 @@ class Program:
         self._say_what_is_timed(chosen, last)
 
     def _note_reach(self, side: Side) -> None:
-        """A test with no row can still fail, so a change that reaches it must start the program."""
+        """Gives each row what it ran, and leaves the rest with the side's listing.
+
+        A test with no row can still fail, so a change that reaches it must start the program.
+        """
         listing = self._driver.listings[side]
         if not (whole := listing.reach):
             return
@@ -228,7 +239,11 @@ class Program:
             )
 
     def _add_row(self, parts: dict[Side, Part]) -> None:
-        """A side whose program broke has failed in every row, which was reported then."""
+        """Adds the row of these parts.
+
+        It fails on a side whose program broke, which has been reported once already, and on NEW if
+        its part has vanished.
+        """
         calls = {side: part.call for side, part in parts.items()}
         seen_on, call = [*calls.items()][-1]
         breaks = self._driver.listings.failures
@@ -255,6 +270,7 @@ class Program:
     def _note_outcome(
         self, case_run: CaseRun, side: Side, part: Part, parts: dict[Side, Part]
     ) -> None:
+        """Fails or skips one side of a row, according to how its test or part ended."""
         (measurement,), base = case_run.measurements(side), case_run.sides[0]
         is_new = side != base and base in parts
         is_unedited = is_new and has_same_source(case_run.cases[base], case_run.cases[side])
@@ -278,13 +294,20 @@ class Program:
 
 
 def _failure_of_test(broken: Broken) -> Failure:
-    """Its first sentence makes a test that fails on both sides alike there, whatever it says."""
+    """Returns the failure of a test.
+
+    It always begins with the same sentence, so that a test which fails on both sides counts as
+    failing alike.
+    """
     first, _, rest = broken.message.partition("\n")
     return Failure(f"the test failed. {first}", "\n".join(filter(None, [rest, broken.traceback])))
 
 
 def _samples(parts: dict[Side, Part], lacks_cupti: bool) -> dict[Side, tuple[list[float], Basis]]:
-    """Sides that work on the host are timed alike, by the best clock that both have enough of."""
+    """Returns each side's samples, and what they are a time of.
+
+    Sides that work on the host are timed alike, by the best clock that both have enough of.
+    """
     is_untraced = all(len(each.untraced_seconds) >= _FEWEST_UNTRACED for each in parts.values())
     found: dict[Side, tuple[list[float], Basis]] = {}
     for side, part in parts.items():
@@ -307,6 +330,6 @@ def _host_samples(parts: dict[Side, Part]) -> dict[Side, tuple[list[float], Basi
 
 
 def _has_its_basis(row: _Row, found: dict[Side, Reading]) -> bool:
-    """Whether this run has timed it as the earlier ones did."""
+    """Whether this run has timed the row by the same clock as the earlier ones did."""
     earlier = ((m.side, m.script_fields.get("in_place")) for m in row.case_run.due())
     return all(not known or known["basis"] == found[side].basis for side, known in earlier)

@@ -6,7 +6,7 @@ from orchestrator.protocol.replies import Reach
 
 
 def with_tests(whole: Reach, tests: Collection[str]) -> Reach:
-    """What ran outside every test, and what these ran."""
+    """Returns what the program ran outside every test, together with what these tests ran."""
     own = [each for each in whole.of_tests if each.test in tests]
     ran = {*whole.ran}.union(*(each.ran for each in own))
     launched = {*whole.launched}.union(*(each.launched for each in own))

@@ -17,6 +17,8 @@ from orchestrator.runner.sources import configs
 
 @dataclass(eq=False)
 class ScriptRow:
+    """One call of a timer, with the case runs that measure it."""
+
     calls: dict[Side, ScriptCall]  # on each side that makes it
     case_runs: list[CaseRun]  # one, or under --autotune each one for each config
     awaits_configs: bool = False
@@ -33,12 +35,17 @@ class ScriptRow:
 
 
 class CaseMaker:
+    """Makes the cases and the case runs of one script."""
+
     def __init__(self, script: Script, sides: list[Side]) -> None:
         self._script, self._sides = script, sides
         self._digest_of = functools.cache(digest_of)
 
     def case(self, side: Side, call: ScriptCall, seen_on: Side | None = None) -> Case:
-        """`seen_on` is the side that made the call, if this one has failed to."""
+        """Returns a side's case for a call.
+
+        `seen_on` is the side that made the call, if this one has failed to.
+        """
         script, root = self._script, side.project.root
         options = Options(
             measures=("steady",),
@@ -72,6 +79,7 @@ class CaseMaker:
         return cases | {side: self.case(side, call, seen_on) for side in broken}
 
     def case_run(self, cases: dict[Side, Case], calls: dict[Side, ScriptCall]) -> CaseRun:
+        """Returns the run of these cases, whose rows will say which script they came from."""
         call = [*calls.values()][-1]
         ordered = {side: cases[side] for side in self._sides if side in cases}
         case_run = CaseRun(ordered, lambda _, tag: tag == call.tag, call.tag)
@@ -88,7 +96,10 @@ class CaseMaker:
         return case_run
 
     def by_config(self, row: ScriptRow, listed: dict[Side, list[tuple[str, str]]]) -> list[CaseRun]:
-        """A side whose configs were not listed is taken to have the other's."""
+        """Returns a case run for each autotune config of a row.
+
+        A side whose configs were not listed is taken to have the other's.
+        """
         by_id: dict[str, dict[Side, Case]] = {}
         cases = row.case_runs[0].cases
         for side in row.calls:

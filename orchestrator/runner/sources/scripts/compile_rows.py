@@ -9,6 +9,7 @@ _NOTE = "the time that Triton reported for compiling its kernels, in the script'
 
 
 def of(steady: Measurement) -> Measurement | None:
+    """Returns the `compile` measurement of a call, or None if not all its kernels were compiled."""
     record = steady.latest
     seconds = [each.get("compile_seconds", 0.0) for each in record.details.get("compiled", [])]
     if steady.failure or not seconds or not all(seconds):  # a cache may have served some

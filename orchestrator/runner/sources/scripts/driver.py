@@ -35,18 +35,21 @@ Target = str | int  # a row's id, or a position in the side's listing
 
 _TURNS_BETWEEN_MEMORY_CHECKS = 16  # each takes milliseconds
 _SLOW_STAND_IN = " There is no GPU, so the script's torch operations run on the CPU."
-_SAMPLES_HANDED_BACK = 20
+_SAMPLES_HANDED_BACK = 20  # of a call that is settled, which is enough for the script to summarise
 
 
 class Purpose(Protocol):
-    """What the processes that start now are for."""
+    """Tells the driver what the processes that start now are for."""
 
     is_traced: bool
     records: Recording
     tests: frozenset[str] | None  # those to run, if not all, of a program that is timed in place
 
-    def must_stop_in(self, side: Side, row_id: str) -> bool: ...
-    def samples(self, side: Side, row_id: str) -> list[float] | None: ...
+    def must_stop_in(self, side: Side, row_id: str) -> bool:
+        """Whether the process must stop in this call, so that it can be measured."""
+
+    def samples(self, side: Side, row_id: str) -> list[float] | None:
+        """Returns the samples that the script's timer gives back for this call, if it has any."""
 
 
 class _Break(NamedTuple):
@@ -57,6 +60,8 @@ class _Break(NamedTuple):
 
 
 class Driver:
+    """Owns each side's running process of one script, and the listings of what they did."""
+
     def __init__(
         self,
         context: RunContext,
@@ -74,11 +79,11 @@ class Driver:
         self.scarce_memory: str | None = None
 
     def worker(self, side: Side) -> Worker:
-        """Its latest, which may have been stopped."""
+        """Returns the side's latest worker, which may have been stopped."""
         return self._workers[side]
 
     def report(self, side: Side) -> Report | None:
-        """Of a program that was timed in place, and whose present process has come to its end."""
+        """Returns the report of a program that was timed in place, if its process has ended."""
         end = self._processes[side].end
         return end.program if end else None
 
@@ -89,7 +94,10 @@ class Driver:
     def advance_to(
         self, targets: Mapping[Side, Target], purpose: Purpose
     ) -> dict[Side, ScriptCall]:
-        """The result lacks a side whose script ended or broke first."""
+        """Takes each side's script to its target, and returns the calls in which they have stopped.
+
+        The result lacks a side whose script ended or broke first.
+        """
         if self.scarce_memory and len(targets) > 1:
             raise OutOfMemoryTogether(self.scarce_memory)
         if self.scarce_memory:
@@ -101,7 +109,11 @@ class Driver:
                 self.stop(*self._processes)
 
     def separate_sides(self, memory: str) -> None:
-        """What was listed beside the other side may have been cut to the memory that was left."""
+        """Runs the sides one at a time from now on.
+
+        Their calls are listed anew, since a sweep may have been cut to the memory that the other
+        side left.
+        """
         self.stop(*self._processes)
         self._starter.spares.leave_the_device()
         if memory == "host":
@@ -118,7 +130,7 @@ class Driver:
         self.listings.list_anew(new)
 
     def discard_answers(self) -> None:
-        """Of a visit that was broken off."""
+        """Drops the answers that were read ahead for a visit which was broken off."""
         for process in self._processes.values():
             process.worker.discard_answer()
 
@@ -153,7 +165,7 @@ class Driver:
         return {side: call for side, call in calls.items() if call}
 
     def _later_runs(self, purpose: Purpose) -> list[int]:
-        """For each run that is likely to follow the one that starts now, how many passes later."""
+        """Returns, for each run that is likely to follow this one, how many passes later it is."""
         if self.listings.is_in_place or self._workarounds.is_timed_in_place:
             return []
         is_compared, on_gpu = len(self.listings) > 1, bool(self._context.resources.gpu)
@@ -166,6 +178,7 @@ class Driver:
         return [*in_this_pass, 1, 1] if on_gpu else [1, 2, 3]
 
     def _row_id(self, side: Side, target: Target) -> str | None:
+        """Returns the id of a target, or None for a position that has not been listed yet."""
         if isinstance(target, str):
             return target
         calls = self.listings[side].calls
@@ -177,7 +190,10 @@ class Driver:
         return process.has_ended or bool(process.call and process.call.row_id == row_id)
 
     def _whose_turn(self, sides: list[Side]) -> list[Side]:
-        """Programs that are timed in place run one at a time, on the core that samples share."""
+        """Returns those of these sides that go on next.
+
+        Programs that are timed in place run one at a time, on the core that samples share.
+        """
         turns = {side: turn.progress for side in sides if (turn := self._processes[side].turn)}
         if others := [side for side in sides if side not in turns]:
             return others
@@ -189,7 +205,7 @@ class Driver:
         return [side]
 
     def _step(self, sides: list[Side], purpose: Purpose) -> None:
-        """Each side goes on to its next stop."""
+        """Takes each of these sides to its next stop, and checks that they still fit in memory."""
         requests = {}
         for side in sides:
             process = self._processes[side]
@@ -323,6 +339,9 @@ class Driver:
         )
 
     def _bases_memory_answers(self) -> dict[str, Any]:
-        """An edited script may ask other questions under the same names."""
+        """Returns the answers that BASE got about memory, if the script is the same on both sides.
+
+        An edited script may ask other questions under the same names.
+        """
         is_same = self._script.is_same_in(side.project.root for side in self.listings)
         return next(iter(self.listings.values())).memory_answers if is_same else {}

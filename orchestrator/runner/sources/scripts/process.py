@@ -16,6 +16,8 @@ from orchestrator.protocol.scripts import (
 
 
 class ScriptProcess:
+    """Tracks where one process of a script has stopped, and which calls it has passed."""
+
     def __init__(self, worker: Worker, start: RunScript) -> None:
         self.worker = worker
         self.call: ScriptCall | None = None  # in which it has stopped
@@ -51,11 +53,17 @@ class ScriptProcess:
         self.has_ended = True
 
     def can_reach(self, row_id: str | None) -> bool:
-        """None stands for a call that has not been seen yet."""
+        """Whether this call still lies ahead of the process.
+
+        A `row_id` of None stands for a call that has not been seen yet.
+        """
         return self.worker.is_alive and not self.has_ended and row_id not in self._passed
 
     def next_request(self, samples: list[float] | None) -> Request[Any]:
-        """`samples` are those of the call in which it has stopped, if that was measured."""
+        """Returns the request that sends the script on from where it has stopped.
+
+        `samples` are those of the call in which it has stopped, if that was measured.
+        """
         start, call = self._next_start, self.call
         if self.turn:
             self.turns += 1

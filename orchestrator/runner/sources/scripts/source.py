@@ -34,7 +34,7 @@ class _Purpose:
     """Tells the driver where the processes of a stage must stop, and what the other calls took."""
 
     def __init__(self, rows: dict[tuple[Side, str], ScriptRow], stage: Stage | None) -> None:
-        """With no `stage`, a process only shows which exceptions the script catches."""
+        """Makes the purpose of a stage. With none, a process only shows what the script catches."""
         self._rows, self._stage = rows, stage
         self.is_traced = bool(stage and stage.is_traced)
         self.tests: frozenset[str] | None = None
@@ -47,7 +47,7 @@ class _Purpose:
         return bool(row and self._stage and side in _due_sides(row, self._stage))
 
     def samples(self, side: Side, row_id: str) -> list[float] | None:
-        """Of its fastest config, if each is a row."""
+        """Returns the row's latest samples, which are its fastest config's if each is a row."""
         if not (row := self._rows.get((side, row_id))):
             return None
         measured = (m for each in row.case_runs for m in each.measurements(side))
@@ -95,7 +95,7 @@ class ScriptSource(CaseSource):
         return list(dict.fromkeys(name for end in ends for name in end.passed_over))
 
     def reach_between_rows(self, side: Side) -> Reach | None:
-        """None unless the script came to its end, in a run that records what it runs."""
+        """Returns what the script ran outside its rows, if it came to its end and recorded that."""
         listing = self._driver.listings.get(side)
         return listing.reach if listing and listing.end and not listing.failure else None
 
@@ -120,7 +120,10 @@ class ScriptSource(CaseSource):
         return self._driver.worker(key.side)
 
     def recover_from(self, failed: Failed) -> None:
-        """A call that merely raised has left its script able to go on to the next."""
+        """Stops the processes in which a gate failed.
+
+        A call that merely raised has left its script able to go on to the next.
+        """
         self._driver.discard_answers()
         if failed.failure.faults:
             self._driver.stop(*(each.side for each in failed.measurements))
@@ -142,6 +145,7 @@ class ScriptSource(CaseSource):
             case_run.separate_sides(self._driver.scarce_memory)
 
     def _discover(self, stage: Stage) -> Iterator[Visit]:
+        """Lists every call, and yields visits as it goes while the sides make the same ones."""
         driver, purpose = self._driver, _Purpose(self._by_call, stage)
         while not driver.scarce_memory:
             calls = driver.advance_to(dict.fromkeys(self.sides, len(self._rows)), purpose)
@@ -168,12 +172,14 @@ class ScriptSource(CaseSource):
         self._note_ends()
 
     def _list_the_rest(self, purpose: _Purpose) -> None:
+        """Runs each side to its end, only to see which calls it makes."""
         driver = self._driver
         while open_sides := [s for s in self.sides if not driver.listings[s].is_complete]:
             sides = driver.in_batches(open_sides)[0]
             driver.advance_to(dict.fromkeys(sides, THE_END), purpose)
 
     def _pair_the_rest(self) -> None:
+        """Adds rows for the listed calls that have none yet."""
         rest = {
             side: [*each.calls.values()][len(self._rows) :]
             for side, each in self._driver.listings.items()
@@ -239,6 +245,7 @@ class ScriptSource(CaseSource):
         return row
 
     def _offer(self, row: ScriptRow, sides: list[Side], stage: Stage) -> Iterator[Visit]:
+        """Takes these sides to a row's call, and yields visits until it is due no more."""
         while due := [each for each in _due_sides(row, stage) if each in sides]:
             targets = {side: row.calls[side].row_id for side in due}
             if len(self._driver.advance_to(targets, _Purpose(self._by_call, stage))) < len(due):
@@ -251,6 +258,7 @@ class ScriptSource(CaseSource):
         return None
 
     def _give_up(self, row: ScriptRow) -> None:
+        """Stops measuring a row whose call a later run of the script did not come to."""
         row.give_up()
         self._report_breaks()
         for measurement in (each for case_run in row.case_runs for each in case_run.due()):
@@ -258,6 +266,7 @@ class ScriptSource(CaseSource):
                 measurement.skip_because(_NOT_MADE_AGAIN)
 
     def _list_configs(self, row: ScriptRow, sides: list[Side]) -> None:
+        """Under --autotune each, replaces a row's case run with one for each config."""
         if not row.awaits_configs:
             return
         row.stop_awaiting_configs()
@@ -279,6 +288,7 @@ class ScriptSource(CaseSource):
                 self._context.diagnostics.report(side, self.script.text, failure)
 
     def _note_ends(self) -> None:
+        """Adds perf_report's figures to the rows, and warns of timers in child processes."""
         ends = {side: each.end for side, each in self._driver.listings.items() if each.end}
         for side, end in ends.items():
             for name, value, label in end.reported:

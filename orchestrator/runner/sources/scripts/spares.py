@@ -19,13 +19,15 @@ class Spare(NamedTuple):
 
 
 class Spares:
+    """Holds the spare processes of one script, from their start until they are taken."""
+
     def __init__(self) -> None:
         self.importing: list[Spare] = []  # whose first answer has yet to be read
         self._waiting: list[Spare] = []
         self._on_device: list[Spare] = []  # those of the waiting ones that have started the GPU
 
     def passes_of(self, side: Side, start: RunScript) -> list[int]:
-        """Those for which a spare is waiting."""
+        """Returns the numbers of the passes for which a suitable spare is waiting."""
         fitting = (each for each in self._waiting if start.has_same_imports_as(each.start))
         return [each.pass_number for each in fitting if each.side == side]
 
@@ -48,7 +50,7 @@ class Spares:
                 spare.worker.stop()
 
     def take(self, side: Side, pass_number: int, start: RunScript) -> Worker | None:
-        """One that can go on as if it had begun with `start`."""
+        """Hands over a spare that can go on as if it had begun with `start`, if there is one."""
         self._stop([each for each in self._waiting if each.pass_number < pass_number])
         for spare in self._waiting:
             is_meant = (spare.side, spare.pass_number) == (side, pass_number)
@@ -58,7 +60,7 @@ class Spares:
         return None
 
     def leave_the_device(self) -> None:
-        """Each process that has started a GPU holds about 500 MB of its memory."""
+        """Stops the spares that have started the GPU, since each holds about 500 MB of it."""
         self._stop([*self._on_device])
 
     def stop_all(self) -> None:

@@ -24,7 +24,7 @@ class Starter:
     def __init__(
         self, context: RunContext, script: Script, copies: SpareCopies, stop_all: Callable[[], None]
     ) -> None:
-        """`stop_all` ends the processes that have been handed out."""
+        """Makes the starter of one script. `stop_all` ends the processes that it has handed out."""
         self._context, self._script, self._stop_all = context, script, stop_all
         self._copies, self._at_once = copies, AtOnce(context)
         self._workplaces: dict[Side, Workplace] = {}
@@ -42,6 +42,7 @@ class Starter:
         return self._workplaces[side]
 
     def worker_for(self, side: Side, start: RunScript, is_traced: bool) -> Worker:
+        """Restores the side's private copy, and returns a spare or a new worker to run in it."""
         workplace, factory = self.workplace(side), self._context.factory
 
         def watchdog() -> None:
@@ -58,7 +59,7 @@ class Starter:
         return factory.start_script(WorkerKey(side, self._script.group, 1, kind), launch)
 
     def ask_ahead(self, asked: list[tuple[Worker, Request[Any]]]) -> None:
-        """The spares that have just been added import meanwhile."""
+        """Has these workers answer at once, while the spares that have just been added import."""
         importing = [(each.worker, each.start) for each in self.spares.importing]
         try:
             self._at_once.ask_ahead(asked + importing)
@@ -75,9 +76,10 @@ class Starter:
     def add_spares(
         self, starts: Mapping[Side, RunScript], passes_ahead: Sequence[int]
     ) -> set[Side]:
-        """Beside those of these runs that have to import anyway. Gives the sides that got any.
+        """Starts spares beside those of these runs that have to import anyway.
 
         `passes_ahead` has a number for each further run that is expected, the nearest first.
+        Returns the sides that got any.
         """
         launches, self._new_launches = self._new_launches, {}
         factory = self._context.factory
@@ -86,7 +88,8 @@ class Starter:
             start = starts[side].replace(records=None, observing=None, stops_after_imports=True)
             wanted = Counter(factory.pass_number + each for each in passes_ahead)
             wanted -= Counter(self.spares.passes_of(side, start))
-            for number in sorted(wanted.elements())[: max(self._room // len(starts) - 1, 0)]:
+            most_spares = max(self._room // len(starts) - 1, 0)
+            for number in sorted(wanted.elements())[:most_spares]:
                 key = WorkerKey(side, self._script.group, 1, "plain")
                 worker = factory.start_script(key, launches[side], number - factory.pass_number)
                 worker.allow(self._context.conditions.timeout)

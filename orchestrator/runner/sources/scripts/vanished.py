@@ -11,7 +11,10 @@ _VANISHED = "the script no longer makes this call of its timer"
 def failure_of(
     call: ScriptCall, caught: Sequence[CaughtError], is_same_source: bool
 ) -> Failure | None:
-    """`caught` are the exceptions that reached NEW's script. None if an edit of it is the cause."""
+    """Returns the failure for a call that NEW no longer makes, or None if an edit dropped it.
+
+    `caught` are the exceptions that reached NEW's script.
+    """
     texts = call.point.texts.items()
     matching = [each for each in caught if each.loop_values.items() <= texts]
     # An exception that is caught outside the sweep, as from an optional import, says less.

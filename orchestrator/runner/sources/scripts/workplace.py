@@ -32,7 +32,7 @@ class Workplace:
         self.folder = self.copy.path_in_copy(root / script.folder)
 
     def prepare(self, watchdog: Callable[[], None]) -> ScriptLaunch:
-        """For the next process, which finds the files as the project has them."""
+        """Restores the copy to what the project has, and returns how to start a process in it."""
         self.copy.refresh()
         self.folder.mkdir(parents=True, exist_ok=True)  # BASE may be older than the folder
         words = [self._argument(each) for each in self._script.words]
@@ -43,7 +43,11 @@ class Workplace:
         return ScriptLaunch(tuple(words), self._paths, self.copy.with_original_paths, watchdog)
 
     def _paths_outside(self, own_root: Path) -> Iterator[Path]:
-        """The folder of a script that lies elsewhere, and what it names above the project."""
+        """Yields what the copy needs from outside the project.
+
+        That is the folder of a script which lies elsewhere, and whatever the script names by a path
+        that starts with `../`.
+        """
         file = self._script.file_in(own_root)
         folders = [own_root / self._script.folder, *([file.parent] if file else [])]
         values = (each.rpartition("=")[2] for each in self._script.words[1:])
@@ -51,8 +55,9 @@ class Workplace:
         upward += _QUOTED_UPWARD_PATH.findall(self._source)
         paths = (Path(os.path.normpath(folder / each)) for folder in folders for each in upward)
         for path in paths:
-            outermost = [up for up in (path, *path.parents) if not own_root.is_relative_to(up)][-1:]
-            yield from filter(os.path.lexists, outermost)
+            outside = [up for up in (path, *path.parents) if not own_root.is_relative_to(up)]
+            if outside and os.path.lexists(outside[-1]):
+                yield outside[-1]
         yield from folders[1:]
 
     def _argument(self, word: str) -> str:
@@ -63,6 +68,7 @@ class Workplace:
         return os.pathsep.join(map(self._path, text.split(os.pathsep)))
 
     def _path(self, text: str) -> str:
+        """Turns an absolute path into the project to the copy, unless its file is installed."""
         if not text.startswith("/") or "\0" in text:
             return text
         path = Path(os.path.normpath(text))
