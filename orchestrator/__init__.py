@@ -25,7 +25,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """Every cold start pays for this module's import, so the rest is loaded when it is used."""
+    """Loads the API when it is first used, since every cold start pays for this import."""
     if name not in __all__:
         raise AttributeError(f"module 'orchestrator' has no attribute {name!r}")
     import orchestrator.api

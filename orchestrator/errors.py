@@ -30,7 +30,7 @@ class Interrupted(BaseException):
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
-    """A sentence to follow an unknown name: the nearest known one, or else what there is."""
+    """Returns a sentence to follow an unknown name: the nearest known one, or the choices."""
     names = sorted(set(known))
     if nearest := difflib.get_close_matches(typed, names, n=1, cutoff=0.5):
         return f"Did you mean {nearest[0]}?"

@@ -21,7 +21,10 @@ else:
         return function
 
     class _Record(type):
-        """`collections.namedtuple` compiles code for each class, which adds up to 2 ms."""
+        """Gives a class the fields of a named tuple.
+
+        `collections.namedtuple` would compile code for each class, which adds up to 2 ms.
+        """
 
         def __new__(cls, name, bases, body):
             # From Python 3.14 on, only a class can say what its annotations are.

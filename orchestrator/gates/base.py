@@ -10,6 +10,8 @@ CompileRule = Literal["cold caches", "must compile", "only load", "nothing"]
 
 
 class Expected(NamedTuple):
+    """What the benchmark has promised, and what its measure allows."""
+
     promises: Promises
     compiling: CompileRule
     times_the_work: bool = False  # and not only the start or the launch of it
@@ -18,6 +20,8 @@ class Expected(NamedTuple):
 
 
 class Fault(NamedTuple):
+    """Why a gate refuses a row. It is shown as "expected ..., found ..."."""
+
     gate: str
     expected: str
     found: str

@@ -14,7 +14,7 @@ from orchestrator.protocol.comparisons import (
 _VACUOUS = "vacuous check"
 LOOSEN = "If that much error is intended, say so with @b.reference(rtol=...)."
 _MOST_ERROR_OF_AN_UPDATE = 0.75  # of the update's size; doing nothing would make it 1
-_MOST_HIDDEN_SHARE = 0.5
+_MOST_HIDDEN_SHARE = 0.5  # beyond this, a result of zeros would be mostly accepted
 
 _MISMATCHES: dict[MismatchKind, Fault] = {
     "custom": Fault("custom check", "a result that the @b.check at {place} accepts", "{found}"),
@@ -55,6 +55,7 @@ _MISMATCHES: dict[MismatchKind, Fault] = {
 
 
 def fault_of(comparison: Comparison) -> Fault | None:
+    """Returns the fault that a comparison shows, or None if it is acceptable."""
     if isinstance(comparison, Mismatch):
         fault, parts = _MISMATCHES[comparison.kind], comparison._asdict()
         return fault._replace(
@@ -79,7 +80,7 @@ def _scalar_fault(scalar: ScalarDeviation) -> Fault | None:
 
 
 def _vacuous(seen: Deviation) -> Fault | None:
-    """Refuses a check that a kernel which computes nothing would pass."""
+    """Returns a fault if a kernel that computes nothing would pass this check."""
     if seen.reference_is_nan:
         return Fault(_VACUOUS, f"numbers in the reference's {seen.place}", "all NaN")
     if (tolerance := seen.tolerance) and seen.hidden_share > _MOST_HIDDEN_SHARE:
@@ -94,6 +95,7 @@ def _vacuous(seen: Deviation) -> Fault | None:
 
 
 def _unwritten(seen: Deviation) -> Fault | None:
+    """Returns a fault if most of the wrong elements still hold what memory was poisoned with."""
     if not seen.poisoned or seen.poisoned * 2 < seen.wrong:
         return None
     return Fault(
@@ -106,7 +108,10 @@ def _unwritten(seen: Deviation) -> Fault | None:
 
 
 def _missed_update(seen: Deviation) -> Fault | None:
-    """The tolerance follows the values, so it can be wider than all that a call adds to them."""
+    """Returns a fault if an update in place is hardly nearer to the reference than none at all.
+
+    The tolerance follows the values, so it can be wider than all that a call adds to them.
+    """
     if not seen.idle_error or seen.error <= _MOST_ERROR_OF_AN_UPDATE * seen.idle_error:
         return None
     return Fault(
@@ -139,11 +144,11 @@ def _wrong_values(seen: Deviation) -> Fault:
     if seen.narrow_step:
         advice = f"The call has a step in {seen.narrow_step}, which can give an error of this size."
         return Fault("result", wanted, found, f"{advice} {LOOSEN}")
-    return Fault("result", wanted, found, _freedom(seen))
+    return Fault("result", wanted, found, _advice_on_whole_numbers(seen))
 
 
-def _freedom(seen: Deviation) -> str:
-    """Whole numbers that right code may give otherwise."""
+def _advice_on_whole_numbers(seen: Deviation) -> str:
+    """Returns advice for whole numbers that right code may give differently."""
     if seen.tolerance or seen.wrong * 4 > seen.size:
         return ""
     if seen.is_one_step_off:
@@ -158,6 +163,7 @@ def _freedom(seen: Deviation) -> str:
 
 
 def example(seen: Deviation) -> str:
+    """Describes one wrong element."""
     assert seen.example
     position, ours, theirs = seen.example
     style = ".7g" if "float" in seen.dtype or "complex" in seen.dtype else ""

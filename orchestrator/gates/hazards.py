@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from orchestrator.gates.base import Expected, Fault, Judgement
 from orchestrator.protocol.hazards import RACE, Hazard
 
-_MOST_SHOWN = 3
+_MOST_SHOWN = 3  # further ones mostly repeat the same mistake
 
 
 def judge(hazards: Sequence[Hazard], _: Expected) -> Judgement:
     for kind, kernel, file, line, detail in hazards[:_MOST_SHOWN]:
-        found = f"in {kernel}" + f" at {file}:{line}" * bool(file) + f", {detail}"
+        place = f" at {file}:{line}" if file else ""
+        found = f"in {kernel}{place}, {detail}"
         if kind == RACE:
             advice = "Programs run in any order, and at once. Use an atomic, or a place for each."
             yield Fault("race", "programs that do not race", found, advice)

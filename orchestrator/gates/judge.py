@@ -9,12 +9,14 @@ from orchestrator.protocol.replies import Evidence, Finding
 
 
 class Ruling(NamedTuple):
+    """The faults that fail a row, and the notes that only limit what it proves."""
+
     faults: list[Fault]
     notes: list[str]
 
 
 def judge(evidence: Evidence, expected: Expected, required: Collection[str] = ()) -> Ruling:
-    """A gate that is `required` fails if it has no evidence."""
+    """Applies every gate that has evidence. A gate that is `required` fails if it has none."""
     ruling = Ruling([], [])
     for gate in GATES:
         for finding in (each for each in evidence.findings if each.gate == gate):

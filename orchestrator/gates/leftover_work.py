@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from orchestrator.gates.base import Expected, Fault, Judgement
 from orchestrator.protocol.findings import Leftover
 
-_BUSY_CALLS, _LEAST_BUSY_SECONDS, _LEAST_BUSY_SHARE = 3, 3e-4, 0.1
+_BUSY_CALLS = 3  # after fewer calls, a busy thread may be a coincidence
+_LEAST_BUSY_SECONDS = 3e-4  # less may be a thread pool going back to sleep
+_LEAST_BUSY_SHARE = 0.1  # of the call; less would hardly change its time
 
 
 def judge(leftovers: Sequence[Leftover], _: Expected) -> Judgement:

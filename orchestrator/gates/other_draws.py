@@ -18,8 +18,11 @@ from orchestrator.protocol.comparisons import (
 from orchestrator.protocol.draws import DESCRIPTIONS, HEAVY_ROW, SMALL, USUAL
 from orchestrator.protocol.findings import DrawCheck
 
-_MULTIPLE, _MOST_BIAS = 5.0, 0.55  # of the yardstick, and of epsilon
-_MOST_BIAS_WHEN_SMALL = 1.5  # results that are all alike round alike
+# The error may be this many times what rounding explains. It is looser than
+# rounding.USUAL_MULTIPLE, since these inputs are harder.
+_MULTIPLE = 5.0
+_MOST_BIAS = 0.55  # of epsilon; rounding to the nearest value moves none by more than a half
+_MOST_BIAS_WHEN_SMALL = 1.5  # of epsilon; results that are all alike round alike
 _MULTIPLE_OF_WIDE_TYPES = 64  # the order of a float32 sum matters more than its inputs' rounding
 _MULTIPLE_OF_USUAL = 8  # for a result that was allowed more than rounding to begin with
 _ADVICE = "If the kernel is not meant for such values of an input, draw it with stress=False."
@@ -35,7 +38,8 @@ def judge(draws: Sequence[DrawCheck], expected: Expected) -> Judgement:
         return
     for draw, checks, error, why_not in (each for each in draws if each.draw != USUAL):
         when = f"on the {draw} draw: {DESCRIPTIONS[draw]}"
-        when += ", in the interpreter" * expected.is_interpreted
+        if expected.is_interpreted:
+            when += ", in the interpreter"
         if draw == HEAVY_ROW:
             checks = tuple(map(_only_totals, checks))
         if error:
@@ -50,30 +54,43 @@ def judge(draws: Sequence[DrawCheck], expected: Expected) -> Judgement:
 
 
 def _fault_of_both(checks: Sequence[Check], usual: Sequence[Check]) -> Fault | None:
-    """Where the operation jumps, one draw of the two can be unlucky."""
+    """Returns a fault only if every check of a draw has one.
+
+    Where the operation jumps, one of the two can be unlucky.
+    """
     faults = [next(_faults(check, usual), None) for check in checks]
     return faults[0] if all(faults) else None
 
 
 def _bias_when_small(draw: str, checks: Sequence[Check]) -> Fault | None:
-    """As a missing epsilon gives. On the other draws, right code can be biased too."""
-    found = rounding.faults(checks, math.inf, _MOST_BIAS_WHEN_SMALL) if draw == SMALL else iter(())
-    return next(found, None)
+    """Returns a fault for a bias on the small draw, such as a missing epsilon gives.
+
+    On the other draws, right code can be biased too.
+    """
+    if draw != SMALL:
+        return None
+    return next(rounding.faults(checks, math.inf, _MOST_BIAS_WHEN_SMALL), None)
 
 
 def _only_totals(check: Check) -> Check:
-    """Such values are far from any real input, and may overflow inside right code."""
+    """Keeps only the comparisons of single finite numbers, such as a loss.
+
+    The heavy row's values are far from any real input, and may overflow inside right code.
+    """
     seen = (each for each in check.comparisons if isinstance(each, Deviation))
     totals = (each for each in seen if each.size == 1 and not each.wrongly_non_finite)
     return check._replace(comparisons=tuple(totals))
 
 
 def _overflows(check: Check) -> bool:
+    """Whether the reference itself cannot cope with this draw."""
     seen = (each for each in check.comparisons if isinstance(each, Deviation))
-    return any(each.reference_is_nan or (each.nears_overflow and _is_lost(each)) for each in seen)
+    return any(
+        each.reference_is_nan or (each.nears_overflow and _has_overflowed(each)) for each in seen
+    )
 
 
-def _is_lost(seen: Deviation) -> bool:
+def _has_overflowed(seen: Deviation) -> bool:
     return bool(seen.wrongly_non_finite) or seen.epsilon > 0.1  # float8 saturates instead
 
 
@@ -82,12 +99,15 @@ def _faults(check: Check, usual: Sequence[Check]) -> Iterator[Fault]:
         if isinstance(seen, Deviation):
             same = (d for c in usual for d in c.comparisons if d.place == seen.place)
             yield from _of_tensor(seen, [each for each in same if isinstance(each, Deviation)])
-        elif not seen.agrees() and _is_firm(seen):
-            yield from filter(None, [deviations.fault_of(seen)])
+        elif not seen.agrees() and _is_beyond_doubt(seen) and (fault := deviations.fault_of(seen)):
+            yield fault
 
 
-def _is_firm(seen: Mismatch | ScalarDeviation) -> bool:
-    """A Python number has no yardstick: an int may be a tie, and a float ill-conditioned."""
+def _is_beyond_doubt(seen: Mismatch | ScalarDeviation) -> bool:
+    """Whether a difference that is not in a tensor is too large to be put down to the draw.
+
+    A Python number has no yardstick: an int may be a tie, and a float ill-conditioned.
+    """
     if isinstance(seen, Mismatch):
         return seen.kind != "value"
     return not abs(seen.found - seen.expected) <= 1000 * seen.allowed
@@ -99,13 +119,18 @@ def _of_tensor(seen: Deviation, usual: Sequence[Deviation]) -> Iterator[Fault]:
         found = f"{seen.wrongly_non_finite:,} of {seen.size:,} elements NaN or infinite"
         yield Fault("result", f"numbers in {seen.place}", found, "Look for an overflow, or 0 / 0.")
     elif not seen.epsilon or not tolerance:
-        if seen.wrong > (seen.yardstick.moved if seen.yardstick else 0):  # those may be ties
-            yield from filter(None, [deviations.fault_of(seen)])
+        possible_ties = seen.yardstick.moved if seen.yardstick else 0
+        if seen.wrong > possible_ties and (fault := deviations.fault_of(seen)):
+            yield fault
     elif seen.error > (allowed := _allowed(seen, usual)):
         yield rounding.beyond_rounding(seen, allowed)
 
 
 def _allowed(seen: Deviation, usual: Sequence[Deviation]) -> float:
+    """Returns the error in relative norm that a tensor may have on this draw.
+
+    `usual` has the same tensor's deviations on the usual inputs.
+    """
     assert seen.tolerance
     explained = rounding.explained(seen)
     allowed = _MULTIPLE * explained
@@ -114,11 +139,9 @@ def _allowed(seen: Deviation, usual: Sequence[Deviation]) -> float:
     is_wide = seen.epsilon < 1e-6
     if is_wide:
         is_narrow_inside = seen.yardstick and seen.yardstick.input_epsilon > 1e-6
-        allowed = max(
-            allowed,
-            seen.tolerance.rtol,
-            _MULTIPLE_OF_WIDE_TYPES * explained * (not is_narrow_inside),
-        )
+        allowed = max(allowed, seen.tolerance.rtol)
+        if not is_narrow_inside:
+            allowed = max(allowed, _MULTIPLE_OF_WIDE_TYPES * explained)
     if is_wide or seen.tolerance.is_stated:
         ratio = max((each.error / rounding.explained(each) for each in usual), default=0.0)
         allowed = max(allowed, seen.tolerance.rtol, _MULTIPLE_OF_USUAL * ratio * explained)

@@ -51,13 +51,14 @@ _ADVICE_IF_RIGHT_AT_FIRST: dict[Moment, str] = {
 
 
 def judge(checks: Sequence[Check], expected: Expected) -> Judgement:
-    """The faults of the first check that has any. Later ones only repeat them."""
+    """Yields the faults of the first check that has any, since later ones only repeat them."""
     by_check = [list(faults_of(check)) for check in checks]
     for position, (check, faults) in enumerate(zip(checks, by_check, strict=True)):
         later = range(position + 1, len(checks))
         passes_later = any(checks[each].compared and not by_check[each] for each in later)
         when = _PHRASES[check.moment].format(calls=check.calls)
-        when += ", in the interpreter" * expected.is_interpreted
+        if expected.is_interpreted:
+            when += ", in the interpreter"
         for fault in faults:
             if check.is_against_first_call:
                 fault = fault._replace(advice=_DRIFT_ADVICE)
@@ -83,16 +84,18 @@ def refuses(checks: Sequence[Check]) -> bool:
 
 
 def _for_moment(fault: Fault, moment: Moment) -> Fault:
-    """Where BASE's output is the reference, there is no @b.reference to loosen."""
+    """Replaces the advice where BASE's output is the reference, as there is none to loosen."""
     is_against_base = moment == "against base"
     return fault._replace(advice=_ADVICE_IF_RIGHT_AT_FIRST[moment]) if is_against_base else fault
 
 
 def located(fault: Fault, when: str, kernels: Sequence[str]) -> Fault:
+    """Adds to a fault when it was found, and which kernels the call launched."""
     return fault._replace(found=f"{fault.found} ({when})", kernels=tuple(kernels))
 
 
 def faults_of(check: Check) -> Iterator[Fault]:
+    """Yields the faults of one check, with only the first of its wrong values."""
     if check.is_old_answer:
         yield REMEMBERED
         return

@@ -10,16 +10,20 @@ from orchestrator.gates.base import Fault
 from orchestrator.gates.deviations import LOOSEN
 from orchestrator.protocol.comparisons import Check, Deviation
 
-USUAL_MULTIPLE, USUAL_BIAS = 3.0, 1.0  # of the yardstick, and of epsilon
+USUAL_MULTIPLE = 3.0  # of what rounding explains, which leaves room for a kernel's inner roundings
+USUAL_BIAS = 1.0  # of epsilon, which is twice as far as one rounding can move a value
 
 
 def explained(seen: Deviation) -> float:
-    """The error that the rounding of the inputs and of the result accounts for."""
+    """Returns the error that the rounding of the inputs and of the result accounts for."""
     return max(seen.yardstick.movement if seen.yardstick else 0.0, seen.epsilon / 4)
 
 
 def faults(checks: Sequence[Check], multiple: float, most_bias: float) -> Iterator[Fault]:
-    """`checks` are of one implementation, on several draws."""
+    """Yields a fault if an error is over `multiple` times what rounding explains, or is biased.
+
+    `checks` are of one implementation, on several draws. `most_bias` is in units of epsilon.
+    """
     by_place: dict[str, list[Deviation]] = {}
     for seen in (each for check in checks for each in check.comparisons):
         if isinstance(seen, Deviation) and _is_judged(seen):

@@ -15,7 +15,8 @@ def judge(redrawing: Redrawing, expected: Expected) -> Judgement:
     trials = redrawing.trials
     if redrawing.stale:
         places = ", ".join(filter(None, redrawing.stale))
-        found = f"{REMEMBERED.found}{f' in {places}' * bool(places)} (on new inputs)"
+        where = f" in {places}" if places else ""
+        found = f"{REMEMBERED.found}{where} (on new inputs)"
         yield Fault(REMEMBERED.gate, REMEMBERED.expected, found, _ADVICE)
     elif len(trials) >= _CACHE_TRIALS and all(trial.suggests_a_cache() for trial in trials):
         first, later = trials[-1]

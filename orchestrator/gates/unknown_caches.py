@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from orchestrator.gates.base import Fault
 
-_UNLIKE_FACTOR, _UNLIKE_SECONDS = 3, 0.25
+_UNLIKE_FACTOR = 3  # building costs many times what loading does, and noise does not
+_UNLIKE_SECONDS = 0.25  # a short phase can triple by chance, while a build takes longer than this
 _ADVICE = (
     "Something keeps what it builds in a folder that the run does not empty. Point its cache "
     "into tempfile.gettempdir(), which is empty for each cold sample."
@@ -17,8 +18,13 @@ _ADVICE = (
 def unlike_samples(
     first: dict[str, float], incidental_seconds: float, later: Sequence[dict[str, float]]
 ) -> list[Fault]:
-    """Of the phases of cold samples. Only the first can have found such a cache empty."""
-    for phase, seconds in first.items() if later else ():
+    """Returns a fault if a phase was far slower in the first cold sample than in the later ones.
+
+    Only the first can have found an unknown cache empty.
+    """
+    if not later:
+        return []
+    for phase, seconds in first.items():
         if "." in phase:  # a part of another
             continue
         own = seconds - first.get(f"{phase}.device_start", 0.0) - incidental_seconds
@@ -30,6 +36,6 @@ def unlike_samples(
 
 
 def prebuilt_libraries(files: Sequence[str]) -> list[Fault]:
-    """Of the native libraries that a cold sample loaded, and that an earlier process had built."""
+    """Returns a fault if a cold sample loaded native libraries that an earlier process built."""
     expected = "nothing from a disk cache"
     return [Fault("cold cache", expected, ", ".join(files), _ADVICE)] if files else []

@@ -10,7 +10,7 @@ _VISIBILITY_VARIABLES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VI
 
 
 def target() -> str | None:
-    """Of the first one that this process could use, such as gfx942."""
+    """Returns the architecture of the first usable AMD GPU, such as gfx942, if there is one."""
     is_hidden = any(os.environ.get(name) in ("", "-1") for name in _VISIBILITY_VARIABLES)
     if is_hidden or not _DRIVER.exists():  # a container sees the host's nodes even with no card
         return None

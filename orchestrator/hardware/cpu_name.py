@@ -26,7 +26,10 @@ _ARM_PARTS = {
 
 
 def kinds(cpuinfo: str, cpus: Collection[int]) -> list[str]:
-    """Of the cores among `cpus`. There are several on a chip with big and little cores."""
+    """Returns the name of each kind of core among `cpus`.
+
+    There are several on a chip with big and little cores.
+    """
     blocks = [_fields(block) for block in cpuinfo.split("\n\n")]
     cores = [block for block in blocks if block.get("processor", "").isdecimal()]
     # A container may show its cores under other numbers.

@@ -39,12 +39,13 @@ class _Probed(NamedTuple):
 
 
 def find() -> tuple[list[Gpu], str]:
+    """Returns the GPUs that CUDA sees, and why there are none if so."""
     probed, why_none = _probe(os.environ)
     return [CudaGpu(each) for each in probed], why_none
 
 
 def showing(uuids: list[str]) -> dict[str, str]:
-    """The variables that show a process these cards, by index wherever an index can name them.
+    """Returns the variables that show a process these cards, by index wherever that can be done.
 
     vLLM and inductor call int() on each entry, and take it for NVML's index, which is in the order
     of the PCI bus.
@@ -67,7 +68,7 @@ def _uuids_seen(variables: frozenset[tuple[str, str]]) -> list[str]:
 
 
 def _probe(variables: Mapping[str, str]) -> tuple[list[_Probed], str]:
-    """The cards that CUDA shows a process with these variables, and why there are none if so."""
+    """Returns the cards that CUDA shows under these variables, and why there are none if so."""
     probe = [sys.executable, "-I", "-S", str(Path(__file__).with_name("cuda_probe.py"))]
     done = subprocess.run(
         probe, capture_output=True, text=True, stdin=subprocess.DEVNULL, env=variables
@@ -76,7 +77,7 @@ def _probe(variables: Mapping[str, str]) -> tuple[list[_Probed], str]:
 
 
 class _Nvml:
-    """Every answer is None where there is no NVML, as on a Jetson."""
+    """Calls NVML for one card. Every answer is None where there is no NVML, as on a Jetson."""
 
     def __init__(self, probed: _Probed) -> None:
         self.why_absent = ""
@@ -95,7 +96,10 @@ class _Nvml:
         self.slice = self.call("DeviceGetHandleByUUID", probed.uuid)
 
     def call(self, name: str, *arguments: Any) -> Any:
-        """The bindings and the driver may each be too old or too new to have the function."""
+        """Returns the answer of nvml<name>, or None if that fails.
+
+        The bindings and the driver may each be too old or too new to have the function.
+        """
         if not (self._module and (function := getattr(self._module, f"nvml{name}", None))):
             return None
         # Some functions raise this, which is no NVMLError, if the driver lacks their version.
@@ -117,7 +121,7 @@ class CudaGpu(Gpu):
         return _Nvml(self._probed)
 
     def query(self, name: str, *arguments: Any) -> Any:
-        """The answer of nvmlDeviceGet<name>, or None where the card or container withholds it."""
+        """Returns the answer of nvmlDeviceGet<name>, or None if it is withheld."""
         handle = self._nvml.slice if name in _OF_THE_SLICE else self._nvml.card
         return None if handle is None else self._nvml.call(f"DeviceGet{name}", handle, *arguments)
 
@@ -136,7 +140,10 @@ class CudaGpu(Gpu):
         return described
 
     def _name(self) -> str:
-        """Rows are compared by it, so it has the size wherever one model comes in several."""
+        """Returns the card's name, with its size wherever one model comes in several.
+
+        Rows are compared by this name.
+        """
         probed = self._probed
         if probed.is_integrated:  # every Jetson Orin is "Orin". The system keeps some memory.
             fitted = 2 ** math.ceil(math.log2(probed.memory / 2**30))
@@ -155,7 +162,10 @@ class CudaGpu(Gpu):
         return Clocks(sm_mhz, tuple(why for bit, why in _THROTTLE_REASONS.items() if mask & bit))
 
     def process_count(self) -> int | None:
-        """Inside a container NVML's ids are the host's, so they can be counted but not matched."""
+        """Returns how many processes are on the card.
+
+        Inside a container NVML's ids are the host's, so they can be counted but not matched.
+        """
         lists = map(self.query, _PROCESS_LISTS)
         return max((len(each) for each in lists if each is not None), default=None)
 

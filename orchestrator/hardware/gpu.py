@@ -25,23 +25,31 @@ class Clocks(NamedTuple):
 
 
 class Problem(NamedTuple):
+    """A setting of a card that is bad for measuring, and how to change it."""
+
     what: str  # follows the card's name
     fix: str
     is_fatal: bool = False
 
 
 class Gpu:
-    """One card. These answers are right for one that cannot be watched. None changes a setting."""
+    """One card, whose state it reads and never changes.
+
+    The answers of this base class are right for a card that cannot be watched.
+    """
 
     device: str  # its key in catalog.DEVICES
     uuid: str
 
     def description(self) -> Environment:
-        """Its `gpu` must differ between any two cards whose times may not be compared."""
+        """Returns the card's fields of a row's environment.
+
+        Its `gpu` must differ between any two cards whose times may not be compared.
+        """
         raise NotImplementedError
 
     def query(self, name: str, *arguments: Any) -> Any:
-        """An answer of its management library, or None."""
+        """Returns an answer of the card's management library, or None."""
         return None
 
     def clocks(self) -> Clocks | None:
@@ -51,16 +59,19 @@ class Gpu:
         return None
 
     def why_unwatched(self) -> str | None:
-        """Why its clocks and processes cannot be read, where they usually can."""
+        """Returns why its clocks and processes cannot be read, where they usually can."""
         return None
 
     def problems(self) -> Iterator[Problem]:
-        """Its settings that are bad for measuring."""
+        """Yields the card's settings that are bad for measuring."""
         return iter(())
 
     @contextlib.contextmanager
     def reserved(self, say: Callable[[str], None] | None) -> Iterator[None]:
-        """Queues for the card. With no `say` it raises BlockingIOError instead."""
+        """Holds the card's lock, and waits for it if another run has it.
+
+        With no `say` it raises BlockingIOError instead of waiting.
+        """
         from filelock import lock_descriptor
 
         # Not under TMPDIR, which two jobs on one machine rarely share.
@@ -88,12 +99,12 @@ class Gpu:
 
 
 def devices_with_cards() -> list[str]:
-    """In the order in which `auto` tries them."""
+    """Returns the names of the devices that have cards, in the order that `auto` tries them."""
     return [name for name, entry in DEVICES.items() if entry.hardware]
 
 
 def visible(device: str = "auto") -> tuple[list[Gpu], str]:
-    """The cards of the first device that has any, and why there are none if so."""
+    """Returns the cards of the first device that has any, and why there are none if so."""
     reasons = []
     for name in devices_with_cards() if device == "auto" else [device]:
         found, why_none = _module(name).find()
@@ -106,7 +117,7 @@ def visible(device: str = "auto") -> tuple[list[Gpu], str]:
 
 
 def visibility(device: str, uuids: list[str]) -> dict[str, str]:
-    """The variables that show a process these cards, in this order, and hide all others."""
+    """Returns the variables that show a process these cards in this order, and no others."""
     variables = {_module(name).VISIBILITY_VARIABLE: "" for name in devices_with_cards()}
     if not uuids:
         return variables
@@ -118,9 +129,10 @@ def visibility(device: str, uuids: list[str]) -> dict[str, str]:
 def choose(
     device: str, say: Callable[[str], None], local_rank: int = 0, runs_code: bool = True
 ) -> Gpu | None:
-    """`device` is a value of --device. Local rank N takes the Nth card after the one it names.
+    """Returns the card that a value of --device names, or None for the CPU.
 
-    With too few it takes that one itself, as a launcher may show each process only its own.
+    Local rank N takes the Nth card after the one that is named. With too few cards it takes the
+    named one, as a launcher may show each process only its own.
     """
     name, _, number = device.partition(":")
     if name != "auto" and not DEVICES[name].hardware:

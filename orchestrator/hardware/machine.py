@@ -12,12 +12,12 @@ from orchestrator.protocol.row import Environment
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _CPUINFO = Path("/proc/cpuinfo")
-_LOAD_SAMPLE_SECONDS = 0.05
-_SHARE_OF_MEMORY = 0.9
+_LOAD_SAMPLE_SECONDS = 0.05  # five of the kernel's ticks, which tell a busy core from an idle one
+_SHARE_OF_MEMORY = 0.9  # the rest is left for the parent and for other programs
 
 
 def physical_cores() -> list[list[int]]:
-    """The logical CPUs in the affinity mask, grouped by the core that they share."""
+    """Returns the logical CPUs in the affinity mask, grouped by the core that they share."""
     cores: dict[str, list[int]] = {}
     for cpu in sorted(os.sched_getaffinity(0)):
         siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
@@ -30,7 +30,10 @@ def usable_cores() -> int:
 
 
 def cpus_by_preference() -> list[int]:
-    """One CPU of each core, idlest first, then their siblings; no more than the quota pays for."""
+    """Returns one CPU of each core, idlest first, and then their siblings.
+
+    There are no more of them than the quota pays for.
+    """
     load = dict(enumerate(psutil.cpu_percent(_LOAD_SAMPLE_SECONDS, percpu=True)))
     # The last core wins a tie, because the first one takes most interrupts.
     cores = sorted(physical_cores(), key=lambda core: (sum(load.get(c, 0) for c in core), -core[0]))
@@ -39,7 +42,7 @@ def cpus_by_preference() -> list[int]:
 
 
 def cpu_quota() -> float | None:
-    """In CPUs: the tightest of the cgroups that this process is in."""
+    """Returns the tightest quota of this process's cgroups, in CPUs, if there is one."""
     quotas = []
     for folder in _cgroup_folders("cpu"):
         words = _words(folder / "cpu.max") or [
@@ -52,6 +55,7 @@ def cpu_quota() -> float | None:
 
 
 def default_max_memory() -> int:
+    """Returns the default of --max-memory, from the free memory and the cgroups' limits."""
     limits = [
         int(word)
         for folder in _cgroup_folders("memory")
@@ -80,7 +84,7 @@ def _within_quota(count: int) -> int:
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:
-    """Its own and every one above, in cgroup version 2 or 1."""
+    """Yields the folder of this process's cgroup and of each above it, in version 2 or 1."""
     for line in _words(Path("/proc/self/cgroup")):
         _, controllers, path = line.split(":", 2) if line.count(":") > 1 else ("", "?", "")
         if not controllers or controller in controllers.split(","):

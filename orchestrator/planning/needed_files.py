@@ -9,7 +9,10 @@ from urllib.parse import unquote
 def narrowed(
     suite: Path, groups: dict[str, list[str]], filters: Sequence[str]
 ) -> dict[str, list[str]]:
-    """All of them, unless every filter spells out the name of a function that one defines."""
+    """Returns the groups with only those files that could hold what the filters name.
+
+    It keeps every file, unless each filter spells out the name of a function that a file defines.
+    """
     names = [_benchmark_name(each) for each in filters]
     if not names or any(not name.isidentifier() or name in groups for name in names):
         return groups
@@ -19,9 +22,8 @@ def narrowed(
         return groups
 
     def could_hold(file: str) -> bool:
-        uses_a_factory = b"@benchmark" not in texts[file] or b"__name__ =" in texts[file].replace(
-            b"__name__ ==", b""
-        )
+        sets_a_name = b"__name__ =" in texts[file].replace(b"__name__ ==", b"")
+        uses_a_factory = sets_a_name or b"@benchmark" not in texts[file]
         return uses_a_factory or any(name.encode() in texts[file] for name in names)
 
     kept = {group: list(filter(could_hold, files)) for group, files in groups.items()}

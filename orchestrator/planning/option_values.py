@@ -21,6 +21,7 @@ def seconds(text: str) -> float:
 
 
 def axis(text: str) -> tuple[str, list[str]]:
+    """Reads a value of --param, and returns the name with the texts of its values."""
     name, _, listed = text.partition("=")
     texts = [each.strip() for each in listed.split(",") if each.strip()]
     if not name.strip() or not texts:
@@ -71,6 +72,7 @@ def size(text: str) -> int:
 
 
 def percentage(text: str) -> float:
+    """Reads a text such as 2% or 2, and returns it as a fraction."""
     try:
         percent = float(text.strip().removesuffix("%"))
     except ValueError:
@@ -81,7 +83,7 @@ def percentage(text: str) -> float:
 
 
 def threshold_warning(text: str, quote: str = "") -> str | None:
-    """For a percentage such as 0.05, which may have been meant as a fraction.
+    """Returns a warning for a percentage such as 0.05, which may have been meant as a fraction.
 
     `quote` goes around the text that it suggests.
     """
@@ -103,7 +105,10 @@ def advisory(text: str) -> list[str]:
 
 
 def interpreter(text: str) -> str:
-    """Links are not followed: a virtual environment's interpreter is a link out of it."""
+    """Returns the absolute path of a Python, given as a program or a virtual environment.
+
+    Links are not followed, since a virtual environment's interpreter is a link out of it.
+    """
     path = Path(text).expanduser()
     found = shutil.which(path / "bin" / "python" if path.is_dir() else text)
     if not found:

@@ -15,6 +15,7 @@ from orchestrator.errors import UsageError, suggestion
 
 
 def check(names: Sequence[str], root: Path, scripts: Sequence[Path]) -> None:
+    """Raises `UsageError` for the first of these dotted names that surely names no function."""
     for name in names:
         seen: list[str] = []
         for file, path in _places(name, root, scripts):
@@ -32,12 +33,15 @@ def check(names: Sequence[str], root: Path, scripts: Sequence[Path]) -> None:
 
 
 def _provides(defined: str, path: str, is_function: bool) -> bool:
-    """What is imported or assigned may hold anything, such as a class with that method."""
+    """Whether the name `defined` could be, or could hold, the function at `path`.
+
+    What is imported or assigned may hold anything, such as a class with that method.
+    """
     return path == defined or (not is_function and path.startswith(f"{defined}."))
 
 
 def _places(name: str, root: Path, scripts: Sequence[Path]) -> Iterator[tuple[Path, str]]:
-    """Each file that the name may mean, with the rest of the name. The likeliest come first."""
+    """Yields each file that the name may mean, likeliest first, with the rest of the name."""
     parts = name.split(".")
     if not all(part.replace("-", "_").isidentifier() for part in parts):
         return
@@ -60,7 +64,7 @@ def _places(name: str, root: Path, scripts: Sequence[Path]) -> Iterator[tuple[Pa
 
 
 def _installed(package: str) -> list[Path]:
-    """The folders that hold it. Finding a top-level name imports nothing."""
+    """Returns the folders that hold an installed package, without importing it."""
     if not (spec := importlib.util.find_spec(package)):
         return []
     return [Path(each).parent for each in spec.submodule_search_locations or [spec.origin or ""]]
@@ -75,7 +79,10 @@ def _mentions(file: Path, function: str) -> bool:
 
 
 def _definitions(file: Path, is_a_script: bool) -> dict[str, bool] | None:
-    """Its dotted names, and whether a `def` made each. None if reading it cannot tell."""
+    """Returns a file's dotted names, each with whether a `def` made it.
+
+    Returns None if reading the file cannot tell which names it has.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(file.read_bytes())

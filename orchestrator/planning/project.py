@@ -29,6 +29,7 @@ _NO_REVISION = Revision(None, "", False)
 
 
 def find(suite: Path | None, here: Path) -> Project:
+    """Returns the project of the suite that was named, or else of the folder `here`."""
     here = here.resolve()
     root = root_above(here) or here
     usual = (folder / "benchgroups" for folder in (here, root))
@@ -42,7 +43,7 @@ def find(suite: Path | None, here: Path) -> Project:
 
 
 def groups(suite: Path) -> dict[str, list[str]]:
-    """Each group's files, relative to the suite."""
+    """Returns each group's files, relative to the suite."""
     found: dict[str, list[str]] = {}
     for entry in sorted(suite.iterdir()):
         files = sorted(entry.rglob("*.py")) if entry.is_dir() else [entry]
@@ -54,13 +55,16 @@ def groups(suite: Path) -> dict[str, list[str]]:
 
 
 def helpers(suite: Path) -> list[Path]:
-    """The files with a part of their path that starts with an underscore, relative to the suite."""
+    """Returns the suite's files whose relative path has a part that starts with an underscore."""
     files = (each.relative_to(suite) for each in suite.rglob("*.py"))
     return sorted(each for each in files if any(part.startswith("_") for part in each.parts))
 
 
 def revision(project: Project) -> Revision:
-    """It has no commit outside a repository, before the first one, or without git."""
+    """Returns the project's commit, and whether its tree is dirty.
+
+    There is no commit outside a repository, before the first one, or without git.
+    """
     try:
         return _revision(project.root)
     except GitMissing:
@@ -72,7 +76,10 @@ def revision(project: Project) -> Revision:
 
 
 def _revision(root: Path) -> Revision:
-    """Untracked files make a tree dirty only if they are Python: results and logs do not."""
+    """Asks git for the revision.
+
+    Untracked files make a tree dirty only if they are Python, so results and logs do not.
+    """
     if not is_in_a_repository(root):
         return _NO_REVISION
     if not (head := find_commit(root, "HEAD")):
@@ -85,6 +92,7 @@ def _revision(root: Path) -> Revision:
 
 
 def root_above(folder: Path) -> Path | None:
+    """Returns the nearest folder, this one or above, that looks like a project's root."""
     candidates = (folder, *folder.parents)
     return next((up for up in candidates if any((up / m).exists() for m in _ROOT_MARKERS)), None)
 

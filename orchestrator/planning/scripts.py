@@ -18,6 +18,8 @@ from orchestrator.protocol import ids, secrets
 
 
 class Script(NamedTuple):
+    """One script to run, with its arguments. Its rows make up the group of that name."""
+
     group: str
     words: tuple[str, ...]  # a file, relative to the project's root if it is inside, or -m MODULE
     folder: Path  # to run in, relative to that root
@@ -43,7 +45,10 @@ class Script(NamedTuple):
 
 
 def digest_of(file: Path | None) -> str:
-    """Of a source file, whatever its line endings. One that is not there counts as empty."""
+    """Returns a digest of a source file, whatever its line endings.
+
+    A file that is not there counts as empty.
+    """
     source = file.read_bytes() if file and file.is_file() else b""
     return hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
@@ -54,7 +59,10 @@ class Plan(NamedTuple):
 
 
 def plan(own: Project, selection: Selection, here: Path) -> Plan:
-    """`own` is the user's project, and not a checkout of it."""
+    """Divides a selection between the scripts and the suite.
+
+    `own` is the user's project, and not a checkout of it.
+    """
     here = here.resolve()
     root = root_of(own, here)
     settings = read_settings(root)
@@ -79,6 +87,12 @@ def plan(own: Project, selection: Selection, here: Path) -> Plan:
     files = [file for each in scripts if (file := each.file_in(root))]
     own_timers.check(scripts[0].timers, root, files)
 
+    return _divide(own, selection, scripts)
+
+
+def _divide(own: Project, selection: Selection, scripts: list[Script]) -> Plan:
+    """Gives each group and filter to the script that it names, and the others to the suite."""
+    names = [each.group for each in scripts]
     groups = tuple(each for each in selection.groups if each not in names)
     if selection.groups and not selection.scripts:
         scripts = [each for each in scripts if each.group in selection.groups]
@@ -97,7 +111,7 @@ def plan(own: Project, selection: Selection, here: Path) -> Plan:
 
 
 def without_secrets(text: str) -> str:
-    """A value of --script that can be stored and printed, and that still runs."""
+    """Returns a value of --script in a form that can be stored and printed, and still runs."""
     try:
         words = shlex.split(text)
     except ValueError:  # it is a file's name, or is refused later
@@ -107,10 +121,12 @@ def without_secrets(text: str) -> str:
 
 
 def root_of(own: Project, here: Path) -> Path:
+    """Returns the folder from which scripts are named, which is never the shipped suite's."""
     return own.root if own.has_own_suite else project.root_above(here) or here
 
 
 def _commands(text: str, folder: Path, root: Path) -> list[tuple[str, ...]]:
+    """Splits a value of --script into words, once for each file that its glob matches."""
     try:
         words = [text] if (folder / text).is_file() else shlex.split(text)
     except (ValueError, OSError) as error:
@@ -126,9 +142,10 @@ def _commands(text: str, folder: Path, root: Path) -> list[tuple[str, ...]]:
     if words[0] == "-m":
         return [tuple(words)]
     first = os.path.expanduser(words[0])  # noqa: PTH111
-    found = (
-        [first] if (folder / first).is_file() else glob.glob(first, root_dir=folder, recursive=True)  # noqa: PTH207
-    )
+    if (folder / first).is_file():
+        found = [first]
+    else:
+        found = glob.glob(first, root_dir=folder, recursive=True)  # noqa: PTH207
     files = sorted(path for each in found if (path := (folder / each).resolve()).is_file())
     if not files:
         raise UsageError(f"there is no script {words[0]}")
@@ -139,7 +156,7 @@ def _commands(text: str, folder: Path, root: Path) -> list[tuple[str, ...]]:
 
 
 def _group_names(commands: list[tuple[str, ...]]) -> list[str]:
-    """The file's name, and as much more as it takes to tell scripts apart."""
+    """Returns each script's group: its file's name, or its whole command if names collide."""
     short = [w[1].rpartition(".")[2] if w[0] == "-m" else Path(w[0]).stem for w in commands]
     counts = Counter(short)
     long = [

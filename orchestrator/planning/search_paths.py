@@ -14,7 +14,7 @@ def is_installed(path: Path) -> bool:
 
 
 def for_checkout(top: Path, folder: Path, must_exist: bool) -> dict[str, str]:
-    """Each entry in the working tree is turned to the same place in the checkout."""
+    """Returns the search paths with each entry in the working tree turned to the checkout."""
     variables = {}
     for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
         entries = []
@@ -24,26 +24,27 @@ def for_checkout(top: Path, folder: Path, must_exist: bool) -> dict[str, str]:
             elif name == "LD_LIBRARY_PATH":  # the original may also hold downloaded libraries
                 entries += [folder / entry.relative_to(top), entry]
             else:
-                twin = folder / entry.relative_to(top)
-                entries.append(twin if twin.exists() or not must_exist else entry)
+                moved = folder / entry.relative_to(top)
+                entries.append(moved if moved.exists() or not must_exist else entry)
         if entries and (name == "PYTHONPATH" or entries != _entries(name)):
             variables[name] = os.pathsep.join(map(str, entries))
     return variables
 
 
 def shell_prefix(suite: Path | None = None) -> str:
-    """The assignments that a printed command needs, if it is to find the same code."""
+    """Returns the assignments that a printed command needs, if it is to find the same code."""
     here = Path.cwd().resolve()
     top = next((up for up in (here, *here.parents) if (up / ".git").exists()), here)
     root = project.root_above(suite.resolve() if suite else here) or here
     libraries = _entries("LD_LIBRARY_PATH")
+    has_own_libraries = any(entry.is_relative_to(top) for entry in libraries)
     needed = {
         "PYTHONPATH": [
             entry
             for entry in _entries("PYTHONPATH")
             if entry != root and not _holds_only_the_orchestrator(entry)
         ],
-        "LD_LIBRARY_PATH": libraries * any(entry.is_relative_to(top) for entry in libraries),
+        "LD_LIBRARY_PATH": libraries if has_own_libraries else [],
     }
     prefix = ""
     for name, entries in needed.items():

@@ -12,6 +12,8 @@ from orchestrator.protocol.globs import names_case, names_implementation
 
 
 class Selection(NamedTuple):
+    """What the user has asked to measure. An empty field leaves nothing out."""
+
     groups: tuple[str, ...] = ()
     filters: tuple[str, ...] = ()
     params: Mapping[str, list[str]] = MappingProxyType({})
@@ -29,11 +31,11 @@ def row_id(case: Case, tag: Tag) -> str:
 
 
 class NoSuchBenchmark(UsageError):
-    """A filter matches nothing."""
+    """Says that a filter matches nothing."""
 
 
 def choose_groups(known: Iterable[str], selection: Selection) -> list[str]:
-    """Those worth importing."""
+    """Returns those of the known groups that could hold something selected."""
     known = list(known)
     for group in selection.groups:
         if group not in known:
@@ -47,6 +49,7 @@ def choose_groups(known: Iterable[str], selection: Selection) -> list[str]:
 
 
 def expand(group: str, spec: Spec, cores: int) -> Iterator[Case]:
+    """Yields a benchmark's cases: one for each point, count of threads and measure."""
     counts = dict.fromkeys(cores if each == "cores" else int(each) for each in spec.options.threads)
     bare_spec = spec._replace(points=())
     for point in spec.points:
@@ -57,6 +60,7 @@ def expand(group: str, spec: Spec, cores: int) -> Iterator[Case]:
 
 
 def select(cases: list[Case], selection: Selection) -> list[Case]:
+    """Returns the cases that the filters, the measures and the shard leave in."""
     measures = selection.measures or MEASURES
     chosen = [case for case in cases if case.measure in measures and _matching(case, selection)]
     if selection.shard is None:
@@ -69,7 +73,7 @@ def select(cases: list[Case], selection: Selection) -> list[Case]:
 
 
 def refuse_mistyped(cases: list[Case], selection: Selection) -> None:
-    """Each filter and parameter must apply to something."""
+    """Raises if a filter, the measures or a parameter applies to none of these cases."""
     names = {name for case in cases for name in (case.id, case.spec.name)}
     for pattern in selection.filters:
         if not any(_matches(case, pattern) for case in cases):
@@ -87,6 +91,7 @@ def refuse_mistyped(cases: list[Case], selection: Selection) -> None:
 
 
 def wants(case: Case, tag: Tag, selection: Selection) -> bool:
+    """Whether the selection takes this implementation of the case."""
     return any(names_implementation(glob, row_id(case, tag)) for glob in _matching(case, selection))
 
 

@@ -15,7 +15,7 @@ OF_FLAGS = ("threshold", "advisory", "accept", "build", "cache")
 
 
 def read(root: Path) -> dict[str, Any]:
-    """Each value is checked, and has the type that its flag's would have."""
+    """Returns the project's settings, each checked and in the type that its flag would give."""
     path = root / "pyproject.toml"
     if not path.is_file():
         return {}
@@ -84,11 +84,14 @@ def _advisory(value: object, root: Path) -> list[str]:
 
 
 def _cache(value: object, root: Path) -> Path:
-    """A relative path starts at the project's root, so that it is the same from every folder."""
+    """Reads the `cache` setting.
+
+    A relative path starts at the project's root, so that it is the same from every folder.
+    """
     text = _text(value, "a path")
-    folder: Path = _as_its_flag(
-        option_values.cache_folder, text if text[:1] in ("", "~") else str(root / text)
-    )
+    if text and not text.startswith("~"):
+        text = str(root / text)
+    folder: Path = _as_its_flag(option_values.cache_folder, text)
     return folder
 
 

@@ -14,7 +14,7 @@ from orchestrator.errors import Error
 from orchestrator.process import logs, signals
 from orchestrator.process.local_worker import supervisor_command
 
-_LINES_SHOWN = 15
+_LINES_SHOWN = 15  # of a failed build's output, which usually ends with its error
 _SIGN_OF_NO_MEMORY = re.compile(r"\bKilled\b|out of memory|Cannot allocate memory|bad_alloc")
 
 
@@ -33,7 +33,10 @@ class Build(NamedTuple):
 
 
 def run_together(builds: Sequence[Build]) -> Generator[tuple[int, BuildFailed | None], None, None]:
-    """Gives each one's index as it ends. Closing this ends the others."""
+    """Runs the builds at the same time, and yields each one's index and failure as it ends.
+
+    Closing the generator ends those that are still running.
+    """
     with contextlib.ExitStack() as stack:
         with signals.postponed():
             running = {stack.enter_context(_started(each)): at for at, each in enumerate(builds)}
@@ -45,7 +48,7 @@ def run_together(builds: Sequence[Build]) -> Generator[tuple[int, BuildFailed | 
 
 @contextlib.contextmanager
 def _started(build: Build) -> Iterator[IO[bytes]]:
-    """Gives the pipe on which its exit code comes."""
+    """Starts a build, and yields the pipe on which its exit code comes."""
     lifeline, held_end = os.pipe()
     supervisor = supervisor_command(lifeline, build.log, os.sched_getaffinity(0))
     try:

@@ -6,10 +6,10 @@ import psutil
 
 
 class Descendants:
-    """A search reads a file for every process of the machine, and every row needs several answers.
+    """Remembers a supervisor's descendants, since a search reads a file for every process.
 
     A supervisor adopts its orphans, so only a process that is new can have joined them. The search
-    is therefore repeated only when one of them has a new child.
+    is therefore repeated only when one of them has ended or has a new child.
     """
 
     def __init__(self, supervisor: int) -> None:
@@ -32,7 +32,7 @@ class Descendants:
 
 
 def _running() -> set[tuple[int, int]]:
-    """Each process's id with the inode of its folder, which tells an id that was used again."""
+    """Returns each process's id with the inode of its folder, which shows an id's reuse."""
     with os.scandir("/proc") as entries:
         return {(int(each.name), each.inode()) for each in entries if each.name.isdigit()}
 

@@ -72,13 +72,17 @@ _STEADY_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOL
 
 
 def dropped_variables() -> list[str]:
+    """Returns the names of the user's variables that workers will not get."""
     return [name for name in _DROPPED if os.environ.get(name, "0") not in ("", "0")]
 
 
 def for_worker(
     threads: int, caches: Path, gpus: list[str], is_warm: bool, device: str = "cuda"
 ) -> dict[str, str]:
-    """Makes the cache folders. `gpus` are the UUIDs that the worker may see."""
+    """Returns a worker's whole environment, and makes its cache folders.
+
+    `gpus` are the UUIDs that the worker may see.
+    """
     variables = {name: value for name, value in os.environ.items() if name not in _DROPPED}
     variables |= secrets.from_arguments
     for name, folder in _CACHE_FOLDERS.items():
@@ -95,7 +99,10 @@ def for_worker(
 
 
 def for_rank(rank: Rank) -> dict[str, str]:
-    """Makes the temporary folder, where torch's symmetric memory looks for its peers' sockets."""
+    """Returns the further variables of one rank, and makes its temporary folder.
+
+    That is where torch's symmetric memory looks for its peers' sockets.
+    """
     numbers = {
         "RANK": rank.number,
         "LOCAL_RANK": rank.card if rank.cards else rank.local_number,  # libraries pick a card by it
@@ -113,7 +120,10 @@ def for_rank(rank: Rank) -> dict[str, str]:
 
 
 def empty_kernel_caches(caches: Path) -> None:
-    """Spares what is part of a loaded compiler: Triton's driver, and the temporary folder."""
+    """Empties the caches under a worker that stays alive.
+
+    It spares what is part of a loaded compiler: Triton's driver, and the temporary folder.
+    """
     private_home.empty(caches)
     for folder in set(_CACHE_FOLDERS.values()) - {"tmp"}:
         for entry in (caches / folder).iterdir():

@@ -24,11 +24,11 @@ from orchestrator.protocol.replies import Broken, Software
 from orchestrator.protocol.requests import Request
 
 _PACKAGE = Path(__file__).absolute().parent.parent
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.1  # how often the limits are checked, which reads several files of /proc
 _START_POLL_SECONDS = 0.002  # a supervisor takes about 20 ms to start its worker
 _SEARCH_SECONDS = 0.5  # a look for new descendants lists /proc, which may be long
-_LONGEST_REPLY = 2**30
-_LAST_LINES = 3
+_LONGEST_REPLY = 2**30  # bytes; a larger length can only be stray output on the pipe
+_LAST_LINES = 3  # of its output, which are shown with a failure; the log has the rest
 
 
 def supervisor_command(lifeline: int, log: Path, cores: Iterable[int]) -> list[str]:
@@ -176,7 +176,7 @@ class LocalWorker(Member):
         self._next_poll = time.monotonic() + _POLL_SECONDS
 
     def _proportional_bytes(self) -> int:
-        """Slower to read than resident bytes, but counts a page that forks share only once."""
+        """Returns its memory with each shared page counted once. That is slow to read."""
         total = 0
         for process in self.processes():
             with contextlib.suppress(psutil.Error):
@@ -184,7 +184,10 @@ class LocalWorker(Member):
         return total
 
     def _halt(self, cause: str, timed_out: bool = False) -> None:
-        """Does not wait, so that every rank shows where it is before it loses the first."""
+        """Asks the supervisor to dump the worker's stack and end it.
+
+        It does not wait, so that every rank shows where it is before it loses the first.
+        """
         if not self._halted_because:
             self._halted_because, self._timed_out = cause, timed_out
             with contextlib.suppress(BrokenPipeError):
@@ -200,6 +203,7 @@ class LocalWorker(Member):
         )
 
     def _death(self) -> WorkerFailed:
+        """Returns the failure of a worker whose pipe has closed."""
         assert self._supervisor.stdout
         exit_code = int(self._supervisor.stdout.read() or -signal.SIGKILL)
         self.stop()

@@ -8,6 +8,7 @@ from orchestrator.protocol import secrets
 
 
 def redact(log: Path) -> None:
+    """Replaces the secrets in a log, in place."""
     with contextlib.suppress(OSError):  # a full disk may have left no log
         if secrets.may_be_in(output := log.read_bytes()):
             log.write_bytes(os.fsencode(secrets.redact(os.fsdecode(output))))

@@ -10,7 +10,10 @@ _DOWNLOADS = {"huggingface", "torch"}  # in the cache folder: models and data se
 
 
 def make(caches: Path) -> dict[str, str]:
-    """Returns the variables that lead to it. All else in the real home is linked into it."""
+    """Makes the private home, and returns the variables that lead to it.
+
+    All else in the real home is linked into it.
+    """
     real, home = Path.home(), caches / "home"
     if not home.exists():
         _link(real, home, _is_kept)
@@ -20,7 +23,10 @@ def make(caches: Path) -> dict[str, str]:
 
 
 def empty(caches: Path) -> None:
-    """Leaves the folders, which a library may have made as it was imported."""
+    """Deletes the files that were written into the private home.
+
+    It leaves the folders, which a library may have made as it was imported.
+    """
     for folder, _, names in os.walk(caches / "home"):
         for file in (Path(folder, name) for name in names):
             if not file.is_symlink():

@@ -10,13 +10,13 @@ from pathlib import Path
 from orchestrator.errors import Error, UsageError
 
 _SCRATCH, _DIAGNOSTICS = "orchestrator-scratch-", "orchestrator-diagnostics-"
-_DIAGNOSTICS_KEPT = 20
-_NEARLY_FULL_BYTES = 2**20
+_DIAGNOSTICS_KEPT = 20  # of earlier runs, so that failures do not fill the disk
+_NEARLY_FULL_BYTES = 2**20  # a write that failed may have left a little room
 
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Also removes the scratch of runs that were killed."""
+    """Yields a new folder that is removed at the end, and removes those of killed runs."""
     if cause := unfit_for_caches(temporary_root()):
         raise Error(cause)
     _sweep(_SCRATCH, spare=0)
@@ -29,7 +29,10 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextlib.contextmanager
 def diagnostics_folder(parent: Path | None) -> Iterator[Path]:
-    """Whoever asks for it removes it, if nothing went wrong. Also removes the oldest."""
+    """Yields a new folder for logs, and removes the oldest of earlier runs.
+
+    The caller removes the new one if nothing went wrong.
+    """
     _sweep(_DIAGNOSTICS, spare=_DIAGNOSTICS_KEPT)
     with _held_folder(_DIAGNOSTICS, parent or temporary_root()) as folder:
         yield folder
@@ -40,6 +43,7 @@ def temporary_root() -> Path:
 
 
 def unfit_for_caches(folder: Path) -> str | None:
+    """Returns why a folder cannot hold the compilers' caches, or None if it can."""
     if os.statvfs(folder).f_flag & os.ST_NOEXEC:
         return (
             f"{folder} is mounted noexec, so it cannot hold executables, and the compilers' caches "
@@ -57,7 +61,7 @@ def is_full(folder: Path) -> bool:
 
 
 def remove(folder: Path) -> None:
-    """Even if a benchmark has left read-only folders in it."""
+    """Removes a folder, even if a benchmark has left read-only folders in it."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, names, _ in os.walk(folder):
         for inner in (Path(parent, name) for name in names):
@@ -69,7 +73,7 @@ def remove(folder: Path) -> None:
 
 @contextlib.contextmanager
 def _held_folder(prefix: str, parent: Path) -> Iterator[Path]:
-    """The lock tells other runs that its owner is alive."""
+    """Yields a new folder under a lock, which tells other runs that its owner is alive."""
     while True:  # another run may sweep a new folder away before it is locked
         try:
             parent.mkdir(parents=True, exist_ok=True)

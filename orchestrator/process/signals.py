@@ -17,9 +17,13 @@ _postponing: list[int] = []  # the threads that are inside `postponed`
 
 @contextlib.contextmanager
 def as_exceptions(then_ignore: bool = False, for_caller: bool = False) -> Iterator[None]:
-    """For a whole command. Only the main thread gets signals, so another changes nothing.
+    """Raises the signals as `Interrupted` for the length of a command.
 
-    A shell has its background jobs ignore SIGINT unasked. A program that calls the API means it.
+    Only the main thread gets signals, so in another it does nothing. `then_ignore` leaves them
+    ignored afterwards.
+
+    A shell has its background jobs ignore SIGINT unasked, so that is overridden. A program that
+    calls the API means it, so `for_caller` leaves ignored signals alone.
     """
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -46,7 +50,7 @@ def as_exceptions(then_ignore: bool = False, for_caller: bool = False) -> Iterat
 
 @contextlib.contextmanager
 def postponed() -> Iterator[None]:
-    """For steps that must not be left half done. A signal takes effect once they are."""
+    """Holds signals back during steps that must not be left half done."""
     _postponing.append(threading.get_ident())
     try:
         yield
@@ -56,7 +60,10 @@ def postponed() -> Iterator[None]:
 
 
 def raise_if_received() -> None:
-    """Worth calling while waiting: Python drops an exception that is raised in a finaliser."""
+    """Raises `Interrupted` if a signal has come, and is not being handled already.
+
+    Call it while waiting, since Python drops an exception that is raised in a finaliser.
+    """
     main = threading.main_thread().ident
     if not _received or threading.get_ident() != main or main in _postponing:
         return

@@ -6,11 +6,11 @@ import traceback
 from pathlib import Path
 
 _HARNESS = f"{Path(__file__).absolute().parent.parent}/"
-_MOST_FRAMES = 10
+_MOST_FRAMES = 10  # the innermost, which show where it is; the log has them all
 
 
 def own_lines(dump: str) -> str:
-    """The benchmark's frames as a traceback shows them, or a library's if it has none."""
+    """Returns the benchmark's frames as a traceback shows them, or a library's if it has none."""
     frames = [
         traceback.FrameSummary(_unescaped(file), int(line), _unescaped(name))
         for file, line, name in re.findall(r'^  File "(.*)", line (\d+) in (.*)', dump, re.M)

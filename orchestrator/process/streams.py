@@ -7,6 +7,7 @@ from typing import Any
 
 
 def secure() -> None:
+    """Makes the standard streams safe to write to, even if they are closed or broken."""
     # A closed standard descriptor would be given to the next file or pipe that is opened.
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(spare, True)
@@ -21,6 +22,8 @@ def secure() -> None:
 
 
 class _Lossy(io.FileIO):
+    """A file that drops what cannot be written."""
+
     def write(self, text: Any, /) -> int:
         try:
             return super().write(text)

@@ -15,8 +15,9 @@ import time
 from _signal import SIGKILL, SIGRTMAX
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_LOG_HEAD_BYTES, _LOG_TAIL_BYTES = 2**20, 2**18
-_STACK_DUMP_SECONDS = 0.2
+_LOG_HEAD_BYTES = 2**20  # so that a benchmark which prints in a loop cannot fill the disk
+_LOG_TAIL_BYTES = 2**18  # its last words, which tell how it ended
+_STACK_DUMP_SECONDS = 0.2  # for faulthandler to write the stack before the worker is killed
 
 _prctl = ctypes.CDLL(None).prctl
 
@@ -27,7 +28,7 @@ class CappedLog:
     def __init__(self, path: str) -> None:
         try:
             self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-        except OSError:  # a full disk must not stop the keeping
+        except OSError:  # a full disk must not stop the supervisor
             self._file = os.open(os.devnull, os.O_WRONLY)
         self._size = 0
         self._tail = b""
@@ -68,7 +69,7 @@ def start_worker(command: list[str], cores: list[int], output: int) -> int:
 
 
 def offer_to_oom_killer(worker: int) -> None:
-    """If memory runs out between two of the parent's looks, the kernel takes no bystander."""
+    """Makes the worker the kernel's first choice if memory runs out, and not a bystander."""
     try:
         with open(f"/proc/{worker}/oom_score_adj", "wb", buffering=0) as score:
             score.write(b"1000")
@@ -102,7 +103,10 @@ def watch(worker: int, lifeline: int, output: int, log: CappedLog) -> int | None
 
 
 def end_descendants() -> None:
-    """Each child that dies hands its own children to the supervisor, until there are none."""
+    """Kills every descendant.
+
+    Each child that dies hands its own children to the supervisor, until there are none.
+    """
     while True:
         try:
             os.waitpid(-1, os.WNOHANG)

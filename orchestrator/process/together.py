@@ -8,18 +8,21 @@ from typing import Any
 from orchestrator.process.worker import Member, Worker, WorkerFailed
 from orchestrator.protocol.requests import Request
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.1  # how often the limits are checked, which reads several files of /proc
 
 
 class OutOfMemoryTogether(Exception):
-    """The two sides do not fit side by side, though each might alone."""
+    """Says that the two sides do not fit in memory side by side, though each might alone."""
 
     def __init__(self, memory: str = "host") -> None:
         self.memory = memory  # or "GPU"
 
 
 def ask_together(asked: Sequence[tuple[Worker, Request[Any]]], max_memory: int) -> None:
-    """Each worker's next `ask`, which must be of the same request, then returns at once."""
+    """Puts each request to its worker, waits for all, and stores their answers.
+
+    Each worker's next `ask`, which must be of the same request, then returns at once.
+    """
     pending = [worker for worker, _ in asked if isinstance(worker, Member)]
     for worker, request in asked:
         if worker in pending:

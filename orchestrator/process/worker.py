@@ -47,6 +47,8 @@ _PLAIN_CLASSES = {("builtins", "complex"): complex} | {
 
 
 class Launch(NamedTuple):
+    """All that it takes to start one worker."""
+
     python: str
     setup: Setup
     environment: dict[str, str]
@@ -60,7 +62,10 @@ class Launch(NamedTuple):
 
 
 class WorkerFailed(Exception):
-    """The worker has been stopped and its log is complete, unless it `is_alive` still."""
+    """Says that a worker's benchmark raised, crashed or broke a limit.
+
+    The worker has been stopped and its log is complete, unless it `is_alive` still.
+    """
 
     def __init__(
         self,
@@ -94,7 +99,7 @@ class CutShort(Exception):
 
 
 class Worker(ABC):
-    """One process here, one on another rank's machine, or one for each rank."""
+    """Answers requests. It is one process here or on another machine, or one for each rank."""
 
     launch: Launch
     is_alive = True
@@ -108,20 +113,22 @@ class Worker(ABC):
         """Sets how long the requests from now on may take together."""
 
     @abstractmethod
-    def tell(self, request: Request[Any]) -> None: ...
+    def tell(self, request: Request[Any]) -> None:
+        """Sends a request, and does not wait for the reply."""
 
     @abstractmethod
-    def reply(self) -> Any: ...
+    def reply(self) -> Any:
+        """Waits for the reply to the last request, or raises `WorkerFailed`."""
 
     @abstractmethod
     def stop(self) -> None:
         """Returns once the worker and all its descendants are gone."""
 
     def begin_stopping(self) -> None:  # noqa: B027
-        """Lets several go at once. `stop` must follow."""
+        """Tells the worker to go without waiting for it. `stop` must follow."""
 
     def ask(self, request: Request[Reply]) -> Reply:
-        """If `ask_together` has put this request, its answer is waiting."""
+        """Sends a request and returns its reply, or the one that `ask_together` has stored."""
         answer, self._early_answer = self._early_answer, None
         if not answer:
             self.tell(request)
@@ -143,6 +150,7 @@ class Worker(ABC):
         self.modules = modules
 
     def move_to(self, cores: list[int]) -> None:
+        """Pins every thread of the worker and its descendants to these cores."""
         if cores == (self._cores_now or self.launch.import_cores or self.launch.cores):
             return
         self._cores_now = cores
@@ -154,10 +162,10 @@ class Worker(ABC):
                         os.sched_setaffinity(int(thread.name), cores)
 
     def _wait_until_started(self) -> None:  # noqa: B027
-        """A process that does not exist yet cannot be moved, and would keep its first cores."""
+        """Waits for the process to exist, since it cannot be moved before that."""
 
     def processes(self) -> list[psutil.Process]:
-        """Those on this machine: the worker and all that it has started."""
+        """Returns the worker's process and all that it has started, if they are on this machine."""
         return []
 
     def resident_bytes(self) -> int:
@@ -178,11 +186,14 @@ class Member(Worker):
 
     @abstractmethod
     def fileno(self) -> int:
-        """Readable once `reply` has something to return or to raise."""
+        """Returns a descriptor that is readable once `reply` has something to return or raise."""
 
     @abstractmethod
     def enforce_limits(self) -> None:
-        """To be called while waiting. A breach is raised here, or by the next `reply`."""
+        """Checks the time and memory limits, and is to be called while waiting.
+
+        A breach is raised here, or by the next `reply`.
+        """
 
 
 def stop_together(workers: Sequence[Worker]) -> None:
@@ -202,6 +213,7 @@ def resident_bytes(processes: list[psutil.Process]) -> int:
 
 
 def records_from(message: bytes) -> Any:
+    """Unpickles a message, and refuses any class that is not one of the protocol's records."""
     return _RecordsOnly(io.BytesIO(message)).load()
 
 

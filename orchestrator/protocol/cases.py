@@ -16,6 +16,8 @@ Tag = str | None  # names an implementation: a baseline's tag, or None for the c
 
 
 class Rank(NamedTuple):
+    """Where one process of a benchmark with several ranks stands among the others."""
+
     number: int
     local_number: int  # among those on its machine
     world_size: int
@@ -76,6 +78,8 @@ class Point(NamedTuple):
 
 
 class Spec(NamedTuple):
+    """One benchmark as its file declares it, or one call of a timer in a script."""
+
     file: str  # relative to the suite
     name: str
     line: int
@@ -87,7 +91,7 @@ class Spec(NamedTuple):
 
 
 class Case(NamedTuple):
-    """What yields one row for the code under test and one for each baseline."""
+    """One benchmark at one point under one measure. It yields a row for each implementation."""
 
     id: str
     group: str
@@ -95,9 +99,8 @@ class Case(NamedTuple):
     point: Point
     measure: str
     threads: int
-    config: tuple[str, str] | None = (
-        None  # under --autotune each: a kernel, and the one it must use
-    )
+    # Under --autotune each: a kernel, and the config that it must use.
+    config: tuple[str, str] | None = None
 
 
 def has_same_source(one: Case, other: Case) -> bool:
@@ -118,7 +121,7 @@ class Compiles(NamedTuple):
 
     @property
     def total(self) -> int:
-        """Of the user's own code."""
+        """How many compilations were of the user's own code."""
         return self.kernels + self.graphs + self.native_kernels
 
 

@@ -1,7 +1,7 @@
 """The tables of measures, timers, gates, counters and devices, which both sides of the pipe read.
 
-Each entry names a module, which is imported only when it is needed. docs/architecture.md says
-what that module must define.
+Each entry names a module, which is imported only when it is needed. CONTRIBUTING.md says what that
+module must define.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from orchestrator.light_typing import Any, NamedTuple
 
 
 class MeasureEntry(NamedTuple):
-    """The parent's half is runner/measures/NAME.py."""
+    """A measure, whose half in the parent is runner/measures/NAME.py."""
 
     # Of a measure that takes one sample a process, the module in worker/measures/ that takes it.
     # With none, a process gives many samples, through a timer.
@@ -18,7 +18,7 @@ class MeasureEntry(NamedTuple):
 
 
 class TimerEntry(NamedTuple):
-    """The timer is worker/timers/NAME.py."""
+    """A timer, which is worker/timers/NAME.py."""
 
     on_device: bool
     uses_profiler: bool = False
@@ -27,7 +27,7 @@ class TimerEntry(NamedTuple):
 
 
 class GateEntry(NamedTuple):
-    """The judge is gates/NAME.py."""
+    """A gate, whose judge is gates/NAME.py."""
 
     # When worker/checks/probes/NAME.py gathers the evidence. With none, the measures do.
     stage: str | None = None
@@ -35,14 +35,14 @@ class GateEntry(NamedTuple):
 
 
 class CounterEntry(NamedTuple):
-    """The counter is worker/counters/NAME.py."""
+    """A counter, which is worker/counters/NAME.py."""
 
     judged: tuple[str, ...] = ()  # those of its counts whose rise is a regression
     uses_profiler: bool = False
 
 
 class DeviceEntry(NamedTuple):
-    """The worker's half is worker/devices/NAME.py."""
+    """A device, whose half in the worker is worker/devices/NAME.py."""
 
     collectives: str  # torch.distributed's backend
     hardware: str | None = None  # the module in hardware/ that finds its cards
@@ -108,6 +108,7 @@ JUDGED_COUNTS = tuple(sorted(name for entry in COUNTERS.values() for name in ent
 
 
 def probed_gates(stages: Sequence[str], is_first_process: bool) -> list[str]:
+    """Returns the gates whose probes run in these stages of this process."""
     return [
         name
         for stage in stages
@@ -117,5 +118,5 @@ def probed_gates(stages: Sequence[str], is_first_process: bool) -> list[str]:
 
 
 def implementation(package: str, name: str) -> Any:
-    """The module that an entry names. importlib would add milliseconds to a start sample."""
+    """Imports the module that an entry names. importlib would add milliseconds to a start."""
     return __import__(f"orchestrator.{package}.{name}", fromlist=["__name__"])

@@ -44,7 +44,7 @@ class Mismatch(NamedTuple):
 
 
 class ScalarDeviation(NamedTuple):
-    """Of a Python float or complex number."""
+    """How a Python float or complex number differs from its reference."""
 
     place: str
     found: Any
@@ -58,6 +58,8 @@ class ScalarDeviation(NamedTuple):
 
 
 class Tolerance(NamedTuple):
+    """How far a tensor may be from its reference."""
+
     rtol: float
     atol: float
     overall: float  # of the error's norm over the reference's
@@ -68,6 +70,8 @@ class Tolerance(NamedTuple):
 
 
 class Example(NamedTuple):
+    """One wrong element."""
+
     position: list[int]
     found: Any
     expected: Any
@@ -83,7 +87,7 @@ class Yardstick(NamedTuple):
 
 
 class Deviation(NamedTuple):
-    """Of a tensor or an array."""
+    """How a tensor or an array differs from its reference."""
 
     place: str
     dtype: str
@@ -108,11 +112,15 @@ class Deviation(NamedTuple):
     narrow_step: str | None = None  # a type under 32 bits that the call was seen to use, and where
 
     def could_be_from_a_narrow_step(self) -> bool:
-        """Such a step moves nearly every element, and each by a little."""
+        """Whether a step in a type under 32 bits could explain a float32 result's error.
+
+        Such a step moves nearly every element, and each by a little.
+        """
         is_spread = self.wrong * 100 > self.size or not self.wrong
         return self.dtype == "float32" and 0 < self.error < 1e-2 and is_spread
 
     def agrees(self) -> bool:
+        """Whether it is within its tolerance, or within what the yardstick explains."""
         if not (tolerance := self.tolerance):
             return not self.wrong
         if not self.wrong and self.error <= tolerance.overall:
@@ -124,7 +132,7 @@ class Deviation(NamedTuple):
         return self.error <= min(max(tolerance.overall, yardstick.movement), most)
 
     def error_floor(self) -> float:
-        """The error that another order of summation could give."""
+        """Returns the error that another order of summation could give."""
         if not self.epsilon:
             return _WHOLE_NUMBER_FLOOR
         floor = min(self.epsilon, _FLOAT32_EPSILON) * min(max(16, self.longest_sum**0.5 / 2), 256)
@@ -156,6 +164,9 @@ class Check(NamedTuple):
     kernels: tuple[str, ...] = ()  # each Triton kernel that it launched, with its place and config
 
     def agrees(self) -> bool:
-        """If not, a worker gathers nothing more. The gates can refuse a check that agrees."""
+        """Whether all is well as far as the worker can tell.
+
+        If not, it gathers nothing more. The gates can still refuse a check that agrees.
+        """
         is_clean = not (self.changed_inputs or self.lazy_type)
         return is_clean and all(each.agrees() for each in self.comparisons)

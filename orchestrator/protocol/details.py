@@ -83,7 +83,7 @@ class LibraryDifference(TypedDict):
 
 
 class NativeLibraries(TypedDict):
-    """Those that a call runs."""
+    """The native libraries that a call runs."""
 
     files: dict[str, str]  # by a name that both sides share
     tools_folder: str  # where the worker's Triton keeps NVIDIA's tools
@@ -109,7 +109,7 @@ class HostDetails(TypedDict, total=False):
 
 
 class Details(HostDetails, total=False):
-    """As a worker gathers them."""
+    """All the details that a worker gathers, of which a row keeps some."""
 
     compiled: list[KernelDetail]
     origins: dict[str, list[LaunchSite]]  # by a kernel's name, with the busiest first
@@ -118,6 +118,7 @@ class Details(HostDetails, total=False):
 
 
 def merged(first: Details, second: Details) -> Details:
+    """Returns both sets of details as one. The second wins, but the `places` of both are kept."""
     both: Any = first | second
     if "places" in first and "places" in second:
         both["places"] = first["places"] | second["places"]

@@ -6,6 +6,8 @@ from orchestrator.protocol.comparisons import Check
 
 
 class Growth(NamedTuple):
+    """A leak: memory that still grows with every call."""
+
     memory: str  # "GPU" or "host"
     bytes_per_call: int
     calls: int
@@ -23,6 +25,7 @@ class InputTrial(NamedTuple):
     later: CallEffort
 
     def suggests_a_cache(self) -> bool:
+        """Whether the first call worked so much harder that the later ones look remembered."""
         # A branch predictor that has learned the inputs can make a sort four times as fast.
         is_slower = self.first.seconds > max(6 * self.later.seconds, self.later.seconds + 2e-5)
         return is_slower or self.first.steps > self.later.steps
@@ -63,6 +66,8 @@ class Overrun(NamedTuple):
 
 
 class GuardBands(NamedTuple):
+    """What became of the filled margins that were laid around a call's tensors."""
+
     overruns: tuple[Overrun, ...] = ()
     kernels: tuple[str, ...] = ()
     why_not: str = ""  # if they could not be laid

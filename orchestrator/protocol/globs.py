@@ -5,7 +5,11 @@ from urllib.parse import unquote
 
 
 def names_case(glob: str, case_id: str, benchmark: str) -> bool:
-    """By the benchmark's name, the whole id, its leading parts, or those after the group."""
+    """Whether a glob names a case.
+
+    It may match the benchmark's name, the whole id, the id's leading parts, or those after the
+    group.
+    """
     glob = glob.partition("@")[0].rstrip("/") or "*"
     if glob == benchmark or fnmatchcase(benchmark, glob):
         return True
@@ -15,7 +19,10 @@ def names_case(glob: str, case_id: str, benchmark: str) -> bool:
 
 
 def names_implementation(glob: str, row_id: str) -> bool:
-    """A glob takes every implementation of its cases, unless it names a baseline after @."""
+    """Whether a glob that names a case takes this row of it.
+
+    It takes every implementation, unless it names a baseline after @.
+    """
     _, at, tags = glob.partition("@")
     _, is_baseline, tag = row_id.partition("@")
     return not at or (bool(is_baseline) and fnmatchcase(tag, tags))

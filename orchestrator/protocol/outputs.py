@@ -30,7 +30,7 @@ class Output(NamedTuple):
 
 
 class Signs(NamedTuple):
-    """Whether a warm call still works on its exact inputs, such as indices and lengths."""
+    """Signs of whether a warm call still works on its exact inputs, such as indices and lengths."""
 
     read: tuple[str, ...] = ()  # those that it passes to an operator of torch or a Triton kernel
     given_again: tuple[str, ...] = ()  # the outputs in the very memory of the call before
@@ -38,6 +38,8 @@ class Signs(NamedTuple):
 
 
 class CallOutputs(NamedTuple):
+    """The outputs and the inputs of one side's call, as digests."""
+
     outputs: dict[str, Output]  # by place, such as "result[1]" or "weight.grad"
     inputs: dict[str, str]  # a digest of each tensor that the call holds, from before it
     can_be_repeated: bool = True  # all that the call may consume is put back between calls

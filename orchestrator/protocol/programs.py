@@ -28,9 +28,8 @@ class Part(NamedTuple):
     on_device: bool
     work_seconds: list[float]  # of its kernels, or with none of its operators
     traced_seconds: list[float]  # by the wall clock, in the same repeats
-    untraced_seconds: list[
-        float
-    ]  # by the wall clock, in the others; of a test, its project's share
+    # By the wall clock, in the other repeats. Of a test, only the project's share.
+    untraced_seconds: list[float]
     counts: dict[str, int]
     kernels: list[KernelDetail]
     digest: str  # of the project's files that it ran, and of the work that they launched
@@ -46,11 +45,13 @@ class Part(NamedTuple):
 
     @property
     def is_only_compiled(self) -> bool:
-        """There is no GPU, and it launches a Triton kernel."""
+        """Whether it launches a Triton kernel where there is no GPU."""
         return "compiled" in self.details
 
 
 class Report(NamedTuple):
+    """All that one run of a program has found."""
+
     parts: list[Part]
     software: Software
     is_blind: bool = False  # it has found that CUPTI is denied, or held by another tool

@@ -28,12 +28,16 @@ class Declarations(NamedTuple):
 
 
 class Wall(NamedTuple):
+    """The wall clock's view of a call that was timed on the device."""
+
     seconds: float
     pace: float  # seconds between calls that the host could keep up
 
 
 class Samples(NamedTuple):
-    seconds: list[float]  # a call
+    """The samples of one turn."""
+
+    seconds: list[float]  # of one call, in each sample
     waits: list[float] | None  # the part of each that other programs held the CPU, if known
     kernel_seconds: dict[str, float] | None = None  # the median of each, by its name
 
@@ -47,11 +51,15 @@ class Finding(NamedTuple):
 
 
 class Counts(NamedTuple):
+    """What was counted in a warm call, such as its allocations, by name."""
+
     most: dict[str, int]  # of any call
     least: dict[str, int]  # only of those that differ from call to call
 
 
 class Evidence(NamedTuple):
+    """All that a worker has gathered in answer to one request, for the gates and the row."""
+
     findings: tuple[Finding, ...] = ()
     compile_only: bool = False  # Triton launches were compiled and not run
     uses_torch: bool = False
@@ -63,7 +71,7 @@ class Evidence(NamedTuple):
     outputs: "CallOutputs | None" = None  # of a call whose reference is the other side's
 
     def of(self, gate: str) -> list[Any]:
-        """One value for each rank that has any."""
+        """Returns this gate's findings: one value for each rank that has any."""
         return [each.value for each in self.findings if each.gate == gate]
 
     def plus(self, *findings: Finding) -> "Evidence":
@@ -71,6 +79,8 @@ class Evidence(NamedTuple):
 
 
 class Interpreted(NamedTuple):
+    """The outcome of a check in Triton's interpreter."""
+
     evidence: Evidence
     replaced: dict[str, Any]  # by check_params, as a row holds parameters
     is_stand_in: bool  # more than sizes were replaced, so another kernel may have run
@@ -98,6 +108,8 @@ class FirstCall(NamedTuple):
 
 
 class DeviceWork(NamedTuple):
+    """What one call ran on the GPU."""
+
     names: tuple[str, ...]  # copies and memsets too
     kernels: tuple[KernelDetail, ...]
     is_traced: bool = True  # without CUPTI, the two above are empty
@@ -112,6 +124,8 @@ class Inspection(NamedTuple):
 
 
 class Software(NamedTuple):
+    """What a worker has loaded, and what it looked for and did not find."""
+
     versions: dict[str, str]
     modules: dict[str, str]  # the file of each one outside the standard library
     libraries: tuple[str, ...]  # the shared objects that are mapped
@@ -123,6 +137,8 @@ class Software(NamedTuple):
 
 
 class ReachOfTest(NamedTuple):
+    """The functions and kernels that one test ran."""
+
     test: str  # pytest's id
     ran: tuple[tuple[str, str], ...]
     launched: tuple[tuple[str, str], ...]

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 else:
 
     class Request:
-        """A dataclass would add milliseconds to every start sample."""
+        """A record whose fields are its annotations. A dataclass would slow every start sample."""
 
         def __class_getitem__(cls, _reply: Any) -> type:
             return cls
@@ -43,39 +43,44 @@ else:
 
 
 class LoadFile(Request[bool]):
-    """Says whether the import changed torch's settings, which no other file may inherit."""
+    """Imports a file of the suite.
+
+    The reply says whether that changed torch's settings, which no other file may inherit.
+    """
 
     file: str
     warms_triton: bool = False  # also spend the half second that comes before its first kernel
 
 
 class DescribeFile(Request["list[Spec]"]):
+    """Asks for the benchmarks that a file declares."""
+
     file: str
     overrides: dict[str, list[str]]  # from --param
 
 
 class ForgetSuite(Request[None]):
-    """So that another group can be described, whose helpers may have the same names."""
+    """Unloads the suite's modules, since another group's helpers may have the same names."""
 
 
 class ListSoftware(Request["Software"]):
-    """What this process has loaded."""
+    """Asks what this process has loaded."""
 
     remembers_modules: bool = False  # so they are left out, if the last answer had the same
 
 
 class ListReach(Request["Reach"]):
-    """What the latest case has run, or after a script's end all that it ran between its rows."""
+    """Asks what the latest case has run, or what a script that has ended ran between its rows."""
 
     tags: list[Tag]  # of the held case; each is called once more, to tell what a warm call runs
 
 
 class CanFork(Request[bool]):
-    """Whether a fork of this process would be safe."""
+    """Asks whether a fork of this process would be safe."""
 
 
 class Fork(Request[None]):
-    """A child answers from now on, until `LeaveFork`."""
+    """Forks the worker. The child answers from now on, until `LeaveFork`."""
 
 
 class LeaveFork(Request[None]):
@@ -83,6 +88,8 @@ class LeaveFork(Request[None]):
 
 
 class TakeFirstCall(Request["FirstCall | Skipped"]):
+    """Takes this process's one sample of a start or of `compile`."""
+
     case: Case
     tag: Tag
     with_probes: bool  # warm calls go through the gates too, after the sample
@@ -90,29 +97,33 @@ class TakeFirstCall(Request["FirstCall | Skipped"]):
 
 
 class ImportAhead(Request[bool]):
-    """Libraries that an earlier worker needed. The reply is as `LoadFile`'s."""
+    """Imports libraries that an earlier worker needed. The reply is as `LoadFile`'s."""
 
     modules: tuple[str, ...]
 
 
 class ListConfigs(Request["list[tuple[str, str]] | Skipped"]):
-    """Each config of each autotuned kernel that the code under test launches."""
+    """Asks for each config of each autotuned kernel that the code under test launches."""
 
     case: Case
 
 
 class Interpret(Request["Interpreted | Skipped"]):
+    """Checks an implementation's result in Triton's interpreter."""
+
     case: Case
     tag: Tag
     is_thorough: bool
 
 
 class CheckThoroughly(Request["Evidence | Skipped"]):
+    """Runs the probes of --thorough on the code under test."""
+
     case: Case
 
 
 class CallUnchecked(Request["Skipped | None"]):
-    """For a worker that is watched from outside, as by compute-sanitizer."""
+    """Only makes the call, in a worker that is watched from outside, as by compute-sanitizer."""
 
     case: Case
     tag: Tag
@@ -127,6 +138,8 @@ class OpenCase(Request["Declarations | Skipped"]):
 
 
 class Prepare(Request["Evidence | Skipped"]):
+    """Makes an implementation's first calls, and gathers the evidence due before sampling."""
+
     tag: Tag
     is_first_process: bool
     # If the other side's outputs are the reference: the most elements of each that it keeps whole.
@@ -135,7 +148,10 @@ class Prepare(Request["Evidence | Skipped"]):
 
 
 class SaveOutputs(Request["dict[str, str]"]):
-    """On BASE. The reply says why, of each written tensor whose form shows it to be no output."""
+    """Has BASE write its outputs to a file.
+
+    The reply has the reason for each written tensor whose form shows it to be no output.
+    """
 
     tag: Tag
     file: str
@@ -143,6 +159,8 @@ class SaveOutputs(Request["dict[str, str]"]):
 
 
 class CompareOutputs(Request["Check"]):
+    """Has NEW compare its outputs with those that BASE has saved."""
+
     tag: Tag
     file: str
     own_names: dict[str, str]  # of each of BASE's outputs that is to be compared
@@ -150,7 +168,7 @@ class CompareOutputs(Request["Check"]):
 
 
 class FindRole(Request["Role"]):
-    """Of a tensor that the call writes."""
+    """Asks whether a tensor that the call writes is an output, state or scratch space."""
 
     tag: Tag
     name: str
@@ -158,18 +176,22 @@ class FindRole(Request["Role"]):
 
 
 class RearrangeInputs(Request["dict[str, Movement]"]):
-    """The reply says what became of each output when the exact inputs were changed in place."""
+    """Changes the exact inputs in place, and asks what became of each output."""
 
     tag: Tag
     how: "Rearrangement"
 
 
 class DescribeSetUp(Request["SetUp | Skipped"]):
+    """Runs a case's set-up again, with its random draws recorded."""
+
     case: Case
     tag: Tag
 
 
 class Inspect(Request["Inspection | RecordsLost"]):
+    """Has a profiler see what a warm call does on the GPU."""
+
     tag: Tag
     timer: str | None
     is_recount: bool
@@ -189,6 +211,8 @@ class TakeSamples(Request["Samples | RecordsLost"]):
 
 
 class Finish(Request["Evidence"]):
+    """Gathers the evidence and the counts that come after sampling."""
+
     tag: Tag
     is_first_process: bool
     is_recount: bool

@@ -20,7 +20,7 @@ class Stats(TypedDict):
 
 
 class Environment(TypedDict, total=False):
-    """A key is absent where it does not apply or is not known."""
+    """The machine and software of a row. A key is absent if it does not apply or is unknown."""
 
     host: str
     os: str
@@ -51,7 +51,7 @@ class Source(TypedDict):
 
 
 class OutputError(TypedDict):
-    error: float
+    error: float  # the norm of result minus reference, over the reference's
     floor: float  # what another order of summation could give
 
 
@@ -113,9 +113,7 @@ class Row(TypedDict):
     subject: NotRequired[str]  # the first line of the commit's message
     unchecked_reason: NotRequired[str]  # present when checked is "none"
     checked_params: NotRequired[dict[str, Any]]  # what check_params replaced for the interpreter
-    error: NotRequired[
-        float
-    ]  # the norm of result minus reference over the reference's; the largest
+    error: NotRequired[float]  # the largest of output_errors
     output_errors: NotRequired[dict[str, OutputError]]  # by place, such as "result[1]"
     mean_seconds: NotRequired[float]  # the mean cost of a call: the median of process_means
     process_means: NotRequired[list[float]]

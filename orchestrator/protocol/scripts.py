@@ -80,6 +80,8 @@ class CaughtError(NamedTuple):
 
 
 class ScriptEnded(NamedTuple):
+    """The script has come to its end."""
+
     place: str = ""  # of its call of sys.exit, if it made one
     passed_over: tuple[str, ...] = ()  # the ids of the calls and points that were not selected
     reported: tuple[tuple[str, float, str], ...] = ()  # perf_report's: an id, a figure, its label
@@ -89,11 +91,15 @@ class ScriptEnded(NamedTuple):
 
 
 class ScriptStop(NamedTuple):
+    """The reply to `RunScript` and `ResumeScript`, which says where the script has stopped."""
+
     at: ScriptCall | ScriptPassing | ScriptImported | ScriptTurn | ScriptEnded
     memory: MemoryUse = MemoryUse({})
 
 
 class RunScript(Request[ScriptStop]):
+    """Starts the script, which runs until its first stop."""
+
     group: str
     folder: str  # to run in
     working_tree: tuple[str, str]  # the user's own, and the private copy that stands for it
@@ -123,4 +129,6 @@ class RunScript(Request[ScriptStop]):
 
 
 class ResumeScript(Request[ScriptStop]):
+    """Sends the script on to its next stop."""
+
     samples: list[float] | None  # for the script to summarise; None if the call was not measured

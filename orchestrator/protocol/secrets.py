@@ -15,7 +15,7 @@ _KINDS_OF_KEY = {"API", "ACCESS", "AUTH", "LICENSE", "PRIVATE", "SECRET", "WANDB
 # As in --pad-token and --forward-pass, which are about the model.
 _WORDS_OF_MODELS = {"PER", "PAD", "EOS", "BOS", "UNK", "SEP", "MASK", "STOP", "FORWARD", "BACKWARD"}
 _SHORTEST = 6  # replacing a shorter text wherever it stands would garble ordinary words
-_SHORTEST_RANDOM = 16
+_SHORTEST_RANDOM = 16  # a shorter value is likelier to be a setting than a generated key
 _PREFIXES = ("hf_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "bkua_", "sk-", "xox")
 _TOKEN = rf"(?<![\w-])(?:(?:{'|'.join(_PREFIXES)})[\w-]{{20,}}|AKIA[A-Z0-9]{{16}})"
 _URL_CREDENTIALS = r"(?<=://)(?!git@)[^/\s@'\"]+(?=@)"
@@ -47,6 +47,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def redact(text: str) -> str:
+    """Returns the text with each secret replaced by its variable's name, or by stars."""
     for value, name in _known().items():
         text = text.replace(value, f"${name}")
     if not any(sign in text for sign in _SIGNS):
@@ -60,6 +61,7 @@ def redact(text: str) -> str:
 
 
 def may_be_in(data: bytes) -> bool:
+    """Whether `redact` could change this data. It is much quicker than doing so."""
     return any(os.fsencode(text) in data for text in (*_known(), *_SIGNS))
 
 
@@ -85,18 +87,20 @@ def learn_assignments(command: str) -> None:
 
 
 def variable_in(word: str) -> str | None:
-    """The variable that `hide_arguments` left in this argument."""
+    """Returns the variable that `hide_arguments` left in this argument, if it left one."""
     start, dollar, name = word.rpartition("$")
     is_whole_value = dollar and start[-1:] in ("", "=") and name.isidentifier()
     return name if is_whole_value and is_secret(name, "a long value") else None
 
 
 def reveal_argument(word: str) -> str:
+    """Puts the secret that `hide_arguments` took out back into an argument."""
     name = variable_in(word)
     return word.removesuffix(f"${name}") + os.environ[name] if name else word
 
 
 def _variable_for(flag: str, value: str) -> str:
+    """Registers a secret under an unused variable's name, and returns that name."""
     global _by_value
     taken = os.environ | from_arguments
     stem = "_".join(_words(flag)).lstrip("_")
@@ -111,7 +115,7 @@ def _variable_for(flag: str, value: str) -> str:
 
 
 def _known() -> dict[str, str]:
-    """The name of each secret's variable. The longest come first, since one may hold another."""
+    """Returns each secret with its variable's name, longest first, since one may hold another."""
     global _by_value
     if _by_value is None:
         variables = sorted((os.environ | from_arguments).items(), key=lambda each: -len(each[1]))

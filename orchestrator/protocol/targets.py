@@ -27,7 +27,7 @@ class Target(NamedTuple):
 
     @property
     def capability(self) -> tuple[int, int]:
-        """As torch gives it: (9, 0) for both sm_90 and gfx90a."""
+        """The compute capability as torch gives it, which is (9, 0) for sm_90 and gfx90a."""
         if self.is_amd:
             return int(self.name[3:-2]), int(self.name[-2], 16)
         return divmod(int(self.name.removeprefix("sm_")), 10)
@@ -84,7 +84,7 @@ TARGETS = {
 
 
 class Speeds(NamedTuple):
-    """Nominal, and only for the models by which libraries prune their configs."""
+    """A card's nominal speeds, only for the models by which libraries prune their configs."""
 
     sm_mhz: int
     memory_mhz: int  # as CUDA gives it, with two transfers a cycle

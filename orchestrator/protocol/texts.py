@@ -5,7 +5,7 @@ from typing import Any
 
 
 def replaced(value: Any, change: Callable[[str], str]) -> Any:
-    """Of a text, or of records, tuples, lists and dicts of them."""
+    """Returns a value with `change` applied to each text in its records, lists and dicts."""
     if type(value) is str:
         return change(value)
     if isinstance(value, dict):

@@ -33,7 +33,7 @@ class Checkout:
 
 
 def files_in(folder: Path) -> Iterator[Path]:
-    """With the links, which are not followed."""
+    """Yields every file and link below a folder, but for .git. Links are not followed."""
     with os.scandir(folder) as entries:
         for entry in (each for each in entries if each.name != ".git"):
             if entry.is_dir(follow_symlinks=False):
@@ -57,7 +57,7 @@ def working_tree_names(top: Path) -> list[str]:
 
 
 def copy_working_tree(source: Path, folder: Path) -> None:
-    """Every file that git tracks or would offer to, as it is on disk now."""
+    """Copies every file that git tracks or would offer to, as it is on disk now."""
     folder.mkdir(parents=True, exist_ok=True)
     borrow_head(source, folder)
     for name in working_tree_names(source):
@@ -120,6 +120,7 @@ def _write(source: Path, commit: str, folder: Path, say: Callable[[str], None]) 
 def _write_submodule(
     source: Path, entry: files.Entry, superproject: Path, say: Callable[[str], None]
 ) -> None:
+    """Writes a submodule's pinned commit, which is fetched if the user's clone lacks it."""
     path, pinned, folder = entry.path, entry.hash, superproject / entry.path
     name, url = _name_and_url(superproject, path)
     url = url and fetching.submodule_url(source, url)
@@ -157,7 +158,7 @@ def _fetch_pinned(clone: Path, folder: Path, entry: files.Entry, url: str | None
 
 
 def _name_and_url(superproject: Path, path: str) -> tuple[str | None, str | None]:
-    """Of the submodule at `path`, as this revision's .gitmodules has them."""
+    """Returns the name and address that this revision's .gitmodules has for `path`."""
     if not files.entries(superproject, ".gitmodules"):
         return None, None
     listing = git(superproject, "config", "-z", "--blob", "HEAD:.gitmodules", "--list")

@@ -20,7 +20,7 @@ _TRANSPORT = (
 
 
 def promisor_of(source: Path) -> str | None:
-    """The remote that has what a partial clone lacks. None for a whole clone."""
+    """Returns the remote that has what a partial clone lacks, or None for a whole clone."""
     for key, value in git_settings.of(source):
         if key == "extensions.partialclone":
             return value
@@ -32,7 +32,7 @@ def promisor_of(source: Path) -> str | None:
 def commit(
     source: Path, checkout: Path, wanted: str, remotes: list[str], url: str | None, is_shallow: bool
 ) -> None:
-    """From the first of the remotes that has it, or else from `url`, which is from .gitmodules."""
+    """Fetches a commit from the first remote that has it, or else from .gitmodules' `url`."""
     options = (*_FETCH, "--depth=1") if is_shallow else _FETCH
     attempts = dict.fromkeys(remotes, lent := _transport_of(source))
     if url:  # as `git submodule` does, this refuses local paths and helpers that run commands
@@ -48,13 +48,16 @@ def commit(
 
 
 def trees(source: Path, checkout: Path, promisor: str, wanted: str) -> None:
-    """Of a commit. Git fetches those that a partial clone lacks as it lists them."""
+    """Fetches the trees of a commit that a partial clone lacks, which git does as it lists them."""
     listing = ("-c", f"remote.{promisor}.promisor=true", "ls-tree", "-r", "-d", wanted)
     git(checkout, *listing, variables=_transport_of(source))
 
 
 def blobs(source: Path, checkout: Path, promisor: str, wanted: Iterable[str]) -> None:
-    """In one request, where git would make one for each. `checkout` may be the clone itself."""
+    """Fetches files in one request, where git would make one for each.
+
+    `checkout` may be the clone itself.
+    """
     if names := "".join(f"{each}\n" for each in wanted):
         git(
             checkout,
@@ -66,7 +69,7 @@ def blobs(source: Path, checkout: Path, promisor: str, wanted: Iterable[str]) ->
 
 
 def submodule_url(source: Path, url: str) -> str:
-    """One that starts with ./ or ../ is relative to the address of the superproject's origin."""
+    """Resolves a submodule's address, which may be relative to the superproject's origin."""
     if not url.startswith(("./", "../")):
         return url
     origin = look_up(source, "config", "--get", "remote.origin.url") or str(source)
@@ -75,7 +78,10 @@ def submodule_url(source: Path, url: str) -> str:
 
 
 def _transport_of(source: Path) -> dict[str, str]:
-    """The global files are then left out, or a header that they add would be sent twice."""
+    """Returns the variables that lend git the source's remotes and credentials.
+
+    The global files are then left out, or a header that they add would be sent twice.
+    """
     settings = [each for each in git_settings.of(source) if each[0].startswith(_TRANSPORT)]
     variables = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     variables |= {"GIT_CONFIG_PARAMETERS": "", "GIT_CONFIG_COUNT": str(len(settings))}

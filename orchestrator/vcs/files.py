@@ -40,9 +40,10 @@ def entries(repository: Path, *pathspec: str) -> list[Entry]:
 
 
 def fill_index(source: Path, checkout: Path, commit: str) -> None:
-    """Marks as skipped the files that the source's sparse checkout leaves out.
+    """Reads a commit into the index, and marks what the source's sparse checkout leaves out.
 
-    They are found by name and not by its patterns, so a file that has since moved is still there.
+    Those files are found by name and not by its patterns, so a file that has since moved is still
+    there.
     """
     if promisor := fetching.promisor_of(source):
         fetching.trees(source, checkout, promisor, commit)
@@ -78,7 +79,10 @@ def _missing_blobs(checkout: Path, listed: list[Entry]) -> list[str]:
 
 
 def _left_as_pointers(source: Path, checkout: Path) -> set[str]:
-    """A file that the working tree lacks is left so if every one that it has is."""
+    """Returns the LFS files that stay pointers, because the working tree has only those.
+
+    A file that the working tree lacks stays one if every LFS file that it has is one.
+    """
     if not (paths := _lfs_paths(checkout)):
         return set()
     present = (path for path in paths | _lfs_paths(source) if (source / path).is_file())
@@ -92,7 +96,7 @@ def _lfs_paths(repository: Path) -> set[str]:
 
 
 def _has_bytes(file: Path) -> bool:
-    """An empty file is its own pointer, and so says nothing of whether LFS is in use."""
+    """Whether a file is not empty. An empty one is its own pointer, and so says nothing of LFS."""
     return file.stat().st_size > 0
 
 

@@ -19,7 +19,10 @@ _COMMANDS = (".smudge", ".clean", ".process")
 
 
 def of(source: Path) -> list[tuple[str, str]]:
-    """Its settings in every scope, in order, since an `includeIf` may apply to its place alone."""
+    """Returns the source's settings from every scope, in order.
+
+    Even the global ones are needed, since an `includeIf` may apply to the source's place alone.
+    """
     listing = git(source, "config", "-z", "--list", "--includes").split("\0")
     entries = (entry.partition("\n") for entry in listing if entry)
     return [(key, value if has_value else "true") for key, has_value, value in entries]
@@ -40,6 +43,9 @@ def copy(source: Path, git_folder: Path, checkout: Path) -> None:
 
 
 def _run_in(source: Path, command: str, expands_percent: bool) -> str:
-    """A filter may need a script, a key or a remote that only the user's repository has."""
+    """Wraps a filter's command so that it runs in the user's repository.
+
+    It may need a script, a key or a remote that only that repository has.
+    """
     folder = shlex.quote(str(source)).replace("%", "%%" if expands_percent else "%")
     return f"cd {folder} || exit; unset {' '.join(LOCATING_VARIABLES)}; {command}"

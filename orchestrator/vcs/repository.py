@@ -21,7 +21,7 @@ LOCATING_VARIABLES = (
 
 
 class GitFailed(UsageError):
-    """Its message has git's own words."""
+    """Says that a git command failed, in git's own words."""
 
 
 class GitMissing(UsageError):
@@ -41,6 +41,7 @@ class Commit(NamedTuple):
 def git(
     folder: Path, *arguments: str, stdin: str = "", variables: dict[str, str] | None = None
 ) -> str:
+    """Runs git in a folder and returns its output, or raises `GitFailed`."""
     done = _run(folder, *arguments, stdin=stdin, variables=variables)
     if done.returncode:
         raise _failure(done, arguments)
@@ -48,7 +49,7 @@ def git(
 
 
 def look_up(folder: Path, *arguments: str) -> str | None:
-    """For a command that answers "there is none" by exiting with 1 and saying nothing."""
+    """Runs git as `git` does, but returns None if it exits with 1 and says nothing."""
     done = _run(folder, *arguments)
     if done.returncode == 1 and not done.stderr:
         return None
@@ -70,7 +71,7 @@ def write_files(checkout: Path, paths: list[str], settings: tuple[str, ...] = ()
 
 
 def is_in_a_repository(folder: Path) -> bool:
-    """Raises if there is one that git cannot or will not read."""
+    """Whether a folder is in a repository. Raises if git cannot or will not read that."""
     try:
         git(folder, "rev-parse", "--git-dir")
     except GitFailed as error:
@@ -83,7 +84,7 @@ def is_in_a_repository(folder: Path) -> bool:
 
 
 def top_of(*folders: Path) -> Path:
-    """The working tree around the first of these folders that is in one."""
+    """Returns the working tree around the first of these folders that is in one."""
     for name in LOCATING_VARIABLES:
         os.environ.pop(name, None)
     refusals = []
@@ -96,7 +97,7 @@ def top_of(*folders: Path) -> Path:
 
 
 def tree_around(folder: Path) -> Path:
-    """The working tree that tracks files in this folder, or else the folder itself."""
+    """Returns the working tree that tracks files in this folder, or else the folder itself."""
     with contextlib.suppress(GitFailed, GitMissing):
         if git(folder, "ls-files", "--cached"):
             return top_of(folder)
@@ -104,7 +105,7 @@ def tree_around(folder: Path) -> Path:
 
 
 def find_commit(top: Path, revision: str) -> Commit | None:
-    """None if there is no such revision. One that git cannot read is an error."""
+    """Returns the commit that a revision names, or None. Raises if git cannot read it."""
     verify = ("rev-parse", "--verify", "--quiet", "--end-of-options")
     found = look_up(top, *verify, revision)
     if found is None or found.startswith("^"):
@@ -116,6 +117,7 @@ def find_commit(top: Path, revision: str) -> Commit | None:
 
 
 def resolve(top: Path, revision: str) -> Commit:
+    """Returns the commit that a revision names, or raises an error with advice."""
     try:
         if commit := find_commit(top, revision):
             return commit
@@ -152,7 +154,10 @@ def merge_base(top: Path, one: str, other: str) -> Commit | None:
 
 
 def line_between(top: Path, older: Commit, newer: Commit) -> list[Commit]:
-    """From `older` to `newer`, each a parent of the next; first parents are preferred."""
+    """Returns the commits from `older` to `newer`, each a parent of the next.
+
+    First parents are preferred.
+    """
     descendants = _log(top, "--ancestry-path", f"{older.hash}..{newer.hash}")
     by_hash = {commit.hash: commit for commit in (older, *descendants)}
     if newer.hash not in by_hash:

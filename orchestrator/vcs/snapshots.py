@@ -15,7 +15,7 @@ _PREFIXES = {"120000": "link:", "160000": SUBMODULE}  # by mode; a plain file's 
 _LARGEST_HASHED = 2**24  # bytes; a larger file is told by its size and time
 _OUTPUT = re.compile(r"\.pyc$|(^|/)(benchmark-results/|report\.html$|\.\w+_cache/)")
 _START_OF_RESULTS = re.compile(rb'\{"format": ?\d+, ?"run"')
-_PATHS_IN_A_COMMAND = 200
+_PATHS_IN_A_COMMAND = 200  # which keeps a command line well under the system's limit
 
 
 class Uncommitted(NamedTuple):
@@ -25,6 +25,7 @@ class Uncommitted(NamedTuple):
 
 
 def blobs_of(top: Path, commit: str) -> dict[str, str]:
+    """Returns the id of each file in a commit, by its path."""
     blobs = {}
     for line in filter(None, git(top, "ls-tree", "-r", "-z", "--full-tree", commit).split("\0")):
         details, _, path = line.partition("\t")
@@ -34,7 +35,7 @@ def blobs_of(top: Path, commit: str) -> dict[str, str]:
 
 
 def read(top: Path, blobs: Collection[str]) -> dict[str, bytes]:
-    """Leaves out those that git does not have."""
+    """Returns the contents of these blobs, less those that git does not have."""
     asked = "".join(f"{each}\n" for each in blobs if re.fullmatch("[0-9a-f]+", each))
     output = os.fsencode(git(top, "cat-file", "--batch", stdin=asked)) + b"\n" if asked else b""
     found, position = {}, 0
@@ -49,7 +50,10 @@ def read(top: Path, blobs: Collection[str]) -> dict[str, bytes]:
 
 
 def uncommitted(top: Path, own_folders: Collection[Path]) -> Uncommitted:
-    """Leaves out the orchestrator's own output, `own_folders` and Python environments."""
+    """Returns the files that may differ from HEAD's.
+
+    It leaves out the orchestrator's own output, `own_folders` and Python environments.
+    """
     status = git(
         top, "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=none"
     )
@@ -81,6 +85,7 @@ def uncommitted(top: Path, own_folders: Collection[Path]) -> Uncommitted:
 
 
 def _id_unless_hashed(path: Path) -> str | None:
+    """Returns the id of a path that git will not be asked to hash, and otherwise None."""
     if path.is_symlink():
         return f"link:{path.readlink()}"
     if path.is_dir():  # a submodule with edits of its own, which equals no other version

@@ -7,7 +7,10 @@ from orchestrator.vcs.repository import git, is_ignored
 
 
 def repoint(top: Path, checkout: Path, links: list[Path]) -> dict[Path, Path]:
-    """Returns the place in the repository of each link that led into the working tree."""
+    """Mends the links that are absolute or lead upwards out of the checkout.
+
+    Returns the place in the repository of each link that led into the working tree.
+    """
     turned = {}
     for link in links:
         text, folder = link.readlink(), link.parent.relative_to(checkout)
@@ -24,14 +27,17 @@ def repoint(top: Path, checkout: Path, links: list[Path]) -> dict[Path, Path]:
 
 
 def restore_unbuilt(top: Path, turned: dict[Path, Path]) -> None:
-    """What git ignores and no build has made, such as a data set, is only in the working tree."""
+    """Turns links back to the working tree where only that has their target.
+
+    That is so for what git ignores and no build has made, such as a data set.
+    """
     for link, place in turned.items():
         if not link.exists() and (top / place).exists() and is_ignored(top / place):
             _replace(link, top / place)
 
 
 def outward(top: Path, checkout: Path, links: list[Path]) -> dict[Path, Path]:
-    """The targets of those that leave the repository, by each link's place in it."""
+    """Returns the targets of the links that leave the repository, by each link's place in it."""
     targets = {link.relative_to(checkout): Path(os.path.realpath(link)) for link in links}
     return {
         place: target
@@ -41,7 +47,10 @@ def outward(top: Path, checkout: Path, links: list[Path]) -> dict[Path, Path]:
 
 
 def _place_in(top: Path, target: Path) -> Path | None:
-    """Follows links only as far as the working tree: those inside it may differ by revision."""
+    """Returns where a target lies in the working tree, or None if it is outside.
+
+    Links are followed only as far as the working tree, since those inside may differ by revision.
+    """
     for step in (*reversed(target.parents), target):
         if (real := Path(os.path.realpath(step))).is_relative_to(top):
             return real.relative_to(top) / target.relative_to(step)

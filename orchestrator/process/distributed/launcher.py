@@ -23,6 +23,8 @@ _USERS_SECRET = "ORCHESTRATOR_JOB_SECRET"  # Slurm has none: anybody can list a 
 
 
 class Placement(NamedTuple):
+    """Where a launcher has put this process among those of its job."""
+
     rank: int
     local_rank: int
     world_size: int
@@ -39,6 +41,7 @@ class Meeting(NamedTuple):
 
 
 def detect() -> Placement | None:
+    """Returns this process's placement, or None if no launcher started it as one of several."""
     for names in _VARIABLES:
         if placement := _placement(names, [os.environ.get(name, "") for name in names]):
             return placement
@@ -61,6 +64,7 @@ def _placement(names: tuple[str, ...], texts: list[str]) -> Placement | None:
 
 
 def meeting(placement: Placement) -> Meeting:
+    """Returns where rank 0 listens, with the key that proves membership of the job."""
     address = _address(placement)
     job = (*_JOB_SECRETS, _USERS_SECRET, *(slurm.STEP_NAMES if placement.is_by_srun else ()))
     key = " ".join(os.environ.get(name, "-") for name in job).encode()

@@ -20,6 +20,7 @@ class Site(NamedTuple):
 
 
 def here(card: gpu.Gpu | None, scratch: Path | str = "") -> Site:
+    """Describes this process's own site."""
     boot = Path("/proc/sys/kernel/random/boot_id")  # machines may have the same name
     return Site(
         machine=f"{platform.node()} {boot.read_text() if boot.exists() else ''}",
@@ -31,7 +32,10 @@ def here(card: gpu.Gpu | None, scratch: Path | str = "") -> Site:
 
 
 def why_without_card(sites: list[Site]) -> dict[int, str]:
-    """By rank. Of those that chose the same card, the first keeps it."""
+    """Returns, by rank, why each one that has no card of its own lacks it.
+
+    Of the ranks that chose the same card, the first keeps it.
+    """
     owners: dict[tuple[str, str], int] = {}
     reasons = {}
     for rank, site in enumerate(sites):
@@ -43,7 +47,10 @@ def why_without_card(sites: list[Site]) -> dict[int, str]:
 
 
 def places(sites: list[Site], caches: Path, address: str, port: int) -> list[Rank]:
-    """`caches` is rank 0's. Each other site has a folder of the same name in its scratch folder."""
+    """Returns the record that tells each rank's worker where it is.
+
+    `caches` is rank 0's folder. Each other site has one of the same name in its scratch folder.
+    """
     on_cards = not why_without_card(sites)
     ranks = []
     for number, site in enumerate(sites):
@@ -66,6 +73,9 @@ def places(sites: list[Site], caches: Path, address: str, port: int) -> list[Ran
 
 
 def _cards_shown(site: Site, neighbours: list[Site]) -> tuple[str, ...]:
-    """CUDA drops every card from the first that it may not open, so it is all or only its own."""
+    """Returns the cards that a rank may see: all its neighbours', or else only its own.
+
+    CUDA drops every card from the first that it may not open.
+    """
     cards = tuple(str(each.card) for each in neighbours)
     return cards if set(cards) <= set(site.visible_cards) else (str(site.card),)

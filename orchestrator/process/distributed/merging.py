@@ -19,6 +19,7 @@ Skews = tuple[float, ...]
 
 
 def merge(replies: list[Any]) -> tuple[Any, Skews]:
+    """Returns the ranks' replies as one, with each sample's gap between slowest and fastest."""
     for reply in replies:
         if isinstance(reply, Skipped | RecordsLost):
             return reply, ()
@@ -52,7 +53,7 @@ def _samples(ranks: list[Samples]) -> tuple[Samples, Skews]:
 
 
 def _software(replies: list[Software]) -> Software:
-    """Any rank may be the only one to load a file."""
+    """Merges what the ranks have loaded, since any may be the only one to load a file."""
     return replies[0]._replace(
         modules={name: file for each in replies[::-1] for name, file in each.modules.items()},
         libraries=tuple({file for each in replies for file in each.libraries}),
@@ -62,7 +63,7 @@ def _software(replies: list[Software]) -> Software:
 
 
 def _evidence(ranks: list[Evidence]) -> Evidence:
-    """Counts and the wall time are missing if they are on any rank."""
+    """Merges the ranks' evidence. Counts and the wall time are missing if any rank lacks them."""
     counts = [each.counts for each in ranks if each.counts]
     walls = [each.wall for each in ranks if each.wall]
     findings = (
@@ -78,7 +79,7 @@ def _evidence(ranks: list[Evidence]) -> Evidence:
 
 
 def _counts(ranks: list[Counts]) -> Counts:
-    """The most and the least of a call, each on the rank where it is largest."""
+    """Merges the most and the least of each count, each from the rank where it is largest."""
     most = _largest([each.most for each in ranks])
     least = _largest([each.most | each.least for each in ranks])
     return Counts(most, {name: count for name, count in least.items() if count < most[name]})

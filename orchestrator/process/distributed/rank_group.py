@@ -11,7 +11,7 @@ from orchestrator.process.worker import Member, Worker, WorkerFailed
 from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.requests import CloseCase, ListSoftware, Request
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.1  # how often the limits of the ranks that are still busy are checked
 _SECONDS_FOR_THE_OTHERS = 3.0  # once one rank has skipped, or failed in a way that may be an effect
 # What a rank says when it is another that has gone.
 _SIGNS_OF_A_LOST_PEER = ("gloo/transport", "DistNetworkError", "ncclRemoteError")
@@ -68,7 +68,10 @@ class RankGroup(Worker):
             member.stop()
 
     def _replies(self) -> dict[int, Any]:
-        """One rank's failure soon fails the others, so the first to be seen may be an effect."""
+        """Waits for every rank's reply, or raises the failure that is likeliest to be the cause.
+
+        One rank's failure soon fails the others, so the first to be seen may be an effect.
+        """
         replies: dict[int, Any] = {}
         failures: dict[int, WorkerFailed] = {}
         pending, give_up = dict(enumerate(self._members)), float("inf")
@@ -98,7 +101,10 @@ def _lost_a_peer(failure: WorkerFailed) -> bool:
 
 
 def _blame(suspects: dict[int, WorkerFailed]) -> WorkerFailed:
-    """Several are suspect if each hangs, or each waits for another."""
+    """Returns one failure that names the suspect ranks.
+
+    There are several if each hangs, or each waits for another.
+    """
     first = max(suspects.values(), key=lambda failure: failure.timed_out)
     ranks = sorted(suspects)
     who, places = remote_worker.named(ranks), first.traceback

@@ -29,6 +29,8 @@ class Follower(NamedTuple):
 
 
 class Ranks:
+    """Knows which cards and followers a run has, and hands them out to a benchmark's ranks."""
+
     def __init__(
         self,
         card: gpu.Gpu | None,
@@ -49,7 +51,7 @@ class Ranks:
             self._gather_followers(placement)
 
     def shortage(self, count: int, needs_gpu: bool) -> str | None:
-        """Why a benchmark of `count` ranks cannot run here."""
+        """Returns why a benchmark of `count` ranks cannot run here, or None if it can."""
         if self.placement and count > self.placement.world_size:
             return f"needs {count} ranks, and the launcher started {self.placement.world_size}"
         if (needs_gpu or self._insists_on_cards) and (why := self._why_without_cards(count)):
@@ -57,7 +59,7 @@ class Ranks:
         return None
 
     def gpus(self, count: int) -> list[str]:
-        """The GPUs that this process gives to `count` ranks: none, unless each can have one."""
+        """Returns the GPUs that this process gives to `count` ranks: none, unless each gets one."""
         return [] if self._why_without_cards(count) else self._gpus[:count]
 
     def places(self, count: int, caches: Path) -> list[Rank]:
@@ -70,7 +72,10 @@ class Ranks:
         return self._followers.get(rank.number)
 
     def dismiss_followers(self, keep_diagnostics: bool) -> None:
-        """Waits for them, as a launcher kills those that are left when rank 0 exits with 3."""
+        """Tells the followers to exit, and waits until they have tidied up.
+
+        A launcher would kill those that are left when rank 0 exits with 3.
+        """
         for follower in self._followers.values():
             remote_worker.disconnect(follower.connection, keep_diagnostics)
 
@@ -78,6 +83,10 @@ class Ranks:
         return next(iter(layout.why_without_card(self._sites_of(count)).values()), None)
 
     def _sites_of(self, count: int) -> list[Site]:
+        """Returns the sites of `count` ranks.
+
+        With no launcher, it reserves spare cards for them.
+        """
         if self._sites:
             return self._sites[:count]
         while self._gpus and len(self._gpus) < count and self._spare_cards:
@@ -93,7 +102,11 @@ class Ranks:
         return [card for card in gpu.visible(self.device)[0] if card.uuid not in self._gpus]
 
     def _gather_followers(self, placement: Placement) -> None:
-        """Each says its rank, then its site. It is told whether to reserve its card, and does."""
+        """Waits until every follower has connected and is ready.
+
+        Each sends its rank, and then its site. It is told whether to reserve its card, and answers
+        once it has.
+        """
         meeting = launcher.meeting(placement)
         self._address = meeting.address
         listener = self._stack.enter_context(contextlib.closing(Listener(meeting)))
@@ -121,7 +134,10 @@ class Ranks:
 
 
 def _next_step(follower: Follower) -> Any:
-    """One that cannot go on sends its exit code and why, so that rank 0 gives the verdict."""
+    """Returns a follower's next message.
+
+    One that cannot go on sends its exit code and the reason, which rank 0 raises as its own.
+    """
     match remote_worker.receive(follower.connection):
         case None:
             raise Error(f"rank {follower.rank}: its orchestrator stopped before it was ready")

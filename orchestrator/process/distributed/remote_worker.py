@@ -19,12 +19,13 @@ from orchestrator.process.distributed.launcher import Meeting
 from orchestrator.process.worker import Member, WorkerFailed, records_from
 from orchestrator.protocol.requests import Request
 
-_SECONDS_TO_MEET = 300
-_SECONDS_TO_PROVE_MEMBERSHIP = 5
+_SECONDS_TO_MEET = 300  # a launcher may start its processes minutes apart
+_SECONDS_TO_PROVE_MEMBERSHIP = 5  # so that a stranger's connection cannot hold up the job
 _SECONDS_OF_GRACE = 20  # the far end enforces the timeout, and this is for when it has gone quiet
 
 
 def named(ranks: list[int]) -> str:
+    """Names these ranks in a message, as in "ranks 1, 2"."""
     noun = "ranks" if len(ranks) > 1 else "rank"
     return f"{noun} {', '.join(map(str, ranks))}"
 
@@ -35,7 +36,7 @@ def send(connection: Connection, message: Any) -> None:
 
 
 def receive(connection: Connection) -> Any:
-    """None once the other end has gone."""
+    """Returns the next message, or None once the other end has gone."""
     try:
         return records_from(connection.recv_bytes())
     except (EOFError, OSError):
@@ -43,7 +44,7 @@ def receive(connection: Connection) -> Any:
 
 
 def disconnect(connection: Connection, last_message: Any) -> None:
-    """Waits for the far end to hang up first, which it does once it has cleaned up."""
+    """Sends a last message, and closes once the far end has cleaned up and closed first."""
     send(connection, last_message)
     while connection.poll(_SECONDS_OF_GRACE) and receive(connection):
         pass
@@ -57,6 +58,7 @@ def stop_listening(connection: Connection) -> None:
 
 
 def connect(meeting: Meeting) -> Connection:
+    """Connects to rank 0, and waits for it if it is not listening yet."""
     deadline = time.monotonic() + _SECONDS_TO_MEET
     while True:
         try:
@@ -80,7 +82,10 @@ class Listener:
             raise Error(f"cannot listen at {place}: {error}. Set MASTER_PORT.") from None
 
     def accept(self, watched: dict[int, Connection], awaited: list[int]) -> Connection:
-        """`watched` are connections to other ranks, on which nothing comes unless they close."""
+        """Returns the next connection from one of the `awaited` ranks.
+
+        `watched` are connections to other ranks, on which nothing comes unless they close.
+        """
         deadline = time.monotonic() + _SECONDS_TO_MEET
         while (seconds := deadline - time.monotonic()) > 0:
             ready = wait([self._listener, *watched.values()], seconds)
@@ -91,6 +96,7 @@ class Listener:
         raise Error(f"{named(awaited)} did not call within {_SECONDS_TO_MEET} s")
 
     def _answer(self) -> Connection | None:
+        """Accepts a connection, and returns it if the caller proves to be of this job."""
         connection = Connection(self._listener.accept()[0].detach())
         try:
             _limit_reads(connection, _SECONDS_TO_PROVE_MEMBERSHIP)
@@ -139,7 +145,7 @@ class RemoteWorker(Member):
 
 
 def relay(connection: Connection, worker: Member) -> None:
-    """The far end of a RemoteWorker."""
+    """Passes rank 0's requests to a local worker, as the far end of a `RemoteWorker`."""
     try:
         while message := receive(connection):
             allowance, time_left, request = message
@@ -177,6 +183,6 @@ def _without_delay(connection: Connection) -> Connection:
 
 
 def _limit_reads(connection: Connection, seconds: int) -> None:
-    """0 lifts the limit."""
+    """Makes a read fail after this many seconds. 0 lifts the limit."""
     with _socket_of(connection) as view:
         view.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", seconds, 0))

@@ -12,7 +12,7 @@ _FIRST_SPECIAL_STEP = 0xFFFFFFF0  # a batch script and salloc's shell have ids a
 
 
 def numbers() -> list[str] | None:
-    """Rank, local rank, world size and local size, if srun started this command in each task.
+    """Returns the rank, local rank, world size and local size, if srun started each task.
 
     sbatch and salloc set SLURM_PROCID and SLURM_NTASKS too, though they start one process.
     """
@@ -26,13 +26,13 @@ def numbers() -> list[str] | None:
 
 
 def first_host() -> str:
-    """Of a list such as `gpu[07-09,12],login1`."""
+    """Returns the step's first node, from a list such as `gpu[07-09,12],login1`."""
     hosts = os.environ.get("SLURM_STEP_NODELIST", "")
     return re.sub(r"\[(\d+)[^]]*]", r"\1", hosts).partition(",")[0]
 
 
 def _tasks_on_this_node() -> str:
-    """From a list such as `4(x2),3`."""
+    """Returns this node's number of tasks, from a list such as `4(x2),3`."""
     runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", os.environ.get("SLURM_STEP_TASKS_PER_NODE", ""))
     counts = [tasks for tasks, nodes in runs for _ in range(int(nodes or 1))]
     by_node = {str(node): str(tasks) for node, tasks in enumerate(counts)}

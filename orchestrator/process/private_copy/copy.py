@@ -21,7 +21,10 @@ _Stamps = dict[str, tuple[int, ...]]
 
 
 class PrivateCopy:
-    """The copy lies at the project's whole path below a private folder, so `..` is private too."""
+    """A copy of the project, which `refresh` makes and restores.
+
+    It lies at the project's whole path below a private folder, so `..` is private too.
+    """
 
     def __init__(
         self,
@@ -30,9 +33,10 @@ class PrivateCopy:
         checkout: Path | None,
         lends_code: bool,
     ) -> None:
-        """With a `checkout`, only the files that git ignores come from the working tree.
+        """Plans a copy of the working tree, or of a `checkout` if one is given.
 
-        Built and generated code is among those if it `lends_code`.
+        With a checkout, only the files that git ignores come from the working tree. Built and
+        generated code is among those if it `lends_code`.
         """
         self._scratch, self._working_tree = scratch_folder.resolve(), working_tree
         self._tree, self._lends_code = checkout or working_tree, lends_code
@@ -49,7 +53,7 @@ class PrivateCopy:
         self.outside.update(each for each in paths if self.path_in_copy(each) == each)
 
     def path_in_copy(self, path: Path) -> Path:
-        """Where the copy has this path. One that is no part of it stays as it is."""
+        """Returns where the copy has this path. One that is no part of it stays as it is."""
         if self._tree != self._working_tree and _is_within(path, self._tree):
             return self.folder.joinpath(*path.parts[len(self._tree.parts) :])
         is_part = any(_is_within(path, each) for each in (self._working_tree, *self.outside))
@@ -78,10 +82,10 @@ class PrivateCopy:
         if self._stamps is None or not self._repair(self._stamps):
             self._make()
 
-    def write(self, twin: Path, text: str) -> None:
+    def write(self, copied: Path, text: str) -> None:
         """Changes a file until the next `refresh`, unless a link leads from it out of the copy."""
-        if twin.resolve().is_relative_to(self._root):
-            twin.write_bytes(os.fsencode(text))
+        if copied.resolve().is_relative_to(self._root):
+            copied.write_bytes(os.fsencode(text))
 
     @property
     def guards_files(self) -> bool:
@@ -119,7 +123,7 @@ class PrivateCopy:
     def _repair(self, as_made: _Stamps) -> bool:
         """Removes what is new or changed, and makes again what is then missing.
 
-        False if that takes a new copy, as when the script has changed git's files.
+        Returns False if that takes a new copy, as when the script has changed git's files.
         """
         found = _stamps_of(self._root)
         if found == as_made:
@@ -143,21 +147,22 @@ class PrivateCopy:
     def _may_lend(self, path: Path) -> bool:
         return self._lends_code or _CODE.isdisjoint(path.suffixes)
 
-    def _is_lent(self, twin: str) -> bool:
+    def _is_lent(self, copied: str) -> bool:
         """Whether it is a file that only the working tree has, and no script has changed."""
-        place, twin = twin.removeprefix(f"{self.folder}/"), os.path.normpath(twin)
+        place, copied = copied.removeprefix(f"{self.folder}/"), os.path.normpath(copied)
         if place.startswith("/") or os.path.lexists(f"{self._tree}/{place}"):
             return False
-        return Path(twin).is_file() and _stamp(os.lstat(twin)) == (self._stamps or {}).get(twin)
+        as_made = (self._stamps or {}).get(copied)
+        return Path(copied).is_file() and _stamp(os.lstat(copied)) == as_made
 
 
 def _is_within(path: Path, folder: Path) -> bool:
-    """Path.is_relative_to takes many times as long, and every file of the project is asked."""
+    """Does what Path.is_relative_to does, many times faster, for every file of the project."""
     return path.parts[: len(folder.parts)] == folder.parts
 
 
 def _tracked_in(tree: Path) -> set[str]:
-    """With the folders that hold them."""
+    """Returns the paths that git tracks, with the folders that hold them."""
     listing = repository.git(tree, "ls-files", "-z", "--cached", "--recurse-submodules")
     names = [name for name in listing.split("\0") if name]
     folders = [tree / each for each in {name.rpartition("/")[0] for name in names}]
@@ -171,7 +176,7 @@ def _ignored_in(tree: Path) -> list[Path]:
 
 
 def _remove(path: Path) -> None:
-    """Follows no link."""
+    """Removes a file or a folder, and follows no link."""
     if stat.S_ISDIR(path.lstat().st_mode):
         path.chmod(0o700)
         scratch.remove(path)
@@ -189,7 +194,10 @@ def _stamps_of(folder: Path) -> _Stamps:
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    """A folder's entries have stamps of their own, so one more of them does not change it."""
+    """Returns what tells whether an entry has changed.
+
+    A folder's entries have stamps of their own, so one more of them does not change its stamp.
+    """
     if stat.S_ISDIR(status.st_mode):
         return (status.st_mode,)
     return status.st_ino, status.st_size, status.st_ctime_ns

@@ -26,7 +26,10 @@ class Leases:
         return bool(self._descriptors)
 
     def take(self, file: Path) -> bool:
-        """False for a file that is another user's, is being written, or is on a network disk."""
+        """Leases a file, and returns whether that worked.
+
+        It fails for a file that is another user's, is being written, or is on a network disk.
+        """
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         with contextlib.suppress(OSError), file.open("rb") as opened:
@@ -37,6 +40,7 @@ class Leases:
         return False
 
     def awaited_by_writers(self) -> list[Path]:
+        """Returns the leased files that some process is waiting to write."""
         if time.monotonic() < self._next_poll:
             return []
         self._next_poll = time.monotonic() + _POLL_SECONDS
@@ -44,6 +48,9 @@ class Leases:
         return [file for file, at in held if fcntl.fcntl(at, fcntl.F_GETLEASE) == fcntl.F_UNLCK]
 
     def release(self) -> None:
-        """Only once the script has been stopped, or its write would go ahead."""
+        """Gives up every lease.
+
+        Call it only once the script is stopped, or its write goes ahead.
+        """
         while self._descriptors:
             os.close(self._descriptors.popitem()[1])

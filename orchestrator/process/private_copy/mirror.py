@@ -42,41 +42,45 @@ class Mirror:
         is_tracked: Callable[[Path], bool] = lambda _: False,
         is_wanted: Callable[[Path], bool] = lambda _: True,
     ) -> None:
-        """What git tracks comes first, and then what lies nearest. What is there already stays."""
+        """Adds these files and folders, and leaves alone what is there already.
+
+        What git tracks comes first, and then what lies nearest, since only so many bytes are
+        copied.
+        """
         pending = sorted((not is_tracked(each), 0, str(each), each) for each in sources)
         while pending:  # the names order them, since paths are slow to compare
             is_untracked, depth, _, source = heapq.heappop(pending)
             if source.name in _LEFT_OUT or source == self._scratch or not is_wanted(source):
                 continue
-            twin = self._path_in_copy(source)
+            copied = self._path_in_copy(source)
             if not depth:
-                twin.parent.mkdir(parents=True, exist_ok=True)
+                copied.parent.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(FileNotFoundError):  # it has just been deleted
-                for each in self._add(source, twin, is_untracked):
+                for each in self._add(source, copied, is_untracked):
                     heapq.heappush(pending, (not is_tracked(each), depth + 1, str(each), each))
 
-    def _add(self, source: Path, twin: Path, is_untracked: bool) -> list[Path]:
-        """Returns a folder's entries, if they are to be added too."""
+    def _add(self, source: Path, copied: Path, is_untracked: bool) -> list[Path]:
+        """Adds one entry, and returns a folder's own entries if they are to be added too."""
         status = source.lstat()
         if stat.S_ISDIR(status.st_mode) and os.access(source, os.R_OK | os.X_OK):
-            return self._add_folder(source, twin, is_untracked)
-        if os.path.lexists(twin):
+            return self._add_folder(source, copied, is_untracked)
+        if os.path.lexists(copied):
             return []
         if stat.S_ISLNK(status.st_mode):
-            self._link(twin, self._path_in_copy(Path(os.path.realpath(source))))
+            self._link(copied, self._path_in_copy(Path(os.path.realpath(source))))
         elif stat.S_ISREG(status.st_mode) and self._needs_copying(
             source, status.st_size, is_untracked
         ):
-            self._make(twin, partial(_copy, source, twin))
+            self._make(copied, partial(_copy, source, copied))
         else:
-            self._link(twin, source)
+            self._link(copied, source)
         return []
 
-    def _add_folder(self, source: Path, twin: Path, is_untracked: bool) -> list[Path]:
-        if os.path.lexists(twin):
-            return [*source.iterdir()] if twin.is_dir() and not twin.is_symlink() else []
+    def _add_folder(self, source: Path, copied: Path, is_untracked: bool) -> list[Path]:
+        if os.path.lexists(copied):
+            return [*source.iterdir()] if copied.is_dir() and not copied.is_symlink() else []
         if source in _OF_THE_SYSTEM or _is_a_python_environment(source):
-            self._link(twin, source)
+            self._link(copied, source)
             return []
         entries = [*source.iterdir()]
         if is_untracked and len(entries) > self._entries_left:
@@ -86,17 +90,18 @@ class Mirror:
                 "largest such folder out of the project, and leave a link to it."
             )
         self._entries_left -= len(entries) if is_untracked else 0
-        self._make(twin, twin.mkdir)
+        self._make(copied, copied.mkdir)
         return entries
 
-    def _link(self, twin: Path, target: Path) -> None:
-        self._make(twin, partial(twin.symlink_to, target))
+    def _link(self, copied: Path, target: Path) -> None:
+        self._make(copied, partial(copied.symlink_to, target))
 
-    def _make(self, twin: Path, recipe: Callable[[], object]) -> None:
+    def _make(self, copied: Path, recipe: Callable[[], object]) -> None:
         recipe()
-        self.recipes[str(twin)] = recipe
+        self.recipes[str(copied)] = recipe
 
     def _needs_copying(self, file: Path, size: int, is_untracked: bool) -> bool:
+        """Whether a file is copied and not linked. A large one is linked if it can be guarded."""
         if not os.access(file, os.R_OK):
             return False
         fits = size <= _LARGEST_COPY and (not is_untracked or size <= self._bytes_left)
@@ -110,11 +115,11 @@ def _is_a_python_environment(folder: Path) -> bool:
     return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
 
 
-def _copy(file: Path, twin: Path) -> None:
+def _copy(file: Path, copied: Path) -> None:
     size = file.stat().st_size
-    if size > _LARGEST_COPY and size > shutil.disk_usage(twin.parent).free:
+    if size > _LARGEST_COPY and size > shutil.disk_usage(copied.parent).free:
         raise Error(
             f"there is no room for a private copy of {file}, which the script could overwrite. "
             "Make it read-only, or set TMPDIR to a folder on a larger disk."
         )
-    shutil.copy2(file, twin)
+    shutil.copy2(file, copied)

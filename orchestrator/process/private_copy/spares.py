@@ -6,13 +6,13 @@ from orchestrator.process.private_copy.copy import PrivateCopy
 
 
 class SpareCopies:
-    """One for each side. Close it before the sides' own files can change."""
+    """Holds one finished copy for each side. Close it before the sides' own files can change."""
 
     def __init__(self) -> None:
         self._by_side: dict[Hashable, PrivateCopy] = {}
 
     def in_place_of(self, unmade: PrivateCopy, side: Hashable) -> PrivateCopy:
-        """The side's spare if it holds the same files, and otherwise the copy that was given."""
+        """Returns the side's spare if it holds the same files, and otherwise the given copy."""
         if not (spare := self._by_side.pop(side, None)):
             return unmade
         kept, dropped = (spare, unmade) if spare.outside == unmade.outside else (unmade, spare)

@@ -50,7 +50,7 @@ class RowMaker:
         self._device = resources.device
 
     def rows(self, measurements: list[Measurement]) -> list[Row]:
-        """Returns the rows of this side's measurements that have passed every gate and were timed."""
+        """Returns the rows of this side's timed measurements that have passed every gate."""
         passed = [each for each in measurements if each.side == self._side and each.is_live]
         measured = [each for each in passed if each.timings]
         return [self._row(measurement, len(measured)) for measurement in measured]

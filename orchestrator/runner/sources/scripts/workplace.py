@@ -37,9 +37,9 @@ class Workplace:
         self.folder.mkdir(parents=True, exist_ok=True)  # BASE may be older than the folder
         words = [self._argument(each) for each in self._script.words]
         if self._file:
-            words[0] = str(twin := self.copy.path_in_copy(self._file))
+            words[0] = str(copied := self.copy.path_in_copy(self._file))
             if (source := self.copy.with_private_paths(self._source)) != self._source:
-                self.copy.write(twin, source)
+                self.copy.write(copied, source)
         return ScriptLaunch(tuple(words), self._paths, self.copy.with_original_paths, watchdog)
 
     def _paths_outside(self, own_root: Path) -> Iterator[Path]:
@@ -73,9 +73,9 @@ class Workplace:
             return text
         path = Path(os.path.normpath(text))
         for spelling in (path, Path(os.path.realpath(path))):
-            if (twin := self.copy.path_in_copy(spelling)) != spelling:
+            if (copied := self.copy.path_in_copy(spelling)) != spelling:
                 is_installed = search_paths.is_installed(path) or any(
                     os.path.lexists(each / "pyvenv.cfg") for each in (path, *path.parents)
                 )
-                return text if is_installed else str(twin) + text[len(text.rstrip("/")) :]
+                return text if is_installed else str(copied) + text[len(text.rstrip("/")) :]
         return text
