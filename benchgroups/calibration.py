@@ -23,7 +23,7 @@ def spin_kernel(out, nanoseconds):
 
 
 def spinner(b: Context, microseconds: int):
-    """A function that launches the spin. Also declares the reference."""
+    """Declares the reference, and returns a function that launches the spin."""
     out = b.output(torch.empty(1, dtype=torch.int32, device=b.device))
     b.reference(lambda: torch.full_like(out, 1000 * microseconds))
 
@@ -59,7 +59,7 @@ def spin_behind_python(b: Context, us: int) -> None:
 
 @benchmark(params={"us": [5]}, needs="gpu")
 def two_spins_around_python(b: Context, us: int) -> None:
-    """Nor is the idle gap between two kernels."""
+    """The idle gap between two kernels does not count as their time."""
     launch = spinner(b, us)
 
     @b.timed(allocations=0)

@@ -6,11 +6,11 @@ direction. Its variables are density, one momentum a direction (x first) and tot
 
 import torch
 
-GAMMA = 1.4
+GAMMA = 1.4  # the ratio of specific heats, as for air
 
 
 def _basis() -> tuple[torch.Tensor, torch.Tensor]:
-    """The differentiation matrix and the quadrature weights."""
+    """Returns the differentiation matrix and the quadrature weights."""
     nodes = torch.tensor([-1, -(5**-0.5), 5**-0.5, 1], dtype=torch.float64)
     weights = torch.tensor([1, 5, 5, 1], dtype=torch.float64) / 6
     powers = torch.arange(4)
@@ -20,19 +20,19 @@ def _basis() -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def weak_form_matrix() -> torch.Tensor:
-    """-M^-1 D^T M, where D differentiates and M is the diagonal mass matrix."""
+    """Returns -M^-1 D^T M, where D differentiates and M is the diagonal mass matrix."""
     derivative, weights = _basis()
     return (-derivative.T * weights / weights[:, None]).contiguous()
 
 
 def split_form_matrix() -> torch.Tensor:
-    """2 D less the boundary terms, which cancel its diagonal."""
+    """Returns 2 D less the boundary terms, which cancel its diagonal."""
     derivative, _ = _basis()
     return (2 * derivative).fill_diagonal_(0)
 
 
 def random_state(elements: int, dimensions: int, device: torch.device) -> torch.Tensor:
-    """Density and pressure between 1 and 2, and each velocity between -0.5 and 0.5."""
+    """Draws density and pressure between 1 and 2, and each velocity between -0.5 and 0.5."""
     shape = (elements, dimensions + 2, *[4] * dimensions)
     draws = torch.rand(shape, dtype=torch.float64, device=device)
     density, velocity, pressure = draws[:, :1] + 1, draws[:, 1:-1] - 0.5, draws[:, -1:] + 1

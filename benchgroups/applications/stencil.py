@@ -8,7 +8,7 @@ import triton.language as tl
 from orchestrator import Context, benchmark
 
 RATE = 0.1  # the scheme is stable up to 1/6
-LINES = 4
+LINES = 4  # of the cube, that one block updates
 
 
 @triton.jit

@@ -10,7 +10,7 @@ def multiprocessors(b: Context) -> int:
 
 
 def require_capability(b: Context, least: tuple[int, int], feature: str) -> None:
-    """With no GPU a kernel is only compiled, and nothing is required."""
+    """Skips the benchmark on an older card. With no GPU it is only compiled, and never skipped."""
     if b.device.type == "cuda" and (found := torch.cuda.get_device_capability(b.device)) < least:
         b.skip(
             "{} needs compute capability {}.{}; this card has {}.{}".format(feature, *least, *found)
@@ -18,5 +18,5 @@ def require_capability(b: Context, least: tuple[int, int], feature: str) -> None
 
 
 def random_words(b: Context, *shape: int) -> torch.Tensor:
-    """A guarded input of int32. Sums of integers are exact, so no step can go missing unseen."""
+    """Returns a guarded input of int32, whose sums are exact, so no step can go missing unseen."""
     return b.input(torch.randint(1, 2**12, shape, dtype=torch.int32, device=b.device))

@@ -57,7 +57,7 @@ def _load(source: str, name: str, macros: tuple[tuple[str, int], ...]) -> Any:
 
 
 def _checked(outcome: tuple[Any, ...]) -> Any:
-    """Each binding returns a status, and then its result if it has one."""
+    """Takes the status and result that a binding returns, and returns the result or raises."""
     if int(outcome[0]):
         raise RuntimeError(f"a CUDA call failed with {outcome[0]!r}")
     return outcome[-1]

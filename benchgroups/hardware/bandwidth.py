@@ -9,7 +9,7 @@ from orchestrator import Context, benchmark
 BLOCK = 1024
 CHUNK = 8192  # the elements that one block sums
 SCALE = 3.0
-ARRAYS = {"copy": 2, "read": 1, "write": 1, "triad": 3}
+ARRAYS = {"copy": 2, "read": 1, "write": 1, "triad": 3}  # how many each operation touches
 
 
 @triton.jit
@@ -32,6 +32,7 @@ def read_kernel(x, sums, chunks, CHUNK: tl.constexpr):
 
 
 def read(b: Context, chunks: int, passes: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Declares a benchmark that sums each chunk `passes` times, and returns its two tensors."""
     x = b.randn(chunks, CHUNK)
     sums = b.output(torch.empty(passes * chunks, device=b.device))
     b.work(bytes=passes * x.nbytes)

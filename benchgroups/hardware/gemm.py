@@ -63,18 +63,18 @@ def gemm_kernel(
 
 
 def gemm(b: Context, precision: str, size: int, products: int) -> None:
-    terms = PRECISIONS[precision]
-    require_capability(b, terms.capability, precision)
-    height, width, _ = terms.tile
+    chosen = PRECISIONS[precision]
+    require_capability(b, chosen.capability, precision)
+    height, width, _ = chosen.tile
     if size % width:
         b.skip(f"the kernel has no masks, so the size must be a multiple of {width}")
-    x, y = b.randn(size, size, dtype=terms.operands), b.randn(size, size, dtype=terms.operands)
+    x, y = b.randn(size, size, dtype=chosen.operands), b.randn(size, size, dtype=chosen.operands)
     if precision in ("tf32", "fp8"):  # tensor cores take these only with the sum's axis contiguous
         y = y.t()
-    out = b.output(torch.empty(size, size, dtype=terms.result, device=b.device))
+    out = b.output(torch.empty(size, size, dtype=chosen.result, device=b.device))
     one = torch.ones((), device=b.device)
     grid = (size // height * (size // width),)
-    constants = (size, *y.stride(), *terms.tile, "ieee" if precision == "fp32" else "tf32")
+    constants = (size, *y.stride(), *chosen.tile, "ieee" if precision == "fp32" else "tf32")
     b.work(flops=2 * size**3 * products)
 
     @b.timed(allocations=0)
@@ -83,9 +83,9 @@ def gemm(b: Context, precision: str, size: int, products: int) -> None:
             gemm_kernel[grid](x, y, out, *constants, num_warps=8, num_stages=3)
         return out
 
-    @b.reference(rtol=terms.rtol)
+    @b.reference(rtol=chosen.rtol)
     def expected():
-        return (x.float() @ y.float()).to(terms.result)
+        return (x.float() @ y.float()).to(chosen.result)
 
     def cublas():
         flags = torch.backends.cuda.matmul

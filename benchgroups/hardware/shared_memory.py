@@ -7,7 +7,8 @@ from orchestrator import Context, benchmark
 from ._card import multiprocessors, random_words
 from ._cuda import NEEDS, Kernel
 
-THREADS, ROUNDS = 256, 128
+THREADS = 256
+ROUNDS = 128
 RUN = 32  # the consecutive words that a lane reads in each round
 
 SOURCE = """

@@ -7,8 +7,9 @@ import triton.language as tl
 from orchestrator import Context, benchmark
 
 WARPS = 4
-BLOCK = WARPS * 32 * 64
-ROUNDS, RATE = 256, 2**-8
+BLOCK = WARPS * 32 * 64  # 64 values for each thread
+ROUNDS = 256
+RATE = 2**-8  # so that the result still depends on the input after all the rounds
 
 
 @triton.jit

@@ -7,12 +7,13 @@ from orchestrator import Context, benchmark
 from ._card import multiprocessors, random_words
 from ._cuda import NEEDS, Kernel
 
-STEPS = 64
-THREADS, ROUNDS = 256, 1000
+STEPS = 64  # kernels in a chain
+THREADS = 256
+ROUNDS = 1000  # of the barrier benchmark's exchange
 
 
 def running_total(b: Context) -> tuple[torch.Tensor, torch.Tensor]:
-    """For a chain of tiny kernels, each of which adds x to the total."""
+    """Declares a chain of kernels that each add x to a total, and returns those two tensors."""
     x = random_words(b, 1024)
     b.work(elements=STEPS)
 

@@ -7,9 +7,10 @@ from orchestrator import Context, benchmark
 from ._card import multiprocessors, random_words
 from ._cuda import NEEDS, Kernel
 
-THREADS, TILES = 256, 128  # a tile holds four words for each thread
+THREADS = 256
+TILES = 128  # for each block; a tile holds four words for each thread
 STEPS = 64  # so that computing on a tile takes about as long as waiting for one
-MULTIPLIER = 1664525
+MULTIPLIER = 1664525  # of a linear congruential generator
 
 SOURCE = """
 __device__ __forceinline__ void scramble_into(uint4& sum, uint4 v, unsigned multiplier) {

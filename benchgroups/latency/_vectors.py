@@ -8,7 +8,7 @@ from orchestrator import Context
 
 
 def vectors_to_add(b: Context, size: int = 4096) -> tuple[Any, Any, Any]:
-    """Two inputs and an output. Also declares the reference."""
+    """Declares the reference, and returns two inputs and an output."""
     x, y = b.randn(size), b.randn(size)
     b.reference(lambda: x + y)
     return x, y, b.output(torch.empty_like(x))

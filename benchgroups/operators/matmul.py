@@ -7,7 +7,7 @@ import triton.language as tl
 from orchestrator import Context, benchmark
 
 HEIGHT, WIDTH, DEPTH = 128, 256, 64  # of a tile of the result, and of a step along the sum
-BAND = 8
+BAND = 8  # rows of tiles that are visited together
 
 
 @triton.jit

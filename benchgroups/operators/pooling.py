@@ -12,7 +12,7 @@ from orchestrator import Context, benchmark
 
 from ._baselines import against_formula
 
-PIXELS = 16
+PIXELS = 16  # of the result, that one block computes
 IMAGES: dict[str, Any] = {
     "params": {"batch": [128], "edge": [112], "channels": [64], "dtype": [torch.float16]},
     "cpu_params": {"batch": 1},

@@ -4,7 +4,7 @@ from typing import Any
 
 
 def sizes(name: str, *, gpu: int, cpu: int, check: int) -> dict[str, Any]:
-    """Arguments of `@benchmark` for a benchmark with one size."""
+    """Returns the arguments of `@benchmark` for a benchmark with one size."""
     return {
         "params": {name: [gpu]},
         "cpu_params": {name: cpu},

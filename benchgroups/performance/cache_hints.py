@@ -9,7 +9,7 @@ from orchestrator import Context, benchmark
 from ._sizes import VECTOR
 
 BLOCK = 1024
-TABLE_ENTRIES = 2**14
+TABLE_ENTRIES = 2**14  # 64 KiB of float32
 
 
 @triton.jit

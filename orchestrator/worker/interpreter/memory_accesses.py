@@ -206,7 +206,7 @@ class _Watcher:
 
 
 def _is_plainly_inside(origin: Origin, addresses: Any, width: int, writes: bool) -> bool:
-    """A quick test for the usual case: one tensor, and no gaps that a write could fall in."""
+    """Whether all addresses lie in one tensor, with no gaps that a write could fall in."""
     if len(origin) != 1 or (writes and origin[0].steps):
         return False
     return origin[0].start <= int(addresses.min()) and int(addresses.max()) + width <= origin[0].end
