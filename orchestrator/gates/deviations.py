@@ -4,6 +4,7 @@ import math
 
 from orchestrator.gates.base import Fault
 from orchestrator.protocol.comparisons import (
+    MOST_ERROR_OF_A_NARROW_STEP,
     Comparison,
     Deviation,
     Mismatch,
@@ -138,7 +139,7 @@ def _wrong_values(seen: Deviation) -> Fault:
     if seen.wrong:
         found = f"{seen.wrong:,} of {seen.size:,} elements wrong; {example(seen)}"
 
-    if seen.narrower_type and 0 < seen.error < 1e-2:
+    if seen.narrower_type and 0 < seen.error < MOST_ERROR_OF_A_NARROW_STEP:
         found = f"float32 that went through {seen.narrower_type}: {found}"
         return Fault("precision", wanted, found, LOOSEN)
     if seen.narrow_step:

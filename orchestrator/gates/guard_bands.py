@@ -7,7 +7,8 @@ from orchestrator.protocol.findings import GuardBands
 def judge(bands: GuardBands, _: Expected) -> Judgement:
     if bands.why_not:
         yield f"a store outside a tensor would go unseen: with guard bands, {bands.why_not}"
-    for tensor, place, is_past_end, changed_bytes in bands.overruns[:1]:
+    if bands.overruns:
+        tensor, place, is_past_end, changed_bytes = bands.overruns[0]
         where = "past the end" if is_past_end else "before the start"
         yield Fault(
             "out of bounds",

@@ -25,6 +25,9 @@ _MOST_BIAS = 0.55  # of epsilon; rounding to the nearest value moves none by mor
 _MOST_BIAS_WHEN_SMALL = 1.5  # of epsilon; results that are all alike round alike
 _MULTIPLE_OF_WIDE_TYPES = 64  # the order of a float32 sum matters more than its inputs' rounding
 _MULTIPLE_OF_USUAL = 8  # for a result that was allowed more than rounding to begin with
+_MULTIPLE_FOR_NUMBERS = 1000  # of its tolerance, for a Python float, which has no yardstick
+_WIDE_EPSILON = 1e-6  # lies between float32's and float16's
+_FLOAT8_EPSILON = 0.1  # lies between bfloat16's and float8's
 _ADVICE = "If the kernel is not meant for such values of an input, draw it with stress=False."
 
 
@@ -91,7 +94,8 @@ def _overflows(check: Check) -> bool:
 
 
 def _has_overflowed(seen: Deviation) -> bool:
-    return bool(seen.wrongly_non_finite) or seen.epsilon > 0.1  # float8 saturates instead
+    saturates = seen.epsilon > _FLOAT8_EPSILON  # where other types become infinite
+    return bool(seen.wrongly_non_finite) or saturates
 
 
 def _faults(check: Check, usual: Sequence[Check]) -> Iterator[Fault]:
@@ -110,7 +114,7 @@ def _is_beyond_doubt(seen: Mismatch | ScalarDeviation) -> bool:
     """
     if isinstance(seen, Mismatch):
         return seen.kind != "value"
-    return not abs(seen.found - seen.expected) <= 1000 * seen.allowed
+    return not abs(seen.found - seen.expected) <= _MULTIPLE_FOR_NUMBERS * seen.allowed
 
 
 def _of_tensor(seen: Deviation, usual: Sequence[Deviation]) -> Iterator[Fault]:
@@ -136,9 +140,9 @@ def _allowed(seen: Deviation, usual: Sequence[Deviation]) -> float:
     allowed = _MULTIPLE * explained
     if seen.tolerance.scale:  # subnormal results are coarser than epsilon says
         allowed = max(allowed, seen.tolerance.smallest_step / seen.tolerance.scale)
-    is_wide = seen.epsilon < 1e-6
+    is_wide = seen.epsilon < _WIDE_EPSILON
     if is_wide:
-        is_narrow_inside = seen.yardstick and seen.yardstick.input_epsilon > 1e-6
+        is_narrow_inside = seen.yardstick and seen.yardstick.input_epsilon > _WIDE_EPSILON
         allowed = max(allowed, seen.tolerance.rtol)
         if not is_narrow_inside:
             allowed = max(allowed, _MULTIPLE_OF_WIDE_TYPES * explained)

@@ -10,7 +10,9 @@ from orchestrator.gates.base import Fault
 from orchestrator.gates.deviations import LOOSEN
 from orchestrator.protocol.comparisons import Check, Deviation
 
-USUAL_MULTIPLE = 3.0  # of what rounding explains, which leaves room for a kernel's inner roundings
+# The error may be this many times what rounding explains. That lies above what right kernels reach,
+# as docs/figures.md shows.
+USUAL_MULTIPLE = 3.0
 USUAL_BIAS = 1.0  # of epsilon, which is twice as far as one rounding can move a value
 
 

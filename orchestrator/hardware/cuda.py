@@ -17,7 +17,8 @@ from orchestrator.protocol.row import Environment
 VISIBILITY_VARIABLE = "CUDA_VISIBLE_DEVICES"
 _BUS_ORDER = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}  # CUDA's own order puts the fastest card first
 
-_CLOCK_SM, _CLOCK_MEMORY = 1, 2  # of nvmlClockType_t
+_CLOCK_SM = 1  # of nvmlClockType_t
+_CLOCK_MEMORY = 2  # of nvmlClockType_t
 _THROTTLE_REASONS = {
     0x04: "power cap",
     0x08: "hardware slowdown",

@@ -8,8 +8,10 @@ import json
 import sys
 import uuid
 
+# CUDA_ERROR_NO_DEVICE, as cuInit returns it.
 _NO_DEVICE = 100
-_MULTIPROCESSOR_COUNT, _INTEGRATED = 16, 18  # of CUdevice_attribute
+_MULTIPROCESSOR_COUNT = 16  # of CUdevice_attribute
+_INTEGRATED = 18  # of CUdevice_attribute
 
 
 def main() -> None:

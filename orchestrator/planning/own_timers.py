@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from orchestrator.errors import UsageError, suggestion
+from orchestrator.planning import search_paths
 
 
 def check(names: Sequence[str], root: Path, scripts: Sequence[Path]) -> None:
@@ -72,7 +73,7 @@ def _installed(package: str) -> list[Path]:
 
 def _mentions(file: Path, function: str) -> bool:
     return (
-        "site-packages" not in file.parts
+        not search_paths.is_installed(file)
         and file.is_file()
         and function.encode() in file.read_bytes()
     )

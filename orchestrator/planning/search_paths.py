@@ -10,6 +10,7 @@ _ORCHESTRATOR_HOME = Path(__file__).resolve().parents[2]
 
 
 def is_installed(path: Path) -> bool:
+    """Whether a path lies among a Python environment's installed packages."""
     return any(part in ("site-packages", "dist-packages") for part in path.parts)
 
 

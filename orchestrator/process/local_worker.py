@@ -18,7 +18,13 @@ from orchestrator.errors import UsageError
 from orchestrator.process import logs, signals, stacks
 from orchestrator.process.descendants import Descendants
 from orchestrator.process.private_copy import FOLDER_PREFIX
-from orchestrator.process.worker import Launch, Member, WorkerFailed, records_from, resident_bytes
+from orchestrator.process.worker import (
+    Launch,
+    SingleWorker,
+    WorkerFailed,
+    records_from,
+    resident_bytes,
+)
 from orchestrator.protocol import secrets, texts
 from orchestrator.protocol.replies import Broken, Software
 from orchestrator.protocol.requests import Request
@@ -38,7 +44,7 @@ def supervisor_command(lifeline: int, log: Path, cores: Iterable[int]) -> list[s
     return [sys.executable, "-I", "-S", str(script), str(lifeline), str(log), cpus]
 
 
-class LocalWorker(Member):
+class LocalWorker(SingleWorker):
     def __init__(self, launch: Launch, watchdog: Callable[[], None]) -> None:
         self.launch, self._watchdog = launch, watchdog
         self._deadline = 0.0

@@ -14,7 +14,9 @@ import sys
 import time
 from _signal import SIGKILL, SIGRTMAX
 
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+# This and the next are options of prctl(2).
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 _LOG_HEAD_BYTES = 2**20  # so that a benchmark which prints in a loop cannot fill the disk
 _LOG_TAIL_BYTES = 2**18  # its last words, which tell how it ended
 _STACK_DUMP_SECONDS = 0.2  # for faulthandler to write the stack before the worker is killed

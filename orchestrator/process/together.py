@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from orchestrator.process.worker import Member, Worker, WorkerFailed
+from orchestrator.process.worker import SingleWorker, Worker, WorkerFailed
 from orchestrator.protocol.requests import Request
 
 _POLL_SECONDS = 0.1  # how often the limits are checked, which reads several files of /proc
@@ -23,7 +23,7 @@ def ask_together(asked: Sequence[tuple[Worker, Request[Any]]], max_memory: int) 
 
     Each worker's next `ask`, which must be of the same request, then returns at once.
     """
-    pending = [worker for worker, _ in asked if isinstance(worker, Member)]
+    pending = [worker for worker, _ in asked if isinstance(worker, SingleWorker)]
     for worker, request in asked:
         if worker in pending:
             worker.tell(request)

@@ -172,7 +172,7 @@ class Worker(ABC):
         return resident_bytes(self.processes())
 
 
-class Member(Worker):
+class SingleWorker(Worker):
     """A single worker, which can be waited for together with others."""
 
     allowance = time_left = 0.0

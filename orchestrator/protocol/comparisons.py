@@ -28,6 +28,7 @@ MismatchKind = Literal[
 ]
 
 _FLOAT32_EPSILON = 2.0**-23
+MOST_ERROR_OF_A_NARROW_STEP = 1e-2  # in relative norm; just over bfloat16's epsilon
 _WHOLE_NUMBER_FLOOR = 0.01  # they differ only within a stated tolerance, and then by whole steps
 
 
@@ -117,7 +118,9 @@ class Deviation(NamedTuple):
         Such a step moves nearly every element, and each by a little.
         """
         is_spread = self.wrong * 100 > self.size or not self.wrong
-        return self.dtype == "float32" and 0 < self.error < 1e-2 and is_spread
+        return (
+            self.dtype == "float32" and 0 < self.error < MOST_ERROR_OF_A_NARROW_STEP and is_spread
+        )
 
     def agrees(self) -> bool:
         """Whether it is within its tolerance, or within what the yardstick explains."""

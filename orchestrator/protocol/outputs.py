@@ -29,7 +29,7 @@ class Output(NamedTuple):
     buffer: str = ""  # the name among the inputs of the tensor that it was written to, if any
 
 
-class Signs(NamedTuple):
+class ReuseSigns(NamedTuple):
     """Signs of whether a warm call still works on its exact inputs, such as indices and lengths."""
 
     read: tuple[str, ...] = ()  # those that it passes to an operator of torch or a Triton kernel
@@ -44,7 +44,9 @@ class CallOutputs(NamedTuple):
     inputs: dict[str, str]  # a digest of each tensor that the call holds, from before it
     can_be_repeated: bool = True  # all that the call may consume is put back between calls
     calls: int = 0  # that were sampled before the latest repeat
-    signs: Signs | None = None  # only if it has such inputs, and an output that no other one moves
+    signs: ReuseSigns | None = (
+        None  # only if it has such inputs, and an output that no other one moves
+    )
     is_random: bool = False  # it draws from a generator that the worker seeds
     # If it drifts because of state that is not put back, a digest of how that began.
     lasting_state: str | None = None

@@ -54,7 +54,7 @@ class Report(NamedTuple):
 
     parts: list[Part]
     software: Software
-    is_blind: bool = False  # it has found that CUPTI is denied, or held by another tool
+    finds_cupti_denied: bool = False  # it has found that CUPTI is denied, or held by another tool
     lacks_cupti: bool = False  # it was run with that knowledge
 
     @property

@@ -16,5 +16,6 @@ These terms are used throughout:
 - A *pass* gives each case that needs it one more process on each side.
 - A *visit* is the work on one case in one pass. In it, the sides take short *turns* at sampling.
 - A *gate* is a check that a row must pass to get a time. It judges a worker's *findings*.
+  In analysis/, a finding is instead what the comparison of two rows shows.
 - The *reach* of a row is the part of the project's code that it runs, as `--affected` needs it.
 """

@@ -20,7 +20,7 @@ from orchestrator.runner.side import Side
 
 Reply = TypeVar("Reply")
 
-# CUPTI loses records only now and then, so three more tries are enough
+# CUPTI loses records only now and then, so three more tries are enough.
 _TRACE_ATTEMPTS = 4
 
 

@@ -16,7 +16,7 @@ import pytest
 
 from orchestrator.hardware import gpu, machine
 from orchestrator.planning.project import Project
-from orchestrator.process.worker import Member, WorkerFailed
+from orchestrator.process.worker import SingleWorker, WorkerFailed
 from orchestrator.protocol import catalog, replies, requests, scripts
 from orchestrator.protocol import texts as protocol_texts
 from orchestrator.protocol.cases import Compiles, Options, Point, Spec
@@ -202,7 +202,7 @@ class FakeMachine:
             yield context._replace(clock=self.clock)
 
 
-class FakeWorker(Member):
+class FakeWorker(SingleWorker):
     """It works from `tell` on, so several can be busy at once, and `reply` waits for it."""
 
     def __init__(self, fake_machine, launch, watchdog):

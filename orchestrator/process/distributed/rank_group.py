@@ -7,7 +7,7 @@ from typing import Any
 import psutil
 
 from orchestrator.process.distributed import merging, remote_worker
-from orchestrator.process.worker import Member, Worker, WorkerFailed
+from orchestrator.process.worker import SingleWorker, Worker, WorkerFailed
 from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.requests import CloseCase, ListSoftware, Request
 
@@ -19,7 +19,7 @@ _NEEDLESS_AFTER_A_SKIP = (CloseCase, ListSoftware)
 
 
 class RankGroup(Worker):
-    def __init__(self, members: list[Member]) -> None:
+    def __init__(self, members: list[SingleWorker]) -> None:
         self._members = members
         self.launch = members[0].launch
         self._request: Request[Any] | None = None

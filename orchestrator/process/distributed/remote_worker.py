@@ -16,7 +16,7 @@ from typing import Any
 
 from orchestrator.errors import Error, UsageError
 from orchestrator.process.distributed.launcher import Meeting
-from orchestrator.process.worker import Member, WorkerFailed, records_from
+from orchestrator.process.worker import SingleWorker, WorkerFailed, records_from
 from orchestrator.protocol.requests import Request
 
 _SECONDS_TO_MEET = 300  # a launcher may start its processes minutes apart
@@ -112,7 +112,7 @@ class Listener:
         self._listener.close()
 
 
-class RemoteWorker(Member):
+class RemoteWorker(SingleWorker):
     def __init__(self, connection: Connection) -> None:
         self._line = connection
         self._deadline = 0.0
@@ -144,7 +144,7 @@ class RemoteWorker(Member):
             disconnect(self._line, None)
 
 
-def relay(connection: Connection, worker: Member) -> None:
+def relay(connection: Connection, worker: SingleWorker) -> None:
     """Passes rank 0's requests to a local worker, as the far end of a `RemoteWorker`."""
     try:
         while message := receive(connection):

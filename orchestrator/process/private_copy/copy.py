@@ -100,7 +100,7 @@ class PrivateCopy:
         return bool(awaited)
 
     def remove(self) -> None:
-        """Only once no script runs in it."""
+        """Deletes the copy. Call it only once no script runs in it."""
         self._leases.release()
         scratch.remove(self._root)
         self._stamps = None

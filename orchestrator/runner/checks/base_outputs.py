@@ -13,8 +13,8 @@ from orchestrator.protocol.outputs import (
     Movement,
     Output,
     Rearrangement,
+    ReuseSigns,
     SetUp,
-    Signs,
 )
 from orchestrator.protocol.replies import Evidence, Finding
 from orchestrator.protocol.requests import RearrangeInputs
@@ -187,7 +187,7 @@ def _movements(call: CallOutputs) -> dict[str, Movement | None]:
     return {name: output.on_new_inputs for name, output in call.outputs.items()}
 
 
-def _may_remember(base: Signs | None, new: Signs | None) -> bool:
+def _may_remember(base: ReuseSigns | None, new: ReuseSigns | None) -> bool:
     """Whether NEW shows signs of keeping a result that it computed from its integer inputs.
 
     Only then are other indices or lengths tried, since a kernel may not survive them.

@@ -9,7 +9,7 @@ from typing import cast
 
 from orchestrator.analysis.stats.summary import medians_by_name, summarise
 from orchestrator.hardware import machine
-from orchestrator.planning import project
+from orchestrator.planning import project, search_paths
 from orchestrator.protocol.catalog import DEVICES, MEASURES, REPEATED
 from orchestrator.protocol.replies import Method
 from orchestrator.protocol.row import FORMAT, Environment, Row, Source
@@ -158,7 +158,7 @@ class RowMaker:
     def _source(self, measurement: Measurement) -> Source:
         root, suite, _ = self._side.project
         spec = measurement.case.spec
-        is_own = suite.is_relative_to(root) and "site-packages" not in suite.parts
+        is_own = suite.is_relative_to(root) and not search_paths.is_installed(suite)
         is_shipped = bool(measurement.script_fields) or (
             suite == project.SHIPPED_SUITE and not is_own
         )

@@ -11,7 +11,7 @@ from orchestrator.process import environment, private_home, signals
 from orchestrator.process.distributed import launcher
 from orchestrator.process.distributed.rank_group import RankGroup
 from orchestrator.process.local_worker import LocalWorker
-from orchestrator.process.worker import Launch, Member, Worker, stop_together
+from orchestrator.process.worker import Launch, SingleWorker, Worker, stop_together
 from orchestrator.protocol.cases import Rank, Setup
 from orchestrator.runner.checks import sanitizer
 from orchestrator.runner.conditions import Conditions
@@ -113,7 +113,7 @@ class WorkerFactory:
         """
         if key.ranks == 1:
             return self.start_member(key, caches, self._ranks.gpus(1), None, core, passes_ahead)
-        members: list[Member] = []
+        members: list[SingleWorker] = []
         for rank in self._ranks.places(key.ranks, caches):
             if follower := self._ranks.follower(rank):
                 order = (key[1:], caches.name, self.caches.names(), rank, self.pass_number)
@@ -137,7 +137,7 @@ class WorkerFactory:
         core: int | None = None,
         passes_ahead: int = 0,
         script: ScriptLaunch | None = None,
-    ) -> Member:
+    ) -> SingleWorker:
         """Starts a single process on this machine, which may be one of several ranks."""
         name = f"{next(self._numbers):04}-{key.group[:100]}"
         if rank:

@@ -109,7 +109,7 @@ class Program:
         report = Report(
             list(found),
             software.loaded(self._setup),
-            self._timeline.is_blind,
+            self._timeline.finds_cupti_denied,
             self._observing.lacks_cupti,
         )
         if self._setup.artifacts and self._observing.is_traced:

@@ -105,7 +105,7 @@ class Timeline:
         return bool(self._epoch % 2)
 
     @property
-    def is_blind(self) -> bool:
+    def finds_cupti_denied(self) -> bool:
         """Whether CUPTI has never seen the GPU, as when it is denied."""
         return self._saw_device == {False}
 

@@ -9,7 +9,7 @@ _FEWEST_REPEATS = 4  # of which the first warms up
 # below. That is under the rise at which a test fails, since a hint costs only another run.
 _SUSPICIOUS_SHARE = 0.3
 _IF_SAME_LINES = 1.0  # if the same lines ran, anything less than a doubling is noise
-_SUSPICIOUS_SECONDS = 100e-6
+_SUSPICIOUS_SECONDS = 100e-6  # the fixed part of the rise at which a test fails
 _SUSPICIOUS_IN_A_FUNCTION = 1e-3  # a cold call of a small helper takes up to about this
 
 

@@ -65,6 +65,12 @@ class _Row:
     is_measurable: bool = True
     lost_traces: int = 0
 
+    def note_lost_trace(self) -> None:
+        self.lost_traces += 1
+
+    def give_up(self) -> None:
+        self.is_measurable = False
+
 
 class Program:
     """The rows of a script that is timed in place, and the runs that measure them."""
@@ -175,11 +181,11 @@ class Program:
         """Deals with a row that has no reading on these sides: it waits, stops, skips or fails."""
         lost = [side for side in sides if side in parts and parts[side].lost_repeats]
         if lost:
-            row.lost_traces += 1
+            row.note_lost_trace()
             if row.lost_traces < _TRACE_ATTEMPTS:
                 return
         if row.case_run.passes:  # it keeps the pairs that it has
-            row.is_measurable = False
+            row.give_up()
             return
         for side in sides:
             if side in lost:

@@ -256,7 +256,7 @@ class Driver:
     def _accept_end(self, side: Side, end: ScriptEnded) -> _Break | None:
         """Records the end of a side's script, unless it has timed nothing."""
         worker, listing = self.worker(side), self.listings[side]
-        if end.program and end.program.is_blind and not listing.end:
+        if end.program and end.program.finds_cupti_denied and not listing.end:
             self._start_again_with(self._workarounds._replace(lacks_cupti=True), lists_anew=True)
         if not listing.has_timed_something(end):
             return _Break(Failure(why_nothing_was_timed(end), log=worker.launch.log))

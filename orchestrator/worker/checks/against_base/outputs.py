@@ -14,8 +14,8 @@ from orchestrator.protocol.outputs import (
     Movement,
     Output,
     Rearrangement,
+    ReuseSigns,
     Role,
-    Signs,
     View,
 )
 from orchestrator.worker import no_gpu, values
@@ -67,7 +67,7 @@ class Outputs:
         self._is_random = random_outputs.generator_states() != generators
         self._lasting_state: str | None = None
         self._on_new_inputs: dict[str, Movement] = {}
-        self._signs: Signs | None = None
+        self._signs: ReuseSigns | None = None
         self._drifts: dict[str, Comparison] = {}
         # A kernel may overwrite what autograd saved, since a real backward pass runs only once.
         is_backward = any(each.kind == "gradient" for each in self._first.values())

@@ -8,7 +8,7 @@ their order if they are sorted.
 import contextlib
 from typing import Any
 
-from orchestrator.protocol.outputs import Rearrangement, Signs
+from orchestrator.protocol.outputs import Rearrangement, ReuseSigns
 from orchestrator.worker import values
 from orchestrator.worker.checks.against_base import call_tensors
 from orchestrator.worker.checks.against_base.repeatable_call import RepeatableCall, bits_of
@@ -16,14 +16,14 @@ from orchestrator.worker.checks.comparing.tolerances import library
 from orchestrator.worker.compat import observed_operations
 
 
-def signs(call: RepeatableCall, inputs: dict[str, Any]) -> Signs:
+def signs(call: RepeatableCall, inputs: dict[str, Any]) -> ReuseSigns:
     """Makes two calls, to see which inputs are read and which results are the same memory twice."""
     call.rewind()
     earlier = dict(call_tensors.returned(call.only_call()))
     call.rewind()
     with observed_operations.reads() as addresses:
         later = dict(call_tensors.returned(call.only_call()))
-    return Signs(
+    return ReuseSigns(
         read=tuple(
             name
             for name, each in inputs.items()
