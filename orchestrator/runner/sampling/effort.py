@@ -23,6 +23,7 @@ class Effort(NamedTuple):
     is_open_ended: bool = False  # its verdict says when a comparison has enough, not the benchmark
     second_stall_seconds: float = math.inf  # for meeting it twice, which tells it from an accident
     looks_for_stalls: bool = True  # without that, the row gets no mean
+    is_host_time: bool = False  # of a row on a GPU, whose pairs have a stopping rule of their own
 
     def processes_for(self, case: Case) -> int:
         """Returns how many processes a case gets, which its benchmark may have fixed."""
@@ -101,6 +102,7 @@ HOST_TIME = Effort(
     stall_seconds=0,
     honours_fixed_counts=False,
     is_open_ended=True,
+    is_host_time=True,
 )
 # `check` applies the gates, and takes no samples.
 GATES_ONLY = QUICK._replace(is_timed=False)

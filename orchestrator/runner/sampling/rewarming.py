@@ -17,11 +17,7 @@ def samples_to_discard(samplers: list[Sampler]) -> dict[Sampler, int]:
 
     They take a few long turns to find out.
     """
-    tried = [
-        each
-        for each in samplers
-        if each.feels_cold_caches and each.sample_seconds < _SLOWEST_SAMPLE
-    ]
+    tried = [each for each in samplers if each.is_on_host and each.sample_seconds < _SLOWEST_SAMPLE]
     if len(samplers) < 2:
         return {}
     turns = [[each.trial_turn(_TRIAL_SAMPLES) for each in tried] for _ in range(_TRIAL_TURNS)]

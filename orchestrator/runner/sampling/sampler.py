@@ -89,11 +89,6 @@ class Sampler:
     def sample_seconds(self) -> float:
         return self.calls * self._seconds_a_call
 
-    @property
-    def feels_cold_caches(self) -> bool:
-        """Whether the other side's turn slows a sample. In a long block of launches it is lost."""
-        return self.is_on_host and (self._block_seconds == _BLOCK_SECONDS or self.calls == 1)
-
     def use_block_size(self, calls: int) -> None:
         self.calls = calls
 

@@ -15,6 +15,13 @@ _SAMPLES_A_CLOSE_TURN = 3
 # A pair that has imported torch goes on until its ratio is this tight.
 _COSTLY_PAIR_TIGHTNESS = 0.006
 _COSTLY_PAIR_OVERRUN = 3  # or until it has spent this many times the effort's seconds
+# A host time matters from a rise of a tenth. On a busy host, six long turns gave ratios of 0.9 to
+# 1.6 for a true 1.15. So a pair takes many short ones, until one of these three is reached.
+_LEVEL_HOST_RATIO = math.log(1.08)  # the ratio is clearly below this
+_HOST_TIGHTNESS = 0.02  # a fifth of the rise that matters
+_MOST_HOST_SECONDS = 0.4  # on each side; a new pair of processes takes 3 to 10 s
+_SAMPLES_A_HOST_TURN = 2  # after one that is discarded
+_FEWEST_HOST_TURNS = 12  # twice as many as were too few
 _DEVICE_TIGHTNESS = 0.003  # processes agree no more closely
 _FEWEST_SLOW_SAMPLES = 5  # enough for a median of a call that is too slow for the usual number
 _SLOW_OVERRUN = 4  # a call is that slow once it has spent this many times the effort's seconds
@@ -29,7 +36,10 @@ def take_samples(samplers: list[Sampler], case: Case, effort: Effort, pacer: Pac
     for sampler in samplers:
         sampler.warm_up(case.spec.options.warmup, effort.warm_up_seconds)
         by_tag.setdefault(sampler.client.tag, []).append(sampler)
-    if case.spec.options.warmup is None:
+    if effort.is_host_time:  # a launch's code is back in the caches after one call
+        for sampler in samplers:
+            sampler.discard_each_turn(1 if len(samplers) > 1 else 0)
+    elif case.spec.options.warmup is None:
         discarded = rewarming.samples_to_discard(samplers)
         for members in by_tag.values():  # alike on both sides, so that their samples pair up
             most = max(discarded.get(each, 0) for each in members)
@@ -66,9 +76,8 @@ class _TurnPlan:
         self._turn = min(map(Sampler.samples_a_turn, samplers))
         # Another pair of such processes takes seconds, so it pays to get more out of this one.
         is_pair = len(samplers) == 2 and not self._fixed
-        self._is_costly_pair = (
-            is_pair and samplers[0].client.uses_torch and not samplers[0].is_traced
-        )
+        has_torch_on_host = samplers[0].client.uses_torch and not samplers[0].is_traced
+        self._is_costly_pair = is_pair and (has_torch_on_host or effort.is_host_time)
         if samplers[0].is_traced and len(samplers) == 1:  # nothing to pair with, so spare a trace
             self._turn = samplers[0].samples_a_turn(stalls.RAREST_STALL)
         if samplers[0].is_traced and effort.is_open_ended:
@@ -78,7 +87,8 @@ class _TurnPlan:
                 tightness=_DEVICE_TIGHTNESS,
             )
         if self._is_costly_pair:
-            self._turn = min(self._turn, _SAMPLES_A_CLOSE_TURN)
+            close = _SAMPLES_A_HOST_TURN if effort.is_host_time else _SAMPLES_A_CLOSE_TURN
+            self._turn = min(self._turn, close)
         self._turn = max(self._turn, samplers[0].discarded)  # or most calls would be wasted
         self.stored = 0  # how many of the samples the row holds
         self._log_ratios: list[float] = []
@@ -130,6 +140,11 @@ class _TurnPlan:
         first, second = (sum(sampler.samples[-self._turn :]) + 1e-12 for sampler in self._samplers)
         self._log_ratios.append(math.log(second / first))
         low, high = median_interval(self._log_ratios)
+        if self._effort.is_host_time:
+            is_known = high < _LEVEL_HOST_RATIO or high - low <= 2 * _HOST_TIGHTNESS
+            has_turns = len(self._log_ratios) >= _FEWEST_HOST_TURNS
+            is_spent = self._samplers[0].spent > _MOST_HOST_SECONDS
+            return has_enough and (is_spent or (has_turns and is_known))
         is_spent = self._samplers[0].spent > _COSTLY_PAIR_OVERRUN * self._effort.seconds
         return has_enough and (is_spent or high - low <= 2 * _COSTLY_PAIR_TIGHTNESS)
 

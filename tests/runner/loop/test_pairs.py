@@ -16,6 +16,7 @@ from helpers.fake_machine import (  # noqa: F401
 )
 
 from orchestrator.analysis.stats.sequential import LOOKS
+from orchestrator.protocol import requests
 from orchestrator.protocol.requests import Finish, OpenCase, Prepare
 from orchestrator.runner.events import VerdictReached, VisitBegun
 
@@ -259,3 +260,20 @@ def test_on_a_shared_card_one_pair_does_not_settle_a_slowdown(fake, later, fails
     found = fake.ab({"a": Benchmark(4e-5, on_gpu=True)}, {"a": new})["a"]
     assert fake.pairs("a") > 1
     assert found.fails == fails
+
+
+def test_a_noisy_host_time_gets_more_turns_than_a_level_one(fake):
+    def noisy(call):
+        return 1.1e-3 * random.Random(call.number).lognormvariate(0, 0.2)
+
+    fake.gpu = FakeGpu()
+    base = {name: launch(1e-3, code="old") for name in ("level", "noisy")}
+    fake.ab(base, {"level": launch(1e-3, code="new"), "noisy": launch(noisy, code="new")})
+    turns = {
+        name: fake.asked(requests.TakeSamples, name, "new", is_host_time=True) for name in base
+    }
+    first = {
+        n: [e for e in each if e.worker is each[0].worker and not e.request.is_warm_up]
+        for n, each in turns.items()
+    }
+    assert len(first["level"]) <= 20 and len(first["noisy"]) > 60
