@@ -10,6 +10,7 @@ from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.sequential import LOOKS, Estimate, Prior, estimate, plain_estimate
 from orchestrator.analysis.verdicts.counts import Counts, was_tuned_otherwise
 from orchestrator.analysis.verdicts.finding import SMALLEST_GAIN, Direction, Gain, Time
+from orchestrator.protocol.catalog import REPEATED
 from orchestrator.protocol.row import Row
 
 # An unchanged row's interval ends within this of the threshold. With no such room, a change near
@@ -156,7 +157,7 @@ def _mean_decides(
     if typical.direction == "slower":  # unless stalls may have been spread over every call
         return mean.change.centre < -_MEAN_INDIFFERENCE and stalls.has_stalls(pairs.base)
     if pairs.is_same_code:  # it has the same stalls, so only a rise that shows needs following up
-        return alone.centre > threshold + _MEAN_INDIFFERENCE
+        return median_low(mean_log_ratios(pairs.base, pairs.new)) > threshold + _MEAN_INDIFFERENCE
     hints_at_rise = alone.low > 0 and alone.centre > threshold and gap > _INDIFFERENCE
     return hints_at_rise or alone.high > threshold + _MEAN_INDIFFERENCE
 
@@ -172,7 +173,8 @@ def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
     if direction == "slower" and _could_be_luck(pairs, ratios, change.centre, threshold):
         direction = "unclear"
     # These verdicts raise no alarm, so they are not widened for the other rows and looks.
-    alone = plain_estimate(ratios, prior=prior)
+    undisturbed = _undisturbed(ratios, threshold) if pairs.is_same_code and is_early else ratios
+    alone = plain_estimate(undisturbed, prior=prior)
     is_near = (
         abs(alone.centre) <= threshold and max(alone.high, -alone.low) < threshold + _INDIFFERENCE
     )
@@ -182,6 +184,16 @@ def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
     if direction == "unclear" and is_level:
         direction, change = "same", alone
     return _Figure("time", direction, change, pairs.base["seconds"])
+
+
+def _undisturbed(ratios: list[float], threshold: float) -> list[float]:
+    """Gives the level pairs if they are at least half of all, and otherwise all.
+
+    The same code cannot have moved in only some pairs. One that another process has disturbed
+    would otherwise keep the row unclear, and a script running, for a dozen more.
+    """
+    level = [each for each in ratios if abs(each) <= threshold]
+    return level if 2 * len(level) >= len(ratios) else ratios
 
 
 def _bears_out_same_code(change: Estimate, count: int, is_early: bool, threshold: float) -> bool:
@@ -202,7 +214,10 @@ def _could_be_luck(pairs: Pairs, ratios: list[float], rise: float, threshold: fl
         and len(ratios) < _FEWEST_FOR_OTHER_TUNING
     ):
         return True
-    if pairs.new["environment"].get("other_gpu_processes") and rise < _MOST_LUCK_ON_A_SHARED_CARD:
+    is_shared = pairs.new["environment"].get("other_gpu_processes")
+    # Minutes can pass between sides that take no turns, and a neighbour can double a long kernel.
+    is_apart = pairs.new["measure"] in REPEATED and not pairs.took_turns
+    if is_apart or (is_shared and rise < _MOST_LUCK_ON_A_SHARED_CARD):
         return len(ratios) < 2 or median_low(ratios) <= threshold
     return False
 

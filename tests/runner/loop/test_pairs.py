@@ -277,3 +277,10 @@ def test_a_noisy_host_time_gets_more_turns_than_a_level_one(fake):
         for n, each in turns.items()
     }
     assert len(first["level"]) <= 20 and len(first["noisy"]) > 60
+
+
+def test_the_same_code_is_level_as_soon_as_a_pair_after_a_disturbed_one_is(fake):
+    fake.gpu = FakeGpu()
+    disturbed = Benchmark(lambda call: 8e-3 if call.process else 14e-3, on_gpu=True, code="same")
+    found = fake.ab({"a": Benchmark(8e-3, on_gpu=True, code="same")}, {"a": disturbed})["a"]
+    assert (found.verdict, found.ratio, fake.pairs("a")) == ("unchanged", pytest.approx(1), 2)

@@ -215,3 +215,11 @@ def test_a_competitors_row_with_a_slow_sample_gets_no_mean_and_no_note_of_stalls
         of_torch("bench.py:3"), seconds=lambda call: 4e-3 if call.number == 5 else 4e-5
     )
     assert fake.ab(Script({"a": disturbed}), Script({"a": disturbed}))["a"].verdict == "unchanged"
+
+
+@pytest.mark.parametrize(("later", "fails"), [(1, False), (2, True)])
+def test_one_pair_that_took_no_turns_does_not_settle_a_slowdown(fake, later, fails):
+    fake.gpu = FakeGpu()
+    new = replace(ON_GPU, seconds=lambda call: 4e-5 * (later if call.process else 2))
+    found = fake.ab(Script({"a": ON_GPU}, gpu_bytes=70), Script({"a": new}, gpu_bytes=70))["a"]
+    assert (found.fails, fake.pairs("a") > 1) == (fails, True)
