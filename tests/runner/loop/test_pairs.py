@@ -264,7 +264,7 @@ def test_on_a_shared_card_one_pair_does_not_settle_a_slowdown(fake, later, fails
 
 def test_a_noisy_host_time_gets_more_turns_than_a_level_one(fake):
     def noisy(call):
-        return 1.1e-3 * random.Random(call.number).lognormvariate(0, 0.2)
+        return 1.15e-3 * random.Random(call.number).lognormvariate(0, 0.2)
 
     fake.gpu = FakeGpu()
     base = {name: launch(1e-3, code="old") for name in ("level", "noisy")}
