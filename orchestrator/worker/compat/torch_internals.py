@@ -1,4 +1,4 @@
-"""What the worker needs of torch that torch has no public name for."""
+"""Wraps the small things that the worker needs of torch, and that have no public name."""
 
 import contextlib
 import sys

@@ -1,4 +1,4 @@
-"""The native libraries in this process that a change could have built, and which of them run."""
+"""Finds the loaded native libraries that a change could have built, and which of them run."""
 
 import contextlib
 import ctypes

@@ -9,7 +9,7 @@ from orchestrator.worker import clock, spans
 _SLOW_SECONDS = 0.001  # a quicker import explains nothing about a start, and noting it costs time
 
 _hooks: dict[str, list[Callable[[Any], None]]] = {}
-after_each: list[Callable[[Any], None]] = []  # called with every module that is newly imported
+_hooks_for_all: list[Callable[[Any], None]] = []  # called with every module that is newly imported
 slow: dict[str, tuple[float, str, int]] = {}  # own seconds, and the importing file and line
 project_root = ""
 bytecode_seconds = 0.0  # spent compiling modules that had no usable bytecode
@@ -25,7 +25,7 @@ def after(name: str, hook: Callable[[Any], None]) -> None:
 
 def after_every_import(hook: Callable[[Any], None]) -> None:
     """Calls `hook` with each module that is newly imported from now on."""
-    after_each.append(hook)
+    _hooks_for_all.append(hook)
 
 
 def watch(project: str) -> None:
@@ -46,7 +46,7 @@ def watch(project: str) -> None:
             inner_seconds = sum(each[0] for each in list(slow.values())[noted:])
             _note_slow(name, seconds - inner_seconds, project)
         if is_new:
-            for hook in (*_hooks.pop(name, ()), *after_each):
+            for hook in (*_hooks.pop(name, ()), *_hooks_for_all):
                 hook(module)
         return module
 

@@ -1,4 +1,4 @@
-"""Which versions of which packages this process has loaded, and from which files."""
+"""Lists the versions of the packages that this process has loaded, and their files."""
 
 import functools
 import os

@@ -1,4 +1,4 @@
-"""How the compilers are set up in a worker that times nothing cold."""
+"""Sets the compilers up for speed, in a worker that times nothing cold."""
 
 import functools
 from typing import Any

@@ -1,4 +1,4 @@
-"""How long other programs have kept this thread from the CPU. That time is not a call's cost."""
+"""Reads how long other programs have kept this thread from the CPU, which is no call's cost."""
 
 import functools
 import os

@@ -1,4 +1,4 @@
-"""Device-busy time from CUPTI's own record of every kernel, copy and memset.
+"""Times how long the device is busy, from CUPTI's own record of every kernel, copy and memset.
 
 A marker kernel is launched before and after each call. CUPTI numbers launches in the order that
 the host makes them, on whatever thread or stream, so the records numbered between two markers are

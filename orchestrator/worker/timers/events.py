@@ -1,4 +1,4 @@
-"""CUDA events around the call. They see only the current stream, and count its idle gaps."""
+"""Times calls by CUDA events, which see only the current stream and count its idle gaps."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""CUDA events around the replay of a captured graph, which has no host gaps."""
+"""Times the replay of a captured graph by CUDA events, so that the host leaves no gaps."""
 
 import sys
 from collections.abc import Callable

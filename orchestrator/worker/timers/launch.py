@@ -1,4 +1,4 @@
-"""The host's clock, only until the call returns."""
+"""Times calls by the host's clock, only until they return."""
 
 from orchestrator.protocol.replies import Wall
 from orchestrator.worker.instance import Instance

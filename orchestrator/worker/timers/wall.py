@@ -1,4 +1,4 @@
-"""The host's clock, up to the end of a call's work."""
+"""Times calls by the host's clock, up to the end of their work on the device."""
 
 from itertools import repeat
 

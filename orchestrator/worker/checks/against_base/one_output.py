@@ -109,6 +109,8 @@ def has_moved(later: KeptOutput, first: KeptOutput) -> bool:
     ours, theirs = _head(later), _head(first)
     if not values.is_inexact(theirs):
         return bool((ours != theirs).any())
+    # The usual 16-bit tolerance, but not so tight that a sum's order shows, nor so loose in
+    # 8 bits that a real change would not.
     least = min(max(8 * float(library(theirs).finfo(theirs.dtype).eps), 1e-3), 0.1)
     ours, theirs = widened(ours), widened(theirs)
     return bool(magnitudes(ours - theirs).sum() > least * magnitudes(theirs).sum())

@@ -1,4 +1,4 @@
-"""How far a result may be from its reference, by its dtype and its own scale."""
+"""Works out how far a result may be from its reference, by its dtype and its own scale."""
 
 import math
 import sys
@@ -40,7 +40,8 @@ def for_result(expected: Any, stated: Stated) -> Tolerance:
         limits = library(expected).finfo(expected.dtype)
         step = float(limits.tiny) * float(limits.eps)  # between subnormal numbers
         rtol, overall = _by_dtype(limits.bits, float(limits.eps))
-    if stated.is_given or math.prod(expected.shape) < _FEWEST_FOR_A_NORM or scale < 64 * step:
+    is_nearly_subnormal = scale < 64 * step  # where rounding alone is a large relative error
+    if stated.is_given or math.prod(expected.shape) < _FEWEST_FOR_A_NORM or is_nearly_subnormal:
         overall = math.inf
     rtol = rtol if stated.rtol is None else stated.rtol
     atol = max(rtol * scale, step if scale else 0.0) if stated.atol is None else stated.atol
