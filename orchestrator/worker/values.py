@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+LARGEST_SCALAR_BYTES = 16  # as of a Python complex, which torch wraps in a tensor
 PLAIN_CONTAINERS = (list, dict, set, bytearray)
 _HEAD = 2**14  # elements; enough to tell two results apart, and quick to read
 _MOST_PARTS_DIGESTED = 1000  # a longer container is hashed too slowly, part by part

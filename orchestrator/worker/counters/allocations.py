@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from orchestrator.protocol.replies import Finding
-from orchestrator.worker import devices
+from orchestrator.worker import devices, values
 from orchestrator.worker.compat.torch_internals import profiler_events
 from orchestrator.worker.counters import Counted, extremes
 from orchestrator.worker.instance import Instance
 
 _NAMES = "allocations", "allocated_bytes", "peak_bytes"
-_LARGEST_SCALAR = 16  # bytes, as of a Python complex that torch wraps in a tensor
 _CALL = "orchestrator: counted call"
 
 
@@ -62,7 +61,7 @@ def _host_memory_events(events: list[Any], cpu: Any) -> list[Any]:
 def _host_peak(events: list[Any], cpu: Any) -> int:
     memory = _host_memory_events(events, cpu)
     sizes = (each.nbytes() for each in sorted(memory, key=lambda event: event.start_ns()))
-    tensors = (size for size in sizes if abs(size) > _LARGEST_SCALAR)
+    tensors = (size for size in sizes if abs(size) > values.LARGEST_SCALAR_BYTES)
     return max(itertools.accumulate(tensors, initial=0))
 
 
@@ -85,10 +84,10 @@ def _host_allocations(events: list[Any], cpu: Any) -> list[int]:
     """
     memory = _host_memory_events(events, cpu)
     ops = [each for each in events if each.name().startswith("aten::")]
-    tiny_frees = sum(-_LARGEST_SCALAR <= event.nbytes() < 0 for event in memory)
+    tiny_frees = sum(-values.LARGEST_SCALAR_BYTES <= event.nbytes() < 0 for event in memory)
     sizes = []
     for event in memory:
-        if 0 < event.nbytes() <= _LARGEST_SCALAR and tiny_frees:
+        if 0 < event.nbytes() <= values.LARGEST_SCALAR_BYTES and tiny_frees:
             moment = event.start_ns()
             within = [op.name() for op in ops if op.start_ns() <= moment <= op.end_ns()]
             if not within or "aten::to" in within[1:]:

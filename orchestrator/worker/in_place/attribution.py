@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from orchestrator.worker import values
 from orchestrator.worker.in_place.tally import Category, Line, Source, Tally
 from orchestrator.worker.timers import waits
 
@@ -18,7 +19,6 @@ _BACKWARD = "autograd::engine::evaluate_function"
 _COMPILED_GRAPH = "## Call CompiledFxGraph"  # on the CPU, its kernels leave no other record
 _NOT_OPERATORS = ("autograd::", "torch::", "profiler::")
 _LAUNCH = re.compile(r"cu(da)?(Launch(Cooperative)?Kernel|GraphLaunch)")
-_LARGEST_SCALAR = 16  # bytes; torch wraps Python's numbers in such tensors
 _INTO_AN_EVENT_NS = 3000  # the line is looked up this far in, as the two clocks agree to about 1 us
 _MOST_FORWARD_LINES = 100_000  # bounds the memory; a backward comes soon after its forward
 
@@ -147,7 +147,7 @@ def _tally_host(
             if line:
                 _tally_cuda_call(event, line, marks.at(time) or line, tallies[segment])
         elif line and event.name == MEMORY:
-            if event.on_device or abs(event.size) > _LARGEST_SCALAR:
+            if event.on_device or abs(event.size) > values.LARGEST_SCALAR_BYTES:
                 tallies[segment].hold(event.size)
                 if event.size > 0:
                     tallies[segment].count(Source.of_line("allocation", line))

@@ -245,10 +245,14 @@ class ImportGuard:
             if place.suffix == ".py" and changes.versions(place) == [folder / place]
             if folder / place not in used and not changes.is_beside_the_code(place)
         ]
-        for name, file in base.loaded.modules.items() if gone else ():
+        if not gone:
+            return
+        for name, file in base.loaded.modules.items():
             if not file.is_relative_to(base.side.project.suite) or not file.is_relative_to(folder):
                 continue
-            for place in gone if file.relative_to(folder) not in base.checkout.places else ():
+            if file.relative_to(folder) in base.checkout.places:
+                continue
+            for place in gone:
                 if changes.resembles(file, place) and not same_bytes(file, folder / place):
                     raise SuiteDoesNotFit(
                         f"both sides would measure the same code: {base.side.name} imported "
