@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import errno
+import gc
 import importlib
 import os
 import signal
@@ -33,11 +34,17 @@ COMMANDS = {
     "ci": "publish main, or judge a pull request, in GitHub Actions or Buildkite",
 }
 
+# At Python's usual 700, a sixth of the time that the imports take goes to collecting no garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 def console() -> NoReturn:
     """Runs the command line as a whole process, and exits with its code."""
     streams.secure()
-    sys.exit(main(sys.argv[1:], then_ignore_signals=True))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    exit_code = main(sys.argv[1:], then_ignore_signals=True)
+    gc.freeze()  # or Python would search every module for garbage as it exits
+    sys.exit(exit_code)
 
 
 def main(argv: list[str], then_ignore_signals: bool = False) -> int:
