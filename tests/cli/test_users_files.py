@@ -143,7 +143,9 @@ def test_an_internal_error_exits_3_with_its_traceback(command, monkeypatch):
 
 def test_a_dependency_that_cannot_be_imported_is_not_a_regression(tmp_path):
     (tmp_path / "msgspec.py").write_text("raise ImportError('built for another Python')")
-    done = orchestrator("compare", "a.jsonl", "b.jsonl", cwd=tmp_path, expect=3)
+    done = orchestrator(
+        "compare", "a.jsonl", "b.jsonl", cwd=tmp_path, expect=3, new_interpreter=True
+    )
     assert "built for another Python" in done.stderr
 
 
@@ -160,6 +162,7 @@ def test_the_memory_that_import_takes_does_not_grow_with_the_csv(command, tmp_pa
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("orchestrator.store.spool._MOST_IN_MEMORY", 10)
+        peak(1)  # or the first would pay for the imports, unless an earlier test had
         assert peak(900) - peak(300) < 600 * 1000  # of the 4,000 bytes and more in each row
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from helpers.harness import COMMAND, environment, read_rows
+from helpers.harness import COMMAND, environment, orchestrator, read_rows
 from helpers.suite_runs import write_suite
 
+_FLAGS = ("--device", "cpu", "--quick")
 HEALTHY = """
 @benchmark
 def healthy(b):
@@ -42,7 +43,7 @@ class Sandbox:
         """`through` is a command that runs ours."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
         return subprocess.Popen(
-            [*map(str, (*through, *command, "--device", "cpu", "--quick", *arguments))],
+            [*map(str, (*through, *command, *_FLAGS, *arguments))],
             cwd=self.project,
             env=environment(TMPDIR=self.temporary, **(env or {})),
             text=True,
@@ -50,7 +51,12 @@ class Sandbox:
         )
 
     def run(self, *arguments, expect=0, **options):
-        return self.finish(self.start(*arguments, **options), expect)
+        if options:
+            return self.finish(self.start(*arguments, **options), expect)
+        variables = {"TMPDIR": self.temporary}
+        done = orchestrator(*_FLAGS, *arguments, cwd=self.project, env=variables, expect=expect)
+        self.stdout, self.stderr = done.stdout, done.stderr
+        return self
 
     def finish(self, process, expect=0):
         try:

@@ -46,17 +46,9 @@ from orchestrator import benchmark
 def total(b):
     b.timed(lambda: min(range({steps})))
 """
-# A few cheap rows of each shipped group. calibration has none that runs without a GPU, and the
-# tests of ranks run collectives.
-SAMPLES = {
-    "applications": "stencil_time_loop*@torch-ref",
-    "calibration": None,
-    "collectives": None,
-    "hardware": "cpu_gemm*/precision=fp32",
-    "latency": "launch_torch_op*",
-    "operators": "fft*",
-    "performance": "zeros*",
-}
+# The shipped groups, but for calibration, which has no row that runs without a GPU, and
+# collectives, which the tests of ranks run.
+CHECKED_GROUPS = ["applications", "hardware", "latency", "operators", "performance"]
 
 
 def read(page):
@@ -189,7 +181,7 @@ def test_the_count_and_the_timer_that_contributing_adds_reach_a_row(tmp_path):
     catalog.write_text(source)
     group = PLAIN_GROUP.format(steps=1000).replace("@benchmark", '@benchmark(timer="cpu_time")')
     write(tmp_path, {"benchgroups/plain.py": group})
-    done = orchestrator("run", "--quick", "--format", "json", cwd=tmp_path)
+    done = orchestrator("run", "--quick", "--format", "json", cwd=tmp_path, new_interpreter=True)
     (row,) = json.loads(done.stdout)["rows"]
     assert row["timer"] == "cpu_time" and row["counts"]["new_threads"] == 0
 
@@ -258,19 +250,17 @@ def check_on_one_core(folder, *arguments):
 
 
 @pytest.mark.slow
-def test_every_shipped_group_imports_and_a_benchmark_of_each_passes_check(tmp_path):
-    assert SAMPLES.keys() == groups(SHIPPED_SUITE).keys()
-    # Plain names would spare the groups and files that cannot hold them. Globs import all.
-    filters = [f"--filter=*{group}/{glob}" for group, glob in SAMPLES.items() if glob]
-    done = check_on_one_core(tmp_path, "--device", "cpu", *filters)
-    for group, name in SAMPLES.items():
-        assert f"importing {group}" in done.stderr
-        assert not name or re.search(rf"^passed: {group}/.*: checked by", done.stdout, re.M)
-    assert "checked by interpreter" in done.stdout
+def test_the_shipped_groups_that_are_not_checked_here_import(tmp_path):
+    others = groups(SHIPPED_SUITE).keys() - CHECKED_GROUPS
+    assert others == {"calibration", "collectives"}
+    flags = (f"--group={group}" for group in others)
+    listed = orchestrator("list", "--device", "cpu", *flags, cwd=tmp_path).stdout
+    assert {line.partition("/")[0] for line in listed.splitlines()} == others
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("group", [group for group, name in SAMPLES.items() if name])
+@pytest.mark.parametrize("group", CHECKED_GROUPS)
 def test_a_whole_shipped_group_passes_check(tmp_path, group, device):
     done = check_on_one_core(tmp_path, "--group", group, "--device", device)
     assert f"checked by {'interpreter' if device == 'cpu' else 'reference'}" in done.stdout
+    assert re.search(rf"^passed: {group}/.*: checked by", done.stdout, re.M)

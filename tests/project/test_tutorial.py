@@ -33,7 +33,7 @@ LESSONS = (
 def run(command, folder):
     program, *words = shlex.split(command)
     if program == "orchestrator":
-        return orchestrator(*words, cwd=folder, expect=None)
+        return orchestrator(*words, cwd=folder, expect=None, new_interpreter=True)
     return subprocess.run(
         [program, *words], cwd=folder, env=environment(**IDENTITY), capture_output=True, text=True
     )
