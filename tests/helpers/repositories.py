@@ -22,7 +22,9 @@ def nap(b):
 COARSE = ("--threshold", "50", "--device", "cpu")
 BRIEF = ("--budget", "0.01", *COARSE)
 
-
+# A script's own copy of the timer is known by its looks, and is never run. Importing Triton's would
+# cost each worker four times as much as all else that it does.
+DO_BENCH = "def do_bench(fn, rep=100): return fn().elapsed_time()\n"
 TIMED_BY_HAND = """\
 import time, library
 start = time.perf_counter()

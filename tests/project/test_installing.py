@@ -9,7 +9,7 @@ import sys
 import pytest
 from helpers.harness import ROOT, read_rows
 from helpers.python_images import sources
-from helpers.repositories import BRIEF, ROW, commit, library, napping_project, write
+from helpers.repositories import COARSE, ROW, commit, library, napping_project, write
 from helpers.suite_runs import write_suite
 
 pytestmark = [
@@ -85,7 +85,7 @@ def test_an_installed_copy_measures_and_reports(site, run, tmp_path):
 def test_its_command_and_its_api_find_a_slowdown(site, run, tmp_path):
     napping_project(tmp_path)
     write(tmp_path, {"library.py": library(6)})
-    (row,) = json.loads(run("ab", "HEAD", *BRIEF, "--format=json", expect=1))["rows"]
+    (row,) = json.loads(run("ab", "HEAD", *COARSE, "--format=json", expect=1))["rows"]
     assert (row["id"], row["verdict"]) == (ROW, "regressed")
 
     printed = run("-c", USE_OF_THE_API, program=sys.executable)

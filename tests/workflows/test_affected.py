@@ -6,7 +6,7 @@ import time
 
 import pytest
 from helpers.harness import COMMAND, environment, orchestrator
-from helpers.repositories import BRIEF, commit, git, write
+from helpers.repositories import BRIEF, COARSE, commit, git, write
 
 import orchestrator as api
 
@@ -67,7 +67,9 @@ def record(project, *flags, **options):
 
 
 def affected(project, *flags, expect=0, **options):
-    words = ("ab", "HEAD", "--affected", "--cache=.kept", *BRIEF, "--format=json", *flags)
+    # On a busy machine, the two pairs of a brief comparison may leave a slowdown unclear.
+    effort = COARSE if expect == 1 else BRIEF
+    words = ("ab", "HEAD", "--affected", "--cache=.kept", *effort, "--format=json", *flags)
     found = json.loads(orchestrator(*words, cwd=project, expect=expect, **options).stdout)
     return [each["id"] for each in found["rows"]], found
 

@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 from helpers.harness import INPUTS, orchestrator, read_rows
-from helpers.repositories import COARSE, commit, git, verdicts, write
+from helpers.repositories import COARSE, DO_BENCH, commit, git, verdicts, write
 
 SCRIPTS = INPUTS / "scripts"
 HEADER = "import time\nfrom triton.testing import do_bench\n"
@@ -78,7 +78,8 @@ class TestSweep:
 def test_sides_that_make_other_calls_are_paired_by_name_alone(tmp_path):
     def script(**naps):
         defined = (f"def {name}():\n    time.sleep({ms / 1000})\n" for name, ms in naps.items())
-        return HEADER + "".join(defined) + "".join(f"do_bench({name})\n" for name in naps)
+        calls = (f"do_bench({name})\n" for name in naps)
+        return "".join(["import time\n", DO_BENCH, *defined, *calls])
 
     commit(tmp_path, {"bench.py": script(gone=1, same=1, slower=1)})
     write(tmp_path, {"bench.py": "# a line above\n" + script(same=1, fresh=5, slower=5)})
@@ -226,9 +227,10 @@ class TestOutputsOfBase:
 
     def test_it_says_where_nothing_could_be_compared(self, compared):
         _, done = compared
-        notes = [line for line in done.stderr.splitlines() if "not checked" in line]
-        assert len(notes) == 2, notes
-        assert "it is random" in notes[0] and "returns and writes no tensor" in notes[1]
+        (unchecked,) = (line for line in done.stderr.splitlines() if "not checked" in line)
+        assert "returns and writes no tensor" in unchecked
+        (random,) = (line for line in done.stderr.splitlines() if "is random" in line)
+        assert "/random/" in random and "only its statistics were compared" in random
 
 
 KERNEL = """
@@ -375,7 +377,7 @@ def test_a_helper_s_row_is_named_by_the_custom_op_and_not_by_the_timer_s_options
 
 def test_a_tuple_of_tensors_in_a_loop_names_its_rows_by_their_shapes(tmp_path):
     loop = "for given in [(np.ones((2, n)), np.ones(n), 7) for n in (3, 4)]:\n    do_bench(print)\n"
-    write(tmp_path, {"bench.py": f"{HEADER}import numpy as np\n{loop}"})
+    write(tmp_path, {"bench.py": f"{DO_BENCH}import numpy as np\n{loop}"})
     assert orchestrator("list", "--script", "bench.py", cwd=tmp_path).stdout.split() == [
         "bench/print/given=2x3+3/steady",
         "bench/print/given=2x4+4/steady",
