@@ -62,6 +62,7 @@ def kernels_of(library, target):
         }
 
 
+@pytest.mark.slow
 @needs_nvcc
 def test_each_kernel_has_the_figures_that_cuobjdump_prints(library):
     usage = tools.output("cuobjdump", "-res-usage", "-arch=sm_90", str(library), folder=TOOLS)
@@ -71,12 +72,14 @@ def test_each_kernel_has_the_figures_that_cuobjdump_prints(library):
     assert {(e.symbol, str(e.registers), str(e.stack_bytes)) for e in read.values()} == set(printed)
 
 
+@pytest.mark.slow
 @needs_nvcc
 @pytest.mark.parametrize(("target", "built"), [(90, {90}), (89, {80}), (75, set()), (100, set())])
 def test_the_cubin_is_the_one_that_the_driver_would_load(library, target, built):
     assert {cubins.architecture(e.cubin) for e in kernels_of(library, target).values()} == built
 
 
+@pytest.mark.slow
 @needs_nvcc
 @pytest.mark.parametrize(
     ("name", "kind", "source"),
@@ -92,6 +95,7 @@ def test_the_instructions_and_the_line_are_the_kernels_own(library, name, kind, 
     assert "local memory accesses" not in facts["instructions"]
 
 
+@pytest.mark.slow
 @needs_nvcc
 def test_a_kernel_in_no_file_is_found_in_memory(library):
     held = kernels_of(library, 90)[WIDE]
@@ -121,6 +125,7 @@ def inspected(library, monkeypatch):
     return inspect
 
 
+@pytest.mark.slow
 @needs_nvcc
 def test_a_native_kernels_spills_are_counted_with_tritons(inspected, library):
     kernels, counts = inspected(name := "spilling(float*, int)", "t")
@@ -129,6 +134,7 @@ def test_a_native_kernels_spills_are_counted_with_tritons(inspected, library):
     assert kernels[name]["source"] == "k.cu:1" and "unread" not in kernels["t"]
 
 
+@pytest.mark.slow
 @needs_nvcc
 def test_the_kernels_of_torch_and_triton_start_no_search(inspected, monkeypatch):
     monkeypatch.setattr(loaded_cubins, "in_libraries", None)
@@ -138,12 +144,14 @@ def test_the_kernels_of_torch_and_triton_start_no_search(inspected, monkeypatch)
     assert counts == {} and all(each.keys() == {"name", "seconds"} for each in kernels.values())
 
 
+@pytest.mark.slow
 @needs_nvcc
 @pytest.mark.parametrize("name", ["void vllm::norm<c10::Half>(at::PhiloxCudaState)", "gemm_kernel"])
 def test_a_kernel_that_only_looks_like_torchs_is_searched_for(inspected, name):
     assert "unread" in inspected(name)[0][name]
 
 
+@pytest.mark.slow
 @needs_nvcc
 def test_without_the_disassembler_a_kernel_still_has_its_spills(inspected, monkeypatch):
     real = shutil.which
@@ -155,6 +163,7 @@ def test_without_the_disassembler_a_kernel_still_has_its_spills(inspected, monke
     assert kernels["product"]["spill_bytes"] == 0 and kernels["product"]["digest"]
 
 
+@pytest.mark.slow
 @needs_nvcc
 def test_a_damaged_cubin_is_read_or_refused_and_nothing_else(library):
     cubin, draw, refused = kernels_of(library, 90)[WIDE].cubin, random.Random(0), 0

@@ -43,7 +43,9 @@ def main(file, target):
     from orchestrator.worker import no_gpu
     from orchestrator.worker.checks import interpreter
     from orchestrator.worker.loading import imports
+    from orchestrator.worker.shortcuts import paused_collection
 
+    paused_collection.install()
     imports.watch(str(FOLDER))
     no_gpu.watch(target)
     if "TRITON_INTERPRET" in os.environ:
@@ -56,7 +58,8 @@ def main(file, target):
                 found[name.removeprefix("case_")] = function()
             except BaseException:
                 found[name.removeprefix("case_")] = traceback.format_exc()
-    print(json.dumps(found))
+    print(json.dumps(found), flush=True)
+    os._exit(0)  # as a worker does, since torch takes a while to unload
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import termios
 
 import psutil
 import pytest
+from helpers.sample_rows import make_run, write_runs
 from helpers.sandboxes import HEALTHY, Sandbox, wait_until
 
 WAITS = """
@@ -44,7 +45,7 @@ def start_waiting(sandbox, measure="steady", **options):
     [(signal.SIGINT, "steady"), (signal.SIGTERM, "cold_start"), (signal.SIGHUP, "compile")],
 )
 def test_a_signal_ends_everything_and_keeps_what_was_measured(sandbox, number, measure):
-    earlier = sandbox.run("--group", "a").output.read_bytes()
+    earlier = write_runs(sandbox.output, make_run()).read_bytes()
     process = start_waiting(sandbox, measure, process_group=0)
     assert len(sandbox.processes()) >= 4
     os.killpg(process.pid, number)  # as a terminal does
@@ -140,7 +141,7 @@ runpy.run_module("orchestrator", run_name="__main__")
     ],
 )
 def test_signals_at_any_moment_leave_whole_runs_and_nothing_else(sandbox, moments, rows):
-    earlier = sandbox.run("--group", "a").output.read_bytes()
+    earlier = write_runs(sandbox.output, make_run()).read_bytes()
     sandbox.run("--group", "a", command=[sys.executable, "-c", AMBUSH, moments], expect=130)
     assert sandbox.stdout == f"{moments},"
     assert "Traceback" not in sandbox.stderr

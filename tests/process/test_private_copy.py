@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 from helpers.harness import orchestrator, read_rows
-from helpers.repositories import BRIEF, commit, git, write
+from helpers.repositories import BRIEF, DO_BENCH, commit, git, write
 
 from orchestrator.errors import UsageError
 from orchestrator.process.private_copy import mirror
 from orchestrator.process.private_copy.copy import PrivateCopy
 
-TIMED = "\nfrom triton.testing import do_bench\nms = do_bench(dict)\n"
+TIMED = f"\n{DO_BENCH}ms = do_bench(dict)\n"
 LARGE = 2**25
 
 

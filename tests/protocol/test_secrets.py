@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from helpers.harness import orchestrator
-from helpers.repositories import BRIEF, commit, write
+from helpers.repositories import BRIEF, DO_BENCH, commit, write
 
 from orchestrator.protocol import secrets
 
@@ -13,8 +13,7 @@ TOKEN, KEY = "k9Zq4-from-the-environment", "Xy7-from-the-flag"
 BUILD_TOKEN = "b1d-from-the-build"
 SCRIPT = f"""\
 import os, sys, time
-from triton.testing import do_bench
-
+{DO_BENCH}
 def bench(model, credential, tokens):
     print(sys.argv, credential)
     assert sys.argv[2] == {KEY[:3]!r} + {KEY[3:]!r}

@@ -4,13 +4,14 @@ import textwrap
 
 import pytest
 from helpers.harness import orchestrator
-from helpers.repositories import COARSE, commit, verdicts, write
+from helpers.repositories import COARSE, DO_BENCH, commit, verdicts, write
 
 from orchestrator.protocol.cases import Point
 from orchestrator.protocol.scripts import ScriptCall
 from orchestrator.runner.sources.scripts import pairing
 
-HEADER = "import time\nfrom triton.testing import do_bench\n"
+HEADER = f"import time\n{DO_BENCH}"
+TRITON_HEADER = "import time\nfrom triton.testing import do_bench\n"
 
 
 def call(name, shapes="", settings="", **labels):
@@ -148,7 +149,7 @@ def test_a_timer_in_a_child_process_is_not_lost_without_a_word(tmp_path, start):
                 process.start(), process.join()
             do_bench(list)
     """
-    write(tmp_path, {"bench.py": HEADER + textwrap.dedent(source)})
+    write(tmp_path, {"bench.py": TRITON_HEADER + textwrap.dedent(source)})
     done = orchestrator("list", "--script", "bench.py", cwd=tmp_path)
     assert done.stdout == "bench/list/steady\n"
     assert "calls a timer in a child process, at bench.py:8" in done.stderr
@@ -168,7 +169,7 @@ def test_sides_that_fill_the_card_get_the_same_sweep_and_their_results_are_compa
             do_bench(lambda: function(x))
     """
     library = "def scale(x):\n    return {}\n\ndef wrong(x):\n    return x * {}\n"
-    files = {"bench.py": HEADER + textwrap.dedent(source)}
+    files = {"bench.py": TRITON_HEADER + textwrap.dedent(source)}
     commit(tmp_path, files | {"library.py": library.format("x.clone().clone() * 2 + x * 0", 2)})
     write(tmp_path, {"library.py": library.format("x * 2", 3)})
     rows, done = verdicts("ab", "HEAD", "--script", "bench.py", cwd=tmp_path, expect=3)

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 from helpers.harness import orchestrator
-from helpers.repositories import commit, write
+from helpers.repositories import DO_BENCH, commit, write
 from helpers.suite_runs import failures_by_name
 
 LIBRARY = """
@@ -164,7 +164,6 @@ def test_a_benchmarks_wrong_set_up_is_told_from_other_draws_too(tmp_path):
 def test_a_rows_tensors_are_freed_as_soon_as_the_script_drops_them(tmp_path):
     source = """
         import gc, weakref, numpy
-        from triton.testing import do_bench
 
         def point():
             x = numpy.linspace(0, 1, 64)
@@ -174,5 +173,5 @@ def test_a_rows_tensors_are_freed_as_soon_as_the_script_drops_them(tmp_path):
         gc.disable()
         assert point()() is None
     """
-    write(tmp_path, {"bench.py": textwrap.dedent(source)})
+    write(tmp_path, {"bench.py": DO_BENCH + textwrap.dedent(source)})
     orchestrator("run", "--script", "bench.py", cwd=tmp_path)

@@ -12,6 +12,8 @@ from helpers.ci_world import FLAGS, PROJECT, SLOW, TOTAL, World, git
 from helpers.harness import ROOT, STAND_INS
 from helpers.python_images import NGC, image, offline_index, origins, sources
 
+pytestmark = pytest.mark.slow
+
 ACTION = "OWNER/ORCHESTRATOR/"
 IS_ROOT = os.geteuid() == 0
 # As it starts, act looks for a route to a public address, and no setting stops that.
