@@ -86,7 +86,7 @@ def test_a_worker_that_imported_on_a_spare_core_is_measured_on_the_usual_one(tmp
     """
     project = write_suite(tmp_path / "project", g=source)
     commit(project, {})
-    orchestrator("ab", "HEAD", "--quick", "--threshold", "1000%", cwd=project)
+    orchestrator("ab", "HEAD", "--budget", "0.01", "--threshold", "1000%", cwd=project)
     looks = map(str.split, (tmp_path / "notes").read_text().splitlines())
     imported_on, measured_on = map(set, zip(*looks, strict=True))
     assert (len(imported_on), len(measured_on)) == (2, 1)
@@ -121,7 +121,9 @@ def test_a_comparisons_warm_workers_put_off_collection_inside_a_librarys_import(
     (project / "own.py").write_text((libraries / "installed.py").read_text())
     commit(project, {})
     installed = {"PYTHONPATH": os.pathsep.join([environment()["PYTHONPATH"], str(libraries)])}
-    orchestrator("ab", "HEAD", "--quick", "--threshold", "1000%", cwd=project, env=installed)
+    orchestrator(
+        "ab", "HEAD", "--budget", "0.01", "--threshold", "1000%", cwd=project, env=installed
+    )
     assert set(notes.read_text().splitlines()) == {"cold 1234 1234 1234", "warm 0 1234 1234"}
     notes.unlink()
     Run(project, "--quick", env=installed)

@@ -136,8 +136,8 @@ def test_a_timer_in_a_child_process_is_not_lost_without_a_word(tmp_path, start):
         import contextlib, multiprocessing, subprocess, sys
 
         def child():
-            with contextlib.suppress(Exception):  # Triton's own needs a GPU
-                do_bench(dict)
+            with contextlib.suppress(AssertionError):  # which comes before Triton's loads torch
+                do_bench(dict, return_mode="unknown")
 
         if sys.argv[1:]:
             child()

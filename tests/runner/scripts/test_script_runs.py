@@ -123,7 +123,9 @@ def test_a_module_is_listed_without_being_timed(tmp_path):
 )
 def test_a_script_that_gives_no_row_is_told_its_own_line(tmp_path, source, words):
     write(tmp_path, {"bench.py": source})
-    done = orchestrator("run", "--script", "bench.py", "--timeout", 2, cwd=tmp_path, expect=3)
+    # The limit covers the worker's start too, which can take seconds on a busy machine.
+    limit = ("--timeout", 5) if "timed out" in words else ()
+    done = orchestrator("run", "--script", "bench.py", *limit, cwd=tmp_path, expect=3)
     assert [each for each in words if each not in done.stderr] == [], done.stderr
     assert not (tmp_path / "results.jsonl").exists()
 
