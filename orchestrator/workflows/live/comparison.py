@@ -3,11 +3,13 @@
 import contextlib
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.analysis.stats.sequential import LOOKS
 from orchestrator.analysis.verdicts.verdict import Judgement
 from orchestrator.errors import Interrupted
+from orchestrator.planning import scripts
 from orchestrator.planning.selection import Selection
 from orchestrator.process.worker import CutShort
 from orchestrator.protocol.row import Row
@@ -70,13 +72,13 @@ class Comparison:
         self._factory, self._pool = context.factory, context.pool
         self._factory.hold_choices_of(sides[0] if context.conditions.autotune == "base" else None)
         own = workspace.project if workspace else sides[1].project
+        if options.same_suite:  # first, since a script's source looks for its file on each side
+            lend_scripts(sides[1], sides[0], scripts.plan(own, selection, Path.cwd()).scripts)
         self._selected = Selected(context, list(sides), own, selection, exactly=True)
         # A bisection's comparisons share one list.
         self._failures = context.diagnostics.failures
         self._earlier_failures = len(self._failures)
         self._explain_to = context.conditions.explain
-        if options.same_suite:
-            lend_scripts(sides[1], sides[0], self._selected.scripts)
         self._context = context
         self._makers = {s: RowMaker(context.resources, context.conditions, s) for s in sides}
         self._guard = workspace and import_guard.ImportGuard(workspace.top, *sides, context.say)
