@@ -2,10 +2,12 @@
 
 import argparse
 import contextlib
+import difflib
 import errno
 import gc
 import importlib
 import os
+import re
 import signal
 import sys
 from typing import NoReturn
@@ -84,7 +86,7 @@ def _execute(argv: list[str]) -> int:
     command = importlib.import_module(f"orchestrator.cli.commands.{name}_command")
     parser = _parser(name) if named else _front_parser()
     command.add_arguments(parser)
-    arguments = parser.parse_args(joined_modules(argv[1:] if named else argv))
+    arguments = _parse(parser, joined_modules(argv[1:] if named else argv))
 
     try:
         exit_code: int = command.execute(arguments)
@@ -102,6 +104,17 @@ def _execute(argv: list[str]) -> int:
         print(f"error: cannot write {place}: {error.strerror}", file=sys.stderr)
         return FAILED
     return exit_code
+
+
+def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """Parses as `parse_args` does, but follows a mistyped flag with the nearest real one."""
+    arguments, unknown = parser.parse_known_args(words)
+    if unknown:
+        flags = re.findall(r"^  (--[\w-]+)", parser.format_help(), re.MULTILINE)
+        nearest = difflib.get_close_matches(unknown[0].partition("=")[0], flags, n=1, cutoff=0.8)
+        advice = f". Did you mean {nearest[0]}?" if nearest else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{advice}")
+    return arguments
 
 
 def _parser(name: str) -> argparse.ArgumentParser:

@@ -125,6 +125,15 @@ def root_of(own: Project, here: Path) -> Path:
     return own.root if own.has_own_suite else project.root_above(here) or here
 
 
+def _why_no_script(typed: str, folder: Path) -> str:
+    """Returns the end of the message for a script that is not there, with advice if any fits."""
+    if (folder / typed).is_dir():
+        return f". That is a folder: name a file in it, or a glob such as '{Path(typed, '*.py')}'."
+    if typed.isidentifier():
+        return f" in {folder}. To run a module, write --script '-m {typed}'."
+    return "" if Path(typed).is_absolute() else f" in {folder}"
+
+
 def _commands(text: str, folder: Path, root: Path) -> list[tuple[str, ...]]:
     """Splits a value of --script into words, once for each file that its glob matches."""
     try:
@@ -148,7 +157,7 @@ def _commands(text: str, folder: Path, root: Path) -> list[tuple[str, ...]]:
         found = glob.glob(first, root_dir=folder, recursive=True)  # noqa: PTH207
     files = sorted(path for each in found if (path := (folder / each).resolve()).is_file())
     if not files:
-        raise UsageError(f"there is no script {words[0]}")
+        raise UsageError(f"there is no script {words[0]}{_why_no_script(first, folder)}")
     return [
         (str(file.relative_to(root) if file.is_relative_to(root) else file), *words[1:])
         for file in files

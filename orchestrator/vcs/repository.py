@@ -130,10 +130,11 @@ def resolve(top: Path, revision: str) -> Commit:
     elif is_shallow(top):
         advice = "This clone is shallow: `git fetch --unshallow` brings the rest of its history."
     elif Path(revision).is_file():
-        advice = "That is a file; `compare` judges stored results."
-    else:
-        names = git(top, "for-each-ref", "--format=%(refname:short)").splitlines()
+        advice = "That is a file. Name a script with --script, or give results to `compare`."
+    elif names := git(top, "for-each-ref", "--format=%(refname:short)").splitlines():
         advice = suggestion(revision, names)
+    else:
+        advice = "It has no branch yet, so commit your files first."
     raise UsageError(f"there is no revision {revision} in {top}. {advice}")
 
 

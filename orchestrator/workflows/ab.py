@@ -52,6 +52,8 @@ def ab(
             return Judged(passed, [])
     elif live.affected and not workspace:
         raise UsageError("--affected needs a revision to compare with, such as `ab main`")
+    if workspace and not live.has_two_environments:
+        sides.require_something_to_compare(workspace, scope.selection)
     with (
         contextlib.ExitStack() as held,
         open_run(scope.conditions, emit, repeat_flags=scope.flags()) as context,

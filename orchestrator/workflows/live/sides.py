@@ -42,6 +42,23 @@ def find_workspace(suite: Path | None, build: str | None) -> Workspace:
     return Workspace(found, top, suite is not None, build)
 
 
+def require_something_to_compare(workspace: Workspace, selection: Selection) -> None:
+    """Refuses to judge a project by the shipped suite, unless the user seems to mean that.
+
+    That suite calls none of an ordinary project's code, so it would pass any change. A project
+    that is built may be torch or Triton itself.
+    """
+    own = workspace.project
+    if own.has_own_suite or selection.groups or selection.filters or workspace.build:
+        return
+    if not scripts.plan(own, selection, Path.cwd()).scripts:
+        raise UsageError(
+            f"there is nothing to measure: {own.root} has no benchgroups folder, and no `scripts` "
+            "under [tool.orchestrator] in a pyproject.toml. Say what to run, as in "
+            "--script bench.py or --script '-m pytest'. For the shipped suite, name a --group."
+        )
+
+
 class _Copy(NamedTuple):
     """A side's files, before they are built."""
 

@@ -54,6 +54,7 @@ def watch(
     """Yields a round at once, and another after each save, until it is closed or interrupted."""
     workspace = sides.find_workspace(scope.suite, live.build)
     commit = repository.resolve(workspace.top, revision)
+    sides.require_something_to_compare(workspace, scope.selection)
     with (
         contextlib.ExitStack() as held,
         open_run(scope.conditions, emit, reserves_gpu=False, repeat_flags=scope.flags()) as context,

@@ -68,6 +68,11 @@ class ScriptSource(CaseSource):
         self.script, self.group, self._context = script, script.group, context
         self.sides = [each for each in sides if script.exists_in(each.project.root)]
         self._new = sides[-1]
+        if len(sides) > 1 and self.sides == [self._new]:
+            context.say(
+                f"warning: {sides[0].name} has no {script.words[0]}, so its rows are compared "
+                "with nothing. --same-suite would lend it NEW's."
+            )
         self._driver = Driver(context, script, self.sides, selection, spares)
         self._cases = CaseMaker(script, self.sides)
         self._rows: list[ScriptRow] = []
