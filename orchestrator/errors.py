@@ -4,9 +4,9 @@ import difflib
 from collections.abc import Iterable
 
 OK = 0
-REGRESSION = 1
+REGRESSION = 1  # a row got worse, as by being slower
 BAD_USAGE = 2
-FAILED = 3
+FAILED = 3  # a wrong result, or something broke; never a mere slowdown
 
 
 class Error(Exception):

@@ -63,7 +63,7 @@ class SpooledRun(Iterable[Row]):
         for line in self._lines:
             try:
                 yield cast(Row, orjson.loads(line))
-            except orjson.JSONDecodeError as error:  # in an unknown field, which a skim passes
+            except orjson.JSONDecodeError as error:  # in a field that `lazy_row` stepped over
                 raise UsageError(f"not valid JSON: {error.msg}, in {line[:300]!r}") from None
 
 

@@ -27,7 +27,9 @@ _CPU = Path("/sys/devices/system/cpu")
 
 
 class Finding(NamedTuple):
-    level: str
+    """One line of `doctor`'s output."""
+
+    level: str  # FINE, NOISY or UNFIT
     what: str
     fix: str = ""
 
@@ -133,6 +135,7 @@ def _tracing() -> Iterator[Finding]:
 
 
 def _trial_trace(card: gpu.Gpu, name: str) -> Finding:
+    """Tries CUPTI in a process of its own, with the module that decides when to do without it."""
     command = [sys.executable, "-m", "orchestrator.worker.checks.without_cupti"]
     with tempfile.TemporaryDirectory() as caches:
         variables = environment.for_worker(1, Path(caches), [card.uuid], is_warm=False)

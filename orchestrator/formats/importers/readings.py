@@ -56,7 +56,7 @@ def run_of(origin: Origin, readings: Sequence[Reading]) -> list[Row]:
 
 
 def run_id_from(identity: object) -> str:
-    """Hashes the text of `json.dumps`. Another library's would change the ids of stored runs."""
+    """Hashes the text of `json.dumps`. Another JSON library would change stored runs' ids."""
     return "import-" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
 
 

@@ -22,7 +22,8 @@ class Change(TypedDict):
 def changes(series: Series, steps: Sequence[Step], runs: Sequence[Row]) -> list[Change]:
     """Lists a row's changes, oldest first.
 
-    A step is found only in hindsight, so the newest change comes from the row's verdict.
+    `runs` holds the first row of each run, as `Timeline.runs` does. A step is found only in
+    hindsight, so the newest change comes from the row's verdict.
     """
     found = [
         Change(

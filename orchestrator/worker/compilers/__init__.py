@@ -1,7 +1,7 @@
 """All that a worker knows of the compilers, and of the kernels that they compile, tune and launch.
 
 This file listens to Triton and torch.compile: what they compiled, what a cache served, and how
-long that took. Every start loads it.
+long that took. It is loaded while `cold_start` and `warm_start` are timed, so it imports little.
 """
 
 import os
@@ -46,8 +46,9 @@ _RUN_BY_TRACE_FUNCTIONS = (
     *("counters/", "checks/", "values.py", "user_code.py"),
     *("compilers/call_tracer.py", "compilers/kernel_facts.py", "compat/private.py"),
 )
-# The keys of torch's counters and clocks, each with the file that usually writes to it.
-_KEYS = {
+# The keys that are read from torch's counters and clocks, each with the file that usually writes to
+# it. A key that torch had renamed would read as zero, so `so_far` requires each.
+_TORCH_COUNTER_KEYS = {
     "unique_graphs": "_dynamo/output_graph.py",
     "graph_break": "_dynamo/symbolic_convert.py",
     "fxgraph_cache_hit": "_inductor/codecache.py",
@@ -97,7 +98,7 @@ def so_far() -> Compiles:
     """Returns the counts of what this process has compiled, or loaded from a cache."""
     graphs = loaded_graphs = inherited_graphs = 0
     if dynamo := sys.modules.get("torch._dynamo.utils"):
-        for key, file in _KEYS.items():
+        for key, file in _TORCH_COUNTER_KEYS.items():
             require_key(sys.modules["torch"], file, key)
         inductor = lookup(dynamo, "counters")["inductor"]
         loaded_graphs = inductor["fxgraph_cache_hit"]

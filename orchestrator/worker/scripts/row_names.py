@@ -41,13 +41,24 @@ class Name(NamedTuple):
         return self.with_label("repeat" if "call" in self.labels else "call", number)
 
 
+class NamedCall(NamedTuple):
+    name: Name
+    label: str  # of what the call times
+    family: str  # its id before numbering, shared by calls that only their order tells apart
+
+
 class RowNames:
+    """Names the rows of one run of a script, and numbers those that would share an id."""
+
     def __init__(self, request: RunScript) -> None:
         self._request = request
         self._families: Counter[str] = Counter()
 
     def of_point(self, function: Any, benchmark: Any, given: dict[str, Any]) -> Name:
-        """Names a point of a sweep. `benchmark` is a `triton.testing.Benchmark`, or like one."""
+        """Names the point of a sweep at which `function` is called with the keywords `given`.
+
+        `benchmark` is a `triton.testing.Benchmark`, or like one.
+        """
         line_arg = benchmark.line_arg
         fixed = naming.labels({name: given[name] for name in benchmark.args})
         axes = naming.labels({name: given[name] for name in benchmark.x_names})
@@ -72,8 +83,8 @@ class RowNames:
     def _is_baseline(self, *texts: str) -> bool:
         return any(fnmatchcase(text, glob) for text in texts for glob in self._request.baselines)
 
-    def of_call(self, timed: Timed, point: Name | None) -> tuple[Name, str, str]:
-        """Returns the name of a call of a timer, a label of what it times, and its family.
+    def of_call(self, timed: Timed, point: Name | None) -> NamedCall:
+        """Names a call of a timer.
 
         Inside a `point` the call takes that name. Elsewhere the loops around it name it.
         """
@@ -86,7 +97,7 @@ class RowNames:
             name = Name(short, ({"call": long} if long else {}) | named)
         family = self.row_id(name)
         self._families[family] += 1
-        return name.numbered(self._families[family]), long or short, family
+        return NamedCall(name.numbered(self._families[family]), long or short, family)
 
     def stem(self, name: Name) -> str:
         """Returns a row's id without its measure and its baseline."""

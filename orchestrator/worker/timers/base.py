@@ -13,7 +13,8 @@ from orchestrator.worker.timers import cpu_waits
 class Timer(ABC):
     """Times an instance's calls, with the device's cache "warm" or "cold"."""
 
-    replay: Callable[[], Any] | None = None  # what it runs in place of the call, to be checked too
+    # What it runs in place of the call, such as a CUDA graph's replay. The gates check that too.
+    replay: Callable[[], Any] | None = None
 
     def __init__(self, instance: Instance, cache: str) -> None:
         self.instance = instance
@@ -35,7 +36,7 @@ class Timer(ABC):
 
     def lead_in(self) -> None:
         """Does what must come before each block, off the clock."""
-        self.instance.prelude()
+        self.instance.prelude()  # restores the inputs, and runs `b.before_each`
         if self.cache == "cold":
             devices.current.evict_cache()
         self.instance.runtime.barrier()

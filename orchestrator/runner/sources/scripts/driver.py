@@ -1,4 +1,9 @@
-"""Takes each side's run of a script to a given call, starting it again if it has passed it."""
+"""Takes each side's run of a script to a given call, starting it again if it has passed it.
+
+A side's *listing* holds the calls of a timer that its script has been seen to make. A *spare* is a
+process that has done the script's imports and waits for a later run. *Memory answers* are what a
+script was told when it asked about the GPU's memory, which later runs are told too.
+"""
 
 import contextlib
 from collections.abc import Mapping
@@ -76,7 +81,7 @@ class Driver:
         self._workers: dict[Side, Worker] = {}
         self._workarounds = Workarounds()
         self.listings = Listings(sides)
-        self.scarce_memory: str | None = None
+        self.scarce_memory: str | None = None  # "host" or "GPU", if two sides do not fit in it
 
     def worker(self, side: Side) -> Worker:
         """Returns the side's latest worker, which may have been stopped."""
@@ -124,13 +129,13 @@ class Driver:
             self.listings.forget_memory_answers()
 
     def list_with_bases_memory(self) -> None:
-        """Forgets NEW's unpaired calls. Its next process gets the answers that BASE's got."""
+        """Forgets NEW's unpaired calls. Its next process gets BASE's memory answers."""
         new = [*self.listings][-1]
         self.stop(new)
         self.listings.list_anew(new)
 
     def discard_answers(self) -> None:
-        """Drops the answers that were read ahead for a visit which was broken off."""
+        """Drops the workers' replies that were read ahead for a visit which was broken off."""
         for process in self._processes.values():
             process.worker.discard_answer()
 
@@ -165,7 +170,10 @@ class Driver:
         return {side: call for side, call in calls.items() if call}
 
     def _later_runs(self, purpose: Purpose) -> list[int]:
-        """Returns, for each run that is likely to follow this one, how many passes later it is."""
+        """Returns, for each run that is likely to follow this one, how many passes later it is.
+
+        Each gets a spare. So `[0, 1, 1]` expects one more run in this pass, and two in the next.
+        """
         if self.listings.is_in_place or self._workarounds.is_timed_in_place:
             return []
         is_compared, on_gpu = len(self.listings) > 1, bool(self._context.resources.gpu)
