@@ -50,11 +50,12 @@ def open_run(
     placement: Placement | None = None,
     repeat_flags: Sequence[str] = (),
     reserves_gpu: bool = True,
+    ab_flags: Sequence[str] = (),
 ) -> Iterator[RunContext]:
     """Yields the context of a run, and at its end stops the workers and removes the scratch.
 
     `placement` is where a launcher such as torchrun has put this process. `repeat_flags` go into
-    the command that is printed for repeating a failure.
+    the command that is printed for repeating a failure, and `ab_flags` too if that is an `ab`.
     """
 
     def say(text: str) -> None:
@@ -77,7 +78,7 @@ def open_run(
             folder = stack.enter_context(scratch.scratch_folder())
             logs = stack.enter_context(scratch.diagnostics_folder(conditions.diagnostics))
             diagnostics = stack.enter_context(
-                contextlib.closing(Diagnostics(logs, folder, emit, repeat_flags))
+                contextlib.closing(Diagnostics(logs, folder, emit, repeat_flags, ab_flags))
             )
         ranks = Ranks(card, conditions.device, placement, stack, say)
         resources = Resources(ranks)

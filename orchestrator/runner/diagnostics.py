@@ -20,10 +20,18 @@ class Diagnostics:
     """Reports each failure, and at the end keeps or removes the folder of logs."""
 
     def __init__(
-        self, folder: Path, scratch_folder: Path, emit: Listener, flags: Sequence[str]
+        self,
+        folder: Path,
+        scratch_folder: Path,
+        emit: Listener,
+        flags: Sequence[str],
+        ab_flags: Sequence[str],
     ) -> None:
-        """Takes charge of `folder`. `flags` are those that `check` needs to repeat a failure."""
-        self._flags = flags
+        """Takes charge of `folder`.
+
+        `flags` are those that `check` needs to repeat a failure, and `ab` needs `ab_flags` too.
+        """
+        self._flags, self._ab_flags = flags, ab_flags
         self.folder, self._scratch, self._emit = folder, scratch_folder, emit
         self.failures: list[FailureSeen] = []
         self.is_kept, self._may_be_kept = False, True
@@ -66,7 +74,7 @@ class Diagnostics:
         if base:  # `check` has no output to compare with, and would pass
             if not (base.checkout and base.checkout.commit):
                 return []
-            command = ["ab", base.checkout.commit]
+            command = ["ab", base.checkout.commit, *self._ab_flags]
         words = ["python", "-m", "orchestrator", *command, "--filter", measurement.id, *self._flags]
         return [f"repeat:   {shlex.join(words)}"]
 

@@ -56,7 +56,9 @@ def ab(
         sides.require_something_to_compare(workspace, scope.selection)
     with (
         contextlib.ExitStack() as held,
-        open_run(scope.conditions, emit, repeat_flags=scope.flags()) as context,
+        open_run(
+            scope.conditions, emit, repeat_flags=scope.flags(), ab_flags=live.flags()
+        ) as context,
     ):
         made = _make_sides(context, workspace, commits, scope, live, held)
         laid = zip(made, (live.base_with, live.new_with), strict=True)

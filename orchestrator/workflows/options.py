@@ -62,6 +62,16 @@ class LiveOptions(NamedTuple):
         """Whether either side has an interpreter or packages of its own."""
         return bool(self.base_python or self.new_python or self.base_with or self.new_with)
 
+    def flags(self) -> list[str]:
+        """Gives the flags that `ab` takes to make the same two sides again."""
+        words = ["--same-suite"] if self.same_suite else []
+        for name in ("build", "base_python", "new_python"):
+            if value := getattr(self, name):
+                words += [f"--{name.replace('_', '-')}", secrets.redact(str(value))]
+        for side, requirements in (("base", self.base_with), ("new", self.new_with)):
+            words += [f"--{side}-with={secrets.redact(each)}" for each in requirements]
+        return words
+
 
 def scope(options: Options) -> Scope:
     return Scope(options.get("suite"), selection(options), conditions(options))

@@ -1,5 +1,8 @@
 """What a new user is told after the usual first mistakes."""
 
+import re
+import shlex
+
 import pytest
 from helpers.harness import orchestrator
 from helpers.repositories import commit, git, verdicts, write
@@ -54,3 +57,5 @@ def test_same_suite_lends_a_script_that_base_lacks_so_a_wrong_result_fails(tmp_p
     rows, done = verdicts(*command, cwd=tmp_path, expect=3)
     assert [row["fails"] for row in rows.values()] == [True]
     assert "has no sums.py" not in done.stderr
+    printed = re.search(r"repeat: +python -m orchestrator (.*)", done.stderr)[1]
+    orchestrator(*shlex.split(printed), cwd=tmp_path, expect=3)

@@ -12,16 +12,7 @@ from orchestrator.runner.conditions import Conditions
 from orchestrator.vcs.repository import Commit
 from orchestrator.workflows.options import LiveOptions, Scope
 
-_REPEATED_FLAGS = (
-    "suite",
-    "build",
-    "base_python",
-    "new_python",
-    "device",
-    "target",
-    "seed",
-    "autotune",
-)
+_REPEATED_FLAGS = ("suite", "device", "target", "seed", "autotune")
 
 
 def with_commands(
@@ -38,10 +29,8 @@ def with_command(
     if verdict.verdict != "regressed":
         return verdict
     words = [*PROGRAM, "ab", *(each.short for each in commits if each)]
-    words += ["--filter", reproducing_filter(verdict)]
-    if live.same_suite:
-        words.append("--same-suite")
-    given, usual = scope._asdict() | live._asdict() | scope.conditions._asdict(), Conditions()
+    words += ["--filter", reproducing_filter(verdict), *live.flags()]
+    given, usual = scope._asdict() | scope.conditions._asdict(), Conditions()
     for name in _REPEATED_FLAGS:
         if given[name] not in (None, getattr(usual, name, None)):
             words += [f"--{name.replace('_', '-')}", str(given[name])]
@@ -49,8 +38,6 @@ def with_command(
         ("script", scope.selection.scripts),
         ("baseline", scope.selection.baselines),
         ("advisory", live.policy.advisory),
-        ("base-with", live.base_with),
-        ("new-with", live.new_with),
     ):
         words += [f"--{name}={text}" for text in texts]
     if live.policy.threshold != Policy().threshold:

@@ -57,7 +57,13 @@ def watch(
     sides.require_something_to_compare(workspace, scope.selection)
     with (
         contextlib.ExitStack() as held,
-        open_run(scope.conditions, emit, reserves_gpu=False, repeat_flags=scope.flags()) as context,
+        open_run(
+            scope.conditions,
+            emit,
+            reserves_gpu=False,
+            repeat_flags=scope.flags(),
+            ab_flags=live.flags(),
+        ) as context,
     ):
         if not scope.conditions.diagnostics:
             context.diagnostics.never_keep()  # each failure was shown, and an interrupt is the end
