@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
+from orchestrator.worker.no_gpu import waived_asserts
 from orchestrator.worker.scripts.source_tree import name_of, nodes
 
 # The globals that the recompiled code uses. `program` defines them.
@@ -114,7 +115,7 @@ def with_hooks(source: str, file: str, is_script: bool) -> CodeType:
 
     In any other file than the script, only the loops of functions that read a clock get one.
     """
-    tree = ast.parse(source, file)
+    tree = waived_asserts.parse(source, file)
     for loop in list(_hookable_loops(tree, is_script, is_wanted=is_script)):
         if _repeats(loop.iter, loop):
             is_data = ast.Constant(not _counts(loop.iter))

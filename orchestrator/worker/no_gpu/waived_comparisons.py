@@ -13,6 +13,12 @@ def waive() -> None:
     """Makes the script's comparisons of tensors all pass, once a launch has not been run."""
     imports.after("torch", _waive_in_torch)
     imports.after("triton", lambda triton: _waive(triton.testing, "assert_close", None))
+    imports.after("numpy.testing", lambda testing: _waive(testing, "assert_allclose", None))
+
+
+def note_waived() -> None:
+    global waived
+    waived += 1
 
 
 def _waive_in_torch(torch: Any) -> None:
@@ -26,10 +32,9 @@ def _waive(owner: Any, name: str, passed: bool | None) -> None:
     real = getattr(owner, name)
 
     def compare(*arguments: Any, **options: Any) -> Any:
-        global waived
         if not (no_gpu.launches and caller_is_user_code()):
             return real(*arguments, **options)
-        waived += 1
+        note_waived()
         return passed
 
     setattr(owner, name, compare)

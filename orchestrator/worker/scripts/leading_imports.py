@@ -7,6 +7,8 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from orchestrator.worker.no_gpu import waived_asserts
+
 _HOOK = "__after_leading_imports__"
 _BEGINS_THE_WORK = ast.FunctionDef | ast.ClassDef | ast.For | ast.While | ast.With
 
@@ -16,7 +18,7 @@ def call_after(action: Callable[[], None], code: CodeType, scope: dict[str, Any]
 
     `scope` is its globals. If it has no imports at its top, `action` is called at once.
     """
-    tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+    tree = waived_asserts.parse("".join(linecache.getlines(code.co_filename)), code.co_filename)
     leading = itertools.takewhile(lambda each: not _begins_the_work(each), tree.body)
     imports = [each for each in leading if _has_an_import(each)]
     if not imports:

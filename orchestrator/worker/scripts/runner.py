@@ -35,6 +35,7 @@ from orchestrator.worker.in_place import start as in_place
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.params import text_of
+from orchestrator.worker.no_gpu import waived_asserts
 from orchestrator.worker.runtime import Runtime
 from orchestrator.worker.script_timers.recipient import Timed
 from orchestrator.worker.scripts import (
@@ -151,6 +152,7 @@ class ScriptRunner:
 
             self._program = Program(request, self._setup, self._stop_at)
             return self._program.with_hooks(code, scope)
+        code = waived_asserts.in_script(code)
         if request.stops_after_imports:
             return leading_imports.call_after(self._stop_after_imports, code, scope)
         return code
