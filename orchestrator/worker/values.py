@@ -14,6 +14,8 @@ _MOST_PARTS_DIGESTED = 1000  # a longer container is hashed too slowly, part by 
 # Elements in a chunk. A GPU gets more, since each operation on a chunk costs it a launch.
 _GPU_CHUNK = 2**22
 _HOST_CHUNK = 2**18
+_MOST_GPU_CHUNKS_SUMMED = 128  # a checksum of a huge tensor takes larger ones, for fewer launches
+_LARGEST_CHUNK_SUMMED = 2**24  # whose weights and products take 256 MiB
 _GOLDEN_MULTIPLIER = 2654435761  # Knuth's, which scatters consecutive numbers
 _POISON_BYTES = (0x5A, 0x25)  # no integer is special, so successive checks use different ones
 
@@ -198,7 +200,10 @@ def _tensor_sums(tensor: Any) -> list[int]:
     """Returns a weighted sum of the bits of each chunk."""
     torch = sys.modules["torch"]
     word = {1: torch.int8, 2: torch.int16}.get(tensor.element_size(), torch.int32)
-    pieces, weights = _chunks(tensor, limit := _chunk_size(tensor)), None
+    limit = _chunk_size(tensor)
+    if tensor.is_cuda:
+        limit = max(limit, min(tensor.numel() // _MOST_GPU_CHUNKS_SUMMED, _LARGEST_CHUNK_SUMMED))
+    pieces, weights = _chunks(tensor, limit), None
     # Kept in one place, so that a GPU is waited for once, and no small tensor fragments the heap.
     sums = torch.zeros(4 * tensor.numel() // limit + 1, dtype=torch.int64, device=tensor.device)
     for number, chunk in enumerate(pieces):
