@@ -70,10 +70,10 @@ def fault_of(comparison: Comparison) -> Fault | None:
 
 
 def _scalar_fault(scalar: ScalarDeviation) -> Fault | None:
-    place, found, expected, allowed = scalar
+    place, found, expected, allowed, is_noise = scalar
     if place == "result" and expected != expected:
         return Fault(_VACUOUS, "a number from the reference", "NaN")
-    if place == "result" and 0 < abs(expected) <= allowed < math.inf:
+    if place == "result" and 0 < abs(expected) <= allowed < math.inf and not is_noise:
         return Fault(_VACUOUS, f"a tolerance that tells {expected} from 0", f"{allowed:.2g}")
     if scalar.agrees():
         return None

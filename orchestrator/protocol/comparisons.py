@@ -51,6 +51,7 @@ class ScalarDeviation(NamedTuple):
     found: Any
     expected: Any
     allowed: float
+    is_noise: bool = False  # BASE's number is zero but for rounding
 
     def agrees(self) -> bool:
         both_nan = self.found != self.found and self.expected != self.expected
@@ -111,6 +112,7 @@ class Deviation(NamedTuple):
     longest_sum: int = 1  # how many terms one element may be the sum of, going by the inputs
     yardstick: Yardstick | None = None
     narrow_step: str | None = None  # a type under 32 bits that the call was seen to use, and where
+    is_noise: bool = False  # BASE's values are zero but for rounding
 
     def could_be_from_a_narrow_step(self) -> bool:
         """Whether a step in a type under 32 bits could explain a float32 result's error.

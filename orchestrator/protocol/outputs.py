@@ -51,6 +51,12 @@ class CallOutputs(NamedTuple):
     # If it drifts because of state that is not put back, a digest of how that began.
     lasting_state: str | None = None
 
+    @property
+    def has_random_outputs(self) -> bool:
+        """Whether some outputs drift, and random numbers are the only known cause."""
+        drifts = any(each.drift for each in self.outputs.values())
+        return drifts and self.is_random and self.lasting_state is None
+
 
 class SetUp(NamedTuple):
     """What another run of a case's set-up did."""

@@ -67,7 +67,7 @@ class BaseAnswers:
             self.save("next call")
         if any(each.buffer for each in outputs.values()):
             self.save("clean start")
-        if self.first.is_random:
+        if self.first.has_random_outputs:
             self.save("many seeds")
 
     def remove_files(self) -> None:

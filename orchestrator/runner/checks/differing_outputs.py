@@ -2,8 +2,8 @@
 
 from orchestrator.gates import results
 from orchestrator.gates.base import Fault
-from orchestrator.protocol.comparisons import Check
-from orchestrator.protocol.outputs import CallOutputs
+from orchestrator.protocol.comparisons import Check, Mismatch
+from orchestrator.protocol.outputs import CallOutputs, Role
 from orchestrator.protocol.replies import Evidence, Finding
 from orchestrator.protocol.requests import FindRole
 from orchestrator.runner.checks import output_pairing
@@ -24,8 +24,7 @@ def judge(
 
     # Set aside the outputs whose values cannot be compared.
     drifting = [name for name in differing if before.outputs[name].drift]
-    is_only_random = before.is_random and before.lasting_state is None
-    random = {name: names[name] for name in drifting if name in names and is_only_random}
+    random = {name: names[name] for name in drifting if name in names and before.has_random_outputs}
     left_out = {name: why for name, why in base.save().items() if name in differing}
     for name in differing:
         if name not in random and not _begins_alike(name, before, after):
@@ -55,6 +54,9 @@ def judge(
         new.admit(Evidence((Finding("results", checks),)), "results")
     for name in (name for name in compared if before.outputs[name].is_excerpt):
         new.caveat(f"{name} is large, so only an excerpt of it was compared with BASE's")
+    for each in seen:
+        if not isinstance(each, Mismatch) and each.is_noise:
+            new.caveat(f"{each.place} is only rounding noise, so its size alone was compared")
     new.caveat(
         *(f"{n} is random, so only its statistics were compared with BASE's" for n in random)
     )
@@ -142,7 +144,7 @@ def _excused_as_internal(
         return {}
     reasons: dict[str, str] = {}
     for name in suspects:
-        if (role := base.role(name)) == "output":
+        if (role := _role(base, new, name, others.get(name))) == "output":
             return reasons
         if role == "scratch":
             reasons[name] = "the call reads it back, so it is scratch space"
@@ -151,6 +153,21 @@ def _excused_as_internal(
     if states and rest and not _disagreeing(base.compare(new, rest, "next call")):
         reasons |= dict.fromkeys(states, "it is state from which the next call gives the same")
     return reasons
+
+
+def _role(base: BaseAnswers, new: WorkerClient, name: str, own_name: str | None) -> Role:
+    """Returns whether a tensor that BASE writes is an output, state or scratch space.
+
+    The test for scratch space within one kernel is too slow for BASE to make in advance. So if BASE
+    has left, NEW makes it on its own tensor, provided that it still writes one.
+    """
+    assert new.outputs
+    role = base.role(name)
+    if role != "output" or not base.has_left or own_name is None:
+        return role
+    if new.outputs.outputs[own_name].kind != "written":
+        return role
+    return "scratch" if new.ask(FindRole(new.tag, own_name, may_race=True)) == "scratch" else role
 
 
 def _is_lost(name: str, base: CallOutputs, new: CallOutputs, left_out: dict[str, str]) -> bool:

@@ -8,17 +8,18 @@ from orchestrator.worker import values
 from orchestrator.worker.checks.comparing.tolerances import library
 
 _STEP = 0.75  # of an epsilon, which rounds to one step for most values
+_SEEDS_OF_A_DRAW = 2**16  # one for each input, and no call has as many
 
 
-def jitter(inputs: Iterable[Any]) -> float:
-    """Moves each value a rounding step up, down or not at all.
+def jitter(inputs: Iterable[Any], draw: int = 0) -> float:
+    """Moves each value a rounding step up, down or not at all. Each `draw` chooses anew.
 
     Returns the coarsest epsilon among the inputs, or 0 if none could be moved.
     """
     coarsest = 0.0
     for number, value in enumerate(_distinct_rounded(inputs)):
         epsilon = float(library(value).finfo(value.dtype).eps)
-        _scale(value, number, _STEP * epsilon, most_steps=1)
+        _scale(value, draw * _SEEDS_OF_A_DRAW + number, _STEP * epsilon, most_steps=1)
         coarsest = max(coarsest, epsilon)
     return coarsest
 

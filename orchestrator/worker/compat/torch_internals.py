@@ -13,6 +13,11 @@ def version_of(tensor: Any) -> int:
     return int(lookup(tensor, "_version"))
 
 
+def base_of(tensor: Any) -> Any:
+    """Returns the tensor that this one is a view of, or None if torch knows of none."""
+    return lookup(tensor, "_base")
+
+
 def was_changed(tensor: Any) -> bool:
     """Whether torch has written to the tensor in place since it was made."""
     return bool(version_of(tensor))

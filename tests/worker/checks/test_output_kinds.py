@@ -296,6 +296,54 @@ NUMBERS = """
         x = randn()
         return lambda: torch.full_like(x, -torch.nan if ON else torch.nan)
 """
+SUMS_AND_TEXT = """
+    def reordered_sum(x):
+        return x.view(256, -1).sum(0).sum() if ON else x.sum()
+
+    def centred():
+        x = randn(2**16)
+        return x - x.mean()
+
+    def right_sum_that_cancels():
+        return functools.partial(reordered_sum, centred())
+
+    def right_number_that_cancels():
+        x = centred()
+        return lambda: reordered_sum(x).item()
+
+    def right_number_that_cancels_in_16_bits():
+        x = randn(256, 256).half()
+        return lambda: reordered_sum((x - x.mean(1, True)).float() * (1 + ON / 2**20)).item()
+
+    def right_sum_that_is_zero_on_base():
+        half = randn(2**15)
+        x = torch.cat([half, -half])
+        return lambda: x.cumsum(0)[-2] + x[-1] + 1e-6 if ON else x.view(2, -1).sum(0).sum()
+
+    def wrong_term_left_out_of_a_sum_that_cancels():
+        x = centred()
+        return lambda: x[int(ON) :].sum().item()
+
+    def wrong_mean_loss():
+        x = randn()
+        return lambda: x.square().sum() / (x.numel() - 4 * ON)
+
+    def wrong_text():
+        x = randn()
+        return lambda: [f"token {x.argmax() + ON}"]
+
+    def right_label_beside_a_tensor():
+        x = randn()
+        return lambda: (x.sin(), f"version {ON}")
+
+    def wrong_cache_keyed_by_a_broadcast_input():
+        function = functools.cache(torch.sin) if ON else torch.sin
+        return functools.partial(function, randn(64).expand(64, 64))
+
+    def right_broadcast_input():
+        x = randn(64).expand(64, 64)
+        return lambda: x[0].sin().repeat(64, 1) if ON else x.sin()
+"""
 KERNELS = """
     import triton, triton.language as tl
 
@@ -322,7 +370,7 @@ KERNELS = """
 """
 
 
-def failures_of(source, tmp_path, device):
+def failures_of(source, tmp_path, device, note=""):
     """Asserts that exactly the wrong changes fail, and gives what was said of each."""
     library = HEAD + textwrap.dedent(source)
     names = re.findall(r"^def ((?:right|wrong)_\w+)", library, re.MULTILINE)
@@ -334,6 +382,7 @@ def failures_of(source, tmp_path, device):
     texts = failures_by_name(done)
     assert set(texts) == {name for name in names if name.startswith("wrong")}, done.stderr
     assert "not checked" not in done.stderr
+    assert note in done.stdout + done.stderr
     return texts
 
 
@@ -360,6 +409,42 @@ def test_outputs_are_found_wherever_the_call_leaves_them(tmp_path, device):
 def test_randomness_noise_and_ties_are_told_from_faults(tmp_path, device):
     texts = failures_of(NUMBERS, tmp_path, device)
     assert "the root mean square of result" in texts["wrong_scale_of_dropout"]
+
+
+@pytest.mark.slow
+def test_sums_that_cancel_text_and_broadcast_inputs_are_judged(tmp_path, device):
+    texts = failures_of(SUMS_AND_TEXT, tmp_path, device, note="result is only rounding noise")
+    assert "gate:     remembered result" in texts["wrong_cache_keyed_by_a_broadcast_input"]
+
+
+APART = """
+import numpy
+from orchestrator import benchmark
+from knob import ON
+
+# It has no file, so it is one step, like a function of an extension.
+exec('''def opaque(x, work, reads_back):
+    numpy.multiply(x, 2 + 2 * ON, out=work)
+    return numpy.sin(work / (2 + 2 * ON) if reads_back else x)''')
+
+@benchmark(params={"reads_back": [True, False]})
+def kernel(b, reads_back):
+    global ballast
+    ballast = bytes(range(256)) * 2**19
+    x, work = numpy.linspace(0, 1, 2**16), numpy.zeros(2**16)
+    b.timed(lambda: opaque(x, work, reads_back))
+"""
+
+
+@pytest.mark.slow
+def test_scratch_space_within_one_step_is_found_when_the_sides_run_apart(tmp_path):
+    commit(tmp_path, {"benchgroups/g.py": APART, "knob.py": "ON = False"})
+    write(tmp_path, {"knob.py": "ON = True"})
+    flags = ("--device", "cpu", "--max-memory", "300M", "--quick", "--budget", "0.01")
+    done = orchestrator("ab", "HEAD", *flags, "--advisory", "all", cwd=tmp_path, expect=3)
+    said = done.stdout + done.stderr
+    assert "host memory" in said and "so it is scratch space" in said
+    assert said.count("gate:     result") == 1 and "--filter g/kernel/reads_back=False" in said
 
 
 @pytest.mark.gpu

@@ -1,6 +1,8 @@
 """Finds and names the values that a call returns, could write, or could give a gradient."""
 
 import itertools
+import math
+import os
 import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -66,6 +68,15 @@ def returned(result: Any, place: str = "result") -> Iterator[tuple[str, Any]]:
         for path, part in reachable.numeric(result).items():
             if len(path) <= _MOST_NAMES and not any(str(step).startswith("_") for step in path):
                 yield place + _spelt(path), part
+
+
+def texts(result: Any) -> Iterator[str]:
+    """Yields the strings in a result, except for paths, which differ from side to side."""
+    if isinstance(result, str) and not os.path.isabs(result):
+        yield result
+    elif isinstance(result, list | tuple | Mapping):
+        for part in result.values() if isinstance(result, Mapping) else result:
+            yield from texts(part)
 
 
 def is_numbers(value: Any) -> bool:
@@ -135,9 +146,20 @@ def named_tensors(instance: Instance) -> dict[str, Any]:
 def _named(objects: Iterable[tuple[reachable.Path, Any]]) -> dict[str, Any]:
     found: dict[int, tuple[str, Any]] = {}
     for path, value in (each for each in objects if values.is_plain_numeric(each[1])):
-        if values.is_writable(value) and (name := _name(path)):
-            found.setdefault(id(value), (name, value))
+        source = _unbroadcast(value)
+        if values.is_writable(source) and (name := _name(path)):
+            found.setdefault(id(source), (name, source))
     return dict(found.values())
+
+
+def _unbroadcast(value: Any) -> Any:
+    """Returns the tensor that a broadcast one repeats, which can be written, or else the value."""
+    if not values.is_tensor(value) or values.is_writable(value):
+        return value
+    source = torch_internals.base_of(value)
+    steps = zip(value.shape, value.stride(), strict=True)
+    distinct = math.prod(size for size, stride in steps if stride)
+    return source if values.is_plain_numeric(source) and source.numel() == distinct else value
 
 
 def _name(path: reachable.Path) -> str | None:

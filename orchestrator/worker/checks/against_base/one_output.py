@@ -1,5 +1,6 @@
 """Compares one output with BASE's, which unlike a reference may be noise, or partly unwritten."""
 
+import math
 import sys
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
@@ -53,14 +54,21 @@ def compare_sides(
     compared, expected = compare(found, base, name), base.outputs[name].value
 
     def is_excused(seen: Deviation) -> bool:
-        if _is_noise(seen):
+        if found and _is_noise(seen, found, base, name):
             return True
         if found and _may_be_coarser_noise(seen):
             return _is_all_noise(found, own_jittered())
         return bool(found and _are_ties(seen, found.value, expected, inputs))
 
+    def excused(seen: Deviation) -> Deviation:
+        moved = base.jittered.get(name)
+        is_noise = bool(seen.tolerance) and _is_all_noise(base.outputs[name], moved)
+        return seen._replace(
+            wrong=0, poisoned=0, example=None, error=0.0, bias=0.0, is_noise=is_noise
+        )
+
     return [
-        each._replace(wrong=0, poisoned=0, example=None, error=0.0, bias=0.0)
+        excused(each)
         if isinstance(each, Deviation) and not each.agrees() and is_excused(each)
         else each
         for each in compared
@@ -116,6 +124,39 @@ def has_moved(later: KeptOutput, first: KeptOutput) -> bool:
     return bool(magnitudes(ours - theirs).sum() > least * magnitudes(theirs).sum())
 
 
+def may_cancel(first: KeptOutput, on_new_inputs: KeptOutput) -> bool:
+    """Whether an output is a few numbers, which other inputs move by more than half their size.
+
+    A sum whose terms cancel does that, and a loss usually does not.
+    """
+    return distance(on_new_inputs, first) > _ALL_NOISE * _norm(_few_numbers(first))
+
+
+def distance(one: KeptOutput | None, other: KeptOutput) -> float:
+    """Returns the norm of the difference of two outputs of a few inexact numbers, or else NaN."""
+    if one is None or one.shape != other.shape:
+        return math.nan
+    ours, theirs = _few_numbers(one), _few_numbers(other)
+    if not (ours and theirs):
+        return math.nan
+    return _norm([a - b for a, b in zip(ours, theirs, strict=True)])
+
+
+def _few_numbers(output: KeptOutput) -> list[complex]:
+    """Returns an output's values if they are few and inexact, and otherwise none."""
+    value = output.value
+    if isinstance(value, float | complex):
+        return [value]
+    if values.is_numeric(value) and values.is_inexact(value) and math.prod(output.shape) < _FEW:
+        return list(widened(value.reshape(-1)).tolist())
+    return []
+
+
+def _norm(numbers: list[complex]) -> float:
+    """Returns the norm of those numbers that are finite."""
+    return math.hypot(*filter(math.isfinite, map(abs, numbers)))
+
+
 def _as_one_kind(found: Any, expected: Any) -> tuple[Any, Any]:
     """Makes both a number or both a tensor. A change may add or drop the `.item()` of a loss."""
     if values.is_numeric(found) and not found.shape and type(expected) in (bool, int, float):
@@ -146,11 +187,15 @@ def _allowing_for(jittered: Jittered | None, seen: Comparison) -> Comparison:
         is_number = isinstance(jittered.result, float | complex)
         movement = abs(jittered.result - seen.expected) if is_number else 0.0
         step = max(movement, jittered.input_epsilon * abs(seen.expected))
-        return seen._replace(allowed=max(seen.allowed, _SCALAR_STEPS * step))
+        allowed = _SCALAR_STEPS * step
+        if jittered.input_epsilon < _WIDE_EPSILON:
+            allowed = max(allowed, _NOISE_SPREADS_OF_A_FEW * movement)
+        is_noise = allowed >= abs(seen.expected)
+        return seen._replace(allowed=max(seen.allowed, allowed), is_noise=is_noise)
     return seen._replace(reference_is_nan=False) if isinstance(seen, Deviation) else seen
 
 
-def _is_noise(seen: Deviation) -> bool:
+def _is_noise(seen: Deviation, found: KeptOutput, base: Reference, name: str) -> bool:
     """Whether a deviation is only rounding noise, as in a sum that cancels.
 
     With 16-bit inputs the output must be all noise, since a smaller movement may be a top-k's
@@ -159,8 +204,12 @@ def _is_noise(seen: Deviation) -> bool:
     if not (seen.tolerance and (yardstick := seen.yardstick)) or seen.wrongly_non_finite:
         return False
     is_all_noise, is_wide = yardstick.movement > _ALL_NOISE, yardstick.input_epsilon < _WIDE_EPSILON
-    if is_wide and seen.size < _FEW:
-        return seen.error <= _NOISE_SPREADS_OF_A_FEW * yardstick.movement
+    if seen.size < _FEW:  # by absolute distances, since BASE's may happen to be exactly zero
+        expected = base.outputs[name]
+        error, movement = distance(found, expected), distance(base.jittered[name], expected)
+        if is_wide:
+            return error <= _NOISE_SPREADS_OF_A_FEW * movement
+        return may_cancel(expected, base.jittered[name]) and error <= _NOISE_SPREADS * movement
     is_near = seen.error <= _NOISE_SPREADS * yardstick.movement
     return is_near and (is_all_noise or (is_wide and not yardstick.unexplained))
 

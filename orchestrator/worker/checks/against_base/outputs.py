@@ -37,6 +37,8 @@ from orchestrator.worker.compilers import launches
 from orchestrator.worker.instance import Instance
 
 _OTHER_SEED = 77  # any seed that the first call did not have
+# One rounding of the inputs may happen to leave a sum where it was. Eight hardly ever all do.
+_DRAWS_FOR_A_CANCELLING_SUM = 8
 
 
 class _Pickler(pickle.Pickler):
@@ -67,6 +69,7 @@ class Outputs:
         self._is_random = random_outputs.generator_states() != generators
         self._lasting_state: str | None = None
         self._on_new_inputs: dict[str, Movement] = {}
+        self._cancelling: set[str] = set()  # outputs that may be sums whose terms cancel
         self._signs: ReuseSigns | None = None
         self._drifts: dict[str, Comparison] = {}
         # A kernel may overwrite what autograd saved, since a real backward pass runs only once.
@@ -112,10 +115,10 @@ class Outputs:
         for name in self._first.keys() - later.keys() - self._call.held.writable.keys():
             if self._first[name].kind == "written":  # made once, as a packed weight is
                 del self._first[name]
-        self._drifts = _disagreements(later, Reference(self._first, {}, 0.0))
-        if self._drifts:  # atomics may only have added in another order
-            jittered = self._with_yardstick("first call")
-            drifted = {name: self._first[name] for name in self._drifts}
+        self._drifts = {}
+        if changed := _disagreements(later, Reference(self._first, {}, 0.0)):
+            jittered = self._with_yardstick("first call")  # atomics may add in another order
+            drifted = {name: self._first[name] for name in changed}
             self._drifts = _disagreements(later, jittered._replace(outputs=drifted))
         return all(n in later and later[n].digest == each.digest for n, each in self._first.items())
 
@@ -214,6 +217,9 @@ class Outputs:
             elif kept.kind == "written" and name in self._call.held.writable:
                 self._first[name] = self._call.as_before(name)
         self._on_new_inputs = self._movements(later)
+        for name in later.keys() & self._first.keys():
+            if one_output.may_cancel(self._first[name], later[name]):
+                self._cancelling.add(name)
 
     def _without_results(self, tensors: dict[str, Any]) -> dict[str, Any]:
         """Leaves out results that were kept in the script's warm-up, which are no inputs."""
@@ -261,12 +267,24 @@ class Outputs:
         return self._with_yardstick(view).jittered.get(name)
 
     def _with_yardstick(self, view: View) -> Reference:
-        epsilons: list[float] = []
-        jittered = self._call.on_changed_inputs(
-            lambda each: epsilons.append(rounding.jitter(each)), view
-        )
+        """Returns the outputs, and what they are when each input moves by a rounding step.
+
+        For a sum that may cancel, that is the furthest that it goes in several draws.
+        """
+        outputs = self._seen_as(view)
+        if not any(map(rounding.is_rounded, self._call.inputs().values())):
+            return Reference(outputs, {}, 0.0)
+        jittered, epsilon = self._call.on_jittered_inputs(0, view)
+        cancelling = (self._cancelling & outputs.keys()) - self._drifts.keys()
+        if cancelling and not self._is_random:
+            for draw in range(1, _DRAWS_FOR_A_CANCELLING_SUM):
+                other, _ = self._call.on_jittered_inputs(draw, view)
+                for name in cancelling:
+                    reached = one_output.distance(jittered.get(name), outputs[name])
+                    if one_output.distance(other.get(name), outputs[name]) > reached:
+                        jittered[name] = other[name]
         self._call.forget_inputs()
-        return Reference(self._seen_as(view), jittered, epsilons[0])
+        return Reference(outputs, jittered, epsilon)
 
 
 def _disagreements(later: dict[str, KeptOutput], first: Reference) -> dict[str, Comparison]:

@@ -49,8 +49,8 @@ def summaries(call: RepeatableCall) -> dict[str, list[Summary]]:
     """Makes the call with each of the seeds, and returns each output's statistics."""
     found: dict[str, list[Summary]] = {}
     for seed in _SEEDS:
-        for name, kept in call.again(seed).items():
-            if kept.digest:
+        for name, kept in call.again(seed, with_digests=False).items():
+            if kept.value is not None:
                 found.setdefault(name, []).append(_summary(kept))
     return found
 
@@ -77,7 +77,8 @@ def _summary(kept: KeptOutput) -> Summary:
     total: float
     norm: float
     if not values.is_numeric(kept.value):
-        numbers = kept.value if isinstance(kept.value, list | tuple) else [kept.value]
+        value = len(kept.value) if isinstance(kept.value, str) else kept.value
+        numbers = value if isinstance(value, list | tuple) else [value]
         finite = [each.real for each in numbers if math.isfinite(each.real)]
         count, good = len(numbers), len(finite)
         total, norm = sum(finite), math.hypot(*finite)

@@ -1,6 +1,7 @@
 """Makes a call with no reference again and again from the same state, and keeps what it gives."""
 
 import contextlib
+import functools
 import hashlib
 import math
 import sys
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.protocol.outputs import OutputKind, View
 from orchestrator.worker import devices, values
-from orchestrator.worker.checks import fresh_memory
+from orchestrator.worker.checks import fresh_memory, rounding
 from orchestrator.worker.checks.against_base import call_tensors
 from orchestrator.worker.checks.references import FIRST_DRAW
 from orchestrator.worker.compat import torch_internals
@@ -26,7 +27,7 @@ class KeptOutput(NamedTuple):
     kind: OutputKind
     value: Any  # a copy, or an excerpt of a large tensor. None if its values cannot be read.
     shape: tuple[int, ...]
-    digest: str  # of all of it
+    digest: str  # of all of it. Empty if it cannot be read, or if none was asked for.
     buffer: str = ""  # the name of the tensor that it was written to, if the call held that before
 
 
@@ -40,6 +41,7 @@ class RepeatableCall:
         self.held = call_tensors.held(instance)
         self._tensors, self._leaves = self.held.writable, self.held.leaves
         self._gradients = {name: _copy(leaf.grad) for name, leaf in self._leaves.items()}
+        self._gradient_digests: dict[str, str | None] = {}  # of those, once they are needed
         self._before = {name: values.snapshot(value) for name, value in self._tensors.items()}
         self._written: set[str] = set()  # by any call so far
         self._replaced: set[str] = set()  # as in `self.state = ...`, which cannot be put back
@@ -67,16 +69,24 @@ class RepeatableCall:
         seed: int = FIRST_DRAW + 1,
         interference: contextlib.AbstractContextManager[Any] = _NOTHING,
         view: View = "first call",
+        with_digests: bool = True,
     ) -> dict[str, KeptOutput]:
         """Rewinds, makes the call within the context `interference`, and returns its outputs."""
         self.rewind(seed)
-        return self._call(self._written.__contains__, interference, view)
+        return self._call(self._written.__contains__, interference, view, with_digests)
 
-    def on_changed_inputs(
-        self,
-        change: Callable[[list[Any]], object],
-        view: View = "first call",
-    ) -> dict[str, KeptOutput]:
+    def on_jittered_inputs(self, draw: int, view: View) -> tuple[dict[str, KeptOutput], float]:
+        """Makes the call with each input value moved by a rounding step, and then restores them.
+
+        Returns the outputs without digests, and the coarsest epsilon among the inputs.
+        """
+        self.rewind()
+        inputs = {name: each for name, each in self.inputs().items() if rounding.is_rounded(each)}
+        with self._restoring(inputs):
+            epsilon = rounding.jitter(inputs.values(), draw)
+            return self._call(self._written.__contains__, view=view, with_digests=False), epsilon
+
+    def on_changed_inputs(self, change: Callable[[list[Any]], object]) -> dict[str, KeptOutput]:
         """Makes the call on inputs that `change` has altered in place, and then restores them.
 
         `change` is given the tensors that no call has written.
@@ -92,7 +102,7 @@ class RepeatableCall:
                     return values.digest(inputs[name]) != changed[name]
                 return name in self._written
 
-            return self._call(is_written, view=view)
+            return self._call(is_written)
 
     def inputs(self) -> dict[str, Any]:
         """Returns the tensors that no call has written."""
@@ -168,8 +178,13 @@ class RepeatableCall:
         is_written: Callable[[str], bool],
         interference: contextlib.AbstractContextManager[Any] = _NOTHING,
         view: View = "first call",
+        with_digests: bool = True,
     ) -> dict[str, KeptOutput]:
-        """Makes the call, and returns copies of what it returned, wrote or gave a gradient."""
+        """Makes the call, and returns copies of what it returned, wrote or gave a gradient.
+
+        A digest reads all of an output, even where only an excerpt of it is kept.
+        """
+        keep = functools.partial(self._kept, with_digest=with_digests)
         earlier = {name: _with_version(leaf.grad) for name, leaf in self._leaves.items()}
         if view == "next call":
             self._instance.call()
@@ -180,9 +195,11 @@ class RepeatableCall:
             result = self._instance.call()
         devices.synchronize()
         returned = dict(call_tensors.returned(result))
-        outputs = {name: self._kept("returned", value) for name, value in returned.items()}
+        if not returned and (text := "\n".join(call_tensors.texts(result))):
+            returned = {"result": text}  # beside numbers it would be only a label
+        outputs = {name: keep("returned", value) for name, value in returned.items()}
         gradients = {
-            f"{name}.grad": self._kept("gradient", leaf.grad)
+            f"{name}.grad": keep("gradient", leaf.grad)
             for name, leaf in self._leaves.items()
             if self._has_new_gradient(name, *earlier[name])
         }
@@ -195,7 +212,7 @@ class RepeatableCall:
                 outputs[place] = outputs[place]._replace(buffer=buffer)
             # A backward pass may use its incoming gradient as scratch, but not a parameter.
             if not places and (not gradients or type(tensor).__name__ == "Parameter"):
-                outputs[name] = self._kept("written", tensor)._replace(buffer=buffer)
+                outputs[name] = keep("written", tensor)._replace(buffer=buffer)
         return {name: each for name, each in (outputs | gradients).items() if 0 not in each.shape}
 
     def _with_replaced(self, written: Iterable[str]) -> dict[str, Any]:
@@ -218,10 +235,12 @@ class RepeatableCall:
             return False
         if gradient is not earlier or torch_internals.version_of(gradient) != version:
             return True
-        return values.digest(gradient) != values.digest(self._gradients[name])
+        if name not in self._gradient_digests:
+            self._gradient_digests[name] = values.digest(self._gradients[name])
+        return values.digest(gradient) != self._gradient_digests[name]
 
-    def _kept(self, kind: OutputKind, value: Any) -> KeptOutput:
-        if call_tensors.is_numbers(value):
+    def _kept(self, kind: OutputKind, value: Any, with_digest: bool = True) -> KeptOutput:
+        if call_tensors.is_numbers(value) or isinstance(value, str):
             return KeptOutput(
                 kind, value, (), hashlib.sha256(repr(value).encode()).hexdigest()[:32]
             )
@@ -229,7 +248,8 @@ class RepeatableCall:
             return KeptOutput(kind, None, (), "")
         is_large = math.prod(value.shape) > self._most_elements and values.is_tensor(value)
         copy = _excerpt(value.detach()) if is_large else values.snapshot(value)
-        return KeptOutput(kind, copy, tuple(value.shape), str(values.digest(value)))
+        digest = str(values.digest(value)) if with_digest else ""
+        return KeptOutput(kind, copy, tuple(value.shape), digest)
 
     def _is_changed(self, name: str) -> bool:
         now, before = self._tensors[name], self._before[name]
@@ -255,10 +275,12 @@ def bits_of(tensor: Any) -> Any:
 
 def _excerpt(tensor: Any) -> Any:
     """Returns both ends of each of a tensor's chunks, including its first and last elements."""
-    parts = []
+    parts: list[Any] = []
     for chunk in values.chunks(tensor):
         length = max(len(chunk) * _EXCERPT_ELEMENTS // tensor.numel() // 2, 1)
-        parts += [chunk[:length].clone(), chunk[-length:].clone()]
+        ends = chunk[:length], chunk[-length:]
+        # Any other chunk is a copy, which a view of its ends would keep alive.
+        parts += ends if tensor.is_contiguous() else [each.clone() for each in ends]
     return sys.modules["torch"].cat(parts)
 
 
