@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
-from orchestrator.worker.no_gpu import waived_asserts
+from orchestrator.worker.scripts import waived_asserts
 from orchestrator.worker.scripts.source_tree import name_of, nodes
 
 # The globals that the recompiled code uses. `program` defines them.

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from orchestrator.worker.no_gpu import waived_asserts
+from orchestrator.worker.scripts import waived_asserts
 
 _HOOK = "__after_leading_imports__"
 _BEGINS_THE_WORK = ast.FunctionDef | ast.ClassDef | ast.For | ast.While | ast.With

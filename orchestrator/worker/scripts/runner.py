@@ -35,7 +35,6 @@ from orchestrator.worker.in_place import start as in_place
 from orchestrator.worker.loading import imports
 from orchestrator.worker.loading.body import Body
 from orchestrator.worker.loading.params import text_of
-from orchestrator.worker.no_gpu import waived_asserts
 from orchestrator.worker.runtime import Runtime
 from orchestrator.worker.script_timers.recipient import Timed
 from orchestrator.worker.scripts import (
@@ -47,6 +46,7 @@ from orchestrator.worker.scripts import (
     signatures,
     timed_calls,
     unrun_kernels,
+    waived_asserts,
 )
 from orchestrator.worker.scripts.caught_errors import CaughtErrors
 from orchestrator.worker.scripts.memory_questions import MemoryQuestions

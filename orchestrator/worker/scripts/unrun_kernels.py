@@ -2,7 +2,8 @@
 
 from orchestrator.worker.checks import fresh_memory
 from orchestrator.worker.loading import imports
-from orchestrator.worker.no_gpu import waived_asserts, waived_comparisons, wide_products
+from orchestrator.worker.no_gpu import waived_comparisons, wide_products
+from orchestrator.worker.scripts import waived_asserts
 
 
 def install(pretends_gpu: bool) -> None:
