@@ -190,6 +190,8 @@ def _allowing_for(jittered: Jittered | None, seen: Comparison) -> Comparison:
         allowed = _SCALAR_STEPS * step
         if jittered.input_epsilon < _WIDE_EPSILON:
             allowed = max(allowed, _NOISE_SPREADS_OF_A_FEW * movement)
+        elif movement > _ALL_NOISE * abs(seen.expected):
+            allowed = max(allowed, _NOISE_SPREADS * movement)
         is_noise = allowed >= abs(seen.expected)
         return seen._replace(allowed=max(seen.allowed, allowed), is_noise=is_noise)
     return seen._replace(reference_is_nan=False) if isinstance(seen, Deviation) else seen
