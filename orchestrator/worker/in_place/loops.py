@@ -1,7 +1,8 @@
-"""Tells a loop that repeats its work from one that sweeps, and lets the observer see each repeat.
+"""Reads a program's source for its loops and its readings of clocks, and puts hooks into it.
 
-A file is compiled again with the iterable of each repeating `for` passed through a hook. A
-`while` becomes such a `for` first.
+It tells a loop that repeats its work from one that sweeps over cases. So that the observer sees
+each repeat, a file is compiled again with the iterable of each repeating `for` passed through a
+hook. A `while` becomes such a `for` first.
 """
 
 import ast
@@ -15,9 +16,9 @@ from orchestrator.worker.scripts import waived_asserts
 from orchestrator.worker.scripts.source_tree import name_of, nodes
 
 # The globals that the recompiled code uses. `program` defines them.
-LOOP_HOOK = "__orchestrator_loop__"
-STATEMENT_HOOK = "__orchestrator_statement__"
-DATE_HOOK = "__orchestrator_date__"
+LOOP_HOOK = "__orchestrator_loop__"  # wraps the iterable of a repeating loop
+STATEMENT_HOOK = "__orchestrator_statement__"  # runs before a top-level statement
+DATE_HOOK = "__orchestrator_date__"  # wraps a `datetime.now()` that measures a duration
 FOREVER = "__orchestrator_forever__"  # an endless iterable
 
 _READS_A_CLOCK = re.compile(
@@ -26,20 +27,16 @@ _READS_A_CLOCK = re.compile(
 )
 _NOW = re.compile(r"datetime\.(utc)?now$")
 _COUNTING = ("range", "trange", "count", "repeat", "cycle")
-_PASSING_ON = (
-    "enumerate",
-    "zip",
-    "iter",
-    "islice",
-    "tqdm",
-    "track",
-    "list",
-)  # iterate their arguments
+# These iterate their arguments.
+_PASSING_ON = ("enumerate", "zip", "iter", "islice", "tqdm", "track", "list")
+# The names of iterables that hold a program's data, so that each item repeats the same work.
 _DATA = re.compile(
     r"(?i)(\w*_)?((data_?)?loader|batch(es)?|data(set)?|inputs|samples|prompts|requests|dl|\w*events"
     r"|iter(ator)?|p?bar|progress)"
 )
-_DRIVES_THE_PROGRAM = re.compile(r"main|(train|run|bench|fit)\w*")  # so it is not compiled
+# The functions whose `while` loops are rewritten, since torch.compile is unlikely to trace them.
+_DRIVES_THE_PROGRAM = re.compile(r"main|(train|run|bench|fit)\w*")
+# The decorators that leave a function as ordinary Python, unlike `triton.jit` or `torch.compile`.
 _PLAIN_DECORATOR = re.compile(r"no_grad|inference_mode|method$|main\b|command|option|argument")
 
 
@@ -77,6 +74,7 @@ def batches_around(file: str, line: int) -> list[str]:
 
 
 def are_sizes(iterable: object) -> bool:
+    """Whether what was named like data, such as `BATCHES`, holds only sizes to sweep over."""
     return isinstance(iterable, list | tuple) and all(type(each) is int for each in iterable)
 
 
