@@ -1,10 +1,12 @@
-"""The decorators and the context, as DESIGN.md's author would use and misuse them."""
+"""The decorators and the context, as an author would use and misuse them."""
 
 import itertools
 import re
 
 import pytest
 from helpers.suite_runs import Run, write_suite
+
+from orchestrator.analysis.stats.stalls import call_cost
 
 pytestmark = pytest.mark.xdist_group("authoring")
 
@@ -294,7 +296,7 @@ def test_baselines_take_turns_with_the_code_under_test(plain):
 
 
 def test_the_table_judges_a_row_by_its_strongest_baseline(plain):
-    seconds = {row["baseline"]: row["seconds"] for row in plain.rows.values() if row["baseline"]}
+    seconds = {row["baseline"]: call_cost(row) for row in plain.rows.values() if row["baseline"]}
     best = min(seconds, key=seconds.get)
-    ratio = seconds[best] / plain.rows["g/rivals/steady"]["seconds"]
+    ratio = seconds[best] / call_cost(plain.rows["g/rivals/steady"])
     assert re.search(rf"^g/rivals/steady .* {ratio:.2f}x, \w+ \w+ {best}$", plain.stdout, re.M)
