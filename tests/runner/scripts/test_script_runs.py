@@ -9,6 +9,8 @@ import pytest
 from helpers.harness import INPUTS, orchestrator, read_rows
 from helpers.repositories import COARSE, DO_BENCH, commit, git, verdicts, write
 
+from orchestrator.analysis.stats.stalls import call_cost
+
 SCRIPTS = INPUTS / "scripts"
 HEADER = "import time\nfrom triton.testing import do_bench\n"
 
@@ -70,7 +72,7 @@ class TestSweep:
         exported = orchestrator("export", "results.jsonl", "--format", "sweep-csv", cwd=project)
         table = list(csv.DictReader(io.StringIO(exported.stdout)))
         assert [line["size"] for line in table] == ["1", "2"]
-        ours, theirs = (row["seconds"] for row in list(rows.values())[:2])
+        ours, theirs = map(call_cost, list(rows.values())[:2])
         assert float(table[0]["speed-up over theirs"]) == pytest.approx(theirs / ours, rel=0.02)
 
 
