@@ -7,8 +7,8 @@ from orchestrator.analysis.paired import priors
 from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding, Time
 from orchestrator.analysis.verdicts.host_time import Pairing
+from orchestrator.analysis.verdicts.kernel_variants import kernel_variants
 from orchestrator.analysis.verdicts.policy import decide
-from orchestrator.analysis.verdicts.variants import with_recompilations
 from orchestrator.analysis.verdicts.verdict import Policy
 
 pytestmark = pytest.mark.quick
@@ -96,11 +96,11 @@ def judged(base, new, faster=()):
             id=name,
             benchmark="f",
             time=Time(direction="faster", gain="clear") if n in faster else Time(direction="same"),
+            variants=kernel_variants(base[n], new[n]) if n < len(base) else (),
         )
         for n, name in enumerate(ids)
     ]
-    rows = dict(zip(ids, zip(base, new, strict=False), strict=False))
-    return decide(with_recompilations(findings, rows), Policy())
+    return decide(findings, Policy())
 
 
 def codes(*arguments, **options):

@@ -17,7 +17,6 @@ from orchestrator.analysis.verdicts.explaining import explain_moves
 from orchestrator.analysis.verdicts.finding import Finding, Moves, joined, of_lone_row, of_two_rows
 from orchestrator.analysis.verdicts.lost_checks import check_moves
 from orchestrator.analysis.verdicts.policy import decide
-from orchestrator.analysis.verdicts.variants import with_recompilations
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.row import Row
 
@@ -53,7 +52,6 @@ def judge_rows(
         findings.append(finding)
         if base:
             pairs[new["id"]] = base, new
-    findings = with_recompilations(findings, pairs)
     verdicts = decide([*findings, *gone], policy)
     return [
         replace(each, command=reproducing_command(each, *pairs[each.id], results))
@@ -78,7 +76,7 @@ def _finding(history: History, new: Row, threshold: float) -> tuple[Finding, Row
             is_stored=True,
         )
         if hardware(latest) != hardware(new):  # where other things can be checked, and counted
-            return finding, None
+            return replace(finding, variants=()), None
         explanations = explain_uncompared(latest, new)
         moves, commit = _result_moves(latest, new), latest["commit"]
         return replace(finding, moves=moves, explanations=explanations, base_commit=commit), latest

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from orchestrator.analysis.verdicts.kernel_variants import KernelVariants, kernel_variants
 from orchestrator.protocol.row import Row
 
 Direction = Literal["slower", "faster", "same", "unclear"]
@@ -99,6 +100,7 @@ class Finding:
     base_breakage: Breakage | None = None
     new_breakage: Breakage | None = None
     moves: Moves = field(default_factory=Moves)
+    variants: tuple[KernelVariants, ...] = ()  # which are judged over its whole sweep
     base_seconds: float | None = None
     new_seconds: float | None = None
     base_host_seconds: float | None = None
@@ -160,6 +162,7 @@ def of_two_rows(base: Row, new: Row) -> Finding:
         baseline=new["baseline"],
         former_id=None if base["id"] == new["id"] else base["id"],
         is_of_script="script" in new,
+        variants=kernel_variants(base, new),
         base_host_seconds=base.get("host_seconds"),
         new_host_seconds=new.get("host_seconds"),
         base_error=base["error"] if has_errors else None,

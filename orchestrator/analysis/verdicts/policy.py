@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from orchestrator.analysis.causes.cause import duration
 from orchestrator.analysis.verdicts.finding import Direction, Finding, Gap, Move, Sweep
+from orchestrator.analysis.verdicts.recompilations import with_recompilations
 from orchestrator.analysis.verdicts.renames import renaming_phrase
 from orchestrator.analysis.verdicts.training_steps import with_backward_rows
 from orchestrator.analysis.verdicts.verdict import Code, Outcome, Policy, Verdict
@@ -162,12 +163,14 @@ def decide(
 
     `working_groups` count as compared, since they have rows that work and were left out.
     """
-    return _verdicts(findings, findings, policy, working_groups)
+    rows = with_recompilations(findings)
+    return _verdicts(rows, rows, policy, working_groups)
 
 
 def decide_beside(finding: Finding, rows: Sequence[Finding], policy: Policy) -> Verdict:
     """Gives the verdict that `decide` would for one of the rows, without judging the others."""
-    return _verdicts([finding], rows, policy)[0]
+    rows = with_recompilations(rows)
+    return _verdicts([each for each in rows if each.id == finding.id], rows, policy)[0]
 
 
 def decide_alone(finding: Finding, policy: Policy) -> Verdict:

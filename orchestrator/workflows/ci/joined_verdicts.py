@@ -9,7 +9,7 @@ from orchestrator.errors import Error
 
 
 def joined(parts: Sequence[Judgement], policy: Policy) -> Judgement:
-    verdicts = _with_trades_across_shards(parts, policy)
+    verdicts = _judged_across_shards(parts, policy)
     # A file that does not import fails in every shard.
     failures = {(each.id, each.side): each for part in parts for each in part.failures}
     skips = {name: why for part in parts for name, why in part.skips.items()}
@@ -20,13 +20,17 @@ def joined(parts: Sequence[Judgement], policy: Policy) -> Judgement:
     return whole
 
 
-def _with_trades_across_shards(parts: Sequence[Judgement], policy: Policy) -> list[Verdict]:
-    """Judges again each row where something rose, since another shard's gain may pay for it."""
+def _judged_across_shards(parts: Sequence[Judgement], policy: Policy) -> list[Verdict]:
+    """Judges again each row where something rose, in its own shard or beside the other shards.
+
+    Another shard's gain may pay for a rise, and a sweep's compilations may show in no one shard.
+    """
     findings = [each for part in parts for each in part.findings]
-    again = {each.id: each for each in decide(findings, policy) if each.rises}
+    together = {each.id: each for each in decide(findings, policy)}
     verdicts = []
     for own in (each for part in parts for each in part.verdicts):
-        verdict = again.get(own.id, own)
+        again = together.get(own.id, own)
+        verdict = again if again.rises or own.rises else own
         command = own.command if verdict.verdict == own.verdict else None
         verdicts.append(replace(verdict, command=command))
     return verdicts

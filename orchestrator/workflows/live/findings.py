@@ -8,7 +8,6 @@ from pathlib import Path
 from orchestrator.analysis.verdicts.finding import Breakage, Finding, Gap, Moves
 from orchestrator.analysis.verdicts.lost_checks import check_moves
 from orchestrator.analysis.verdicts.policy import decide
-from orchestrator.analysis.verdicts.variants import with_recompilations
 from orchestrator.analysis.verdicts.verdict import Judgement, Policy
 from orchestrator.planning import project
 from orchestrator.protocol import ids
@@ -64,14 +63,12 @@ class Findings:
         """
         row_ids = {each.id for case_run in case_runs for each in case_run.measurements()}
         of_files = [each for each in seen if each.name not in row_ids]
-        findings, rows = [], {}
+        findings = []
         for case_run in case_runs:
             pairs = measured_pairs(case_run)
             for tag in dict.fromkeys(each.tag for each in case_run.measurements()):
                 if tag in pairs:
                     found = of_pair(case_run, tag)
-                    base, new = map(self._judge.row, pairs[tag])
-                    rows[new["id"]] = base, new
                 else:
                     found = self._of_broken(case_run, tag, of_files)
                     if not found and not is_partial:
@@ -79,7 +76,6 @@ class Findings:
                 if found:
                     findings.append(found)
         files = dict(self._of_files(of_files))
-        findings = with_recompilations(findings, rows)
         verdicts = decide([*findings, *files.values()], policy, working_groups)
         names = [*(each.id for each in findings), *files]
         fails = {name: verdict.fails for name, verdict in zip(names, verdicts, strict=True)}

@@ -10,7 +10,6 @@ from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding, Sweep, Time
 from orchestrator.analysis.verdicts.policy import decide_alone, decide_beside
 from orchestrator.analysis.verdicts.training_steps import with_backward_rows
-from orchestrator.analysis.verdicts.variants import Launches, launches_of, with_extra_variants
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.cases import Tag
 from orchestrator.runner.case_run import CaseRun
@@ -46,7 +45,6 @@ class VerdictSchedule(Schedule):
         self._allowances: dict[CaseRun, Allowance] = {}
         self._latest: dict[_Key, Finding] = {}
         self._by_sweep: dict[Sweep, dict[_Key, Finding]] = {}  # the same findings
-        self._launches: dict[str, Launches] = {}  # of their rows, by id
         self._timed_enough: set[_Key] = set()
         self._settled: set[_Key] = set()
 
@@ -110,15 +108,12 @@ class VerdictSchedule(Schedule):
             claims = self._allowances.get(case_run, self._allowance).claims
             found = self._latest[key] = self._judge.finding(case_run, pair, claims)
             self._by_sweep.setdefault(found.sweep, {})[key] = found
-            self._launches[found.id] = launches_of(*map(self._judge.row, pair))
         return self._latest[key]
 
     def _verdict_so_far(self, finding: Finding) -> Verdict:
         """Judges a finding beside the rows that have been measured and may bear on it."""
         rows = [*self._latest.values()] if finding.moves.rises else self._rows_of_its_sweep(finding)
-        rows = with_extra_variants(rows, self._launches)
-        own = next(each for each in rows if each.id == finding.id)
-        return decide_beside(own, rows, self._policy)
+        return decide_beside(finding, rows, self._policy)
 
     def _may_pay_for_its_forward(self, finding: Finding) -> bool:
         """Whether this backward row's possible gain could pay for a rise in its forward row.

@@ -3,6 +3,7 @@
 import pytest
 
 from orchestrator.analysis.verdicts.finding import Finding, Move, Moves, Time
+from orchestrator.analysis.verdicts.kernel_variants import KernelVariants
 from orchestrator.analysis.verdicts.policy import decide
 from orchestrator.analysis.verdicts.verdict import Coverage, Judgement, Policy, Verdict
 from orchestrator.errors import Error
@@ -62,3 +63,30 @@ def test_a_count_is_judged_over_the_whole_sweep_however_it_was_dealt(gains, alon
     assert [each.exit_code for each in parts] == alone
     assert joined(parts).exit_code == together
     assert joined(parts).verdicts == decide([*shards[0], *shards[1]], Policy())
+
+
+def compiled_for(n, *, base, new):
+    variants = KernelVariants("k", *(frozenset({frozenset({("N", v)})}) for v in (base, new)))
+    level = Time(direction="same")
+    return Finding(id=f"g/f/n={n}/steady", benchmark="f", time=level, variants=(variants,))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "alone", "together"),
+    [
+        (["a", "a"], ["a", "b"], [0, 0], 1),
+        (["aa", "bc"], ["ab", "bb"], [1, 0], 0),
+    ],
+    ids=["no shard sees two lengths", "another shard saves more than this one adds"],
+)
+def test_compilations_are_counted_over_all_shards(before, after, alone, together):
+    shards = [
+        [
+            compiled_for(f"{shard}.{n}", base=base, new=new)
+            for n, (base, new) in enumerate(zip(before[shard], after[shard], strict=True))
+        ]
+        for shard in (0, 1)
+    ]
+    parts = [Judgement(decide(each, Policy()), findings=each) for each in shards]
+    assert [each.exit_code for each in parts] == alone
+    assert joined(parts).exit_code == together

@@ -268,6 +268,42 @@ def test_a_kernel_alone_in_its_shard_gets_that_verdict_too(world, others):
     assert "n lost its divisibility by 16" in job.summary
 
 
+FOR_TWO_LENGTHS = """
+import torch, triton, triton.language as tl
+from orchestrator import benchmark
+
+@triton.jit
+def double(x, out, n{annotation}):
+    at = tl.arange(0, 1024)
+    tl.store(out + at, 2 * tl.load(x + at, at < n), at < n)
+
+@benchmark(params={{"n": [1001, 1003]}})
+def doubling(b, n):
+    x = b.randn(n)
+    out = b.output(torch.empty_like(x))
+    b.timed(lambda: (double[(1,)](x, out, n), out)[1])
+    b.reference(lambda: 2 * x)
+"""
+
+
+def test_a_compilation_for_each_length_fails_though_each_shard_has_one_length(world):
+    kernels = world.desk / "benchgroups/kernels.py"
+    kernels.write_text(FOR_TWO_LENGTHS.format(annotation=""))
+    world.commit("Add a kernel")
+    kernels.write_text(FOR_TWO_LENGTHS.format(annotation=": tl.constexpr"))
+    edited = world.commit("Make the length a constant", branch="topic")
+    folder, event = world.checkout(edited), world.pull_request_event(4, edited)
+    common = {"ref": "refs/pull/4/merge", "flags": f"{PATIENT} --filter doubling"}
+    for number in (1, 2):
+        world.on_github(
+            folder, "pull_request", event, step="shard", shard=number, shards=2, **common
+        )
+
+    job = world.on_github(folder, "pull_request", event, expect=1, step="finish", **common)
+
+    assert "across the sweep rose from 1 to 2" in job.summary
+
+
 TWO = """
 def total(numbers):
     return sum(numbers)
