@@ -1,5 +1,6 @@
 """Reads the settings under [tool.orchestrator] in a project's pyproject.toml."""
 
+import difflib
 import functools
 import sys
 import tomllib
@@ -12,6 +13,8 @@ from orchestrator.planning import option_values
 
 # These stand in for the flags of the same names.
 OF_FLAGS = ("threshold", "advisory", "accept", "build", "cache")
+_TABLE = "tool.orchestrator"
+_LIKENESS = 0.8  # by difflib's ratio, which [orchestrator] reaches and other tools' names do not
 
 
 def read(root: Path) -> dict[str, Any]:
@@ -20,16 +23,19 @@ def read(root: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
-        tools = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {})
+        document = tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise UsageError(f"cannot read {path}: not UTF-8 text. Save the file as UTF-8.") from None
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {path}: {error}") from None
     except RecursionError:
         raise UsageError(f"cannot read {path}: its lists or tables are nested too deeply") from None
+    tools = document.get("tool", {})
     given = tools.get("orchestrator", {}) if isinstance(tools, dict) else None
     if not isinstance(given, dict):
         raise UsageError(f"{path}: [tool.orchestrator] must be a table")
+    if mistyped := _mistyped_table(document):
+        raise UsageError(f"{path}: [{mistyped}] is not read. Did you mean [{_TABLE}]?")
     settings = {}
     for name, value in given.items():
         if name not in _READERS:
@@ -41,6 +47,18 @@ def read(root: Path) -> dict[str, Any]:
         except UsageError as error:
             raise UsageError(f"{path}: {name} under [tool.orchestrator] {error}") from None
     return settings
+
+
+def _mistyped_table(document: dict[str, Any]) -> str | None:
+    """Finds a table that holds only our settings, under nearly our name."""
+    outer = {name: each for name, each in document.items() if isinstance(each, dict)}
+    inner = {f"{name}.{key}": each for name in outer for key, each in outer[name].items()}
+    for name, table in (outer | inner).items():
+        is_of_settings = isinstance(table, dict) and table and table.keys() <= _READERS.keys()
+        is_alike = difflib.get_close_matches(name.lower(), [_TABLE], cutoff=_LIKENESS)
+        if is_of_settings and is_alike and name != _TABLE:
+            return name
+    return None
 
 
 def _text(value: object, kind: str) -> str:

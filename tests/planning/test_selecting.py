@@ -77,6 +77,10 @@ def test_a_group_with_no_benchmark_is_named(tmp_path):
         ("[tool.orchestrator]\nsuite = 3", "in quotes"),
         ("[tool.orchestrator]\nsuite = 'gone'", "gone is not a folder"),
         ("tool = 3", "must be a table"),
+        ("[tool.orchestator]\nsuite = 'x'", "[tool.orchestator] is not read"),
+        ("[tools.orchestrator]\nsuite = 'x'", "Did you mean [tool.orchestrator]?"),
+        ("[orchestrator]\nthreshold = 5", "Did you mean [tool.orchestrator]?"),
+        ("[tool.Orchestrator]\nthreshold = 5", "Did you mean [tool.orchestrator]?"),
     ],
 )
 def test_a_bad_pyproject_is_named_with_the_cause(tmp_path, text, cause):
@@ -84,6 +88,13 @@ def test_a_bad_pyproject_is_named_with_the_cause(tmp_path, text, cause):
     message = orchestrator("list", cwd=tmp_path, expect=2).stderr
     assert "pyproject.toml" in message
     assert cause in message
+
+
+def test_other_tools_settings_are_left_alone(tmp_path):
+    write_suite(tmp_path, g=TRIVIAL)
+    text = "[tool.orchestrate]\nagents = 3\n[tool.cibuildwheel]\nbuild = 'cp312-*'"
+    write(tmp_path / "pyproject.toml", text)
+    assert listed(tmp_path)
 
 
 @pytest.mark.parametrize("has_initialiser", [False, True])
