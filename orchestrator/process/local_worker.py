@@ -103,14 +103,12 @@ class LocalWorker(SingleWorker):
             self.stop()
         if broken.bad_usage:
             return UsageError(broken.message)
-        place = broken.traceback.rstrip()
+        cause, place = broken.message, broken.traceback.rstrip()
         if broken.has_exited:
-            if printed := self._last_output():
-                place += f"\nit printed last:\n{printed}"
+            if printed := self._last_output():  # which says more than an exit code does
+                cause += f". It printed last:\n{printed}"
             self._add_to_log(broken.traceback)
-        return WorkerFailed(
-            broken.message, place, self.launch.log, is_device_fault=broken.is_device_fault
-        )
+        return WorkerFailed(cause, place, self.launch.log, is_device_fault=broken.is_device_fault)
 
     def _read(self, message: bytes) -> Any:
         reply = records_from(message)

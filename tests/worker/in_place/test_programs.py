@@ -306,6 +306,13 @@ def test_tests_that_cannot_be_loaded_say_why(tmp_path):
     assert "pytest cannot load test_it.py: ModuleNotFoundError" in done.stderr
 
 
+def test_the_verdict_of_a_program_that_exits_has_what_it_printed_last(tmp_path):
+    commit(tmp_path, {"test_it.py": "def test_it(): pass\n", "conftest.py": ""})
+    write(tmp_path, {"conftest.py": "import missing_module\n"})
+    done = orchestrator("ab", "HEAD", "--script", "-m pytest", cwd=tmp_path, expect=3)
+    assert "No module named 'missing_module'" in done.stdout
+
+
 @pytest.mark.slow
 def test_with_no_gpu_tests_are_judged_by_their_kernels_machine_code(tmp_path):
     names = ("same", "other_code", "other_grid", "other_config", "other_operator", "broken")
