@@ -25,6 +25,10 @@ def row_of_a_test(factors):
         ([2, 1, 1], "same"),
         ([2, 2, 0.6, 0.6], "unclear"),
         ([2, 2, 2], "slower"),
+        ([0.7, 0.7, 0.9], "unclear"),
+        ([0.7, 0.7, 0.7, 0.9], "same"),
+        ([0.7, 0.7, 0.7, 2], "unclear"),
+        ([0.7, 0.7, 0.7, 0.7], "faster"),
     ],
 )
 def test_it_is_unchanged_only_if_most_pairs_show_no_slowdown(factors, direction):

@@ -132,6 +132,8 @@ def _judge_by_vote(pairs: Pairs, threshold: float, is_provisional: bool) -> Time
         needed = _AGREEING_IF_TWICE if is_twice and not pairs.is_same_code else _AGREEING_ON_HOST
     # The median of an even split lies between its halves, where it would hide a real slowdown.
     is_level = abs(centre) <= limit and 2 * sum(each > limit for each in ratios) < len(ratios)
+    # Whether a fall is large enough to be called one is not worth more runs of the whole program.
+    is_level |= max(ratios) <= limit and len(ratios) >= _AGREEING_ON_HOST
     direction: Direction = "unclear"
     if len(agreeing) >= max(needed, len(ratios) - len(ratios) // _PAIRS_A_DISSENT):
         direction = "slower" if centre > 0 else "faster"
