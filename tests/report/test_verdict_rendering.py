@@ -140,6 +140,15 @@ def test_a_cause_that_two_benchmarks_share_is_given_under_the_first(form):
     assert "1 cause as in s/f" in text
 
 
+def test_many_added_benchmarks_are_only_counted_in_the_table():
+    added = [verdict(f"g/new{n}/steady", "added", code="added") for n in range(9)]
+    assert "g/new7/steady" in rendered("table", *added[:8])
+    text = rendered("table", verdict("g/old/steady"), *added)
+    assert "regressed: g/old/steady" in text
+    assert "9 benchmarks have added rows" in text
+    assert "g/new" not in text
+
+
 def test_markdown_has_no_empty_column():
     lines = [line for line in rendered("markdown", *sweep()).splitlines() if line.startswith("|")]
     assert lines[0] == "| n | change |"

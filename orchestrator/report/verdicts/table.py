@@ -4,7 +4,7 @@ from orchestrator.analysis.verdicts.verdict import Coverage, Failure, Judgement
 from orchestrator.report.columns import aligned_lines
 from orchestrator.report.verdicts import blocks, coverage, headline, wording
 
-_MOST_QUIET_BENCHMARKS = 8  # more unchanged ones are only counted, so the changes stay in view
+_MOST_QUIET_BENCHMARKS = 8  # more unchanged or added ones are only counted, to keep changes in view
 _LINES_OF_A_SCREEN = 40
 
 
@@ -17,11 +17,15 @@ def as_table(judgement: Judgement) -> str:
     quiet = [f"{wording.one_line(title)}: {said}" for title, said in found.quiet.items()]
     if len(quiet) > _MOST_QUIET_BENCHMARKS:
         quiet = [f"{len(quiet)} benchmarks have only unchanged rows"]
+    shown, added = found.blocks, [each for each in found.blocks if each.labels == "added"]
+    if len(added) > _MOST_QUIET_BENCHMARKS:  # as when a change comes with its tests
+        shown = [each for each in shown if each.labels != "added"]
+        quiet.insert(0, f"{len(added)} benchmarks have added rows, which --format json lists")
     paragraphs = [
         head + headline.warnings(ordered),
         _left_out(judgement.coverage) if judgement.coverage else [],
         *map(_failure, blocks.alike_failures(judgement.failures)),
-        *map(_block, found.blocks),
+        *map(_block, shown),
         quiet,
     ]
     if sum(map(len, paragraphs)) > _LINES_OF_A_SCREEN:  # so the top has scrolled away
