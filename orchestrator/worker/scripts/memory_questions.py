@@ -29,6 +29,8 @@ class MemoryQuestions:
         self._asked: Counter[str] = Counter()
         self._answers: dict[str, Any] = {}
         self._asked_for_free = False
+
+    def watch(self) -> None:
         imports.after("torch", self._wrap)
 
     def repeat(self, earlier_answers: dict[str, Any]) -> None:

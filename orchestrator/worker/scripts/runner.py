@@ -136,6 +136,10 @@ class ScriptRunner:
         in_place.before_main(self._with_hooks)
         imports.after("triton", self._ready_triton)
         self._memory = MemoryQuestions(self._request.memory_answers, self._part_of_sweep)
+        if (
+            self._setup.device != "cpu"
+        ):  # the stand-in's answers are fixed, and for the script alone
+            self._memory.watch()
         if self._request.records == "random draws":
             draws = self.draws = RandomDraws()
             imports.after("torch", lambda _: self._watching.enter_context(draws.recording()))

@@ -177,3 +177,16 @@ def test_sides_that_fill_the_card_get_the_same_sweep_and_their_results_are_compa
     scaled, wrong = rows.values()
     assert scaled["verdict"] == "improved" and wrong["fails"]
     assert "with BASE's output as the reference" in done.stderr
+
+
+def test_with_no_gpu_a_script_can_size_its_sweep_by_the_stand_ins_memory(tmp_path):
+    source = """
+        import torch
+
+        x = torch.ones(8, device="cuda")
+        for fits in [torch.cuda.mem_get_info()[0] // torch.cuda.max_memory_allocated()]:
+            do_bench(lambda: x.neg())
+    """
+    write(tmp_path, {"bench.py": TRITON_HEADER + textwrap.dedent(source)})
+    done = orchestrator("list", "--device", "cpu", "--script", "bench.py", cwd=tmp_path)
+    assert "/fits=1280/" in done.stdout  # an H100's 80 GiB over the fixed peak of 64 MiB
