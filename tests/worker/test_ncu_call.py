@@ -1,0 +1,72 @@
+"""The one warm call that each side marks for Nsight Compute."""
+
+import sys
+import textwrap
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
+
+import pytest
+from helpers.repositories import commit, verdicts
+
+from orchestrator.worker import devices
+from orchestrator.worker.counters import ncu
+
+MARKED = ["wait", "enter new", "enter profile", "call", "wait", "leave profile", "leave new"]
+
+
+@pytest.mark.parametrize(
+    ("variable", "uses_gpu", "expected"),
+    [("1", True, ["prepare", *MARKED]), ("", True, []), ("1", False, [])],
+)
+def test_one_call_is_profiled_and_only_on_request(monkeypatch, variable, uses_gpu, expected):
+    steps = []
+
+    @contextmanager
+    def recorded(name):
+        steps.append(f"enter {name}")
+        yield
+        steps.append(f"leave {name}")
+
+    cuda = SimpleNamespace(
+        nvtx=SimpleNamespace(range=recorded),
+        profiler=SimpleNamespace(profile=lambda: recorded("profile")),
+    )
+    autograd = SimpleNamespace(set_multithreading_enabled=nullcontext)
+    gpu = SimpleNamespace(is_in_use=lambda: uses_gpu, waiter=lambda: lambda: steps.append("wait"))
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, autograd=autograd))
+    monkeypatch.setattr(devices, "current", gpu)
+    monkeypatch.setenv("ORCHESTRATOR_NCU", variable)
+    instance = SimpleNamespace(
+        runtime=SimpleNamespace(setup=SimpleNamespace(side="new")),
+        call=lambda: steps.append("call"),
+    )
+    ncu.count(instance, iter(lambda: steps.append("prepare"), "never"))
+    assert steps == expected
+
+
+LOGS_ITS_RANGES = """\
+    import os, torch
+    from orchestrator import benchmark
+
+    @benchmark
+    def add(b):
+        push, x = torch.cuda.nvtx.range_push, b.randn(1024)
+
+        def logged_push(name):
+            with open(os.environ["RANGES_LOG"], "a") as log:
+                print(name, file=log)
+            return push(name)
+
+        torch.cuda.nvtx.range_push = logged_push
+        b.timed(lambda: x + 1)
+        b.reference(lambda: x + 1)
+"""
+
+
+@pytest.mark.gpu
+def test_each_side_of_a_comparison_marks_a_range_with_its_name(tmp_path):
+    project, log = tmp_path / "project", tmp_path / "ranges.log"
+    commit(project, {"benchgroups/g.py": textwrap.dedent(LOGS_ITS_RANGES)})
+    variables = {"ORCHESTRATOR_NCU": "1", "RANGES_LOG": str(log)}
+    verdicts("ab", "HEAD", "--device", "cuda", "--quick", cwd=project, env=variables)
+    assert sorted(log.read_text().split()) == ["base", "new"]
