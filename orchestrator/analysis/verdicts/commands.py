@@ -61,6 +61,7 @@ def ncu_command(verdict: Verdict) -> str | None:
     if not (ab and re.fullmatch(r"\w+", kernel, re.ASCII)):
         return None
     ncu = ["ncu", "--target-processes", "all", "--profile-from-start", "off", "--nvtx"]
+    ncu += ["--clock-control", "none"]  # or it would lock the clocks of a card that others may use
     # A long name is kept only in part.
     name = f"regex:^{kernel[:_LONGEST_KERNEL]}" if len(kernel) > _LONGEST_KERNEL else kernel
     ncu += ["-k", name, "--set", "full", "-o", kernel[:_LONGEST_KERNEL]]
