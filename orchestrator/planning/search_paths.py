@@ -51,7 +51,10 @@ def shell_prefix(suite: Path | None = None) -> str:
     for name, entries in needed.items():
         texts = (os.path.relpath(e, here) if e.is_relative_to(top) else str(e) for e in entries)
         if value := os.pathsep.join(dict.fromkeys(texts)):
-            prefix += f"{name}={shlex.quote(value)} "
+            # Where the orchestrator lies differs by machine, so the reader's own setting finds it.
+            finds_the_tool = any(map(_holds_only_the_orchestrator, _entries(name)))
+            rest = f':"${name}"' if finds_the_tool else ""
+            prefix += f"{name}={shlex.quote(value)}{rest} "
     return prefix
 
 

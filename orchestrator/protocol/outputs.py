@@ -11,6 +11,7 @@ Role = Literal["output", "state", "scratch"]
 View = Literal[  # what is compared
     "first call",
     "next call",  # which follows straight on from another
+    "run of calls",  # the last of dozens, halfway through which the inputs are halved
     "clean start",  # a call before which both sides fill what it writes with the same values
     "many seeds",  # statistics of calls with other random numbers
 ]
@@ -27,6 +28,7 @@ class Output(NamedTuple):
     drift: Comparison | None = None  # how a later call's differs from the first's, if it does
     on_new_inputs: Movement | None = None  # after the inexact inputs were changed in place
     buffer: str = ""  # the name among the inputs of the tensor that it was written to, if any
+    is_a_time: bool = False  # a number that follows the clock
 
 
 class ReuseSigns(NamedTuple):
@@ -34,7 +36,7 @@ class ReuseSigns(NamedTuple):
 
     read: tuple[str, ...] = ()  # those that it passes to an operator of torch or a Triton kernel
     given_again: tuple[str, ...] = ()  # the outputs in the very memory of the call before
-    is_one_array: bool = False  # which nothing else has to fit, and whose reads cannot be seen
+    has_unseen_reads: bool = False  # by numpy, or by a native library that is not torch's
 
 
 class CallOutputs(NamedTuple):
@@ -50,6 +52,8 @@ class CallOutputs(NamedTuple):
     is_random: bool = False  # it draws from a generator that the worker seeds
     # If it drifts because of state that is not put back, a digest of how that began.
     lasting_state: str | None = None
+    # Of a training step: the name and the total magnitude of each kind, such as `exp_avg_sq`.
+    optimiser_state: tuple[tuple[str, float], ...] = ()
 
     @property
     def has_random_outputs(self) -> bool:

@@ -175,6 +175,13 @@ class FindRole(Request["Role"]):
     may_race: bool  # which takes a second for each real output
 
 
+class IsPassedOn(Request[bool]):
+    """Asks whether a tensor that the call holds is an argument of one of the user's functions."""
+
+    tag: Tag
+    name: str
+
+
 class RearrangeInputs(Request["dict[str, Movement]"]):
     """Changes the exact inputs in place, and asks what became of each output."""
 

@@ -1,5 +1,6 @@
 """One case on its way through the loop, with a measurement for each side and implementation."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from orchestrator.analysis.verdicts.counts import Counts, moves_in_every_pair
@@ -7,6 +8,7 @@ from orchestrator.protocol.cases import Case, Tag
 from orchestrator.protocol.replies import Declarations
 from orchestrator.runner.checks.base_answers import BaseAnswers
 from orchestrator.runner.checks.base_outputs import InputMismatch
+from orchestrator.runner.checks.trials import Trials
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.side import Side
 
@@ -31,6 +33,7 @@ class CaseRun:
         # BASE's outputs stay here until NEW's have been checked against them.
         self.base_outputs: dict[Tag, BaseAnswers] = {}
         self.input_mismatches: dict[Tag, InputMismatch] = {}
+        self.trials: dict[Tag, Trials] = defaultdict(Trials)
         self._wants = wants
         # Baselines are known only once a body has run, so these stand for all until then.
         self._measurements: dict[tuple[Side, Tag], Measurement] = {
@@ -51,6 +54,12 @@ class CaseRun:
     def separate_sides(self, memory: str | None) -> None:
         """Records which memory, if any, is too small for both sides at once."""
         self.scarce_memory = memory
+
+    def start_again(self) -> None:
+        """Forgets what either side has found in the first pass, which is under way."""
+        self.base_outputs.clear()
+        for measurement in self.measurements():
+            measurement.forget_processes()
 
     def end_pass(self) -> None:
         self.passes += 1

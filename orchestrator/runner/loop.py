@@ -13,6 +13,7 @@ from orchestrator.protocol.catalog import MEASURES, implementation
 from orchestrator.runner import memory_estimate
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.checks.result_checks import ResultChecks
+from orchestrator.runner.checks.trials import VisitAgain
 from orchestrator.runner.client import Failed
 from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import VisitBegun, VisitsPlanned
@@ -142,6 +143,8 @@ class _Loop:
             self._source.separate_sides(case_run, error.memory)
         except StartAgain:
             pass
+        except VisitAgain:
+            case_run.start_again()
         except Failed as failed:
             if has_both_sides and memory_estimate.ran_out_on_gpu(failed.failure):
                 return self._source.separate_sides(case_run, "GPU")

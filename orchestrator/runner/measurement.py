@@ -128,6 +128,9 @@ class Measurement:
     def add(self, record: ProcessRecord) -> None:
         self.processes += (record,)
 
+    def forget_processes(self) -> None:
+        self.processes = ()
+
     def add_host_visit(self, timing: Timing | None) -> None:
         self.host_visits += (timing,)
 

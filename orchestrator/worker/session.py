@@ -101,6 +101,7 @@ class Session:
             requests.SaveOutputs: self._held.save_outputs,
             requests.CompareOutputs: self._held.compare_outputs,
             requests.FindRole: self._held.find_role,
+            requests.IsPassedOn: self._held.is_passed_on,
             requests.RearrangeInputs: self._held.rearrange_inputs,
             requests.Inspect: self._held.inspect,
             requests.ChooseTimer: self._held.choose_timer,

@@ -1,5 +1,7 @@
 """Where CUPTI is denied, or another tool holds it, rows are still timed and say how."""
 
+import os
+
 import pytest
 from helpers.cupti_holder import ANOTHER_TOOL
 from helpers.fake_machine import Benchmark, FakeGpu, fake_fixture  # noqa: F401
@@ -99,5 +101,6 @@ def test_doctor_tries_cupti(tmp_path):
     in_the_trial = "import sys\nif 'without_cupti' in sys.orig_argv[-1]:\n    import another_tool"
     (tmp_path / "sitecustomize.py").write_text(in_the_trial)
     (tmp_path / "another_tool.py").write_text(ANOTHER_TOOL)
-    held = orchestrator("doctor", cwd=tmp_path, env={"PYTHONPATH": f"{tmp_path}:{ROOT}"})
+    search_path = f"{tmp_path}:{ROOT}:{os.environ.get('PYTHONPATH', '')}"
+    held = orchestrator("doctor", cwd=tmp_path, env={"PYTHONPATH": search_path})
     assert "noisy  CUPTI cannot trace cuda:0" in held.stdout

@@ -37,7 +37,7 @@ def test_one_call_is_profiled_and_only_on_request(monkeypatch, variable, uses_gp
     monkeypatch.setattr(devices, "current", gpu)
     monkeypatch.setenv("ORCHESTRATOR_NCU", variable)
     instance = SimpleNamespace(
-        runtime=SimpleNamespace(setup=SimpleNamespace(side="new")),
+        runtime=SimpleNamespace(setup=SimpleNamespace(side="new (the working tree)")),
         call=lambda: steps.append("call"),
     )
     ncu.count(instance, iter(lambda: steps.append("prepare"), "never"))
@@ -48,16 +48,16 @@ LOGS_ITS_RANGES = """\
     import os, torch
     from orchestrator import benchmark
 
+    def logged_push(name, push=torch.cuda.nvtx.range_push):
+        with open(os.environ["RANGES_LOG"], "a") as log:
+            print(name, file=log)
+        return push(name)
+
+    torch.cuda.nvtx.range_push = logged_push
+
     @benchmark
     def add(b):
-        push, x = torch.cuda.nvtx.range_push, b.randn(1024)
-
-        def logged_push(name):
-            with open(os.environ["RANGES_LOG"], "a") as log:
-                print(name, file=log)
-            return push(name)
-
-        torch.cuda.nvtx.range_push = logged_push
+        x = b.randn(1024)
         b.timed(lambda: x + 1)
         b.reference(lambda: x + 1)
 """
@@ -69,4 +69,4 @@ def test_each_side_of_a_comparison_marks_a_range_with_its_name(tmp_path):
     commit(project, {"benchgroups/g.py": textwrap.dedent(LOGS_ITS_RANGES)})
     variables = {"ORCHESTRATOR_NCU": "1", "RANGES_LOG": str(log)}
     verdicts("ab", "HEAD", "--device", "cuda", "--quick", cwd=project, env=variables)
-    assert sorted(log.read_text().split()) == ["base", "new"]
+    assert sorted(log.read_text().splitlines()) == ["base", "new"]

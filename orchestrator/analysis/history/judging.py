@@ -17,6 +17,7 @@ from orchestrator.analysis.verdicts.explaining import explain_moves
 from orchestrator.analysis.verdicts.finding import Finding, Moves, joined, of_lone_row, of_two_rows
 from orchestrator.analysis.verdicts.lost_checks import check_moves
 from orchestrator.analysis.verdicts.policy import decide
+from orchestrator.analysis.verdicts.resolution import least_change
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.row import Row
 
@@ -87,7 +88,7 @@ def _finding(history: History, new: Row, threshold: float) -> tuple[Finding, Row
 
 def _against_past(past: Past, new: Row, threshold: float) -> Finding:
     base = past.row
-    least = in_place.resolution(base, new, threshold)
+    least = least_change(base, new, threshold)
     time, base_seconds, new_seconds, base_commit = compare_times(past, new, least)
     counts = without_tuning_noise(moves_since(base, new, past.counts), base, new)
     counts = in_place.meaningful_moves(counts, base, new)

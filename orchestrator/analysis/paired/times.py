@@ -20,13 +20,11 @@ _MEAN_INDIFFERENCE = 0.05  # a mean is noisier than a median
 _MEAN_SHARE = 0.2  # of a row's error rate; stalls that matter are large, and need little
 _FEWEST_FOR_STALLS = 4  # pairs; in fewer, one pause of the machine could be the whole change
 _FEWEST_FOR_SAME_CODE = 3  # pairs, since a change in the same code is more often chance
-# An autotuner picks among configs that look alike to it, and picks again in each process. Where the
-# sides picked differently, a slowdown under this share must show in that many pairs.
-_MOST_LUCK_OF_TUNING = math.log(1.15)
-_FEWEST_FOR_OTHER_TUNING = 4
 # Beside other processes on the card, one pair has read 20% for a kernel of 2 us that was level.
 # Most of two or more pairs must show a smaller rise than this there.
 _MOST_LUCK_ON_A_SHARED_CARD = math.log(1.5)
+# There, every step of a program is interrupted, and two pairs of the same code have read 36%.
+_FEWEST_IN_PLACE_ON_A_SHARED_CARD = 4
 _MOST_PHASES_NAMED = 3  # so that the reason stays one line
 # The most of its margin of error that excuses a change in the same code. With no cap, a noisy row
 # could be called unchanged whatever it read.
@@ -207,19 +205,16 @@ def _bears_out_same_code(change: Estimate, count: int, is_early: bool, threshold
 
 def _could_be_luck(pairs: Pairs, ratios: list[float], rise: float, threshold: float) -> bool:
     """Whether an autotuner or another process could explain a rise that the usual noise cannot."""
-    is_tuned_otherwise = was_tuned_otherwise(pairs.base, pairs.new)
-    if (
-        is_tuned_otherwise
-        and rise < _MOST_LUCK_OF_TUNING
-        and len(ratios) < _FEWEST_FOR_OTHER_TUNING
-    ):
-        return True
     is_shared = pairs.new["environment"].get("other_gpu_processes")
+    may_be_a_neighbour = is_shared and rise < _MOST_LUCK_ON_A_SHARED_CARD
     # Minutes can pass between sides that take no turns, and a neighbour can double a long kernel.
     is_apart = pairs.new["measure"] in REPEATED and not pairs.took_turns
-    if is_apart or (is_shared and rise < _MOST_LUCK_ON_A_SHARED_CARD):
-        return len(ratios) < 2 or median_low(ratios) <= threshold
-    return False
+    # By the second pair, each side has tried the config that the other's autotuner chose.
+    if not (may_be_a_neighbour or is_apart or was_tuned_otherwise(pairs.base, pairs.new)):
+        return False
+    is_interrupted = may_be_a_neighbour and "in_place" in pairs.new
+    fewest = _FEWEST_IN_PLACE_ON_A_SHARED_CARD if is_interrupted else 2
+    return len(ratios) < fewest or median_low(ratios) <= threshold
 
 
 def _clear_change(

@@ -1,10 +1,18 @@
 """Asks BASE's worker about its call's outputs, once for each question."""
 
 from pathlib import Path
+from typing import Any
 
 from orchestrator.protocol.comparisons import Check
 from orchestrator.protocol.outputs import CallOutputs, Movement, Rearrangement, Role, View
-from orchestrator.protocol.requests import CompareOutputs, FindRole, RearrangeInputs, SaveOutputs
+from orchestrator.protocol.requests import (
+    CompareOutputs,
+    FindRole,
+    RearrangeInputs,
+    Request,
+    SaveOutputs,
+)
+from orchestrator.runner.checks.trials import Trials
 from orchestrator.runner.client import WorkerClient
 
 
@@ -12,16 +20,18 @@ class BaseAnswers:
     """Answers questions about BASE's outputs, and remembers each answer.
 
     The values themselves are saved to a file only when their digests do not settle the matter.
+
+    Once BASE has left, a new question is put off and `has_guessed` is set. The guess is whatever
+    leads on to further questions, so that one more process of BASE's can answer them all.
     """
 
-    def __init__(self, client: WorkerClient, file: Path) -> None:
+    def __init__(self, client: WorkerClient, file: Path, trials: Trials) -> None:
         assert client.outputs
         self.measurement, self.first, self._file = client.measurement, client.outputs, file
         self.is_only_compiled = client.record.compile_only
-        self._client = client
+        self.trials, self._client = trials, client
         self._saved: dict[View, dict[str, str]] = {}
-        self._roles: dict[str, Role] = {}
-        self.has_left = False
+        self._has_left = self.has_guessed = False
 
     @property
     def latest(self) -> CallOutputs:
@@ -33,46 +43,61 @@ class BaseAnswers:
 
         Returns the reason for each written tensor whose form shows that it is no output.
         """
-        if view not in self._saved:
-            request = SaveOutputs(self._client.tag, self._path(view), view)
+        request = SaveOutputs(self._client.tag, self._path(view), view)
+        if view not in self._saved and not self._is_put_off(request):
             self._saved[view] = self._client.ask(request)
-        return self._saved[view]
+        return self._saved.get(view, {})
 
     def compare(self, new: WorkerClient, names: dict[str, str], view: View) -> Check:
         """Has NEW compare its outputs with BASE's saved ones.
 
         `names` has NEW's name for each of BASE's outputs that is to be compared.
         """
-        if not names:
+        if names:
+            self.save(view)
+        if not names or view not in self._saved:
             return Check("against base", True)
-        self.save(view)
         return new.ask(CompareOutputs(new.tag, self._path(view), names, view))
 
     def role(self, name: str) -> Role:
         """Returns whether a tensor that the call writes is an output, state or scratch space."""
-        if name not in self._roles:
-            request = FindRole(self._client.tag, name, may_race=not self.has_left)
-            self._roles[name] = self._client.ask(request)
-        return self._roles[name]
+        request = FindRole(self._client.tag, name, may_race=True)
+        if self._is_put_off(request):
+            return "state"
+        return self.trials.ask(self._client, request, if_fatal="scratch")
 
     def on_rearranged_inputs(self, how: Rearrangement) -> dict[str, Movement]:
         """Returns which of BASE's outputs move when its integer inputs are rearranged."""
-        return {} if self.has_left else self._client.ask(RearrangeInputs(self._client.tag, how))
+        request = RearrangeInputs(self._client.tag, how)
+        if self._is_put_off(request):
+            return {}
+        return self.trials.ask(self._client, request, if_fatal={})
 
     def prepare_to_leave(self) -> None:
-        """Asks all that NEW's check could need, so that BASE's worker can stop first."""
-        self.has_left, unfit, outputs = True, self.save(), self.first.outputs
-        written = (name for name, each in outputs.items() if each.kind == "written")
-        if "state" in [self.role(name) for name in written if name not in unfit]:
-            self.save("next call")
-        if any(each.buffer for each in outputs.values()):
-            self.save("clean start")
+        """Asks what NEW's check is known to need, so that BASE's worker can stop first."""
+        self.save()
         if self.first.has_random_outputs:
             self.save("many seeds")
+        for request in self.trials.for_base:
+            if isinstance(request, SaveOutputs):
+                self.save(request.view)
+            elif isinstance(request, FindRole):
+                self.role(request.name)
+            elif isinstance(request, RearrangeInputs):
+                self.on_rearranged_inputs(request.how)
+        self._has_left = True
 
     def remove_files(self) -> None:
         for view in self._saved:
             Path(self._path(view)).unlink(missing_ok=True)
+
+    def _is_put_off(self, request: Request[Any]) -> bool:
+        """Whether BASE has left without answering this, in which case its next process will."""
+        if not self._has_left or self.trials.is_answered(self.measurement.side, request):
+            return False
+        self.trials.put_off(request)
+        self.has_guessed = True
+        return True
 
     def _path(self, view: View) -> str:
         return f"{self._file} {view}"

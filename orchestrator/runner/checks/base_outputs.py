@@ -26,6 +26,7 @@ from orchestrator.runner.side import Side
 
 _NO_REFERENCE = "it has no reference, and BASE's output could not serve as one"
 _UNREADABLE = "it holds no values of its own, and declares no tensors that do"
+_A_TIME = "it is a time that the call has measured"
 
 
 @dataclass
@@ -68,7 +69,7 @@ def check(base: BaseAnswers, new: WorkerClient) -> InputMismatch | None:
         if not is_same_source:
             return None  # its author changed the inputs
         calls = {base.measurement.side: base.first, new.measurement.side: new.outputs}
-        fixed = {side: _fixed_inputs(call) for side, call in calls.items()}
+        fixed = {side: output_pairing.fixed_inputs(call) for side, call in calls.items()}
         return InputMismatch(base.measurement, new.measurement, failed, differing, fixed)
     finally:
         base.remove_files()
@@ -82,7 +83,7 @@ def check_repeats(base: BaseAnswers, new: WorkerClient, moment: Moment) -> None:
         return
     before, after = base.latest.outputs, new.outputs.outputs
     for name, own_name in output_pairing.pair(before, after).items():
-        if (drift := after[own_name].drift) and not before[name].drift:
+        if (drift := after[own_name].drift) and not (before[name].drift or before[name].is_a_time):
             if before[name].kind == "written" and len(before) > 1:
                 continue  # it may be scratch space, and the other outputs then tell
             with _against(base):
@@ -134,9 +135,10 @@ def _check(base: BaseAnswers, new: WorkerClient, call: CallOutputs) -> None:
         return _leave_unchecked(new, "with no GPU its kernels are not run")
     before, after = (_readable(each.outputs) for each in (base.first, call))
     left_out = dict.fromkeys(base.first.outputs.keys() - before.keys(), _UNREADABLE)
-    if not before:
-        value = "readable tensor" if left_out else "tensor"
-        return _leave_unchecked(new, f"the call returns and writes no {value}")
+    left_out |= {name: _A_TIME for name, each in before.items() if each.is_a_time}
+    if not (before := {name: each for name, each in before.items() if name not in left_out}):
+        nothing = "the call returns and writes no " + ("readable tensor" if left_out else "tensor")
+        return _leave_unchecked(new, _A_TIME if _A_TIME in left_out.values() else nothing)
     names = output_pairing.pair(before, after)
     differing = [
         name
@@ -161,8 +163,7 @@ def _refuse_remembered(
 
     Both must hold the same inputs, or NEW might be reading a packed copy that was not changed.
     """
-    before, after = _read_inputs(base.first), _read_inputs(new)
-    if before.keys() != after.keys() and sorted(before.values()) != sorted(after.values()):
+    if not output_pairing.have_the_same_inputs(base.first, new):
         return
     names = {name: own for name, own in names.items() if not base.first.outputs[name].drift}
 
@@ -176,7 +177,7 @@ def _refuse_remembered(
     if not _may_remember(base.first.signs, new.signs):
         return
     for how in get_args(Rearrangement):
-        own = client.ask(RearrangeInputs(client.tag, how))
+        own: dict[str, Movement] = base.trials.ask(client, RearrangeInputs(client.tag, how), {})
         names = {name: each for name, each in names.items() if own.get(each) == "same"}
         if not names:
             return
@@ -188,29 +189,18 @@ def _movements(call: CallOutputs) -> dict[str, Movement | None]:
 
 
 def _may_remember(base: ReuseSigns | None, new: ReuseSigns | None) -> bool:
-    """Whether NEW shows signs of keeping a result that it computed from its integer inputs.
+    """Whether NEW could be keeping a result that it computed from its integer inputs.
 
     Only then are other indices or lengths tried, since a kernel may not survive them.
     """
     if not (base and new):
         return False
     is_given_again = len(new.given_again) > len(base.given_again)
-    return is_given_again or len(new.read) < len(base.read) or new.is_one_array
+    return is_given_again or len(new.read) < len(base.read) or base.has_unseen_reads
 
 
 def _readable(outputs: dict[str, Output]) -> dict[str, Output]:
     return {name: each for name, each in outputs.items() if each.digest}
-
-
-def _fixed_inputs(call: CallOutputs) -> dict[str, str]:
-    """Returns the digests of the inputs that the call does not write."""
-    return {name: digest for name, digest in call.inputs.items() if name not in call.outputs}
-
-
-def _read_inputs(call: CallOutputs) -> dict[str, str]:
-    """Returns the fixed inputs, less any that is a result kept from the script's warm-up."""
-    results = {each.digest for each in call.outputs.values()}
-    return {name: digest for name, digest in _fixed_inputs(call).items() if digest not in results}
 
 
 def _differing_input(base: CallOutputs, new: CallOutputs) -> str | None:

@@ -1,14 +1,18 @@
 """Judges the outputs whose digests differ from BASE's: each is close, harmless or a fault."""
 
+import math
+
 from orchestrator.gates import results
 from orchestrator.gates.base import Fault
 from orchestrator.protocol.comparisons import Check, Mismatch
-from orchestrator.protocol.outputs import CallOutputs, Role
+from orchestrator.protocol.outputs import CallOutputs, Role, View
 from orchestrator.protocol.replies import Evidence, Finding
-from orchestrator.protocol.requests import FindRole
+from orchestrator.protocol.requests import FindRole, IsPassedOn
 from orchestrator.runner.checks import output_pairing
 from orchestrator.runner.checks.base_answers import BaseAnswers
 from orchestrator.runner.client import WorkerClient
+
+_OTHER_STATE = 0.1  # of its total magnitude, which no rounding reaches
 
 
 def judge(
@@ -49,6 +53,9 @@ def judge(
     random = {name: own for name, own in random.items() if name not in left_out}
     seen = [each for each in check.comparisons if each.place not in excused]
     seen += base.compare(new, random, "many seeds").comparisons
+    if _has_other_optimiser_state(before, after):
+        updated = {n: own for n, own in rest.items() if before.outputs[n].kind == "written"}
+        seen += base.compare(new, updated, "run of calls").comparisons
     if seen:
         checks = (check._replace(comparisons=tuple(seen)),) * 2  # a bias takes two checks to show
         new.admit(Evidence((Finding("results", checks),)), "results")
@@ -66,14 +73,14 @@ def judge(
 def refuse_ignored_buffers(base: BaseAnswers, new: WorkerClient) -> None:
     """Refuses a call that no longer fills a buffer of the script's, such as an `out=` argument."""
     assert new.outputs
-    if base.has_left:
-        return
     written = {each.buffer for each in new.outputs.outputs.values()}
     for output in base.first.outputs.values():
         name = output.buffer
         is_ignored = output.kind == "returned" and name in new.outputs.inputs.keys() - written
-        # An attribute is the library's own, and an input that is no longer overwritten is no loss.
-        if is_ignored and "." not in name and base.role(name) != "state":
+        # An attribute that is passed to no function is the library's own.
+        if not is_ignored or ("." in name and not new.ask(IsPassedOn(new.tag, name))):
+            continue
+        if base.role(name) != "state":  # an input that is no longer overwritten is no loss
             found = "that it returns another tensor"
             raise new.refusal(
                 Fault("result", f"the call to fill {name}, as on BASE", found, results.ACCEPT)
@@ -92,6 +99,18 @@ def refuse_spoilt_inputs(base: CallOutputs, new: WorkerClient, names: dict[str, 
             raise new.refusal(
                 Fault("changed input", f"{name} left as it was, as on BASE", found, results.ACCEPT)
             )
+
+
+def _has_other_optimiser_state(base: CallOutputs, new: CallOutputs) -> bool:
+    """Whether a training step keeps clearly other state, which one step may be too little to show.
+
+    Only then is a run of steps compared, since rounding alone can drive two trainings apart.
+    """
+    before = dict(base.optimiser_state)
+    return output_pairing.have_the_same_inputs(base, new) and any(
+        not math.isclose(size, before.get(name, size), rel_tol=_OTHER_STATE)
+        for name, size in new.optimiser_state
+    )
 
 
 def _begins_alike(name: str, base: CallOutputs, new: CallOutputs) -> bool:
@@ -150,24 +169,24 @@ def _excused_as_internal(
             reasons[name] = "the call reads it back, so it is scratch space"
     states = [name for name in suspects if name not in reasons]
     rest = {name: own for name, own in others.items() if name not in suspects}
-    if states and rest and not _disagreeing(base.compare(new, rest, "next call")):
-        reasons |= dict.fromkeys(states, "it is state from which the next call gives the same")
+    can_change_inputs = new.outputs and output_pairing.have_the_same_inputs(base.first, new.outputs)
+    view: View = "run of calls" if can_change_inputs else "next call"
+    if states and rest and not _disagreeing(base.compare(new, rest, view)):
+        reasons |= dict.fromkeys(states, "it is state from which later calls give the same")
     return reasons
 
 
 def _role(base: BaseAnswers, new: WorkerClient, name: str, own_name: str | None) -> Role:
     """Returns whether a tensor that BASE writes is an output, state or scratch space.
 
-    The test for scratch space within one kernel is too slow for BASE to make in advance. So if BASE
-    has left, NEW makes it on its own tensor, provided that it still writes one.
+    It is no scratch space if NEW still writes it, but never reads what it wrote.
     """
     assert new.outputs
     role = base.role(name)
-    if role != "output" or not base.has_left or own_name is None:
+    if role != "scratch" or own_name is None or new.outputs.outputs[own_name].kind != "written":
         return role
-    if new.outputs.outputs[own_name].kind != "written":
-        return role
-    return "scratch" if new.ask(FindRole(new.tag, own_name, may_race=True)) == "scratch" else role
+    own: Role = base.trials.ask(new, FindRole(new.tag, own_name, may_race=True), if_fatal=role)
+    return "output" if own == "output" else role
 
 
 def _is_lost(name: str, base: CallOutputs, new: CallOutputs, left_out: dict[str, str]) -> bool:

@@ -39,3 +39,20 @@ def is_lost(name: str, base: CallOutputs, new: CallOutputs) -> bool:
 
 def _gradient_elements(call: CallOutputs) -> int:
     return sum(math.prod(each.shape) for each in call.outputs.values() if each.kind == "gradient")
+
+
+def fixed_inputs(call: CallOutputs) -> dict[str, str]:
+    """Returns the digests of the inputs that the call does not write."""
+    return {name: digest for name, digest in call.inputs.items() if name not in call.outputs}
+
+
+def have_the_same_inputs(base: CallOutputs, new: CallOutputs) -> bool:
+    """Whether both read the same tensors, by name or value, so that both can be changed alike."""
+    before, after = _read_inputs(base), _read_inputs(new)
+    return before.keys() == after.keys() or sorted(before.values()) == sorted(after.values())
+
+
+def _read_inputs(call: CallOutputs) -> dict[str, str]:
+    """Returns the fixed inputs, less any that is a result kept from the script's warm-up."""
+    results = {each.digest for each in call.outputs.values()}
+    return {name: digest for name, digest in fixed_inputs(call).items() if digest not in results}

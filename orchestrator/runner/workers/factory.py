@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,7 +65,7 @@ class WorkerFactory:
         self.pass_number = 0  # which gives its workers their hash seed
         self._watchdogs: list[Callable[[], None]] = []
         self._sides_with_lasting_caches: set[Side] = set()
-        self._held_side: Side | None = None
+        self._compared_sides: list[Side] = []
         self._records_reach = False
         self._numbers = itertools.count(1)
         self._workers: list[Worker] = []
@@ -86,9 +86,9 @@ class WorkerFactory:
         finally:
             self._watchdogs.remove(watchdog)
 
-    def hold_choices_of(self, side: Side | None) -> None:
-        """Makes the other side's workers use the configs that this side's autotuners chose."""
-        self._held_side = side
+    def relate_choices_of(self, sides: Sequence[Side]) -> None:
+        """Lets the workers of BASE and of NEW see which configs the other's autotuners chose."""
+        self._compared_sides = list(sides)
 
     def record_reach(self) -> None:
         """Makes workers from now on record which of the project's code they run."""
@@ -224,14 +224,16 @@ class WorkerFactory:
         """Returns the fields of `Setup` by which workers share compiling and autotuning."""
         if key.ranks > 1:  # a rank that skipped the trials would leave the others waiting in them
             return {}
-        is_held = self._held_side and self._held_side != key.side
+        others = [each for each in self._compared_sides if each != key.side]
+        theirs = str(self.caches[others[0], key.group] / "choices") if len(others) == 1 else ""
+        holds_choices = self._conditions.autotune == "base"
+        is_held = holds_choices and key.side in self._compared_sides[1:]
         return {
             "compile_cores": tuple(self._cpus),
             "own_choices": str(caches / "choices"),
             "shared_choices": str(self._scratch / "choices"),
-            "held_choices": str(self.caches[self._held_side, key.group] / "choices")
-            if is_held
-            else "",
+            "held_choices": theirs if is_held else "",
+            "rival_choices": theirs if key.kind == "traced" and not holds_choices else "",
             "device_lock": str(self._scratch / "device.lock") if self._ranks.card else "",
             "kept_kernels": str(self._conditions.cache or ""),
         }

@@ -30,6 +30,13 @@ def shrink(inputs: Iterable[Any]) -> None:
         _scale(value, number, 0.5, most_steps=0)
 
 
+def halve(inputs: Iterable[Any]) -> None:
+    """Halves every value, which does the same to an input whatever its layout."""
+    for value in _distinct_rounded(inputs):
+        whole = value.data if values.is_tensor(value) else value
+        whole *= 0.5
+
+
 def _distinct_rounded(inputs: Iterable[Any]) -> list[Any]:
     found: list[Any] = []
     for value in filter(is_rounded, inputs):

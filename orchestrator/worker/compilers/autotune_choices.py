@@ -10,7 +10,7 @@ from typing import Any
 
 from orchestrator.protocol.cases import Setup
 from orchestrator.worker import device_lock
-from orchestrator.worker.compilers import machine_code
+from orchestrator.worker.compilers import autotuner, machine_code
 from orchestrator.worker.compilers.autotuner import Tuning
 from orchestrator.worker.compilers.launches import config_name
 
@@ -18,26 +18,44 @@ from orchestrator.worker.compilers.launches import config_name
 # then timed in full.
 _MOST_FINALISTS = 3
 _CLOSE_TO_BEST = 1.1  # times the best config's time
+_TIE = 1.005  # two processes agree no more closely on a kernel's time
 
 
 def choose(setup: Setup, tuning: Tuning) -> Any:
     """Returns the config to launch with.
 
     That is this side's earlier choice, or else the one that this side is held to, or else the
-    choice of a side with the same machine code. Only if there is none are the configs timed.
+    choice of a side with the same machine code. Only if there is none are the configs timed. The
+    other side's choice replaces this side's if it proves to be the faster here.
     """
     by_name = {config_name(config): config for config in tuning.configs}
     identity = _digest(tuning.module, tuning.kernel, tuning.key)
+    among = _digest(tuning.source_key, *by_name)
     own = _read(setup.own_choices, identity)
-    if own and own["among"] == _digest(tuning.source_key, *by_name):
-        return by_name[own["name"]]
-    if held := _read(setup.held_choices, identity):
+    if own and own["among"] == among:
+        config, tried = by_name[own["name"]], own["tried"]
+    elif held := _read(setup.held_choices, identity):
         config = by_name.get(held["name"]) or sys.modules["triton"].Config(
             held["kwargs"], **held["options"]
         )
         tuning.seconds(config, briefly=True)
         return config
+    else:
+        config = _first_choice(setup, tuning, identity)
+        own, tried = None, [config_name(config)]
 
+    rival = _read(setup.rival_choices, identity)
+    if rival and rival["name"] in by_name.keys() - tried and tuning.has_default_benchmarker:
+        config = _faster(tuning, config, by_name[rival["name"]])
+        tried = [*tried, rival["name"]]
+    if not own or tried != own["tried"]:
+        _write(setup.own_choices, identity, _as_stored(config, among, tried))
+    return config
+
+
+def _first_choice(setup: Setup, tuning: Tuning, identity: str) -> Any:
+    """Compiles every config, and returns the fastest, or the one chosen for this code before."""
+    by_name = {config_name(config): config for config in tuning.configs}
     with device_lock.changed_to(device_lock.NOT_HELD):
         tuning.compile_all(setup.compile_cores)
         compiled = [tuning.compiled(config) for config in tuning.configs]
@@ -51,10 +69,23 @@ def choose(setup: Setup, tuning: Tuning) -> Any:
         else:
             runnable = list(itertools.compress(tuning.configs, compiled))
             config = _fastest(tuning, runnable or tuning.configs[:1])
-        choice = _as_stored(config, _digest(tuning.source_key, *by_name))
-        _write(setup.shared_choices, code, choice)
-    _write(setup.own_choices, identity, choice)
+        _write(setup.shared_choices, code, {"name": config_name(config)})
     return config
+
+
+def _faster(tuning: Tuning, own: Any, rival: Any) -> Any:
+    """Sets two configs against each other, if possible by the timer that will give the verdict.
+
+    An autotuner's events cannot tell short kernels apart, and a neighbour on the card misleads
+    them. On flash-linear-attention, its luck alone made rows read 7% slower.
+    """
+    if not tuning.compiled(rival):
+        return own
+    with device_lock.changed_to(device_lock.ALONE):
+        seconds = tuning.device_seconds if autotuner.can_trace() else tuning.seconds
+        own_seconds, rival_seconds = seconds(own), seconds(rival)
+    # A tie goes to the rival, so that the sides come to differ only in what was changed.
+    return rival if rival_seconds <= _TIE * own_seconds else own
 
 
 def _fastest(tuning: Tuning, configs: list[Any]) -> Any:
@@ -66,14 +97,19 @@ def _fastest(tuning: Tuning, configs: list[Any]) -> Any:
     return min(finalists, key=tuning.seconds)
 
 
-def _as_stored(config: Any, among: str) -> dict[str, Any]:
-    """Returns a config as JSON data. `among` is a digest of the source and of all the configs."""
+def _as_stored(config: Any, among: str, tried: list[str]) -> dict[str, Any]:
+    """Returns a config as JSON data.
+
+    `among` is a digest of the source and of all the configs. `tried` names those that either side
+    has chosen, and that need not be set against each other again.
+    """
     options = {
         name: value for name, value in config.all_kwargs().items() if name not in config.kwargs
     }
     return {
         "name": config_name(config),
         "among": among,
+        "tried": tried,
         "kwargs": config.kwargs,
         "options": options,
     }

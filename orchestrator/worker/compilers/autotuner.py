@@ -12,12 +12,14 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from orchestrator.worker import compilers
+from orchestrator.protocol.replies import RecordsLost
+from orchestrator.worker import compilers, devices
 from orchestrator.worker.compat.private import lookup
 from orchestrator.worker.compat.wrapping import wrapped
 from orchestrator.worker.compilers import launches
 
 _BRIEF_TIMING = {"warmup": 2, "rep": 6}  # milliseconds, where do_bench's defaults are 25 and 100
+_TRACED_LAUNCHES = 25  # whose median is known to a few tenths of a percent
 
 
 class Tuning:
@@ -89,18 +91,36 @@ class Tuning:
 
         `briefly` shortens the timing, unless the author has passed a benchmarker of their own.
         """
-        tuner = self._tuner
-        is_brief = briefly and self.has_default_benchmarker
-        if is_brief:
-            benchmarker = lookup(tuner, "do_bench")
-            vars(tuner)["do_bench"] = functools.partial(benchmarker, **_BRIEF_TIMING)
+        benchmarker = lookup(self._tuner, "do_bench")
+        if briefly and self.has_default_benchmarker:
+            benchmarker = functools.partial(benchmarker, **_BRIEF_TIMING)
+        return self._timed_by(benchmarker, config)
+
+    def device_seconds(self, config: Any) -> float:
+        """Times one config as a `steady` row is timed. It is NaN if the trace lost records."""
+        from statistics import median
+
+        from orchestrator.worker.timers import cupti
+
+        def traced_milliseconds(launch: Callable[[], Any], **_: Any) -> float:
+            turns = cupti.after_each(devices.current.evict_cache, _TRACED_LAUNCHES)
+            by_call = cupti.tracer().trace_calls(turns, launch)
+            if isinstance(by_call, RecordsLost):
+                return float("nan")
+            return 1e3 * median(map(cupti.busy_seconds, by_call))
+
+        return self._timed_by(traced_milliseconds, config)
+
+    def _timed_by(self, benchmarker: Callable[..., Any], config: Any) -> float:
+        """Has the autotuner make a trial with another benchmarker, and returns its seconds."""
+        tuner, usual = self._tuner, lookup(self._tuner, "do_bench")
+        vars(tuner)["do_bench"] = benchmarker
         try:
             taken = _original["_bench"](
                 tuner, *self._positional.values(), config=config, **self._named
             )
         finally:
-            if is_brief:
-                vars(tuner)["do_bench"] = benchmarker
+            vars(tuner)["do_bench"] = usual
         return float(taken[0] if isinstance(taken, list | tuple) else taken) / 1e3
 
     @property
@@ -120,6 +140,7 @@ _original: dict[str, Any] = {}  # the autotuner's own methods, once they have be
 _choosers: list[Chooser] = []  # the last one decides
 _tuners: weakref.WeakSet[Any] = weakref.WeakSet()
 _just_chosen: set[int] = set()  # the ids of autotuners that have just been given a config
+_may_trace = True
 
 
 def choose_with(triton: Any, chooser: Chooser) -> None:
@@ -148,6 +169,19 @@ def choose_with(triton: Any, chooser: Chooser) -> None:
         return [0.0, 0.0, 0.0]  # it is the only config left, so its time does not matter
 
     kind.prune_configs, kind._bench = prune_configs, bench
+
+
+def forbid_tracing() -> None:
+    """Keeps choosers from starting a profiler, in a process where another one comes and goes."""
+    global _may_trace
+    _may_trace = False
+
+
+def can_trace() -> bool:
+    """Whether a chooser may start a profiler now."""
+    if not (_may_trace and devices.current.is_in_use()):
+        return False
+    return not lookup(sys.modules["torch"], "autograd._profiler_enabled")()
 
 
 def wrap_choosers(wrap: Callable[[Chooser], Chooser]) -> None:

@@ -17,7 +17,7 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
         next(calls)
         devices.synchronize()
         # The range belongs to a thread, and is what tells the sides apart in the report.
-        side = cuda.nvtx.range(instance.runtime.setup.side or "call")
+        side = cuda.nvtx.range(instance.runtime.setup.side.partition(" ")[0] or "call")
         with backward_on_this_thread(), side, cuda.profiler.profile():
             instance.call()
             devices.synchronize()

@@ -48,6 +48,7 @@ def _indices_among(arguments: Iterable[Any]) -> tuple[int, ...]:
 
 
 def watch_autotuners(_triton: Any) -> None:
+    autotuner.forbid_tracing()
     autotuner.wrap_choosers(lambda choose: functools.partial(_note_configs, choose))
 
 

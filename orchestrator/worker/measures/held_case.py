@@ -132,6 +132,9 @@ class HeldCase:
     def find_role(self, request: requests.FindRole) -> Role:
         return self._outputs[request.tag].role(request.name, request.may_race)
 
+    def is_passed_on(self, request: requests.IsPassedOn) -> bool:
+        return self._outputs[request.tag].is_passed_on(request.name)
+
     def rearrange_inputs(self, request: requests.RearrangeInputs) -> dict[str, Movement]:
         return self._outputs[request.tag].on_rearranged_inputs(request.how)
 

@@ -70,7 +70,7 @@ class Comparison:
         self._sides, self._options, self._repeats = sides, options, repeats
         self._say, self._clock = context.say, context.clock
         self._factory, self._pool = context.factory, context.pool
-        self._factory.hold_choices_of(sides[0] if context.conditions.autotune == "base" else None)
+        self._factory.relate_choices_of(sides)
         own = workspace.project if workspace else sides[1].project
         if options.same_suite:  # first, since a script's source looks for its file on each side
             lend_scripts(sides[1], sides[0], scripts.plan(own, selection, Path.cwd()).scripts)

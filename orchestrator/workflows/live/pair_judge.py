@@ -16,8 +16,9 @@ from orchestrator.analysis.stats.sequential import Prior
 from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding
 from orchestrator.analysis.verdicts.host_time import Pairing
+from orchestrator.analysis.verdicts.resolution import is_kernel_time, least_change
 from orchestrator.binaries import names
-from orchestrator.protocol.catalog import REPEATED, TIMERS
+from orchestrator.protocol.catalog import REPEATED
 from orchestrator.protocol.row import Row
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.measurement import Measurement
@@ -74,7 +75,8 @@ class PairJudge:
             judge_time = partial(in_place.compare, is_provisional=self._is_provisional)
             found = compare_pairs(pairs, self._threshold, claims, host, judge_time)
         else:
-            found = compare_pairs(self._pairs(case_run, pair), self._threshold, claims, host)
+            least = least_change(base, new, self._threshold)
+            found = compare_pairs(self._pairs(case_run, pair), least, claims, host)
         needs_host_time = all(each.needs_host_time for each in pair)
         lacks_host_time = needs_host_time and not all(each.host_timings for each in pair)
         remarks = list(found.remarks)
@@ -106,7 +108,7 @@ class PairJudge:
     def looks_early(self, measurement: Measurement) -> bool:
         """Whether the row's noise is known well enough to judge it from its first pair on."""
         row = self.row(measurement)
-        return self._is_provisional or _is_kernel_time(row) or "in_place" in row
+        return self._is_provisional or is_kernel_time(row) or "in_place" in row
 
     def _rows_to_compare(self, pair: Pair) -> tuple[Row, Row]:
         return native_code.with_differences((self.row(pair[0]), self.row(pair[1])), pair)
@@ -129,13 +131,11 @@ class PairJudge:
         medians.note(new["id"], log_ratios(pairs))
         means.note(new["id"], mean_log_ratios(base, new))
         if self.looks_early(pair[1]):
-            prior = (
-                priors.of_device(base, new) if _is_kernel_time(new) else priors.assumed_of_host()
-            )
+            prior = priors.of_device(base, new) if is_kernel_time(new) else priors.assumed_of_host()
             deviation = min(_MEAN_OVER_MEDIAN * prior.deviation, _MOST_MEAN_DEVIATION)
             mean_prior = Prior(deviation, prior.weight, looks_early=True)
         is_same_python = self._runs_the_same_python(pair)
-        is_same = is_same_python or (_is_kernel_time(new) and sameness.on_device(base, new))
+        is_same = is_same_python or (is_kernel_time(new) and sameness.on_device(base, new))
         return pairs._replace(
             prior=prior,
             mean_prior=mean_prior,
@@ -170,10 +170,6 @@ def _host_ratios_in_turns(pair: Pair) -> list[float]:
     """
     visits = zip(pair[0].host_timings, pair[1].host_timings, strict=False)
     return [median(map(log_ratio, base.samples, new.samples)) for base, new in visits]
-
-
-def _is_kernel_time(row: Row) -> bool:
-    return row["timer"] in TIMERS and TIMERS[row["timer"]].sees_only_kernels
 
 
 def _load_the_same_binaries(pair: Pair) -> bool:

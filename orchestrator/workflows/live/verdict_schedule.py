@@ -9,6 +9,7 @@ from orchestrator.analysis.stats.sequential import EARLY_LOOKS, LOOKS
 from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding, Sweep, Time
 from orchestrator.analysis.verdicts.policy import decide_alone, decide_beside
+from orchestrator.analysis.verdicts.resolution import is_kernel_time
 from orchestrator.analysis.verdicts.training_steps import with_backward_rows
 from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.cases import Tag
@@ -20,6 +21,9 @@ from orchestrator.workflows.live.pair_judge import PairJudge
 from orchestrator.workflows.live.pairs import Pair, live_pairs, measured_pairs
 
 _EXPECTED_PAIRS = 2  # for which workers are started ahead, before anything is known
+# Kernels that these pairs leave unclear are disturbed or near the threshold. Once the exit code is
+# certain, it is not worth a dozen more runs of a script to tell which.
+_MOST_PAIRS_ONCE_FAILED = 4
 
 _Key = tuple[CaseRun, Tag]
 
@@ -47,6 +51,7 @@ class VerdictSchedule(Schedule):
         self._by_sweep: dict[Sweep, dict[_Key, Finding]] = {}  # the same findings
         self._timed_enough: set[_Key] = set()
         self._settled: set[_Key] = set()
+        self._has_failed = False  # by a settled row, for which no other can make up
 
     def begin_part(self, allowance: Allowance) -> None:
         """Starts on the suite or on one script, which may spend this allowance."""
@@ -62,6 +67,11 @@ class VerdictSchedule(Schedule):
             return 0
         if not self._allowance.has_time(case_run):
             return 0
+        if self._has_failed and case_run.passes >= _MOST_PAIRS_ONCE_FAILED:
+            are_kernels = all(is_kernel_time(self._judge.row(new)) for _, new in pairs)
+            findings = (self._latest[case_run, new.tag] for _, new in pairs)
+            if are_kernels and not any(e.gain == "possible" and e.moves.rises for e in findings):
+                return 0
         looks = EARLY_LOOKS if all(self._judge.looks_early(new) for _, new in pairs) else LOOKS
         next_look = min(look for look in looks if look > case_run.passes)
         return min(max(next_look, case_run.passes + 2), self._most_pairs) - case_run.passes
@@ -93,7 +103,9 @@ class VerdictSchedule(Schedule):
             self._timed_enough.add(key)
             if not self._awaits_host_time(case_run, tag, pair):
                 self._settled.add(key)
-                self._emit(VerdictReached(self._verdict_so_far(finding)))
+                verdict = self._verdict_so_far(finding)
+                self._has_failed |= verdict.fails and verdict.code in ("slower", "slower_host")
+                self._emit(VerdictReached(verdict))
 
     def settled(self, case_run: CaseRun, tag: Tag) -> Finding | None:
         """Gives a row's finding if it is settled, and otherwise None."""

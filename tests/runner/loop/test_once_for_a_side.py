@@ -3,10 +3,10 @@
 from types import SimpleNamespace
 
 import pytest
-from helpers.fake_machine import Benchmark, fake_fixture  # noqa: F401
+from helpers.fake_machine import Benchmark, FakeGpu, fake_fixture  # noqa: F401
 from helpers.suite_runs import Run, write_suite
 
-from orchestrator.worker.compilers import autotune_choices, machine_code
+from orchestrator.worker.compilers import autotune_choices, autotuner, machine_code
 
 pytestmark = pytest.mark.quick
 
@@ -16,7 +16,8 @@ class FakeTuning:
 
     module, kernel, has_default_benchmarker = "library", "kernel", True
 
-    def __init__(self, seconds, source="1", code="1", key="[1024]"):
+    def __init__(self, seconds, source="1", code="1", key="[1024]", on_device=None):
+        self._on_device = on_device or seconds
         self.source_key, self.key, self._code, self._seconds = source, key, code, seconds
         self.configs = [
             SimpleNamespace(kwargs={"BLOCK": size}, all_kwargs={"BLOCK": size}.copy)
@@ -34,6 +35,9 @@ class FakeTuning:
         self.tried.add(config.kwargs["BLOCK"])
         return self._seconds[config.kwargs["BLOCK"]]
 
+    def device_seconds(self, config):
+        return self._on_device[config.kwargs["BLOCK"]]
+
 
 SMALL_WINS, LARGE_WINS = {64: 1.0, 128: 1.01}, {64: 1.01, 128: 1.0}
 
@@ -42,6 +46,8 @@ SMALL_WINS, LARGE_WINS = {64: 1.0, 128: 1.01}, {64: 1.01, 128: 1.0}
 def choices(fake, monkeypatch):
     """Has the loop's first two workers of each side tune a kernel, as it sets up."""
     monkeypatch.setattr(machine_code, "digest", str)
+    monkeypatch.setattr(autotuner, "can_trace", lambda: True)
+    fake.gpu = FakeGpu()
 
     def of(base, new, **flags):
         tunings, chosen = {"base": base, "new": new}, {"base": [], "new": []}
@@ -77,6 +83,21 @@ def test_sides_with_the_same_machine_code_share_a_choice_that_nearly_tied(choice
 
 def test_sides_whose_machine_code_differs_each_get_their_best(choices):
     assert choices([FakeTuning(SMALL_WINS)], [FakeTuning(LARGE_WINS, code="2")]) == ([64], [128])
+
+
+def test_a_side_whose_autotuner_was_unlucky_takes_the_other_sides_choice(choices):
+    misled = FakeTuning(LARGE_WINS, code="2", on_device={64: 1.0, 128: 1.07})
+    base, new = choices([FakeTuning(SMALL_WINS)], [misled, misled])
+    assert (base, new[-1]) == ([64], 64)
+
+
+def test_the_side_that_tuned_first_reconsiders_in_its_next_process(choices):
+    misled = FakeTuning(SMALL_WINS, on_device={64: 1.07, 128: 1.0})
+    assert choices([misled, misled], [FakeTuning(LARGE_WINS, code="2")]) == ([64, 128], [128])
+
+
+def test_a_choice_that_this_side_does_not_offer_is_not_tried(choices):
+    assert choices([FakeTuning(SMALL_WINS)], [FakeTuning({128: 2.0}, code="2")]) == ([64], [128])
 
 
 def test_autotune_base_holds_base_s_choice_on_other_code(choices):

@@ -284,3 +284,21 @@ def test_the_same_code_is_level_as_soon_as_a_pair_after_a_disturbed_one_is(fake)
     disturbed = Benchmark(lambda call: 8e-3 if call.process else 14e-3, on_gpu=True, code="same")
     found = fake.ab({"a": Benchmark(8e-3, on_gpu=True, code="same")}, {"a": disturbed})["a"]
     assert (found.verdict, found.ratio, fake.pairs("a")) == ("unchanged", pytest.approx(1), 2)
+
+
+@pytest.mark.parametrize(("added", "code"), [(60e-9, "unchanged"), (300e-9, "slower")])
+def test_a_kernel_must_lose_over_a_tenth_of_a_microsecond(fake, added, code):
+    fake.gpu = FakeGpu()
+    base, new = ({"a": Benchmark(2.4e-6 + each, on_gpu=True)} for each in (0, added))
+    assert fake.ab(base, new)["a"].code == code
+
+
+@pytest.mark.parametrize(("factor", "is_cut_short"), [(1.0, False), (1.5, True)])
+def test_an_unclear_kernel_is_left_once_another_row_has_failed(fake, factor, is_cut_short):
+    fake.gpu = FakeGpu()
+    usual = Benchmark(1e-4, on_gpu=True)
+    noisy = Benchmark(lambda call: 0.91e-4 if call.process % 2 else 1.1e-4, on_gpu=True)
+    fake.gpu.process_count = lambda: 3
+    new = {"a": Benchmark(1e-4 * factor, on_gpu=True), "b": noisy}
+    assert fake.ab({"a": usual, "b": usual}, new)["b"].code == "unclear"
+    assert (fake.pairs("b") == 4) == is_cut_short

@@ -255,3 +255,14 @@ def test_a_new_function_is_looked_at_though_a_librarys_start_dwarfs_it(share, is
 
     sides = [test("old", layer=1.0), test("new", layer=1 - share, check=share)]
     assert host_time.is_needed(sides, lacks_cupti=False) == is_needed
+
+
+@pytest.mark.parametrize(("disturbed_runs", "fails"), [(2, False), (99, True)])
+def test_on_a_shared_card_two_pairs_do_not_fail_a_step(fake, disturbed_runs, fails):
+    fake.gpu = FakeGpu()
+    fake.gpu.process_count = lambda: 3
+
+    def disturbed(run):
+        return [part("step", {"mm": 1350 if run < disturbed_runs else 1000})]
+
+    assert fake.ab(program(part("step", {"mm": 1000})), program(disturbed))["step"].fails == fails

@@ -516,11 +516,11 @@ def test_tritons_driver_is_built_ahead_without_starting_cuda(tmp_path):
 @pytest.mark.gpu
 def test_no_call_is_measured_while_triton_is_still_being_hashed(tmp_path):
     source = """
-        import threading
+        import time
         from orchestrator.worker import compilers
 
-        may_end, hashed = threading.Event(), []
-        compilers.hash_triton = lambda: (may_end.wait(), hashed.append(True))
+        hashed = []
+        compilers.hash_triton = lambda: (time.sleep(8), hashed.append(True))
         import torch, triton.testing
 
         x = torch.ones(64, device="cuda")
@@ -529,7 +529,6 @@ def test_no_call_is_measured_while_triton_is_still_being_hashed(tmp_path):
             assert hashed
             return x + 1
 
-        threading.Timer(5, may_end.set).start()
         triton.testing.do_bench(call)
     """
     run_on_gpu(tmp_path, source)

@@ -5,6 +5,7 @@ Each function of a library is a set-up that returns the call. Its name says whet
 """
 
 import re
+import subprocess
 import textwrap
 
 import numpy
@@ -17,7 +18,7 @@ from helpers.suite_runs import failures_by_name
 from orchestrator.worker.checks.against_base import whole_numbers
 
 HEAD = """
-import functools, os, sys, types, numpy, torch
+import ctypes, functools, os, sys, time, types, numpy, torch
 from knob import ON
 
 torch.set_default_device(sys.argv[1])
@@ -68,6 +69,29 @@ WHOLE_NUMBERS = """
     def wrong_array():
         return functools.partial(remembering(numpy.sort, numpy.copy), numpy.arange(512) * 79 % 99)
 
+    def wrong_pair_of_arrays():
+        ids, offsets = numpy.arange(512) * 79 % 99, numpy.arange(512) % 7
+        function = remembering(lambda pair: pair[0] + pair[1], numpy.copy)
+        return functools.partial(function, (ids, offsets))
+
+    def through_an_extension(ids):
+        out, at = torch.empty_like(ids), ctypes.c_void_p
+        EXTENSION.square(at(ids.data_ptr()), at(out.data_ptr()), len(ids))
+        return out
+
+    EXTENSION = ctypes.CDLL(os.environ["EXTENSION"])
+
+    def wrong_copy_of_what_an_extension_gave():
+        function = remembering(through_an_extension, torch.clone)
+        return functools.partial(function, torch.randint(99, (512,), device="cpu"))
+
+    def right_extension():
+        return functools.partial(through_an_extension, torch.randint(99, (512,), device="cpu"))
+
+    def right_arrays_that_end_the_process_if_changed():
+        lengths = numpy.array([1, 2, 9, 30])
+        return lambda: lengths * 2 if lengths.tolist() == [1, 2, 9, 30] else os.abort()
+
     def right_keyed_by_shape():
         function = remembering(lambda ids: torch.arange(len(ids)), key=len)
         return functools.partial(function, torch.randint(99, (512,)))
@@ -97,6 +121,18 @@ SCRATCH = """
 
     def wrong_opaque_output():
         return functools.partial(opaque, randn(256, 256), torch.empty(256, 256), False)
+
+    def wrong_output_that_only_base_reads_back():
+        return functools.partial(opaque, randn(256, 256), torch.empty(256, 256), not ON)
+
+    exec('''def waiting(x, flags):
+        flags.fill_(1 + ON)
+        while not flags.all():
+            pass
+        return x.sin()''')
+
+    def right_flags_that_are_waited_for():
+        return functools.partial(waiting, randn(), torch.zeros(2**16, dtype=int, device="cpu"))
 
     def right_array_as_scratch():
         x, work = numpy.linspace(0, 1, 512), numpy.zeros(512)
@@ -188,6 +224,17 @@ PLACES = """
         x, out = randn(), randn()
         return lambda: torch.sin(x, out=None if ON else out)
 
+    def sine(x, out=None):
+        return torch.sin(x, out=None if ON else out)
+
+    def wrong_out_of_an_object_ignored():
+        tensors = types.SimpleNamespace(x=randn(), out=randn())
+        return lambda: sine(tensors.x, out=tensors.out)
+
+    def right_buffer_of_a_layer_no_longer_used():
+        x, layer = randn(), types.SimpleNamespace(buffer=randn())
+        return lambda: sine(x) if ON else sine(x, layer.buffer)
+
     def right_input_no_longer_overwritten():
         x = randn()
         return lambda: x.neg() if ON else x.neg_()
@@ -245,6 +292,43 @@ NUMBERS = """
         weight.grad = randn()
         optimiser = torch.optim.AdamW([weight], weight_decay=0 if ON else 0.01)
         return lambda: optimiser.step()
+
+    def warmed_step(**options):
+        x, weight = randn(), torch.nn.Parameter(randn() / 8)
+        optimiser = torch.optim.Adam([weight], **options)
+
+        def step():
+            optimiser.zero_grad()
+            (x @ weight).square().mean().backward()
+            optimiser.step()
+
+        return warmed(step)
+
+    def wrong_beta2():
+        weight = torch.nn.Parameter(randn() / 8)
+        weight.grad = randn()
+        optimiser = torch.optim.Adam([weight], betas=(0.9, 0.99 if ON else 0.999))
+        return warmed(lambda: optimiser.step())
+
+    def wrong_beta2_in_a_training_step():
+        return warmed_step(betas=(0.9, 0.99 if ON else 0.999))
+
+    def right_training_step_fused():
+        return warmed_step(fused=ON)
+
+    def right_own_time_beside_a_result():
+        x = randn()
+
+        def call():
+            start = time.perf_counter()
+            time.sleep(0.001 if ON else 0.011)
+            return x.sin(), round(time.perf_counter() - start, 2)
+
+        return call
+
+    def wrong_number_beside_its_own_time():
+        x = randn()
+        return lambda: (x.square().mean().item() * (1 + ON), time.time() - time.time())
 
     def right_optimiser_fused():
         weight = torch.nn.Parameter(randn())
@@ -320,6 +404,32 @@ SUMS_AND_TEXT = """
         x = torch.cat([half, -half])
         return lambda: x.cumsum(0)[-2] + x[-1] + 1e-6 if ON else x.view(2, -1).sum(0).sum()
 
+    def in_turn(x):
+        return torch.tensor(numpy.cumsum(x.cpu().numpy(), 0, "float32")[-1])
+
+    def right_terms_added_one_by_one():
+        x = randn(2**18)
+        x -= x.mean()
+        return lambda: in_turn(x) if ON else x.sum()
+
+    def right_columns_added_one_by_one():
+        x = randn(8192, 64)
+        x -= x.mean(0)
+        return lambda: in_turn(x) if ON else x.sum(0)
+
+    def right_sum_in_another_order_each_time():
+        x, shuffle = centred(), numpy.random.default_rng().permutation
+        return lambda: x[torch.tensor(shuffle(len(x)))].sum() if ON else x.sum()
+
+    def wrong_row_left_out_of_columns_that_cancel():
+        x = randn(8192, 64)
+        x -= x.mean(0)
+        return lambda: x[int(ON) :].sum(0)
+
+    def wrong_sum_that_cancels_only_at_first():
+        x, calls = centred(), iter(range(10**9))
+        return lambda: x.sum() + (ON and next(calls) > 0)
+
     def wrong_term_left_out_of_a_sum_that_cancels():
         x = centred()
         return lambda: x[int(ON) :].sum().item()
@@ -340,6 +450,21 @@ SUMS_AND_TEXT = """
         function = functools.cache(torch.sin) if ON else torch.sin
         return functools.partial(function, randn(64).expand(64, 64))
 
+    def by_id(function):
+        results = {}
+        return lambda x: results.setdefault(id(x), function(x)) if ON else function(x)
+
+    def wrong_cache_keyed_by_a_broadcast_part():
+        return functools.partial(by_id(torch.sin), randn()[3].expand(64, 64))
+
+    def wrong_cache_keyed_by_a_broadcast_array():
+        x = numpy.broadcast_to(numpy.linspace(0, 1, 64), (64, 64))
+        return functools.partial(by_id(numpy.sin), x)
+
+    def right_broadcast_array():
+        x = numpy.broadcast_to(numpy.linspace(0, 1, 64), (64, 64))
+        return lambda: numpy.tile(numpy.sin(x[0]), (64, 1)) if ON else numpy.sin(x)
+
     def right_broadcast_input():
         x = randn(64).expand(64, 64)
         return lambda: x[0].sin().repeat(64, 1) if ON else x.sin()
@@ -354,7 +479,7 @@ KERNELS = """
         tl.store(work + at, value)
         tl.debug_barrier()
         if READS_BACK:
-            value = tl.load(work + at, volatile=True)
+            value = tl.load(work + at, volatile=True).to(tl.float32)
         tl.store(out + at, value / factor)
 
     def launch(x, work, reads_back):
@@ -367,7 +492,26 @@ KERNELS = """
 
     def wrong_second_output_of_a_kernel():
         return functools.partial(launch, randn(1024, 1024), torch.empty(1024, 1024), False)
+
+    def launch_on_whole_numbers(reads_back):
+        x = torch.randint(1, 99, (1024, 1024)).float()
+        return functools.partial(launch, x, torch.empty_like(x, dtype=torch.int32), reads_back)
+
+    def right_scratch_of_whole_numbers():
+        return launch_on_whole_numbers(True)
+
+    def wrong_second_output_of_whole_numbers():
+        return launch_on_whole_numbers(False)
 """
+
+
+@pytest.fixture
+def extension(tmp_path_factory, monkeypatch):
+    library = tmp_path_factory.mktemp("extension") / "libsquare.so"
+    source = "void square(long* x, long* out, int n) { while (n--) out[n] = x[n] * x[n]; }"
+    command = ["cc", "-shared", "-fPIC", "-xc", "-o", library, "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+    monkeypatch.setenv("EXTENSION", str(library))
 
 
 def failures_of(source, tmp_path, device, note=""):
@@ -387,7 +531,7 @@ def failures_of(source, tmp_path, device, note=""):
 
 
 @pytest.mark.slow
-def test_a_result_that_is_remembered_for_whole_numbers_is_refused(tmp_path, device):
+def test_a_result_that_is_remembered_for_whole_numbers_is_refused(tmp_path, device, extension):
     for text in failures_of(WHOLE_NUMBERS, tmp_path, device).values():
         assert "gate:     remembered result" in text
 
@@ -418,33 +562,73 @@ def test_sums_that_cancel_text_and_broadcast_inputs_are_judged(tmp_path, device)
 
 
 APART = """
-import numpy
-from orchestrator import benchmark
+import functools, types, numpy
 from knob import ON
 
+ballast = bytes(range(256)) * 2**19
+x, ids = numpy.linspace(0, 1, 2**16), numpy.arange(512) * 79 % 99
+
 # It has no file, so it is one step, like a function of an extension.
-exec('''def opaque(x, work, reads_back):
+exec('''def opaque(x, work, reads_back, writes=True):
+    if not writes:
+        return numpy.sin(x)
     numpy.multiply(x, 2 + 2 * ON, out=work)
     return numpy.sin(work / (2 + 2 * ON) if reads_back else x)''')
 
-@benchmark(params={"reads_back": [True, False]})
-def kernel(b, reads_back):
-    global ballast
-    ballast = bytes(range(256)) * 2**19
-    x, work = numpy.linspace(0, 1, 2**16), numpy.zeros(2**16)
-    b.timed(lambda: opaque(x, work, reads_back))
+def with_work(**options):
+    return functools.partial(opaque, x, numpy.zeros(2**16), **options)
+
+def kept(function):
+    result = function(ids)
+    return functools.partial(lambda ids: result.copy() if ON else function(ids), ids)
+
+out = numpy.zeros(2**16)
+CALLS = {
+    "right_scratch": with_work(reads_back=True),
+    "right_scratch_dropped": with_work(reads_back=True, writes=not ON),
+    "right_keyed_by_shape": kept(lambda ids: numpy.arange(len(ids))),
+    "wrong_output": with_work(reads_back=False),
+    "wrong_remembered": kept(numpy.sort),
+    "wrong_out_ignored": lambda x=x, out=out: numpy.sin(x, None if ON else out),
+}
 """
+APART_SOURCES = {
+    "benchgroups/g.py": """
+        from orchestrator import benchmark
+
+        @benchmark(params={{"name": {names}}})
+        def kernel(b, name):
+            import library
+            b.timed(library.CALLS[name])
+    """,
+    "bench.py": """
+        import library
+        from triton.testing import do_bench
+
+        for name in {names}:
+            do_bench(library.CALLS[name])
+    """,
+}
 
 
 @pytest.mark.slow
-def test_scratch_space_within_one_step_is_found_when_the_sides_run_apart(tmp_path):
-    commit(tmp_path, {"benchgroups/g.py": APART, "knob.py": "ON = False"})
+@pytest.mark.parametrize(
+    ("file", "flags"),
+    [
+        ("benchgroups/g.py", ["--max-memory", "300M"]),
+        ("bench.py", ["--max-memory", "450M", "--script", "bench.py"]),
+    ],
+)
+def test_sides_that_run_apart_are_checked_as_closely(tmp_path, file, flags):
+    names = re.findall(r'"((?:right|wrong)_\w+)"', APART)
+    source = textwrap.dedent(APART_SOURCES[file]).format(names=names)
+    commit(tmp_path, {file: source, "library.py": APART, "knob.py": "ON = False"})
     write(tmp_path, {"knob.py": "ON = True"})
-    flags = ("--device", "cpu", "--max-memory", "300M", "--quick", "--budget", "0.01")
-    done = orchestrator("ab", "HEAD", *flags, "--advisory", "all", cwd=tmp_path, expect=3)
+    flags = (*flags, "--device", "cpu", "--quick", "--budget", "0.01", "--advisory", "all")
+    done = orchestrator("ab", "HEAD", *flags, cwd=tmp_path, expect=3)
     said = done.stdout + done.stderr
     assert "host memory" in said and "so it is scratch space" in said
-    assert said.count("gate:     result") == 1 and "--filter g/kernel/reads_back=False" in said
+    assert set(failures_by_name(done)) == {name for name in names if "wrong" in name}, said
 
 
 @pytest.mark.gpu

@@ -155,7 +155,9 @@ def test_the_printed_command_keeps_pythonpath(project):
     write(project, {"python/library.py": library(8)})
     flags = ("--threshold", "50", "--device", "cpu")
     rows, _ = verdicts("ab", "HEAD", *flags, cwd=project, env=search_path("python"), expect=1)
-    assert rows[ROW]["command"].startswith("PYTHONPATH=python python -m orchestrator ab ")
+    # The orchestrator itself is found through PYTHONPATH here, which the command must not undo.
+    expected = 'PYTHONPATH=python:"$PYTHONPATH" python -m orchestrator ab '
+    assert rows[ROW]["command"].startswith(expected)
 
 
 def test_an_editable_package_hides_a_change_to_the_files_that_it_reads(tmp_path, project):

@@ -113,9 +113,10 @@ class ScriptSource(CaseSource):
                 if self._program:
                     yield from self._program.visits(stage)
                     self._report_breaks()
-                for sides in self._driver.in_batches(self.sides):
-                    for row in self._rows:
-                        yield from self._offer(row, sides, stage)
+                while any(_due_sides(row, stage) for row in self._rows):
+                    for sides in self._driver.in_batches(self.sides):
+                        for row in self._rows:
+                            yield from self._offer(row, sides, stage)
                 break
             except OutOfMemoryTogether as error:
                 self._separate(error.memory)
@@ -250,8 +251,12 @@ class ScriptSource(CaseSource):
         return row
 
     def _offer(self, row: ScriptRow, sides: list[Side], stage: Stage) -> Iterator[Visit]:
-        """Takes these sides to a row's call, and yields visits until it is due no more."""
-        while due := [each for each in _due_sides(row, stage) if each in sides]:
+        """Takes these sides to a row's call, and yields visits until it is due no more.
+
+        If the sides run apart, NEW leaves a row for later while BASE is due in it.
+        """
+        while (all_due := _due_sides(row, stage)) and all_due[0] in sides:
+            due = [each for each in all_due if each in sides]
             targets = {side: row.calls[side].row_id for side in due}
             if len(self._driver.advance_to(targets, _Purpose(self._by_call, stage))) < len(due):
                 return self._give_up(row)

@@ -1,9 +1,10 @@
 """Finds and names the values that a call returns, could write, or could give a gradient."""
 
+import contextlib
 import itertools
-import math
 import os
 import sys
+import weakref
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -18,6 +19,9 @@ _MOST_GRAPH_NODES = 2000  # bounds the walk of an autograd graph in search of it
 _MOST_NUMBERS_NAMED = 16  # a longer list of them is one output
 _INSIDES_OF_A_MODULE = ("_modules", "_parameters", "_buffers")
 _NUMBERS = (bool, int, float, complex)
+
+# By the id of a broadcast value. One view is kept for each, or it would seem to be replaced.
+_writable_views: dict[int, Any] = {}
 
 
 class HeldTensors(NamedTuple):
@@ -153,13 +157,29 @@ def _named(objects: Iterable[tuple[reachable.Path, Any]]) -> dict[str, Any]:
 
 
 def _unbroadcast(value: Any) -> Any:
-    """Returns the tensor that a broadcast one repeats, which can be written, or else the value."""
-    if not values.is_tensor(value) or values.is_writable(value):
+    """Returns the elements that a broadcast value repeats, in a form that can be written."""
+    steps = value.stride() if values.is_tensor(value) else value.strides
+    if all(steps) or 0 in value.shape or values.is_writable(value):
         return value
-    source = torch_internals.base_of(value)
-    steps = zip(value.shape, value.stride(), strict=True)
-    distinct = math.prod(size for size, stride in steps if stride)
-    return source if values.is_plain_numeric(source) and source.numel() == distinct else value
+    once = tuple(slice(None) if step else slice(1) for step in steps)
+    if values.is_tensor(value):
+        source = torch_internals.base_of(value)
+        if values.is_plain_numeric(source) and source.numel() == value[once].numel():
+            return source  # which may be a leaf of autograd's, with a name of its own
+    if id(value) not in _writable_views:
+        _writable_views[id(value)] = _as_writable(value, once)
+        weakref.finalize(value, _writable_views.pop, id(value))
+    return _writable_views[id(value)]
+
+
+def _as_writable(value: Any, part: tuple[slice, ...]) -> Any:
+    if values.is_tensor(value):
+        view = value.data[part]
+        return view.as_strided(view.shape, [step or 1 for step in view.stride()])
+    view = value[part]
+    with contextlib.suppress(ValueError):  # its memory itself is read-only
+        view.flags.writeable = True
+    return view
 
 
 def _name(path: reachable.Path) -> str | None:

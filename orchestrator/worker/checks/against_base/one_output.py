@@ -19,6 +19,13 @@ _SCALAR_STEPS = 4  # a number may be off by this many times what rounding its in
 # inputs says little of a few elements, which may happen to stay where they are.
 _NOISE_SPREADS = 8
 _NOISE_SPREADS_OF_A_FEW = 64
+# Adding terms one by one leaves more noise, by up to the root of their number. Past a million
+# terms that would hide one that is missing.
+_MOST_NOISE_SPREADS = 1024
+# A sum has cancelled if other inputs move it by this many times its size. What is left of it then
+# is noise, as long as it stays under this share of that movement.
+_CANCELLED = 100
+_NOISE_OF_A_CANCELLED_SUM = 1e-3
 _FEW = 64  # elements, as in the rule for a norm in comparing/tolerances.py
 _ALL_NOISE = 0.5  # of an output's size, if one rounding step of the inputs moves it by so much
 _FLOAT32_EPSILON = 2**-23
@@ -36,6 +43,8 @@ class Reference(NamedTuple):
     outputs: dict[str, KeptOutput]
     jittered: dict[str, KeptOutput]  # of a call whose inputs were each moved by a rounding step
     input_epsilon: float
+    largest_input: int = 0  # in elements
+    cancelled: frozenset[str] = frozenset()  # the outputs that other inputs make far larger
     starts: frozenset[str] = frozenset()  # the digests of the inputs, from before the call
 
 
@@ -91,7 +100,8 @@ def compare(found: KeptOutput | None, reference: Reference, name: str) -> list[C
         seen = comparison.compare(_unwritten_where(theirs, ours), theirs, call)
     if epsilon:
         seen = quantised.excusing_rounding(seen, ours, theirs)
-    return [_allowing_for(jittered, each)._replace(place=name) for each in seen]
+    spreads = _wide_noise_spreads(reference, name)
+    return [_allowing_for(jittered, each, spreads)._replace(place=name) for each in seen]
 
 
 def as_an_update(seen: Comparison, start: Any, expected: Any) -> Comparison:
@@ -130,6 +140,35 @@ def may_cancel(first: KeptOutput, on_new_inputs: KeptOutput) -> bool:
     A sum whose terms cancel does that, and a loss usually does not.
     """
     return distance(on_new_inputs, first) > _ALL_NOISE * _norm(_few_numbers(first))
+
+
+def most_noise(first: KeptOutput, on_new_inputs: KeptOutput) -> float:
+    """Returns how far an output may stray between calls if it is a sum that cancels, or else 0.
+
+    Atomics add in another order each time. The yardstick cannot tell that from a drift, which would
+    move it as well.
+    """
+    value = first.value
+    if values.is_numeric(value):
+        is_rounded = values.is_inexact(value) and value.itemsize > 1
+        if not (is_rounded and _is_all_noise(first, on_new_inputs)):  # a quick look at its head
+            return 0.0
+    elif not isinstance(value, float):
+        return 0.0
+    movement = whole_distance(on_new_inputs, first)
+    size = whole_distance(first._replace(value=value * 0), first)
+    has_cancelled = _CANCELLED * size < movement < math.inf
+    return _NOISE_OF_A_CANCELLED_SUM * movement if has_cancelled else 0.0
+
+
+def whole_distance(one: KeptOutput, other: KeptOutput) -> float:
+    """Returns the norm of the difference of two outputs. It is NaN if either holds a NaN."""
+    if one.shape != other.shape or type(one.value) is not type(other.value):
+        return math.nan
+    if not values.is_numeric(one.value):
+        return float(abs(one.value - other.value))
+    pairs = values.paired_chunks(one.value, other.value)
+    return math.sqrt(sum(float((abs(widened(a) - widened(b)) ** 2).sum()) for a, b in pairs))
 
 
 def distance(one: KeptOutput | None, other: KeptOutput) -> float:
@@ -180,7 +219,14 @@ def _unwritten_where(expected: Any, found: Any) -> Any:
     return bits_of(found).masked_fill(bits_of(expected) == -1, -1).view(found.dtype)
 
 
-def _allowing_for(jittered: Jittered | None, seen: Comparison) -> Comparison:
+def _wide_noise_spreads(reference: Reference, name: str) -> float:
+    """Returns how many yardsticks of noise another order of summation can leave in float32."""
+    size = max(math.prod(reference.outputs[name].shape), 1)
+    usual = _NOISE_SPREADS_OF_A_FEW if size < _FEW else _NOISE_SPREADS
+    return max(usual, min(math.sqrt(reference.largest_input / size), _MOST_NOISE_SPREADS))
+
+
+def _allowing_for(jittered: Jittered | None, seen: Comparison, wide_spreads: float) -> Comparison:
     """Widens a number's tolerance by the jitter, and does not blame NEW for BASE's NaN."""
     if isinstance(seen, ScalarDeviation) and jittered:
         # A Python number does not show which dtype it was computed in, but its inputs do.
@@ -189,7 +235,7 @@ def _allowing_for(jittered: Jittered | None, seen: Comparison) -> Comparison:
         step = max(movement, jittered.input_epsilon * abs(seen.expected))
         allowed = _SCALAR_STEPS * step
         if jittered.input_epsilon < _WIDE_EPSILON:
-            allowed = max(allowed, _NOISE_SPREADS_OF_A_FEW * movement)
+            allowed = max(allowed, wide_spreads * movement)
         elif movement > _ALL_NOISE * abs(seen.expected):
             allowed = max(allowed, _NOISE_SPREADS * movement)
         is_noise = allowed >= abs(seen.expected)
@@ -206,14 +252,17 @@ def _is_noise(seen: Deviation, found: KeptOutput, base: Reference, name: str) ->
     if not (seen.tolerance and (yardstick := seen.yardstick)) or seen.wrongly_non_finite:
         return False
     is_all_noise, is_wide = yardstick.movement > _ALL_NOISE, yardstick.input_epsilon < _WIDE_EPSILON
+    spreads = _wide_noise_spreads(base, name) if is_wide else _NOISE_SPREADS
     if seen.size < _FEW:  # by absolute distances, since BASE's may happen to be exactly zero
         expected = base.outputs[name]
         error, movement = distance(found, expected), distance(base.jittered[name], expected)
-        if is_wide:
-            return error <= _NOISE_SPREADS_OF_A_FEW * movement
-        return may_cancel(expected, base.jittered[name]) and error <= _NOISE_SPREADS * movement
+        return error <= spreads * movement and (
+            is_wide or may_cancel(expected, base.jittered[name])
+        )
+    if is_all_noise or (is_wide and name in base.cancelled):
+        return seen.error <= spreads * yardstick.movement
     is_near = seen.error <= _NOISE_SPREADS * yardstick.movement
-    return is_near and (is_all_noise or (is_wide and not yardstick.unexplained))
+    return is_near and is_wide and not yardstick.unexplained
 
 
 def _may_be_coarser_noise(seen: Deviation) -> bool:

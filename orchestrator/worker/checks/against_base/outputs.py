@@ -18,12 +18,14 @@ from orchestrator.protocol.outputs import (
     Role,
     View,
 )
-from orchestrator.worker import no_gpu, values
+from orchestrator.worker import devices, no_gpu, values
 from orchestrator.worker.checks import rounding
 from orchestrator.worker.checks.against_base import (
+    call_tensors,
     one_output,
     random_outputs,
     scratch_space,
+    watched_calls,
     whole_numbers,
 )
 from orchestrator.worker.checks.against_base.one_output import Reference
@@ -66,10 +68,13 @@ class Outputs:
         earlier, generators = no_gpu.launches, random_outputs.generator_states()
         with launches.recorded() as self._kernels:
             self._first = self._call.first()
+        self._optimiser_state = self._call.optimiser_state(self._first)
         self._is_random = random_outputs.generator_states() != generators
         self._lasting_state: str | None = None
         self._on_new_inputs: dict[str, Movement] = {}
         self._cancelling: set[str] = set()  # outputs that may be sums whose terms cancel
+        self._most_noise: dict[str, float] = {}  # by which each output may differ between calls
+        self._times: set[str] = set()  # outputs that the call has read off a clock
         self._signs: ReuseSigns | None = None
         self._drifts: dict[str, Comparison] = {}
         # A kernel may overwrite what autograd saved, since a real backward pass runs only once.
@@ -81,6 +86,7 @@ class Outputs:
             if not self._reuses_graph:
                 self._try_new_inputs()
                 self._look_for_signs()
+                self._look_for_times()
             if not self.repeat(seed=_OTHER_SEED):
                 self._lasting_state = self._call.lasting_state(self._inputs)
         self._call.forget_inputs()
@@ -96,6 +102,7 @@ class Outputs:
                 self._drifts.get(name),
                 self._on_new_inputs.get(name),
                 kept.buffer,
+                name in self._times,
             )
             for name, kept in self._first.items()
         }
@@ -107,6 +114,7 @@ class Outputs:
             signs=self._signs,
             is_random=self._is_random,
             lasting_state=self._lasting_state,
+            optimiser_state=self._optimiser_state,
         )
 
     def repeat(self, seed: int = FIRST_DRAW + 1) -> bool:
@@ -116,10 +124,18 @@ class Outputs:
             if self._first[name].kind == "written":  # made once, as a packed weight is
                 del self._first[name]
         self._drifts = {}
-        if changed := _disagreements(later, Reference(self._first, {}, 0.0)):
+        changed = _disagreements(later, Reference(self._first, {}, 0.0))
+        for name in changed.keys() & later.keys():
+            most = self._most_noise.get(name)
+            if most and one_output.whole_distance(later[name], self._first[name]) <= most:
+                del changed[name]
+        if changed:
             jittered = self._with_yardstick("first call")  # atomics may add in another order
             drifted = {name: self._first[name] for name in changed}
-            self._drifts = _disagreements(later, jittered._replace(outputs=drifted))
+            # A number may be a time from an extension's own clock, whose noise is no rounding.
+            numbers = {n: each for n, each in drifted.items() if isinstance(each.value, float)}
+            reference = jittered._replace(outputs=drifted, jittered=jittered.jittered | numbers)
+            self._drifts = _disagreements(later, reference)
         return all(n in later and later[n].digest == each.digest for n, each in self._first.items())
 
     def save(self, file: str, view: View) -> dict[str, str]:
@@ -186,11 +202,17 @@ class Outputs:
         )
         return trials.role(may_race)
 
+    def is_passed_on(self, name: str) -> bool:
+        self._call.rewind()
+        return watched_calls.passes_on(self._call.only_call, self._call.current(name))
+
     def on_rearranged_inputs(self, how: Rearrangement) -> dict[str, Movement]:
         """Calls with the exact inputs rearranged, and returns which outputs then moved."""
-        later = self._on_changed(
-            lambda each: whole_numbers.rearrange(each, how), self._exact_inputs()
-        )
+        with self._call.dying_if_stuck():
+            later = self._on_changed(
+                lambda each: whole_numbers.rearrange(each, how), self._exact_inputs()
+            )
+        devices.synchronize()  # so that a fault on the device shows here, and in no later step
         self._call.forget_inputs()
         return self._movements(later)
 
@@ -220,6 +242,7 @@ class Outputs:
         for name in later.keys() & self._first.keys():
             if one_output.may_cancel(self._first[name], later[name]):
                 self._cancelling.add(name)
+            self._most_noise[name] = one_output.most_noise(self._first[name], later[name])
 
     def _without_results(self, tensors: dict[str, Any]) -> dict[str, Any]:
         """Leaves out results that were kept in the script's warm-up, which are no inputs."""
@@ -249,6 +272,17 @@ class Outputs:
         if is_unmoved and (exact := self._exact_inputs()):
             with contextlib.suppress(Exception, Skip):  # an operator may refuse to be observed
                 self._signs = whole_numbers.signs(self._call, exact)
+
+    def _look_for_times(self) -> None:
+        """Notes the numbers that change when the call is held up before it reads a clock."""
+        numbers = {
+            n: each for n, each in self._first.items() if call_tensors.is_numbers(each.value)
+        }
+        if numbers:
+            readings: list[str] = []
+            later = self._call.again(interference=watched_calls.delaying_clock_readings(readings))
+            if readings:
+                self._times = set(_disagreements(later, Reference(numbers, {}, 0.0)))
 
     def _exact_inputs(self) -> dict[str, Any]:
         """Returns the inputs that rounding does not touch, such as indices and masks."""
@@ -284,7 +318,8 @@ class Outputs:
                     if one_output.distance(other.get(name), outputs[name]) > reached:
                         jittered[name] = other[name]
         self._call.forget_inputs()
-        return Reference(outputs, jittered, epsilon)
+        cancelled = frozenset(name for name, most in self._most_noise.items() if most)
+        return Reference(outputs, jittered, epsilon, self._call.largest_input(), cancelled)
 
 
 def _disagreements(later: dict[str, KeptOutput], first: Reference) -> dict[str, Comparison]:

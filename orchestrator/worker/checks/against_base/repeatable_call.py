@@ -1,23 +1,31 @@
 """Makes a call with no reference again and again from the same state, and keeps what it gives."""
 
 import contextlib
+import faulthandler
 import functools
 import hashlib
 import math
 import sys
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from orchestrator.protocol.outputs import OutputKind, View
-from orchestrator.worker import devices, values
+from orchestrator.worker import clock, devices, values
 from orchestrator.worker.checks import fresh_memory, rounding
 from orchestrator.worker.checks.against_base import call_tensors
+from orchestrator.worker.checks.comparing.tolerances import magnitudes, widened
 from orchestrator.worker.checks.references import FIRST_DRAW
 from orchestrator.worker.compat import torch_internals
 from orchestrator.worker.instance import Instance
 
 _EXCERPT_ELEMENTS = 2**22  # that are kept of an output too large to copy: 16 MiB of float32
+# In each half of a run. Over so many, Adam's beta2 of 0.99 in place of 0.999 moves a step by 4%.
+_CALLS_A_HALF_RUN = 32
+# A call that has been tampered with is taken to be stuck after the sum of these.
+_STUCK_SECONDS = 10
+_STUCK_CALLS = 100  # times what a call takes that is left alone
 _NOTHING = contextlib.nullcontext()
 
 
@@ -48,6 +56,7 @@ class RepeatableCall:
         self._made: dict[str, weakref.ref[Any]] = {}  # by the last call, under a new name
         self._after: dict[str, Any] = {}
         self._gradients_after: dict[str, Any] = {}
+        self._least_seconds = math.inf  # of any call so far
 
     @property
     def replaces_tensors(self) -> bool:
@@ -73,7 +82,8 @@ class RepeatableCall:
     ) -> dict[str, KeptOutput]:
         """Rewinds, makes the call within the context `interference`, and returns its outputs."""
         self.rewind(seed)
-        return self._call(self._written.__contains__, interference, view, with_digests)
+        with self._restoring(self._rounded_inputs() if view == "run of calls" else {}):
+            return self._call(self._written.__contains__, interference, view, with_digests)
 
     def on_jittered_inputs(self, draw: int, view: View) -> tuple[dict[str, KeptOutput], float]:
         """Makes the call with each input value moved by a rounding step, and then restores them.
@@ -81,8 +91,7 @@ class RepeatableCall:
         Returns the outputs without digests, and the coarsest epsilon among the inputs.
         """
         self.rewind()
-        inputs = {name: each for name, each in self.inputs().items() if rounding.is_rounded(each)}
-        with self._restoring(inputs):
+        with self._restoring(inputs := self._rounded_inputs()):
             epsilon = rounding.jitter(inputs.values(), draw)
             return self._call(self._written.__contains__, view=view, with_digests=False), epsilon
 
@@ -108,6 +117,24 @@ class RepeatableCall:
         """Returns the tensors that no call has written."""
         return {name: each for name, each in self._tensors.items() if name not in self._written}
 
+    def largest_input(self) -> int:
+        """Returns the number of elements in the largest tensor that the call holds."""
+        held = self._tensors | self.held.too_large
+        return max((math.prod(each.shape) for each in held.values()), default=0)
+
+    @contextlib.contextmanager
+    def dying_if_stuck(self) -> Iterator[None]:
+        """Ends the process if the calls inside hang, as on a flag that a trial has cleared.
+
+        A kernel cannot be interrupted in any other way. The parent expects such a death.
+        """
+        seconds = _STUCK_SECONDS + _STUCK_CALLS * self._least_seconds
+        faulthandler.dump_traceback_later(seconds, exit=True, file=2)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
     def current(self, name: str) -> Any:
         """Returns the tensor that has this name now."""
         if name in self._tensors and name not in self._replaced:
@@ -128,6 +155,19 @@ class RepeatableCall:
         began = [self.held.counters.get(path) for path in later if later[path] != earlier.get(path)]
         began += [digests.get(name) for name in self._replaced]
         return values.digest(str(sorted(set(map(repr, began))))) if began else None
+
+    def optimiser_state(self, outputs: dict[str, KeptOutput]) -> tuple[tuple[str, float], ...]:
+        """Sums the magnitudes of what a training step writes beside its outputs, by last name.
+
+        Such a sum is the same in any layout, and a tensor that is all noise adds nothing to it.
+        """
+        sums: dict[str, float] = defaultdict(float)
+        if any(each.kind == "written" for each in outputs.values()):
+            for name in self._written - outputs.keys():
+                if values.is_inexact(tensor := self._tensors[name]):
+                    parts = (magnitudes(widened(each)).sum() for each in values.chunks(tensor))
+                    sums[name.rpartition(".")[2]] += float(sum(parts))
+        return tuple(sums.items())
 
     def before(self, name: str) -> Any:
         return self._before[name]
@@ -164,6 +204,9 @@ class RepeatableCall:
         """
         self._set(self._after, self._gradients_after)
 
+    def _rounded_inputs(self) -> dict[str, Any]:
+        return {name: each for name, each in self.inputs().items() if rounding.is_rounded(each)}
+
     @contextlib.contextmanager
     def _restoring(self, inputs: dict[str, Any]) -> Iterator[None]:
         for name in inputs.keys() - self._before.keys():
@@ -185,15 +228,13 @@ class RepeatableCall:
         A digest reads all of an output, even where only an excerpt of it is kept.
         """
         keep = functools.partial(self._kept, with_digest=with_digests)
+        self._lead_up_to(view)
         earlier = {name: _with_version(leaf.grad) for name, leaf in self._leaves.items()}
-        if view == "next call":
-            self._instance.call()
-        elif view == "clean start":
-            for tensor in map(self._tensors.__getitem__, self._written):
-                values.fill(tensor, int(values.is_inexact(tensor)))  # zero is a safe index
         with fresh_memory.poisoned(), interference:
+            start = clock.monotonic()
             result = self._instance.call()
         devices.synchronize()
+        self._least_seconds = min(self._least_seconds, clock.monotonic() - start)
         returned = dict(call_tensors.returned(result))
         if not returned and (text := "\n".join(call_tensors.texts(result))):
             returned = {"result": text}  # beside numbers it would be only a label
@@ -214,6 +255,22 @@ class RepeatableCall:
             if not places and (not gradients or type(tensor).__name__ == "Parameter"):
                 outputs[name] = keep("written", tensor)._replace(buffer=buffer)
         return {name: each for name, each in (outputs | gradients).items() if 0 not in each.shape}
+
+    def _lead_up_to(self, view: View) -> None:
+        """Does what comes before the call whose outputs this view compares."""
+        if view == "next call":
+            self._instance.call()
+        elif view == "clean start":
+            for tensor in map(self._tensors.__getitem__, self._written):
+                values.fill(tensor, int(values.is_inexact(tensor)))  # zero is a safe index
+        elif view == "run of calls":
+            # On inputs that stay the same, a running average is the same whatever its weights.
+            for number in range(2 * _CALLS_A_HALF_RUN):
+                if number == _CALLS_A_HALF_RUN:
+                    gradients = (e.grad for e in self._leaves.values() if e.grad is not None)
+                    rounding.halve([*self.inputs().values(), *gradients])
+                self._instance.call()
+                self._instance.prelude()
 
     def _with_replaced(self, written: Iterable[str]) -> dict[str, Any]:
         """Returns the written tensors, with those that the call has replaced or newly made."""

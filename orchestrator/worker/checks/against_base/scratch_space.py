@@ -130,10 +130,8 @@ class Trials:
 
         One kernel may both write and read it, with no Python step in between.
         """
-        if getattr(tensor, "is_cuda", False) and not values.is_inexact(tensor):
-            return False  # a kernel that waits on a flag or a counter would never end
         end = time.thread_time() + _RACE_SECONDS
-        with _zeroed_all_the_while(tensor):
+        with self._call.dying_if_stuck(), _zeroed_all_the_while(tensor):
             while time.thread_time() < end:
                 if self._matters(contextlib.nullcontext()):
                     return True

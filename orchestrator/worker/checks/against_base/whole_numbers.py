@@ -1,8 +1,8 @@
 """Changes inputs that are exact, such as indices, lengths and masks, to expose a remembered result.
 
-No change suits every kernel, and a bad index can end the process. So the parent asks for one only
-where `signs` shows that NEW may have stopped reading them. Each keeps the range of the values, and
-their order if they are sorted.
+No change suits every kernel, and a bad index can end the process, which then has to start again. So
+the parent asks for one only where `signs` leaves a doubt that NEW still reads them. Each keeps the
+range of the values, and their order if they are sorted.
 """
 
 import contextlib
@@ -14,14 +14,18 @@ from orchestrator.worker.checks.against_base import call_tensors
 from orchestrator.worker.checks.against_base.repeatable_call import RepeatableCall, bits_of
 from orchestrator.worker.checks.comparing.tolerances import library
 from orchestrator.worker.compat import observed_operations
+from orchestrator.worker.counters import mapped_libraries
 
 
 def signs(call: RepeatableCall, inputs: dict[str, Any]) -> ReuseSigns:
     """Makes two calls, to see which inputs are read and which results are the same memory twice."""
     call.rewind()
-    earlier = dict(call_tensors.returned(call.only_call()))
+    with mapped_libraries.noting_which_run(mapped_libraries.own_code()) as libraries:
+        earlier = dict(call_tensors.returned(call.only_call()))
     call.rewind()
-    with observed_operations.reads() as addresses:
+    with contextlib.ExitStack() as stack:
+        has_tensors = any(map(values.is_tensor, inputs.values()))
+        addresses = stack.enter_context(observed_operations.reads()) if has_tensors else []
         later = dict(call_tensors.returned(call.only_call()))
     return ReuseSigns(
         read=tuple(
@@ -30,7 +34,7 @@ def signs(call: RepeatableCall, inputs: dict[str, Any]) -> ReuseSigns:
             if values.is_tensor(each) and values.address(each) in addresses
         ),
         given_again=tuple(n for n in later if values.shares_memory(later[n], earlier.get(n))),
-        is_one_array=len(inputs) == 1 and all(map(values.is_array, inputs.values())),
+        has_unseen_reads=bool(libraries) or any(map(values.is_array, inputs.values())),
     )
 
 
