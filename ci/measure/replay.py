@@ -36,9 +36,9 @@ class Replay(NamedTuple):
         return f"{self.commit}-reverted" if self.is_reverted else self.commit
 
 
-def _liger(commit: str, kernel: str, exit_code: int, fills_the_card: bool = False) -> Replay:
+def _liger(commit: str, kernel: str, exit_code: int, *filters: str) -> Replay:
     script = f"benchmark/scripts/benchmark_{kernel}.py"
-    return Replay("Liger-Kernel", commit, script, exit_code, fills_the_card=fills_the_card)
+    return Replay("Liger-Kernel", commit, script, exit_code, filters)
 
 
 def _fla(commit: str, module: str, exit_code: int, *filters: str) -> Replay:
@@ -52,27 +52,28 @@ def _torchao(commit: str, exit_code: int) -> Replay:
     return Replay("ao", commit, script, exit_code, ("*/triton_fp8*",))
 
 
-def _with_revert(replay: Replay) -> list[Replay]:
-    return [replay, replay._replace(exit_code=1, is_reverted=True)]
+def _with_revert(replay: Replay, *filters: str) -> list[Replay]:
+    return [replay, replay._replace(exit_code=1, is_reverted=True, filters=filters)]
 
 
+_TVD = _liger("5c9cecc8", "tvd", 0)._replace(fills_the_card=True)
 _L2NORM_LENGTHS = ("*/T=256/H=16/*provider=fused*", "*/T=512/H=16/*provider=fused*")
 _L2NORM_WIDE = ("*/T=2048/H=1/*provider=fused*", "*/T=8192/H=1/*provider=fused*")
 _ACTIVATIONS = ("*/T=512/D=1024/*provider=s[iw]*", "*/T=8192/D=4096/*provider=s[iw]*")
 
 REPLAYS = [
     *_with_revert(_liger("540575bc", "layer_norm", 0)),  # a faster backward, with more scratch
-    *_with_revert(_liger("5c9cecc8", "tvd", 0, fills_the_card=True)),  # faster, in half the memory
+    *_with_revert(_TVD, "*=liger/x=4096/*", "*=liger/x=32768/*"),  # faster, in half the memory
     _liger("91ae44ae", "rms_norm", 1),  # a device guard adds host time
-    _liger("65de9582", "dyt", 0),  # autotuning; some rows fail on BASE only
+    _liger("65de9582", "dyt", 0, "*provider=liger*"),  # autotuning; some rows fail on BASE only
     _liger("8832b2e7", "cross_entropy", 3),  # does not compile on Triton 3.6
     _liger("b7025a70", "fused_add_rms_norm", 1),  # faster on large shapes, slower on small ones
     _liger("11702da9", "rms_norm", 0),  # no effect on time
     *_with_revert(_liger("dea3a772", "group_norm", 0)),  # a faster forward
     _fla("3c73803d", "l2norm", 0, *_L2NORM_WIDE),  # a speed-up, by saving rstd
     _fla("f10e9b18", "l2norm", 0, *_L2NORM_LENGTHS),  # mends a compilation for each length
-    _fla("469c8068", "tokenshift", 0, "*provider=fused*"),  # adds a cache for decoding
-    _fla("f24317a6", "activations", 0, *_ACTIVATIONS),  # takes inputs with strides
+    _fla("469c8068", "tokenshift", 1, "*provider=fused*"),  # a cache costs 13% of host time
+    _fla("f24317a6", "activations", 1, *_ACTIVATIONS),  # strides for inputs cost up to 16%
     _fla("bce39a4e", "activations", 0, *_ACTIVATIONS),  # a small check for torch.compile
     _torchao("4ae435e42", 0),  # more autotune configs for AMD, which upstream later reverted
     _torchao("7bb7f061a", 0),  # a speed-up for AMD

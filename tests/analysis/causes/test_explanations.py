@@ -36,7 +36,7 @@ PLANTS = """\
 
     @benchmark
     def needless_copy(b):
-        x = b.randn(256, 256)
+        x = b.randn(*[4096 if b.device.type == "cuda" else 256] * 2)  # or L2 hides the copy
         b.timed(lambda: (x.t().contiguous() if AFTER else x).sum())
 
     @benchmark
