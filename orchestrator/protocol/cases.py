@@ -51,7 +51,8 @@ class Setup(NamedTuple):
     own_choices: str = ""  # the folder of the autotuners' choices on this side
     shared_choices: str = ""  # and of those for machine code that both sides may have
     held_choices: str = ""  # the other side's, if they hold here too
-    rival_choices: str = ""  # the other side's, if this worker may trace them against its own
+    rival_choices: str = ""  # the other side's, if they are to be tried against its own
+    is_traced: bool = False  # it takes no host times. A script's spare learns of that later.
     device_lock: str = ""  # a file, where another worker may use the device at the same time
     kept_kernels: str = ""  # the folder of --cache
 

@@ -145,6 +145,7 @@ class Prepare(Request["Evidence | Skipped"]):
     # If the other side's outputs are the reference: the most elements of each that it keeps whole.
     kept_elements: int = 0
     is_checked: bool = True  # not if only its host time is taken
+    possible_buffers: tuple[str, ...] = ()  # held tensors that a warm-up may have filled already
 
 
 class SaveOutputs(Request["dict[str, str]"]):

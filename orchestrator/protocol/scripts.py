@@ -114,6 +114,7 @@ class RunScript(Request[ScriptStop]):
     memory_answers: dict[str, Any]  # that an earlier process got, and that this one is to get
     makes_unmeasured_calls: bool  # once each, since the script needs what they write
     pretends_gpu: bool
+    is_traced: bool  # it takes no host times, so it may run a profiler
     records: Recording  # either slows the script, so nothing is timed in such a run
     observing: Observing | None
     seconds_between_signs: float  # the least time from one stop to the next `ScriptPassing`

@@ -49,6 +49,7 @@ class Session:
         self._runtime = Runtime(setup)
         self._suite = Suite(setup)
         self._held: HeldCase | None = None
+        self._bytes_before_case = 0  # of tensors on the GPU
         self._has_forced_config = False
         self._listed_modules: dict[str, str] = {}
         self._script: ScriptRunner | None = None
@@ -222,6 +223,7 @@ class Session:
         if self._script:  # a visit that the other side broke off has left its tensors changed
             self._close_case()
         self._held = None  # one case's memory at a time
+        self._bytes_before_case = devices.current.held_bytes()
         self._held = HeldCase(self._body(request.case), request.is_first_process)
         return self._held.declarations
 
@@ -229,7 +231,7 @@ class Session:
         if self._held:
             self._held.close()
             self._held = None
-            if devices.current.held_bytes() > _MUCH_GPU_MEMORY:
+            if devices.current.held_bytes() > max(_MUCH_GPU_MEMORY, self._bytes_before_case):
                 gc.collect()  # a cycle that was made around its calls may hold some of that
             if devices.current.cached_bytes() > _MUCH_GPU_MEMORY:
                 devices.current.release_free_memory()  # which the other side may need

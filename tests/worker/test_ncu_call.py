@@ -1,6 +1,7 @@
 """The one warm call that each side marks for Nsight Compute."""
 
 import sys
+import tempfile
 import textwrap
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from helpers.repositories import commit, verdicts
 
+from orchestrator.process import environment
 from orchestrator.worker import devices
 from orchestrator.worker.counters import ncu
 
@@ -70,3 +72,12 @@ def test_each_side_of_a_comparison_marks_a_range_with_its_name(tmp_path):
     variables = {"ORCHESTRATOR_NCU": "1", "RANGES_LOG": str(log)}
     verdicts("ab", "HEAD", "--device", "cuda", "--quick", cwd=project, env=variables)
     assert sorted(log.read_text().splitlines()) == ["base", "new"]
+
+
+@pytest.mark.parametrize(("variable", "is_shared"), [("1", True), ("", False)])
+def test_a_profiled_worker_keeps_the_folder_of_ncus_socket(
+    tmp_path, monkeypatch, variable, is_shared
+):
+    monkeypatch.setenv("ORCHESTRATOR_NCU", variable)
+    variables = environment.for_worker(1, tmp_path, [], is_warm=True)
+    assert (variables["TMPDIR"] == tempfile.gettempdir()) == is_shared

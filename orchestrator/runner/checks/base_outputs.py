@@ -133,6 +133,7 @@ def _against(base: BaseAnswers) -> Iterator[None]:
 def _check(base: BaseAnswers, new: WorkerClient, call: CallOutputs) -> None:
     if new.record.compile_only or base.is_only_compiled:
         return _leave_unchecked(new, "with no GPU its kernels are not run")
+    base.trials.try_as_buffers(_possible_buffers(base.first, call))
     before, after = (_readable(each.outputs) for each in (base.first, call))
     left_out = dict.fromkeys(base.first.outputs.keys() - before.keys(), _UNREADABLE)
     left_out |= {name: _A_TIME for name, each in before.items() if each.is_a_time}
@@ -154,6 +155,18 @@ def _check(base: BaseAnswers, new: WorkerClient, call: CallOutputs) -> None:
     _refuse_remembered(base, new, call, {n: names[n] for n in names if n not in left_out})
     new.caveat(*(f"{name} was not compared with BASE's: {why}" for name, why in left_out.items()))
     return new.update(check=CheckStatus("base"))
+
+
+def _possible_buffers(base: CallOutputs, new: CallOutputs) -> list[str]:
+    """Returns the tensors that differ between the sides, and that a call may write unseen.
+
+    It writes what a warm-up left there. New inputs show that, unless all are whole numbers.
+    """
+    if not base.can_be_repeated or any(each.on_new_inputs for each in base.outputs.values()):
+        return []
+    fixed = output_pairing.fixed_inputs(base) | output_pairing.fixed_inputs(new)
+    on_both = fixed.keys() & base.inputs.keys() & new.inputs.keys()
+    return [name for name in on_both if base.inputs[name] != new.inputs[name]]
 
 
 def _refuse_remembered(

@@ -5,6 +5,7 @@ the sides do not fit in memory together, BASE is gone by the time that NEW's out
 trials are needed. In both cases the visit is made again, with what has been learnt.
 """
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from orchestrator.protocol.requests import Request
@@ -24,6 +25,7 @@ class Trials:
 
     def __init__(self) -> None:
         self.for_base: list[Request[Any]] = []  # which it is to answer before it leaves
+        self.possible_buffers: tuple[str, ...] = ()  # which both sides are to try clearing
         self._answers: dict[tuple[Side, str], Any] = {}
 
     def is_answered(self, side: Side, request: Request[Any]) -> bool:
@@ -32,6 +34,12 @@ class Trials:
     def put_off(self, request: Request[Any]) -> None:
         """Keeps a request for BASE's next process."""
         self.for_base.append(request)
+
+    def try_as_buffers(self, names: Iterable[str]) -> None:
+        """Raises `VisitAgain` if any of these tensors has yet to be cleared before a call."""
+        if untried := sorted({*names} - {*self.possible_buffers}):
+            self.possible_buffers += tuple(untried)
+            raise VisitAgain
 
     def ask(self, client: WorkerClient, request: Request[Reply], if_fatal: Reply) -> Reply:
         """Returns a worker's answer, which is asked for only once.

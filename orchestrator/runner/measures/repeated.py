@@ -150,7 +150,11 @@ class RepeatedMeasure(WarmWorkerMeasure):
         Returns the clients that can go on.
         """
         kept = base_reference.kept_elements(case_run, clients[0], self._conditions.accept)
-        requests = {each: Prepare(each.tag, each.is_first_process, kept) for each in clients}
+        buffers = case_run.trials[clients[0].tag].possible_buffers
+        requests = {
+            each: Prepare(each.tag, each.is_first_process, kept, possible_buffers=buffers)
+            for each in clients
+        }
         self._ask_ahead(case_run, [(each.worker, requests[each]) for each in clients])
         for client in clients:
             evidence: Evidence | Skipped = client.ask(requests[client])

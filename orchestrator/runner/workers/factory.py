@@ -233,7 +233,8 @@ class WorkerFactory:
             "own_choices": str(caches / "choices"),
             "shared_choices": str(self._scratch / "choices"),
             "held_choices": theirs if is_held else "",
-            "rival_choices": theirs if key.kind == "traced" and not holds_choices else "",
+            "rival_choices": "" if holds_choices else theirs,
+            "is_traced": key.kind == "traced",
             "device_lock": str(self._scratch / "device.lock") if self._ranks.card else "",
             "kept_kernels": str(self._conditions.cache or ""),
         }

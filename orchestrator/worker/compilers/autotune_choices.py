@@ -20,6 +20,14 @@ _MOST_FINALISTS = 3
 _CLOSE_TO_BEST = 1.1  # times the best config's time
 _TIE = 1.005  # two processes agree no more closely on a kernel's time
 
+_has_become_traced = False
+
+
+def note_run(is_traced: bool) -> None:
+    """Records what a script's spare, which was started before that was known, is now used for."""
+    global _has_become_traced
+    _has_become_traced = is_traced
+
 
 def choose(setup: Setup, tuning: Tuning) -> Any:
     """Returns the config to launch with.
@@ -44,7 +52,8 @@ def choose(setup: Setup, tuning: Tuning) -> Any:
         config = _first_choice(setup, tuning, identity)
         own, tried = None, [config_name(config)]
 
-    rival = _read(setup.rival_choices, identity)
+    # A trace would slow the later launches of a process that takes host times.
+    rival = (setup.is_traced or _has_become_traced) and _read(setup.rival_choices, identity)
     if rival and rival["name"] in by_name.keys() - tried and tuning.has_default_benchmarker:
         config = _faster(tuning, config, by_name[rival["name"]])
         tried = [*tried, rival["name"]]

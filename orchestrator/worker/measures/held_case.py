@@ -104,7 +104,7 @@ class HeldCase:
                 instance.call()
             return Evidence(compile_only=no_gpu.launches > launches_before)
         if request.kept_elements:
-            self._outputs[tag] = Outputs(instance, request.kept_elements)
+            self._outputs[tag] = Outputs(instance, request.kept_elements, request.possible_buffers)
         if request.is_first_process:
             checks = checker.first_checks(instance)
         else:  # its result is checked at the end

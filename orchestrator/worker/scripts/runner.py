@@ -30,6 +30,7 @@ from orchestrator.worker import (
     user_code,
 )
 from orchestrator.worker.checks.against_base.random_draws import RandomDraws
+from orchestrator.worker.compilers import autotune_choices
 from orchestrator.worker.counters import mapped_libraries
 from orchestrator.worker.in_place import start as in_place
 from orchestrator.worker.loading import imports
@@ -169,6 +170,7 @@ class ScriptRunner:
         imported = ScriptImported(device.is_in_use(), maps_copy or device.held_bytes() > 0)
         self._request = self._wait_for(RunScript, imported)
         self._memory.repeat(self._request.memory_answers)
+        autotune_choices.note_run(self._request.is_traced)
         os.chdir(folder)  # the copy may have been made anew
 
     def _part_of_sweep(self) -> str | None:

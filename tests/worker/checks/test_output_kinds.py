@@ -248,6 +248,15 @@ PLACES = """
 
         return call
 
+    def wrong_whole_numbers_in_a_warmed_buffer():
+        ids, out = torch.randint(99, (512,)), torch.zeros(512, dtype=int)
+        return warmed(lambda: (torch.add(ids, ON, out=out), ids.max())[1])
+
+    def right_table_in_another_layout():
+        ids, table = torch.randint(8, (512,)), torch.arange(64).view(8, 8)
+        table = table.T.contiguous() if ON else table
+        return lambda: table[3, ids] if ON else table[ids, 3]
+
     def rubbish():
         return torch.tensor(numpy.random.default_rng().random((32, 64), "float32"))
 

@@ -156,7 +156,7 @@ class Driver:
                 self.stop(side)
                 self._context.emit(Activity(f"running {self._script.text}"))
                 start = starts[side] = self._request_to_start(side, row_id, purpose)
-                self._workers[side] = self._starter.worker_for(side, start, purpose.is_traced)
+                self._workers[side] = self._starter.worker_for(side, start)
                 self._processes[side] = ScriptProcess(self._workers[side], start)
         if starts:
             for side in self._starter.add_spares(starts, self._later_runs(purpose)):
@@ -335,6 +335,7 @@ class Driver:
             memory_answers=listing.memory_answers | self._bases_memory_answers(),
             makes_unmeasured_calls=self._workarounds.makes_unmeasured_calls,
             pretends_gpu=self._workarounds.pretends_gpu,
+            is_traced=purpose.is_traced and bool(context.resources.gpu),
             records=purpose.records,
             observing=None if self.listings.has_timers else self._observing(purpose),
             seconds_between_signs=context.conditions.timeout / 10,

@@ -41,7 +41,7 @@ class Starter:
             )
         return self._workplaces[side]
 
-    def worker_for(self, side: Side, start: RunScript, is_traced: bool) -> Worker:
+    def worker_for(self, side: Side, start: RunScript) -> Worker:
         """Restores the side's private copy, and returns a spare or a new worker to run in it."""
         workplace, factory = self.workplace(side), self._context.factory
 
@@ -55,7 +55,7 @@ class Starter:
         if spare := self.spares.take(side, factory.pass_number, start):
             return spare
         self._new_launches[side] = launch
-        kind = "traced" if is_traced and self._context.resources.gpu else "plain"
+        kind = "traced" if start.is_traced else "plain"
         return factory.start_script(WorkerKey(side, self._script.group, 1, kind), launch)
 
     def ask_ahead(self, asked: list[tuple[Worker, Request[Any]]]) -> None:

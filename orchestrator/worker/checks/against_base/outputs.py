@@ -4,7 +4,7 @@ import contextlib
 import functools
 import operator
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from orchestrator.authoring.context import Skip
@@ -62,7 +62,8 @@ class Outputs:
     first. An output *drifts* if it differs between two calls from the same state.
     """
 
-    def __init__(self, instance: Instance, most_elements: int) -> None:
+    def __init__(self, instance: Instance, most_elements: int, suspects: Sequence[str]) -> None:
+        """Makes those calls. `suspects` names held tensors that may be buffers for an output."""
         self._call = RepeatableCall(instance, most_elements)
         self._inputs = self._call.held.digests()
         earlier, generators = no_gpu.launches, random_outputs.generator_states()
@@ -84,6 +85,7 @@ class Outputs:
             self._first = {}
         else:
             if not self._reuses_graph:
+                self._try_cleared(suspects)
                 self._try_new_inputs()
                 self._look_for_signs()
                 self._look_for_times()
@@ -233,16 +235,26 @@ class Outputs:
         if not any(map(rounding.is_rounded, tensors.values())):
             return
         later = self._on_changed(rounding.shrink, tensors)
-        for name, kept in later.items():
-            if name in self._first:
-                self._first[name] = self._first[name]._replace(buffer=kept.buffer)
-            elif kept.kind == "written" and name in self._call.held.writable:
-                self._first[name] = self._call.as_before(name)
+        self._add_buffers(later)
         self._on_new_inputs = self._movements(later)
         for name in later.keys() & self._first.keys():
             if one_output.may_cancel(self._first[name], later[name]):
                 self._cancelling.add(name)
             self._most_noise[name] = one_output.most_noise(self._first[name], later[name])
+
+    def _try_cleared(self, names: Sequence[str]) -> None:
+        """Calls with each of these tensors cleared, to see whether the call fills it again."""
+        for name in (each for each in names if each in self._call.inputs()):
+            tensor = {name: self._call.current(name)}
+            self._add_buffers(self._on_changed(lambda each: values.fill(each[0], 0), tensor))
+
+    def _add_buffers(self, later: dict[str, KeptOutput]) -> None:
+        """Adds what a later call wrote, where the first only seemed to leave it alone."""
+        for name, kept in later.items():
+            if name in self._first:
+                self._first[name] = self._first[name]._replace(buffer=kept.buffer)
+            elif kept.kind == "written" and name in self._call.held.writable:
+                self._first[name] = self._call.as_before(name)
 
     def _without_results(self, tensors: dict[str, Any]) -> dict[str, Any]:
         """Leaves out results that were kept in the script's warm-up, which are no inputs."""
@@ -281,8 +293,10 @@ class Outputs:
         if numbers:
             readings: list[str] = []
             later = self._call.again(interference=watched_calls.delaying_clock_readings(readings))
-            if readings:
-                self._times = set(_disagreements(later, Reference(numbers, {}, 0.0)))
+            if readings:  # a cold first call may have taken as long as the delayed one
+                reference = Reference(numbers, {}, 0.0)
+                self._times = {*_disagreements(later, reference)}
+                self._times |= {*_disagreements(self._call.again(), reference)}
 
     def _exact_inputs(self) -> dict[str, Any]:
         """Returns the inputs that rounding does not touch, such as indices and masks."""
