@@ -65,7 +65,7 @@ REPLAYS = [
     *_with_revert(_liger("540575bc", "layer_norm", 0)),  # a faster backward, with more scratch
     *_with_revert(_TVD, "*=liger/x=4096/*", "*=liger/x=32768/*"),  # faster, in half the memory
     _liger("91ae44ae", "rms_norm", 1),  # a device guard adds host time
-    _liger("65de9582", "dyt", 0, "*provider=liger*"),  # autotuning; some rows fail on BASE only
+    _liger("65de9582", "dyt", 1, "*provider=liger*"),  # autotuning on the least size costs 3%
     _liger("8832b2e7", "cross_entropy", 3),  # does not compile on Triton 3.6
     _liger("b7025a70", "fused_add_rms_norm", 1),  # faster on large shapes, slower on small ones
     _liger("11702da9", "rms_norm", 0),  # no effect on time

@@ -2,13 +2,12 @@
 
 import os
 import shutil
-import tempfile
 from pathlib import Path
 
 from orchestrator.hardware import gpu
 from orchestrator.process import private_home
 from orchestrator.protocol import secrets
-from orchestrator.protocol.cases import CARD_VARIABLE, NCU_VARIABLE, Rank
+from orchestrator.protocol.cases import CARD_VARIABLE, Rank
 
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
@@ -89,8 +88,6 @@ def for_worker(
     for name, folder in _CACHE_FOLDERS.items():
         (caches / folder).mkdir(parents=True, exist_ok=True)
         variables[name] = str(caches / folder)
-    if os.environ.get(NCU_VARIABLE):  # a process that cannot find ncu's socket there never starts
-        variables["TMPDIR"] = tempfile.gettempdir()
     if search_path := variables.get("PYTHONPATH"):  # a worker starts in the project's root
         entries = (str(Path(entry).absolute()) for entry in search_path.split(os.pathsep))
         variables["PYTHONPATH"] = os.pathsep.join(entries)

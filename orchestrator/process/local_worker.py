@@ -34,6 +34,7 @@ _POLL_SECONDS = 0.1  # how often the limits are checked, which reads several fil
 _START_POLL_SECONDS = 0.002  # a supervisor takes about 20 ms to start its worker
 _SEARCH_SECONDS = 0.5  # a look for new descendants lists /proc, which may be long
 _LONGEST_REPLY = 2**30  # bytes; a larger length can only be stray output on the pipe
+_SECONDS_TO_END = 30  # for a profiler to write its report; a stuck worker is killed after that
 _LAST_LINES = 3  # of its output, which are shown with a failure; the log has the rest
 
 
@@ -132,8 +133,12 @@ class LocalWorker(SingleWorker):
         with signals.postponed():
             if self.is_alive:
                 self.is_alive = False
-                for end in (self._lifeline, self._requests, self._replies):
-                    os.close(end)
+                os.close(self._requests)
+                if self.launch.ends_by_itself:
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        self._supervisor.wait(_SECONDS_TO_END)
+                os.close(self._lifeline)
+                os.close(self._replies)
 
     def stop(self) -> None:
         with signals.postponed(), self._supervisor:

@@ -58,6 +58,7 @@ class Launch(NamedTuple):
     max_memory: int
     import_cores: list[int] | None = None  # where it starts, if not on its own
     wrapper: tuple[str, ...] = ()  # a command that runs the interpreter
+    ends_by_itself: bool = False  # and is not killed, since its wrapper then writes a report
     rewrite_paths: Callable[[str], str] | None = None  # for texts with paths into a private copy
 
 

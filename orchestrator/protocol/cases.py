@@ -9,7 +9,7 @@ from orchestrator.light_typing import Any, NamedTuple
 CACHES = ("cold", "warm")
 CHECKOUT_VARIABLE = "ORCHESTRATOR_CHECKOUT"  # tells a worker which checkout it measures
 WORKING_TREE_VARIABLE = "ORCHESTRATOR_WORKING_TREE"  # and where an unbuilt one's extensions are
-NCU_VARIABLE = "ORCHESTRATOR_NCU"  # makes each side mark one warm call for Nsight Compute
+NCU_VARIABLE = "ORCHESTRATOR_NCU"  # the command of Nsight Compute's that profiles one warm call
 CARD_VARIABLE = "ORCHESTRATOR_CARD"  # which of the visible cards is a rank's own
 
 Tag = str | None  # names an implementation: a baseline's tag, or None for the code under test

@@ -17,6 +17,7 @@ from orchestrator.runner.clock import Clock
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.diagnostics import Diagnostics
 from orchestrator.runner.events import Listener, Message
+from orchestrator.runner.workers import ncu
 from orchestrator.runner.workers.factory import WorkerFactory
 from orchestrator.runner.workers.pool import WorkerPool
 from orchestrator.runner.workers.resources import Resources
@@ -84,6 +85,7 @@ def open_run(
         resources = Resources(ranks)
         stack.callback(lambda: ranks.dismiss_followers(diagnostics.is_kept))
         factory = WorkerFactory(conditions, resources, folder, logs)
+        stack.callback(lambda: [*map(say, ncu.messages(logs))])
         stack.callback(factory.stop_all)
         pool = WorkerPool(factory, conditions.timeout)
         yield RunContext(

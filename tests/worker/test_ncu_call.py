@@ -1,83 +1,99 @@
-"""The one warm call that each side marks for Nsight Compute."""
+"""The one warm call that Nsight Compute profiles on each side."""
 
+import shutil
+import subprocess
 import sys
-import tempfile
 import textwrap
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
-from helpers.repositories import commit, verdicts
+from helpers.harness import orchestrator
+from helpers.repositories import commit
 
-from orchestrator.process import environment
 from orchestrator.worker import devices
 from orchestrator.worker.counters import ncu
 
-MARKED = ["wait", "enter new", "enter profile", "call", "wait", "leave profile", "leave new"]
+PROFILED = ["prepare", "wait", "enter", "call", "wait", "leave"]
 
 
 @pytest.mark.parametrize(
     ("variable", "uses_gpu", "expected"),
-    [("1", True, ["prepare", *MARKED]), ("", True, []), ("1", False, [])],
+    [("ncu", True, PROFILED), ("", True, []), ("ncu", False, [])],
 )
 def test_one_call_is_profiled_and_only_on_request(monkeypatch, variable, uses_gpu, expected):
     steps = []
 
     @contextmanager
-    def recorded(name):
-        steps.append(f"enter {name}")
+    def profile():
+        steps.append("enter")
         yield
-        steps.append(f"leave {name}")
+        steps.append("leave")
 
-    cuda = SimpleNamespace(
-        nvtx=SimpleNamespace(range=recorded),
-        profiler=SimpleNamespace(profile=lambda: recorded("profile")),
-    )
-    autograd = SimpleNamespace(set_multithreading_enabled=nullcontext)
+    cuda = SimpleNamespace(profiler=SimpleNamespace(profile=profile))
     gpu = SimpleNamespace(is_in_use=lambda: uses_gpu, waiter=lambda: lambda: steps.append("wait"))
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, autograd=autograd))
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
     monkeypatch.setattr(devices, "current", gpu)
     monkeypatch.setenv("ORCHESTRATOR_NCU", variable)
-    instance = SimpleNamespace(
-        runtime=SimpleNamespace(setup=SimpleNamespace(side="new (the working tree)")),
-        call=lambda: steps.append("call"),
-    )
+    instance = SimpleNamespace(call=lambda: steps.append("call"))
     ncu.count(instance, iter(lambda: steps.append("prepare"), "never"))
     assert steps == expected
 
 
-LOGS_ITS_RANGES = """\
-    import os, torch
-    from orchestrator import benchmark
-
-    def logged_push(name, push=torch.cuda.nvtx.range_push):
-        with open(os.environ["RANGES_LOG"], "a") as log:
-            print(name, file=log)
-        return push(name)
-
-    torch.cuda.nvtx.range_push = logged_push
-
-    @benchmark
-    def add(b):
-        x = b.randn(1024)
-        b.timed(lambda: x + 1)
-        b.reference(lambda: x + 1)
+# Like ncu, it writes its report only once its program has ended.
+STAND_IN = """\
+    #!/bin/sh
+    until [ "$1" = --export ]; do shift; done
+    report=$2
+    shift 2
+    "$@"
+    sleep 0.2
+    touch "$report" && echo "==PROF== Report: $report"
 """
+PLAIN = "from orchestrator import benchmark\n\n@benchmark\ndef add(b):\n    b.timed(lambda: 1)\n"
+
+
+def test_each_side_gets_to_write_its_report_and_the_user_is_told_where(tmp_path):
+    project, program = tmp_path / "project", tmp_path / "the ncu"
+    commit(project, {"benchgroups/g.py": PLAIN})
+    program.write_text(textwrap.dedent(STAND_IN))
+    program.chmod(0o755)
+    variables = {"ORCHESTRATOR_NCU": f"'{program}' -k add"}
+    flags = ("--quick", "--advisory", "all")
+    done = orchestrator("ab", "HEAD", *flags, cwd=project, env=variables)
+    for side in ("base", "new"):
+        assert f"Report: {project}/{side}-%i" in done.stderr
+        assert (project / f"{side}-%i").exists()
+
+
+ON_GPU = {
+    "benchgroups/g.py": """
+        from orchestrator import benchmark
+
+        @benchmark
+        def negate(b):
+            x = b.randn(1024)
+            b.timed(lambda: x.neg())
+    """,
+    "bench.py": """
+        import torch, triton.testing
+
+        x = torch.randn(1024, device="cuda")
+        triton.testing.do_bench(lambda: x.neg())
+    """,
+}
 
 
 @pytest.mark.gpu
-def test_each_side_of_a_comparison_marks_a_range_with_its_name(tmp_path):
-    project, log = tmp_path / "project", tmp_path / "ranges.log"
-    commit(project, {"benchgroups/g.py": textwrap.dedent(LOGS_ITS_RANGES)})
-    variables = {"ORCHESTRATOR_NCU": "1", "RANGES_LOG": str(log)}
-    verdicts("ab", "HEAD", "--device", "cuda", "--quick", cwd=project, env=variables)
-    assert sorted(log.read_text().splitlines()) == ["base", "new"]
-
-
-@pytest.mark.parametrize(("variable", "is_shared"), [("1", True), ("", False)])
-def test_a_profiled_worker_keeps_the_folder_of_ncus_socket(
-    tmp_path, monkeypatch, variable, is_shared
-):
-    monkeypatch.setenv("ORCHESTRATOR_NCU", variable)
-    variables = environment.for_worker(1, tmp_path, [], is_warm=True)
-    assert (variables["TMPDIR"] == tempfile.gettempdir()) == is_shared
+@pytest.mark.skipif(not shutil.which("ncu"), reason="needs Nsight Compute")
+@pytest.mark.parametrize("flags", [(), ("--script", "bench.py")])
+def test_each_sides_report_holds_one_launch(tmp_path, flags):
+    commit(tmp_path, {name: textwrap.dedent(text) for name, text in ON_GPU.items()})
+    variables = {"ORCHESTRATOR_NCU": "ncu --section LaunchStats"}
+    flags += ("--device", "cuda", "--quick", "--advisory", "all")
+    done = orchestrator("ab", "HEAD", *flags, cwd=tmp_path, env=variables)
+    for side in ("base", "new"):
+        reports = [*tmp_path.glob(f"{side}-*.ncu-rep")]
+        assert len(reports) == 1, done.stderr
+        shown = subprocess.check_output(["ncu", "--import", *reports], text=True)
+        assert shown.count("Grid Size") == 1 and "neg" in shown

@@ -10,7 +10,7 @@ from orchestrator.protocol.cases import NCU_VARIABLE
 from orchestrator.protocol.row import Row
 
 PROGRAM = ("python", "-m", "orchestrator")
-_LONGEST_KERNEL = 60  # characters of its name, which also names ncu's report file
+_LONGEST_KERNEL = 60  # characters of its name, which keep the command short
 
 
 def reproducing_command(verdict: Verdict, base: Row, new: Row, results: Path) -> str:
@@ -55,17 +55,15 @@ def benchmark_filter(row_id: str) -> str:
 
 
 def ncu_command(verdict: Verdict) -> str | None:
-    """Wraps a verdict's `ab` command in Nsight Compute, to profile its slower kernel."""
+    """Gives a verdict's `ab` command with Nsight Compute set to profile its slower kernel."""
     variables, ab, rest = (verdict.command or "").partition(f"{shlex.join(PROGRAM)} ab ")
     kernel = verdict.slower_kernel or ""
     if not (ab and re.fullmatch(r"\w+", kernel, re.ASCII)):
         return None
-    ncu = ["ncu", "--target-processes", "all", "--profile-from-start", "off", "--nvtx"]
-    ncu += ["--clock-control", "none"]  # or it would lock the clocks of a card that others may use
     # A long name is kept only in part.
     name = f"regex:^{kernel[:_LONGEST_KERNEL]}" if len(kernel) > _LONGEST_KERNEL else kernel
-    ncu += ["-k", name, "--set", "full", "-o", kernel[:_LONGEST_KERNEL]]
-    return f"{variables}{NCU_VARIABLE}=1 {shlex.join(ncu)} {ab}{rest} --quick"
+    ncu = shlex.quote(f"ncu -k {name} --set full")
+    return f"{variables}{NCU_VARIABLE}={ncu} {ab}{rest} --quick"
 
 
 def repro_command(row: Row, results: Path) -> str:

@@ -16,6 +16,7 @@ from orchestrator.protocol.cases import Rank, Setup
 from orchestrator.runner.checks import sanitizer
 from orchestrator.runner.conditions import Conditions
 from orchestrator.runner.side import Side
+from orchestrator.runner.workers import ncu
 from orchestrator.runner.workers.caches import CacheFolders
 from orchestrator.runner.workers.resources import Resources
 
@@ -162,6 +163,8 @@ class WorkerFactory:
         )
         variables = self._variables(key, caches, gpus, rank, setup.device, passes_ahead)
         sanitizes = key.kind == "sanitized" and sanitizer.find()
+        is_first_pass = not (self.pass_number + passes_ahead)
+        profiler = ncu.command(key.side) if key.kind in WARM_KINDS and is_first_pass else ()
         first_cpu = rank.local_number * key.threads if rank else 0
         launch = Launch(
             python=key.side.python,
@@ -172,7 +175,8 @@ class WorkerFactory:
             log=self._logs / f"{name}.log",
             max_memory=self._conditions.max_memory or self.max_memory // self._ranks_here(key),
             import_cores=None if core is None else [core],
-            wrapper=sanitizer.command(sanitizes) if sanitizes else (),
+            wrapper=sanitizer.command(sanitizes) if sanitizes else profiler,
+            ends_by_itself=bool(profiler),
             rewrite_paths=script.to_original if script else None,
         )
 

@@ -193,8 +193,7 @@ def test_only_a_kernel_with_most_of_the_rise_is_offered_to_ncu():
         (
             "PYTHONPATH=src python -m orchestrator ab 1a2b --filter g/k/steady",
             "poly",
-            "PYTHONPATH=src ORCHESTRATOR_NCU=1 ncu --target-processes all --profile-from-start off "
-            "--nvtx --clock-control none -k poly --set full -o poly "
+            "PYTHONPATH=src ORCHESTRATOR_NCU='ncu -k poly --set full' "
             "python -m orchestrator ab 1a2b --filter g/k/steady --quick",
         ),
         ("python -m orchestrator repro results.jsonl g/k/steady", "poly", None),

@@ -7,6 +7,7 @@ tests take many calls, so they are only for a tensor that the two sides disagree
 
 import bisect
 import contextlib
+import functools
 import math
 import os
 import sys
@@ -133,7 +134,7 @@ class Trials:
         end = time.thread_time() + _RACE_SECONDS
         with self._call.dying_if_stuck(), _zeroed_all_the_while(tensor):
             while time.thread_time() < end:
-                if self._matters(contextlib.nullcontext()):
+                if self._matters(_ahead_of_other_streams(tensor)):
                     return True
         return False
 
@@ -159,6 +160,25 @@ def _at_each_step(act: Callable[[int], object]) -> Iterator[None]:
         yield
     finally:
         sys.settrace(earlier)
+
+
+@contextlib.contextmanager
+def _ahead_of_other_streams(value: Any) -> Iterator[None]:
+    """Has a GPU start the kernels inside amid a long fill, where they would queue behind it."""
+    if not getattr(value, "is_cuda", False):
+        yield
+        return
+    cuda = sys.modules["torch"].cuda
+    usual, urgent = cuda.current_stream(), _urgent_stream()
+    urgent.wait_stream(usual)
+    with urgent:
+        yield
+    usual.wait_stream(urgent)
+
+
+@functools.cache  # each stream keeps memory of its own
+def _urgent_stream() -> Any:
+    return sys.modules["torch"].cuda.Stream(priority=-1)
 
 
 @contextlib.contextmanager

@@ -1,0 +1,37 @@
+"""Runs each side's first workers under Nsight Compute, as the command under a verdict asks.
+
+Only the worker itself is profiled. Where ncu follows a whole tree of processes, a thread that
+starts a compiler can hang it.
+"""
+
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from orchestrator.protocol.cases import NCU_VARIABLE
+from orchestrator.runner.side import Side
+
+_WORTH_TELLING = ("==ERROR==", "==PROF== Report:")
+
+
+def command(side: Side) -> tuple[str, ...]:
+    """Returns the start of a command line that profiles a worker, if the user has asked for one."""
+    if not (words := shlex.split(os.environ.get(NCU_VARIABLE, ""))):
+        return ()
+    name = side.name.partition(" ")[0] or "run"
+    return (
+        *words,
+        *("--target-processes", "application-only", "--profile-from-start", "off"),
+        *("--clock-control", "none"),  # or it would lock the clocks of a card that others may use
+        *("--export", str(Path.cwd() / f"{name}-%i")),  # the first number that is free
+    )
+
+
+def messages(logs: Path) -> Iterator[str]:
+    """Yields what ncu has said in the workers' logs of its reports, and of its errors."""
+    if os.environ.get(NCU_VARIABLE):
+        texts = (each.read_text(errors="replace") for each in sorted(logs.glob("*.log")))
+        lines = [line for text in texts for line in text.splitlines()]
+        told = dict.fromkeys(line for line in lines if line.startswith(_WORTH_TELLING))
+        yield from told or ["warning: ncu profiled no kernel"]
