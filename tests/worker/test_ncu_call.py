@@ -1,5 +1,6 @@
 """The one warm call that Nsight Compute profiles on each side."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -54,16 +55,22 @@ PLAIN = "from orchestrator import benchmark\n\n@benchmark\ndef add(b):\n    b.ti
 
 
 def test_each_side_gets_to_write_its_report_and_the_user_is_told_where(tmp_path):
-    project, program = tmp_path / "project", tmp_path / "the ncu"
+    project, program = tmp_path / "project", tmp_path / "ncu"
     commit(project, {"benchgroups/g.py": PLAIN})
     program.write_text(textwrap.dedent(STAND_IN))
     program.chmod(0o755)
-    variables = {"ORCHESTRATOR_NCU": f"'{program}' -k add"}
+    variables = {"ORCHESTRATOR_NCU": "ncu -k add", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
     flags = ("--quick", "--advisory", "all")
     done = orchestrator("ab", "HEAD", *flags, cwd=project, env=variables)
     for side in ("base", "new"):
         assert f"Report: {project}/{side}-%i" in done.stderr
         assert (project / f"{side}-%i").exists()
+
+
+def test_a_profiler_that_is_not_installed_is_named(tmp_path):
+    commit(tmp_path, {"benchgroups/g.py": PLAIN})
+    done = orchestrator("ab", "HEAD", cwd=tmp_path, env={"ORCHESTRATOR_NCU": "no-ncu"}, expect=2)
+    assert "names no-ncu, which is no program on the PATH" in done.stderr
 
 
 ON_GPU = {

@@ -6,9 +6,11 @@ starts a compiler can hang it.
 
 import os
 import shlex
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from orchestrator.errors import UsageError
 from orchestrator.protocol.cases import NCU_VARIABLE
 from orchestrator.runner.side import Side
 
@@ -19,9 +21,11 @@ def command(side: Side) -> tuple[str, ...]:
     """Returns the start of a command line that profiles a worker, if the user has asked for one."""
     if not (words := shlex.split(os.environ.get(NCU_VARIABLE, ""))):
         return ()
+    if not (program := shutil.which(words[0])):
+        raise UsageError(f"{NCU_VARIABLE} names {words[0]}, which is no program on the PATH")
     name = side.name.partition(" ")[0] or "run"
     return (
-        *words,
+        *(str(Path(program).absolute()), *words[1:]),
         *("--target-processes", "application-only", "--profile-from-start", "off"),
         *("--clock-control", "none"),  # or it would lock the clocks of a card that others may use
         *("--export", str(Path.cwd() / f"{name}-%i")),  # the first number that is free
