@@ -44,6 +44,7 @@ class Pairs(NamedTuple):
     mean_prior: Prior | None = None
     is_same_code: bool = False  # as far as the row's timer sees, which may be only its kernels
     is_same_python: bool = False
+    awaits_tuning: bool = False  # its only pair ran configs that a side may yet give up
 
 
 class _Figure(NamedTuple):
@@ -53,6 +54,23 @@ class _Figure(NamedTuple):
     direction: Direction
     change: Estimate
     base_seconds: float
+
+
+def after_tuning(pairs: Pairs) -> Pairs:
+    """Leaves out the first pair if the sides' autotuners chose differently in it.
+
+    By the second, each side has tried the other's config, so that luck no longer tells them apart.
+    """
+    if not was_tuned_otherwise(pairs.base, pairs.new):
+        return pairs
+    if len(pairs.new["samples"]) < 2:
+        return pairs._replace(awaits_tuning=True)
+    base, new = pairs.base.copy(), pairs.new.copy()
+    for row in (base, new):
+        row["samples"] = row["samples"][1:]
+        if "process_means" in row:
+            row["process_means"] = row["process_means"][1:]
+    return pairs._replace(base=base, new=new)
 
 
 def log_ratios(pairs: Pairs) -> list[float]:
@@ -181,7 +199,9 @@ def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
     )
     if direction == "unclear" and is_level:
         direction, change = "same", alone
-    return _Figure("time", direction, change, pairs.base["seconds"])
+    return _Figure(
+        "time", "unclear" if pairs.awaits_tuning else direction, change, pairs.base["seconds"]
+    )
 
 
 def _undisturbed(ratios: list[float], threshold: float) -> list[float]:
@@ -204,13 +224,12 @@ def _bears_out_same_code(change: Estimate, count: int, is_early: bool, threshold
 
 
 def _could_be_luck(pairs: Pairs, ratios: list[float], rise: float, threshold: float) -> bool:
-    """Whether an autotuner or another process could explain a rise that the usual noise cannot."""
+    """Whether another process could explain a rise that the usual noise cannot."""
     is_shared = pairs.new["environment"].get("other_gpu_processes")
     may_be_a_neighbour = is_shared and rise < _MOST_LUCK_ON_A_SHARED_CARD
     # Minutes can pass between sides that take no turns, and a neighbour can double a long kernel.
     is_apart = pairs.new["measure"] in REPEATED and not pairs.took_turns
-    # By the second pair, each side has tried the config that the other's autotuner chose.
-    if not (may_be_a_neighbour or is_apart or was_tuned_otherwise(pairs.base, pairs.new)):
+    if not (may_be_a_neighbour or is_apart):
         return False
     is_interrupted = may_be_a_neighbour and "in_place" in pairs.new
     fewest = _FEWEST_IN_PLACE_ON_A_SHARED_CARD if is_interrupted else 2

@@ -9,7 +9,7 @@ from orchestrator.analysis.causes import kernels
 from orchestrator.analysis.paired import in_place, priors, sameness
 from orchestrator.analysis.paired.judging import compare_pairs
 from orchestrator.analysis.paired.priors import Neighbours
-from orchestrator.analysis.paired.times import Pairs, log_ratios, mean_log_ratios
+from orchestrator.analysis.paired.times import Pairs, after_tuning, log_ratios, mean_log_ratios
 from orchestrator.analysis.paired.untimed import compare_machine_code
 from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.sequential import Prior
@@ -122,6 +122,9 @@ class PairJudge:
         pairs = Pairs(base, new, took_turns, phases, case_run.counted_pairs(pair[1].tag))
         if not is_repeated or base["timer"] != new["timer"]:
             return pairs
+        if not self._is_provisional:
+            pairs = after_tuning(pairs)
+            base, new = pairs.base, pairs.new
         medians, means = self._neighbours.setdefault(
             (new["timer"], new["measure"]), (Neighbours(), Neighbours())
         )

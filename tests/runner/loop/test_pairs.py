@@ -302,3 +302,19 @@ def test_an_unclear_kernel_is_left_once_another_row_has_failed(fake, factor, is_
     new = {"a": Benchmark(1e-4 * factor, on_gpu=True), "b": noisy}
     assert fake.ab({"a": usual, "b": usual}, new)["b"].code == "unclear"
     assert (fake.pairs("b") == 4) == is_cut_short
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "code"),
+    [(1.3, 1.0, "unchanged"), (1.0, 1.3, "slower"), (0.7, 0.7, "faster")],
+)
+def test_a_pair_with_an_autotuners_first_choices_does_not_count(fake, first, later, code):
+    fake.gpu = FakeGpu()
+
+    def tuned(config, seconds):
+        chosen = at(Finish, evidence_of()._replace(autotune={"kernel": config}))
+        return {"a": Benchmark(seconds, on_gpu=True, intercept=chosen)}
+
+    new = tuned("BLOCK=128", lambda call: 1e-4 * (later if call.process else first))
+    assert fake.ab(tuned("BLOCK=64", 1e-4), new)["a"].code == code
+    assert fake.pairs("a") == 2
