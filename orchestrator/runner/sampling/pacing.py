@@ -29,8 +29,13 @@ class Pacer:
     def clocks(self) -> Clocks | None:
         return self._gpu.clocks() if self._gpu else None
 
-    def accepts(self, clocks: Clocks, busy_seconds: float, seconds_a_call: float) -> bool:
-        """Whether the turn just taken counts. Decides on the rest before the next."""
+    def accepts(
+        self, clocks: Clocks, busy_seconds: float, turn_seconds: float, seconds_a_call: float
+    ) -> bool:
+        """Whether the turn just taken counts. Decides on the rest before the next.
+
+        The card has rested already for the part of the turn in which it was not busy.
+        """
         if not self._may_rest or seconds_a_call >= _LONGEST_PACEABLE_CALL:
             return True
         if clocks.throttled and self._rests:
@@ -38,5 +43,6 @@ class Pacer:
             self._rest_per_busy_second *= 2
             return False
         if busy_seconds > _HEAVY_TURN_SECONDS:
-            self._rest_due = self._rest_per_busy_second * busy_seconds
+            idle_seconds = max(turn_seconds - busy_seconds, 0.0)
+            self._rest_due = max(self._rest_per_busy_second * busy_seconds - idle_seconds, 0.0)
         return True

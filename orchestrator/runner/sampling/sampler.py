@@ -113,10 +113,11 @@ class Sampler:
             pacer.rest()
             start = self._clock.monotonic()
             taken = self._take(self.calls, self.discarded + count, is_warm_up=False)
-            self.spent += self._clock.monotonic() - start
+            seconds = self._clock.monotonic() - start
+            self.spent += seconds
             clocks = pacer.clocks() if work and (work.names or work.suits_events) else None
             busy_seconds = sum(taken.seconds) * self.calls
-            if not clocks or pacer.accepts(clocks, busy_seconds, self._seconds_a_call):
+            if not clocks or pacer.accepts(clocks, busy_seconds, seconds, self._seconds_a_call):
                 break
         kept = slice(self.discarded, None)
         self.samples += taken.seconds[kept]

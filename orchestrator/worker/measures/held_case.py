@@ -196,8 +196,6 @@ class HeldCase:
         """Makes the last checks and counts after sampling, and returns their evidence."""
         tag, checker, is_first = request.tag, self._checker, request.is_first_process
         instance, timer = self._instances[tag], self._timers.get(tag)
-        with device_lock.changed_to(device_lock.ALONE):
-            wall = typical_wall(instance) if tag in self._timed_on_device else None
         if is_first and not instance.is_brief:
             earlier = compilers.so_far()
             self._call_until(tag, _SOAK_CALLS, _SOAK_SECONDS)
@@ -213,12 +211,17 @@ class HeldCase:
             evidence = evidence._replace(
                 outputs=outputs.described()._replace(calls=self._calls[tag])
             )
-        return evidence._replace(wall=wall, result_digest=digest).plus(
+        evidence = evidence._replace(result_digest=digest).plus(
             Finding("results", tuple(checks)),
             *probes.run([AFTER_SAMPLING, LAST], checker, instance, checks, is_first),
             Finding("compiling", self._compiles[tag]),
             self._changed_settings(),
         )
+        if tag not in self._timed_on_device:
+            return evidence
+        # Last, or the other side would wait through all of the above for its turn.
+        with device_lock.changed_to(device_lock.ALONE):
+            return evidence._replace(wall=typical_wall(instance))
 
     def call_again(self, tag: Tag) -> None:
         """Makes one more call, for the record of what a row runs."""

@@ -10,6 +10,7 @@ from orchestrator.analysis.stats.stalls import RAREST_STALL
 from orchestrator.protocol.replies import RecordsLost
 from orchestrator.protocol.requests import Inspect, TakeSamples
 from orchestrator.runner.sampling import effort
+from orchestrator.runner.sampling.pacing import Pacer
 
 pytestmark = pytest.mark.quick
 
@@ -164,6 +165,14 @@ def test_the_card_rests_only_after_heavy_work_that_is_timed(fake, seconds, measu
     fake.gpu = FakeGpu()
     fake.run({"a": Benchmark(seconds, measure, on_gpu=True)}, EFFORT)
     assert len(fake.clock.sleeps) == rests * (len(fake.turns()) - 1)
+
+
+@pytest.mark.parametrize(("turn_seconds", "sleeps"), [(0.5, [0.5]), (0.75, [0.25]), (1.5, [])])
+def test_idle_time_within_a_turn_counts_as_rest(fake, turn_seconds, sleeps):
+    pacer = Pacer(FakeGpu(), fake.clock, may_rest=True)
+    assert pacer.accepts(FakeGpu.FULL, 0.5, turn_seconds, seconds_a_call=0.01)
+    pacer.rest()
+    assert fake.clock.sleeps == sleeps
 
 
 def test_a_lone_row_on_the_device_takes_one_trace_and_warms_up_only_where_not_inspected(fake):

@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import operator
-import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,16 +22,13 @@ from orchestrator.worker.checks.against_base import (
     call_tensors,
     one_output,
     random_outputs,
+    saved_outputs,
     scratch_space,
     watched_calls,
     whole_numbers,
 )
 from orchestrator.worker.checks.against_base.one_output import Reference
-from orchestrator.worker.checks.against_base.repeatable_call import (
-    KeptOutput,
-    RepeatableCall,
-    bits_of,
-)
+from orchestrator.worker.checks.against_base.repeatable_call import KeptOutput, RepeatableCall
 from orchestrator.worker.checks.references import FIRST_DRAW
 from orchestrator.worker.compilers import launches
 from orchestrator.worker.instance import Instance
@@ -41,18 +36,6 @@ from orchestrator.worker.instance import Instance
 _OTHER_SEED = 77  # any seed that the first call did not have
 # One rounding of the inputs may happen to leave a sum where it was. Eight hardly ever all do.
 _DRAWS_FOR_A_CANCELLING_SUM = 8
-
-
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """Pickles a tensor as its bits, since torch cannot unpickle newer dtypes like float8."""
-        if (
-            values.is_tensor(value)
-            and not value.is_quantized
-            and (bits := bits_of(value)) is not value
-        ):
-            return operator.methodcaller("view", value.dtype), (bits,)
-        return NotImplemented
 
 
 class Outputs:
@@ -152,8 +135,7 @@ class Outputs:
             reference = self._with_yardstick(view)
             steady = {n: each for n, each in reference.jittered.items() if n not in self._drifts}
             seen = reference._replace(jittered=steady, starts=frozenset(self._inputs.values()))
-        with open(file, "wb") as saved:
-            _Pickler(saved, protocol=5).dump(seen)
+        saved_outputs.write(file, seen)
         written = (name for name, each in self._first.items() if each.kind == "written")
         return {name: reason for name in written if (reason := self._why_no_output(name))}
 
@@ -162,8 +144,7 @@ class Outputs:
 
         `own_names` has this side's name for each of BASE's outputs that is to be compared.
         """
-        with open(file, "rb") as saved:
-            base = pickle.load(saved)
+        base = saved_outputs.read(file)
         seen: list[Comparison] = []
         if view == "many seeds":
             summaries = random_outputs.summaries(self._call)
