@@ -42,14 +42,7 @@ def table(
 
     remarks = note_lines(rows)
     remarks += [f"note: {name}: {at.warning}" for name, at in places.items() if at and at.warning]
-    by_reason: dict[str, list[str]] = defaultdict(list)
-    for name, reason in skips.items():
-        by_reason[reason].append(name)
-    remarks += [
-        f"skipped: {name}: {reason}"
-        for reason, ids in by_reason.items()
-        for name in _each_or_counted(ids, _MOST_SKIPS)
-    ]
+    remarks += skip_lines(skips)
     return "\n\n".join("\n".join(part) for part in (lines, remarks) if part)
 
 
@@ -90,6 +83,18 @@ def note_lines(rows: list[Row]) -> list[str]:
         f"note: {name}: {note}"
         for note, ids in ids_by_note.items()
         for name in _each_or_counted(ids, _MOST_REPEATS)
+    ]
+
+
+def skip_lines(skips: dict[str, str]) -> list[str]:
+    """Lists the skipped rows with their reasons. One that many rows share is given once."""
+    ids_by_reason: dict[str, list[str]] = defaultdict(list)
+    for name, reason in skips.items():
+        ids_by_reason[reason].append(name)
+    return [
+        f"skipped: {name}: {reason}"
+        for reason, ids in ids_by_reason.items()
+        for name in _each_or_counted(ids, _MOST_SKIPS)
     ]
 
 

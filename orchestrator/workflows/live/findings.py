@@ -12,7 +12,7 @@ from orchestrator.analysis.verdicts.verdict import Judgement, Policy
 from orchestrator.planning import project
 from orchestrator.protocol import ids
 from orchestrator.protocol.cases import Tag
-from orchestrator.report import failures
+from orchestrator.report import failures, summary
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.events import Failure, FailureSeen
 from orchestrator.runner.measurement import Measurement
@@ -85,6 +85,8 @@ class Findings:
             else failures.record(each, "base", fails=False)
             for each in seen
         ]
+        for line in summary.skip_lines(self._skips):
+            self._say(line)
         return Judgement(verdicts[: len(findings)], recorded, self._skips, findings=findings)
 
     def _of_files(self, seen: Sequence[FailureSeen]) -> Iterator[tuple[str, Finding]]:
@@ -128,7 +130,6 @@ class Findings:
         present = [each for each in (base, new) if each]
         if all(each.skip and not each.is_untimed for each in present):
             self._skips[present[-1].id] = str(present[-1].skip)
-            self._say(f"skipped: {present[-1].id}: {present[-1].skip}")
             return None
         gap, remark = self._gap(case_run, tag, base, new)
         moves = Moves()

@@ -17,6 +17,7 @@ from helpers.fake_machine import (  # noqa: F401
 
 from orchestrator.analysis.stats.sequential import LOOKS
 from orchestrator.protocol import requests
+from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.requests import Finish, OpenCase, Prepare
 from orchestrator.runner.events import VerdictReached, VisitBegun
 
@@ -318,3 +319,12 @@ def test_a_pair_with_an_autotuners_first_choices_does_not_count(fake, first, lat
     new = tuned("BLOCK=128", lambda call: 1e-4 * (later if call.process else first))
     assert fake.ab(tuned("BLOCK=64", 1e-4), new)["a"].code == code
     assert fake.pairs("a") == 2
+
+
+def test_a_reason_that_many_skipped_rows_share_is_said_once(fake):
+    skipping = Benchmark(intercept=at(OpenCase, Skipped("needs FlashInfer")))
+    suite = {"a": USUAL} | {f"b{number:02}": skipping for number in range(40)}
+    fake.ab(suite, suite)
+    said = [each.text for each in fake.events if "FlashInfer" in getattr(each, "text", "")]
+    assert said == ["skipped: group/b00/steady and 39 more: needs FlashInfer"]
+    assert len(fake.judgement.skips) == 40

@@ -45,7 +45,8 @@ def passes_on(call: Callable[[], object], tensor: Any) -> bool:
         if event == "call" and user_code.is_users(frame.f_code.co_filename):
             own = frame.f_locals.keys() - frame.f_code.co_freevars
             given = values.numeric_parts([frame.f_locals[name] for name in own - {"self"}])
-            is_passed |= values.overlaps(tensor, list(given))
+            with contextlib.suppress(RecursionError):  # a dict may hold itself
+                is_passed |= values.overlaps(tensor, list(given))
 
     with _profiled_by(look):
         call()
