@@ -323,8 +323,8 @@ def test_a_pair_with_an_autotuners_first_choices_does_not_count(fake, first, lat
 
 def test_a_reason_that_many_skipped_rows_share_is_said_once(fake):
     skipping = Benchmark(intercept=at(OpenCase, Skipped("needs FlashInfer")))
-    suite = {"a": USUAL} | {f"b{number:02}": skipping for number in range(40)}
+    suite = {"a": USUAL} | {f"b{number:02}": skipping for number in range(60)}
     fake.ab(suite, suite)
     said = [each.text for each in fake.events if "FlashInfer" in getattr(each, "text", "")]
-    assert said == ["skipped: group/b00/steady and 39 more: needs FlashInfer"]
-    assert len(fake.judgement.skips) == 40
+    assert said == ["skipped: group/b00/steady and 59 more: needs FlashInfer"]
+    assert len(fake.judgement.skips) == 60
