@@ -208,7 +208,12 @@ class LocalWorker(SingleWorker):
         place = stacks.own_lines(dump)
         was_waiting = self._timed_out and stacks.waits_for_a_rank(dump)
         return WorkerFailed(
-            self._halted_because, place, self.launch.log, self._timed_out, was_waiting=was_waiting
+            self._halted_because,
+            place,
+            self.launch.log,
+            self._timed_out,
+            was_waiting=was_waiting,
+            broke_a_limit=True,
         )
 
     def _death(self) -> WorkerFailed:

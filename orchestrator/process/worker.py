@@ -77,11 +77,13 @@ class WorkerFailed(Exception):
         *,
         is_device_fault: bool = False,
         was_waiting: bool = False,
+        broke_a_limit: bool = False,
     ) -> None:
         super().__init__(cause)
         self.traceback, self.log, self.timed_out = traceback, log, timed_out
         self.is_device_fault = is_device_fault
         self.was_waiting = was_waiting  # for another rank, when it was stopped
+        self.broke_a_limit = broke_a_limit  # of time or of memory, for which it was stopped
 
     def reworded(self, cause: str) -> "WorkerFailed":
         """Returns the same failure with another message."""
@@ -92,6 +94,7 @@ class WorkerFailed(Exception):
             self.timed_out,
             is_device_fault=self.is_device_fault,
             was_waiting=self.was_waiting,
+            broke_a_limit=self.broke_a_limit,
         )
 
 

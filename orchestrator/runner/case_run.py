@@ -8,7 +8,7 @@ from orchestrator.protocol.cases import Case, Tag
 from orchestrator.protocol.replies import Declarations
 from orchestrator.runner.checks.base_answers import BaseAnswers
 from orchestrator.runner.checks.base_outputs import InputMismatch
-from orchestrator.runner.checks.trials import Trials
+from orchestrator.runner.checks.trials import TrialAnswers
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.side import Side
 
@@ -33,7 +33,7 @@ class CaseRun:
         # BASE's outputs stay here until NEW's have been checked against them.
         self.base_outputs: dict[Tag, BaseAnswers] = {}
         self.input_mismatches: dict[Tag, InputMismatch] = {}
-        self.trials: dict[Tag, Trials] = defaultdict(Trials)
+        self.trials: dict[Tag, TrialAnswers] = defaultdict(TrialAnswers)
         self._wants = wants
         # Baselines are known only once a body has run, so these stand for all until then.
         self._measurements: dict[tuple[Side, Tag], Measurement] = {

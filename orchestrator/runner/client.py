@@ -40,6 +40,7 @@ class Failed(Exception):
         self.measurements, self.failure = measurements, failure
         self.timed_out = bool(breakage and breakage.timed_out)
         self.is_device_fault = bool(breakage and breakage.is_device_fault)
+        self.broke_a_limit = bool(breakage and breakage.broke_a_limit)
         self.against = against  # the side that served as the reference, if one did
 
     def note_reference(self, side: Side) -> None:

@@ -12,7 +12,7 @@ from orchestrator.protocol.requests import (
     Request,
     SaveOutputs,
 )
-from orchestrator.runner.checks.trials import Trials
+from orchestrator.runner.checks.trials import TrialAnswers
 from orchestrator.runner.client import WorkerClient
 
 
@@ -25,7 +25,7 @@ class BaseAnswers:
     leads on to further questions, so that one more process of BASE's can answer them all.
     """
 
-    def __init__(self, client: WorkerClient, file: Path, trials: Trials) -> None:
+    def __init__(self, client: WorkerClient, file: Path, trials: TrialAnswers) -> None:
         assert client.outputs
         self.measurement, self.first, self._file = client.measurement, client.outputs, file
         self.is_only_compiled = client.record.compile_only

@@ -20,8 +20,8 @@ class VisitAgain(Exception):
     """Ends a case's first visit, which both sides are to make again from its start."""
 
 
-class Trials:
-    """The trials of one implementation, which outlast the processes that made them."""
+class TrialAnswers:
+    """What one implementation's trials have shown or have yet to, kept from visit to visit."""
 
     def __init__(self) -> None:
         self.for_base: list[Request[Any]] = []  # which it is to answer before it leaves
@@ -52,7 +52,8 @@ class Trials:
             try:
                 self._answers[key] = client.ask(request)
             except Failed as failed:
-                if client.worker.is_alive or memory_estimate.ran_out_on_gpu(failed.failure):
+                ran_out = failed.broke_a_limit or memory_estimate.ran_out_on_gpu(failed.failure)
+                if client.worker.is_alive or ran_out:  # neither says that the call reads it
                     raise
                 self._answers[key] = if_fatal
                 raise VisitAgain from None

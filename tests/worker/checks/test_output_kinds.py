@@ -339,6 +339,16 @@ NUMBERS = """
         x = randn()
         return lambda: (x.square().mean().item() * (1 + ON), time.time() - time.time())
 
+    def wrong_running_total_that_is_logged():
+        x, layer = randn(), types.SimpleNamespace(total=0.0)
+
+        def call():
+            time.time()
+            layer.total += x.square().mean().item() * (1 + ON)
+            return x.sin(), layer.total
+
+        return call
+
     def right_optimiser_fused():
         weight = torch.nn.Parameter(randn())
         weight.grad = randn()
@@ -637,7 +647,12 @@ def test_sides_that_run_apart_are_checked_as_closely(tmp_path, file, flags):
     done = orchestrator("ab", "HEAD", *flags, cwd=tmp_path, expect=3)
     said = done.stdout + done.stderr
     assert "host memory" in said and "so it is scratch space" in said
-    assert set(failures_by_name(done)) == {name for name in names if "wrong" in name}, said
+    gates = {name: re.findall("gate: +(.*)", text) for name, text in failures_by_name(done).items()}
+    assert gates == {
+        "wrong_output": ["result"],
+        "wrong_out_ignored": ["result"],
+        "wrong_remembered": ["remembered result"],
+    }, said
 
 
 @pytest.mark.gpu

@@ -19,7 +19,6 @@ from orchestrator.protocol.outputs import (
 from orchestrator.worker import devices, no_gpu, values
 from orchestrator.worker.checks import rounding
 from orchestrator.worker.checks.against_base import (
-    call_tensors,
     one_output,
     random_outputs,
     saved_outputs,
@@ -36,6 +35,7 @@ from orchestrator.worker.instance import Instance
 _OTHER_SEED = 77  # any seed that the first call did not have
 # One rounding of the inputs may happen to leave a sum where it was. Eight hardly ever all do.
 _DRAWS_FOR_A_CANCELLING_SUM = 8
+_CLEARLY_FURTHER = 2  # times as far; a total grows by about as much in each call
 
 
 class Outputs:
@@ -52,7 +52,7 @@ class Outputs:
         earlier, generators = no_gpu.launches, random_outputs.generator_states()
         with launches.recorded() as self._kernels:
             self._first = self._call.first()
-        self._optimiser_state = self._call.optimiser_state(self._first)
+        self._optimiser_state: tuple[tuple[str, float], ...] = ()
         self._is_random = random_outputs.generator_states() != generators
         self._lasting_state: str | None = None
         self._on_new_inputs: dict[str, Movement] = {}
@@ -67,6 +67,7 @@ class Outputs:
         if no_gpu.launches > earlier:
             self._first = {}
         else:
+            self._optimiser_state = self._call.optimiser_state(self._first)
             if not self._reuses_graph:
                 self._try_cleared(suspects)
                 self._try_new_inputs()
@@ -267,17 +268,24 @@ class Outputs:
                 self._signs = whole_numbers.signs(self._call, exact)
 
     def _look_for_times(self) -> None:
-        """Notes the numbers that change when the call is held up before it reads a clock."""
-        numbers = {
-            n: each for n, each in self._first.items() if call_tensors.is_numbers(each.value)
-        }
-        if numbers:
-            readings: list[str] = []
-            later = self._call.again(interference=watched_calls.delaying_clock_readings(readings))
-            if readings:  # a cold first call may have taken as long as the delayed one
-                reference = Reference(numbers, {}, 0.0)
-                self._times = {*_disagreements(later, reference)}
-                self._times |= {*_disagreements(self._call.again(), reference)}
+        """Notes the numbers that a wait before each reading of a clock moves.
+
+        It must move them further than another call does, which rules out a running total.
+        """
+        if not any(type(each.value) in (int, float) for each in self._first.values()):
+            return
+        readings: list[str] = []
+        delayed = self._call.again(interference=watched_calls.delaying_clock_readings(readings))
+        if not readings:
+            return
+        usual, following = self._call.again(), self._call.again()
+        for name in delayed.keys() & usual.keys() & following.keys():
+            if type(usual[name].value) in (int, float):
+                by_delay = one_output.whole_distance(delayed[name], usual[name])
+                by_next_call = one_output.whole_distance(following[name], usual[name])
+                has_moved = one_output.has_moved(delayed[name], usual[name])
+                if has_moved and by_delay > _CLEARLY_FURTHER * by_next_call:
+                    self._times.add(name)
 
     def _exact_inputs(self) -> dict[str, Any]:
         """Returns the inputs that rounding does not touch, such as indices and masks."""

@@ -157,16 +157,18 @@ class RepeatableCall:
         return values.digest(str(sorted(set(map(repr, began))))) if began else None
 
     def optimiser_state(self, outputs: dict[str, KeptOutput]) -> tuple[tuple[str, float], ...]:
-        """Sums the magnitudes of what a training step writes beside its outputs, by last name.
+        """Totals the magnitudes of each kind of state, such as `exp_avg_sq`, in a training step.
 
-        Such a sum is the same in any layout, and a tensor that is all noise adds nothing to it.
+        State is what the step writes in the shape of a parameter. A tensor that is all noise adds
+        nothing to such a total.
         """
         sums: dict[str, float] = defaultdict(float)
-        if any(each.kind == "written" for each in outputs.values()):
-            for name in self._written - outputs.keys():
-                if values.is_inexact(tensor := self._tensors[name]):
-                    parts = (magnitudes(widened(each)).sum() for each in values.chunks(tensor))
-                    sums[name.rpartition(".")[2]] += float(sum(parts))
+        shapes = {each.shape for each in outputs.values() if each.kind == "written"}
+        for name in self._written - outputs.keys():
+            tensor = self._tensors[name]
+            if tuple(tensor.shape) in shapes and values.is_inexact(tensor):
+                parts = (magnitudes(widened(each)).sum() for each in values.chunks(tensor))
+                sums[name.rpartition(".")[2]] += float(sum(parts))
         return tuple(sums.items())
 
     def before(self, name: str) -> Any:

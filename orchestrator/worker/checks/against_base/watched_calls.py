@@ -11,8 +11,8 @@ from orchestrator.worker.counters.calls import backward_on_this_thread
 
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "now")
 _MOST_DELAYS = 8  # so that a loop which polls the clock is not held up for long
-# A delay is the sum of these, which is well beyond the tolerance of any time that spans it.
-_DELAY_SECONDS = 0.01
+# A delay is the sum of these, which is well beyond the noise of any time that spans it.
+_DELAY_SECONDS = 0.1
 _DELAY_SHARE = 0.1  # of the call so far
 
 
