@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytest
 from helpers.fake_machine import FakeGpu, FakeWorker, Script, fake_fixture  # noqa: F401
 
+from orchestrator.analysis.paired.times import process_pairs
 from orchestrator.protocol import replies, scripts
 from orchestrator.protocol.cases import Point
 from orchestrator.protocol.programs import Part, Report
@@ -257,12 +258,9 @@ def test_a_new_function_is_looked_at_though_a_librarys_start_dwarfs_it(share, is
     assert host_time.is_needed(sides, lacks_cupti=False) == is_needed
 
 
-@pytest.mark.parametrize(("disturbed_runs", "fails"), [(2, False), (99, True)])
-def test_on_a_shared_card_two_pairs_do_not_fail_a_step(fake, disturbed_runs, fails):
+@pytest.mark.parametrize(("others", "pairs"), [(0, 1), (3, 4)])
+def test_on_a_shared_card_a_step_must_be_slower_in_four_pairs(fake, others, pairs):
     fake.gpu = FakeGpu()
-    fake.gpu.process_count = lambda: 3
-
-    def disturbed(run):
-        return [part("step", {"mm": 1350 if run < disturbed_runs else 1000})]
-
-    assert fake.ab(program(part("step", {"mm": 1000})), program(disturbed))["step"].fails == fails
+    fake.gpu.process_count = lambda: others
+    base, new = (program(part("step", {"mm": each})) for each in (1000, 1350))
+    assert fake.ab(base, new)["step"].reason.endswith(f"35.0% over {process_pairs(pairs)}")

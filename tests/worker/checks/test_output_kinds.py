@@ -427,7 +427,8 @@ SUMS_AND_TEXT = """
         return torch.tensor(numpy.cumsum(x.cpu().numpy(), 0, "float32")[-1])
 
     def right_terms_added_one_by_one():
-        x = randn(2**18)
+        # These leave about 150 yardsticks of noise, where few terms are allowed 64.
+        x = torch.tensor(numpy.random.default_rng(2).standard_normal(2**20, "float32"))
         x -= x.mean()
         return lambda: in_turn(x) if ON else x.sum()
 
