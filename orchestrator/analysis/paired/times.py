@@ -199,9 +199,9 @@ def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
     )
     if direction == "unclear" and is_level:
         direction, change = "same", alone
-    return _Figure(
-        "time", "unclear" if pairs.awaits_tuning else direction, change, pairs.base["seconds"]
-    )
+    if pairs.awaits_tuning:
+        direction = "unclear"
+    return _Figure("time", direction, change, pairs.base["seconds"])
 
 
 def _undisturbed(ratios: list[float], threshold: float) -> list[float]:

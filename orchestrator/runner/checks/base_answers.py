@@ -21,8 +21,9 @@ class BaseAnswers:
 
     The values themselves are saved to a file only when their digests do not settle the matter.
 
-    Once BASE has left, a new question is put off and `has_guessed` is set. The guess is whatever
-    leads on to further questions, so that one more process of BASE's can answer them all.
+    If the sides run apart, BASE's process has ended before NEW's outputs raise any question. The
+    question is then kept for another visit, and a guess stands in, which `has_guessed` records.
+    Each guess lets the check go on, so that one more visit can answer all of its questions.
     """
 
     def __init__(self, client: WorkerClient, file: Path, trials: TrialAnswers) -> None:

@@ -136,10 +136,14 @@ def _check(base: BaseAnswers, new: WorkerClient, call: CallOutputs) -> None:
     base.trials.try_as_buffers(_possible_buffers(base.first, call))
     before, after = (_readable(each.outputs) for each in (base.first, call))
     left_out = dict.fromkeys(base.first.outputs.keys() - before.keys(), _UNREADABLE)
-    left_out |= {name: _A_TIME for name, each in before.items() if each.is_a_time}
-    if not (before := {name: each for name, each in before.items() if name not in left_out}):
-        nothing = "the call returns and writes no " + ("readable tensor" if left_out else "tensor")
-        return _leave_unchecked(new, _A_TIME if _A_TIME in left_out.values() else nothing)
+    times = [name for name, each in before.items() if each.is_a_time]
+    for name in times:
+        left_out[name] = _A_TIME
+        del before[name]
+    if not before:
+        value = "readable tensor" if left_out else "tensor"
+        why = _A_TIME if times else f"the call returns and writes no {value}"
+        return _leave_unchecked(new, why)
     names = output_pairing.pair(before, after)
     differing = [
         name
@@ -160,7 +164,8 @@ def _check(base: BaseAnswers, new: WorkerClient, call: CallOutputs) -> None:
 def _possible_buffers(base: CallOutputs, new: CallOutputs) -> list[str]:
     """Returns the tensors that differ between the sides, and that a call may write unseen.
 
-    It writes what a warm-up left there. New inputs show that, unless all are whole numbers.
+    A write goes unseen if a warm-up has left the same values there. A call on halved inputs shows
+    it, but there is no such call if all inputs are whole numbers.
     """
     if not base.can_be_repeated or any(each.on_new_inputs for each in base.outputs.values()):
         return []

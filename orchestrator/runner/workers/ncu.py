@@ -7,7 +7,7 @@ starts a compiler can hang it.
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.errors import UsageError
@@ -32,10 +32,12 @@ def command(side: Side) -> tuple[str, ...]:
     )
 
 
-def messages(logs: Path) -> Iterator[str]:
-    """Yields what ncu has said in the workers' logs of its reports, and of its errors."""
-    if os.environ.get(NCU_VARIABLE):
-        texts = (each.read_text(errors="replace") for each in sorted(logs.glob("*.log")))
-        lines = [line for text in texts for line in text.splitlines()]
-        told = dict.fromkeys(line for line in lines if line.startswith(_WORTH_TELLING))
-        yield from told or ["warning: ncu profiled no kernel"]
+def tell_outcome(logs: Path, say: Callable[[str], None]) -> None:
+    """Passes on what ncu has said in the workers' logs of its reports, and of its errors."""
+    if not os.environ.get(NCU_VARIABLE):
+        return
+    texts = (each.read_text(errors="replace") for each in sorted(logs.glob("*.log")))
+    lines = (line for text in texts for line in text.splitlines())
+    told = dict.fromkeys(line for line in lines if line.startswith(_WORTH_TELLING))
+    for line in told or ["warning: ncu profiled no kernel"]:
+        say(line)

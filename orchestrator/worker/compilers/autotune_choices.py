@@ -20,13 +20,16 @@ _MOST_FINALISTS = 3
 _CLOSE_TO_BEST = 1.1  # times the best config's time
 _TIE = 1.005  # two processes agree no more closely on a kernel's time
 
-_has_become_traced = False
+_is_traced_spare = False
 
 
-def note_run(is_traced: bool) -> None:
-    """Records what a script's spare, which was started before that was known, is now used for."""
-    global _has_become_traced
-    _has_become_traced = is_traced
+def note_use_of_spare(is_traced: bool) -> None:
+    """Records whether a script's process that imported ahead of time may run a profiler.
+
+    Its `Setup` cannot say, since it was started before that was known.
+    """
+    global _is_traced_spare
+    _is_traced_spare = is_traced
 
 
 def choose(setup: Setup, tuning: Tuning) -> Any:
@@ -53,7 +56,7 @@ def choose(setup: Setup, tuning: Tuning) -> Any:
         own, tried = None, [config_name(config)]
 
     # A trace would slow the later launches of a process that takes host times.
-    rival = (setup.is_traced or _has_become_traced) and _read(setup.rival_choices, identity)
+    rival = (setup.is_traced or _is_traced_spare) and _read(setup.rival_choices, identity)
     if rival and rival["name"] in by_name.keys() - tried and tuning.has_default_benchmarker:
         config = _faster(tuning, config, by_name[rival["name"]])
         tried = [*tried, rival["name"]]

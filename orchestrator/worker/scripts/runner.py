@@ -170,7 +170,7 @@ class ScriptRunner:
         imported = ScriptImported(device.is_in_use(), maps_copy or device.held_bytes() > 0)
         self._request = self._wait_for(RunScript, imported)
         self._memory.repeat(self._request.memory_answers)
-        autotune_choices.note_run(self._request.is_traced)
+        autotune_choices.note_use_of_spare(self._request.is_traced)
         os.chdir(folder)  # the copy may have been made anew
 
     def _part_of_sweep(self) -> str | None:

@@ -96,6 +96,25 @@ def test_the_side_that_tuned_first_reconsiders_in_its_next_process(choices):
     assert choices([misled, misled], [FakeTuning(LARGE_WINS, code="2")]) == ([64, 128], [128])
 
 
+@pytest.mark.parametrize(("is_traced", "expected"), [(True, 64), (False, 128)])
+def test_a_spare_tries_the_other_choice_only_if_it_takes_no_host_times(
+    tmp_path, monkeypatch, is_traced, expected
+):
+    monkeypatch.setattr(machine_code, "digest", str)
+    monkeypatch.setattr(autotuner, "can_trace", lambda: True)
+    monkeypatch.setattr(autotune_choices, "_is_traced_spare", False)
+
+    def setup(own, rival):
+        folders = {"own_choices": own, "rival_choices": rival, "shared_choices": "shared"}
+        paths = {name: str(tmp_path / folder) for name, folder in folders.items()}
+        return SimpleNamespace(**paths, held_choices="", is_traced=False, compile_cores=())
+
+    autotune_choices.choose(setup("base", "new"), FakeTuning(SMALL_WINS))
+    autotune_choices.note_use_of_spare(is_traced)
+    misled = FakeTuning(LARGE_WINS, code="2", on_device={64: 1.0, 128: 1.07})
+    assert autotune_choices.choose(setup("new", "base"), misled).kwargs["BLOCK"] == expected
+
+
 def test_a_choice_that_this_side_does_not_offer_is_not_tried(choices):
     assert choices([FakeTuning(SMALL_WINS)], [FakeTuning({128: 2.0}, code="2")]) == ([64], [128])
 

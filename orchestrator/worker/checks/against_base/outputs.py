@@ -45,8 +45,10 @@ class Outputs:
     first. An output *drifts* if it differs between two calls from the same state.
     """
 
-    def __init__(self, instance: Instance, most_elements: int, suspects: Sequence[str]) -> None:
-        """Makes those calls. `suspects` names held tensors that may be buffers for an output."""
+    def __init__(
+        self, instance: Instance, most_elements: int, possible_buffers: Sequence[str]
+    ) -> None:
+        """Makes those calls. `possible_buffers` names tensors that a warm-up may have filled."""
         self._call = RepeatableCall(instance, most_elements)
         self._inputs = self._call.held.digests()
         earlier, generators = no_gpu.launches, random_outputs.generator_states()
@@ -69,7 +71,7 @@ class Outputs:
         else:
             self._optimiser_state = self._call.optimiser_state(self._first)
             if not self._reuses_graph:
-                self._try_cleared(suspects)
+                self._try_cleared(possible_buffers)
                 self._try_new_inputs()
                 self._look_for_signs()
                 self._look_for_times()

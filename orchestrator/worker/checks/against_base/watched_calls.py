@@ -1,4 +1,4 @@
-"""Watches the Python of one call, to see what it reads the clock for and what it passes on."""
+"""Watches the Python of one call, for its readings of a clock or the tensors that it passes on."""
 
 import contextlib
 import sys
@@ -43,10 +43,10 @@ def passes_on(call: Callable[[], object], tensor: Any) -> bool:
     def look(frame: FrameType, event: str, _: Any) -> None:
         nonlocal is_passed
         if event == "call" and user_code.is_users(frame.f_code.co_filename):
-            own = frame.f_locals.keys() - frame.f_code.co_freevars
-            given = values.numeric_parts([frame.f_locals[name] for name in own - {"self"}])
+            not_given = {"self", *frame.f_code.co_freevars}
+            arguments = [each for name, each in frame.f_locals.items() if name not in not_given]
             with contextlib.suppress(RecursionError):  # a dict may hold itself
-                is_passed |= values.overlaps(tensor, list(given))
+                is_passed |= values.overlaps(tensor, [*values.numeric_parts(arguments)])
 
     with _profiled_by(look):
         call()
