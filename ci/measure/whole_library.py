@@ -83,7 +83,7 @@ class Trial:
         self._found: dict[str, Any] = json.loads(self._found_file.read_text()) if known else {}
         self._requests = [each for each in PULL_REQUESTS if each.kernel in edited]
         if not self._project.exists():
-            for folder in ("src", "benchmark/scripts"):
+            for folder in ("src", "benchmark/scripts", "test"):  # two scripts import from tests
                 shutil.copytree(liger / folder, self._project / folder)
             settings = f"[tool.orchestrator]\nscripts = {[*map(_script, scripts)]}\n"
             files = {"pyproject.toml": settings, "README.md": "", "benchmark/data/.keep": ""}
