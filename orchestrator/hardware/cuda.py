@@ -41,7 +41,8 @@ class _Probed(NamedTuple):
 
 def find() -> tuple[list[Gpu], str]:
     """Returns the GPUs that CUDA sees, and why there are none if so."""
-    probed, why_none = _probe(os.environ)
+    _probe.cache_clear()  # a program that uses the API may outlive a driver's fault
+    probed, why_none = _probe(frozenset(os.environ.items()))
     return [CudaGpu(each) for each in probed], why_none
 
 
@@ -52,27 +53,29 @@ def showing(uuids: list[str]) -> dict[str, str]:
     of the PCI bus.
     """
     others = {name: value for name, value in os.environ.items() if name != VISIBILITY_VARIABLE}
-    on_machine = _uuids_seen(frozenset((others | _BUS_ORDER).items()))
+    on_machine = _uuids_seen(os.environ)  # which `find` has asked already
+    if VISIBILITY_VARIABLE in os.environ or len(on_machine) > 1:
+        on_machine = _uuids_seen(others | _BUS_ORDER)
     if set(uuids) <= set(on_machine):
         indices = ",".join(str(on_machine.index(each)) for each in uuids)
         by_index = _BUS_ORDER | {VISIBILITY_VARIABLE: indices}
         # An index names a card, and CUDA decides which of its MIG slices that means.
         are_whole = not any(each.startswith("MIG-") for each in on_machine)
-        if are_whole or _uuids_seen(frozenset((others | by_index).items())) == uuids:
+        if are_whole or _uuids_seen(others | by_index) == uuids:
             return by_index
     return {VISIBILITY_VARIABLE: ",".join(uuids)}
 
 
-@cache
-def _uuids_seen(variables: frozenset[tuple[str, str]]) -> list[str]:
-    return [each.uuid for each in _probe(dict(variables))[0]]
+def _uuids_seen(variables: Mapping[str, str]) -> list[str]:
+    return [each.uuid for each in _probe(frozenset(variables.items()))[0]]
 
 
-def _probe(variables: Mapping[str, str]) -> tuple[list[_Probed], str]:
+@cache  # since each probe has to start CUDA
+def _probe(variables: frozenset[tuple[str, str]]) -> tuple[list[_Probed], str]:
     """Returns the cards that CUDA shows under these variables, and why there are none if so."""
     probe = [sys.executable, "-I", "-S", str(Path(__file__).with_name("cuda_probe.py"))]
     done = subprocess.run(
-        probe, capture_output=True, text=True, stdin=subprocess.DEVNULL, env=variables
+        probe, capture_output=True, text=True, stdin=subprocess.DEVNULL, env=dict(variables)
     )
     return [_Probed(**orjson.loads(line)) for line in done.stdout.splitlines()], done.stderr.strip()
 

@@ -86,7 +86,7 @@ class _Loop:
 
         checking_set_ups = Stage(lambda _: check, check.due_sides, schedule, records_draws=True)
         for visit in self._source.visits(checking_set_ups):
-            self._try(check, visit)
+            self._try(check, visit, self._effort)
 
         timing_the_host = Stage(lambda _: self._host_time, self._to_time_on_host, schedule)
         for visit in self._source.visits(timing_the_host):
@@ -110,7 +110,7 @@ class _Loop:
     def _measure(self, visit: Visit) -> None:
         case_run = visit.case_run
         self._context.emit(VisitBegun(case_run.case.id, case_run.passes + 1))
-        self._try(self._own_measure(case_run), visit)
+        self._try(self._own_measure(case_run), visit, self._effort)
         if case_run.due():
             return
         case_run.end_pass()
@@ -124,13 +124,13 @@ class _Loop:
 
     def _time_on_host(self, visit: Visit) -> None:
         case_run = visit.case_run
-        self._try(self._host_time, visit)
+        self._try(self._host_time, visit, self._schedule.host_effort(case_run))
         if not case_run.due_on_host():
             case_run.end_host_pass()
             self._host_timed.add(case_run)
             self._schedule.note_visit(case_run)
 
-    def _try(self, measure: Measure, visit: Visit) -> None:
+    def _try(self, measure: Measure, visit: Visit, effort: Effort) -> None:
         """Makes a visit, and deals with its failure.
 
         The source offers the visit again for whatever a failure has left undone.
@@ -138,7 +138,7 @@ class _Loop:
         self._has_visited = True
         case_run, has_both_sides = visit.case_run, len(visit.sides) > 1
         try:
-            (visit.measure or measure).visit(case_run, visit.sides, self._effort)
+            (visit.measure or measure).visit(case_run, visit.sides, effort)
         except OutOfMemoryTogether as error:
             self._source.separate_sides(case_run, error.memory)
         except StartAgain:

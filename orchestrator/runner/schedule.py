@@ -1,7 +1,7 @@
 """Tells the loop how many more passes each case should get."""
 
 from orchestrator.runner.case_run import CaseRun
-from orchestrator.runner.sampling.effort import Effort
+from orchestrator.runner.sampling.effort import HOST_TIME, Effort
 
 
 class Schedule:
@@ -20,6 +20,9 @@ class Schedule:
         It gets only one, since each costs a script another run.
         """
         return not case_run.host_passes and any(each.timings for each in case_run.due_on_host())
+
+    def host_effort(self, case_run: CaseRun) -> Effort:
+        return HOST_TIME
 
     def priority(self, case_run: CaseRun) -> float:
         """Returns a case's priority.

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import types
+from unittest import mock
 
 import pynvml
 import pytest
@@ -131,6 +132,17 @@ def test_a_worker_gets_the_chosen_card_by_its_index_on_the_bus(
     assert variables["CUDA_VISIBLE_DEVICES"] == index
     monkeypatch.setattr("os.environ", variables)
     assert [card.uuid for card in gpu.visible()[0]] == [chosen.uuid]
+
+
+@pytest.mark.parametrize(("cards", "probes"), [("3", 1), ("35", 2)])
+def test_cuda_is_started_twice_only_to_learn_an_order(install, monkeypatch, cards, probes):
+    install(CARDS=cards)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    with mock.patch("subprocess.run", wraps=subprocess.run) as run:
+        chosen = gpu.choose("cuda", print)
+        for _ in range(3):
+            assert gpu.visibility("cuda", [chosen.uuid])["CUDA_VISIBLE_DEVICES"] == "0"
+    assert run.call_count == probes
 
 
 def test_a_mig_slice_that_no_index_selects_keeps_its_uuid(install, tmp_path):

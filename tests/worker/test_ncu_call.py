@@ -15,7 +15,7 @@ from helpers.repositories import commit
 from orchestrator.worker import devices
 from orchestrator.worker.counters import ncu
 
-PROFILED = ["prepare", "wait", "enter", "call", "wait", "leave"]
+PROFILED = ["prepare", "wait", "enter", "call", "wait", "leave", "wait"]
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ STAND_IN = """\
     shift 2
     "$@"
     sleep 0.2
-    touch "$report" && echo "==PROF== Report: $report"
+    echo "$TMPDIR" > "$report" && echo "==PROF== Report: $report"
 """
 PLAIN = "from orchestrator import benchmark\n\n@benchmark\ndef add(b):\n    b.timed(lambda: 1)\n"
 
@@ -64,7 +64,8 @@ def test_each_side_gets_to_write_its_report_and_the_user_is_told_where(tmp_path)
     done = orchestrator("ab", "HEAD", *flags, cwd=project, env=variables)
     for side in ("base", "new"):
         assert f"Report: {project}/{side}-%i" in done.stderr
-        assert (project / f"{side}-%i").exists()
+    locked_in = {(project / f"{side}-%i").read_text() for side in ("base", "new")}
+    assert len(locked_in) == 1
 
 
 def test_a_profiler_that_is_not_installed_is_named(tmp_path):

@@ -8,7 +8,6 @@ from orchestrator.protocol.requests import ChooseTimer, CloseCase, OpenCase, Pre
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.client import WorkerClient, on_behalf_of
 from orchestrator.runner.measures.warm_workers import WarmWorkerMeasure
-from orchestrator.runner.sampling import effort as efforts
 from orchestrator.runner.sampling import turns
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.sampling.pacing import Pacer
@@ -32,7 +31,7 @@ class HostTime(WarmWorkerMeasure):
             samplers += self._samplers(case_run, [each for each in clients if each.tag == tag])
         self._quiet_for_timing(workers.values())
         pacer = Pacer(None, self._clock, may_rest=False)
-        turns.take_samples(samplers, case_run.case, efforts.HOST_TIME, pacer)
+        turns.take_samples(samplers, case_run.case, effort, pacer)
         for side, worker in workers.items():
             with on_behalf_of(case_run.due_on_host(side)):
                 worker.ask(CloseCase())

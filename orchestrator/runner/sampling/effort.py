@@ -97,12 +97,14 @@ HOST_TIME = Effort(
     fewest_samples=20,
     most_samples=60,
     seconds=0.02,
-    tightness=0.02,
+    tightness=0.02,  # a fifth of the rise that matters
     warm_up_seconds=0.03,
     stall_seconds=0,
     honours_fixed_counts=False,
     is_open_ended=True,
     is_host_time=True,
 )
+# Where both sides ran the same code, only a rise of a half is looked into.
+HOST_TIME_OF_SAME_CODE = HOST_TIME._replace(most_samples=24, tightness=0.04)
 # `check` applies the gates, and takes no samples.
 GATES_ONLY = QUICK._replace(is_timed=False)

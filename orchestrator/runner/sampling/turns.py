@@ -16,9 +16,9 @@ _SAMPLES_A_CLOSE_TURN = 3
 _COSTLY_PAIR_TIGHTNESS = 0.006
 _COSTLY_PAIR_OVERRUN = 3  # or until it has spent this many times the effort's seconds
 # A host time matters from a rise of a tenth. On a busy host, six long turns gave ratios of 0.9 to
-# 1.6 for a true 1.15. So a pair takes many short ones, until one of these three is reached.
+# 1.6 for a true 1.15. So a pair takes many short ones, until they meet the effort's tightness
+# or one of these two.
 _LEVEL_HOST_RATIO = math.log(1.08)  # the sides are clearly within this of each other
-_HOST_TIGHTNESS = 0.02  # a fifth of the rise that matters
 _MOST_HOST_SECONDS = 0.4  # on each side; a new pair of processes takes 3 to 10 s
 _SAMPLES_A_HOST_TURN = 2  # after one that is discarded
 _FEWEST_HOST_TURNS = 12  # twice as many as were too few
@@ -142,7 +142,7 @@ class _TurnPlan:
         low, high = median_interval(self._log_ratios)
         if self._effort.is_host_time:
             is_level = max(high, -low) < _LEVEL_HOST_RATIO  # either side may have gone first
-            is_known = is_level or high - low <= 2 * _HOST_TIGHTNESS
+            is_known = is_level or high - low <= 2 * self._effort.tightness
             has_turns = len(self._log_ratios) >= _FEWEST_HOST_TURNS
             is_spent = self._samplers[0].spent > _MOST_HOST_SECONDS
             return has_enough and (is_spent or (has_turns and is_known))

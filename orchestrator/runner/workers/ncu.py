@@ -7,6 +7,7 @@ starts a compiler can hang it.
 import os
 import shlex
 import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,6 +26,8 @@ def command(side: Side) -> tuple[str, ...]:
         raise UsageError(f"{NCU_VARIABLE} names {words[0]}, which is no program on the PATH")
     name = side.name.partition(" ")[0] or "run"
     return (
+        # Profilers take turns on a card's counters through a lock in TMPDIR, so they must share it.
+        *("/usr/bin/env", f"TMPDIR={tempfile.gettempdir()}"),
         *(str(Path(program).absolute()), *words[1:]),
         *("--target-processes", "application-only", "--profile-from-start", "off"),
         *("--clock-control", "none"),  # or it would lock the clocks of a card that others may use

@@ -15,7 +15,9 @@ def count(instance: Instance, calls: Iterator[None]) -> Counted:
         next(calls)
         devices.synchronize()
         profile = sys.modules["torch"].cuda.profiler.profile
-        with device_lock.changed_to(device_lock.ALONE), profile():  # a card has one set of counters
-            instance.call()
-            devices.synchronize()
+        with device_lock.changed_to(device_lock.ALONE):  # or the other side's work would be counted
+            with profile():
+                instance.call()
+                devices.synchronize()
+            devices.synchronize()  # the profiler has to finish before the other side begins
     return Counted([])

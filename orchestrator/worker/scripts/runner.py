@@ -1,6 +1,7 @@
 """Runs the script as `__main__`, and stops in each call of a timer for the parent to measure it."""
 
 import contextlib
+import gc
 import math
 import os
 import sys
@@ -172,6 +173,8 @@ class ScriptRunner:
         self._memory.repeat(self._request.memory_answers)
         autotune_choices.note_use_of_spare(self._request.is_traced)
         os.chdir(folder)  # the copy may have been made anew
+        # Until the first timer. A `gc.collect()` in the set-up would walk all modules, for 0.1 s.
+        gc.freeze()
 
     def _part_of_sweep(self) -> str | None:
         if self._is_in_a_timer:
@@ -228,6 +231,7 @@ class ScriptRunner:
 
     def samples_of(self, timed: Timed) -> list[float]:
         """Has a call of a timer measured if it is due, and returns the seconds to answer with."""
+        gc.unfreeze()
         name, label, family = self._names.of_call(timed, self._point)
         row_id, samples = self._names.row_id(name), None
         self._point_ids.append(row_id)

@@ -59,7 +59,7 @@ class PairJudge:
         `claims` is the number of rows in the run, which the false-alarm rate is divided by.
         """
         base, new = self._rows_to_compare(pair)
-        is_same = self._runs_the_same_python(pair) and not self._has_own_kernels(pair)
+        is_same = self.runs_the_same_code(pair)
         took_turns = not case_run.scarce_memory
         ratios = _host_ratios_in_turns(pair) if took_turns else []
         prior = self._host_prior(pair, ratios, is_same)
@@ -95,6 +95,10 @@ class PairJudge:
             remarks=tuple(remarks),
             lacks_host_time=lacks_host_time,
         )
+
+    def runs_the_same_code(self, pair: Pair) -> bool:
+        """Whether both sides ran the same code, in Python and on the device."""
+        return self._runs_the_same_python(pair) and not self._has_own_kernels(pair)
 
     def _host_prior(self, pair: Pair, ratios: list[float], is_same_code: bool) -> Prior:
         """Gives the prior from the other rows' host times, and notes this row's for them."""

@@ -280,6 +280,19 @@ def test_a_noisy_host_time_gets_more_turns_than_a_level_one(fake):
     assert len(first["level"]) <= 20 and len(first["noisy"]) > 60
 
 
+def test_the_host_time_of_the_same_code_gets_fewer_turns_and_a_large_rise_is_still_found(fake):
+    def noisy(seconds):
+        return lambda call: seconds * random.Random(call.number).lognormvariate(0, 0.3)
+
+    fake.gpu = FakeGpu()
+    base = {name: launch(1e-4, code="old") for name in ("same", "edited", "doubled")}
+    new = {"same": launch(noisy(1.1e-4), code="old"), "edited": launch(noisy(1.1e-4), code="new")}
+    verdicts = fake.ab(base, new | {"doubled": launch(noisy(2e-4), code="old")})
+    same, edited = (fake.asked(requests.TakeSamples, n, "new", is_host_time=True) for n in new)
+    assert 2 * len(same) < sum(each.worker is edited[0].worker for each in edited)
+    assert (verdicts["same"].code, verdicts["doubled"].code) == ("unchanged", "slower_host")
+
+
 def test_the_same_code_is_level_as_soon_as_a_pair_after_a_disturbed_one_is(fake):
     fake.gpu = FakeGpu()
     disturbed = Benchmark(lambda call: 8e-3 if call.process else 14e-3, on_gpu=True, code="same")

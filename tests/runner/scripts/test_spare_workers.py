@@ -66,6 +66,28 @@ def test_later_runs_were_imported_beside_the_first_and_find_a_fresh_copy(tmp_pat
     assert len(cores) == min(len(os.sched_getaffinity(0)), 8)
 
 
+FREEZES = """
+import gc, os
+gc.unfreeze()  # what the worker froze as it started
+import library, timing
+
+frozen = [gc.get_freeze_count() > 0]
+
+def call():
+    if len(frozen) == 1:
+        frozen.append(gc.get_freeze_count() > 0)
+    library.nap()
+
+timing.time_it(call)
+print(*frozen, file=open(os.environ["EVENTS"], "a"))
+"""
+
+
+def test_the_collector_passes_over_the_imports_in_the_set_up_but_not_in_the_timed_call(tmp_path):
+    _, verdict, events = compare(tmp_path, {"bench.py": FREEZES})
+    assert (verdict, events[:2]) == ("regressed", [["True", "False"]] * 2)
+
+
 def test_an_import_that_cannot_be_done_twice_in_one_copy_still_works(tmp_path):
     timing = "import os\nos.mkdir('made')\n" + FILES["timing.py"]
     assert compare(tmp_path, {"timing.py": timing})[:2] == (1, "regressed")
