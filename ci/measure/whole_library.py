@@ -33,7 +33,8 @@ from ci.measure.shared import commands, planting
 
 SCRIPTS = (
     *("softmax", "layer_norm", "relu_squared", "rms_norm", "fused_add_rms_norm", "group_norm"),
-    *("poly_norm", "sparsemax", "modulated_rms_norm", "attn_res", "swiglu", "geglu"),
+    *("poly_norm", "sparsemax", "attn_res", "cross_entropy"),
+    *("megatron_rms_norm", "megatron_swiglu"),
 )
 PARTS = ("record", "bare", "affected", "whole", "unselected", "documents", "rows", "recording")
 _MOST_SECONDS, _LEAST_GAIN, _MOST_SECONDS_FOR_DOCUMENTS = 90, 5, 5
