@@ -7,6 +7,13 @@ from orchestrator.protocol.cases import Case
 from orchestrator.protocol.catalog import REPEATED
 
 
+class HostRule(NamedTuple):
+    """When a pair's host times are enough, short of the effort's tightness."""
+
+    fewest_turns: int
+    level_ratio: float  # the sides are clearly within this of each other
+
+
 class Effort(NamedTuple):
     """The bounds on sampling. All but the process counts hold for one row in one process."""
 
@@ -23,7 +30,7 @@ class Effort(NamedTuple):
     is_open_ended: bool = False  # its verdict says when a comparison has enough, not the benchmark
     second_stall_seconds: float = math.inf  # for meeting it twice, which tells it from an accident
     looks_for_stalls: bool = True  # without that, the row gets no mean
-    is_host_time: bool = False  # of a row on a GPU, whose pairs have a stopping rule of their own
+    host_rule: HostRule | None = None  # if it takes the host time of a row on a GPU
 
     def processes_for(self, case: Case) -> int:
         """Returns how many processes a case gets, which its benchmark may have fixed."""
@@ -76,7 +83,7 @@ PAIRED = Effort(
     second_stall_seconds=0.2,
 )
 # A competitor's row gets two turns on each side. A traced call costs about 2 ms, and other rows
-# make 100 of them.
+# make 50 or more.
 COMPETITOR = PAIRED._replace(fewest_samples=16, most_samples=16, looks_for_stalls=False)
 # A script's `run` has one process, as the script alone has, and is as quick as its own timer.
 SCRIPT = Effort(
@@ -98,13 +105,19 @@ HOST_TIME = Effort(
     most_samples=60,
     seconds=0.02,
     tightness=0.02,  # a fifth of the rise that matters
-    warm_up_seconds=0.03,
+    warm_up_seconds=0.01,  # another process has tuned and compiled what it runs
     stall_seconds=0,
     honours_fixed_counts=False,
     is_open_ended=True,
-    is_host_time=True,
+    # On a busy host, six long turns gave ratios of 0.9 to 1.6 for a true 1.15.
+    host_rule=HostRule(fewest_turns=12, level_ratio=1.08),
 )
 # Where both sides ran the same code, only a rise of a half is looked into.
-HOST_TIME_OF_SAME_CODE = HOST_TIME._replace(most_samples=24, tightness=0.04)
+GLANCE_AT_HOST_TIME = HOST_TIME._replace(
+    fewest_samples=16,
+    most_samples=16,
+    warm_up_seconds=0.004,
+    host_rule=HostRule(fewest_turns=8, level_ratio=1.3),
+)
 # `check` applies the gates, and takes no samples.
 GATES_ONLY = QUICK._replace(is_timed=False)

@@ -1,6 +1,7 @@
 """Samplers take short turns, so that the machine's changes of speed reach all of them alike."""
 
 import math
+from statistics import fmean, median
 
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.summary import FEWEST_FOR_AN_INTERVAL, median_interval
@@ -15,16 +16,13 @@ _SAMPLES_A_CLOSE_TURN = 3
 # A pair that has imported torch goes on until its ratio is this tight.
 _COSTLY_PAIR_TIGHTNESS = 0.006
 _COSTLY_PAIR_OVERRUN = 3  # or until it has spent this many times the effort's seconds
-# A host time matters from a rise of a tenth. On a busy host, six long turns gave ratios of 0.9 to
-# 1.6 for a true 1.15. So a pair takes many short ones, until they meet the effort's tightness
-# or one of these two.
-_LEVEL_HOST_RATIO = math.log(1.08)  # the sides are clearly within this of each other
+# A pair takes its host times in many short turns, until they meet the effort or this is spent.
 _MOST_HOST_SECONDS = 0.4  # on each side; a new pair of processes takes 3 to 10 s
 _SAMPLES_A_HOST_TURN = 2  # after one that is discarded
-_FEWEST_HOST_TURNS = 12  # twice as many as were too few
 _DEVICE_TIGHTNESS = 0.003  # processes agree no more closely
 _FEWEST_SLOW_SAMPLES = 5  # enough for a median of a call that is too slow for the usual number
 _SLOW_OVERRUN = 4  # a call is that slow once it has spent this many times the effort's seconds
+_EVEN_MEAN = 1.005  # times the median; half of the least rise that fails a row by default
 _TOO_SLOW_FOR_STALLS = (
     f"too slow to call {stalls.RAREST_STALL} times in a process, so a rare stall could go unseen"
 )
@@ -36,7 +34,7 @@ def take_samples(samplers: list[Sampler], case: Case, effort: Effort, pacer: Pac
     for sampler in samplers:
         sampler.warm_up(case.spec.options.warmup, effort.warm_up_seconds)
         by_tag.setdefault(sampler.client.tag, []).append(sampler)
-    if effort.is_host_time:  # a launch's code is back in the caches after one call
+    if effort.host_rule:  # a launch's code is back in the caches after one call
         for sampler in samplers:
             sampler.discard_each_turn(1 if len(samplers) > 1 else 0)
     elif case.spec.options.warmup is None:
@@ -77,7 +75,7 @@ class _TurnPlan:
         # Another pair of such processes takes seconds, so it pays to get more out of this one.
         is_pair = len(samplers) == 2 and not self._fixed
         has_torch_on_host = samplers[0].client.uses_torch and not samplers[0].is_traced
-        self._is_costly_pair = is_pair and (has_torch_on_host or effort.is_host_time)
+        self._is_costly_pair = is_pair and (has_torch_on_host or bool(effort.host_rule))
         if samplers[0].is_traced and len(samplers) == 1:  # nothing to pair with, so spare a trace
             self._turn = samplers[0].samples_a_turn(stalls.RAREST_STALL)
         if samplers[0].is_traced and effort.is_open_ended:
@@ -87,7 +85,7 @@ class _TurnPlan:
                 tightness=_DEVICE_TIGHTNESS,
             )
         if self._is_costly_pair:
-            close = _SAMPLES_A_HOST_TURN if effort.is_host_time else _SAMPLES_A_CLOSE_TURN
+            close = _SAMPLES_A_HOST_TURN if effort.host_rule else _SAMPLES_A_CLOSE_TURN
             self._turn = min(self._turn, close)
         self._turn = max(self._turn, samplers[0].discarded)  # or most calls would be wasted
         self.stored = 0  # how many of the samples the row holds
@@ -111,11 +109,11 @@ class _TurnPlan:
     def _plan_stall_search(self, taken: int) -> int:
         """Returns how many more samples are needed to meet the rarest stall.
 
-        It aims to meet it twice, or once if that takes too long. If that does too, the row gets a
-        caveat.
+        It aims to meet it twice, which tells it from an accident, or once if that takes too long.
+        If that does too, the row gets a caveat.
         """
         self.stored = taken
-        if not self._effort.looks_for_stalls:
+        if not self._effort.looks_for_stalls or all(map(_has_shown_no_stall, self._samplers)):
             return 0
         seconds_a_sample = max(sampler.spent for sampler in self._samplers) / taken
         once, twice = self._effort.stall_seconds, self._effort.second_stall_seconds
@@ -140,14 +138,22 @@ class _TurnPlan:
         first, second = (sum(sampler.samples[-self._turn :]) + 1e-12 for sampler in self._samplers)
         self._log_ratios.append(math.log(second / first))
         low, high = median_interval(self._log_ratios)
-        if self._effort.is_host_time:
-            is_level = max(high, -low) < _LEVEL_HOST_RATIO  # either side may have gone first
+        if rule := self._effort.host_rule:
+            is_level = max(high, -low) < math.log(rule.level_ratio)  # either may have gone first
             is_known = is_level or high - low <= 2 * self._effort.tightness
-            has_turns = len(self._log_ratios) >= _FEWEST_HOST_TURNS
+            has_turns = len(self._log_ratios) >= rule.fewest_turns
             is_spent = self._samplers[0].spent > _MOST_HOST_SECONDS
             return has_enough and (is_spent or (has_turns and is_known))
         is_spent = self._samplers[0].spent > _COSTLY_PAIR_OVERRUN * self._effort.seconds
         return has_enough and (is_spent or high - low <= 2 * _COSTLY_PAIR_TIGHTNESS)
+
+
+def _has_shown_no_stall(sampler: Sampler) -> bool:
+    """Whether the device's times are so even that there is no stall to meet a second time."""
+    samples = sampler.samples
+    if not sampler.is_traced or sampler.discarded or len(samples) < stalls.RAREST_STALL:
+        return False
+    return fmean(samples) <= _EVEN_MEAN * median(samples)
 
 
 def _has_enough(sampler: Sampler, fixed: int | None, effort: Effort) -> bool:

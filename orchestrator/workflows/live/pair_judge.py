@@ -25,6 +25,7 @@ from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.rows.assembly import RowMaker
 from orchestrator.runner.side import Side
 from orchestrator.workflows.live import native_code
+from orchestrator.workflows.live.host_noise import HostNoise
 from orchestrator.workflows.live.pairs import Pair
 
 # The noise that is assumed of a mean, which outliers move, in times that of the median.
@@ -43,8 +44,7 @@ class PairJudge:
         self._rows: dict[Measurement, tuple[int, Row]] = {}
         # Of medians and of means, by timer and measure.
         self._neighbours: dict[tuple[str, str], tuple[Neighbours, Neighbours]] = {}
-        # Of host times, by whether the same code ran.
-        self._host_neighbours = {True: Neighbours(), False: Neighbours()}
+        self._host_noise = HostNoise()
 
     def row(self, measurement: Measurement) -> Row:
         """Gives a measurement's row, which is made again only after it has had another visit."""
@@ -59,10 +59,10 @@ class PairJudge:
         `claims` is the number of rows in the run, which the false-alarm rate is divided by.
         """
         base, new = self._rows_to_compare(pair)
-        is_same = self.runs_the_same_code(pair)
+        is_same = self._runs_the_same_code(pair)
         took_turns = not case_run.scarce_memory
         ratios = _host_ratios_in_turns(pair) if took_turns else []
-        prior = self._host_prior(pair, ratios, is_same)
+        prior = self._host_noise.prior(pair[1].id, ratios, is_same)
         pairing = Pairing(claims, took_turns, is_same, self._is_provisional, prior, ratios)
         if in_place.is_a_test(new):
             host = in_place.host_moves_of_test(base, new, self._threshold, self._is_provisional)
@@ -96,18 +96,12 @@ class PairJudge:
             lacks_host_time=lacks_host_time,
         )
 
-    def runs_the_same_code(self, pair: Pair) -> bool:
-        """Whether both sides ran the same code, in Python and on the device."""
-        return self._runs_the_same_python(pair) and not self._has_own_kernels(pair)
-
-    def _host_prior(self, pair: Pair, ratios: list[float], is_same_code: bool) -> Prior:
-        """Gives the prior from the other rows' host times, and notes this row's for them."""
-        own = self._host_neighbours[is_same_code]
-        own.forget(pair[1].id)
-        prior = priors.of_host_beside(self._host_neighbours[True], self._host_neighbours[False])
-        if ratios:
-            own.note(pair[1].id, ratios)
-        return prior
+    def allows_glance_at_host(self, pairs: list[Pair]) -> bool:
+        """Decides whether a few samples will do for the first host times of a case's rows."""
+        is_same = bool(pairs) and all(map(self._runs_the_same_code, pairs))
+        if not is_same or any("in_place" in self.row(new) for _, new in pairs):
+            return False
+        return self._host_noise.allows_glance([new.id for _, new in pairs])
 
     def looks_early(self, measurement: Measurement) -> bool:
         """Whether the row's noise is known well enough to judge it from its first pair on."""
@@ -159,6 +153,9 @@ class PairJudge:
         pairs = Pairs(base, new, not case_run.scarce_memory, [], case_run.counted_pairs(None))
         is_same &= new["in_place"]["basis"] != "device"
         return in_place.with_priors(pairs._replace(is_same_code=is_same, is_same_python=is_same))
+
+    def _runs_the_same_code(self, pair: Pair) -> bool:
+        return self._runs_the_same_python(pair) and not self._has_own_kernels(pair)
 
     def _runs_the_same_python(self, pair: Pair) -> bool:
         return sameness.on_host(*map(self.row, pair)) and _load_the_same_binaries(pair)

@@ -15,7 +15,7 @@ from orchestrator.analysis.verdicts.verdict import Policy, Verdict
 from orchestrator.protocol.cases import Tag
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.events import Listener, VerdictReached
-from orchestrator.runner.sampling.effort import HOST_TIME, HOST_TIME_OF_SAME_CODE, Effort
+from orchestrator.runner.sampling.effort import GLANCE_AT_HOST_TIME, HOST_TIME, Effort
 from orchestrator.runner.schedule import Schedule
 from orchestrator.workflows.live.allowance import Allowance
 from orchestrator.workflows.live.pair_judge import PairJudge
@@ -86,10 +86,10 @@ class VerdictSchedule(Schedule):
         return any(self._awaits_host_time(case_run, tag, pairs[tag]) for tag in pairs)
 
     def host_effort(self, case_run: CaseRun) -> Effort:
-        """Gives a first look at the same code fewer samples. A second has a doubt to settle."""
-        pairs = measured_pairs(case_run).values()
-        is_same = pairs and all(map(self._judge.runs_the_same_code, pairs))
-        return HOST_TIME_OF_SAME_CODE if is_same and not case_run.host_passes else HOST_TIME
+        if case_run.host_passes:  # it has a doubt to settle
+            return HOST_TIME
+        is_glance = self._judge.allows_glance_at_host([*measured_pairs(case_run).values()])
+        return GLANCE_AT_HOST_TIME if is_glance else HOST_TIME
 
     def priority(self, case_run: CaseRun) -> float:
         """Gives the size of a case's largest apparent change, with a fall counted at half."""

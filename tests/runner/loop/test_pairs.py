@@ -20,6 +20,7 @@ from orchestrator.protocol import requests
 from orchestrator.protocol.cases import Skipped
 from orchestrator.protocol.requests import Finish, OpenCase, Prepare
 from orchestrator.runner.events import VerdictReached, VisitBegun
+from orchestrator.workflows.live.host_noise import HostNoise
 
 pytestmark = pytest.mark.quick
 
@@ -280,17 +281,40 @@ def test_a_noisy_host_time_gets_more_turns_than_a_level_one(fake):
     assert len(first["level"]) <= 20 and len(first["noisy"]) > 60
 
 
-def test_the_host_time_of_the_same_code_gets_fewer_turns_and_a_large_rise_is_still_found(fake):
-    def noisy(seconds):
-        return lambda call: seconds * random.Random(call.number).lognormvariate(0, 0.3)
+def noisy_host(seconds, deviation=0.3):
+    return lambda call: seconds * random.Random(call.number).lognormvariate(0, deviation)
+
+
+def test_most_rows_of_the_same_code_get_a_glance_at_the_host_which_finds_a_large_rise(fake):
+    fake.gpu = FakeGpu()
+    names = [f"row{number:02}" for number in range(14)]
+    base = {name: launch(1e-4, code="old") for name in [*names, "twice"]}
+    new = {name: launch(noisy_host(1.1e-4), code="old") for name in names}
+    verdicts = fake.ab(base, new | {"twice": launch(noisy_host(2e-4), code="old")})
+    asked = [fake.asked(requests.TakeSamples, each, "new", is_host_time=True) for each in names]
+    turns = [sum(not each.request.is_warm_up for each in of_row) for of_row in asked]
+    assert [number for number, each in enumerate(turns) if each > 12] == [0, 1, 2, 3, 4, 5, 9, 13]
+    assert {verdicts[name].code for name in names} == {"unchanged"}
+    assert verdicts["twice"].code == "slower_host"
+
+
+def test_a_glance_does_not_count_as_the_hosts_noise():
+    noise = HostNoise()
+    for name in map(str, range(40)):
+        noise.prior(name, [0.2 if noise.allows_glance([name]) else 0.02], is_same_code=True)
+    assert noise.prior("edited", [], is_same_code=False).deviation == pytest.approx(0.03, abs=1e-3)
+
+
+@pytest.mark.parametrize(("every", "calls", "code"), [(None, 50, "unchanged"), (50, 100, "slower")])
+def test_a_kernel_is_called_further_only_if_it_has_shown_a_stall(fake, every, calls, code):
+    def seconds(call):
+        return 4e-5 * (50 if every and call.number % every == every - 1 else 1)
 
     fake.gpu = FakeGpu()
-    base = {name: launch(1e-4, code="old") for name in ("same", "edited", "doubled")}
-    new = {"same": launch(noisy(1.1e-4), code="old"), "edited": launch(noisy(1.1e-4), code="new")}
-    verdicts = fake.ab(base, new | {"doubled": launch(noisy(2e-4), code="old")})
-    same, edited = (fake.asked(requests.TakeSamples, n, "new", is_host_time=True) for n in new)
-    assert 2 * len(same) < sum(each.worker is edited[0].worker for each in edited)
-    assert (verdicts["same"].code, verdicts["doubled"].code) == ("unchanged", "slower_host")
+    found = fake.ab({"a": Benchmark(4e-5, on_gpu=True)}, {"a": Benchmark(seconds, on_gpu=True)})
+    turns = fake.turns(side="new")
+    assert sum(each.request.samples for each in turns if each.worker is turns[0].worker) == calls
+    assert found["a"].code == code
 
 
 def test_the_same_code_is_level_as_soon_as_a_pair_after_a_disturbed_one_is(fake):
