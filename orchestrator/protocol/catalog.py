@@ -94,7 +94,6 @@ COUNTERS = {
     "calls": CounterEntry(judged=("kernels", "compilations", "spill_bytes", "graph_breaks")),
     "python": CounterEntry(),
     "native": CounterEntry(),
-    "ncu": CounterEntry(),
     "allocations": CounterEntry(judged=("allocations", "peak_bytes"), uses_profiler=True),
     "artifacts": CounterEntry(uses_profiler=True),
     "operations": CounterEntry(judged=("syncs",), uses_profiler=True),

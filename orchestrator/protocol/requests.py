@@ -130,6 +130,13 @@ class CallUnchecked(Request["Skipped | None"]):
     with_every_config: bool
 
 
+class ProfileCall(Request["Skipped | None"]):
+    """Warms a call up, and makes it once more for the Nsight Compute that runs this worker."""
+
+    case: Case
+    tag: Tag
+
+
 class OpenCase(Request["Declarations | Skipped"]):
     """Runs the set-up, and holds it for the requests below until `CloseCase`."""
 

@@ -85,7 +85,8 @@ def open_run(
         resources = Resources(ranks)
         stack.callback(lambda: ranks.dismiss_followers(diagnostics.is_kept))
         factory = WorkerFactory(conditions, resources, folder, logs)
-        stack.callback(ncu.tell_outcome, logs, say)
+        if ncu.asked_for():
+            stack.callback(ncu.tell_outcome, logs, say)
         stack.callback(factory.stop_all)
         pool = WorkerPool(factory, conditions.timeout)
         yield RunContext(

@@ -19,11 +19,13 @@ from orchestrator.runner.context import RunContext
 from orchestrator.runner.events import VisitBegun, VisitsPlanned
 from orchestrator.runner.measures.base import Measure
 from orchestrator.runner.measures.host_time import HostTime
+from orchestrator.runner.measures.ncu_profile import NcuProfile
 from orchestrator.runner.measures.set_up_check import SetUpCheck
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.schedule import Schedule
 from orchestrator.runner.side import Side
 from orchestrator.runner.sources.source import CaseSource, Stage, StartAgain, Visit
+from orchestrator.runner.workers import ncu
 
 
 def measure(
@@ -73,10 +75,18 @@ class _Loop:
             self._measured, self._host_timed, self._has_visited = set(), set(), False
             self._make_pass()
             if not self._has_visited:
-                return
+                break
             self._source.end_pass()
             if not self._context.factory.any_alive():
                 self._context.resources.count_other_gpu_processes()
+        if ncu.asked_for():
+            self._profile()
+
+    def _profile(self) -> None:
+        profile = NcuProfile(self._context, self._checks, self._source)
+        stage = Stage(lambda _: profile, profile.due_sides, self._schedule, is_profiled=True)
+        for visit in self._source.visits(stage):
+            self._try(profile, visit, self._effort)
 
     def _make_pass(self) -> None:
         schedule, check = self._schedule, self._set_up_check

@@ -73,6 +73,7 @@ class Session:
             requests.Interpret: self._interpret,
             requests.CheckThoroughly: self._check_thoroughly,
             requests.CallUnchecked: self._call_unchecked,
+            requests.ProfileCall: self._profile_call,
             requests.ImportAhead: self._import_ahead,
             requests.ListConfigs: self._list_configs,
             requests.OpenCase: self._open,
@@ -206,6 +207,13 @@ class Session:
         from orchestrator.worker.checks import thorough
 
         thorough.call_unchecked(self._body(request.case), request.tag, request.with_every_config)
+
+    def _profile_call(self, request: requests.ProfileCall) -> None:
+        from orchestrator.worker import ncu_call
+        from orchestrator.worker.instance import Instance
+
+        declared = self._body(request.case).run()
+        ncu_call.make(Instance(declared, declared.implementations[request.tag], self._runtime))
 
     def _describe_set_up(self, request: requests.DescribeSetUp) -> "SetUp":
         from orchestrator.worker.checks.against_base import random_draws

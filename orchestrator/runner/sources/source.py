@@ -28,6 +28,7 @@ class Stage(NamedTuple):
     schedule: Schedule
     is_traced: bool = False  # its workers may run a profiler
     records_draws: bool = False  # its workers record the random numbers of the set-up
+    is_profiled: bool = False  # its workers run under Nsight Compute
 
 
 class Visit(NamedTuple):
@@ -57,6 +58,9 @@ class CaseSource(ABC):
     @abstractmethod
     def worker(self, key: WorkerKey, case: Case) -> Worker:
         """Returns the worker that can open this case during a visit."""
+
+    @abstractmethod
+    def stop_workers(self) -> None: ...
 
     @abstractmethod
     def recover_from(self, failed: Failed) -> None:

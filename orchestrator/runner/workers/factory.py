@@ -42,13 +42,14 @@ class ScriptLaunch(NamedTuple):
 
 
 WARM_KINDS = ("plain", "traced")  # apart, because a profiler slows a process's later launches
-_TUNING_KINDS = (*WARM_KINDS, "thorough", "blocking", "sanitized")
-# The kinds of worker that only check, each with the variables that it needs.
+_TUNING_KINDS = (*WARM_KINDS, "thorough", "blocking", "sanitized", "profiled")
+# The kinds of worker that time nothing, each with the variables that it needs.
 _CHECKING_KINDS = {
     "interpreter": {"TRITON_INTERPRET": "1"},
     "thorough": {},
     "blocking": {"CUDA_LAUNCH_BLOCKING": "1"},
     "sanitized": sanitizer.VARIABLES,
+    "profiled": {},
 }
 # What each kind of worker records of the code that it runs. A start notes only its files, so that
 # its time is untouched. Any edit of a file that it imports can move it anyway.
@@ -163,8 +164,7 @@ class WorkerFactory:
         )
         variables = self._variables(key, caches, gpus, rank, setup.device, passes_ahead)
         sanitizes = key.kind == "sanitized" and sanitizer.find()
-        is_first_pass = not (self.pass_number + passes_ahead)
-        profiler = ncu.command(key.side) if key.kind in WARM_KINDS and is_first_pass else ()
+        profiler = ncu.command(key.side) if key.kind == "profiled" else ()
         first_cpu = rank.local_number * key.threads if rank else 0
         launch = Launch(
             python=key.side.python,
@@ -203,7 +203,7 @@ class WorkerFactory:
         """Returns a worker's environment, and makes the folders that it names."""
         # The same on both sides of a pass, and different from pass to pass.
         variables = {"PYTHONHASHSEED": str(self.pass_number + passes_ahead + 1)}
-        is_warm = key.kind in WARM_KINDS
+        is_warm = key.kind in _TUNING_KINDS
         variables |= environment.for_worker(key.threads, caches, gpus, is_warm, device)
         if key.has_private_home:
             variables |= private_home.make(caches)

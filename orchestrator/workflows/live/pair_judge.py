@@ -84,7 +84,8 @@ class PairJudge:
             remarks.append("its host time was not measured")
         if memory := case_run.scarce_memory:
             remarks.append(f"alternated by process, being too large for {memory} memory twice")
-        if found.time and found.time.direction == "slower":
+        can_be_profiled = "in_place" not in new and case_run.case.spec.options.ranks == 1
+        if found.time and found.time.direction == "slower" and can_be_profiled:
             slower = kernels.slower(*(row.get("kernel_details", []) for row in (base, new)))
             found = replace(found, slower_kernel=slower and names.unqualified(slower))
         # As with the row's own time, the pairs' ratio is steadier than NEW's median.

@@ -51,8 +51,11 @@ class GroupSource(CaseSource):
     def worker(self, key: WorkerKey, case: Case) -> Worker:
         return self._pool.with_file(key, case.spec.file)
 
-    def recover_from(self, failed: Failed) -> None:
+    def stop_workers(self) -> None:
         self._pool.retire_all()
+
+    def recover_from(self, failed: Failed) -> None:
+        self.stop_workers()
 
     def separate_sides(self, case_run: CaseRun, memory: str) -> None:
         case_run.separate_sides(memory)

@@ -50,6 +50,7 @@ class _Purpose:
     is_traced: bool
     tests: frozenset[str] | None
     records: Recording = None
+    is_profiled: bool = False
 
     def must_stop_in(self, side: Side, row_id: str) -> bool:
         return False

@@ -47,6 +47,7 @@ class Purpose(Protocol):
     """Tells the driver what the processes that start now are for."""
 
     is_traced: bool
+    is_profiled: bool
     records: Recording
     tests: frozenset[str] | None  # those to run, if not all, of a program that is timed in place
 
@@ -156,9 +157,9 @@ class Driver:
                 self.stop(side)
                 self._context.emit(Activity(f"running {self._script.text}"))
                 start = starts[side] = self._request_to_start(side, row_id, purpose)
-                self._workers[side] = self._starter.worker_for(side, start)
+                self._workers[side] = self._starter.worker_for(side, start, purpose.is_profiled)
                 self._processes[side] = ScriptProcess(self._workers[side], start)
-        if starts:
+        if starts and not purpose.is_profiled:
             for side in self._starter.add_spares(starts, self._later_runs(purpose)):
                 self._processes[side].stop_after_imports()
 

@@ -37,6 +37,7 @@ class _Purpose:
         """Makes the purpose of a stage. With none, a process only shows what the script catches."""
         self._rows, self._stage = rows, stage
         self.is_traced = bool(stage and stage.is_traced)
+        self.is_profiled = bool(stage and stage.is_profiled)
         self.tests: frozenset[str] | None = None
         self.records: Recording = "caught errors"
         if stage:
@@ -110,7 +111,7 @@ class ScriptSource(CaseSource):
                 if not self._is_listed:
                     self._context.pool.retire_all()  # they would only hold memory
                     yield from self._discover(stage)
-                if self._program:
+                if self._program and not stage.is_profiled:  # it has no call to make again
                     yield from self._program.visits(stage)
                     self._report_breaks()
                 while any(_due_sides(row, stage) for row in self._rows):
@@ -120,10 +121,13 @@ class ScriptSource(CaseSource):
                 break
             except OutOfMemoryTogether as error:
                 self._separate(error.memory)
-        self._driver.stop(*self.sides)
+        self.stop_workers()
 
     def worker(self, key: WorkerKey, case: Case) -> Worker:
         return self._driver.worker(key.side)
+
+    def stop_workers(self) -> None:
+        self._driver.stop(*self.sides)
 
     def recover_from(self, failed: Failed) -> None:
         """Stops the processes in which a gate failed.

@@ -41,7 +41,7 @@ class Starter:
             )
         return self._workplaces[side]
 
-    def worker_for(self, side: Side, start: RunScript) -> Worker:
+    def worker_for(self, side: Side, start: RunScript, is_profiled: bool) -> Worker:
         """Restores the side's private copy, and returns a spare or a new worker to run in it."""
         workplace, factory = self.workplace(side), self._context.factory
 
@@ -52,6 +52,8 @@ class Starter:
                 raise StartAgain
 
         launch = workplace.prepare(watchdog)
+        if is_profiled:  # which no spare is
+            return factory.start_script(WorkerKey(side, self._script.group, 1, "profiled"), launch)
         if spare := self.spares.take(side, factory.pass_number, start):
             return spare
         self._new_launches[side] = launch
