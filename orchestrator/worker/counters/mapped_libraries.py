@@ -32,6 +32,20 @@ class Mapping(NamedTuple):
     file: str
 
 
+class _PageKind(NamedTuple):
+    """A state of a page of memory, as each of two files of /proc tells it."""
+
+    in_pagemap: re.Pattern[bytes]  # matches the top byte of the page's entry
+    in_smaps: str  # the field that sums such pages
+
+
+# That byte has 0x80 for a page that is present, 0x40 for one in swap, and 0x20 for a file's own.
+_RESIDENT = _PageKind(re.compile(rb"[\x80-\xff]"), "Rss")
+_PATCHED = _PageKind(re.compile(rb"[\x40-\x5f\x80-\x9f]"), "Anonymous")
+_PAGEMAP = "/proc/self/pagemap"
+_ENTRY_BYTES = 8
+
+
 def mappings() -> list[Mapping]:
     return [_mapping(each) for each in _MAPPING.finditer(_proc("maps"))]
 
@@ -65,15 +79,14 @@ def noting_which_run(pages: Sequence[Mapping]) -> Iterator[list[Mapping]]:
         yield ran
         return
     # Code that was patched in memory, as by a debugger, would be lost.
-    patched = _code_with_any("Anonymous")
-    watched = [each for each in pages if not _overlaps(each, patched)]
+    patched = _with_any(_PATCHED, pages)
+    watched = [each for each in pages if each not in patched]
     for each in watched:
         _advise(each, mmap.MADV_DONTDUMP)  # makes it a mapping of its own, with its own figures
         _advise(each, mmap.MADV_DONTNEED)
     try:
         yield ran
-        resident = _code_with_any("Rss")
-        ran += [each for each in pages if _overlaps(each, resident)]
+        ran += _with_any(_RESIDENT, pages)
     finally:
         for each in watched:
             _advise(each, mmap.MADV_DODUMP)
@@ -93,8 +106,25 @@ def _is_own(file: str) -> bool:
     return user_code.is_users(file) and not (is_platforms_package or _SYSTEM_LIBRARIES.search(file))
 
 
+def _with_any(kind: _PageKind, pages: Sequence[Mapping]) -> list[Mapping]:
+    """Returns those of these mappings that have a page of this kind."""
+    if not os.access(_PAGEMAP, os.R_OK):  # as under gVisor
+        found = _code_with_any(kind.in_smaps)
+        return [each for each in pages if _overlaps(each, found)]
+    with open(_PAGEMAP, "rb", buffering=0) as file:
+        return [each for each in pages if kind.in_pagemap.search(_top_bytes(file.fileno(), each))]
+
+
+def _top_bytes(pagemap: int, mapping: Mapping) -> bytes:
+    start, end = (each // mmap.PAGESIZE * _ENTRY_BYTES for each in (mapping.start, mapping.end))
+    return os.pread(pagemap, end - start, start)[_ENTRY_BYTES - 1 :: _ENTRY_BYTES]
+
+
 def _code_with_any(field: str) -> list[Mapping]:
-    """Returns the executable mappings in which this field of /proc/self/smaps is not zero."""
+    """Returns the executable mappings in which this field of /proc/self/smaps is not zero.
+
+    That file covers all of the process's memory, so it is slow to read.
+    """
     entries = re.split(r"\n(?=[0-9a-f]+-)", _proc("smaps"))
     return [
         _mapping(heading)
