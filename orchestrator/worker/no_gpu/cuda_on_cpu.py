@@ -50,6 +50,7 @@ def _install(torch: Any, target: str) -> None:
     _pretend_cuda_runtime(torch)
     _pretend_accelerator(torch)
     _autocast_on_cpu(torch)
+    _profile_on_cpu(torch)
     _dispatch_to_gpu_operators(torch)
     imports.after("torch.utils._device", _default_to_cpu)
 
@@ -243,6 +244,17 @@ def _pretend_accelerator(torch: Any) -> None:
     pretend(torch.accelerator, "device_count", always(1))
     pretend(torch.accelerator, "current_device_index", always(0))
     pretend(torch.accelerator, "synchronize", always(None))
+
+
+def _profile_on_cpu(torch: Any) -> None:
+    """Has every profiler record the CPU. One that asks for the GPU alone would refuse to start."""
+    kind = torch.autograd.profiler.profile
+    start = kind.__init__
+
+    def profile_on_cpu(profile: Any, *given: Any, **named: Any) -> None:
+        start(profile, *given, **named | {"use_cpu": True})
+
+    kind.__init__ = profile_on_cpu
 
 
 def _autocast_on_cpu(torch: Any) -> None:

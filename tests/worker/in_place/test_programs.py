@@ -240,6 +240,15 @@ def test_ranges_come_before_a_step_and_that_before_the_whole_program(tmp_path, s
     assert rows[ids[0]]["counts"]["compilations"] == ("compile" in source)
 
 
+@pytest.mark.slow
+def test_a_program_that_profiles_only_the_gpu_is_judged_with_none(tmp_path):
+    profile = "torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])"
+    source = FILLING.replace("for _", f"with {profile}:\n  for _")
+    commit(tmp_path, {"main.py": source, "library.py": KERNEL})
+    rows, _ = verdicts("ab", "HEAD", "--script", "main.py", "--device", "cpu", cwd=tmp_path)
+    assert [row["id"] for row in rows.values()] == ["main/step/steady"]
+
+
 def test_a_test_is_timed_without_its_reference_and_its_assertion(tmp_path, device):
     files = {"tests/test_it.py": TESTS, "tests/conftest.py": conftest(device), "layers.py": LAYERS}
     write(tmp_path, files)
