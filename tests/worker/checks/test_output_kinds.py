@@ -4,9 +4,11 @@ Each function of a library is a set-up that returns the call. Its name says whet
 `ON` makes is right or wrong.
 """
 
+import os
 import re
 import subprocess
 import textwrap
+import threading
 
 import numpy
 import pytest
@@ -15,7 +17,7 @@ from helpers.harness import orchestrator
 from helpers.repositories import commit, write
 from helpers.suite_runs import failures_by_name
 
-from orchestrator.worker.checks.against_base import whole_numbers
+from orchestrator.worker.checks.against_base import scratch_space, whole_numbers
 
 HEAD = """
 import ctypes, functools, os, sys, time, types, numpy, torch
@@ -654,6 +656,20 @@ def test_sides_that_run_apart_are_checked_as_closely(tmp_path, file, flags):
         "wrong_out_ignored": ["result"],
         "wrong_remembered": ["remembered result"],
     }, said
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_a_tensor_is_cleared_from_another_core_than_the_one_that_calls(request):
+    usual, work = os.sched_getaffinity(0), numpy.ones(8)
+    request.addfinalizer(lambda: os.sched_setaffinity(0, usual))
+    os.sched_setaffinity(0, own := {min(usual)})
+    earlier = set(threading.enumerate())
+    with scratch_space._zeroed_all_the_while(work, scratch_space._other_cores()):
+        while work.all():
+            pass
+        (thread,) = set(threading.enumerate()) - earlier
+        assert os.sched_getaffinity(thread.native_id).isdisjoint(own)
+    assert os.sched_getaffinity(0) == own
 
 
 @pytest.mark.gpu

@@ -22,8 +22,10 @@ from orchestrator.worker import user_code, values
 from orchestrator.worker.checks.against_base.repeatable_call import KeptOutput, RepeatableCall
 from orchestrator.worker.compat import observed_operations
 
-# On one core the threads meet only when the scheduler switches, which is some 200 times a second.
-_RACE_SECONDS = 1.0
+_RACE_SECONDS = 1.0  # of the calling thread's own time, in which a busy machine runs both often
+# On one core the threads meet only if a switch falls between the write and the read. There are some
+# 200 switches a second, and that stretch may be a hundredth of a trial.
+_RACE_SECONDS_ON_ONE_CORE = 8.0
 _RACE_ELEMENTS = 2**28  # that one fill writes, in 10 ms or so, which outlasts a turn on the core
 
 
@@ -131,11 +133,14 @@ class Trials:
 
         One kernel may both write and read it, with no Python step in between.
         """
-        end = time.thread_time() + _RACE_SECONDS
-        with self._call.dying_if_stuck(), _zeroed_all_the_while(tensor):
+        cores = _other_cores()
+        is_parallel = cores or getattr(tensor, "is_cuda", False)
+        end = time.thread_time() + (_RACE_SECONDS if is_parallel else _RACE_SECONDS_ON_ONE_CORE)
+        with _zeroed_all_the_while(tensor, cores):
             while time.thread_time() < end:
-                if self._matters(_ahead_of_other_streams(tensor)):
-                    return True
+                with self._call.dying_if_stuck():
+                    if self._matters(_ahead_of_other_streams(tensor)):
+                        return True
         return False
 
 
@@ -181,9 +186,18 @@ def _urgent_stream() -> Any:
     return sys.modules["torch"].cuda.Stream(priority=-1)
 
 
+def _other_cores() -> set[int]:
+    """Returns the cores that this process could use, less those that this thread is on."""
+    own = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, range(os.cpu_count() or 1))
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, own)
+    return allowed - own
+
+
 @contextlib.contextmanager
-def _zeroed_all_the_while(value: Any) -> Iterator[None]:
-    """Keeps filling a tensor with zeros from another thread.
+def _zeroed_all_the_while(value: Any, cores: set[int]) -> Iterator[None]:
+    """Keeps filling a tensor with zeros from another thread, on these cores if there are any.
 
     Each fill is long and runs without the GIL, which an extension may hold throughout.
     """
@@ -199,7 +213,8 @@ def _zeroed_all_the_while(value: Any) -> Iterator[None]:
     is_over = threading.Event()
 
     def spoil() -> None:
-        os.sched_setaffinity(0, range(os.cpu_count() or 1))  # a worker may be pinned to one core
+        if cores:  # or a busy machine may keep both threads on one
+            os.sched_setaffinity(0, cores)
         with stream or contextlib.nullcontext():
             while not is_over.is_set():
                 values.fill(repeated, 0)
