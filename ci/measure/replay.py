@@ -73,7 +73,7 @@ REPLAYS = [
     _fla("3c73803d", "l2norm", 0, *_L2NORM_WIDE),  # a speed-up, by saving rstd
     _fla("f10e9b18", "l2norm", 0, *_L2NORM_LENGTHS),  # mends a compilation for each length
     _fla("469c8068", "tokenshift", 1, "*provider=fused*"),  # a cache costs 13% of host time
-    _fla("f24317a6", "activations", 1, *_ACTIVATIONS),  # strides for inputs cost 4 to 29%
+    _fla("f24317a6", "activations", 1, *_ACTIVATIONS),  # strides for inputs cost 3 to 22%
     _fla("bce39a4e", "activations", 0, *_ACTIVATIONS),  # a small check for torch.compile
     _torchao("4ae435e42", 0),  # more autotune configs for AMD, which upstream later reverted
     _torchao("7bb7f061a", 0),  # a speed-up for AMD

@@ -83,7 +83,7 @@ PAIRED = Effort(
     second_stall_seconds=0.2,
 )
 # A competitor's row gets two turns on each side. A traced call costs about 2 ms, and other rows
-# make 50 or more.
+# make 100 of them.
 COMPETITOR = PAIRED._replace(fewest_samples=16, most_samples=16, looks_for_stalls=False)
 # A script's `run` has one process, as the script alone has, and is as quick as its own timer.
 SCRIPT = Effort(
@@ -105,7 +105,7 @@ HOST_TIME = Effort(
     most_samples=60,
     seconds=0.02,
     tightness=0.02,  # a fifth of the rise that matters
-    warm_up_seconds=0.01,  # another process has tuned and compiled what it runs
+    warm_up_seconds=0.03,
     stall_seconds=0,
     honours_fixed_counts=False,
     is_open_ended=True,

@@ -1,7 +1,6 @@
 """Samplers take short turns, so that the machine's changes of speed reach all of them alike."""
 
 import math
-from statistics import fmean, median
 
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.summary import FEWEST_FOR_AN_INTERVAL, median_interval
@@ -22,7 +21,6 @@ _SAMPLES_A_HOST_TURN = 2  # after one that is discarded
 _DEVICE_TIGHTNESS = 0.003  # processes agree no more closely
 _FEWEST_SLOW_SAMPLES = 5  # enough for a median of a call that is too slow for the usual number
 _SLOW_OVERRUN = 4  # a call is that slow once it has spent this many times the effort's seconds
-_EVEN_MEAN = 1.005  # times the median; half of the least rise that fails a row by default
 _TOO_SLOW_FOR_STALLS = (
     f"too slow to call {stalls.RAREST_STALL} times in a process, so a rare stall could go unseen"
 )
@@ -113,7 +111,7 @@ class _TurnPlan:
         If that does too, the row gets a caveat.
         """
         self.stored = taken
-        if not self._effort.looks_for_stalls or all(map(_has_shown_no_stall, self._samplers)):
+        if not self._effort.looks_for_stalls:
             return 0
         seconds_a_sample = max(sampler.spent for sampler in self._samplers) / taken
         once, twice = self._effort.stall_seconds, self._effort.second_stall_seconds
@@ -146,14 +144,6 @@ class _TurnPlan:
             return has_enough and (is_spent or (has_turns and is_known))
         is_spent = self._samplers[0].spent > _COSTLY_PAIR_OVERRUN * self._effort.seconds
         return has_enough and (is_spent or high - low <= 2 * _COSTLY_PAIR_TIGHTNESS)
-
-
-def _has_shown_no_stall(sampler: Sampler) -> bool:
-    """Whether the device's times are so even that there is no stall to meet a second time."""
-    samples = sampler.samples
-    if not sampler.is_traced or sampler.discarded or len(samples) < stalls.RAREST_STALL:
-        return False
-    return fmean(samples) <= _EVEN_MEAN * median(samples)
 
 
 def _has_enough(sampler: Sampler, fixed: int | None, effort: Effort) -> bool:

@@ -305,15 +305,15 @@ def test_a_glance_does_not_count_as_the_hosts_noise():
     assert noise.prior("edited", [], is_same_code=False).deviation == pytest.approx(0.03, abs=1e-3)
 
 
-@pytest.mark.parametrize(("every", "calls", "code"), [(None, 50, "unchanged"), (50, 100, "slower")])
-def test_a_kernel_is_called_further_only_if_it_has_shown_a_stall(fake, every, calls, code):
+@pytest.mark.parametrize(("every", "code"), [(None, "unchanged"), (50, "slower")])
+def test_a_kernel_is_called_often_enough_to_meet_a_rare_stall_twice(fake, every, code):
     def seconds(call):
         return 4e-5 * (50 if every and call.number % every == every - 1 else 1)
 
     fake.gpu = FakeGpu()
     found = fake.ab({"a": Benchmark(4e-5, on_gpu=True)}, {"a": Benchmark(seconds, on_gpu=True)})
     turns = fake.turns(side="new")
-    assert sum(each.request.samples for each in turns if each.worker is turns[0].worker) == calls
+    assert sum(each.request.samples for each in turns if each.worker is turns[0].worker) == 100
     assert found["a"].code == code
 
 

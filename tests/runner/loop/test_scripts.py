@@ -201,7 +201,7 @@ def of_torch(place):
 
 @pytest.mark.parametrize(
     ("place", "source", "calls"),
-    [("bench.py:3", "", 16), ("library.py:3", "", 50), ("bench.py:3", "edited", 50)],
+    [("bench.py:3", "", 16), ("library.py:3", "", 100), ("bench.py:3", "edited", 100)],
 )
 def test_a_competitors_row_gets_few_samples(fake, place, source, calls):
     fake.gpu, rows = FakeGpu(), {"a": of_torch(place)}
