@@ -1,5 +1,6 @@
 """The device, the random numbers and the other ranks that a benchmark is given."""
 
+import os
 import sys
 
 from orchestrator.light_typing import Any, Callable
@@ -34,6 +35,10 @@ class Runtime:
     def reshape_draws(self, reshape: Callable[[Any], None] | None) -> None:
         """Has `reshape` change each later draw in place, as --thorough asks. None ends that."""
         self._reshape_draw = reshape
+
+    def other_cores(self) -> set[int]:
+        """Returns the run's cores that this thread is not on, for a thread that works beside it."""
+        return set(self.setup.compile_cores) - os.sched_getaffinity(0)
 
     def device(self) -> Any:
         """Returns the torch.device, and starts it on first use."""

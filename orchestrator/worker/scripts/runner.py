@@ -187,7 +187,7 @@ class ScriptRunner:
 
     def _ready_triton(self, _: Any) -> None:
         """Does Triton's one-time set-up, on spare cores if there are any."""
-        spare = set(self._setup.compile_cores) - os.sched_getaffinity(0)
+        spare = self._runtime.other_cores()
         if spare and self._setup.device != "cpu" and not self._is_in_a_timer:
             triton_head_start.begin(spare)
         else:

@@ -9,6 +9,7 @@ import re
 import subprocess
 import textwrap
 import threading
+from types import SimpleNamespace
 
 import numpy
 import pytest
@@ -18,6 +19,7 @@ from helpers.repositories import commit, write
 from helpers.suite_runs import failures_by_name
 
 from orchestrator.worker.checks.against_base import scratch_space, whole_numbers
+from orchestrator.worker.runtime import Runtime
 
 HEAD = """
 import ctypes, functools, os, sys, time, types, numpy, torch
@@ -664,7 +666,8 @@ def test_a_tensor_is_cleared_from_another_core_than_the_one_that_calls(request):
     request.addfinalizer(lambda: os.sched_setaffinity(0, usual))
     os.sched_setaffinity(0, own := {min(usual)})
     earlier = set(threading.enumerate())
-    with scratch_space._zeroed_all_the_while(work, scratch_space._other_cores()):
+    cores = Runtime.other_cores(SimpleNamespace(setup=SimpleNamespace(compile_cores=usual)))
+    with scratch_space._zeroed_all_the_while(work, cores):
         while work.all():
             pass
         (thread,) = set(threading.enumerate()) - earlier

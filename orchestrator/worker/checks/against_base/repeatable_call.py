@@ -45,6 +45,7 @@ class RepeatableCall:
     def __init__(self, instance: Instance, most_elements: int) -> None:
         """Copies the call's tensors. Of outputs over `most_elements`, it will keep an excerpt."""
         self._instance, self._most_elements = instance, most_elements
+        self.runtime = instance.runtime
         instance.prelude_to_check(FIRST_DRAW)
         self.held = call_tensors.held(instance)
         self._tensors, self._leaves = self.held.writable, self.held.leaves

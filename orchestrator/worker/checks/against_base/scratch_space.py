@@ -133,7 +133,7 @@ class Trials:
 
         One kernel may both write and read it, with no Python step in between.
         """
-        cores = _other_cores()
+        cores = self._call.runtime.other_cores()
         is_parallel = cores or getattr(tensor, "is_cuda", False)
         end = time.thread_time() + (_RACE_SECONDS if is_parallel else _RACE_SECONDS_ON_ONE_CORE)
         with _zeroed_all_the_while(tensor, cores):
@@ -184,15 +184,6 @@ def _ahead_of_other_streams(value: Any) -> Iterator[None]:
 @functools.cache  # each stream keeps memory of its own
 def _urgent_stream() -> Any:
     return sys.modules["torch"].cuda.Stream(priority=-1)
-
-
-def _other_cores() -> set[int]:
-    """Returns the cores that this process could use, less those that this thread is on."""
-    own = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, range(os.cpu_count() or 1))
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, own)
-    return allowed - own
 
 
 @contextlib.contextmanager
