@@ -5,7 +5,6 @@ the card's counters for as long as it lives, and it cannot be traced, so it coul
 """
 
 from orchestrator.process.worker import WorkerFailed
-from orchestrator.protocol.catalog import REPEATED
 from orchestrator.protocol.requests import ProfileCall
 from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.checks.result_checks import ResultChecks
@@ -16,6 +15,7 @@ from orchestrator.runner.measures.warm_workers import WarmWorkerMeasure
 from orchestrator.runner.sampling.effort import Effort
 from orchestrator.runner.side import Side
 from orchestrator.runner.sources.source import CaseSource
+from orchestrator.runner.workers import ncu
 from orchestrator.runner.workers.factory import WorkerKey
 
 
@@ -32,8 +32,7 @@ class NcuProfile(WarmWorkerMeasure):
 
     def due_sides(self, case_run: CaseRun) -> list[Side]:
         """Returns the next side to be profiled, and never two."""
-        case = case_run.case
-        if case.measure not in REPEATED or case.spec.options.ranks > 1:
+        if not ncu.can_profile(case_run.case):
             return []
         left = (side for side in case_run.sides if (case_run, side) not in self._profiled)
         return [side for side in left if _timed(case_run, side)][:1]

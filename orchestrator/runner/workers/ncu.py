@@ -11,7 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.errors import UsageError
-from orchestrator.protocol.cases import NCU_VARIABLE
+from orchestrator.protocol.cases import NCU_VARIABLE, Case
+from orchestrator.protocol.catalog import REPEATED
 from orchestrator.runner.side import Side
 
 _WORTH_TELLING = ("==ERROR==", "==PROF== Report:")
@@ -24,6 +25,11 @@ def asked_for() -> list[str]:
     if not (program := shutil.which(words[0])):
         raise UsageError(f"{NCU_VARIABLE} names {words[0]}, which is no program on the PATH")
     return [str(Path(program).absolute()), *words[1:]]
+
+
+def can_profile(case: Case) -> bool:
+    """Whether a case times a warm call, which one process can make by itself."""
+    return case.measure in REPEATED and case.spec.options.ranks == 1
 
 
 def command(side: Side) -> tuple[str, ...]:

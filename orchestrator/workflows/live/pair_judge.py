@@ -24,6 +24,7 @@ from orchestrator.runner.case_run import CaseRun
 from orchestrator.runner.measurement import Measurement
 from orchestrator.runner.rows.assembly import RowMaker
 from orchestrator.runner.side import Side
+from orchestrator.runner.workers import ncu
 from orchestrator.workflows.live import native_code
 from orchestrator.workflows.live.host_noise import HostNoise
 from orchestrator.workflows.live.pairs import Pair
@@ -84,7 +85,7 @@ class PairJudge:
             remarks.append("its host time was not measured")
         if memory := case_run.scarce_memory:
             remarks.append(f"alternated by process, being too large for {memory} memory twice")
-        can_be_profiled = "in_place" not in new and case_run.case.spec.options.ranks == 1
+        can_be_profiled = "in_place" not in new and ncu.can_profile(case_run.case)
         if found.time and found.time.direction == "slower" and can_be_profiled:
             slower = kernels.slower(*(row.get("kernel_details", []) for row in (base, new)))
             found = replace(found, slower_kernel=slower and names.unqualified(slower))

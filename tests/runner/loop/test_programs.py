@@ -264,3 +264,15 @@ def test_on_a_shared_card_a_step_must_be_slower_in_four_pairs(fake, others, pair
     fake.gpu.process_count = lambda: others
     base, new = (program(part("step", {"mm": each})) for each in (1000, 1350))
     assert fake.ab(base, new)["step"].reason.endswith(f"35.0% over {process_pairs(pairs)}")
+
+
+def test_a_step_is_not_offered_to_ncu_since_it_has_no_call_to_make_again(fake):
+    def step(microseconds):
+        found = part("step", {"mm": microseconds})
+        for kernel in found.kernels:
+            kernel["block"] = [128, 1, 1]
+        return program(found)
+
+    fake.gpu = FakeGpu()
+    verdict = fake.ab(step(1000), step(1350))["step"]
+    assert (verdict.code, verdict.slower_kernel) == ("slower", None)
