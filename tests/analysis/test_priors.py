@@ -64,6 +64,16 @@ def test_at_most_one_of_200_untouched_device_rows_is_flagged():
     assert verdicts.count("same") >= 199
 
 
+def test_three_pairs_of_the_same_kernel_that_agree_by_chance_are_outvoted():
+    changes = [0.035, 0.029, 0.029, -0.02, 0.005, -0.01, *[0.0] * 58]
+    assert settled(changes, of_device(None), rows=200, is_same_code=True)[0] == "same"
+
+
+@pytest.mark.parametrize(("change", "pairs"), [(0.035, 6), (0.1, 3)])
+def test_the_same_kernel_regresses_sooner_the_larger_its_change(change, pairs):
+    assert settled([change] * 64, of_device(None), rows=200, is_same_code=True) == ("slower", pairs)
+
+
 def test_two_percent_of_device_time_is_found_in_a_few_pairs():
     verdicts, pairs = trials(100, DEVICE_NOISE, 0.02, of_device, rows=18)
     assert verdicts.count("slower") >= 95
