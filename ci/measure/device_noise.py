@@ -1,9 +1,13 @@
-"""Compares 200 device rows with themselves: python -m ci.measure.device_noise
+"""Compares 200 device rows with themselves.
 
-Prints how far the ratio strays, which analysis/paired/priors.py assumes. Exits 1 if more than one
-row is flagged.
+    python -m ci.measure.device_noise [--edited] [FLAG OF AB...]
+
+Prints how far the ratio strays, which analysis/paired/priors.py assumes. With --edited, the sides
+take another view of their input, which changes no kernel but keeps them from being the same code.
+Exits 1 if the comparison fails, or if more than one of the same code is called improved.
 """
 
+import argparse
 import math
 import sys
 from collections import Counter
@@ -32,13 +36,21 @@ OPERATIONS = {
 )
 def untouched(b, operation, rows, columns, dtype):
     x, function = b.randn(rows, columns, dtype=dtype), OPERATIONS[operation]
-    b.timed(lambda: function(x))
+    b.timed(lambda: function(INPUT))
 """
 
 
 def main() -> int:
-    with planting.temporary_project({"benchgroups/g.py": _SUITE}) as folder:
-        found, seconds = commands.answer(folder, "ab", "HEAD", *sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--edited", action="store_true")
+    arguments, flags = parser.parse_known_args()
+    inputs = ("x.view(x.shape)", "x.expand(x.shape)") if arguments.edited else ("x", "x")
+    if arguments.edited:  # the two views may cost the host more or less
+        flags.append("--advisory=host")
+    base, new = (_SUITE.replace("INPUT", each) for each in inputs)
+    with planting.temporary_project({"benchgroups/g.py": base}) as folder:
+        (folder / "benchgroups/g.py").write_text(new)
+        found, seconds = commands.answer(folder, "ab", "HEAD", *flags)
     rows = found["rows"]
     print(*(commands.describe(row) for row in rows if row["verdict"] != "unchanged"), sep="\n")
     for name, low, high in (("under 5 us", 0, 5e-6), ("5 us or more", 5e-6, math.inf)):
@@ -48,7 +60,8 @@ def main() -> int:
             print(f"{len(strays)} rows {name}: deviation {deviation:.2%}, most {strays[-1]:.2%}")
     tally = Counter(row["verdict"] for row in rows)
     print(f"{dict(tally)} in {seconds:.0f} s")
-    return int(not rows or tally["regressed"] + tally["improved"] > 1)
+    is_flattered = tally["improved"] > 1 and not arguments.edited
+    return int(not rows or found["exit_code"] > 0 or is_flattered)
 
 
 if __name__ == "__main__":

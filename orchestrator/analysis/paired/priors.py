@@ -14,6 +14,10 @@ from orchestrator.protocol.row import Row
 _DEVICE_DEVIATION = 0.007
 _DEVICE_SECONDS = 20e-9  # the timestamps' error, which matters for short kernels
 _DEVICE_WEIGHT = 12  # high, so that one pair can settle a row
+# Some kernels that are bound by memory stray much further, and the same way in several pairs
+# running. So a change of up to this size is believed only after more pairs.
+MOST_DEVICE_STRAY = 0.05
+PAIRS_TO_OUTVOTE_A_STRAY = 6
 _HOST_DEVIATION = 0.015  # a little over what a quiet host gives
 _HOST_WEIGHT = 8  # less than the device's, since hosts differ more in their noise
 _HOST_APART_DEVIATION = 0.2  # processes that cannot take turns differed by 14 to 17%
@@ -47,7 +51,7 @@ class Neighbours:
 def of_device(base: Row, new: Row) -> Prior:
     """Gives the prior for a kernel's time.
 
-    It is narrow, since device time does not depend on a process's memory layout.
+    It is narrow, since most kernels' time hardly depends on a process's memory layout.
     """
     timestamps = _DEVICE_SECONDS / max(base["seconds"], _DEVICE_SECONDS)
     deviation = math.hypot(_DEVICE_DEVIATION, timestamps, *map(_sampling_error, (base, new)))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median, median_low
 from typing import NamedTuple
 
+from orchestrator.analysis.paired.priors import MOST_DEVICE_STRAY, PAIRS_TO_OUTVOTE_A_STRAY
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.sequential import LOOKS, Estimate, Prior, estimate, plain_estimate
@@ -20,9 +21,6 @@ _MEAN_INDIFFERENCE = 0.05  # a mean is noisier than a median
 _MEAN_SHARE = 0.2  # of a row's error rate; stalls that matter are large, and need little
 _FEWEST_FOR_STALLS = 4  # pairs; in fewer, one pause of the machine could be the whole change
 _FEWEST_FOR_SAME_CODE = 3  # pairs, since a change in the same code is more often chance
-# A few kernels stray three times as far as the prior says, and three of their pairs can agree by
-# chance: identical code has read +3.1%. More pairs show a row's own noise.
-_FEWEST_FOR_A_SMALL_CHANGE_OF_SAME_CODE = 6
 # Beside other processes on the card, one pair has read 20% for a kernel of 2 us that was level.
 # Most of two or more pairs must show a smaller rise than this there.
 _MOST_LUCK_ON_A_SHARED_CARD = math.log(1.5)
@@ -211,8 +209,8 @@ def _fewest_to_move_same_code(change: Estimate, is_early: bool) -> int:
     """Gives how many pairs it takes to call the same code slower or faster."""
     if not is_early:
         return min(LOOKS)
-    is_small = abs(change.centre) <= _MOST_NOISE_OF_SAME_CODE
-    return _FEWEST_FOR_A_SMALL_CHANGE_OF_SAME_CODE if is_small else _FEWEST_FOR_SAME_CODE
+    may_be_a_stray = abs(change.centre) <= MOST_DEVICE_STRAY
+    return PAIRS_TO_OUTVOTE_A_STRAY if may_be_a_stray else _FEWEST_FOR_SAME_CODE
 
 
 def _undisturbed(ratios: list[float], threshold: float) -> list[float]:

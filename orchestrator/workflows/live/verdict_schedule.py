@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from orchestrator.analysis.paired import in_place
+from orchestrator.analysis.paired import in_place, priors
 from orchestrator.analysis.stats.sequential import EARLY_LOOKS, LOOKS
 from orchestrator.analysis.verdicts import host_time
 from orchestrator.analysis.verdicts.finding import Finding, Sweep, Time
@@ -156,7 +156,7 @@ class VerdictSchedule(Schedule):
         looks = EARLY_LOOKS if self._judge.looks_early(pair[1]) else LOOKS
         is_at_a_look = len(pair[1].timings) in looks
         if time.direction in ("slower", "faster"):
-            return is_at_a_look
+            return is_at_a_look and not self._may_fail_by_a_stray(finding, pair)
         if self._may_pay_for_its_forward(finding):
             return False
         if not self._regresses(finding):
@@ -170,6 +170,14 @@ class VerdictSchedule(Schedule):
             if time.gain == "possible" or may_be_paid:
                 return False
         return time.direction == "same" or is_at_a_look
+
+    def _may_fail_by_a_stray(self, finding: Finding, pair: Pair) -> bool:
+        """Whether the command would fail for a small rise in a kernel that few pairs have shown."""
+        ratio = finding.time.ratio if finding.time else None
+        is_small_rise = bool(ratio and 0 < math.log(ratio) <= priors.MOST_DEVICE_STRAY)
+        if self._has_failed or not (is_small_rise and is_kernel_time(self._judge.row(pair[1]))):
+            return False
+        return len(pair[1].timings) < priors.PAIRS_TO_OUTVOTE_A_STRAY and self._regresses(finding)
 
     def _regresses(self, finding: Finding) -> bool:
         return decide_alone(finding, self._policy).is_binding_regression

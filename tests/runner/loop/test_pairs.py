@@ -94,12 +94,36 @@ def test_what_looks_like_the_same_code_regresses_if_its_time_does(fake):
     assert verdicts["a"].verdict == "regressed"
 
 
-@pytest.mark.parametrize(("factor", "expected"), [(1.05, "regressed"), (1.0, "unchanged")])
+@pytest.mark.parametrize(("factor", "expected"), [(1.06, "regressed"), (1.0, "unchanged")])
 def test_device_time_needs_fewer_pairs_than_the_host_s(fake, factor, expected):
     fake.gpu = FakeGpu()
     base, new = (Benchmark(1e-4 * each, on_gpu=True) for each in (1.0, factor))
     assert fake.ab({"a": base}, {"a": new})["a"].verdict == expected
     assert fake.pairs("a") < FIRST_LOOK
+
+
+def kernel(*factors):
+    """A kernel that takes these times the usual in its first processes, and then repeats them."""
+    return Benchmark(lambda call: 1e-4 * factors[call.process % len(factors)], on_gpu=True)
+
+
+def test_a_kernel_that_strays_the_same_way_in_its_first_pairs_does_not_fail(fake):
+    fake.gpu = FakeGpu()
+    strays = kernel(1.026, 1.022, 1.028, 0.977, 0.975, 1.02, 0.978, 0.976)
+    assert fake.ab({"a": kernel(1)}, {"a": strays})["a"].verdict == "unchanged"
+
+
+def test_small_rises_of_kernels_all_regress_once_six_pairs_have_shown_one(fake):
+    fake.gpu = FakeGpu()
+    found = fake.ab(dict.fromkeys("ab", kernel(1)), dict.fromkeys("ab", kernel(1.03)))
+    assert [found[name].code for name in "ab"] == ["slower", "slower"]
+    assert max(map(fake.pairs, "ab")) == 6
+
+
+def test_a_small_rise_of_a_kernel_is_not_followed_up_if_the_command_fails_anyway(fake):
+    fake.gpu = FakeGpu()
+    found = fake.ab(dict.fromkeys("ab", kernel(1)), {"a": kernel(1.5), "b": kernel(1.04)})
+    assert (found["b"].code, fake.pairs("b")) == ("slower", 1)
 
 
 def test_rows_that_seem_slower_go_first_in_later_passes(fake):
