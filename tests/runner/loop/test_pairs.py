@@ -102,9 +102,11 @@ def test_device_time_needs_fewer_pairs_than_the_host_s(fake, factor, expected):
     assert fake.pairs("a") < FIRST_LOOK
 
 
-def kernel(*factors):
+def kernel(*factors, **fields):
     """A kernel that takes these times the usual in its first processes, and then repeats them."""
-    return Benchmark(lambda call: 1e-4 * factors[call.process % len(factors)], on_gpu=True)
+    return Benchmark(
+        lambda call: 1e-4 * factors[call.process % len(factors)], on_gpu=True, **fields
+    )
 
 
 def test_a_kernel_that_strays_the_same_way_in_its_first_pairs_does_not_fail(fake):
@@ -124,6 +126,21 @@ def test_a_small_rise_of_a_kernel_is_not_followed_up_if_the_command_fails_anyway
     fake.gpu = FakeGpu()
     found = fake.ab(dict.fromkeys("ab", kernel(1)), {"a": kernel(1.5), "b": kernel(1.04)})
     assert (found["b"].code, fake.pairs("b")) == ("slower", 1)
+
+
+@pytest.mark.parametrize(
+    ("factors", "exit_code"), [((0.96,), 0), ((0.96, 1.025, 0.98, 1.03, 1.02, 0.985), 1)]
+)
+def test_a_small_gain_of_a_kernel_pays_for_an_allocation_only_if_it_lasts(fake, factors, exit_code):
+    fake.gpu = FakeGpu()
+    found = fake.ab({"a": kernel(1)}, {"a": kernel(*factors, allocations=lambda _: (1, 1))})
+    assert found["a"].exit_code == exit_code
+
+
+def test_a_small_gain_of_a_kernel_that_pays_for_nothing_is_not_followed_up(fake):
+    fake.gpu = FakeGpu()
+    found = fake.ab({"a": kernel(1)}, {"a": kernel(0.96)})
+    assert (found["a"].code, fake.pairs("a")) == ("faster", 1)
 
 
 def test_rows_that_seem_slower_go_first_in_later_passes(fake):
