@@ -270,14 +270,14 @@ def test_a_test_is_timed_without_its_reference_and_its_assertion(tmp_path, devic
 def test_tests_fail_a_slower_library_and_a_wrong_one(tmp_path, device):
     commit(tmp_path, {"layers.py": LAYERS})
     write(tmp_path, {"tests/test_it.py": TESTS, "tests/conftest.py": conftest(device)})
-    slow = (
-        "x.repeat(8, 1).mm(weight.repeat(1, 2))\n    return Double.apply(x @ weight + (len(x) < 9))"
-    )
+    # So much slower that a pause in BASE's one call, on a busy machine, cannot hide it.
+    waste = "x.repeat(32, 1).mm(weight.repeat(1, 2))"
+    slow = f"{waste}\n    return Double.apply(x @ weight + (len(x) < 9))"
     write(tmp_path, {"layers.py": LAYERS.replace("return Double.apply(x @ weight)", slow)})
     flags = ("--script", "-m pytest -x tests", "--same-suite", "--device", device)
     rows, _ = verdicts("ab", "HEAD", *flags, cwd=tmp_path, expect=3)
     wrong, slower = rows.values()
-    assert (wrong["code"], slower["code"]) == ("broke", "slower")
+    assert (wrong["code"], slower["code"]) == ("broke", "slower"), slower["reason"]
     assert "layers.py:13" in slower["explanations"][0]
 
 
