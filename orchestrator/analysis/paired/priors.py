@@ -14,10 +14,8 @@ from orchestrator.protocol.row import Row
 _DEVICE_DEVIATION = 0.007
 _DEVICE_SECONDS = 20e-9  # the timestamps' error, which matters for short kernels
 _DEVICE_WEIGHT = 12  # high, so that one pair can settle a row
-# Some kernels that are bound by memory stray much further, and the same way in several pairs
-# running. So a change of up to this size is believed only after more pairs.
-MOST_DEVICE_STRAY = 0.05
-PAIRS_TO_OUTVOTE_A_STRAY = 6
+_MOST_UNEXPECTED_NOISE = 0.05  # single pairs of identical kernels have differed by up to 4.6%
+_PAIRS_TO_CONFIRM = 6  # so many seldom all err the same way
 _HOST_DEVIATION = 0.015  # a little over what a quiet host gives
 _HOST_WEIGHT = 8  # less than the device's, since hosts differ more in their noise
 _HOST_APART_DEVIATION = 0.2  # processes that cannot take turns differed by 14 to 17%
@@ -56,6 +54,15 @@ def of_device(base: Row, new: Row) -> Prior:
     timestamps = _DEVICE_SECONDS / max(base["seconds"], _DEVICE_SECONDS)
     deviation = math.hypot(_DEVICE_DEVIATION, timestamps, *map(_sampling_error, (base, new)))
     return Prior(deviation, _DEVICE_WEIGHT, looks_early=True)
+
+
+def needs_confirming(log_ratio: float, pairs: int) -> bool:
+    """Whether a change is small enough, and its pairs few enough, to be noise beyond the prior.
+
+    Some kernels that are bound by memory vary far more between processes than the prior says, and
+    several pairs in a row can err the same way.
+    """
+    return abs(log_ratio) <= _MOST_UNEXPECTED_NOISE and pairs < _PAIRS_TO_CONFIRM
 
 
 def assumed_of_host() -> Prior:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median, median_low
 from typing import NamedTuple
 
-from orchestrator.analysis.paired.priors import MOST_DEVICE_STRAY, PAIRS_TO_OUTVOTE_A_STRAY
+from orchestrator.analysis.paired.priors import needs_confirming
 from orchestrator.analysis.stats import stalls
 from orchestrator.analysis.stats.noise import log_ratio
 from orchestrator.analysis.stats.sequential import LOOKS, Estimate, Prior, estimate, plain_estimate
@@ -185,7 +185,8 @@ def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
     direction, change = _clear_change(ratios, threshold, claims, prior)
     is_early = bool(prior and prior.looks_early)
     fewest = 1 if is_early else min(LOOKS)
-    if pairs.is_same_code and len(ratios) < _fewest_to_move_same_code(change, is_early):
+    is_unconfirmed = is_early and needs_confirming(change.centre, len(ratios))
+    if pairs.is_same_code and (is_unconfirmed or len(ratios) < max(fewest, _FEWEST_FOR_SAME_CODE)):
         direction = "unclear"
     if direction == "slower" and _could_be_luck(pairs, ratios, change.centre, threshold):
         direction = "unclear"
@@ -203,14 +204,6 @@ def _judge_median(pairs: Pairs, threshold: float, claims: float) -> _Figure:
     if pairs.awaits_tuning:
         direction = "unclear"
     return _Figure("time", direction, change, pairs.base["seconds"])
-
-
-def _fewest_to_move_same_code(change: Estimate, is_early: bool) -> int:
-    """Gives how many pairs it takes to call the same code slower or faster."""
-    if not is_early:
-        return min(LOOKS)
-    may_be_a_stray = abs(change.centre) <= MOST_DEVICE_STRAY
-    return PAIRS_TO_OUTVOTE_A_STRAY if may_be_a_stray else _FEWEST_FOR_SAME_CODE
 
 
 def _undisturbed(ratios: list[float], threshold: float) -> list[float]:

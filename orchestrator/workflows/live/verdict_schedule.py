@@ -156,7 +156,7 @@ class VerdictSchedule(Schedule):
         looks = EARLY_LOOKS if self._judge.looks_early(pair[1]) else LOOKS
         is_at_a_look = len(pair[1].timings) in looks
         if time.direction in ("slower", "faster"):
-            return is_at_a_look and not self._may_hang_on_a_stray(finding, pair)
+            return is_at_a_look and not self._awaits_confirmation(finding, pair)
         if self._may_pay_for_its_forward(finding):
             return False
         if not self._regresses(finding):
@@ -171,16 +171,15 @@ class VerdictSchedule(Schedule):
                 return False
         return time.direction == "same" or is_at_a_look
 
-    def _may_hang_on_a_stray(self, finding: Finding, pair: Pair) -> bool:
-        """Whether the exit code may hang on a kernel's small change that few pairs have shown.
+    def _awaits_confirmation(self, finding: Finding, pair: Pair) -> bool:
+        """Whether the exit code may depend on a kernel's small change that few pairs have shown.
 
         That is a rise, or a gain which pays for something else that rose.
         """
-        if self._has_failed or len(pair[1].timings) >= priors.PAIRS_TO_OUTVOTE_A_STRAY:
-            return False
         ratio = finding.time and finding.time.ratio
-        is_small = ratio and abs(math.log(ratio)) <= priors.MOST_DEVICE_STRAY
-        if not (is_small and is_kernel_time(self._judge.row(pair[1]))):
+        if self._has_failed or not (ratio and is_kernel_time(self._judge.row(pair[1]))):
+            return False
+        if not priors.needs_confirming(math.log(ratio), len(pair[1].timings)):
             return False
         if_level = replace(finding, time=Time(direction="same"))
         return self._regresses(finding) or self._regresses(if_level)
